@@ -1,0 +1,24 @@
+"""What the grader concludes about one fact."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+Span = tuple[int, int]
+
+
+class Finding(StrEnum):
+    MET = "met"
+    CONTRADICTED = "contradicted"  # plainly wrong: a judge may never overrule it
+    MISSING = "missing"
+    UNSURE = "unsure"  # the rules can't settle it, so it doesn't pass
+
+
+@dataclass(frozen=True)
+class Verdict:
+    finding: Finding
+    reason: str
+    span: Span | None = None  # offsets into the original answer
+
+    @property
+    def met(self) -> bool:
+        return self.finding is Finding.MET
