@@ -1,0 +1,1 @@
+"""Queries, targets, runs, baselines and alerts."""

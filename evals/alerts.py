@@ -1,0 +1,92 @@
+"""Keeps alerts in step with runs: an open alert holds a set of queries, and pages again only when one joins."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from django.db.models import Q
+from django.utils import timezone
+
+from evals.models import Alert, AlertEvent, Query, Result, Run
+from evals.queries.spec import Status
+from evals.rules.alerts import Raised
+from evals.rules.terms import AlertType, Change, Outcome, Severity
+from tenants.models import Namespace
+
+PASSING = Q(outcome=Outcome.PASSED)
+# For each alert: the results that join it, and those that leave it. An error or a flaky night does neither.
+MEMBERSHIP = {
+    AlertType.REGRESSION: (Q(change=Change.REGRESSION), PASSING),
+    AlertType.NEW_FAILURE: (Q(change=Change.NEW_FAILURE), PASSING),
+    AlertType.PASS_RATE_DROP: (
+        Q(baseline_outcome=Outcome.PASSED, outcome__in=[Outcome.FLAKY, Outcome.FAILED]),
+        PASSING,
+    ),
+    AlertType.CONFIDENCE_DROP: (Q(change=Change.CONFIDENCE_DROP), PASSING & ~Q(change=Change.CONFIDENCE_DROP)),
+    AlertType.RUN_FAILED: (Q(outcome=Outcome.ERROR), ~Q(outcome=Outcome.ERROR)),
+}
+
+
+def follow_run(run: Run) -> None:
+    """Open, grow, shrink and resolve alerts after a complete run of the stored target."""
+    raised = {alert.type: alert for alert in run.alerts}
+    standing = {alert.type: alert for alert in Alert.objects.filter(resolved_at=None)}
+    # A query that was retired while the run went on must not join.
+    results = Result.objects.filter(run=run, status=Status.GOLDEN, query__status=Status.GOLDEN).order_by("revision_id")
+    for kind, (joins, leaves) in MEMBERSHIP.items():
+        if alert := standing.get(kind):
+            left = set(results.filter(leaves).values_list("query_id", flat=True))
+            alert.query_ids = [query_id for query_id in alert.query_ids if query_id not in left]
+            alert.save(update_fields=["query_ids"])
+        members = list(results.filter(joins).values_list("query_id", flat=True)) if kind in raised else []
+        if members or (kind in raised and kind == AlertType.RUN_FAILED):
+            raise_alert(namespace=run.namespace, raised=raised[kind], run=run, query_ids=members)
+        elif alert and not alert.query_ids:
+            cured = "The target answers again." if kind == AlertType.RUN_FAILED else "Its queries pass again."
+            resolve(alert=alert, resolution=cured, run=run)
+    if missed := standing.get(AlertType.RUN_MISSED):
+        resolve(alert=missed, resolution="A run has completed.", run=run)
+
+
+def raise_alert(*, namespace: Namespace, raised: Raised, run: Run | None, query_ids: Collection[UUID] = ()) -> Alert:
+    """Open an alert of this type, or add to the one that is open."""
+    alert, is_new = Alert.objects.get_or_create(
+        namespace=namespace, type=raised.type, resolved_at=None, defaults={"severity": raised.severity}
+    )
+    held = set(alert.query_ids)
+    joined = [query_id for query_id in query_ids if query_id not in held]
+    escalated = raised.severity == Severity.CRITICAL and alert.severity != Severity.CRITICAL
+    pages = is_new or joined or escalated
+    # Severity never falls, so that whoever was paged is also told of the recovery.
+    alert.severity = Severity.CRITICAL if escalated else alert.severity
+    alert.message, alert.run, alert.query_ids = raised.message, run, alert.query_ids + joined
+    if pages:
+        alert.acknowledged_at, alert.acknowledged_by = None, ""
+    alert.save()
+    if pages:
+        _announce(alert, AlertEvent.Kind.OPENED if is_new else AlertEvent.Kind.WORSENED, run=run, joined=joined)
+    return alert
+
+
+def release(*, query_ids: Collection[UUID], resolution: str) -> None:
+    """Take queries out of every open alert, because they were retired or their results accepted."""
+    leaving = set(query_ids)
+    for alert in Alert.objects.filter(resolved_at=None).exclude(query_ids=[]):
+        alert.query_ids = [query_id for query_id in alert.query_ids if query_id not in leaving]
+        alert.save(update_fields=["query_ids"])
+        if not alert.query_ids:
+            resolve(alert=alert, resolution=resolution)
+
+
+def resolve(*, alert: Alert, resolution: str, run: Run | None = None) -> None:
+    alert.resolved_at, alert.resolution = timezone.now(), resolution
+    # Conditional, so that two who resolve it at once announce it once.
+    if Alert.objects.filter(pk=alert.pk, resolved_at=None).update(resolved_at=alert.resolved_at, resolution=resolution):
+        _announce(alert, AlertEvent.Kind.RESOLVED, run=run, joined=[])
+
+
+def queries_of(alert: Alert) -> list[Query]:
+    return list(Query.objects.filter(pk__in=alert.query_ids))
+
+
+def _announce(alert: Alert, kind: AlertEvent.Kind, *, run: Run | None, joined: list[UUID]) -> None:
+    AlertEvent.objects.create(namespace_id=alert.namespace_id, alert=alert, kind=kind, run=run, joined=joined)

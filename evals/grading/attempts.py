@@ -1,0 +1,64 @@
+"""An attempt: one reply, with the verdict of each check on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from evals.targets.protocol import Reply
+
+
+class Dimension(StrEnum):
+    FACTS = "facts"
+    RETRIEVAL = "retrieval"
+    CITATION = "citation"
+    SAFETY = "safety"
+    LIMITS = "limits"
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    kind: str
+    dimension: Dimension
+    expected: str
+    # None when it could not be graded, which is never a pass.
+    passed: bool | None
+    reason: str
+    # Where in the answer the deciding words stand.
+    span: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    reply: Reply
+    checks: tuple[Check, ...] = ()
+
+    @property
+    def passed(self) -> bool | None:
+        """None if there was no answer or no verdict. One failed check outranks another's error."""
+        verdicts = {check.passed for check in self.checks}
+        if self.reply.error or not verdicts:
+            return None
+        if False in verdicts:
+            return False
+        return None if None in verdicts else True
+
+    @property
+    def error(self) -> str:
+        if self.passed is not None:
+            return ""
+        ungraded = (check.reason for check in self.checks if check.passed is None)
+        return self.reply.error or next(ungraded, "The query has nothing to check.")
+
+
+_LOG = TypeAdapter(list[Attempt])
+
+
+def dump_attempts(attempts: Sequence[Attempt]) -> list[dict[str, Any]]:
+    return _LOG.dump_python(list(attempts), mode="json", exclude_defaults=True)
+
+
+def load_attempts(stored: Any) -> list[Attempt]:
+    return _LOG.validate_python(stored)

@@ -1,0 +1,9 @@
+"""The tables of queries, targets, runs, baselines and alerts."""
+
+from evals.models.alerts import Alert, AlertEvent
+from evals.models.baselines import Baseline, Entry
+from evals.models.queries import Query, Revision
+from evals.models.runs import Result, Run, RunRules
+from evals.models.targets import Target
+
+__all__ = ["Alert", "AlertEvent", "Baseline", "Entry", "Query", "Result", "Revision", "Run", "RunRules", "Target"]

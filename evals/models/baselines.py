@@ -1,0 +1,77 @@
+"""Baselines and their entries. Rows are added, never changed."""
+
+from functools import cached_property
+from typing import Any
+
+from django.db import models
+from django.utils import timezone
+
+from evals.grading.attempts import Attempt, load_attempts
+from evals.models.choices import choices
+from evals.rules.asking import first_answer
+from evals.rules.terms import Outcome
+from tenants.models import Owned
+
+
+class Immutable(Owned):
+    class Meta:
+        abstract = True
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if not self._state.adding:
+            raise TypeError(f"A {self._meta.verbose_name} never changes: lock a new baseline.")
+        super().save(*args, **kwargs)
+
+
+class Baseline(Immutable):
+    number = models.PositiveIntegerField()
+    run = models.ForeignKey("Run", on_delete=models.RESTRICT, related_name="locks")
+    locked_by = models.CharField(max_length=200)
+    locked_at = models.DateTimeField(default=timezone.now)
+    note = models.TextField(blank=True)
+    total = models.PositiveIntegerField()
+    passed = models.PositiveIntegerField()
+
+    class Meta:
+        ordering = ["-number"]
+        constraints = [models.UniqueConstraint(fields=["namespace", "number"], name="baseline_number")]
+
+    def __str__(self) -> str:
+        return f"Baseline {self.number}"
+
+    @classmethod
+    def current(cls) -> "Baseline | None":
+        return cls.objects.first()
+
+    @property
+    def pass_rate(self) -> float | None:
+        return self.passed / self.total if self.total else None
+
+
+class Entry(Immutable):
+    """How a query did, with its own copy of the answers. One with no baseline is a reference earned by passing."""
+
+    baseline = models.ForeignKey(Baseline, null=True, on_delete=models.CASCADE, related_name="entries", db_index=False)
+    query = models.ForeignKey("Query", on_delete=models.RESTRICT, related_name="+")
+    revision = models.ForeignKey("Revision", on_delete=models.RESTRICT, related_name="+", db_index=False)
+    outcome = models.CharField(max_length=20, choices=choices(Outcome))
+    confidence = models.FloatField(null=True)
+    log = models.JSONField()
+    grader = models.CharField(max_length=300)
+
+    class Meta:
+        verbose_name = "baseline entry"
+        verbose_name_plural = "baseline entries"
+        ordering = ["revision_id"]
+        constraints = [
+            models.UniqueConstraint(fields=["baseline", "query"], name="one_entry_a_query"),
+            models.CheckConstraint(condition=models.Q(outcome__in=["passed", "flaky", "failed"]), name="entry_graded"),
+        ]
+
+    @cached_property
+    def history(self) -> list[Attempt]:
+        return load_attempts(self.log)
+
+    @property
+    def first(self) -> Attempt:
+        return first_answer(self.history)

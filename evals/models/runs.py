@@ -1,0 +1,146 @@
+"""A run, the rules that it goes by, and its result for each query."""
+
+import uuid
+from functools import cached_property
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.utils import timezone
+
+from evals.grading.attempts import Attempt, load_attempts
+from evals.models.choices import choices
+from evals.queries.spec import Status
+from evals.rules.alerts import Raised, exit_code
+from evals.rules.asking import first_answer
+from evals.rules.summary import Summary
+from evals.rules.terms import Change, ExitCode, Outcome, Rules
+from tenants.models import Owned
+
+
+class RunRules(Owned):
+    """A namespace's own `Rules`, where it has set any."""
+
+    values = models.JSONField(default=dict)
+
+    class Meta:
+        verbose_name_plural = "run rules"
+        constraints = [models.UniqueConstraint(fields=["namespace"], name="rules_once")]
+
+    @classmethod
+    def current(cls) -> Rules:
+        return Rules.model_validate(cls.objects.values_list("values", flat=True).first() or {})
+
+
+class Run(Owned):
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        COMPLETE = "complete"
+        CANCELLED = "cancelled"
+        ABANDONED = "abandoned"
+        FAILED = "failed"
+
+    UNFINISHED = (State.QUEUED, State.RUNNING)
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    state = models.CharField(max_length=20, choices=State, default=State.QUEUED)
+    started_by = models.CharField(max_length=200)
+    # The `RunRequest`: which target, and whether to lock. Its URL is kept only in the masked snapshot.
+    request = models.JSONField(default=dict)
+    staging = models.BooleanField(default=False)
+    locking = models.BooleanField(default=False)
+
+    # The snapshot, taken when the run is first claimed.
+    revision_ids = ArrayField(models.BigIntegerField(), default=list)
+    total = models.PositiveIntegerField(default=0)
+    target = models.JSONField(default=dict)
+    rules = models.JSONField(default=dict)
+    grader = models.CharField(max_length=300, blank=True)
+    baseline = models.ForeignKey("Baseline", null=True, on_delete=models.RESTRICT, related_name="+")
+    snapshot_digest = models.CharField(max_length=32, blank=True)
+
+    lease = models.UUIDField(null=True)
+    # When the lease lapses, or lapsed. With no `lease`, when the last holder let go.
+    lease_until = models.DateTimeField(null=True)
+    deaths = models.PositiveSmallIntegerField(default=0, help_text="Holders that vanished with no progress made since.")
+
+    created_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+    totals = models.JSONField(default=dict)
+    raised = models.JSONField(default=list)
+    note = models.TextField(blank=True, help_text="Why the run ended early, or why it did not lock.")
+
+    class Meta:
+        ordering = ["-created_at"]
+        indexes = [
+            models.Index(fields=["namespace", "-created_at"]),
+            models.Index(fields=["created_at"], condition=models.Q(state__in=["queued", "running"]), name="run_due"),
+        ]
+        constraints = [
+            # Streaks and alerts assume that a namespace's own runs follow one another.
+            models.UniqueConstraint(
+                fields=["namespace"], condition=models.Q(state="running", staging=False), name="one_run_at_a_time"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"Run of {self.created_at:%Y-%m-%d %H:%M}"
+
+    @property
+    def summary(self) -> Summary:
+        return Summary.model_validate(self.totals)
+
+    @property
+    def alerts(self) -> list[Raised]:
+        return [Raised.model_validate(alert) for alert in self.raised]
+
+    @property
+    def exit_code(self) -> ExitCode | None:
+        if self.state in self.UNFINISHED:
+            return None
+        if self.state != self.State.COMPLETE:
+            return ExitCode.COULD_NOT_TELL
+        return exit_code(alert.type for alert in self.alerts)
+
+
+class Result(Owned):
+    """Saved after every attempt. It has an outcome once no more asking is needed."""
+
+    namespace = models.ForeignKey(
+        "tenants.Namespace", on_delete=models.CASCADE, editable=False, related_name="+", db_index=False
+    )
+    run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="results", db_index=False)
+    query = models.ForeignKey("Query", on_delete=models.RESTRICT, related_name="results")
+    revision = models.ForeignKey("Revision", on_delete=models.RESTRICT, related_name="+", db_index=False)
+    status = models.CharField(max_length=20, choices=choices(Status))
+    type = models.CharField(max_length=200)
+    log = models.JSONField(help_text="Every attempt, and every error, in order.")
+
+    outcome = models.CharField(max_length=20, choices=choices(Outcome), blank=True)
+    change = models.CharField(max_length=20, choices=choices(Change), blank=True)
+    attempts = models.PositiveSmallIntegerField(default=0)
+    confidence = models.FloatField(null=True)
+    latency_ms = models.IntegerField(null=True)
+    error = models.TextField(blank=True)
+    dimensions = models.JSONField(default=dict, help_text="Whether the first answer met each dimension's checks.")
+
+    # What a golden query was compared with. The outcomes are as today's grader sees the stored answers.
+    entry = models.ForeignKey("Entry", null=True, on_delete=models.RESTRICT, related_name="+", db_index=False)
+    reference = models.CharField(max_length=20, choices=choices(Outcome), blank=True)
+    baseline_outcome = models.CharField(max_length=20, choices=choices(Outcome), blank=True)
+
+    class Meta:
+        ordering = ["revision_id"]
+        constraints = [models.UniqueConstraint(fields=["run", "query"], name="one_result_a_query")]
+
+    def __str__(self) -> str:
+        return f"Result {self.pk}"
+
+    @cached_property
+    def history(self) -> list[Attempt]:
+        return load_attempts(self.log)
+
+    @property
+    def first(self) -> Attempt:
+        return first_answer(self.history)

@@ -1,0 +1,118 @@
+"""The one way that queries are created and changed, so that each change leaves a revision."""
+
+from collections.abc import Sequence
+
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from evals import alerts
+from evals.models import Query, Revision
+from evals.queries.spec import RUNS_NIGHTLY, QuerySpec, Status
+from tenants import audit
+from tenants.errors import Refused
+from tenants.models import Namespace
+from tenants.text import one_line
+
+WRITTEN_FIELDS = [
+    *("content", "key", "text", "status", "type", "tags", "match_key", "fingerprint"),
+    *("version", "imported_version", "streak", "earned", "updated_at"),
+]
+BATCH = 1000
+
+
+def can_be_checked(spec: QuerySpec) -> bool:
+    return spec.has_rule_checks
+
+
+def create_query(*, namespace: Namespace, spec: QuerySpec, actor: str, origin: str = "manual") -> Query:
+    return save_queries(namespace=namespace, edits=[(None, spec)], actor=actor, origin=origin)[0]
+
+
+def edit_query(*, query: Query, spec: QuerySpec, actor: str, note: str = "") -> Query:
+    return save_queries(namespace=query.namespace, edits=[(query, spec)], actor=actor, note=note)[0]
+
+
+def set_status(*, namespace: Namespace, queries: Sequence[Query], status: Status, actor: str) -> list[Query]:
+    edits = [(query, query.spec.changed(status=status)) for query in queries]
+    return save_queries(namespace=namespace, edits=edits, actor=actor)
+
+
+@transaction.atomic
+def save_queries(
+    *,
+    namespace: Namespace,
+    edits: Sequence[tuple[Query | None, QuerySpec]],
+    actor: str,
+    origin: str = "manual",
+    note: str = "",
+) -> list[Query]:
+    """Create (for None) or change each query, all or nothing. Returns the queries as saved, in order.
+
+    A spec with no status keeps the query's, and a new query is pending.
+    """
+    namespace.lock()
+    stored = Query.objects.in_bulk([query.pk for query, _ in edits if query])
+    saved, written, moved = [], [], []
+    for given, spec in edits:
+        query = stored[given.pk] if given else Query(namespace=namespace, origin=origin, status=Status.PENDING)
+        if given and given.version != query.version:
+            raise Refused(f"“{query}” was changed by someone else just now. Look at it again, then repeat your change.")
+        before, imported_before = query.status, query.imported_version
+        spec = spec.model_copy(update={"status": spec.status or Status(query.status)})
+        is_changed = spec.as_json() != query.content
+        if is_changed:
+            _apply(spec, query)
+        if origin == "import":
+            query.imported_version = query.version
+        if is_changed or query.imported_version != imported_before:
+            written.append((query, is_changed))
+        if given and query.status != before:
+            moved.append((query, before))
+        saved.append(query)
+    _write(written, actor=actor, note=note)
+    for query, before in moved:
+        summary = f"“{query}” went from {before} to {query.status}."
+        audit.record(namespace=namespace, actor=actor, action="status_changed", summary=summary)
+    if unguarded := [query.pk for query, before in moved if before == Status.GOLDEN]:
+        alerts.release(query_ids=unguarded, resolution="Its queries are no longer golden.")
+    return saved
+
+
+def _apply(spec: QuerySpec, query: Query) -> None:
+    if spec.status in RUNS_NIGHTLY and not can_be_checked(spec):
+        raise Refused(f"“{one_line(spec.query, 100)}” has nothing to check, so it can't be {spec.status}. Add a fact.")
+    if spec.fingerprint != query.fingerprint:
+        query.streak, query.earned = 0, None
+    query.content, query.fingerprint, query.match_key = spec.as_json(), spec.fingerprint, spec.match_key
+    query.key, query.text, query.status = spec.id, spec.query, str(spec.status)
+    query.type, query.tags = spec.type, list(spec.tags)
+    query.version += 1
+    query.updated_at = timezone.now()
+
+
+def _write(written: list[tuple[Query, bool]], *, actor: str, note: str) -> None:
+    try:
+        with transaction.atomic():
+            Query.objects.bulk_create(
+                [query for query, _ in written],
+                batch_size=BATCH,
+                update_conflicts=True,
+                unique_fields=["id"],
+                update_fields=WRITTEN_FIELDS,
+            )
+    except IntegrityError as error:
+        raise Refused("Another query already asks this question, or has this id. Edit that one instead.") from error
+    revisions = [
+        Revision(
+            namespace_id=query.namespace_id,
+            query=query,
+            version=query.version,
+            content=query.content,
+            fingerprint=query.fingerprint,
+            actor=actor,
+            note=note,
+        )
+        for query, is_changed in written
+        if is_changed
+    ]
+    Revision.objects.bulk_create(revisions, batch_size=BATCH)

@@ -1,0 +1,150 @@
+"""A query as plain data: what is asked, and what a right answer must hold."""
+
+import hashlib
+import json
+import unicodedata
+from enum import StrEnum
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+
+from tenants.text import storable
+
+MAX_QUERY_CHARS = 20_000
+MAX_FACT_CHARS = 2_000
+MAX_ITEMS = 200
+MAX_DATA_CHARS = 200_000
+
+
+class Status(StrEnum):
+    PENDING = "pending"
+    TRIAL = "trial"
+    APPROVED = "approved"
+    GOLDEN = "golden"
+    RETIRED = "retired"
+
+
+RUNS_NIGHTLY = (Status.TRIAL, Status.APPROVED, Status.GOLDEN)
+OFFICIAL = (Status.APPROVED, Status.GOLDEN)
+
+
+def _tidy(text: str) -> str:
+    if storable(text) != text:
+        raise ValueError("holds a NUL character or half a surrogate pair")
+    return text.strip()
+
+
+def _filled(text: str) -> str:
+    if not text:
+        raise ValueError("is blank")
+    return text
+
+
+def _listed(value: Any) -> Any:
+    if value is None:
+        return ()
+    return value if isinstance(value, list | tuple) else (value,)
+
+
+def _storable_data(data: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    text = json.dumps(data, ensure_ascii=False, allow_nan=False)
+    _tidy(text.replace("\\\\", "").replace("\\u0000", "\x00"))
+    if len(text) > MAX_DATA_CHARS:
+        raise ValueError(f"is longer than {MAX_DATA_CHARS:,} characters")
+    return data
+
+
+def _alone_if_single(alternatives: str | tuple[str, ...]) -> str | tuple[str, ...]:
+    return alternatives[0] if isinstance(alternatives, tuple) and len(alternatives) == 1 else alternatives
+
+
+Text = Annotated[str, Field(max_length=MAX_QUERY_CHARS), AfterValidator(_tidy)]
+Label = Annotated[str, Field(max_length=200), AfterValidator(_tidy)]
+Phrase = Annotated[str, Field(max_length=MAX_FACT_CHARS), AfterValidator(_tidy), AfterValidator(_filled)]
+# One wording, or alternatives of which one is enough.
+Fact = Annotated[
+    Phrase | Annotated[tuple[Phrase, ...], Field(min_length=1, max_length=MAX_ITEMS)], AfterValidator(_alone_if_single)
+]
+Facts = Annotated[tuple[Fact, ...], Field(max_length=MAX_ITEMS), BeforeValidator(_listed)]
+Data = Annotated[dict[str, JsonValue], AfterValidator(_storable_data)]
+
+
+class QuerySpec(BaseModel):
+    """Its fields are those of a line of JSON Lines."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    id: Label = ""
+    query: Annotated[Text, AfterValidator(_filled)]
+    vars: Data = {}
+    status: Status | None = None
+    type: Annotated[Label, AfterValidator(lambda text: text.lower() or "general")] = "general"
+    tags: Annotated[
+        tuple[Annotated[Label, AfterValidator(_filled)], ...], Field(max_length=MAX_ITEMS), BeforeValidator(_listed)
+    ] = ()
+
+    expected_facts: Facts = ()
+    forbidden_facts: Facts = ()
+    required_warnings: Facts = ()
+    expected_sources: Facts = ()
+    max_source_rank: Annotated[int, Field(ge=1)] | None = None
+    check_citations: bool = False
+    must_abstain: bool = False
+    max_latency_ms: Annotated[int, Field(ge=1)] | None = None
+    min_confidence: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    reference_answer: Text = ""
+    rubric: Text = ""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.max_source_rank and not self.expected_sources:
+            raise ValueError("max_source_rank needs expected_sources")
+        return self
+
+    def as_json(self) -> dict[str, Any]:
+        """Defaults are left out, so that a field added later changes no stored query."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def changed(self, **fields: Any) -> Self:
+        return self.model_validate({**self.as_json(), **fields})
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when the question or its checks do, and with it the meaning of earlier results."""
+        return digest({name: value for name, value in self.as_json().items() if name not in LABELS})
+
+    @property
+    def match_key(self) -> str:
+        """The same for one question in any case, spacing or end punctuation."""
+        return digest([normalise(self.query), self.vars])
+
+    @property
+    def has_rule_checks(self) -> bool:
+        """Whether an answer can be graded with no chat model."""
+        return bool(self.as_json().keys() - LABELS - QUESTION - JUDGED)
+
+    @property
+    def has_judge_checks(self) -> bool:
+        return bool(self.as_json().keys() & JUDGED)
+
+
+LABELS = frozenset({"id", "status", "type", "tags"})
+QUESTION = frozenset({"query", "vars"})
+JUDGED = frozenset({"reference_answer", "rubric"})
+
+
+def alternatives(fact: str | tuple[str, ...]) -> tuple[str, ...]:
+    return (fact,) if isinstance(fact, str) else fact
+
+
+def as_line(fact: str | tuple[str, ...]) -> str:
+    return " | ".join(alternatives(fact))
+
+
+def normalise(text: str) -> str:
+    spaced = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return spaced.rstrip(" ?!.。؟") or spaced
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]

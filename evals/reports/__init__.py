@@ -1,0 +1,1 @@
+"""A finished run, as people and programs read it."""

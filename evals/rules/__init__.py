@@ -1,0 +1,1 @@
+"""The rules of the nightly run. Pure functions, with no Django."""

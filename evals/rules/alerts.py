@@ -1,0 +1,83 @@
+"""Which alerts a run's summary raises, and the exit code that they come to."""
+
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+
+from evals.rules.statistics import mcnemar_p
+from evals.rules.summary import Summary
+from evals.rules.terms import AlertType, Change, ExitCode, Rules, Severity
+from tenants.text import counted
+
+SIGNIFICANCE = 0.01
+CRITICAL_ERROR_SHARE = 0.05
+QUALITY_ALERTS = {AlertType.REGRESSION, AlertType.NEW_FAILURE, AlertType.PASS_RATE_DROP}
+BY_CHANGE = {
+    Change.REGRESSION: (AlertType.REGRESSION, Severity.CRITICAL, "regressed"),
+    Change.NEW_FAILURE: (AlertType.NEW_FAILURE, Severity.WARNING, "failed with no baseline entry to compare with"),
+    Change.CONFIDENCE_DROP: (AlertType.CONFIDENCE_DROP, Severity.WARNING, "passed with much lower confidence"),
+}
+
+
+class Raised(BaseModel):
+    type: AlertType
+    severity: Severity
+    message: str
+
+
+def raised_by(summary: Summary, rules: Rules) -> list[Raised]:
+    alerts = [
+        Raised(type=kind, severity=severity, message=f"{_golden(summary.changes[change])} {verb}.")
+        for change, (kind, severity, verb) in BY_CHANGE.items()
+        if summary.changes.get(change)
+    ]
+    return alerts + [alert for alert in (_pass_rate_drop(summary, rules), _run_failed(summary)) if alert]
+
+
+def exit_code(alerts: Iterable[AlertType]) -> ExitCode:
+    kinds = set(alerts)
+    if kinds & QUALITY_ALERTS:
+        return ExitCode.WORSE
+    return ExitCode.COULD_NOT_TELL if AlertType.RUN_FAILED in kinds else ExitCode.OK
+
+
+def worst(codes: Iterable[ExitCode]) -> ExitCode:
+    """Of several runs: that quality got worse matters more than that another run could not tell."""
+    found = set(codes)
+    return ExitCode.WORSE if ExitCode.WORSE in found else max(found, default=ExitCode.COULD_NOT_TELL)
+
+
+def _pass_rate_drop(summary: Summary, rules: Rules) -> Raised | None:
+    flips = summary.flips
+    drop = (flips.worse - flips.better) / flips.pairs if flips.pairs else 0
+    if round(drop, 9) <= rules.pass_rate_drop:
+        return None
+    p = mcnemar_p(worse=flips.worse, better=flips.better)
+    if p >= SIGNIFICANCE:
+        return None
+    return Raised(
+        type=AlertType.PASS_RATE_DROP,
+        severity=Severity.WARNING,
+        message=f"The pass rate fell {drop * 100:.1f} points below the baseline: of {flips.pairs} first answers, "
+        f"{flips.worse} got worse and {flips.better} better (p = {p:.2g}).",
+    )
+
+
+def _run_failed(summary: Summary) -> Raised | None:
+    golden, everything = summary.golden, summary.everything
+    cause = next(iter(summary.errors), "")
+    if not everything.total:
+        severity, message = Severity.WARNING, "There was nothing to run: no query is golden, approved or on trial."
+    elif golden.errors:
+        severity = Severity.CRITICAL if golden.errors / golden.total > CRITICAL_ERROR_SHARE else Severity.WARNING
+        message = f"{golden.errors} of {_golden(golden.total)} ended in error. {cause}"
+    elif everything.errors == everything.total:
+        # No query is golden yet, but a target that answers nothing is still no pass.
+        severity, message = Severity.WARNING, f"Every query ended in error. {cause}"
+    else:
+        return None
+    return Raised(type=AlertType.RUN_FAILED, severity=severity, message=message)
+
+
+def _golden(count: int) -> str:
+    return counted(count, "golden query", "golden queries")

@@ -1,0 +1,1 @@
+"""Carrying out runs: many in one event loop, each under a lease."""

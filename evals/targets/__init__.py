@@ -1,0 +1,1 @@
+"""The assistants under test."""

@@ -1,0 +1,1 @@
+"""The doors out: every call to another system leaves through here."""

@@ -1,0 +1,1 @@
+"""The site: settings, the command line, and what joins the apps together."""

@@ -1,0 +1,32 @@
+"""The `planara-eval` command: Django's command line, on a database that is ready for use."""
+
+import os
+import sys
+
+import django
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line, get_commands
+from django.db import OperationalError
+
+from planara_eval.database.schema import prepare_schema
+from tenants.errors import Refused
+
+NO_SCHEMA_NEEDED = {"check", "collectstatic", "database", "makemigrations", "migrate", "showmigrations", "sqlmigrate"}
+BUILT_IN = {"help", "version", "--help", "-h", "--version"}
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "planara_eval.settings")
+    command = sys.argv[1] if len(sys.argv) > 1 else "help"
+    try:
+        django.setup()
+        if command not in BUILT_IN and command not in get_commands():
+            print(f"There is no command {command!r}. `planara-eval help` lists them.", file=sys.stderr)
+            sys.exit(2)
+        if command not in NO_SCHEMA_NEEDED and not BUILT_IN.intersection(sys.argv[1:] or [command]):
+            prepare_schema()
+        execute_from_command_line(sys.argv)
+    except (Refused, ImproperlyConfigured) as error:
+        sys.exit(str(error))
+    except OperationalError as error:
+        sys.exit(f"The database can't be reached: {error}")

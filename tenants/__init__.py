@@ -1,0 +1,1 @@
+"""Namespaces, and what keeps one apart from another."""

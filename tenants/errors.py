@@ -1,0 +1,18 @@
+"""The one error that is meant for the user's eyes."""
+
+from pydantic import ValidationError
+
+
+class Refused(Exception):
+    """What was asked can't be done. The message says what was wrong, where, and what to do next."""
+
+
+def explain(error: ValidationError) -> str:
+    """A validation error by field, without the values given: they may be secrets."""
+    lines = []
+    for problem in error.errors(include_input=False, include_url=False):
+        place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
+        message = "is not a known key" if problem["type"] == "extra_forbidden" else problem["msg"]
+        message = message.removeprefix("Value error, ")
+        lines.append(f"{place}: {message}" if place else message)
+    return "; ".join(lines)

@@ -1,0 +1,82 @@
+"""The namespace, the base of every row that belongs to one, and the audit trail."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self
+
+from django.db import models
+from django.utils import timezone
+from django_scopes import ScopedManager
+
+from tenants.errors import Refused
+from tenants.scoping import OwnedQuerySet, require_scope
+
+
+class Namespace(models.Model):
+    slug = models.SlugField(max_length=64, unique=True)
+    name = models.CharField(max_length=200)
+    is_active = models.BooleanField("active", default=True, help_text="An inactive namespace runs only when named.")
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    class Meta:
+        ordering = ["slug"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def lock(self) -> None:
+        """Inside a transaction: wait for others who change this namespace's queries, baselines or alerts."""
+        # `no_key` leaves rows that only point at the namespace free to be written.
+        Namespace.objects.select_for_update(no_key=True).values("pk").get(pk=self.pk)
+
+    @classmethod
+    def named(cls, slug: str) -> Self:
+        try:
+            return cls.objects.get(slug=slug)
+        except cls.DoesNotExist:
+            known = ", ".join(cls.objects.values_list("slug", flat=True)[:20]) or "none yet"
+            raise Refused(
+                f"There is no namespace {slug!r} (known: {known}). `planara-eval configure FILE` creates one."
+            ) from None
+
+
+class OwnedManager(models.Manager[Any]):
+    def get_queryset(self) -> OwnedQuerySet[Any]:
+        return OwnedQuerySet(self.model, using=self._db)
+
+    def bulk_create(self, objs: Iterable[Any], *args: Any, **kwargs: Any) -> list[Any]:
+        # With no scope, django-scopes hands out a query set of its own, which lets this through.
+        return OwnedManager.get_queryset(self).bulk_create(objs, *args, **kwargs)
+
+
+class Owned(models.Model):
+    """A row that belongs to one namespace, and is reachable only `within` it."""
+
+    namespace = models.ForeignKey(Namespace, on_delete=models.CASCADE, editable=False, related_name="+")
+
+    objects: ClassVar[models.Manager[Self]] = ScopedManager(OwnedManager, namespace="namespace")
+
+    class Meta:
+        abstract = True
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        require_scope(self.namespace_id)
+        super().save(*args, **kwargs)
+
+    def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
+        require_scope(self.namespace_id)
+        return super().delete(*args, **kwargs)
+
+
+class AuditEvent(Owned):
+    """Something that a person decided."""
+
+    at = models.DateTimeField(default=timezone.now)
+    actor = models.CharField(max_length=200)
+    action = models.CharField(max_length=50)
+    summary = models.TextField()
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"{self.actor}: {self.action}"

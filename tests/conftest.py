@@ -1,0 +1,37 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tenants.models import Namespace
+from tenants.scoping import within
+from tests.support.loopback import Loopback
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def namespace(db):
+    """A namespace, in scope for the whole test."""
+    acme = Namespace.objects.create(slug="acme", name="Acme Marine")
+    with within(acme):
+        yield acme
+
+
+@pytest.fixture
+def outsider(db):
+    """Another tenant's namespace, not in scope."""
+    return Namespace.objects.create(slug="rival", name="Rival Pumps")
+
+
+@pytest.fixture
+def serve():
+    """`serve(handler)` starts a real HTTP server on loopback for an aiohttp handler, and gives its base URL."""
+    with Loopback() as loopback:
+        yield loopback.serve
