@@ -1,0 +1,121 @@
+"""The `target` settings, checked before anything is stored or sent."""
+
+import json
+import re
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+from yarl import URL
+
+from evals.targets.paths import compile_path
+from evals.targets.templates import PLACEHOLDER, compile_json, compile_url
+from tenants.text import storable
+
+MAX_SETTINGS_CHARACTERS = 100_000
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+
+
+def _checked_path(path: str) -> str:
+    compile_path(path)
+    return path
+
+
+JmesPath = Annotated[str, Field(max_length=1000), AfterValidator(_checked_path)]
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, hide_input_in_errors=True
+    )
+
+
+class StreamConfig(_Settings):
+    delta: JmesPath
+    # The last event's data or name. None: the answer ends when the server closes the stream.
+    done: str | None = Field("[DONE]", min_length=1)
+
+
+class TargetConfig(_Settings):
+    url: str = Field(repr=False, max_length=8000)
+    method: Literal["GET", "POST", "PUT"] = "POST"
+    headers: dict[str, str] = Field({}, repr=False)
+    body: JsonValue = Field({"query": "{{query}}"}, repr=False)
+    answer: JmesPath = "answer"
+    confidence: JmesPath | None = "confidence"
+    sources: JmesPath | None = "sources"
+    stream: StreamConfig | None = None
+    concurrency: int = Field(8, ge=1, le=1024)
+    timeout_s: float = Field(120.0, gt=0, le=3600)
+    retries: int = Field(3, ge=0, le=10)
+    max_reply_bytes: int = Field(5_000_000, ge=1000, le=50_000_000)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_body_for_get(cls, settings: Any) -> Any:
+        if isinstance(settings, dict) and str(settings.get("method")).upper() == "GET":
+            return {"body": None, **settings}
+        return settings
+
+    @field_validator("method", mode="before")
+    @classmethod
+    def _any_case(cls, method: Any) -> Any:
+        return method.upper() if isinstance(method, str) else method
+
+    @field_validator("headers", mode="before")
+    @classmethod
+    def _left_empty(cls, headers: Any) -> Any:
+        return {} if headers is None else headers
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: str) -> str:
+        url = url.strip()
+        try:
+            parsed = URL(PLACEHOLDER.sub("x", url))
+            valid = parsed.scheme in ("http", "https") and parsed.host and parsed.port and url.isprintable()
+        except ValueError:
+            valid = False
+        if not valid or " " in urlsplit(url).netloc.rpartition("@")[2]:
+            raise ValueError("must be a whole http or https address, such as https://assistant.example/v1/query")
+        if "{" in urlsplit(url).netloc:
+            raise ValueError("a placeholder may stand in the path or the query, but not in the host")
+        compile_url(url)
+        return url
+
+    @field_validator("headers")
+    @classmethod
+    def _check_headers(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name, value in headers.items():
+            if not _HEADER_NAME.fullmatch(name):
+                raise ValueError("a header's name may hold no spaces, colons or accents; write `Name: value`")
+            if name.lower() in ("content-length", "transfer-encoding"):
+                raise ValueError(f"{name} is worked out for each request; leave it out")
+            if not value.strip().isprintable():
+                raise ValueError(f"the value of {name} holds a line break or a control character")
+            if set(PLACEHOLDER.findall(value)) - {"session_id", "namespace"}:
+                raise ValueError(name + " may hold no placeholder but {{session_id}} and {{namespace}}")
+        return {name: value.strip() for name, value in headers.items()}
+
+    @field_validator("body")
+    @classmethod
+    def _check_body(cls, body: JsonValue) -> JsonValue:
+        if not isinstance(body, dict | list | None):
+            raise ValueError('must be a mapping or a list, such as {query: "{{query}}"}, with no quotes around it')
+        compile_json(body)
+        return body
+
+    @model_validator(mode="after")
+    def _check_request(self) -> Self:
+        if self.method == "GET" and self.body is not None:
+            raise ValueError("a GET request has no body: put {{query}} in the url, or use POST")
+        if not {"query", "messages"} & set(PLACEHOLDER.findall(self.url + json.dumps(self.body))):
+            raise ValueError("the query would never be sent: put {{query}} or {{messages}} in the body or the url")
+        if "@" in urlsplit(self.url).netloc and "authorization" in map(str.lower, self.headers):
+            raise ValueError("give either a user and password in the url or an Authorization header, not both")
+        text = json.dumps(self.model_dump(), ensure_ascii=False)
+        if len(text) > MAX_SETTINGS_CHARACTERS:
+            raise ValueError(f"the settings are longer than {MAX_SETTINGS_CHARACTERS:,} characters")
+        if storable(text) != text or "\\u0000" in text:
+            raise ValueError("the settings hold a NUL or half a surrogate pair; remove it")
+        return self

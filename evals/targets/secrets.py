@@ -1,0 +1,129 @@
+"""Finds the secrets in a target's settings, masks them for show, and strikes them from what comes back."""
+
+import json
+import re
+from base64 import b64encode
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+from urllib.parse import quote, quote_plus, unquote, unquote_plus
+
+from evals.targets.config import TargetConfig
+from evals.targets.templates import PLACEHOLDER
+from tenants.errors import Refused
+from tenants.text import storable
+
+MASK = "[secret]"
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
+_USERINFO = re.compile(r"(?<=://)[^/?#]*(?=@)")
+_CREDENTIAL = re.compile(r"(key|token|secret|password|auth|authorization|sig|signature|cookie|credentials?)$", re.I)
+_PLAIN_HEADERS = ("accept", "content-type", "user-agent")
+
+
+class Expansion:
+    """Replaces ${NAME}, and remembers the values that it put in."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+        self.used: dict[str, str] = {}
+
+    def apply(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        expanded = dict(settings)
+        if isinstance(settings.get("url"), str):
+            expanded["url"] = _VARIABLE.sub(self._value_in_url, settings["url"])
+        for key in {"headers", "body"} & settings.keys():
+            expanded[key] = _map_texts(settings[key], lambda _, text: _VARIABLE.sub(self._value, text))
+        return expanded
+
+    def _value(self, found: re.Match[str]) -> str:
+        name = found[1]
+        self.used[name] = self._environ.get(name, "").strip()
+        if not self.used[name]:
+            raise Refused(f"The target uses ${{{name}}}, but {name} is empty or not set in the environment.")
+        return self.used[name]
+
+    def _value_in_url(self, found: re.Match[str]) -> str:
+        userinfo = _USERINFO.search(found.string)
+        if userinfo and userinfo.start() <= found.start() < userinfo.end():
+            return quote(self._value(found), safe=":")
+        if found.string[: found.start()].endswith("="):
+            return quote(self._value(found), safe="%")
+        return self._value(found)
+
+
+def masked_url(url: str) -> str:
+    base, _, query = _USERINFO.sub(MASK, url.strip().partition("#")[0], count=1).partition("?")
+    pairs = [pair if is_open(pair) else _masked_pair(pair) for pair in query.split("&") if pair]
+    return f"{base}?{'&'.join(pairs)}" if pairs else base
+
+
+def is_open(pair: str) -> bool:
+    """Whether a URL's `name=value` is filled from the question, and so is no secret."""
+    return bool(PLACEHOLDER.search(pair))
+
+
+def masked_body(body: Any) -> Any:
+    return _map_texts(body, lambda key, text: MASK if _is_body_secret(key, text) else text)
+
+
+def secret_values(config: TargetConfig, variables: Mapping[str, str]) -> set[str]:
+    """What to strike from replies. `lang=en` is hidden in the settings, but striking "en" would ruin answers."""
+    named = list(variables.items())
+    for name, value in config.headers.items():
+        if not name.lower().startswith(_PLAIN_HEADERS):
+            named += [(name, value), (name, value.rpartition(" ")[2])]
+        if name.lower() == "cookie":
+            named += [_split_pair(pair.strip()) for pair in value.split(";")]
+    for pair in config.url.partition("#")[0].partition("?")[2].split("&"):
+        if not is_open(pair):
+            name, value = _split_pair(pair)
+            named += [(name, value), (name, unquote_plus(value))]
+    if userinfo := _USERINFO.search(config.url):
+        user, _, password = unquote(userinfo[0]).partition(":")
+        named += [("password", password or user), ("password", b64encode(f"{user}:{password}".encode()).decode())]
+    _map_texts(config.body, lambda key, text: named.append((key, text)) if _is_body_secret(key, text) else None)
+    return {value for name, value in named if _could_be_a_credential(name, value)}
+
+
+def compile_cleaner(secrets: Iterable[str]) -> Callable[[str], str]:
+    """The cleaner makes a text storable and masks each secret, also as a URL or JSON would spell it."""
+    spellings = {
+        spelling
+        for secret in secrets
+        for spelling in (secret, quote(secret), quote(secret, safe=""), quote_plus(secret), json.dumps(secret)[1:-1])
+    }
+    longest_first = sorted(spellings | {text.replace("/", "\\/") for text in spellings}, key=len, reverse=True)
+
+    def clean(text: str) -> str:
+        for spelling in longest_first:
+            text = text.replace(spelling, MASK)
+        return storable(text)
+
+    return clean
+
+
+def _could_be_a_credential(name: str, value: str) -> bool:
+    if _CREDENTIAL.search(name):
+        return len(value) >= 4
+    return len(value) >= (16 if value.replace(" ", "").isalpha() else 8)
+
+
+def _is_body_secret(key: str, text: str) -> bool:
+    return bool(text and _CREDENTIAL.search(key) and not PLACEHOLDER.search(text))
+
+
+def _split_pair(pair: str) -> tuple[str, str]:
+    name, equals, value = pair.partition("=")
+    return (name, value) if equals else ("", name)
+
+
+def _masked_pair(pair: str) -> str:
+    name, _ = _split_pair(pair)
+    return f"{name}={MASK}" if name else MASK
+
+
+def _map_texts(value: Any, change: Callable[[str, str], Any], key: str = "") -> Any:
+    if isinstance(value, Mapping):
+        return {name: _map_texts(item, change, str(name)) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_map_texts(item, change, key) for item in value]
+    return change(key, value) if isinstance(value, str) else value

@@ -1,0 +1,48 @@
+"""Reads the sources of a reply, under the names that assistants commonly give their fields."""
+
+from collections.abc import Callable
+from typing import Any
+
+from evals.targets.protocol import Source
+
+MAX_SOURCES = 100
+MAX_TEXT = 20_000
+MAX_NAME = 1000
+
+# Keys are compared in lower case and without underscores, so `chunkId` is `chunk_id`.
+_CHUNK = ("chunkid", "segmentid", "id")
+_DOCUMENT = ("documentid", "docid", "fileid", "sourceid")
+_TITLE = ("title", "documenttitle", "documentname", "name", "filename", "source", "document", "filepath", "url")
+_PAGE = ("page", "pagenumber", "pagelabel")
+_TEXT = ("text", "content", "pagecontent", "snippet", "excerpt", "chunk")
+
+
+def read_sources(found: Any, clean: Callable[[str], str]) -> tuple[Source, ...]:
+    if not found:
+        return ()
+    items = found[:MAX_SOURCES] if isinstance(found, list) else [found]
+    sources = (_source(item if isinstance(item, dict) else {"title": item}, clean) for item in items)
+    return tuple(source for source in sources if source.name or source.text)
+
+
+def _source(item: dict[str, Any], clean: Callable[[str], str]) -> Source:
+    if isinstance(item.get("metadata"), dict):
+        item = item["metadata"] | item
+    fields = {key.lower().replace("_", ""): value for key, value in item.items() if type(value) in (str, int, float)}
+
+    def first(keys: tuple[str, ...]) -> str:
+        for key in keys:
+            if key in fields and (text := str(fields[key]).strip()):
+                return clean(text)
+        return ""
+
+    page = first(_PAGE).removesuffix(".0")
+    title = first(_TITLE)
+    return Source(
+        chunk_id=first(_CHUNK)[:MAX_NAME],
+        document_id=first(_DOCUMENT)[:MAX_NAME],
+        title=title[:MAX_NAME],
+        page=int(page) if page.isdecimal() and len(page) < 10 else None,
+        # A long bare string is a passage, not a name.
+        text=(first(_TEXT) or (title if len(title) > 200 else ""))[:MAX_TEXT],
+    )

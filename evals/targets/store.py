@@ -1,0 +1,185 @@
+"""Saves a namespace's targets, and reads one back ready to be called."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+from pydantic import ValidationError
+from yarl import URL
+
+from evals.models.targets import Target
+from evals.targets.config import MAX_SETTINGS_CHARACTERS, TargetConfig
+from evals.targets.secrets import MASK, Expansion, is_open, masked_body, masked_url, secret_values
+from tenants import audit
+from tenants.errors import Refused, explain
+from tenants.models import Namespace
+from tenants.scoping import within
+from tenants.secrets import seal, unseal
+
+_SEALED_KEYS = {"url", "headers", "body"}
+
+
+@dataclass(frozen=True, slots=True)
+class ResolvedTarget:
+    name: str
+    config: TargetConfig = field(repr=False)
+    secrets: frozenset[str] = field(repr=False)
+    # The settings with their secrets masked, as JSON.
+    snapshot: dict[str, Any]
+    # Changes when any setting does, a secret too. It is keyed, so guesses can't be tried against it.
+    digest: str
+    # For the user to read.
+    notes: list[str]
+
+
+def save_target(
+    *,
+    namespace: Namespace,
+    settings: Mapping[str, Any],
+    actor: str,
+    name: str = Target.DEFAULT,
+    environ: Mapping[str, str] | None = None,
+) -> Target:
+    """${NAME} is read only from `environ`: a tenant who types it into a page must not get the server's variables."""
+    if not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
+        raise Refused("A target's name is 1 to 64 letters, digits, hyphens or underscores.")
+    _check_size(settings)
+    expansion = Expansion(environ or {})
+    config = _validated(settings if environ is None else expansion.apply(settings))
+    sealed = config.model_dump(include=_SEALED_KEYS)
+    if MASK in json.dumps(sealed):
+        raise Refused(f"The target's settings hold {MASK} in place of a secret. Enter the secret again.")
+    secrets = {"settings": sealed, "variables": expansion.used}
+    shown = _shown(config, url=settings["url"], body=settings.get("body", config.body))
+
+    with within(namespace), transaction.atomic():
+        namespace.lock()
+        target = Target.objects.filter(name=name).first() or Target(namespace=namespace, name=name)
+        # A secret whose key is lost is mended by saving it again.
+        with suppress(Refused):
+            if target.config == shown and unseal(target.secrets) == secrets:
+                return target
+        summary = f"{'Changed' if target.pk else 'Added'} the target {name}: {shown['url']}"
+        target.config, target.secrets, target.updated_at = shown, seal(secrets), timezone.now()
+        target.save()
+        audit.record(namespace=namespace, actor=actor, action="target_saved", summary=summary)
+    return target
+
+
+def resolve_target(*, name: str = Target.DEFAULT, url: str | None = None, send_headers: bool = False) -> ResolvedTarget:
+    """A target of the namespace in scope. `url` sends the same requests to another address, for a staging run."""
+    target = Target.objects.filter(name=name).first()
+    if target is None:
+        if url is None or name != Target.DEFAULT:
+            known = ", ".join(Target.objects.values_list("name", flat=True)[:20]) or "none yet"
+            raise Refused(
+                f"This namespace has no target {name!r} (known: {known}). "
+                "Add one with `planara-eval configure FILE`, or pass --url."
+            )
+        config = _validated({"url": url})
+        return _resolved(name, config, _shown(config, url=url, body=config.body), secret_values(config, {}), [])
+
+    opened = unseal(target.secrets)
+    config = _validated(target.config | opened["settings"])
+    secrets = secret_values(config, opened["variables"])
+    stored = _resolved(name, config, target.config, secrets, [])
+    return stored if url is None else _moved(stored, url.strip(), send_headers, opened["variables"])
+
+
+def _moved(stored: ResolvedTarget, url: str, send_headers: bool, variables: Mapping[str, str]) -> ResolvedTarget:
+    _validated({"url": url})
+    old, new = urlsplit(stored.config.url), urlsplit(url)
+    trusted = send_headers or _origin(url) == _origin(stored.config.url)
+    settings = stored.config.model_dump()
+    withheld = []
+    if not trusted and settings["headers"]:
+        settings["headers"] = {}
+        withheld.append("headers")
+    if not trusted and settings["body"] != stored.snapshot["body"]:
+        settings["body"] = stored.snapshot["body"]
+        withheld.append("secrets in the body")
+
+    shown = new
+    if not new.path:
+        pairs = [] if new.query else [pair for pair in old.query.split("&") if pair]
+        if not trusted:
+            kept = [pair for pair in pairs if is_open(pair) and not _overlaps(pair, variables)]
+            withheld += ["URL parameters"] if kept != pairs else []
+            pairs = kept
+        secret_path = _overlaps(old.path, variables)
+        if secret_path and not trusted:
+            raise Refused("The stored URL's path may hold a secret. Give --url with a path, or pass --send-headers.")
+        new = new._replace(path=old.path, query=new.query or "&".join(pairs))
+        shown_query = shown.query or "&".join(MASK if _overlaps(pair, variables) else pair for pair in pairs)
+        shown = new._replace(path=MASK if secret_path else old.path, query=shown_query)
+    if "@" in old.netloc and "@" not in new.netloc:
+        if trusted:
+            new = new._replace(netloc=f"{old.netloc.rpartition('@')[0]}@{new.netloc}")
+        else:
+            withheld.append("user and password")
+
+    config = _validated(settings | {"url": new.geturl()})
+    notes = [
+        f"The stored {what} were not sent to {_origin(url)}; pass --send-headers to send them." for what in withheld
+    ]
+    snapshot = _shown(config, url=shown.geturl(), body=stored.snapshot["body"])
+    return _resolved(stored.name, config, snapshot, secret_values(config, {}) | stored.secrets, notes)
+
+
+def _overlaps(part: str, variables: Mapping[str, str]) -> bool:
+    """Whether some of this part of a URL came from a ${NAME}."""
+    for value in variables.values():
+        # A variable may hold the URL's beginning, and only what follows its host is of concern here.
+        pieces = re.split("[?&]", re.sub(r"^\w+://[^/?]*", "", value))
+        if any(piece.strip("/") and (piece in part or piece in unquote(part)) for piece in pieces):
+            return True
+    return False
+
+
+def _origin(url: str) -> str:
+    parsed = URL(url)
+    return f"{parsed.scheme}://{parsed.host_port_subcomponent}"
+
+
+def _check_size(settings: Any) -> None:
+    """Before anything walks them: YAML's aliases can make a short file endless."""
+    if not isinstance(settings, Mapping):
+        raise Refused("The target must be a mapping, such as {url: https://assistant.example/v1/query}.")
+    level: list[Any] = [settings]
+    for _ in range(32):
+        inner = [
+            item.values() if isinstance(item, Mapping) else item for item in level if isinstance(item, Mapping | list)
+        ]
+        if not inner:
+            return
+        if sum(map(len, inner)) > MAX_SETTINGS_CHARACTERS // 10:
+            break
+        level = [item for items in inner for item in items]
+    raise Refused("The target's settings are too large, or nested more than 30 deep.")
+
+
+def _validated(settings: Mapping[str, Any]) -> TargetConfig:
+    try:
+        return TargetConfig.model_validate(dict(settings))
+    except ValidationError as error:
+        raise Refused(f"The target's settings can't be used: {explain(error)}") from None
+
+
+def _shown(config: TargetConfig, *, url: str, body: Any) -> dict[str, Any]:
+    """`url` and `body` are as the user wrote them, with ${NAME} still in place."""
+    masked = {"url": masked_url(str(url)), "headers": dict.fromkeys(config.headers, MASK), "body": masked_body(body)}
+    return config.model_dump(mode="json") | masked
+
+
+def _resolved(
+    name: str, config: TargetConfig, snapshot: dict[str, Any], secrets: set[str], notes: list[str]
+) -> ResolvedTarget:
+    digest = salted_hmac("target", json.dumps(config.model_dump(), sort_keys=True), algorithm="sha256").hexdigest()
+    return ResolvedTarget(name, config, frozenset(secrets), snapshot, digest, notes)

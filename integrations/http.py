@@ -1,0 +1,175 @@
+"""The one way out over HTTP: guarded addresses, no cookies, no redirects, and bounded time and size."""
+
+import asyncio
+import errno
+import socket
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from http.client import responses
+from typing import Self
+
+import aiohttp
+from django.conf import settings
+from yarl import URL
+
+from integrations.addresses import refusal
+from tenants.text import one_line
+
+# The guard's word on each address that a request tried. aiohttp merges their errors, and the cause would be lost.
+_refusals: ContextVar[list[str]] = ContextVar("refusals")
+
+
+class TransportError(Exception):
+    """No usable reply. The message is plain, and names no more of a URL than its host."""
+
+    def __init__(self, message: str, *, permanent: bool, status: int | None = None, retry_after: float | None = None):
+        super().__init__(message)
+        self.permanent = permanent
+        self.status = status
+        self.retry_after = retry_after
+
+
+class TimedOut(TransportError):
+    pass
+
+
+class TooLarge(TransportError):
+    pass
+
+
+class Response:
+    def __init__(self, raw: aiohttp.ClientResponse, max_bytes: int) -> None:
+        self._raw = raw
+        self._max_bytes = max_bytes
+        self.status = raw.status
+        self.headers: Mapping[str, str] = raw.headers
+
+    @property
+    def content_type(self) -> str:
+        return self._raw.content_type
+
+    async def packets(self) -> AsyncIterator[bytes]:
+        """The body as it arrives. The cap counts what has been decompressed."""
+        size = 0
+        while packet := await self._raw.content.readany():
+            size += len(packet)
+            if size > self._max_bytes:
+                raise TooLarge(f"The reply is larger than the limit of {self._max_bytes:,} bytes.", permanent=True)
+            yield packet
+
+    async def text(self) -> str:
+        body = b"".join([packet async for packet in self.packets()])
+        try:
+            return body.decode(self._raw.charset or "utf-8-sig", errors="replace")
+        except (LookupError, UnicodeError):
+            return body.decode(errors="replace")
+
+    def raise_for_status(self) -> None:
+        if 200 <= self.status < 300:
+            return
+        message = f"{_host(self._raw.url)} answered HTTP {self.status} {responses.get(self.status, '')}".rstrip() + "."
+        if 300 <= self.status < 400:
+            message += f" It points to {self._location()}. Redirects aren't followed: use the final URL."
+        raise TransportError(
+            message,
+            permanent=self.status < 500 and self.status not in (408, 425, 429),
+            status=self.status,
+            retry_after=parse_retry_after(self.headers.get("Retry-After", ""), now=datetime.now(UTC)),
+        )
+
+    def _location(self) -> str:
+        with suppress(KeyError, ValueError):
+            place = self._raw.url.join(URL(self.headers["Location"]))
+            return one_line(str(place.with_user(None).with_query(None).with_fragment(None)), limit=2000)
+        return "no valid address"
+
+
+class Client:
+    """Keeps connections open between requests. Use it with `async with`."""
+
+    async def __aenter__(self) -> Self:
+        self._session = aiohttp.ClientSession(
+            # The guard sits on the socket, so it sees IP literals too, and no second look-up can differ.
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=_guarded_socket),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(),
+            headers={"User-Agent": "planara-eval"},
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    @asynccontextmanager
+    async def request(
+        self, method: str, url: URL, *, headers: Mapping[str, str], body: bytes | None, timeout_s: float, max_bytes: int
+    ) -> AsyncIterator[Response]:
+        """The timeout covers the whole block, reading included. Whatever goes wrong is a `TransportError`."""
+        refusals: list[str] = []
+        _refusals.set(refusals)
+        try:
+            async with (
+                asyncio.timeout(timeout_s),
+                self._session.request(method, url, headers=headers, data=body, allow_redirects=False) as raw,
+            ):
+                yield Response(raw, max_bytes)
+        except TimeoutError:
+            message = f"{_host(url)} timed out: no whole reply within {timeout_s:g} s."
+            raise TimedOut(message, permanent=False) from None
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, UnicodeError) as error:
+            if refusals and all(refusals):
+                raise TransportError(f"{_host(url)} was not called: {min(refusals)}", permanent=True) from None
+            raise _explained(error, _host(url)) from None
+
+
+def parse_retry_after(value: str, *, now: datetime) -> float | None:
+    """The seconds to wait, from a number or a date."""
+    with suppress(ValueError):
+        return float(value) if float(value) >= 0 else None
+    with suppress(ValueError, OverflowError):
+        date = parsedate_to_datetime(value)
+        return max(0.0, (date.replace(tzinfo=date.tzinfo or UTC) - now).total_seconds())
+    return None
+
+
+def _guarded_socket(address_info: aiohttp.AddrInfoType) -> socket.socket:
+    family, kind, protocol, _, address = address_info
+    reason = refusal(str(address[0]), settings.PLANARA_ALLOWED_NETWORKS)
+    _refusals.get([]).append(reason)
+    if reason:
+        raise PermissionError(reason)
+    return socket.socket(family, kind, protocol)
+
+
+def _host(url: URL) -> str:
+    return url.host_port_subcomponent or ""
+
+
+def _explained(error: Exception, host: str) -> TransportError:
+    """In our own words: aiohttp's may quote the URL and headers."""
+    permanent = False
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            reason = getattr(error.certificate_error, "verify_message", "it could not be verified").rstrip(".")
+            message = f"The TLS certificate of {host} is not trusted: {reason}."
+            permanent = True
+        case aiohttp.ClientSSLError():
+            message, permanent = f"The TLS handshake with {host} failed. Does it speak plain http?", True
+        case aiohttp.ClientConnectorDNSError():
+            message = f"The name of {host} was not found in DNS. Check the URL."
+        case aiohttp.ClientConnectorError(errno=errno.ECONNREFUSED):
+            message = f"Could not connect to {host}: connection refused. Is it running, and on that port?"
+        case aiohttp.ClientConnectorError():
+            message = f"Could not connect to {host}. Is it running, and reachable from this machine?"
+        case aiohttp.InvalidURL() | UnicodeError():
+            message, permanent = f"{host} is not a valid host. Check the URL.", True
+        case aiohttp.ClientResponseError():
+            message = f"{host} did not answer in valid HTTP. Check the URL's scheme and port."
+        case aiohttp.ClientPayloadError() | aiohttp.http.HttpProcessingError():
+            message = f"The reply from {host} was cut off or damaged."
+        case _:
+            message = f"{host} closed the connection before its reply was whole."
+    return TransportError(message, permanent=permanent)
