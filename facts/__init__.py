@@ -1,17 +1,29 @@
 """Does this text state this fact? Plain Python, no Django and no model."""
 
-from facts.grader import VERSION, Reading, check_fact, check_forbidden, is_checkable, is_refusal, read, terms
+from facts.grader import VERSION, check_fact, check_forbidden, is_checkable
+from facts.grounding import citations, quantities, terms, unsupported
+from facts.markers import Citation
+from facts.quantity import Quantity
+from facts.reading import Reading, read
+from facts.refusals import is_refusal
+from facts.units import Unit
 from facts.verdicts import Finding, Verdict
 
 __all__ = [
     "VERSION",
+    "Citation",
     "Finding",
+    "Quantity",
     "Reading",
+    "Unit",
     "Verdict",
     "check_fact",
     "check_forbidden",
+    "citations",
     "is_checkable",
     "is_refusal",
+    "quantities",
     "read",
     "terms",
+    "unsupported",
 ]

@@ -1,0 +1,265 @@
+"""Whether words that share a sentence belong together: a value with its subject, a verb with its object."""
+
+from facts.claims import Claim, Term
+from facts.clauses import DETERMINERS, PREPOSITIONS, PRONOUNS, Clause
+from facts.languages import wordset
+from facts.sentences import Sentence
+from facts.tokens import CODE, MARK, SIGN, WORD, Token
+from facts.values import is_alike, is_same
+from facts.vocabulary import GENERIC, PARTS, keys
+
+_ELSEWHERE = wordset("near beside behind next under underneath beneath opposite adjacent unlike")
+_AUXILIARIES = wordset("is are was were be should must can may will has have needs need")
+_LISTING = ("and", "or", ",", "|", "/")
+_SUBORDINATE = ("if", "when", "after", "before", "until", "unless", "because", "which", "while")
+_TAKING_AWAY = keys("remove replace")
+
+
+class Binding:
+    """One claim, looked for in one sentence."""
+
+    def __init__(self, claim: Claim, sentence: Sentence, familiar: frozenset[str]) -> None:
+        self.claim, self.sentence = claim, sentence
+        self.tokens, self.clauses = sentence.tokens, sentence.clauses
+        self.familiar = familiar  # the query's words, which bring in no new subject
+
+    def is_foreign(self, token: Token) -> bool:
+        """Whether the token names something that the claim doesn't."""
+        if not token.key or token.key in self.claim.keys or token.key in self.familiar:
+            return False
+        if token.kind is CODE:
+            return any(is_alike(term.token, token) for term in self.claim.terms if term is not self.claim.value)
+        if token.kind is WORD:
+            return token.key not in GENERIC and not token.word.endswith(("ly", "ed"))
+        return token.kind is SIGN
+
+    def names_other(self, clause: Clause, anchor: Token | None = None) -> bool:
+        """Whether the clause has a subject or object of its own. After a value, only "for the X" names one."""
+        aside = past = False
+        for token in clause.tokens:
+            if token is anchor:
+                aside = past = True
+            elif token.word in ("with", "using", "without", "according", "per"):
+                aside = True
+            elif (token.word in ("for", "on", "(") and past) or (token.word in (":", "to") and not past):
+                aside = False
+            elif self.is_foreign(token) and not aside:
+                return True
+        return False
+
+    def claim_words(self, clause: Clause) -> set[str]:
+        implied = {term.token.key for term in self.claim.terms if term.is_implied or term.is_verb}
+        return {t.key for t in clause.tokens if t.key in self.claim.keys and not t.quantity} - implied
+
+    def has_rival(self, clause: Clause, anchor: Token) -> bool:
+        return any(
+            token is not anchor
+            and (token.quantity or token.kind is CODE)
+            and not token.negation
+            and is_alike(anchor, token)
+            and not is_same(anchor, token)
+            for token in clause.tokens
+        )
+
+    def links(self, term: Term, token: Token, anchor_term: Term, anchor: Token) -> bool:
+        """Whether `token`, found for `term`, goes with the anchor."""
+        claim = self.claim
+        if token is anchor:
+            return True
+        if term is claim.head and self.is_other_part(token):
+            return False
+        if term is claim.verb:
+            return self.governs(token, anchor)
+        if anchor_term is claim.verb and term is claim.head:
+            return self.governs(anchor, token)
+        if anchor_term is not claim.value:
+            return self._describes(term, token, anchor_term, anchor)
+        if anchor.quantity and anchor.quantity.unit:
+            return self._measures(anchor, token)
+        if term is claim.counted:
+            return self._counts(anchor, token)
+        return self._labels(anchor, token)
+
+    def is_other_part(self, token: Token) -> bool:
+        """Whether this is the "oil" of "oil filter", where the claim is about the oil."""
+        following = self._at(token.place + 1)
+        if not (self.claim.verb or self.claim.value) or following is None:
+            return False
+        return (
+            following.key in PARTS
+            and following.key not in self.claim.keys
+            and following.from_header == token.from_header
+        )
+
+    def governs(self, verb: Token, thing: Token) -> bool:
+        if verb.from_header:
+            return verb.clause == thing.clause
+        if verb.clause == thing.clause:
+            return verb.place > thing.place or not self._is_further_off(verb, thing)
+        own = self.clauses[verb.clause]
+        if verb.clause > thing.clause:
+            between = self.clauses[thing.clause + 1 : verb.clause]
+            return self.lacks_object(verb) and not any(c.verbs and self.names_other(c) for c in between)
+        between = self.clauses[verb.clause + 1 : thing.clause + 1]
+        if all(clause.opener in (*_LISTING, "then") for clause in between) and self.lacks_object(verb):
+            return own.tokens[-1] is verb or not any(clause.verbs for clause in between)  # "remove and clean the X"
+        if own.opener == "to" or own.tokens[0].word == "to":
+            return False
+        return all(clause.opener in _LISTING and self._is_fragment(clause) for clause in between)
+
+    def lacks_object(self, verb: Token) -> bool:
+        """Whether the verb acts on "it", or on nothing that its own clause names."""
+        for token in self.clauses[verb.clause].tokens:
+            if token.place > verb.place and (
+                token.word in PRONOUNS or token.word in PREPOSITIONS or token.word == "as"
+            ):
+                following = self._at(token.place + 1)
+                return token.word not in DETERMINERS or following is None or not self.is_foreign(following)
+            if self.is_foreign(token) and not token.from_header:
+                return False
+        return True
+
+    def is_replaced(self, term: Term, found: dict[Term, Token]) -> bool:
+        """Whether another word stands in this term's place: "spark plug" for "drain plug"."""
+        for other, token in found.items():
+            step = term.token.place - other.token.place
+            if other.phrase == term.phrase and abs(step) == 1 and not other.is_value:
+                neighbour = self._at(token.place + step)
+                if neighbour and neighbour.clause == token.clause and neighbour.kind is not MARK:
+                    named = neighbour.key in PARTS and neighbour.key not in self.claim.keys
+                    if named or (step < 0 and self.is_foreign(neighbour)):
+                        return True
+        return False
+
+    def counted_by(self, number: Token) -> list[Token]:
+        """The words after a number, up to the noun that it counts."""
+        run: list[Token] = []
+        for token in self.tokens[number.place + 1 : number.place + 10]:
+            if token.clause != number.clause and not (token.word == "," and run and run[-1].kind is WORD):
+                break
+            if token.quantity and not token.quantity.unit:
+                break
+            if token.key and token.word != "x" and token.kind in (WORD, SIGN):
+                run.append(token)
+                if token.word.endswith("s") and not token.word.endswith("ss"):
+                    break
+            elif token.kind is WORD and token.key == "" and (run or token.word not in ("of", "the", "these", "de")):
+                break
+        return run
+
+    def _at(self, place: int) -> Token | None:
+        return self.tokens[place] if 0 <= place < len(self.tokens) else None
+
+    def _is_fragment(self, clause: Clause) -> bool:
+        return not clause.verbs and not any(token.word in _AUXILIARIES for token in clause.tokens[:4])
+
+    def _is_further_off(self, verb: Token, thing: Token) -> bool:
+        """Whether the verb has another object, and the thing only says where: "the hose behind the filter"."""
+        seen_object = False
+        for token in self.tokens[verb.place + 1 : thing.place]:
+            places = token.word in _ELSEWHERE or (token.word in ("from", "on") and verb.key in _TAKING_AWAY)
+            if seen_object and places and thing.quantity is None:
+                return True
+            seen_object = seen_object or self.is_foreign(token)
+        return False
+
+    def _describes(self, term: Term, token: Token, anchor_term: Term, anchor: Token) -> bool:
+        """Whether two plain words speak of one thing."""
+        together = term.phrase == anchor_term.phrase
+        if token.kind is SIGN and not self._keeps_neighbour(term, token):
+            return False
+        if token.clause == anchor.clause:
+            if not together or abs(token.place - anchor.place) <= len(self.claim.terms) or token.kind is SIGN:
+                return True
+            first, last = (token, anchor) if term.token.place < anchor_term.token.place else (anchor, token)
+            after, before = self._at(first.place + 1), self._at(last.place - 1)
+            return not (after and before and self.is_foreign(after) and self.is_foreign(before))
+        if self.sentence.is_row or (self.claim.verb and not together):
+            return True
+        return not self.names_other(self.clauses[max(token.clause, anchor.clause)]) or not self.names_other(
+            self.clauses[min(token.clause, anchor.clause)]
+        )
+
+    def _keeps_neighbour(self, term: Term, token: Token) -> bool:
+        """A character counts only beside one that it stands beside in the fact."""
+        beside = [(t.token.place - term.token.place, t.token.key) for t in self.claim.terms if t.token.kind is SIGN]
+        beside = [(step, key) for step, key in beside if abs(step) == 1]
+        return not beside or any((near := self._at(token.place + step)) and near.key == key for step, key in beside)
+
+    def _measures(self, value: Token, token: Token) -> bool:
+        own, other = self.clauses[value.clause], self.clauses[token.clause]
+        if own is other:
+            return not any(t.word in _ELSEWHERE for t in self.tokens[max(0, token.place - 4) : token.place])
+        has_subject = self.names_other(own, value)
+        if self.has_rival(other, value):
+            if has_subject:
+                return False
+            if self.claim_words(own) - self.claim_words(other):
+                return True  # "the intake clearance is 0.2 mm and the exhaust 0.3 mm"
+            leads = not any(t.quantity and t.place < token.place for t in other.tokens)
+            return leads and token.clause < value.clause and not token.from_header
+        if self.sentence.is_row:
+            return True
+        if token.clause > value.clause:
+            later = self.clauses[value.clause + 1 :]
+            if any(self.has_rival(clause, value) for clause in later) or later[0] is not other:
+                return False
+            if other.opener == "and":  # "27 Nm for the filter and the drain plug"
+                return self._is_fragment(other) and not self.names_other(
+                    Clause("", own.tokens[: own.tokens.index(value)])
+                )
+            return not has_subject and (
+                other.opener in ("if", "when") or (other.opener in (",", "-") and not other.verbs)
+            )
+        between = self.clauses[token.clause + 1 : value.clause]
+        if any(c.verbs and c.opener not in _SUBORDINATE and self.names_other(c) for c in between):
+            return False
+        if not has_subject:
+            return bool(self.claim_words(own)) or not any(
+                self.has_rival(c, value) and self.names_other(c) for c in between
+            )
+        if any(self.has_rival(clause, value) for clause in between):
+            return False
+        if self.claim_words(own) and not other.verbs:
+            return True
+        # "Tighten the drain plug and the filter to 27 Nm"
+        if own.opener not in ("and", "or") or own.tokens[0] in own.verbs:
+            return False
+        both = any(t.word in ("both", "each", "all", "are") for t in own.tokens)
+        return both or (self._is_fragment(own) and not any(t.quantity for t in other.tokens))
+
+    def _counts(self, number: Token, token: Token) -> bool:
+        run = self.counted_by(number)
+        if token in run:
+            return True
+        if any(self.is_foreign(word) or word.key in PARTS for word in run):
+            return False
+        before = self._at(number.place - 1)
+        if before and before is not token and self.is_foreign(before) and not before.from_header:
+            return False  # "cylinder 3"
+        return token.place < number.place and self._measures(number, token)
+
+    def _labels(self, value: Token, token: Token) -> bool:
+        """A code or a bare number goes with the words that no like value is nearer to."""
+        following, before = self._at(token.place + 1), self._at(value.place - 1)
+        if (
+            following
+            and following is not value
+            and is_alike(value, following)
+            and before
+            and before.kind is WORD
+            and before.key
+        ):
+            return False  # "pin 5" is not in "pin 3 of connector 5"
+        if token.clause == value.clause:
+            return True
+        own = self.clauses[value.clause]
+        rivals = [number for number, clause in enumerate(self.clauses) if self.has_rival(clause, value)]
+        if token.clause in rivals:
+            return not self.names_other(own, value) and token.clause < value.clause and not token.from_header
+        if token.clause > value.clause:
+            later = [number for number in rivals if number > value.clause]
+            return not later or (token.clause < later[0] and not self.names_other(own, value))
+        return not any(token.clause < number < value.clause for number in rivals) and not (
+            rivals and self.names_other(own, value)
+        )

@@ -1,0 +1,182 @@
+"""Parse an expected fact into claims, each a few terms that must be found together."""
+
+import itertools
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+from facts.clauses import Clause
+from facts.languages import ENGLISH, Language
+from facts.markup import plain
+from facts.sentences import HAS_VALUE, Sentence
+from facts.tokens import CODE, LIMIT, MARK, PARTICLE, SIGN, WORD, Negation, Token, word_key
+from facts.vocabulary import IMPLIED, PHRASAL, key_of, opposites
+
+LONGEST_FACT = 2000
+_REPLACE, _NEW = key_of("replace"), key_of("new")
+_FITTING = frozenset({key_of("use"), key_of("install"), _REPLACE})
+_FREE_STANDING = ("", "and", "or", ";", "then", "but", "/")
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    token: Token
+    keys: frozenset[str]
+    opposites: frozenset[str]
+    phrase: int  # terms that stand side by side share it: "fuel filter"
+    is_verb: bool = False
+    is_implied: bool = False  # by the value's unit, so it may be left out
+
+    @property
+    def is_value(self) -> bool:
+        return self.token.quantity is not None or self.token.kind is CODE
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    terms: tuple[Term, ...]
+    opener: str  # how the fact joins it to the claim before
+    is_tied: bool  # a condition or a detail, which must stand with the claim before
+
+    @cached_property
+    def value(self) -> Term | None:
+        """The term that the others are bound to: a measure, else a number, else a code."""
+        values = [term for term in self.terms if term.is_value]
+        return min(
+            values, key=lambda t: (not (t.token.quantity and t.token.quantity.unit), t.token.kind is CODE), default=None
+        )
+
+    @cached_property
+    def verb(self) -> Term | None:
+        return next((term for term in self.terms if term.is_verb), None)
+
+    @cached_property
+    def head(self) -> Term | None:
+        """The last word of the first noun phrase."""
+        nouns = [term for term in self.terms if not term.is_verb and not term.is_value]
+        return next((term for term in reversed(nouns) if term.phrase == nouns[0].phrase), None)
+
+    @cached_property
+    def counted(self) -> Term | None:
+        """What a bare number counts: "bolts" in "3 cover bolts"."""
+        value = self.value
+        if not value or not value.token.quantity or value.token.quantity.unit:
+            return None
+        after = [t for t in self.terms[self.terms.index(value) + 1 :] if t.phrase == value.phrase and not t.is_value]
+        plural = (term for term in after if term.token.word.endswith("s"))
+        return next(plural, after[-1] if after else None)
+
+    @cached_property
+    def is_negative(self) -> bool:
+        return any(term.token.negation for term in self.terms)
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        return frozenset().union(*(term.keys for term in self.terms))
+
+    @cached_property
+    def cues(self) -> frozenset[str]:
+        """A sentence with none of these can't state the claim."""
+        if self.value:
+            return self.value.keys | {HAS_VALUE}
+        words = [term.token.word for term in self.terms if term.token.kind is WORD]
+        halves = {word[:cut] for word in words for cut in range(2, len(word) - 1)} - ENGLISH.stop_words
+        verbs = {verb for (verb, _), meaning in PHRASAL.items() if meaning in self.keys}
+        return self.keys | halves | verbs | ({_NEW} if _REPLACE in self.keys else set())
+
+
+@lru_cache(maxsize=32768)
+def parse(fact: str, language: Language, decimal_comma: bool = False) -> tuple[Claim, ...]:
+    if len(fact) > LONGEST_FACT:
+        return ()
+    sentence = aside(fact, language, decimal_comma=decimal_comma)
+    groups: list[tuple[str, list[Term]]] = []
+    for clause in sentence.clauses:
+        terms = _terms(clause, language)
+        if terms and groups and _completes(groups[-1][1], terms, clause.opener):
+            groups[-1][1].extend(terms)
+        elif terms:
+            groups.append((clause.opener, terms))
+    if not groups:  # only small words, such as "No" or "The Who"
+        small = [Term(t, frozenset({t.word}), frozenset(), 0) for t in sentence.tokens if t.kind is not MARK]
+        return (Claim(tuple(small), "", is_tied=False),) if small else ()
+    _share_verbs(groups)
+    return tuple(
+        Claim(_with_implied(terms), opener, n > 0 and (opener not in _FREE_STANDING or groups[n - 1][0] == "if"))
+        for n, (opener, terms) in enumerate(groups)
+    )
+
+
+def aside(text: str, language: Language, *, decimal_comma: bool = False) -> Sentence:
+    """A fact or a query, read as one sentence."""
+    text = plain(text)
+    sentence = Sentence(text, 0, len(text), language, decimal_comma=decimal_comma)
+    sentence.is_answer = False
+    return sentence
+
+
+def _terms(clause: Clause, language: Language) -> list[Term]:
+    terms: list[Term] = []
+    tokens = clause.tokens
+    phrase = tokens[0].place if tokens else 0
+    for place, token in enumerate(tokens):
+        if not token.key or token.also in (PARTICLE, LIMIT):
+            phrase = phrase if token.word == "-" or token.kind is SIGN else token.place + 1
+            continue
+        is_verb = token in clause.verbs
+        keys = {token.key}
+        if token.also == _REPLACE:
+            keys = set(_FITTING)
+        elif token.also:
+            keys = {token.also} | {t.word for t in tokens if t.also == PARTICLE and t.word in ("on", "off")}
+        elif token.key == _NEW:
+            keys.add(_REPLACE)
+        elif token.quantity and not token.quantity.unit and token.word.isdigit() and not _before_plural(tokens, place):
+            keys.add(f"{token.word}th")
+        contrary = opposites(token.word, token.also or token.key) if language is ENGLISH and token.kind is WORD else ()
+        keys |= _run_together(tokens, place, language)
+        terms.append(Term(token, frozenset(keys), frozenset(contrary) - keys, -1 if is_verb else phrase, is_verb))
+    return terms
+
+
+def _before_plural(tokens: list[Token], place: int) -> bool:
+    return any(token.word.endswith("s") for token in tokens[place + 1 : place + 3])
+
+
+def _run_together(tokens: list[Token], place: int, language: Language) -> set[str]:
+    """The keys of this word written as one with a neighbour: "drainplug", "E42"."""
+    before = [token for token in tokens[max(0, place - 2) : place] if token.word != "-"][-1:]
+    after = [token for token in tokens[place + 1 : place + 3] if token.word != "-"][:1]
+    pairs = [(token, tokens[place]) for token in before] + [(tokens[place], token) for token in after]
+    joined = [
+        a.word + b.word for a, b in pairs if (a.key or a.raw == "A") and b.key and not (a.word + b.word).isdigit()
+    ]
+    return {word_key(word, language) if word.isalpha() else word for word in joined}
+
+
+def _completes(earlier: list[Term], terms: list[Term], opener: str) -> bool:
+    """Whether these only give the value of what came before: "drain plug, 27 Nm"."""
+    if opener not in (",", "-", "|"):
+        return False
+    return all(term.is_value for term in terms) and not any(term.is_value for term in earlier)
+
+
+def _share_verbs(groups: list[tuple[str, list[Term]]]) -> None:
+    """Spell out "replace the gasket and seal" and "remove and clean the filter"."""
+    for (_, earlier), (opener, terms) in itertools.pairwise(groups):
+        if opener not in ("and", "or", ",") or not earlier[0].is_verb:
+            continue
+        if len(earlier) == 1 and terms[0].is_verb:
+            earlier.extend(terms[1:])
+        elif not any(term.is_verb or term.is_value for term in terms):
+            terms.insert(0, earlier[0])
+
+
+def _with_implied(terms: list[Term]) -> tuple[Term, ...]:
+    implied: set[str] = set()
+    for term in terms:
+        if term.is_value:
+            implied |= IMPLIED.get(term.token.quantity.dimension if term.token.quantity else "code", frozenset())
+    return tuple(
+        replace(term, is_implied=True) if term.token.key in implied and term.token.negation is Negation.NONE else term
+        for term in terms
+    )

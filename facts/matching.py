@@ -1,0 +1,261 @@
+"""Weigh each place in a sentence where a claim might be stated."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from facts.binding import Binding
+from facts.claims import Claim, Term
+from facts.context import Query, borrow, denies_its_list, echoes
+from facts.polarity import is_warned_against
+from facts.sentences import Sentence
+from facts.tokens import CODE, MARK, WORD, Negation, Token, word_key
+from facts.values import gives_both_ends, is_alike, is_same, lacks_unit, overlaps, twins_disagree
+from facts.verdicts import Finding, Span
+from facts.vocabulary import HARMS, LABELS, key_of
+
+MET, CONTRADICTED, MISSING, UNSURE = Finding
+_MOST_TRIES = 6  # places for one term in one sentence; keeps the work linear
+_BOUND_WORDS = {"max": key_of("maximum"), "min": key_of("minimum")}
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    finding: Finding
+    reason: str  # "{}" stands for the answer's words at the span
+    span: Span
+    binding: Binding
+    anchor: Token
+    borrowed: int = 0  # terms that came from outside the sentence
+    is_hedge: bool = False  # stated, but as one of several possibilities
+
+
+def weigh(claim: Claim, sentence: Sentence, query: Query) -> Iterator[Evidence]:
+    binding = Binding(claim, sentence, query.familiar)
+    hits = {term: _find(term, sentence) for term in claim.terms}
+    if value := claim.value:
+        anchor_term = value
+        others = [t for t in sentence.tokens if (t.quantity or t.kind is CODE) and not t.muted and t not in hits[value]]
+        rivals = [t for t in others if is_alike(value.token, t) or lacks_unit(value.token, t)]
+        anchors = [t for t in hits[value][:_MOST_TRIES] + rivals[:_MOST_TRIES] if _can_anchor(claim, binding, t)]
+    else:
+        present = [term for term in (claim.head, claim.verb, *claim.terms) if term and hits[term]]
+        if not present:
+            return
+        anchor_term = present[0]
+        anchors = hits[anchor_term][:_MOST_TRIES]
+    for anchor in anchors:
+        if evidence := _Attempt(binding, hits, anchor_term, anchor, query).conclude():
+            yield evidence
+
+
+def _find(term: Term, sentence: Sentence) -> list[Token]:
+    index, wanted = sentence.index, term.token
+    found = [token for key in term.keys for token in index.get(key, ())]
+    if wanted.quantity:
+        found = [token for token in found if not token.quantity]
+        found += [token for token in sentence.tokens if token.quantity and not token.muted and is_same(wanted, token)]
+    elif not wanted.key:
+        return [token for token in found if wanted.word != "no" or _stands_alone(sentence, token)]
+    elif not found:
+        if wanted.key.endswith("th") and wanted.key[:-2].isdigit():
+            return [
+                t
+                for t in sentence.tokens
+                if t.quantity and not t.muted and t.quantity.ends == (int(wanted.key[:-2]),) * 2
+            ]
+        return _spelled_apart(term, sentence)
+    return sorted(found, key=lambda token: token.place) if len(found) > 1 else found
+
+
+def _stands_alone(sentence: Sentence, token: Token) -> bool:
+    return all(following.kind is MARK for following in sentence.tokens[token.place + 1 : token.place + 2])
+
+
+def _spelled_apart(term: Term, sentence: Sentence) -> list[Token]:
+    """Find "E42" in "E 42", and "dipstick" in "dip stick"."""
+    word, tokens = term.token.word, sentence.tokens
+    found = []
+    for first in tokens:
+        if first.kind is MARK or first.muted or not word.startswith(first.word) or not (first.key or first.raw == "A"):
+            continue
+        joined = first.word
+        for token in tokens[first.place + 1 : first.place + 8]:
+            joined += token.word.replace("-", "")
+            if joined == word or (term.token.kind is WORD and word_key(joined, sentence.language) == term.token.key):
+                found.append(first)
+            if joined == word or not word.startswith(joined):
+                break
+    return found
+
+
+def _can_anchor(claim: Claim, binding: Binding, token: Token) -> bool:
+    if token.quantity is None:
+        return True
+    before = binding.tokens[max(0, token.place - 2) : token.place]
+    label = next((t for t in reversed(before) if t.word != "."), None)
+    if label and label.word in LABELS and label.key not in claim.keys and not token.quantity.unit:
+        return False
+    return not (claim.counted and token.quantity.unit)
+
+
+class _Attempt:
+    """Gather a claim's terms around one anchor: the value, or else the main word."""
+
+    def __init__(
+        self, binding: Binding, hits: dict[Term, list[Token]], term: Term, anchor: Token, query: Query
+    ) -> None:
+        self.binding, self.claim, self.query = binding, binding.claim, query
+        self.hits, self.term, self.anchor = hits, term, anchor
+        self.found = {term: anchor}
+        self.borrowed: list[Token | bool] = []
+        self.contrary: list[Token] = []
+        self.lacking: list[Term] = []
+
+    def conclude(self) -> Evidence | None:
+        self._gather()
+        claim, anchor = self.claim, self.anchor
+        is_right = anchor in self.hits[self.term] or gives_both_ends(self.term.token, anchor, self.binding.tokens)
+        if self.lacking or (self.term is claim.head and self.binding.is_other_part(anchor)):
+            if not is_right or (not claim.value and len(self.lacking) * 2 > len(claim.terms)):
+                return None
+            words = " ".join(term.token.raw for term in self.lacking).replace("{", "").replace("}", "")
+            if self.contrary or not words:
+                return None
+            return self._say(UNSURE, f'the answer says {{}}, but doesn\'t tie it to "{words}"')
+        if not is_right:
+            return None if self.contrary else self._wrong_value()
+        if all(not term.keys.isdisjoint(self.query.keys) for term in self.found):
+            if True in self.borrowed:
+                return None
+            if echoes(self.binding.sentence, self.query):
+                return self._say(MISSING, "the answer only repeats the query")
+        agrees = self._is_denied() == claim.is_negative
+        if self.contrary:
+            return self._say(
+                CONTRADICTED if agrees and not claim.is_negative else UNSURE, "the answer says {}", whole=True
+            )
+        if not agrees:
+            return self._say(CONTRADICTED, "the answer says the opposite: {}", whole=True)
+        return self._doubt() or self._say(MET, "the answer says {}", whole=claim.is_negative)
+
+    def _gather(self) -> None:
+        binding, anchor = self.binding, self.anchor
+        absent = []
+        for term in self.claim.terms:
+            if term is self.term:
+                continue
+            near = sorted(self.hits[term], key=lambda t: (t.clause != anchor.clause, abs(t.place - anchor.place)))
+            token = next((t for t in near[:_MOST_TRIES] if binding.links(term, t, self.term, anchor)), None)
+            if (token is None or token.clause != anchor.clause) and (contrary := self._opposite(term, token)):
+                self.contrary.append(contrary)
+            elif token:
+                self.found[term] = token
+            elif not term.is_implied:
+                absent.append(term)
+        for term, token in list(self.found.items()):
+            if token.clause != anchor.clause and not term.is_verb and self._is_displaced(term):
+                absent.append(term)
+        for term in absent:
+            may_borrow = term.is_verb or not self.hits[term]
+            if may_borrow and (source := borrow(term, binding, anchor, self.found, self.query)):
+                self.borrowed.append(source)
+            else:
+                self.lacking.append(term)
+
+    def _is_displaced(self, term: Term) -> bool:
+        """Whether the anchor's own clause has another word in this term's place, and isn't one of a list."""
+        own = {other: token for other, token in self.found.items() if token.clause == self.anchor.clause}
+        following = self.binding.tokens[self.found[term].place + 1 : self.found[term].place + 2]
+        listed = any(token.word in ("and", "or", ",") for token in following)
+        return not listed and self.binding.is_replaced(term, own)
+
+    def _opposite(self, term: Term, linked: Token | None) -> Token | None:
+        if linked and self.binding.clauses[linked.clause].tokens[-1] is linked and linked.clause < self.anchor.clause:
+            return None  # "remove and refit the cover", "the front and rear tyres"
+        if linked and term.is_verb:
+            return None
+        index = self.binding.sentence.index
+        for token in (token for key in term.opposites for token in index.get(key, ())):
+            if token.key not in self.claim.keys or token.also in term.opposites:
+                near = token.clause == self.anchor.clause or (linked is None and self.binding.sentence.is_row)
+                if near and (not term.is_verb or self.binding.governs(token, self.anchor)):
+                    return token
+        return None
+
+    def _is_denied(self) -> bool:
+        claim, sentence = self.claim, self.binding.sentence
+        if sentence.parent and denies_its_list(sentence.parent):
+            return True
+        tokens = [*self.found.values(), *self.contrary]
+        tokens += [
+            token for token in self.borrowed if isinstance(token, Token) and token.key in claim.keys and claim.verb
+        ]
+        verb = self.found.get(claim.verb) if claim.verb else None
+        if verb and not claim.value and claim.verb and bool(claim.verb.token.negation) == claim.is_negative:
+            # "It won't start if you don't ..." aside, the verb decides, or an object denied outright: "use no oil".
+            tokens = [token for token in tokens if token is verb or token.clause == verb.clause]
+        least = Negation.DISTANT if claim.verb or claim.value or claim.is_negative else Negation.DIRECT
+        if any(token.negation >= least for token in tokens):
+            return True
+        acts = verb or (self.anchor if self.anchor.kind is WORD else None)
+        return bool(acts and claim.keys.isdisjoint(HARMS) and claim.verb and is_warned_against(sentence.clauses, acts))
+
+    def _wrong_value(self) -> Evidence | None:
+        expected, given = self.term.token, self.anchor
+        if given.negation or self.claim.is_negative:
+            return None
+        if lacks_unit(expected, given):
+            assert expected.quantity
+            if expected.quantity.unit in self.query.units:
+                return self._say(MET, "the answer says {}")
+            return self._say(UNSURE, "the answer says {}, without the unit")
+        if overlaps(expected, given):
+            return self._say(UNSURE, "the answer says {}, which overlaps the expected value but isn't it")
+        return self._say(CONTRADICTED, "the answer says {}")
+
+    def _doubt(self) -> Evidence | None:
+        """What keeps a claim whose terms are all there from being plainly stated."""
+        claim, anchor, binding = self.claim, self.anchor, self.binding
+        bound = self.term.token.bound
+        if bound and anchor.bound != bound:
+            if anchor.bound:
+                is_condition = binding.clauses[anchor.clause].opener in ("if", "when")
+                return self._say(UNSURE if is_condition else CONTRADICTED, "the answer says {}", whole=True)
+            if _BOUND_WORDS[bound] not in self.query.keys:
+                return self._say(UNSURE, "the answer says {}, but not as a limit")
+        if twins_disagree(anchor):
+            return self._say(UNSURE, "the answer gives two figures that disagree: {}", whole=True, is_hedge=True)
+        if anchor.quantity and self._is_one_of_two():
+            return self._say(UNSURE, "the answer doesn't settle on one value: {}", whole=True, is_hedge=True)
+        if claim.verb and (verb := self.found.get(claim.verb)) and claim.opener not in ("if", "unless", "when"):
+            clause = binding.clauses[verb.clause]
+            if clause.opener == "if" and not verb.word.endswith("ed"):
+                return self._say(UNSURE, "the answer only supposes it: {}", whole=True)
+        return None
+
+    def _is_one_of_two(self) -> bool:
+        tokens, place = self.binding.tokens, self.anchor.place
+        for step in (-1, 1):
+            near = [t for t in tokens[place + step :: step][:5] if t.word not in _MAYBE] if place + step >= 0 else []
+            if len(near) > 1 and near[0].word == "or" and near[1].quantity:
+                last = max(place, near[1].place)
+                qualified = any(
+                    token.word in ("with", "without", "for", "on", "if", "when")
+                    for token in tokens[last + 1 : last + 2]
+                )
+                if is_alike(self.anchor, near[1]) and not is_same(self.anchor, near[1]) and not qualified:
+                    return True
+        return False
+
+    def _say(self, finding: Finding, reason: str, *, whole: bool = False, is_hedge: bool = False) -> Evidence:
+        tokens = [*self.found.values(), *self.contrary]
+        if whole:
+            numbers = {token.clause for token in tokens}
+            tokens = [t for number in numbers for t in self.binding.clauses[number].tokens if t.word not in (".", "。")]
+        elif finding is CONTRADICTED and not self.binding.sentence.is_row:
+            tokens = [token for term, token in self.found.items() if not term.is_verb]
+        span = min(token.start for token in tokens), max(token.end for token in tokens)
+        return Evidence(finding, reason, span, self.binding, self.anchor, len(self.borrowed), is_hedge)
+
+
+_MAYBE = (",", "maybe", "perhaps", "possibly")

@@ -1,0 +1,283 @@
+"""Join tokens into quantities: signs, number words, units, ranges, tolerances and second units."""
+
+from dataclasses import replace
+
+from facts.languages import ENGLISH, Language, wordset
+from facts.numerals import HAN_DIGITS, HAN_POWERS, SCALES, han_number, numeral, spelled
+from facts.quantity import Quantity
+from facts.tokens import CODE, MARK, NUMBER, SIGN, WORD, Token
+from facts.units import Unit, begins_unit, unit_named
+
+_PERIODS = {"annually": "year", "yearly": "year", "monthly": "month", "weekly": "week", "daily": "day"}
+_PARTS = {"half": 2, "halves": 2, "third": 3, "thirds": 3, "quarter": 4, "quarters": 4, "eighth": 8, "eighths": 8}
+_STARTERS = frozenset({*_PERIODS, *HAN_DIGITS, *HAN_POWERS, "half", "quarter", "twice", "dozen"})
+_ONE_OF = wordset("a an every each per")
+_COUNTERS = frozenset("个颗根次条只圈個本回枚つ")
+_THROUGH = wordset("- ~ to through thru bis a al 至 到 до")
+_BETWEEN = wordset("between zwischen entre tra tussen")
+_MINUS = wordset("minus negative moins menos")
+_AFTER_INCH = wordset("of from to at for on with is")
+_LONGEST_UNIT = 6  # tokens
+
+
+def may_be_number(token: Token, language: Language) -> bool:
+    if token.kind is NUMBER or token.word in _STARTERS:
+        return True
+    return token.kind is WORD and bool(token.key) and spelled(token.raw.lower(), language.code) is not None
+
+
+def join_quantities(tokens: list[Token], text: str, language: Language, *, decimal_comma: bool) -> list[Token]:
+    """The tokens, with each quantity as one."""
+    return _Joiner(tokens, text, language, decimal_comma).join()
+
+
+def unit_at(tokens: list[Token], start: int) -> tuple[Unit | None, int]:
+    """The longest unit that begins at a place, and the place after it."""
+    found: tuple[Unit | None, int] = None, start
+    spelling = ""
+    for place in range(start, min(start + _LONGEST_UNIT, len(tokens))):
+        token = tokens[place]
+        spaced = place > start and token.start > tokens[place - 1].end
+        if spaced and (token.kind is NUMBER or token.word in ("a", "-", '"')):
+            break
+        spelling += token.raw
+        if not begins_unit(spelling):
+            break
+        if token.word not in (".", "-") and (unit := unit_named(spelling)):
+            following = tokens[place + 1] if place + 1 < len(tokens) else None
+            if not (spaced and token.word == "in" and following and following.kind is WORD):
+                found = unit, place + 1
+    return found
+
+
+class _Joiner:
+    def __init__(self, tokens: list[Token], text: str, language: Language, decimal_comma: bool) -> None:
+        self.tokens, self.text, self.language, self.decimal_comma = tokens, text, language, decimal_comma
+        self.words = [token.word for token in tokens] + [""] * 6  # so that looking past either end finds nothing
+
+    def join(self) -> list[Token]:
+        joined: list[Token] = []
+        place = 0
+        while place < len(self.tokens):
+            token = self.tokens[place]
+            found = None
+            if token.word in _ONE_OF or token.word in _MINUS or token.word == "-" or self._starts(place):
+                found = self._quantity(place)
+            if found is None:
+                joined.append(token)
+                place += 1
+                continue
+            quantity, after = found
+            if code := self._code(place, quantity, after):
+                token, after = code
+            else:
+                raw = self.text[slice(*quantity.span)]
+                word = "".join(self.words[place:after])
+                token = Token(NUMBER, raw, word, word, *quantity.span, quantity=quantity)
+                token.twin, after = self._twin(quantity, after)
+            joined.append(token)
+            place = after
+        _share_units(joined)
+        return joined
+
+    def _starts(self, place: int) -> bool:
+        return place < len(self.tokens) and may_be_number(self.tokens[place], self.language)
+
+    def _touches(self, place: int) -> bool:
+        """Whether no space stands before this token."""
+        return 0 < place < len(self.tokens) and self.tokens[place - 1].end == self.tokens[place].start
+
+    def _quantity(self, place: int) -> tuple[Quantity, int] | None:
+        if (found := self._amount(place)) is None:
+            return None
+        first, after = found
+        link = self.words[after]
+        between = self.words[place - 1] in _BETWEEN and self.language.joiners.get(link) == "and"
+        if link in ("±", "+/-", "+-") or self.words[after : after + 3] == ["plus", "or", "minus"]:
+            if found := self._amount(after + (3 if link == "plus" else 1)):
+                return _with_tolerance(first, found[0]), found[1]
+        elif link in _THROUGH or between:
+            if (
+                found := self._amount(after + 1, signed=link != "-" or not self._touches(after + 1) or first.value < 0)
+            ) and (whole := _range(first, found[0])):
+                return whole, found[1]
+        elif first.dimension in ("time", "length") and (found := self._amount(after + (link == "and"))):
+            rest = found[0]
+            if first.unit and rest.unit and (first.unit.symbol, rest.unit.symbol) in _COMPOUNDS:
+                total = first.unit.convert(first.value, rest.unit) + rest.value
+                return Quantity(total, rest.unit, (first.span[0], rest.span[1])), found[1]
+        return first, after
+
+    def _amount(self, start: int, *, signed: bool = True) -> tuple[Quantity, int] | None:
+        """One number with its sign and unit."""
+        words, place, sign = self.words, start, 1
+        if words[place] == "+":
+            place += 1
+        elif words[place] in _MINUS or (words[place] == "-" and signed and self._is_minus(place)):
+            place, sign = place + 1, -1
+        if words[place] in _PERIODS:
+            token = self.tokens[place]
+            return Quantity(1, unit_named(_PERIODS[token.word]), (token.start, token.end)), place + 1
+        if (found := self._number(place)) is None:
+            return None
+        value, step, after = found
+        unit, end = self._unit(after, value)
+        if unit and words[end : end + 3] == ["and", "a", "half"]:
+            value, end = value + 0.5, end + 3
+        if unit is None and not self._counts(place, after):
+            return None
+        if words[end : end + 2] == ["below", "zero"]:
+            sign, end = -1, end + 2
+        return Quantity(sign * value, unit, (self.tokens[start].start, self.tokens[end - 1].end), step=step), end
+
+    def _is_minus(self, place: int) -> bool:
+        if not self._touches(place + 1) or self.tokens[place + 1].kind is not NUMBER:
+            return False
+        return not self._touches(place) or self.tokens[place - 1].kind in (MARK, SIGN)
+
+    def _number(self, place: int) -> tuple[float, float, int] | None:
+        if place >= len(self.tokens):
+            return None
+        words, token, step = self.words, self.tokens[place], 1.0
+        after = place + 1
+        if token.kind is NUMBER:
+            value, step = numeral(token.raw, self.decimal_comma)
+        elif token.word in HAN_DIGITS or token.word in HAN_POWERS:
+            while after < place + 8 and (words[after] in HAN_DIGITS or words[after] in HAN_POWERS):
+                after += 1
+            value = han_number("".join(words[place:after]))
+        elif token.word in _ONE_OF:
+            value = 1
+        elif token.word in ("half", "quarter", "twice", "dozen"):
+            value = {"half": 0.5, "quarter": 0.25, "twice": 2, "dozen": 12}[token.word]
+            after += value < 1 and words[after] == "of"
+            after += value < 1 and words[after] in ("a", "an")
+        elif found := self._spelled(place):
+            value, step, after = found
+        else:
+            return None
+        if words[after] in SCALES:
+            value, step, after = value * SCALES[words[after]], step * SCALES[words[after]], after + 1
+        if words[after : after + 2] == ["and", "a"] and words[after + 2] in _PARTS:
+            return value + 1 / _PARTS[words[after + 2]], 1 / 16, after + 3
+        part = after + (words[after] == "-")
+        if token.kind is WORD and words[part] in _PARTS and value < _PARTS[words[part]]:
+            after = part + 1 + (words[part + 1] == "of")
+            return value / _PARTS[words[part]], 1 / 16, after + (words[after] in ("a", "an"))
+        return value, step, after
+
+    def _spelled(self, start: int) -> tuple[float, float, int] | None:
+        best, phrase = None, []
+        for place in range(start, min(start + 12, len(self.tokens))):
+            word = self.tokens[place].raw.lower()
+            if word == "-":
+                continue
+            phrase.append(word)
+            if place > start and word in ("and", "et", "y", "e"):
+                continue
+            if (value := spelled(" ".join(phrase), self.language.code)) is None:
+                break
+            best = value, 1.0, place + 1
+        if best and self.words[best[2]] == "point":
+            value, step, after = best[0], 1.0, best[2] + 1
+            while step > 1e-6 and (digit := spelled(self.words[after], "en")) is not None and digit < 10:
+                value, step, after = value + digit * step / 10, step / 10, after + 1
+            return (value, step, after) if step < 1 else best
+        return best
+
+    def _unit(self, after: int, value: float) -> tuple[Unit | None, int]:
+        hyphen = self.words[after] == "-" and self._touches(after) and self._touches(after + 1)
+        unit, end = unit_at(self.tokens, after + hyphen)
+        if unit is None:
+            return None, after
+        if self.words[after - 1] in _ONE_OF and self.words[after - 2] not in ("half", "of", "quarter"):
+            # "An hour" is a quantity; "a bar" and "a second bolt" are not.
+            is_unit = unit.dimension in ("time", "volume") and len(self.words[after]) > 2 and unit.symbol != "s"
+        elif end > after + hyphen + 1 or self._touches(after):
+            is_unit = not (self.words[after] == "s" and value >= 1000) and not self._closes_quote(after)
+        elif self.words[after] == "in":
+            following = self.tokens[end] if end < len(self.tokens) else None
+            is_unit = value % 1 > 0 or not following or following.kind is MARK or following.word in _AFTER_INCH
+            is_unit = is_unit or (value < 100 and self.words[end] in _SIZED)
+        else:
+            is_unit = self.tokens[after].raw not in ("a", "c", "f", '"', "n", "um")
+        return (unit, end) if is_unit else (None, after)
+
+    def _closes_quote(self, place: int) -> bool:
+        if self.words[place] != '"':
+            return False
+        before = next((p for p in range(place - 1, max(place - 30, -1), -1) if self.words[p] == '"'), None)
+        return before is not None and not (self._touches(before) and self.tokens[before - 1].kind is not MARK)
+
+    def _counts(self, place: int, after: int) -> bool:
+        """Whether a number without a unit is one at all: not "a", "the old one" or the 一 of 一般."""
+        token = self.tokens[place]
+        if token.kind is SIGN:
+            return self.words[after] in _COUNTERS
+        if token.word in _ONE_OF:
+            return after > place + 1
+        if token.word == "one" and after == place + 1 and self.language is ENGLISH:
+            counted = after < len(self.tokens) and self.tokens[after].key
+            return bool(counted) or self.words[place - 1] in ("", "is", "only", "just", ":", "number")
+        return True
+
+    def _code(self, place: int, quantity: Quantity, after: int) -> tuple[Token, int] | None:
+        """A bare number that turns out to be a code (12B) or a ratio (50 to 1)."""
+        if quantity.unit or self.tokens[place].kind is not NUMBER or after != place + 1 or after >= len(self.tokens):
+            return None
+        following = self.tokens[after]
+        if self._touches(after) and following.raw.isupper() and following.raw.isascii() and following.raw != "X":
+            word, after = self.words[place] + following.word, after + 1
+        elif self.words[after : after + 2] == ["to", "1"] and not unit_at(self.tokens, after + 2)[0]:
+            word, after = f"{self.words[place]}:1", after + 2
+        else:
+            return None
+        start, end = quantity.span[0], self.tokens[after - 1].end
+        return Token(CODE, self.text[start:end], word, word, start, end), after
+
+    def _twin(self, first: Quantity, after: int) -> tuple[Quantity | None, int]:
+        if first.unit is None or self.words[after] not in ("(", "[", "/"):
+            return None, after
+        start = after + 1
+        while self.words[start] in ("about", "approx", "approximately", "roughly", "around", "or", "~", "≈", "."):
+            start += 1
+        found = self._quantity(start)
+        if not found or found[0].dimension != first.dimension or found[0].unit is first.unit:
+            return None, after
+        if self.words[after] == "/":
+            return found if first.dimension != "time" else (None, after)
+        return (found[0], found[1] + 1) if self.words[found[1]] in (")", "]") else (None, after)
+
+
+_COMPOUNDS = {("h", "min"), ("min", "s"), ("ft", "in")}
+_SIZED = wordset("and or long wide deep thick high tall apart diameter drive socket wrench hose pipe gap clearance")
+
+
+def _range(low: Quantity, high: Quantity) -> Quantity | None:
+    if low.unit and low.dimension != high.dimension and not (low.dimension == "angle" and high.unit):
+        return None
+    start = low.value
+    if low.unit and high.unit and low.dimension == high.dimension:
+        start = low.unit.convert(start, high.unit)
+    if start >= high.value:
+        return None
+    return Quantity(start, high.unit, (low.span[0], high.span[1]), high.value, step=min(low.step, high.step))
+
+
+def _with_tolerance(middle: Quantity, margin: Quantity) -> Quantity:
+    unit, tolerance = middle.unit or margin.unit, margin.value
+    if margin.dimension == "share" and middle.unit and middle.dimension != "share":
+        tolerance *= abs(middle.value) / 100
+    elif unit and margin.unit and unit.dimension == margin.dimension:
+        tolerance *= margin.unit.size / unit.size
+    return replace(middle, unit=unit, tolerance=tolerance, span=(middle.span[0], margin.span[1]))
+
+
+def _share_units(tokens: list[Token]) -> None:
+    """In "27 and 18 Nm" the unit is both numbers'."""
+    for place in range(len(tokens) - 3, -1, -1):
+        bare, last = tokens[place].quantity, tokens[place + 2].quantity
+        if bare and last and last.unit and not bare.unit and tokens[place + 1].word in ("and", "or", "/", "x", "×"):
+            counts = tokens[place + 1].word in ("x", "×") and bare.value < 10  # 3 x 10 mm bolts
+            if not counts:
+                tokens[place].quantity = replace(bare, unit=last.unit)

@@ -1,0 +1,196 @@
+"""Which words a sentence denies, and which values it gives as limits."""
+
+import re
+
+from facts.clauses import Clause
+from facts.languages import Language, wordset
+from facts.tokens import CODE, LIMIT, MARK, SIGN, Negation, Token
+from facts.vocabulary import HARMS, keys
+
+_WITHOUT = wordset("without excluding ohne sans sin senza sem zonder")
+# After a negator these make it none: "don't forget to", "not only".
+_CANCELLING = keys("forget hesitate fail neglect only matter doubt overlook omit") | {"just", "skip"}
+# What may stand between a negator and the thing that it rejects: "never use bleach".
+_LIGHT = keys("use add apply install recommend require cause longer necessary due replace fill pour try think believe")
+_REJECTING = wordset(
+    "unnecessary prohibited forbidden wrong incorrect unsafe discouraged avoided myth outdated optional"
+)
+_APPROVING = keys("""require necessary recommend correct right allow permit advise advisable safe acceptable cause
+    problem issue fault culprit suitable use apply valid true approve enough blame idea specification""") | {"needed"}
+_COPULAS = wordset("is are was were be been isnt arent")
+_LIST_OPENERS = (",", "or", "and")
+_MAX = wordset("maximum max below under less fewer lower within < <= ≤ maximal hochstens maximo unter")
+_MIN = wordset(
+    "minimum min above over more greater higher exceed exceeds exceeding beyond past > >= ≥ mindestens minimo"
+)
+_NAMED_LIMITS = wordset("maximum max minimum min")
+_BEFORE_VALUE = wordset("than to of about approximately the a equal . :")
+_PHRASE_LIMITS = {("at", "least"): "min", ("at", "most"): "max", ("up", "to"): "max"}
+_DENYING_SIGNS = re.compile("不(?![锈同断足良超低少得超]|得超)|勿|禁|别(?<![特分区级类识]别)|无需|無需|没有|避免|请勿")
+_DENYING_ENDINGS = re.compile("ない|ません|禁止|不要|べからず|ずに|마십시오|마세요|않")
+
+
+def mark_polarity(clauses: list[Clause], language: Language) -> None:
+    carried = False
+    for number, clause in enumerate(clauses):
+        carried = _mark_negation(clause, language, carried and _continues(clauses, number))
+        if any(token.kind is SIGN for token in clause.tokens):
+            _mark_unspaced(clause)
+        _mark_limits(clause)
+
+
+def _continues(clauses: list[Clause], number: int) -> bool:
+    """Whether a denial runs on into this clause: "do not cut, bend or heat the pipe"."""
+    clause = clauses[number]
+    if clause.opener in ("or", "to"):
+        return True
+    if clause.opener == "and":
+        return not clause.verbs and len(clause.tokens) <= 3 and not any(t.quantity for t in clause.tokens)
+    if clause.opener != ",":
+        return False
+    if not any(token.key for token in clauses[number - 1].tokens) or _is_aside(clause):
+        return True  # "never, under any circumstances, run it dry"
+    for later in clauses[number : number + 5]:
+        if later.opener != ",":
+            return later.opener == "or"
+        if len(later.tokens) > 3:
+            break
+    return _is_aside(clauses[number - 1])
+
+
+def _is_aside(clause: Clause) -> bool:
+    return any(token.word in ("circumstances", "ever") for token in clause.tokens) and len(clause.tokens) <= 3
+
+
+def _mark_negation(clause: Clause, language: Language, carried: bool) -> bool:
+    """Mark the clause's denied tokens, and say whether a denial is open at its end."""
+    tokens = clause.tokens
+    state = outside = Negation.DIRECT if carried else Negation.NONE
+    for place, token in enumerate(tokens):
+        word = token.word
+        if token.kind is MARK:
+            if word == "(":
+                outside = state
+            elif word == ")":
+                state = outside
+            elif word == ":" and place + 1 < len(tokens) and any(t.negation for t in tokens[max(0, place - 6) : place]):
+                state = Negation.NONE
+        elif word in language.negators:
+            if _negates(tokens, place):
+                state = Negation.DIRECT
+                if language.negates_backwards or _rejects_subject(tokens, place):
+                    _deny(tokens[:place])
+        elif word in _WITHOUT:
+            # "Never start it without checking the oil" asks for the check.
+            token.key = token.key if state else ""
+            token.negation, state = state, Negation.NONE if state else Negation.DIRECT
+        elif word in ("instead", "rather") and place + 1 < len(tokens) and tokens[place + 1].word in ("of", "than"):
+            token.key, state = "", Negation.DIRECT
+        elif word == "free" and place > 1 and tokens[place - 1].word == "-":
+            tokens[place - 2].negation = Negation.DIRECT
+        elif token.key:
+            if word in _REJECTING and not state and any(t.word in _COPULAS for t in tokens[max(0, place - 2) : place]):
+                _deny(tokens[:place])
+                state = Negation.DIRECT
+            elif word in ("high", "low", "much", "tight") and place > 1 and tokens[place - 1].word == "too":
+                _deny([earlier for earlier in tokens[:place] if earlier.quantity])
+            token.negation = state
+            if state and _is_verb(tokens, place):
+                state = Negation.DISTANT
+    return bool(state)
+
+
+def _is_verb(tokens: list[Token], place: int) -> bool:
+    """A word between a negator and an article or preposition is the verb that is denied."""
+    following = tokens[place + 1] if place + 1 < len(tokens) else None
+    return (
+        tokens[place].key not in _LIGHT and following is not None and not following.key and following.kind is not MARK
+    )
+
+
+def _negates(tokens: list[Token], place: int) -> bool:
+    following = tokens[place + 1] if place + 1 < len(tokens) else None
+    word, before = tokens[place].word, tokens[place - 1].word if place else ""
+    if word == "no" and (following is None or following.kind is MARK or before in ("part", "model", "serial")):
+        return False  # "No, replace it" and "part No. 5"
+    if word.startswith(("avoid", "skip")) and before in ("to", "not", "dont", "never"):
+        return before == "to" and word == "avoid" and place > 1  # "to avoid damage use ..." denies nothing
+    return following is None or (following.key or following.word) not in _CANCELLING
+
+
+def _rejects_subject(tokens: list[Token], place: int) -> bool:
+    """Whether this is "X is not needed" or "X must not be used", which rejects X."""
+    following = next((token for token in tokens[place + 1 : place + 5] if token.key or token.word == "needed"), None)
+    if following is None:
+        return False
+    passive = any(token.word in _COPULAS for token in tokens[max(0, place - 1) : place + 2])
+    return passive and (following.key or following.word) in _APPROVING
+
+
+def _deny(tokens: list[Token]) -> None:
+    for token in tokens:
+        if token.key:
+            token.negation = Negation.DIRECT
+
+
+def _mark_unspaced(clause: Clause) -> None:
+    tokens = clause.tokens
+    text = "".join(token.raw if token.kind is SIGN else "_" for token in tokens)
+    japanese = any("\u3041" <= sign <= "\u309f" for sign in text)
+    if found := (_DENYING_ENDINGS if japanese or max(text) >= "\uac00" else _DENYING_SIGNS).search(text):
+        for token in tokens[found.start() : found.end()]:
+            token.key = ""
+        if text[found.end() :].lstrip("要得可能").startswith(("超过", "高于", "低于", "少于", "忘")):
+            return
+        _deny(tokens if japanese else tokens[found.end() :] or tokens)
+
+
+def _mark_limits(clause: Clause) -> None:
+    """Turn "do not exceed 25 Nm" into a maximum of 25 Nm, which denies nothing."""
+    tokens = clause.tokens
+    for place, token in enumerate(tokens):
+        if token.quantity is None or not (found := _limit(tokens, place)):
+            continue
+        token.bound, words = found
+        if token.negation:
+            token.bound = "min" if token.bound == "max" else "max"
+            for denied in tokens:
+                denied.negation = Negation.NONE
+        for word in words:
+            word.also = LIMIT
+
+
+def _limit(tokens: list[Token], place: int) -> tuple[str, list[Token]] | None:
+    for before in range(place - 1, max(place - 4, -1), -1):
+        word = tokens[before].word
+        if before and (bound := _PHRASE_LIMITS.get((tokens[before - 1].word, word))):
+            return bound, tokens[before - 1 : before + 1]
+        if word in _MAX or word in _MIN:
+            return "max" if word in _MAX else "min", [tokens[before]]
+        if word not in _BEFORE_VALUE:
+            break
+    after = tokens[place + 1 : place + 3]
+    if len(after) == 2 and after[0].word in ("or", "and", "(", "at"):
+        word = {"least": "min", "most": "max"}.get(after[1].word, after[1].word)
+        if word in _MAX or word in _MIN:
+            return "max" if word in _MAX else "min", [after[1]]
+    for token in [*after[:1], *reversed(tokens[max(0, place - 8) : place])]:
+        if token.word in _NAMED_LIMITS and token.also != LIMIT:
+            return token.word[:3], [token]
+        if token.quantity or token.kind is CODE:
+            break
+    return None
+
+
+def is_warned_against(clauses: list[Clause], verb: Token) -> bool:
+    """Whether the action is named only for its harm: "running it dry destroys the impeller"."""
+    clause = clauses[verb.clause]
+    leads = verb.word.endswith("ing") and clause.tokens[0] is verb and clause.opener in ("", "-", ";", "because", "but")
+    if not leads and clause.opener != "if":
+        return False
+    rest = [token for later in clauses[verb.clause : verb.clause + 2] for token in later.tokens]
+    harm = next((token for token in rest if token.key in HARMS and token.place > verb.place), None)
+    return bool(harm and not harm.negation) and not any(token.key in _PREVENTING for token in rest)
+
+
+_PREVENTING = keys("prevent protect stop reduce fix cure eliminate check") | {"avoid"}

@@ -1,0 +1,151 @@
+"""Lay an answer out as sentences and table rows, each under its heading."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from facts.languages import ENGLISH, Language, guess_language
+from facts.markup import wording
+from facts.sentences import Sentence
+from facts.verdicts import Span
+
+# Analysis within a sentence isn't linear, so a longer one is read in pieces.
+LONGEST_SENTENCE = 800
+_LINE = re.compile(r"[^\r\n]+")
+_LEAD = re.compile(
+    r"(?P<indent>[ \t>]*+)(?:(?P<hashes>#{1,6}) +)?"
+    r"(?P<bullet>[-*+•·▪] +|[*_]{0,2}(?:(?i:step) \d{1,3}[.:)]|\(?\d{1,2}[.)](?!\d))[*_]{0,2} *+(?=\S))?"
+)
+_RULE = re.compile(r"[ \t|:+=-]*+")
+_STOP = re.compile(r"[.!?][*_\")]{0,3}(?: ++|(?=[A-Z][a-z]{2}))|。|\?(?=[^\x00-\x7f])")
+_ABBREVIATION = re.compile(
+    r"(?:\b(?:approx|ca|e\.g|i\.e|vs|fig|nr|mr|mrs|ms|dr|st|mt|jr|sr|pp?|ref|bzw|z\. ?b|incl)|(?<![\w°/·-])(?<!\d )[a-z])\.$",
+    re.I,
+)
+_INLINE_STEP = re.compile(r"(?:^|(?<=: ))\d{1,2}\.$")
+_BOLD_LINE = re.compile(r"(\*\*|__)[^*_]{1,200}\1:?")
+
+
+@dataclass(frozen=True)
+class Reading:
+    text: str  # the original answer
+    wording: str = field(repr=False)  # the same length, with what doesn't count blanked out
+    language: Language = field(repr=False)
+    sentences: tuple[Sentence, ...] = field(repr=False)
+
+    def quote(self, span: Span) -> str:
+        """The words at a span, fit to stand in a reason."""
+        words = " ".join(self.wording[span[0] : min(span[1], span[0] + 400)].replace("*", "").split())
+        return words if len(words) <= 120 else words[:119] + "…"
+
+
+def read(answer: str) -> Reading:
+    text = wording(answer)
+    language = guess_language(text)
+    return Reading(answer, text, language, tuple(_Layout(text, language).sentences()))
+
+
+class _Layout:
+    def __init__(self, text: str, language: Language) -> None:
+        self.text, self.language = text, language
+        self.outline: list[tuple[int, Sentence]] = []  # open headings and list items, with their depth
+        self.header: Sentence | None = None
+        self.last: Sentence | None = None
+
+    def sentences(self) -> Iterator[Sentence]:
+        for start, end in self._lines():
+            line = self.text[start:end]
+            if _RULE.fullmatch(line):
+                if "|" in line and self.last and self.last.is_row:
+                    self.header = self.last
+            elif "|" in line and (self.header or line.count("|") > 1 or " | " in line):
+                yield from self._row(start, end)
+            else:
+                self.header = None
+                yield from self._prose(start, end)
+
+    def _lines(self) -> Iterator[Span]:
+        """Lines, with those of a hard-wrapped paragraph joined."""
+        start = end = 0
+        for line in _LINE.finditer(self.text):
+            wrapped = end and line.start() - end <= 2 and self.text.count("\n", end, line.start()) == 1
+            if wrapped and line[0][0].islower() and self.text[end - 1].isalpha() and ":" not in line[0][:40]:
+                end = line.end()
+                continue
+            if end:
+                yield start, end
+            start, end = line.start(), line.start() + len(line[0].rstrip())
+        if end:
+            yield start, end
+
+    def _add(self, start: int, end: int) -> Sentence:
+        sentence = Sentence(self.text, start, end, self.language, decimal_comma=self.language is not ENGLISH)
+        sentence.parent = self.outline[-1][1] if self.outline else None
+        if self.last:
+            self.last.following = sentence
+        sentence.previous, self.last = self.last, sentence
+        return sentence
+
+    def _row(self, start: int, end: int) -> Iterator[Sentence]:
+        for piece in _pieces(self.text, start, end):
+            row = self._add(*piece)
+            row.is_row, row.previous = True, None
+            row.header = self.header if piece[0] == start else None
+            yield row
+
+    def _prose(self, start: int, end: int) -> Iterator[Sentence]:
+        lead = _LEAD.match(self.text, start, end)
+        assert lead  # every part of it is optional
+        start = lead.end()
+        is_heading = bool(lead["hashes"] or (not lead["bullet"] and _BOLD_LINE.fullmatch(self.text, start, end)))
+        leads_in = self.text[max(start, end - 3) : end].rstrip("*_").endswith(":")
+        if is_heading:
+            depth = len(lead["hashes"] or "#######")
+        elif lead["bullet"]:
+            depth = 10 + 2 * min(len(lead["indent"]), 20) + (not any(map(str.isdigit, lead["bullet"])))
+        else:
+            depth = 8
+        follows_lead_in = depth == 8 and not leads_in and self.outline and self.outline[-1][1].is_heading
+        while self.outline and self.outline[-1][0] >= depth and not follows_lead_in:
+            self.outline.pop()
+        sentence = None
+        for span in _sentence_spans(self.text, start, end):
+            for piece in _pieces(self.text, *span):
+                sentence = self._add(*piece)
+                if is_heading:
+                    sentence.previous = None
+                yield sentence
+        if sentence and (is_heading or leads_in or lead["bullet"]):
+            sentence.is_heading = is_heading or leads_in
+            self.outline.append((depth, sentence))
+
+
+def _sentence_spans(text: str, start: int, end: int) -> Iterator[Span]:
+    for stop in _STOP.finditer(text, start, end):
+        if stop[0][0] == ".":
+            before = text[max(start, stop.start() - 8) : stop.start() + 1]
+            following = text[stop.end() : stop.end() + 1]
+            if step := _INLINE_STEP.search(before):
+                if (cut := stop.start() + 1 - len(step[0])) > start:
+                    yield start, cut
+                if stop.end() < end:
+                    start = stop.end()
+                    continue
+            numbered = following.isdigit() and before.lower().endswith(("no.", "max.", "min."))
+            shortened = following.islower() and before.endswith(("in.", "ft.", "lb.", "lbs.", "oz.", "max.", "min."))
+            if numbered or shortened or _ABBREVIATION.search(before):
+                continue
+        yield start, stop.start() + len(stop[0].rstrip())
+        start = stop.end()
+    if start < end:
+        yield start, end
+
+
+def _pieces(text: str, start: int, end: int) -> Iterator[Span]:
+    while end - start > LONGEST_SENTENCE:
+        limit = start + LONGEST_SENTENCE
+        cuts = (text.rfind(mark, start + LONGEST_SENTENCE // 2, limit) for mark in (";", ", ", " "))
+        cut = next((cut + 1 for cut in cuts if cut > 0), limit)
+        yield start, cut
+        start = cut
+    yield start, end

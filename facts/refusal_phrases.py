@@ -1,0 +1,51 @@
+"""Find the stretches of a sentence that say "I don't know"."""
+
+import itertools
+import re
+
+from facts.verdicts import Span
+
+DOCUMENTS = (
+    r"(?:manuals?|documents?|documentation|docs|context|sources?|passages?|excerpts?|materials?|knowledge base"
+    r"|guide|handbook|texts?|search results|information (?:provided|available|given|i have)|provided information)"
+)
+_NOT = r"(?:n't| not|not| never)"
+_GAP = r"(?: [\w'-]{1,30}){0,4}?"
+_ANY_DOUBT = re.compile(
+    r"n't|\bno|cannot|unable|unsure|outside|beyond|insuffic|lack|silent|nicht|kein|pas\b|[无没未不抱ま]"
+)
+_REFUSAL = re.compile(
+    rf"\b(?:i|we)(?:'m|'re|'ve| am| are| was| were| have| do| did| could| can| ca| wo| will| really| currently){{0,3}}"
+    rf"(?:{_NOT}| unable)(?: been)?(?: able)?(?: to)?(?: seem to)?(?: \w{{1,12}}ly)? (?:know|find|locate|see|answer|help"
+    r"|say|tell|confirm|verify|determine|provide|give|assist|sure|certain|aware|have|access|identify|advise)\b"
+    r"|\b(?:i|we)(?: have|'ve| found| see| could find| can find) (?:no|nothing)\b|\bi(?:'m| am) unsure\b"
+    rf"|\b{DOCUMENTS}{_GAP}(?: do| does| did){_NOT}(?: \w{{1,12}}ly| seem to| appear to)? (?:cover|mention|say|specify"
+    r"|contain|include|provide|list|state|give|address|describe|have|discuss|explain|show|answer|offer|indicate)\b"
+    rf"|\b{DOCUMENTS}{_GAP} (?:(?:has|have|contains?|gives?|makes?|provides?|says?|lists?) (?:no|nothing)|is silent|lacks?)\b"
+    rf"|(?:{_NOT}|\bnothing)(?: be| \w{{1,12}}ly)? (?:covered|mentioned|specified|found|listed|included|described|provided"
+    rf"|available|stated|given|addressed)?(?: anywhere)? ?(?:in|by|within){_GAP} {DOCUMENTS}\b"
+    rf"|{_NOT} (?:specified|documented|mentioned|stated)\W{{0,3}}$"
+    r"|\b(?:no|not enough|insufficient|n't enough)(?: \w{1,12})? (?:information|info|mention|details|documentation)\b"
+    r"|\bno (?:relevant |matching )?(?:data|results?|documents?|answer)(?: \w{1,12})? (?:found|available)\b"
+    r"|^\W{0,4}(?:sorry\W{1,3})?(?:unable to|cannot|can't|couldn't|could not) (?:answer|find|determine|help|say)\b"
+    r"|^\W{0,4}(?:not sure|no idea|don't know)\b|\b(?:cannot|can't) be (?:determined|answered)\b"
+    rf"|\b(?:outside|beyond)(?: of)? (?:the scope|my (?:scope|knowledge|expertise)|what{_GAP} {DOCUMENTS})"
+    r"|\bweiß (?:ich |es |das ){0,2}(?:leider )?nicht|\bkeine (?:\w{1,15} )?(?:informationen?|angaben?)"
+    rf"|\bich{_GAP} nichts?{_GAP} (?:finden|gefunden|beantworten)|\bnicht im handbuch"
+    r"|\bje ne (?:sais|trouve|peux|dispose) pas|\bje n'ai pas (?:trouv|d'info)|\baucune information"
+    r"|\bne (?:précise|mentionne|contient|couvre) pas"
+    r"|\bno (?:lo )?sé\b|\bno (?:tengo|hay|encontré|encuentro|contiene) (?:\w{1,12} )?informaci"
+    r"|\bno (?:pude|puedo) (?:encontrar|responder)|\bmanual no (?:menciona|especifica|indica|cubre)"
+    r"|不知道|无法(?:回答|找到|确定|提供)|[没未]有?(?:找到|提到|提及)|没有.{0,20}信息|[わ分]かりません|見つかりません"
+    r"|記載(?:されていません|[がは]ありません)|情報[がは]ありません"
+)
+_TURN = re.compile(r"\b(?:but|however|though|although|aber|jedoch|mais|pero)\b|[;—]| - |但是?|ですが")
+
+
+def refusal_spans(text: str, start: int, end: int) -> list[Span]:
+    """Each runs to the nearest "but", so that "I'm not sure, but it takes 25 Nm" still states a value."""
+    sentence = text[start:end].replace("İ", "i").lower()
+    if not _ANY_DOUBT.search(sentence):
+        return []
+    cuts = [0, *(turn.start() for turn in _TURN.finditer(sentence)), len(sentence)]
+    return [(start + a, start + b) for a, b in itertools.pairwise(cuts) if _REFUSAL.search(sentence[a:b])]

@@ -1,0 +1,167 @@
+"""A sentence or table row, analysed only when a fact needs it."""
+
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+from facts.clauses import Clause, divide
+from facts.languages import Language
+from facts.measures import join_quantities, may_be_number, unit_at
+from facts.polarity import mark_polarity
+from facts.refusal_phrases import refusal_spans
+from facts.tokens import CODE, MARK, Token, tokenize
+from facts.units import Unit, unit_named
+from facts.verdicts import Span
+
+HAS_VALUE = "#"  # among a sentence's cues when it may hold a number or a code
+_HEADER_TOKENS = 12
+_CACHED_CHUNK = 32
+
+
+class Sentence:
+    def __init__(self, text: str, start: int, end: int, language: Language, *, decimal_comma: bool = False) -> None:
+        self.text, self.start, self.end = text, start, end
+        self.language, self.decimal_comma = language, decimal_comma
+        self.previous: Sentence | None = None  # what "it" may refer to
+        self.following: Sentence | None = None
+        self.parent: Sentence | None = None  # the heading, lead-in or outer list item above it
+        self.header: Sentence | None = None  # a table row's column names
+        self.is_answer = True  # only an answer's questions and refusals are set aside
+        self.is_row = False
+        self.is_heading = False
+
+    @property
+    def span(self) -> Span:
+        return self.start, self.end
+
+    @cached_property
+    def cues(self) -> frozenset[str]:
+        """Its words and keys, found without analysing it."""
+        language = self.language
+        return frozenset().union(
+            *[
+                _cached_cues(chunk, language) if len(chunk) <= _CACHED_CHUNK else _cues(chunk, language)
+                for chunk in self.text[self.start : self.end].split()
+            ]
+        )
+
+    @cached_property
+    def refusals(self) -> list[Span]:
+        return refusal_spans(self.text, self.start, self.end)
+
+    @property
+    def tokens(self) -> list[Token]:
+        return self._analysis[0]
+
+    @property
+    def clauses(self) -> list[Clause]:
+        return self._analysis[1]
+
+    @cached_property
+    def index(self) -> dict[str, list[Token]]:
+        """The tokens that state something, by key."""
+        index: dict[str, list[Token]] = {}
+        for token in self.tokens:
+            if not token.muted:
+                index.setdefault(token.key or token.word, []).append(token)
+                if token.also:
+                    index.setdefault(token.also, []).append(token)
+        return index
+
+    @cached_property
+    def _analysis(self) -> tuple[list[Token], list[Clause]]:
+        tokens = self._joined
+        if self.header:
+            tokens = _with_header(_cells(tokens), _cells(self.header._joined))
+        elif HAS_VALUE in self.cues:
+            _apply_named_unit(tokens, None)
+        clauses = divide(tokens, self.language)
+        mark_polarity(clauses, self.language)
+        for start, end in self.refusals if self.is_answer else ():
+            for token in tokens:
+                token.muted = token.muted or start <= token.start < end
+        if self.is_answer and self.text[self.start : self.end].rstrip('*_" ').endswith("?"):
+            _mute_question(clauses)
+        return tokens, clauses
+
+    @cached_property
+    def _joined(self) -> list[Token]:
+        tokens = tokenize(self.text, self.language, self.start, self.end)
+        if HAS_VALUE not in self.cues:
+            return tokens
+        return join_quantities(tokens, self.text, self.language, decimal_comma=self.decimal_comma)
+
+
+def _cues(chunk: str, language: Language) -> frozenset[str]:
+    cues = set()
+    for token in tokenize(chunk, language):
+        cues.update((token.word, token.key))
+        if token.kind is CODE or may_be_number(token, language) or _is_period(token):
+            cues.add(HAS_VALUE)
+    return frozenset(cues - {""})
+
+
+_cached_cues = lru_cache(maxsize=65536)(_cues)
+
+
+def _is_period(token: Token) -> bool:
+    """Whether the word can be a quantity with only "a" or "every" before it."""
+    unit = unit_named(token.raw) if len(token.raw) > 2 else None
+    return unit is not None and unit.dimension in ("time", "volume")
+
+
+def _mute_question(clauses: list[Clause]) -> None:
+    """In "It takes 25 Nm; anything else?" only the end is a question."""
+    for clause in reversed(clauses):
+        for token in clause.tokens:
+            token.muted = True
+        if clause.opener in (";", "-"):
+            break
+
+
+def _cells(tokens: list[Token]) -> list[list[Token]]:
+    cells: list[list[Token]] = [[]]
+    for token in tokens[1:] if tokens and tokens[0].word == "|" else tokens:
+        if token.word == "|":
+            cells.append([])
+        else:
+            cells[-1].append(token)
+    return cells
+
+
+def _with_header(cells: list[list[Token]], names: list[list[Token]]) -> list[Token]:
+    """A row's tokens, with each cell led by its column's name and given its unit."""
+    tokens: list[Token] = []
+    row_unit = next((unit for cell in cells if (unit := _whole_unit(cell))), None) or _named_unit(cells[0])
+    for column, cell in enumerate(cells):
+        if not cell:
+            continue
+        name = names[column][:_HEADER_TOKENS] if column < len(names) else []
+        _apply_named_unit(cell, _named_unit(name) or _whole_unit(name[-1:]) or row_unit)
+        at = cell[0].start
+        tokens.append(Token(MARK, "|", "|", "", at, at))
+        tokens += [replace(token, start=at, end=at, from_header=True) for token in name if token.key]
+        tokens += cell
+    return tokens
+
+
+def _whole_unit(tokens: list[Token]) -> Unit | None:
+    unit, end = unit_at(tokens, 0)
+    return unit if end == len(tokens) and tokens and tokens[0].word not in ("min", "a", "c", "f", "n") else None
+
+
+def _named_unit(tokens: list[Token]) -> Unit | None:
+    """The unit of a label such as "Torque (Nm)" or "Torque in Nm"."""
+    for place, token in enumerate(tokens):
+        if token.word in ("(", "[", "in", ",", "/"):
+            unit, end = unit_at(tokens, place + 1)
+            if unit and (end == len(tokens) or tokens[end].word in (")", "]", ":", "is")):
+                return unit
+    return None
+
+
+def _apply_named_unit(tokens: list[Token], unit: Unit | None) -> None:
+    bare = [token for token in tokens if token.quantity and not token.quantity.unit]
+    if bare and (unit := _named_unit(tokens[: tokens.index(bare[-1])]) or unit):
+        for token in bare:
+            assert token.quantity
+            token.quantity = replace(token.quantity, unit=unit)

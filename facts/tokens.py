@@ -1,0 +1,115 @@
+"""Cut a sentence into words, numbers, codes and marks."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, IntEnum, auto
+from functools import lru_cache
+
+from facts.languages import ENGLISH, Language
+from facts.numerals import FRACTIONS, NUMERAL
+from facts.quantity import Quantity
+from facts.stems import fold, stem
+from facts.vocabulary import key_of
+
+
+class Kind(Enum):
+    WORD = auto()
+    SIGN = auto()  # one character of a script without spaces
+    NUMBER = auto()
+    CODE = auto()
+    MARK = auto()
+
+
+WORD, SIGN, NUMBER, CODE, MARK = Kind
+# Second keys that give a word's role: "off" in "turn off", and "maximum" once its value has taken it in.
+PARTICLE, LIMIT = "<particle>", "<limit>"
+
+
+class Negation(IntEnum):
+    NONE = 0
+    DISTANT = 1  # "do not touch the impeller" says nothing against the impeller
+    DIRECT = 2
+
+
+@dataclass(slots=True, eq=False)
+class Token:
+    kind: Kind
+    raw: str
+    word: str  # folded
+    key: str  # what it is matched by; empty for marks and small words
+    start: int
+    end: int
+    # The later stages of reading fill in the rest.
+    place: int = 0
+    clause: int = 0
+    also: str = ""  # a second key: "take" in "take the cover off" is also "remove"
+    quantity: Quantity | None = None
+    twin: Quantity | None = None  # the same amount again: 25 Nm (18 ft-lb)
+    bound: str = ""  # "max" or "min"
+    negation: Negation = Negation.NONE
+    muted: bool = False  # part of a question or a refusal, so it states nothing
+    from_header: bool = False
+
+
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3007\u3041-\u309f\u3400-\u9fff\uac00-\ud7af"
+_KATAKANA = "\u30a1-\u30fa\u30fc"
+_LETTER = (
+    rf"(?:[^\W\d_{FRACTIONS}¹²³⁰-⁹{_UNSPACED}{_KATAKANA}]|[\u00ad\u0300-\u036f\u064b-\u0652\u0900-\u0963\u0980-\u0dff])"
+)
+_REST = r"(?:(?!x\d)[A-Za-z0-9]){0,40}(?:-(?=[A-Z]{0,4}\d)[A-Za-z0-9]{1,20}|-[A-Z]{1,3}\b|\.\d{1,4}){0,8}"
+_TOKEN = re.compile(
+    r"(?P<prefixed>(?i:counter|anti)[- ](?i:clockwise)|(?i:non|un|re|de|dis|anti)-[a-z]{3,40})"
+    r"|(?P<plain>[A-Za-z][a-z]{0,40}+(?=[ ,;:]))"
+    rf"|(?P<code>(?:[A-Z]{{1,8}}|Err|(?!x|in|on|to|of|at|is|by|or)[a-z]{{1,2}})-?\d{_REST}"
+    rf"|\d{{1,6}}(?!x)(?P<letters>[A-Z]{{1,3}}|w)(?!-[\d.]{{1,8}} ?(?P=letters)\b)-?\d{_REST}"
+    rf"|\d{{3,9}}-[A-Z]{{1,4}}-?\d{_REST}|0x[0-9A-Fa-f]{{1,16}}"
+    rf"|\d{{1,9}}(?:-\d{{1,9}}){{2}}{_REST}|\d{{5,9}}(?<!00)-\d{{2}}{_REST}|\d{{2,9}}-0\d{_REST}"
+    r"|\d{1,4} ?: ?1(?![\d.,]\d|\d| \w)|\d{1,4}(?::\d{1,4}){1,2}|0\d{2,40}|\d{16,200}|\d{1,3}(?:\.\d{1,2}\b){2,4})"
+    r"|(?P<ordinal>\d{1,4}(?:st|nd|rd|th))"
+    rf"|(?P<number>{NUMERAL})"
+    r"|(?P<dotted>(?:[A-Za-z]\.){2,6}(?![a-z]))"
+    # A capital after small letters starts a word that has lost its space.
+    rf"|(?P<word>[A-Za-z][a-z]{{1,40}}(?=[A-Z][a-z]{{2}})|{_LETTER}{{1,64}}(?:'t\b|'s\b)?|[{_KATAKANA}]{{1,40}})"
+    rf"|(?P<sign>[{_UNSPACED}])"
+    r"|(?P<mark>\+/?-|[<>]=|->|[^\s*_])"
+)
+_KINDS = {"code": CODE, "number": NUMBER, "sign": SIGN, "mark": MARK}
+_ORDINALS = {
+    word: f"{place}th"
+    for place, word in enumerate(
+        ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"), start=1
+    )
+}
+_SMALL_SIGNS = frozenset("的了请个颗根把将应该需要是为在每个個本을를은는이가")
+_NOT_IN_WORDS = str.maketrans("", "", " -.'")
+
+
+def tokenize(text: str, language: Language, start: int = 0, end: int | None = None) -> list[Token]:
+    return [
+        Token(*_describe(match[0], match.lastgroup, language), *match.span())
+        for match in _TOKEN.finditer(text, start, len(text) if end is None else end)
+    ]
+
+
+@lru_cache(maxsize=65536)
+def _describe(raw: str, group: str, language: Language) -> tuple[Kind, str, str, str]:
+    kind = _KINDS.get(group, WORD)
+    word = fold(raw)
+    if kind is CODE:
+        word = word.replace("-", "").replace(" ", "")
+        return kind, raw, word, word
+    if kind is SIGN:
+        # Hiragana mostly spells particles and endings.
+        return kind, raw, word, "" if raw in _SMALL_SIGNS or "\u3041" <= raw <= "\u309f" else word
+    if kind is not WORD:
+        return kind, raw, word, word if kind is NUMBER else ""
+    if group == "ordinal":
+        return kind, raw, word, f"{word[:-2]}th"
+    word = word.removesuffix("'s").translate(_NOT_IN_WORDS)
+    if word in language.stop_words or word in language.negators or word in language.joiners:
+        return kind, raw, word, ""
+    return kind, raw, word, word_key(word, language)
+
+
+def word_key(word: str, language: Language) -> str:
+    return _ORDINALS.get(word) or key_of(word) if language is ENGLISH else stem(word, language.code)

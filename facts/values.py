@@ -1,0 +1,73 @@
+"""Compare a value in an answer with the one that a fact expects."""
+
+import re
+from functools import lru_cache
+
+from facts.quantity import Quantity, agrees, same_amount, within
+from facts.tokens import CODE, Token
+
+_TWINS_MAY_DIFFER = 0.1
+
+
+def is_same(expected: Token, given: Token) -> bool:
+    if expected.quantity is None or given.quantity is None:
+        return expected.key == given.key
+    if expected.twin is None and given.twin is None:
+        return agrees(expected.quantity, given.quantity)
+    pairs = [(a, b) for a in _both(expected) for b in _both(given)]
+    # Where both use a unit, that figure decides, whatever stands in brackets.
+    return any(agrees(a, b) for a, b in [(a, b) for a, b in pairs if a.unit is b.unit] or pairs)
+
+
+def is_alike(expected: Token, given: Token) -> bool:
+    """Whether the given value could stand in the expected one's place: another torque, count or fault code."""
+    if expected.quantity is None or given.quantity is None:
+        return expected.kind is given.kind is CODE and _shape(expected.word) == _shape(given.word)
+    ours, theirs = expected.quantity, given.quantity
+    if ours.dimension != theirs.dimension:
+        return bool(ours.unit and theirs.unit) and theirs.dimension != "angle" and ours.value == theirs.value
+    return ours.unit is not None or (ours.value < 1000) == (theirs.value < 1000)
+
+
+def overlaps(expected: Token, given: Token) -> bool:
+    """Whether one is a range that holds the other, a single value."""
+    ours, theirs = expected.quantity, given.quantity
+    if ours is None or theirs is None or (ours.ends[0] < ours.ends[1] and theirs.ends[0] < theirs.ends[1]):
+        return False
+    return within(ours, theirs) or within(theirs, ours)
+
+
+def lacks_unit(expected: Token, given: Token) -> bool:
+    ours, theirs = expected.quantity, given.quantity
+    if ours is None or theirs is None or ours.unit is None or ours.ends != theirs.ends:
+        return False
+    return theirs.unit is None or (theirs.dimension, ours.dimension) == ("angle", "temperature")
+
+
+def gives_both_ends(expected: Token, given: Token, others: list[Token]) -> bool:
+    """Whether a range is given as a minimum and a maximum."""
+    ours = expected.quantity
+    if ours is None or ours.high is None or not given.bound:
+        return False
+    ends = {"min": ours.value, "max": ours.high}
+    found = [
+        t for t in others if t.bound and t.quantity and same_amount(ends[t.bound], ours, t.quantity.value, t.quantity)
+    ]
+    return given in found and len({token.bound for token in found}) == 2
+
+
+def twins_disagree(given: Token) -> bool:
+    first, second = given.quantity, given.twin
+    if not (first and second and first.unit and second.unit):
+        return False
+    gap = abs(first.unit.convert(first.value, second.unit) - second.value)
+    return gap > max(_TWINS_MAY_DIFFER * abs(second.value), second.step * 2)
+
+
+def _both(token: Token) -> list[Quantity]:
+    return [quantity for quantity in (token.quantity, token.twin) if quantity]
+
+
+@lru_cache(maxsize=4096)
+def _shape(code: str) -> str:
+    return re.sub(r"\d+", "9", re.sub(r"[a-z]+", "a", code))
