@@ -31,7 +31,8 @@ OFFICIAL = (Status.APPROVED, Status.GOLDEN)
 def _tidy(text: str) -> str:
     if storable(text) != text:
         raise ValueError("holds a NUL character or half a surrogate pair")
-    return text.strip()
+    # One kind of line end, so that a file saved on another system changes no query.
+    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
 def _filled(text: str) -> str:

@@ -1,0 +1,31 @@
+"""`export_queries`: write a namespace's queries to a file."""
+
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from evals.models import Query
+from evals.queries.exporting import export_queries
+from evals.queries.formats import FORMATS, format_of
+from tenants.commands import NamespaceCommand
+from tenants.errors import Refused
+from tenants.models import Namespace
+from tenants.text import counted
+
+
+class Command(NamespaceCommand):
+    help = "Write the queries of every status to a file that import_queries reads back."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("file", type=Path, help=f"its extension gives the format: {', '.join(FORMATS)}")
+
+    def handle_namespace(self, namespace: Namespace, **options: Any) -> None:
+        path = options["file"]
+        data = export_queries(format=format_of(path.name))
+        try:
+            path.write_bytes(data)
+        except OSError as error:
+            raise Refused(f"Can't write {path}: {error.strerror}. Choose another path.") from error
+        self.stdout.write(f"Wrote {counted(Query.objects.count(), 'query', 'queries')} to {path}.")

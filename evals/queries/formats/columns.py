@@ -1,0 +1,89 @@
+"""The names that people and other tools give to a query's fields."""
+
+import re
+from functools import lru_cache
+
+from evals.queries.spec import QuerySpec
+
+# What an export adds to each query, so that an import knows which state of it the file started from.
+REVISION = "revision"
+EXPORTED = (*QuerySpec.model_fields, REVISION)
+
+# Roles that are no field. An expected text becomes facts or a reference answer, by its length.
+EXPECTED = "expected"
+ACCEPTED = "accepted"
+VARIABLE = "variable"
+
+ALIASES = {
+    "id": "query_id question_id test_id case_id test_case_id",
+    "query": "question queries questions user_input input user_query user_question query_text question_text "
+    "test_question test_query prompt frage pregunta domanda pergunta vraag",
+    "vars": "variables",
+    "type": "query_type question_type",
+    "tags": "tag labels",
+    "expected_facts": "expected_fact fact facts key_fact key_facts required_fact required_facts must_contain "
+    "must_include must_mention keyword keywords expected_keywords",
+    "forbidden_facts": "forbidden_fact forbidden must_not_contain must_not_include must_not_mention must_not_say",
+    "required_warnings": "required_warning warning warnings safety_warning safety_warnings",
+    "expected_sources": "expected_source expected_document expected_documents reference_context_ids",
+    "rubric": "rubrics criteria grading_notes",
+    EXPECTED: "expected expected_answer expected_output expected_response expected_result ground_truth "
+    "ground_truth_answer correct_answer gold_answer golden_answer ideal ideal_answer",
+    ACCEPTED: "ground_truths accepted_answers acceptable_answers gold_answers",
+}
+# These mean something else as often as not, so they count only where no plainer column does their job.
+LAST_RESORTS = {
+    "query": "message user_message inquiry body text q",
+    "type": "category",
+    EXPECTED: "answer reference a antwort respuesta réponse risposta resposta antwoord",
+    ACCEPTED: "answers",
+}
+# Beside these, as in Ragas, `answer` is what the assistant said, and not what it should say.
+SIGNS_OF_A_RUN = {"contexts", "retrievedcontexts", "userinput"}
+
+
+def plain(name: str) -> str:
+    """One spelling for `Expected Facts`, `expectedFacts`, `Expected fact(s)` and `Fact #2`."""
+    return re.sub(r"[\W_]+", "", name[:200].casefold())
+
+
+def _ranked(aliases: dict[str, str]) -> dict[str, tuple[str, int]]:
+    return {plain(name): (role, rank) for role, names in aliases.items() for rank, name in enumerate(names.split(), 1)}
+
+
+_SURE = _ranked(ALIASES) | {plain(name): (name, 0) for name in EXPORTED}
+_UNSURE = _ranked(LAST_RESORTS)
+_REPEATABLE = {"expected_facts", "forbidden_facts", "required_warnings", "expected_sources", "tags", EXPECTED}
+_ANSWERS = {"expected_facts", "reference_answer", EXPECTED, ACCEPTED}
+
+
+@lru_cache(maxsize=256)
+def roles(names: tuple[str, ...]) -> tuple[str | None, ...]:
+    """What each column is for, or None if nothing."""
+    found: list[str | None] = [None] * len(names)
+    spelled = [plain(name) for name in names]
+    for table in (_SURE, _UNSURE):
+        taken = set(found)
+        if table is _UNSURE and taken & _ANSWERS:
+            taken |= _ANSWERS
+        matches = [(_look_up(name, table), index) for index, name in enumerate(spelled) if not found[index]]
+        for (role, _), index in sorted((match, index) for match, index in matches if match):
+            if role in taken or (spelled[index] == "answer" and SIGNS_OF_A_RUN & set(spelled)):
+                continue
+            found[index] = role
+            if table is _UNSURE or role not in _REPEATABLE:
+                taken |= _ANSWERS if table is _UNSURE and role in _ANSWERS else {role}
+    return tuple(
+        VARIABLE if name.lower().startswith("vars.") else role for name, role in zip(names, found, strict=True)
+    )
+
+
+def _look_up(name: str, table: dict[str, tuple[str, int]]) -> tuple[str, int] | None:
+    numbered = table.get(name.rstrip("0123456789")) if table is _SURE else None
+    return table.get(name) or (numbered if numbered and numbered[0] in _REPEATABLE else None)
+
+
+def no_query_column(names: list[str] | tuple[str, ...]) -> str:
+    if "turns" in names:
+        return "It holds simulated conversations, which have no single question to ask."
+    return "Name the column of questions “query” or “question”."

@@ -1,0 +1,191 @@
+"""Reads a whole file into valid queries, or refuses it with every row and column that is wrong."""
+
+import difflib
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from pydantic import ValidationError
+
+import facts
+from evals.queries.formats import FORMATS, columns, format_of, promptfoo
+from evals.queries.formats.cells import LIST_FIELDS
+from evals.queries.formats.records import MAX_ROWS, BadValue, Cell, Notes, Record, Unreadable, listed, quoted, some
+from evals.queries.formats.values import as_data, as_list, as_text, shaped
+from evals.queries.spec import QuerySpec, alternatives, as_line
+from tenants.errors import Refused
+from tenants.structured import check_size
+
+# An expected text longer than this is prose, which no answer would repeat word for word.
+FACT_WORDS = 10
+FACT_CHARS = 120
+MAX_PROBLEMS = 20
+STATED_FIELDS = ("expected_facts", "forbidden_facts", "required_warnings")
+
+# In scripts without spaces, two characters make about a word.
+_WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[\u0e00-\u0eff]{1,5}|[^\s\u3040-\u9fff\u0e00-\u0eff]+")
+
+
+# Where, and what is wrong there.
+Problem = tuple[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    place: str
+    spec: QuerySpec
+    revision: str = ""
+
+
+def read_rows(data: bytes, *, filename: str, notes: Notes) -> list[Row]:
+    check_size(data, filename=filename)
+    rows: list[Row] = []
+    problems: list[Problem] = []
+    ignored: dict[str, None] = {}
+    for record in FORMATS[format_of(filename)].read(data, filename, notes):
+        try:
+            for ours in promptfoo.translate(record, notes) if promptfoo.is_test(record.names) else [record]:
+                rows.append(_row(ours, ignored))
+                if len(rows) > MAX_ROWS:
+                    raise Refused(f"{filename} is over the limit of {MAX_ROWS:,} queries. Split it into smaller files.")
+        except BadValue as error:
+            problems.append((record.place, str(error)))
+            if len(problems) > MAX_PROBLEMS:
+                break
+    refuse_if_any(problems, filename=filename)
+    if not rows:
+        raise Refused(f"{filename} holds no queries. Add at least one.")
+    if ignored:
+        notes.add(f"Ignored these columns: {listed(ignored)}")
+    for name in list(ignored)[:50]:
+        for meant in difflib.get_close_matches(name.lower(), columns.EXPORTED, n=1, cutoff=0.8):
+            notes.add(f"If {quoted(name)} means {meant}, rename it and import again")
+    return _merged(rows, filename, notes)
+
+
+def refuse_if_any(problems: list[Problem], *, filename: str) -> None:
+    if problems:
+        places: dict[str, list[str]] = {}
+        for place, text in problems[:MAX_PROBLEMS]:
+            places.setdefault(text, []).append(place)
+        lines = [f"{filename}, {some(where, MAX_PROBLEMS)}{text}" for text, where in places.items()]
+        more = ["There are more after these."] if len(problems) > MAX_PROBLEMS else []
+        raise Refused("\n".join([*lines, *more, "Nothing was imported."]))
+
+
+def _row(record: Record, ignored: dict[str, None]) -> Row:
+    roles = columns.roles(record.names)
+    if "query" not in roles:
+        advice = columns.no_query_column(record.names)
+        raise BadValue("", f"nothing here could be the query. Columns found: {listed(record.names)}. {advice}")
+    fields: dict[str, Any] = {"query": ""}
+    headings = {"query": record.names[roles.index("query")]}
+    for name, role, value in zip(record.names, roles, record.values, strict=False):
+        if value is None or value == "" or value == [] or not name:
+            continue
+        if role is None:
+            ignored[name] = None
+            continue
+        try:
+            for field, part in _fields(name, role, value):
+                headings[field] = name
+                _add(fields, field, part)
+        except ValueError as error:
+            raise BadValue(name, str(error)) from error
+    revision = fields.pop(columns.REVISION, "")
+    try:
+        return Row(record.place, QuerySpec.model_validate(fields), revision)
+    except ValidationError as error:
+        raise _explained(error, headings) from error
+
+
+def _fields(name: str, role: str, value: Any) -> list[tuple[str, Any]]:
+    if isinstance(value, Unreadable):
+        raise ValueError(value.reason)
+    if role == columns.VARIABLE:
+        return [("vars", {name.partition(".")[2]: as_data(value)})]
+    if role == columns.REVISION:
+        return [(role, as_text(value))]
+    if role in (columns.EXPECTED, columns.ACCEPTED):
+        return _expected(value, any_one=role == columns.ACCEPTED)
+    part = shaped(value, role)
+    if role in STATED_FIELDS:
+        for text in (text for fact in part for text in _wordings(fact) if not _is_checkable(text)):
+            raise ValueError(f"{quoted(text)} has no word or number to look for. Reword it, or leave it out.")
+    return [(role, part)]
+
+
+def _expected(value: Any, *, any_one: bool) -> list[tuple[str, Any]]:
+    """A short expected text is a fact; a long one is a reference answer."""
+    items = [item for item in as_list(value, "expected_facts") if any(map(str.strip, _wordings(item)))]
+    texts = [text for item in items for text in _wordings(item)]
+    if all(_is_short(text) and _is_checkable(text) for text in texts):
+        return [("expected_facts", [texts] if any_one and texts else items)]
+    return [("reference_answer", str(value) if isinstance(value, Cell) else "\n".join(map(as_line, items)))]
+
+
+def _wordings(fact: str | list[str]) -> tuple[str, ...]:
+    return alternatives(fact if isinstance(fact, str) else tuple(fact))
+
+
+def _is_short(text: str) -> bool:
+    return len(text) <= FACT_CHARS and len(_WORD.findall(text)) <= FACT_WORDS
+
+
+@lru_cache(maxsize=4096)
+def _is_checkable(text: str) -> bool:
+    # Length is QuerySpec's to refuse, and the grader needn't read megabytes first.
+    return facts.is_checkable(text[:2000])
+
+
+def _add(fields: dict[str, Any], field: str, part: Any) -> None:
+    if field in LIST_FIELDS:
+        fields[field] = fields.get(field, []) + part
+    elif field == "reference_answer" and field in fields:
+        fields[field] += "\n" + part
+    elif isinstance(part, dict) and isinstance(fields.get(field), dict):
+        fields[field] |= part
+    else:
+        fields[field] = part
+
+
+def _explained(error: ValidationError, headings: dict[str, str]) -> BadValue:
+    problem = error.errors(include_url=False)[0]
+    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "should")
+    if problem["type"] in ("enum", "bool_parsing"):
+        choices = problem.get("ctx", {}).get("expected", "yes or no")
+        message = f"{quoted(problem['input'])} should be {choices}"
+    return BadValue(headings.get(str(problem["loc"][0]), "") if problem["loc"] else "", f"{message}. Correct it.")
+
+
+def _merged(rows: list[Row], filename: str, notes: Notes) -> list[Row]:
+    """One row for each query: a question that stands twice keeps the checks of both."""
+    kept: dict[tuple[bool, str], Row] = {}
+    problems = []
+    for row in rows:
+        identity = (bool(row.spec.id), row.spec.id or row.spec.match_key)
+        if (first := kept.setdefault(identity, row)) is row:
+            continue
+        try:
+            kept[identity] = Row(first.place, _joined(first.spec, row.spec), first.revision)
+            notes.add("Merged rows that ask the same question", f"{row.place} into {first.place}")
+        except ValidationError:
+            problems.append((f"{first.place} and {row.place}", ": one question has too many checks. Remove some."))
+        except ValueError as error:
+            problems.append((f"{first.place} and {row.place}", f": {error}"))
+    refuse_if_any(problems, filename=filename)
+    return list(kept.values())
+
+
+def _joined(first: QuerySpec, second: QuerySpec) -> QuerySpec:
+    if first.match_key != second.match_key:
+        raise ValueError(f"two questions have the id {quoted(first.id)}. Change or clear one of the ids.")
+    fields = first.as_json()
+    for name, value in second.as_json().items():
+        if name in LIST_FIELDS:
+            known = fields.get(name, [])
+            fields[name] = known + [item for item in value if item not in known]
+        elif name != "query" and fields.setdefault(name, value) != value:
+            raise ValueError(f"the same question has two values for {name}. Keep one, or give each row its own id.")
+    return QuerySpec.model_validate(fields)

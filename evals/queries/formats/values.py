@@ -1,0 +1,95 @@
+"""Gives a value from a file the shape that its field takes. The shapes are read from QuerySpec."""
+
+import re
+from collections.abc import Callable
+from enum import Enum
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
+
+from evals.queries.formats.cells import LIST_FIELDS, read_list
+from evals.queries.formats.records import Cell, quoted
+from evals.queries.spec import QuerySpec
+from tenants.errors import Refused
+from tenants.structured import Typed, parse_json
+
+_JSON_LITERAL = re.compile(r"true|false|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?", re.IGNORECASE)
+
+
+def shaped(value: Any, field: str) -> Any:
+    """Raises ValueError, with what to do about it."""
+    return as_list(value, field) if field in LIST_FIELDS else _SHAPES[field](value)
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, dict | list):
+        raise ValueError("must be text, and is a list or a mapping. In YAML, put quotes around text with a colon.")
+    if value is None:
+        raise ValueError("holds an empty item. Remove it.")
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def as_list(value: Any, field: str) -> list[Any]:
+    if isinstance(value, Cell) or (field == "tags" and isinstance(value, str)):
+        value = read_list(value, field=field)
+    items = value if isinstance(value, list) else [value]
+    return [list(map(as_text, item)) if isinstance(item, list) else as_text(item) for item in items]
+
+
+def as_data(value: Any) -> Any:
+    """Numbers and booleans as such, but not those that only YAML sees in 0042, 1:30 or no."""
+    if isinstance(value, dict):
+        return {as_text(key): as_data(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [as_data(inner) for inner in value]
+    if isinstance(value, Typed) and _JSON_LITERAL.fullmatch(value):
+        return value.value
+    return str(value) if isinstance(value, str) else value
+
+
+def _structure(value: Any) -> Any:
+    try:
+        return parse_json(value, filename="") if isinstance(value, Cell) else as_data(value)
+    except Refused as error:
+        raise ValueError('must be JSON, such as {"model": "F150"}.') from error
+
+
+def _prose(value: Any) -> str:
+    # Ragas's rubrics are a description for each score.
+    if isinstance(value, dict):
+        return "\n".join(f"{key}: {as_text(inner)}" for key, inner in value.items())
+    return "\n".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
+
+
+def _word(value: Any) -> str:
+    return as_text(value).strip().lower()
+
+
+def _flag(value: Any) -> str:
+    return "yes" if (word := _word(value)) in ("x", "✓", "✔") else word
+
+
+def _whole(value: Any) -> int:
+    # 1.000 and 1,000 are one in some countries and a thousand in others.
+    if not (found := re.fullmatch(r"(\d{1,12})(?:[.,]00?)?", _word(value))):
+        raise ValueError(f"{quoted(as_text(value))} is not a plain whole number. Write digits only, such as 5000.")
+    return int(found[1])
+
+
+def _decimal(value: Any) -> float:
+    text = _word(value).replace(",", ".")
+    try:
+        return float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        raise ValueError(f"{quoted(as_text(value))} is not a number. Write one such as 0.8.") from None
+
+
+def _shape_of(annotation: Any) -> Callable[[Any], Any]:
+    while get_origin(annotation) in (Annotated, Union, UnionType):
+        annotation = get_args(annotation)[0]
+    if isinstance(annotation, type) and issubclass(annotation, Enum):
+        return _word
+    shapes: dict[Any, Callable[[Any], Any]] = {str: as_text, bool: _flag, int: _whole, float: _decimal}
+    return shapes.get(annotation, _structure)
+
+
+_SHAPES = {name: _shape_of(field.annotation) for name, field in QuerySpec.model_fields.items()} | {"rubric": _prose}

@@ -1,0 +1,99 @@
+import csv
+import io
+
+import openpyxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from evals.models import Query
+from evals.queries import editing
+from evals.queries.exporting import export_queries
+from evals.queries.formats import FORMATS
+from evals.queries.formats.records import Notes
+from evals.queries.formats.rows import read_rows
+from evals.queries.spec import QuerySpec
+from tenants.scoping import within
+
+FORMULA = '=HYPERLINK("x")'
+HARD = [
+    {"query": FORMULA, "expected_facts": ["0042", "N/A", "None", "1.50"], "status": "trial"},
+    {"query": "'=1", "expected_facts": ["x1 | x2", "two\nlines", ["gasket", "seal"]], "tags": ["a, b", "@c"]},
+    {"id": "007", "query": "<r>Öl</r>", "expected_facts": ["-5 V"], "forbidden_facts": ["3-5"], "status": "retired"},
+    {"query": "Why?\nReally?", "rubric": "+ polite", "reference_answer": "Short.", "vars": {"n": 1.5, "m": ["0042"]}},
+    {"query": "All?", "expected_sources": ["[1]"], "max_source_rank": 2, "check_citations": True, "must_abstain": True}
+    | {"max_latency_ms": 900, "min_confidence": -0.5, "required_warnings": ["1. hot", "2. sharp"], "type": "safety"},
+]
+
+
+def contents():
+    return [query.content for query in Query.objects.all()]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_an_export_comes_back_unchanged_here_and_the_same_in_another_tenant(bring, outsider, format):
+    bring(HARD)
+    before, data = contents(), export_queries(format=format)
+    assert before[0] == HARD[0]
+    assert bring(data, f"q.{format}").unchanged == len(HARD)
+    with within(outsider):
+        assert bring(data, f"q.{format}", into=outsider).created == len(HARD)
+        assert [row | {"id": ""} for row in contents()] == [row | {"id": ""} for row in before]
+        bring(export_queries(format="jsonl").replace(b"N/A", b"changed"), into=outsider)
+    assert contents() == before
+
+
+def test_no_cell_is_a_formula(bring):
+    bring(HARD)
+    rows = list(csv.reader(io.StringIO(export_queries(format="csv").decode("utf-8-sig"))))
+    assert rows[1][1] == "'" + FORMULA
+    assert not [cell for row in rows for cell in row if cell.startswith(tuple("=+-@"))]
+    sheet = openpyxl.load_workbook(io.BytesIO(export_queries(format="xlsx"))).active
+    assert sheet["B2"].value == FORMULA
+    assert {cell.data_type for row in sheet for cell in row if cell.value} == {"s"}
+
+
+def test_an_edited_export_updates_queries_made_here_unless_they_changed_meanwhile(bring, namespace):
+    specs = [QuerySpec(query=f"Old {n}?", expected_facts=["3 L"]) for n in (1, 2)]
+    first, second = (editing.create_query(namespace=namespace, spec=spec, actor="bob") for spec in specs)
+    edited = export_queries(format="csv").replace(b"Old", b"New")
+    editing.edit_query(query=second, spec=second.spec.changed(tags=["mine"]), actor="bob")
+    assert [row.action for row in bring(edited, "q.csv").rows] == ["updated", "left alone"]
+    assert list(Query.objects.values_list("pk", "key", "text")) == [(first.pk, "", "New 1?"), (second.pk, "", "Old 2?")]
+
+
+def test_chosen_queries_can_be_exported(bring):
+    bring(HARD)
+    assert export_queries(format="jsonl", queries=Query.objects.filter(status="trial")).count(b"\n") == 1
+
+
+PIECES = [
+    *"=+-@'\"|,;[]{}#:\\\n\t \x1b\x85\u2028é油",
+    " | ",
+    "0042",
+    "1.50",
+    "null",
+    "no",
+    "- ",
+    "<r>",
+    "</r>",
+    "_x0041_",
+]
+noise = st.lists(st.sampled_from(PIECES), max_size=4).map("".join)
+texts = st.tuples(noise, st.sampled_from(["7", "bolt"]), noise).map(" ".join).map(str.strip)
+queries = st.builds(
+    QuerySpec,
+    query=texts,
+    id=texts,
+    tags=st.lists(texts, max_size=2),
+    expected_facts=st.lists(texts | st.lists(texts, min_size=1, max_size=2), max_size=3),
+    vars=st.dictionaries(noise, noise | st.integers() | st.booleans() | st.none() | st.floats(-1e30, 1e30), max_size=2),
+)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@settings(max_examples=40)
+@given(spec=queries)
+def test_any_query_survives_any_format(format, spec):
+    data = FORMATS[format].write([spec.as_json()])
+    assert [row.spec for row in read_rows(data, filename=f"q.{format}", notes=Notes())] == [spec]

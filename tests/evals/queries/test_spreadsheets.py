@@ -1,0 +1,165 @@
+import datetime
+import io
+import zipfile
+
+import pytest
+import xlsxwriter
+
+from evals.queries.formats import rows, workbook
+from tenants.errors import Refused
+
+CLEAN = 'query,expected_facts\nHow many bolts?,"3 bolts\ngasket | seal"\n'
+BOLTS = [{"query": "How many bolts?", "expected_facts": ["3 bolts", ["gasket", "seal"]]}]
+
+
+def xlsx(**sheets):
+    """A cell is a value, or a value and its number format."""
+    file = io.BytesIO()
+    with xlsxwriter.Workbook(file, {"in_memory": True}) as book:
+        for title, grid in sheets.items():
+            sheet = book.add_worksheet(title)
+            if title == "Hidden":
+                sheet.hide()
+            for row, cells in enumerate(grid):
+                for column, cell in enumerate(cells):
+                    value, shown = cell if isinstance(cell, tuple) else (cell, "General")
+                    sheet.write(row, column, value, book.add_format({"num_format": shown}))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        "\ufeffGolden queries;;\n;;\nQuestion;Fact 1;Fact 2\nHow many bolts?;3 bolts;gasket | seal\n;;\n",
+        "Questions\n\nQUESTION\tFact\tFact\nHow many bolts?\t3 bolts\tgasket | seal",
+        'sep=;\nquery;expectedFacts;\nHow many bolts?;"• 3 bolts\n• gasket | seal";\nquery;expectedFacts;\n',
+        ' Question , Expected fact(s) \n How many bolts? , "1. 3 bolts\n\n2. gasket | seal"\n',
+        'question,Expected answer\nHow many bolts?,"3 bolts\ngasket | seal"',
+        'query,facts\nHow many bolts?,"[""3 bolts"", [""gasket"", ""seal""]]"',
+        "query,facts\nHow many bolts?,\"['3 bolts', ['gasket', 'seal']]\"",
+    ],
+)
+def test_a_file_as_people_save_it_reads_as_a_clean_one(read, content):
+    assert read(content) == BOLTS
+
+
+def test_commas_stay_in_a_semicolon_file(read):
+    assert read('Question;Facts\n"Oil, how much?";"3,5 L\nwith filter"') == [
+        {"query": "Oil, how much?", "expected_facts": ["3,5 L", "with filter"]}
+    ]
+
+
+def test_other_fields_are_read_as_they_are_typed(read):
+    content = "Query;Status;Category;Tags;Must abstain;Min confidence;max_latency_ms;vars;vars.hp\n"
+    content += 'Why?;Trial;Safety;"a, b";Yes;0,8;5000;{"year": 2020};0150'
+    assert read(content) == [
+        {"query": "Why?", "status": "trial", "type": "safety", "tags": ["a", "b"], "must_abstain": True}
+        | {"min_confidence": 0.8, "max_latency_ms": 5000, "vars": {"year": 2020, "hp": "0150"}}
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("Title\npart;price\nbolt;3", "no column that could be the query. Columns found: “part”, “price”"),
+        ("", "is empty"),
+        ("query,facts\n", "holds no queries"),
+        ("query,facts\nOil?,3,5 L", "row 2, column 3: there are more cells than headings"),
+        ('query,facts\nOil?,"3 L\nBolts?,3', "row 2: a cell's double quotes"),
+        ("query,facts\nOil?,3 L\n,4 bolts", "row 3, column “query”: is blank"),
+        ("query,Fact 1\nOil?,???", "row 2, column “Fact 1”: “\\?\\?\\?” has no word or number"),
+        ("query,status\nOil?,gold", "row 2, column “status”: “gold” should be 'pending'"),
+        ("query,max_latency_ms\nOil?,1.000", "not a plain whole number"),
+        ("query,min_confidence\nOil?,nan", "column “min_confidence”"),
+        ("query,vars\nOil?,F150", "column “vars”: must be JSON"),
+        ("query\nOil\x00?", "NUL"),
+        ("query\nÖl?".encode("cp1252"), "line 2: this is not UTF-8"),
+        ("id,query\n1,Oil?\n1,Bolts?", "row 2 and row 3: two questions have the id “1”"),
+        ("query,status\nOil?,trial\noil,golden", "row 2 and row 3: the same question has two values for status"),
+    ],
+)
+def test_a_wrong_file_is_refused_with_the_place_and_the_cause(read, content, message):
+    with pytest.raises(Refused, match=message):
+        read(content)
+
+
+def test_a_question_that_stands_twice_keeps_the_checks_of_both_rows(read):
+    assert read("query,fact\nOil?,3 L\nOIL,SAE 30\nOil?,3 L") == [
+        {"query": "Oil?", "expected_facts": ["3 L", "SAE 30"]}
+    ]
+    assert "row 3 into row 2, row 4 into row 2" in read.notes
+
+
+def test_what_is_passed_over_is_noted(read):
+    read("Title\nquery,facts,Owner,forbiden_facts,\nOil?,3 L,Ann,4 L,stray")
+    assert "above the headings (row 1)" in read.notes
+    assert "“Owner”" in read.notes
+    assert "means forbidden_facts" in read.notes
+    assert "no heading; check that the row's cells haven't slipped (row 3)" in read.notes
+
+
+def test_too_many_rows_are_refused(read, monkeypatch):
+    monkeypatch.setattr(rows, "MAX_ROWS", 2)
+    with pytest.raises(Refused, match="limit of 2 queries"):
+        read("query\none\ntwo\nthree")
+
+
+def test_every_visible_sheet_with_queries_is_read(read):
+    data = xlsx(
+        About=[["Read me"]],
+        Cooling=[
+            ["Cooling"],
+            [],
+            ["", "Question", "Fact 1", "Fact 2"],
+            ["", "How many bolts?", "3 bolts", "gasket | seal"],
+        ],
+        Oil=[["query", "facts"], ["Oil?", "3 L"]],
+        Hidden=[["query"], ["Old?"]],
+    )
+    assert read(data, "q.xlsx") == [*BOLTS, {"query": "Oil?", "expected_facts": ["3 L"]}]
+    assert "sheet “About”" in read.notes
+    assert "hidden sheet “Hidden”" in read.notes
+
+
+@pytest.mark.parametrize(
+    ("cell", "fact"),
+    [
+        (3, "3"),
+        (0.1 + 0.2, "0.3"),
+        (123456789012, "123456789012"),
+        ((42, "0000"), "0042"),
+        ((1.5, "0.00"), "1.50"),
+        ((-1.25, "0.0"), "-1.25"),
+        ((0.15, "0%"), "15%"),
+        ((1200, "#,##0"), "1,200"),
+        ((25, '0 "Nm"'), "25 Nm"),
+        ((datetime.date(2024, 3, 5), "dd/mm/yyyy"), "2024-03-05"),
+        ((datetime.time(1, 30), "h:mm"), "1:30"),
+    ],
+)
+def test_a_number_or_date_is_the_fact_that_the_sheet_shows(read, cell, fact):
+    assert read(xlsx(S=[["query", "fact"], ["What?", cell]]), "q.xlsx")[0]["expected_facts"] == [fact]
+
+
+def test_a_range_that_became_a_date_is_refused_only_where_it_counts(read):
+    mangled = (datetime.date(2024, 3, 5), "d-mmm")
+    assert read(xlsx(S=[["query", "added"], ["Gap?", mangled]]), "q.xlsx") == [{"query": "Gap?"}]
+    with pytest.raises(Refused, match="row 2, column “fact”: the spreadsheet made a date"):
+        read(xlsx(S=[["query", "fact"], ["Gap?", mangled]]), "q.xlsx")
+
+
+def test_a_workbook_that_is_damaged_or_too_large_is_refused(read, monkeypatch):
+    with pytest.raises(Refused, match="not an xlsx workbook"):
+        read(CLEAN, "q.xlsx")
+    monkeypatch.setattr(workbook, "MAX_CELLS", 1000)
+    with pytest.raises(Refused, match="over 1,000 cells"):
+        read(xlsx(S=[["query"], *[[]] * 2000, ["Far?"]]), "q.xlsx")
+    monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 2**20)
+    bomb = io.BytesIO()
+    with zipfile.ZipFile(bomb, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", bytes(2**21))
+    with pytest.raises(Refused, match="unpacks to over 1 MB"):
+        read(bomb.getvalue(), "q.xlsx")
