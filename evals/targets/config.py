@@ -80,6 +80,8 @@ class TargetConfig(_Settings):
             raise ValueError("must be a whole http or https address, such as https://assistant.example/v1/query")
         if "{" in urlsplit(url).netloc:
             raise ValueError("a placeholder may stand in the path or the query, but not in the host")
+        if ":" in (parsed.user or "") or not f"{parsed.user}{parsed.password}".isascii():
+            raise ValueError("this user and password can't stand in a URL; put them in an Authorization header")
         compile_url(url)
         return url
 

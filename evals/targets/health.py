@@ -11,14 +11,16 @@ from evals.targets.protocol import Question, Reply
 FAILURES_FOR_VERDICT = 16
 # The waits before retries. An outage shorter than their sum costs no answer.
 WAITS_S = (0.2, 0.8, 1.5)
+# Trouble that may pass must also last this long. Quick errors cost little, so more questions get their turn.
+OUTAGE_S = 3.0
 
 
 class Health:
     def __init__(self, concurrency: int) -> None:
         self._concurrency = concurrency
         self._needed = FAILURES_FOR_VERDICT
-        # A question that failed before says nothing new about the target when it fails again.
-        self._seen_failing: set[tuple[str, str]] = set()
+        # A question that failed before says nothing new about the target when it fails the same way again.
+        self._seen_failing: set[tuple[str, str, str]] = set()
         self._failures = 0
         self._failing_since: float | None = None
         self._alive_at = 0.0
@@ -65,7 +67,7 @@ class Health:
         if self._verdict:
             if self._settled.is_set():
                 # Questions were skipped for nothing, so the next verdict takes more.
-                self._needed *= 4
+                self._needed *= FAILURES_FOR_VERDICT
             self._verdict, self._free_asks = None, 0
             self._settled.set()
         self._failures, self._failing_since = 0, None
@@ -79,10 +81,13 @@ class Health:
         # While others get answers there is no outage to sit out.
         return WAITS_S[0] if self._alive_at > asked_at and retry > 1 else WAITS_S[min(retry, len(WAITS_S) - 1)]
 
-    def failed(self, question: Question, reply: Reply) -> None:
-        key = (question.text, repr(question.vars))
+    def failed(self, question: Question, reply: Reply, *, asked_at: float, may_pass: bool) -> None:
+        key = (question.text, repr(question.vars), reply.error)
         self._failures += key not in self._seen_failing
         self._seen_failing.add(key)
+        self._failing_since = self._failing_since or max(asked_at, self._alive_at)
+        if may_pass and time.monotonic() - self._failing_since < OUTAGE_S:
+            return
         if self._failures >= self._needed and self._verdict is None:
             self._verdict = Reply(error=reply.error, long_wait=reply.long_wait)
             self._probe_gap = self._until_probe = 4

@@ -31,13 +31,15 @@ class RemoteAssistant:
         async with self._turns:
             if excuse := await self._health.excuse():
                 return excuse
+            asked_at = time.monotonic()
             with self._health.asking():
                 try:
-                    outcome = await self._persist(request)
+                    outcome = await self._persist(request, asked_at)
                 finally:
                     self._pace.leave(request)
-                if outcome.failure:
-                    self._health.failed(question, outcome.reply)
+                if failure := outcome.failure:
+                    may_pass = not (failure.permanent or failure.retry_after or outcome.reply.long_wait)
+                    self._health.failed(question, outcome.reply, asked_at=asked_at, may_pass=may_pass)
                 else:
                     self._health.alive()
                     self._pace.accepted()
@@ -46,8 +48,7 @@ class RemoteAssistant:
     def give_another_chance(self) -> None:
         self._health.give_another_chance()
 
-    async def _persist(self, request: Request) -> Outcome:
-        asked_at = time.monotonic()
+    async def _persist(self, request: Request, asked_at: float) -> Outcome:
         retry = 0
         while True:
             outcome, went_first = await self._send(request)

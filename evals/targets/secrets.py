@@ -89,9 +89,13 @@ def compile_cleaner(secrets: Iterable[str]) -> Callable[[str], str]:
     spellings = {
         spelling
         for secret in secrets
-        for spelling in (secret, quote(secret), quote(secret, safe=""), quote_plus(secret), json.dumps(secret)[1:-1])
+        for spelling in (secret, quote(secret), quote(secret, safe=""), quote_plus(secret))
     }
-    longest_first = sorted(spellings | {text.replace("/", "\\/") for text in spellings}, key=len, reverse=True)
+    # Twice, for a JSON error that quotes our JSON request.
+    for _ in range(2):
+        spellings |= {json.dumps(text, ensure_ascii=plain)[1:-1] for text in spellings for plain in (True, False)}
+    spellings |= {text.replace("/", "\\/") for text in spellings}
+    longest_first = sorted(spellings, key=len, reverse=True)
 
     def clean(text: str) -> str:
         for spelling in longest_first:

@@ -1,0 +1,162 @@
+import pytest
+
+from evals.models.targets import Target
+from evals.targets.store import resolve_target, save_target
+from tenants.errors import Refused
+from tenants.models import AuditEvent
+from tenants.scoping import within
+
+URL = "https://assistant.example/v1/query"
+SECRETIVE = {
+    "url": "https://ada:hush-1@assistant.example/v1/query?code=hush-2&k=${KEY}&q={{query}}",
+    "headers": {"X-Api-Key": "hush-3"},
+    "body": {"q": "{{query}}", "search": {"api_key": "hush-4", "index": "${KEY}"}},
+    "environ": {"KEY": "hush-5"},
+}
+
+
+def test_the_defaults_are_the_documented_ones(target):
+    assert target(URL).snapshot == {
+        "url": URL,
+        "method": "POST",
+        "headers": {},
+        "body": {"query": "{{query}}"},
+        "answer": "answer",
+        "confidence": "confidence",
+        "sources": "sources",
+        "stream": None,
+        "concurrency": 8,
+        "timeout_s": 120,
+        "retries": 3,
+        "max_reply_bytes": 5_000_000,
+    }
+
+
+def test_secrets_are_sent_but_never_shown(target):
+    resolved = target(**SECRETIVE)
+    assert resolved.config.url == "https://ada:hush-1@assistant.example/v1/query?code=hush-2&k=hush-5&q={{query}}"
+    assert resolved.config.body["search"] == {"api_key": "hush-4", "index": "hush-5"}
+    assert "hush" not in repr([resolved, resolved.config, *Target.objects.values(), *AuditEvent.objects.values()])
+
+
+def test_saving_again_changes_nothing_unless_a_secret_did(target):
+    first = target(**SECRETIVE)
+    row = Target.objects.values().get()
+    assert target(**SECRETIVE).digest == first.digest
+    assert (Target.objects.values().get(), AuditEvent.objects.count()) == (row, 1)
+    rotated = target(**SECRETIVE | {"environ": {"KEY": "hush-6"}})
+    assert (rotated.snapshot, AuditEvent.objects.count()) == (first.snapshot, 2)
+    assert rotated.digest != first.digest
+
+
+def test_the_environment_is_read_only_when_given(target, monkeypatch):
+    monkeypatch.setenv("KEY", "hush")
+    assert target(URL, headers={"X-Key": "${KEY}"}).config.headers == {"X-Key": "${KEY}"}
+    with pytest.raises(Refused, match="KEY is empty or not set"):
+        target(URL, headers={"X-Key": "${KEY}"}, environ={})
+
+
+def test_a_secret_whose_key_is_lost_can_be_entered_again(target):
+    target(**SECRETIVE)
+    Target.objects.update(secrets="unreadable")
+    with pytest.raises(Refused, match="enter the secret again"):
+        resolve_target()
+    assert target(**SECRETIVE).config.headers == {"X-Api-Key": "hush-3"}
+
+
+def endless():
+    body = {"q": "{{query}}"}
+    body["again"] = [body, body]
+    return body
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        *[
+            ({"url": url}, "url: must be a whole http")
+            for url in ("a.example/hush", "ftp://a", "http://a:99999", "http://[")
+        ],
+        ({"url": "https://{{vars.host}}/"}, "not in the host"),
+        ({"url": "https://ada:hush€@a.example/"}, "Authorization header"),
+        ({"url": URL + "?k=[secret]"}, "Enter the secret again"),
+        ({"anwser": "text"}, "anwser: is not a known key"),
+        ({"answer": "choices[0"}, "answer: is not a valid JMESPath"),
+        ({"sources": "zip(a, b)"}, "no function zip"),
+        ({"stream": {}}, "stream.delta"),
+        ({"body": {"q": "{{question}}"}}, "{{question}} is not a placeholder"),
+        ({"body": {"q": "{query}"}}, "would never be sent"),
+        ({"body": '{"q": "{{query}}"}'}, "no quotes around it"),
+        ({"body": {"q": "{{query}}\x00"}}, "NUL"),
+        ({"body": {"q": "{{query}}", "t": float("nan")}}, "finite"),
+        ({"body": endless()}, "too large"),
+        ({"method": "GET"}, "would never be sent"),
+        ({"headers": {"X-Key": "hush\r\nHost: b"}}, "line break"),
+        ({"headers": {"X-Key: hush": ""}}, "header's name"),
+        ({"headers": {"X-Q": "{{query}}"}}, "no placeholder but"),
+        ({"concurrency": 0}, "concurrency"),
+        ({"retries": 1000}, "retries"),
+    ],
+)
+def test_bad_settings_are_refused_by_name_and_lose_nothing(target, settings, message):
+    before = target(URL)
+    with pytest.raises(Refused) as refused:
+        target(**{"url": URL} | settings)
+    assert message in str(refused.value)
+    assert "hush" not in str(refused.value)
+    assert resolve_target() == before
+
+
+def test_another_namespaces_target_is_not_found(namespace, outsider):
+    save_target(namespace=namespace, settings={"url": URL}, actor="ada")
+    with within(outsider), pytest.raises(Refused, match="no target 'default'"):
+        resolve_target()
+
+
+def test_a_staging_url_needs_no_stored_target_unless_one_is_named(namespace):
+    assert resolve_target(url=URL + "?key=hush").snapshot["url"] == URL + "?key=[secret]"
+    with pytest.raises(Refused, match="no target 'beta'"):
+        resolve_target(name="beta", url=URL)
+
+
+@pytest.mark.parametrize(
+    "origin", ["https://staging.example", "http://assistant.example", "https://assistant.example:8"]
+)
+def test_secrets_stay_away_from_another_origin(target, origin):
+    target(**SECRETIVE)
+    staging = resolve_target(url=origin)
+    assert staging.config.url == origin + "/v1/query?q={{query}}"
+    assert "hush" not in repr([staging, staging.config.model_dump()])
+    assert f"The stored headers were not sent to {origin}; pass --send-headers" in staging.notes[0]
+
+
+@pytest.mark.parametrize(("host", "send_headers"), [("staging.example", True), ("ASSISTANT.example:443", False)])
+def test_secrets_go_to_the_same_origin_or_where_the_user_says(target, host, send_headers):
+    stored = target(**SECRETIVE)
+    staging = resolve_target(url=f"https://{host}", send_headers=send_headers)
+    assert staging.config.model_dump() == stored.config.model_dump() | {
+        "url": stored.config.url.replace("assistant.example", host)
+    }
+    assert staging.notes == []
+    assert "hush" not in repr(staging)
+
+
+@pytest.mark.parametrize("url", ["https://staging.example/", "https://staging.example/v2"])
+def test_a_staging_url_with_a_path_is_used_as_given(target, url):
+    target(URL + "?v=1")
+    assert resolve_target(url=url).config.url == url
+
+
+@pytest.mark.parametrize(
+    ("url", "value"), [("https://a.example/${X}/ask", "hush"), ("${X}", "https://a.example/hush/ask?k=1")]
+)
+def test_a_secret_path_is_kept_from_another_origin(target, url, value):
+    target(url, environ={"X": value})
+    with pytest.raises(Refused, match="path may hold a secret"):
+        resolve_target(url="https://staging.example")
+    assert "hush" not in repr(resolve_target(url="https://staging.example", send_headers=True))
+
+
+def test_a_host_from_the_environment_leaves_the_path_free_to_move(target):
+    target("${BASE}/v1/query", environ={"BASE": "https://assistant.example"})
+    assert resolve_target(url="https://staging.example").config.url == "https://staging.example/v1/query"
