@@ -21,11 +21,17 @@ def read_sources(found: Any, clean: Callable[[str], str]) -> tuple[Source, ...]:
     if not found:
         return ()
     items = found[:MAX_SOURCES] if isinstance(found, list) else [found]
-    sources = (_source(item if isinstance(item, dict) else {"title": item}, clean) for item in items)
+    sources = (_from_object(item, clean) if isinstance(item, dict) else _from_text(item, clean) for item in items)
     return tuple(source for source in sources if source.name or source.text)
 
 
-def _source(item: dict[str, Any], clean: Callable[[str], str]) -> Source:
+def _from_text(item: Any, clean: Callable[[str], str]) -> Source:
+    text = clean(str(item).strip()) if type(item) in (str, int) else ""
+    # A long string is a passage more than a name.
+    return Source(title=text[:MAX_NAME], text=text[:MAX_TEXT] if len(text) > 200 else "")
+
+
+def _from_object(item: dict[str, Any], clean: Callable[[str], str]) -> Source:
     if isinstance(item.get("metadata"), dict):
         item = item["metadata"] | item
     fields = {key.lower().replace("_", ""): value for key, value in item.items() if type(value) in (str, int, float)}
@@ -37,12 +43,10 @@ def _source(item: dict[str, Any], clean: Callable[[str], str]) -> Source:
         return ""
 
     page = first(_PAGE).removesuffix(".0")
-    title = first(_TITLE)
     return Source(
         chunk_id=first(_CHUNK)[:MAX_NAME],
         document_id=first(_DOCUMENT)[:MAX_NAME],
-        title=title[:MAX_NAME],
+        title=first(_TITLE)[:MAX_NAME],
         page=int(page) if page.isdecimal() and len(page) < 10 else None,
-        # A long bare string is a passage, not a name.
-        text=(first(_TEXT) or (title if len(title) > 200 else ""))[:MAX_TEXT],
+        text=first(_TEXT)[:MAX_TEXT],
     )
