@@ -13,6 +13,7 @@ from evals.targets.templates import PLACEHOLDER, compile_json, compile_url
 from tenants.text import storable
 
 MAX_SETTINGS_CHARACTERS = 100_000
+_DEFAULT_BODY: JsonValue = {"query": "{{query}}"}
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
@@ -40,7 +41,7 @@ class TargetConfig(_Settings):
     url: str = Field(repr=False, max_length=8000)
     method: Literal["GET", "POST", "PUT"] = "POST"
     headers: dict[str, str] = Field({}, repr=False)
-    body: JsonValue = Field({"query": "{{query}}"}, repr=False)
+    body: JsonValue = Field(_DEFAULT_BODY, repr=False)
     answer: JmesPath = "answer"
     confidence: JmesPath | None = "confidence"
     sources: JmesPath | None = "sources"

@@ -35,7 +35,7 @@ def _check_functions(node: Any) -> None:
     """The library would notice only once a reply reached the call."""
     if not isinstance(node, dict):
         return
-    if node["type"] == "function_expression" and node["value"] not in Functions.FUNCTION_TABLE:  # type: ignore[attr-defined]
+    if node["type"] == "function_expression" and node["value"] not in Functions.FUNCTION_TABLE:
         raise ValueError(f"JMESPath has no function {node['value']}()")
     for child in node["children"]:
         _check_functions(child)

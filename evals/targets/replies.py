@@ -21,7 +21,7 @@ class Reader:
         self.clean = clean
         self._answer_path = config.answer
         self._answer = compile_path(config.answer)
-        self.delta = compile_path(config.stream and config.stream.delta)
+        self.delta = compile_path(config.stream.delta if config.stream else None)
         self.confidence = compile_path(config.confidence)
         self.sources = compile_path(config.sources)
 
