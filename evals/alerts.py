@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db.models import Q
 from django.utils import timezone
 
-from evals.models import Alert, AlertEvent, Query, Result, Run
+from evals.models import Alert, AlertEvent, Result, Run
 from evals.queries.spec import Status
 from evals.rules.alerts import Raised
 from evals.rules.terms import AlertType, Change, Outcome, Severity
@@ -82,10 +82,6 @@ def resolve(*, alert: Alert, resolution: str, run: Run | None = None) -> None:
     # Conditional, so that two who resolve it at once announce it once.
     if Alert.objects.filter(pk=alert.pk, resolved_at=None).update(resolved_at=alert.resolved_at, resolution=resolution):
         _announce(alert, AlertEvent.Kind.RESOLVED, run=run, joined=[])
-
-
-def queries_of(alert: Alert) -> list[Query]:
-    return list(Query.objects.filter(pk__in=alert.query_ids))
 
 
 def _announce(alert: Alert, kind: AlertEvent.Kind, *, run: Run | None, joined: list[UUID]) -> None:

@@ -38,12 +38,12 @@ class Attempt:
     @property
     def passed(self) -> bool | None:
         """None if there was no answer or no verdict. One failed check outranks another's error."""
-        verdicts = {check.passed for check in self.checks}
-        if self.reply.error or not verdicts:
-            return None
-        if False in verdicts:
-            return False
-        return None if None in verdicts else True
+        return None if self.reply.error else _all_passed(self.checks)
+
+    @property
+    def by_dimension(self) -> dict[str, bool | None]:
+        dimensions = {check.dimension for check in self.checks}
+        return {name: _all_passed([check for check in self.checks if check.dimension == name]) for name in dimensions}
 
     @property
     def error(self) -> str:
@@ -51,6 +51,13 @@ class Attempt:
             return ""
         ungraded = (check.reason for check in self.checks if check.passed is None)
         return self.reply.error or next(ungraded, "The query has nothing to check.")
+
+
+def _all_passed(checks: Sequence[Check]) -> bool | None:
+    verdicts = {check.passed for check in checks}
+    if False in verdicts:
+        return False
+    return True if verdicts == {True} else None
 
 
 _LOG = TypeAdapter(list[Attempt])

@@ -4,7 +4,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
-from evals.models.choices import choices
+from evals.models.options import choices
 from evals.rules.terms import AlertType, Severity
 from tenants.models import Owned
 

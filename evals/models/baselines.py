@@ -7,7 +7,7 @@ from django.db import models
 from django.utils import timezone
 
 from evals.grading.attempts import Attempt, load_attempts
-from evals.models.choices import choices
+from evals.models.options import UNINDEXED, choices
 from evals.rules.asking import first_answer
 from evals.rules.terms import Outcome
 from tenants.models import Owned
@@ -53,7 +53,7 @@ class Entry(Immutable):
 
     baseline = models.ForeignKey(Baseline, null=True, on_delete=models.CASCADE, related_name="entries", db_index=False)
     query = models.ForeignKey("Query", on_delete=models.RESTRICT, related_name="+")
-    revision = models.ForeignKey("Revision", on_delete=models.RESTRICT, related_name="+", db_index=False)
+    revision = models.ForeignKey("Revision", on_delete=models.RESTRICT, related_name="+", **UNINDEXED)
     outcome = models.CharField(max_length=20, choices=choices(Outcome))
     confidence = models.FloatField(null=True)
     log = models.JSONField()

@@ -6,7 +6,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
-from evals.models.choices import choices
+from evals.models.options import choices
 from evals.queries.spec import QuerySpec, Status
 from evals.rules.terms import PASSES_TO_PROMOTE
 from tenants.models import Owned

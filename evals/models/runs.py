@@ -8,12 +8,13 @@ from django.db import models
 from django.utils import timezone
 
 from evals.grading.attempts import Attempt, load_attempts
-from evals.models.choices import choices
+from evals.models.options import UNINDEXED, choices
 from evals.queries.spec import Status
 from evals.rules.alerts import Raised, exit_code
 from evals.rules.asking import first_answer
 from evals.rules.summary import Summary
 from evals.rules.terms import Change, ExitCode, Outcome, Rules
+from tenants.errors import Refused
 from tenants.models import Owned
 
 
@@ -87,6 +88,20 @@ class Run(Owned):
     def __str__(self) -> str:
         return f"Run of {self.created_at:%Y-%m-%d %H:%M}"
 
+    @classmethod
+    def latest(cls) -> "Run":
+        """The stored target's latest complete run."""
+        if run := cls.objects.filter(state=cls.State.COMPLETE, staging=False).order_by("-finished_at").first():
+            return run
+        raise Refused("This namespace has no complete run yet. Make one with `planara-eval nightly_eval`.")
+
+    @classmethod
+    def named(cls, run_id: uuid.UUID | None) -> "Run":
+        """The run with this id or, with none, the latest."""
+        if run := cls.objects.filter(pk=run_id).first() if run_id else cls.latest():
+            return run
+        raise Refused(f"This namespace has no run {run_id}.")
+
     @property
     def summary(self) -> Summary:
         return Summary.model_validate(self.totals)
@@ -101,7 +116,8 @@ class Run(Owned):
             return None
         if self.state != self.State.COMPLETE:
             return ExitCode.COULD_NOT_TELL
-        return exit_code(alert.type for alert in self.alerts)
+        code = exit_code(alert.type for alert in self.alerts)
+        return ExitCode.REFUSED if self.locking and self.note and code == ExitCode.OK else code
 
 
 class Result(Owned):
@@ -112,7 +128,7 @@ class Result(Owned):
     )
     run = models.ForeignKey(Run, on_delete=models.CASCADE, related_name="results", db_index=False)
     query = models.ForeignKey("Query", on_delete=models.RESTRICT, related_name="results")
-    revision = models.ForeignKey("Revision", on_delete=models.RESTRICT, related_name="+", db_index=False)
+    revision = models.ForeignKey("Revision", on_delete=models.RESTRICT, related_name="+", **UNINDEXED)
     status = models.CharField(max_length=20, choices=choices(Status))
     type = models.CharField(max_length=200)
     log = models.JSONField(help_text="Every attempt, and every error, in order.")
@@ -126,7 +142,7 @@ class Result(Owned):
     dimensions = models.JSONField(default=dict, help_text="Whether the first answer met each dimension's checks.")
 
     # What a golden query was compared with. The outcomes are as today's grader sees the stored answers.
-    entry = models.ForeignKey("Entry", null=True, on_delete=models.RESTRICT, related_name="+", db_index=False)
+    entry = models.ForeignKey("Entry", null=True, on_delete=models.RESTRICT, related_name="+", **UNINDEXED)
     reference = models.CharField(max_length=20, choices=choices(Outcome), blank=True)
     baseline_outcome = models.CharField(max_length=20, choices=choices(Outcome), blank=True)
 

@@ -1,0 +1,110 @@
+"""Locks baselines, and stores the references that queries earn between locks."""
+
+from collections.abc import Collection
+from uuid import UUID
+
+from django.db import connection, transaction
+from django.db.models import BigIntegerField, Count, F, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models.functions import Cast, Now
+
+from evals import alerts
+from evals.models import Baseline, Entry, Query, Result, Run
+from evals.queries.spec import Status
+from evals.rules.terms import Outcome
+from tenants import audit
+from tenants.errors import Refused
+from tenants.models import Namespace
+from tenants.text import counted
+
+COPIED = ("namespace_id", "query_id", "revision_id", "outcome", "confidence", "log")
+
+
+@transaction.atomic
+def lock_baseline(
+    *, namespace: Namespace, actor: str, run: Run | None = None, leave_out_errors: bool = False, note: str = ""
+) -> Baseline:
+    """Make a run's golden results the baseline. With none named, the stored target's latest complete run."""
+    namespace.lock()
+    run = run or Run.latest()
+    golden = _golden_results(run)
+    if (errors := golden.filter(outcome=Outcome.ERROR).count()) and not leave_out_errors:
+        raise Refused(
+            f"{counted(errors, 'golden query', 'golden queries')} ended in error in run {run.pk}. "
+            "Run again once the target answers, or pass --leave-out-errors to lock without them."
+        )
+    baseline = _lock(run, golden.exclude(outcome=Outcome.ERROR), Entry.objects.none(), actor=actor, note=note)
+    _start_afresh(baseline, golden)
+    return baseline
+
+
+@transaction.atomic
+def accept_results(*, run: Run, query_ids: Collection[UUID], actor: str, note: str = "") -> Baseline:
+    """A new baseline: the current one, with these queries' results from `run` in place of their entries."""
+    run.namespace.lock()
+    chosen = _golden_results(run).filter(query__in=query_ids).exclude(outcome=Outcome.ERROR)
+    if missing := set(query_ids) - set(chosen.values_list("query_id", flat=True)):
+        raise Refused(f"Query {min(missing)} has no graded golden result in run {run.pk}, so it can't be accepted.")
+    current = Baseline.current()
+    kept = current.entries.exclude(query__in=query_ids) if current else Entry.objects.none()
+    note = note or f"Accepted {counted(len(set(query_ids)), 'result')}."
+    baseline = _lock(run, chosen, kept, actor=actor, note=note)
+    _start_afresh(baseline, chosen)
+    return baseline
+
+
+def earn_references(results: QuerySet[Result]) -> None:
+    """Guard these queries by their passing results from now on, with no lock."""
+    if _copy_entries(results.annotate(graded_by=F("run__grader")), baseline=None):
+        newest = Entry.objects.filter(baseline=None, query=OuterRef("pk")).order_by("-pk").values("pk")[:1]
+        Query.objects.filter(pk__in=results.values("query")).update(earned=Subquery(newest))
+
+
+def _golden_results(run: Run) -> QuerySet[Result]:
+    if run.state != Run.State.COMPLETE:
+        raise Refused(f"Run {run.pk} is {run.state}. Only a complete run can be locked.")
+    if Run.objects.filter(state=Run.State.RUNNING, staging=False, lease_until__gt=Now()).exists():
+        raise Refused("A run is being compared with the current baseline. Wait for it to end, or cancel it.")
+    return Result.objects.filter(run=run, status=Status.GOLDEN)
+
+
+def _lock(run: Run, results: QuerySet[Result], kept: QuerySet[Entry], *, actor: str, note: str) -> Baseline:
+    counts = [
+        rows.aggregate(total=Count("pk"), passed=Count("pk", filter=Q(outcome=Outcome.PASSED)))
+        for rows in (results, kept)
+    ]
+    if not counts[0]["total"]:
+        raise Refused(f"Run {run.pk} graded no golden query, so there is nothing to lock.")
+    current = Baseline.current()
+    baseline = Baseline.objects.create(
+        namespace=run.namespace,
+        number=current.number + 1 if current else 1,
+        run=run,
+        locked_by=actor,
+        note=note,
+        total=sum(count["total"] for count in counts),
+        passed=sum(count["passed"] for count in counts),
+    )
+    _copy_entries(results.annotate(graded_by=Value(run.grader)), baseline=baseline)
+    if counts[1]["total"]:
+        _copy_entries(kept.annotate(graded_by=F("grader")), baseline=baseline)
+    summary = f"Locked {baseline} from run {run.pk}: {baseline.passed} of {baseline.total} passed. {note}".strip()
+    audit.record(namespace=run.namespace, actor=actor, action="baseline_locked", summary=summary)
+    return baseline
+
+
+def _start_afresh(baseline: Baseline, results: QuerySet[Result]) -> None:
+    """A lock takes the place of what these queries had earned, and settles their alerts."""
+    Query.objects.filter(pk__in=results.values("query"), earned__isnull=False).update(earned=None)
+    Query.objects.filter(pk__in=results.filter(outcome=Outcome.FAILED).values("query")).update(streak=0)
+    alerts.release(query_ids=results.values_list("query_id", flat=True), resolution=f"{baseline} was locked.")
+
+
+def _copy_entries(rows: QuerySet[Result] | QuerySet[Entry], *, baseline: Baseline | None) -> int:
+    """Inside the database, since the answers are large and need not travel."""
+    rows = rows.annotate(into=Cast(Value(baseline and baseline.pk), BigIntegerField())).order_by()
+    select, parameters = rows.values_list(*COPIED, "graded_by", "into").query.sql_with_params()
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"INSERT INTO {Entry._meta.db_table} ({', '.join(COPIED)}, grader, baseline_id) {select}", parameters
+        )
+        return cursor.rowcount

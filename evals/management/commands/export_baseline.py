@@ -1,0 +1,35 @@
+"""`export_baseline`: a baseline as JSON."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from evals.models import Baseline
+from evals.reports.data import baseline_json
+from tenants.commands import NamespaceCommand
+from tenants.errors import Refused
+from tenants.files import write_file
+from tenants.models import Namespace
+
+
+class Command(NamespaceCommand):
+    help = "Write the current baseline, or an earlier one, as JSON."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("file", metavar="FILE", help="where to write; - for standard output")
+        parser.add_argument("--number", type=int, help="an earlier baseline, as list_baselines numbers them")
+
+    def handle_namespace(self, namespace: Namespace, **options: Any) -> None:
+        number = options["number"]
+        baseline = Baseline.current() if number is None else Baseline.objects.filter(number=number).first()
+        if not baseline:
+            raise Refused(f"{namespace.slug} has no such baseline. `nightly_eval --lock-baseline` locks one.")
+        text = json.dumps(baseline_json(baseline), indent=2, ensure_ascii=False) + "\n"
+        if options["file"] == "-":
+            self.stdout.write(text)
+        else:
+            write_file(Path(options["file"]), text.encode())
+            self.stdout.write(f"Wrote baseline {baseline.number} to {options['file']}.")

@@ -1,0 +1,59 @@
+"""`nightly_eval`: asks the queries, compares with the baseline, and reports."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandError, CommandParser
+
+from evals.models import Target
+from evals.reports.progress import ShellWatcher
+from evals.reports.shell import add_report_options, print_runs
+from evals.rules.terms import ExitCode
+from evals.runs.driving import run_now
+from evals.runs.requests import RunRequest
+from tenants.commands import BaseCommand
+from tenants.errors import Refused
+from tenants.files import check_writable
+from tenants.models import Namespace
+
+
+class Command(BaseCommand):
+    help = "Ask each active namespace's queries and compare with its baseline. Exit 3: got worse; 4: could not tell."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        add = parser.add_argument
+        add("--namespace", action="append", metavar="SLUG", help="only this one, active or not; may be repeated")
+        add("--url", help="ask this URL instead: a staging run, which opens no alert and counts toward nothing")
+        add("--send-headers", action="store_true", help="send the stored secrets to --url even on another host")
+        add("--target", default=Target.DEFAULT, metavar="NAME", help="ask this named target instead: a staging run")
+        add("--lock-baseline", action="store_true", help="make this run the baseline")
+        add("--leave-out-errors", action="store_true", help="lock even if golden queries end in error, without them")
+        add("--resume", action="store_true", help="go on with a staging or locking run that was cut off")
+        add_report_options(parser)
+
+    def handle(self, **options: Any) -> None:
+        request = RunRequest(
+            lock=options["lock_baseline"],
+            **{name: options[name] for name in ("url", "send_headers", "target", "leave_out_errors", "resume")},
+        )
+        if request.staging and request.lock:
+            raise CommandError(
+                "A staging run can't lock a baseline. Run it, then name it: lock_baseline --run ID.",
+                returncode=ExitCode.USAGE,
+            )
+        if options["junit"]:
+            check_writable(Path(options["junit"]))
+        named = options["namespace"]
+        slugs = [named] if isinstance(named, str) else dict.fromkeys(named or ())
+        namespaces = [Namespace.named(slug) for slug in slugs] or list(Namespace.objects.filter(is_active=True))
+        with ShellWatcher(self.note) as watcher:
+            runs = run_now(namespaces=namespaces, request=request, actor=self.actor, watcher=watcher)
+        if watcher.wants_to_stop():
+            again = "with --resume " if request.staging or request.lock else ""
+            raise Refused(f"Stopped. The results so far are saved: run it again {again}within 15 minutes to go on.")
+        if not namespaces:
+            self.note("There is nothing to run: no namespace is active. `planara-eval configure FILE` creates one.")
+        code = print_runs(runs, self.stdout, options)
+        if code or len(runs) < len(namespaces):
+            sys.exit(int(code or ExitCode.REFUSED))

@@ -1,0 +1,185 @@
+"""The report that a person reads in a terminal or a CI log."""
+
+from collections.abc import Iterator
+
+from django.db.models import QuerySet
+
+from evals.grading.attempts import Attempt
+from evals.models import Baseline, Result, Run
+from evals.queries.spec import Status
+from evals.reports.data import results_of
+from evals.rules.asking import graded, typical_confidence
+from evals.rules.summary import Figures, Summary, Tally
+from evals.rules.terms import PASSES_TO_PROMOTE, AlertType, Change, Outcome
+from evals.runs.summaries import regraded_entries
+from tenants.text import counted, one_line
+
+ANSWER_CHARS = 400
+LISTED = 200
+
+
+def report(run: Run) -> Iterator[str]:
+    summary = run.summary
+    yield "=== Nightly Eval Report ==="
+    yield f"Namespace: {run.namespace.slug} ({one_line(run.namespace.name)})"
+    yield f"Date: {run.started_at or run.created_at:%Y-%m-%d %H:%M}"
+    if run.state != Run.State.COMPLETE:
+        yield f"Run {run.pk} did not complete ({run.state}). {run.note}"
+        return
+    yield f"Queries: {summary.golden.total} golden"
+    yield from _counts(summary.golden)
+    yield from _figures(summary.figures)
+    yield from _official(summary)
+    yield ""
+    yield from _comparison(summary)
+    if summary.trial.total:
+        yield from _heading("Trial Summary")
+        yield f"Trial queries: {summary.trial.total}"
+        yield from _counts(summary.trial)
+        yield f"Candidates for promotion: {summary.promotion_candidates} (passed {PASSES_TO_PROMOTE}+ consecutive runs)"
+    yield from _details(run)
+    yield ""
+    for alert in run.alerts:
+        yield f"Alert ({alert.severity}) {alert.type}: {one_line(alert.message, 1000)}"
+    if run.note:
+        yield run.note
+    if locked := run.locks.first() if run.locking else None:
+        yield from lock_report(locked)
+    yield f"Run: {run.pk}" + (" (staging: it opens no alert and counts toward nothing)" if run.staging else "")
+
+
+def lock_report(baseline: Baseline) -> Iterator[str]:
+    yield f"Locked baseline {baseline.number}: {baseline.passed} of {baseline.total} passed ({_percent(baseline.pass_rate)})."
+    failures = baseline.entries.filter(outcome=Outcome.FAILED).select_related("revision")
+    if count := failures.count():
+        yield f"It accepts {counted(count, 'failure')}, which will not alert:"
+        for entry in failures.iterator():
+            yield f"- {one_line(entry.revision.content['query'])}"
+            yield from _misses(entry.first)
+    left_out = results_of(baseline.run).filter(status=Status.GOLDEN, outcome=Outcome.ERROR)
+    for result in left_out.exclude(query__in=baseline.entries.values("query")):
+        yield f"Left out, for its error: {one_line(result.revision.content['query'])}"
+
+
+def _counts(tally: Tally) -> Iterator[str]:
+    rows = [("Passed", tally.passed), ("Failed", tally.failed), ("Flaky", tally.flaky), ("Errors", tally.errors)]
+    for label, count in rows:
+        if tally.total and (count or label in ("Passed", "Failed")):
+            yield f"{label}: {count} ({_percent(count / tally.total)})"
+
+
+def _figures(f: Figures) -> Iterator[str]:
+    if f.confidence_avg is None:
+        yield "Confidence: not given"
+    else:
+        yield f"Confidence: avg={f.confidence_avg:.3f}, min={f.confidence_min:.3f}, max={f.confidence_max:.3f}"
+    if f.latency_avg is None:
+        yield "Latency: not measured"
+    else:
+        yield f"Latency: avg={f.latency_avg:.0f}ms, p50={f.latency_p50:.0f}ms, p95={f.latency_p95:.0f}ms"
+
+
+def _official(summary: Summary) -> Iterator[str]:
+    if summary.approved.total:
+        official = summary.official
+        yield (
+            f"Official score: {official.passed} of {official.total} ({_percent(official.pass_rate)}), "
+            f"with {summary.approved.total} approved"
+        )
+    if len(summary.by_dimension) > 1:
+        scores = (f"{name} {tally.passed}/{tally.total}" for name, tally in sorted(summary.by_dimension.items()))
+        yield f"By dimension: {', '.join(scores)}"
+
+
+def _comparison(summary: Summary) -> Iterator[str]:
+    before, now = summary.baseline_pass_rate, summary.golden.pass_rate
+    if now is None:
+        yield "No golden query ran, so nothing was compared with a baseline."
+        return
+    if before is None:
+        yield f"Baseline: none -> Current: {_percent(now)}"
+    else:
+        yield f"Baseline: {_percent(before)} -> Current: {_percent(now)} ({round((now - before) * 100):+d}%)"
+    told = (Change.REGRESSION, Change.IMPROVEMENT, Change.NEW_FAILURE)
+    if any(summary.changes.get(change) for change in told):
+        counts = (counted(summary.changes.get(change, 0), change.replace("_", " ")) for change in told)
+        yield f"{', '.join(counts)}{'' if before is None else ' vs baseline'}."
+    elif summary.golden.errors:
+        yield f"{counted(summary.golden.errors, 'query', 'queries')} could not be compared."
+    elif before is not None:
+        yield "No regressions, improvements, or new failures vs baseline."
+
+
+def _details(run: Run) -> Iterator[str]:
+    results = results_of(run).select_related("entry")
+    accepted = run.locking and not run.note
+    yield from _section("Regressions", results.filter(change=Change.REGRESSION), limit=None)
+    if not accepted:
+        yield from _section("New Failures", results.filter(change=Change.NEW_FAILURE))
+    yield from _section("Confidence Drops", results.filter(change=Change.CONFIDENCE_DROP))
+    yield from _section("Improvements", results.filter(change=Change.IMPROVEMENT))
+    yield from _section("Flaky", results.filter(outcome=Outcome.FLAKY))
+    yield from _section("Failed Approved Queries", results.filter(status=Status.APPROVED, outcome=Outcome.FAILED))
+    yield from _section("Failed Trial Queries", results.filter(status=Status.TRIAL, outcome=Outcome.FAILED))
+    if flipped := list(regraded_entries(run).select_related("revision", "entry")):
+        yield from _heading("Baseline Entries That Today's Grader Reads Otherwise")
+        for result in flipped:
+            stored = result.entry and result.entry.outcome
+            yield f"- {one_line(result.revision.content['query'])} ({stored} -> {result.reference})"
+    errors = run.summary.errors
+    # The alert already gives the commonest message, and one plain message is all that a dead target needs.
+    if len(errors) > 1 or (errors and AlertType.RUN_FAILED not in {alert.type for alert in run.alerts}):
+        yield from _heading("Errors")
+        for message, count in errors.items():
+            yield f"- {counted(count, 'query', 'queries')}: {one_line(message, 1000)}"
+    if len(errors) and run.summary.everything.errors < run.summary.everything.total:
+        yield from _section("Queries That Ended in Error", results.filter(outcome=Outcome.ERROR))
+
+
+def _section(title: str, results: QuerySet[Result], limit: int | None = LISTED) -> Iterator[str]:
+    count = results.count()
+    if not count:
+        return
+    yield from _heading(f"{title} ({count})")
+    for result in results[:limit].iterator(chunk_size=200):
+        yield f"- {one_line(result.revision.content['query'], ANSWER_CHARS)}"
+        yield from _explanation(result)
+    if limit and count > limit:
+        yield f"... and {count - limit} more; --json lists them all."
+
+
+def _explanation(result: Result) -> Iterator[str]:
+    if result.change == Change.CONFIDENCE_DROP and result.entry:
+        now = typical_confidence(graded(result.history))
+        yield f"    Confidence: {result.entry.confidence:.2f} -> {now:.2f} (median of {result.attempts} answers)"
+    elif result.outcome == Outcome.FLAKY:
+        yield f"    Passed on answer {result.attempts}."
+    elif result.outcome == Outcome.FAILED:
+        yield from _misses(result.first)
+        if result.entry:
+            yield f"    Baseline: {one_line(_passing_answer(result.entry.history), ANSWER_CHARS)}"
+        yield f"    Today:    {one_line(result.first.reply.answer, ANSWER_CHARS)}"
+
+
+def _misses(attempt: Attempt) -> Iterator[str]:
+    for check in attempt.checks:
+        if check.passed is False:
+            label = "Missed" if check.kind == "fact" else check.kind.replace("_", " ").capitalize()
+            yield f"    {label + ':':<9} {one_line(check.expected)} ({one_line(check.reason)})"
+
+
+def _passing_answer(log: list[Attempt]) -> str:
+    return max(graded(log), key=lambda attempt: bool(attempt.passed)).reply.answer
+
+
+def _heading(title: str) -> Iterator[str]:
+    yield ""
+    yield f"=== {title} ==="
+
+
+def _percent(share: float | None) -> str:
+    """Never 100% while something fails, nor 0% while something passes."""
+    if share is None:
+        return "n/a"
+    rounded = round(share * 100)
+    return f"{min(max(rounded, 1), 99) if 0 < share < 1 else rounded}%"

@@ -1,0 +1,104 @@
+"""Runs, results and baselines as JSON: the shapes that the commands print and the API gives."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+from django.db.models import QuerySet
+
+from evals.models import Baseline, Result, Run
+from evals.rules.summary import Tally
+from evals.rules.terms import Outcome
+from tenants.scoping import within
+
+
+def results_of(run: Run) -> QuerySet[Result]:
+    """Those that have their outcome, with what is needed to show them."""
+    return Result.objects.filter(run=run).exclude(outcome="").select_related("revision")
+
+
+def run_json(run: Run) -> dict[str, Any]:
+    """Without its results."""
+    summary = run.summary
+    return {
+        "id": str(run.pk),
+        "namespace": run.namespace.slug,
+        "state": run.state,
+        "staging": run.staging,
+        "started_at": timestamp(run.started_at),
+        "finished_at": timestamp(run.finished_at),
+        "exit_code": run.exit_code,
+        "note": run.note,
+        "baseline_pass_rate": summary.baseline_pass_rate,
+        "official_pass_rate": summary.official.pass_rate,
+        "golden": _tally(summary.golden),
+        "approved": _tally(summary.approved),
+        "trial": {**_tally(summary.trial), "promotion_candidates": summary.promotion_candidates},
+        "by_type": {name: _tally(tally) for name, tally in sorted(summary.by_type.items())},
+        "by_dimension": {name: _tally(tally) for name, tally in sorted(summary.by_dimension.items())},
+        "figures": summary.figures.model_dump(),
+        "alerts": run.raised,
+    }
+
+
+def result_json(result: Result) -> dict[str, Any]:
+    first = result.first
+    return {
+        "query_id": str(result.query_id),
+        "query": result.revision.content["query"],
+        "status": result.status,
+        "type": result.type,
+        "outcome": result.outcome,
+        "change": result.change or None,
+        "reference": result.reference or None,
+        "attempts": result.attempts,
+        "answer": first.reply.answer,
+        "confidence": result.confidence,
+        "latency_ms": result.latency_ms,
+        "error": result.error or None,
+        "sources": [asdict(source) for source in first.reply.sources],
+        "checks": [asdict(check) for check in first.checks],
+    }
+
+
+def stream_runs(runs: Iterable[Run]) -> Iterator[str]:
+    """One JSON document, in pieces, so that a run of any size can be printed."""
+    yield '{"runs": ['
+    for number, run in enumerate(runs):
+        yield f'{"," if number else ""}\n{json.dumps(run_json(run))[:-1]}, "results": ['
+        with within(run.namespace):
+            results = results_of(run).iterator(chunk_size=500)
+        for place, result in enumerate(results):
+            yield f"{',' if place else ''}\n{json.dumps(result_json(result))}"
+        yield "]}"
+    yield "]}\n"
+
+
+def baseline_json(baseline: Baseline) -> dict[str, Any]:
+    entries = baseline.entries.order_by("query_id").values_list(
+        "query_id", "outcome", "confidence", "revision__content"
+    )
+    return {
+        "pass_rate": baseline.pass_rate,
+        "updated_at": timestamp(baseline.locked_at),
+        "total_queries": baseline.total,
+        "results": {
+            str(query_id): {
+                "passed": outcome == Outcome.PASSED,
+                "confidence": confidence,
+                "outcome": outcome,
+                "query": content["query"],
+            }
+            for query_id, outcome, confidence, content in entries
+        },
+    }
+
+
+def timestamp(moment: datetime | None) -> str | None:
+    return moment and f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+
+
+def _tally(tally: Tally) -> dict[str, Any]:
+    return {"total": tally.total, **tally.model_dump(), "pass_rate": tally.pass_rate}

@@ -1,0 +1,49 @@
+"""Runs as JUnit XML, which CI servers show as a list of tests."""
+
+from collections.abc import Iterable
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from evals.models import Result, Run
+from evals.queries.spec import Status
+from evals.reports.data import results_of
+from evals.rules.terms import Outcome
+from tenants.scoping import within
+from tenants.text import printable
+
+COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def junit_xml(runs: Iterable[Run]) -> bytes:
+    root = Element("testsuites", name="Planara Eval")
+    for run in runs:
+        suite = SubElement(root, "testsuite", name=run.namespace.slug, id=str(run.pk))
+        with within(run.namespace):
+            suite.extend(_case(run, result) for result in results_of(run).iterator(chunk_size=500))
+        # An empty or broken run must not read as a green one.
+        if run.state != Run.State.COMPLETE or not len(suite):
+            why = run.note or " ".join(alert.message for alert in run.alerts) or "The run did not complete."
+            case = SubElement(suite, "testcase", classname=run.namespace.slug, name="The run completes")
+            SubElement(case, "error", message=printable(why))
+    for element in (root, *root):
+        element.attrib.update({name: str(sum(1 for _ in element.iter(tag))) for name, tag in COUNTED.items()})
+    indent(root)
+    return tostring(root, encoding="utf-8", xml_declaration=True)
+
+
+def _case(run: Run, result: Result) -> Element:
+    case = Element(
+        "testcase",
+        classname=f"{run.namespace.slug}.{result.status}",
+        name=printable(result.revision.content["query"]),
+        time=f"{(result.latency_ms or 0) / 1000:.3f}",
+    )
+    if result.outcome == Outcome.FLAKY:
+        SubElement(case, "system-out").text = f"Flaky: passed on answer {result.attempts}."
+    elif result.outcome != Outcome.PASSED:
+        missed = (f"{check.expected}: {check.reason}" for check in result.first.checks if check.passed is False)
+        tag = "error" if result.outcome == Outcome.ERROR else "failure"
+        # A query on trial is not trusted yet, and must not turn a build red.
+        problem = SubElement(case, "skipped" if result.status == Status.TRIAL else tag)
+        problem.attrib = {"message": printable(result.error or "; ".join(missed)), "type": result.change or result.outcome}
+        problem.text = printable(result.first.reply.answer)
+    return case

@@ -1,0 +1,118 @@
+"""Decides who takes a run: starts it, resumes it after a cut, or marks it abandoned."""
+
+import logging
+from collections.abc import Collection
+from datetime import timedelta
+from uuid import UUID, uuid4
+
+from django.db import OperationalError, transaction
+from django.db.models import Q, QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from evals.models import Run
+from evals.runs.finishing import fail_run
+from evals.runs.leases import LEASE, Claim
+from evals.runs.requests import RunRequest, new_run, queue_run
+from evals.runs.snapshots import Snapshot, take_snapshot
+from tenants.models import Namespace
+from tenants.scoping import across_namespaces, within
+
+logger = logging.getLogger(__name__)
+
+RESUME_WITHIN = timedelta(minutes=15)
+MAX_DEATHS = 3
+LIVE = Q(lease_until__gt=Now())
+STALE = Q(lease_until__lt=Now() - RESUME_WITHIN)
+# A worker leaves these to `--resume`: the person who started one may since have changed their mind.
+CUT_OFF_BY_HAND = Q(lease__isnull=False) & (Q(staging=True) | Q(locking=True))
+TOO_OLD = "It was cut off, and not resumed within 15 minutes."
+CHANGED = "It was cut off, and its queries, target or baseline have changed since."
+
+
+@transaction.atomic
+def claim_now(*, namespace: Namespace, request: RunRequest, actor: str) -> Claim | None:
+    """A run for a command: one that was cut off, or else a new one. None while another process's run is in the way."""
+    namespace.lock()
+    running = Run.objects.select_for_update().filter(state=Run.State.RUNNING)
+    _abandon(running.filter(STALE), TOO_OLD)
+    fresh = new_run(namespace=namespace, request=request, actor=actor)
+    # Staging runs may go side by side, so one is in the way only of the command that would resume it.
+    rivals = running.filter(staging=request.staging)
+    if not request.staging and rivals.filter(LIVE).exists():
+        return None
+    snapshot = take_snapshot(request)
+    if request.resume or not (request.staging or request.lock):
+        same = rivals.filter(locking=request.lock, snapshot_digest=snapshot.digest, revision_ids=snapshot.revision_ids)
+        if cut_off := same.exclude(LIVE).first():
+            return _take(cut_off, namespace, request, snapshot)
+        if same.exists():
+            return None
+    if not request.staging:
+        _abandon(rivals, "It was cut off, and a new run took its place.")
+    return _take(fresh, namespace, request, snapshot)
+
+
+def claim_due(*, most: int, besides: Collection[UUID] = ()) -> list[Claim]:
+    """Runs for a worker, from any namespace: those that wait, and those that have lost their holder."""
+    with across_namespaces():
+        due = Run.objects.filter(state__in=Run.UNFINISHED).exclude(LIVE).exclude(CUT_OFF_BY_HAND & ~STALE)
+        runs = list(due.exclude(pk__in=besides).select_related("namespace").only("namespace").order_by("created_at"))
+    claims: list[Claim] = []
+    for run in runs:
+        if len(claims) >= most:
+            break
+        with within(run.namespace):
+            try:
+                claims += filter(None, [_claim_for_worker(run.namespace, run.pk)])
+            except OperationalError:
+                raise
+            except Exception as error:
+                logger.exception("Run %s could not be started", run.pk)
+                fail_run(run=run, reason=f"The run could not be started ({type(error).__name__}). See the log.")
+    return claims
+
+
+@transaction.atomic
+def _claim_for_worker(namespace: Namespace, run_id: UUID) -> Claim | None:
+    namespace.lock()
+    this = Run.objects.select_for_update().filter(pk=run_id, state__in=Run.UNFINISHED).exclude(LIVE)
+    if not (run := this.first()):
+        return None
+    request = RunRequest.model_validate(run.request)
+    if run.state == Run.State.QUEUED:
+        if not run.staging and Run.objects.filter(state=Run.State.RUNNING, staging=False).exists():
+            return None
+        return _take(run, namespace, request, take_snapshot(request))
+    if this.filter(CUT_OFF_BY_HAND).exists():
+        _abandon(this.filter(STALE), TOO_OLD)
+        return None
+    if run.lease and run.deaths + 1 >= MAX_DEATHS:
+        fail_run(run=run, reason=f"The run was given up: its worker died {MAX_DEATHS} times with no progress between.")
+        return None
+    snapshot = take_snapshot(request)
+    # A run that was only handed from one slice of work to the next goes on with the queries that it began with.
+    unchanged = run.snapshot_digest == snapshot.digest and (not run.lease or run.revision_ids == snapshot.revision_ids)
+    if unchanged and not this.filter(STALE).exists():
+        return _take(run, namespace, request, snapshot)
+    _abandon(this, TOO_OLD if unchanged else CHANGED)
+    # The night's run must still happen.
+    if not run.staging and namespace.is_active:
+        queue_run(namespace=namespace, request=request, actor=run.started_by)
+    return None
+
+
+def _take(run: Run, namespace: Namespace, request: RunRequest, snapshot: Snapshot) -> Claim:
+    resumed = run.state == Run.State.RUNNING
+    if not resumed:
+        snapshot.copy_to(run)
+        run.state, run.started_at = Run.State.RUNNING, timezone.now()
+    lease = uuid4()
+    run.deaths += run.lease is not None
+    run.namespace, run.lease, run.lease_until = namespace, lease, Now() + LEASE
+    run.save()
+    return Claim(run, lease, request, snapshot, resumed)
+
+
+def _abandon(runs: QuerySet[Run], why: str) -> None:
+    runs.update(state=Run.State.ABANDONED, lease=None, finished_at=timezone.now(), note=why)

@@ -1,0 +1,31 @@
+"""Lets the event loop use the database, and ride out a restart of it."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+from asgiref.sync import sync_to_async
+from django.db import InterfaceError, OperationalError, connection
+
+Arguments = ParamSpec("Arguments")
+Value = TypeVar("Value")
+
+PATIENCE_S = 60.0
+
+
+async def in_database(work: Callable[Arguments, Value], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
+    """Do `work` in the thread that holds the connection. It must be safe to repeat."""
+    deadline = time.monotonic() + PATIENCE_S
+    while True:
+        try:
+            return await sync_to_async(work)(*args, **kwargs)
+        except (OperationalError, InterfaceError):
+            if time.monotonic() > deadline:
+                raise
+            await sync_to_async(_hang_up)()
+            await asyncio.sleep(0.25)
+
+
+def _hang_up() -> None:
+    connection.close()

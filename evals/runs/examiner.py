@@ -1,0 +1,57 @@
+"""Gets one graded answer to a query, and shows stored answers as today's grader sees them."""
+
+import logging
+from dataclasses import dataclass
+
+from evals.grading.attempts import Attempt
+from evals.grading.checks import grade
+from evals.queries.spec import QuerySpec
+from evals.rules.asking import Reference, outcome_of
+from evals.rules.terms import Outcome
+from evals.runs.cases import Case, StoredEntry
+from evals.targets.protocol import Assistant, Question, Reply
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """What a golden query is compared with."""
+
+    reference: Reference | None = None
+    entry_id: int | None = None
+    baseline_outcome: Outcome | None = None
+
+
+class Examiner:
+    def __init__(self, *, assistant: Assistant, namespace: str) -> None:
+        self.assistant = assistant
+        self._namespace = namespace
+
+    async def attempt(self, spec: QuerySpec) -> Attempt:
+        return await self.grade(spec, await self.assistant.ask(Question(spec.query, self._namespace, spec.vars)))
+
+    async def grade(self, spec: QuerySpec, reply: Reply) -> Attempt:
+        try:
+            return grade(spec, reply)
+        except Exception as error:
+            # One answer that trips the grader must not cost the whole night.
+            logger.exception("An answer could not be graded")
+            return Attempt(Reply(reply.answer, error=f"The answer could not be graded ({type(error).__name__})."))
+
+    async def standing(self, case: Case) -> Standing:
+        locked = await self._view(case.spec, case.locked)
+        baseline_outcome = locked.outcome if locked else None
+        if case.earned and baseline_outcome in (None, Outcome.FAILED):
+            return Standing(await self._view(case.spec, case.earned), case.earned.id, baseline_outcome)
+        return Standing(locked, case.locked.id if case.locked else None, baseline_outcome)
+
+    async def _view(self, spec: QuerySpec, entry: StoredEntry | None) -> Reference | None:
+        """A change in our grader must never show up as a change in their assistant."""
+        if entry is None:
+            return None
+        outcome = entry.outcome
+        if entry.to_regrade:
+            regraded = outcome_of([await self.grade(spec, attempt.reply) for attempt in entry.to_regrade])
+            outcome = outcome if regraded == Outcome.ERROR else regraded
+        return Reference(outcome, entry.confidence)

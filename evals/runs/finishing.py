@@ -1,0 +1,73 @@
+"""Ends a run in one transaction: streaks, earned references, its summary, a lock if asked, and alerts."""
+
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from evals import alerts, baselines
+from evals.models import Query, Result, Run
+from evals.queries.spec import Status
+from evals.rules.alerts import Raised, raised_by
+from evals.rules.terms import PASSES_TO_EARN_REFERENCE, AlertType, Outcome, Severity
+from evals.runs.leases import Claim
+from evals.runs.summaries import summarise
+from tenants.errors import Refused
+
+
+@transaction.atomic
+def finish_run(claim: Claim) -> None:
+    run = claim.run
+    run.namespace.lock()
+    claim.renew()
+    if not run.staging:
+        _count_streaks(run)
+    summary = summarise(run)
+    run.totals = summary.model_dump(mode="json")
+    run.raised = [alert.model_dump(mode="json") for alert in raised_by(summary, claim.rules)]
+    run.state, run.finished_at, run.lease, run.lease_until = Run.State.COMPLETE, timezone.now(), None, None
+    run.save(update_fields=["totals", "raised", "state", "finished_at", "lease", "lease_until"])
+    if run.locking:
+        try:
+            baselines.lock_baseline(
+                namespace=run.namespace, run=run, actor=run.started_by, leave_out_errors=claim.request.leave_out_errors
+            )
+            # What a person has just accepted is no news to them.
+            run.raised = []
+        except Refused as refusal:
+            run.note = f"The baseline was not locked. {refusal}"
+        run.save(update_fields=["raised", "note"])
+    if not run.staging:
+        alerts.follow_run(run)
+
+
+@transaction.atomic
+def fail_run(*, run: Run, reason: str, lease: UUID | None = None) -> None:
+    """Give a run up. That is alerted, since silence would pass for a good night."""
+    run.namespace.lock()
+    raised = Raised(type=AlertType.RUN_FAILED, severity=Severity.CRITICAL, message=reason)
+    unfinished = Run.objects.filter(pk=run.pk, state__in=Run.UNFINISHED, **({"lease": lease} if lease else {}))
+    failed = unfinished.update(
+        state=Run.State.FAILED,
+        finished_at=timezone.now(),
+        lease=None,
+        note=reason,
+        raised=[raised.model_dump(mode="json")],
+    )
+    if failed and not run.staging:
+        alerts.raise_alert(namespace=run.namespace, raised=raised, run=run)
+
+
+def _count_streaks(run: Run) -> None:
+    """An error neither counts nor breaks a streak. A query edited while the run went on is left as it is."""
+    results = Result.objects.filter(run=run, revision__fingerprint=F("query__fingerprint")).order_by()
+    passed = results.filter(outcome=Outcome.PASSED)
+    missed = results.filter(outcome__in=[Outcome.FLAKY, Outcome.FAILED])
+    Query.objects.filter(pk__in=passed.values("query")).update(streak=F("streak") + 1)
+    Query.objects.filter(pk__in=missed.values("query"), streak__gt=0).update(streak=0)
+    baselines.earn_references(
+        passed.filter(
+            status=Status.GOLDEN, reference__in=["", Outcome.FAILED], query__streak__gte=PASSES_TO_EARN_REFERENCE
+        )
+    )

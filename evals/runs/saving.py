@@ -1,0 +1,124 @@
+"""Saves a run's results about four times a second, and renews its lease as it does."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from uuid import UUID
+
+from django.db import connection, transaction
+from pydantic import TypeAdapter
+
+from evals.grading.attempts import Attempt
+from evals.models import Result
+from evals.rules.asking import change_of, first_answer, graded
+from evals.rules.terms import Outcome
+from evals.runs.cases import Case
+from evals.runs.database import in_database
+from evals.runs.examiner import Standing
+from evals.runs.leases import RENEW_EVERY_S, Claim
+
+SAVE_EVERY_S = 0.25
+# Asking waits for saving beyond these, so that a slow database can't fill the memory.
+MAX_WAITING_ROWS = 2000
+MAX_WAITING_CHARS = 8_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """The columns of `Result`."""
+
+    namespace_id: int
+    run_id: UUID
+    query_id: UUID
+    revision_id: int
+    status: str
+    type: str
+    log: list[Attempt]
+    outcome: str
+    change: str
+    attempts: int
+    confidence: float | None
+    latency_ms: int | None
+    error: str
+    dimensions: dict[str, bool | None]
+    entry_id: int | None
+    reference: str
+    baseline_outcome: str
+
+
+_ROWS = TypeAdapter(list[Row])
+_NAMES = [column.name for column in fields(Row)]
+# One JSON parameter is several times quicker than `bulk_create` and, unlike COPY, can replace an unfinished result.
+_UPSERT = f"""
+    INSERT INTO {Result._meta.db_table} ({", ".join(_NAMES)})
+    SELECT {", ".join(_NAMES)} FROM jsonb_populate_recordset(NULL::{Result._meta.db_table}, %s::jsonb)
+    ON CONFLICT (run_id, query_id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _NAMES)}
+"""
+
+
+class Saver:
+    def __init__(self, claim: Claim) -> None:
+        self._claim = claim
+        self._waiting: dict[UUID, Row] = {}
+        self._waiting_chars = 0
+        self._renewed_at = time.monotonic()
+        self._one_at_a_time = asyncio.Lock()
+        self._done = asyncio.Event()
+
+    async def add(self, case: Case, standing: Standing, outcome: Outcome | None = None) -> None:
+        """Note a query's attempts so far; with an outcome, for the last time."""
+        self._waiting[case.query_id] = self._row(case, standing, outcome)
+        for attempt in case.log:
+            self._waiting_chars += len(attempt.reply.answer) + sum(len(s.text) for s in attempt.reply.sources)
+        if len(self._waiting) >= MAX_WAITING_ROWS or self._waiting_chars >= MAX_WAITING_CHARS:
+            await self.save()
+
+    async def keep_saving(self) -> None:
+        while not self._done.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._done.wait(), SAVE_EVERY_S)
+            await self.save()
+
+    def stop(self) -> None:
+        self._done.set()
+
+    async def save(self) -> None:
+        async with self._one_at_a_time:
+            if self._waiting or time.monotonic() - self._renewed_at >= RENEW_EVERY_S:
+                rows, self._waiting, self._waiting_chars = list(self._waiting.values()), {}, 0
+                await in_database(self._write, rows)
+                self._renewed_at = time.monotonic()
+
+    @transaction.atomic
+    def _write(self, rows: list[Row]) -> None:
+        self._claim.renew(progressed=bool(rows))
+        if rows:
+            with connection.cursor() as cursor:
+                cursor.execute(_UPSERT, [_ROWS.dump_json(rows, exclude_defaults=True).decode()])
+
+    def _row(self, case: Case, standing: Standing, outcome: Outcome | None) -> Row:
+        first, reference = first_answer(case.log), standing.reference
+        error = ""
+        if outcome == Outcome.ERROR:
+            error = case.log[-1].error
+            error = f"A failed answer could not be confirmed. {error}" if graded(case.log) else error
+        return Row(
+            namespace_id=self._claim.run.namespace_id,
+            run_id=self._claim.run.pk,
+            query_id=case.query_id,
+            revision_id=case.revision_id,
+            status=str(case.spec.status),
+            type=case.spec.type,
+            log=list(case.log),
+            outcome=outcome or "",
+            change=change_of(case.log, outcome, reference, self._claim.rules) if outcome and case.is_golden else "",
+            attempts=len(graded(case.log)),
+            confidence=first.reply.confidence,
+            latency_ms=None if first.reply.error else first.reply.latency_ms,
+            error=error,
+            dimensions=first.by_dimension,
+            entry_id=standing.entry_id,
+            reference=reference.outcome if reference else "",
+            baseline_outcome=standing.baseline_outcome or "",
+        )

@@ -1,0 +1,35 @@
+"""Reads and writes the files that a person names at the shell, with errors in plain words."""
+
+import os
+from pathlib import Path
+
+from tenants.errors import Refused
+
+
+def check_writable(path: Path) -> None:
+    """Call it before long work, so that a mistyped path doesn't cost the work's result."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Refused(f"Can't write {path}: {error.strerror}.") from error
+    if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise Refused(f"Can't write {path}: it is a folder, or you lack permission.")
+
+
+def write_file(path: Path, data: bytes) -> None:
+    check_writable(path)
+    try:
+        path.write_bytes(data)
+    except OSError as error:
+        raise Refused(f"Can't write {path}: {error.strerror}.") from error
+
+
+def read_file(path: Path, *, max_bytes: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except OSError as error:
+        raise Refused(f"Can't read {path}: {error.strerror}.") from error
+    if len(data) > max_bytes:
+        raise Refused(f"{path} is larger than the limit of {max_bytes / 2**20:g} MB. Split it.")
+    return data
