@@ -1,4 +1,4 @@
-"""Reads and writes the files that a person names at the shell, with errors in plain words."""
+"""Writes the files that a person names at the shell, with errors in plain words."""
 
 import os
 from pathlib import Path
@@ -22,14 +22,3 @@ def write_file(path: Path, data: bytes) -> None:
         path.write_bytes(data)
     except OSError as error:
         raise Refused(f"Can't write {path}: {error.strerror}.") from error
-
-
-def read_file(path: Path, *, max_bytes: int) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(max_bytes + 1)
-    except OSError as error:
-        raise Refused(f"Can't read {path}: {error.strerror}.") from error
-    if len(data) > max_bytes:
-        raise Refused(f"{path} is larger than the limit of {max_bytes / 2**20:g} MB. Split it.")
-    return data

@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, settings
 
 from tenants.models import Namespace
 from tenants.scoping import within
+from tests.support.assistant import Rig
 from tests.support.loopback import Loopback
 
 settings.register_profile(
@@ -35,3 +36,9 @@ def serve():
     """`serve(handler)` starts a real HTTP server on loopback for an aiohttp handler, and gives its base URL."""
     with Loopback() as loopback:
         yield loopback.serve
+
+
+@pytest.fixture
+def rig(namespace, serve):
+    """The namespace, connected to a scripted assistant that answers rightly until told otherwise."""
+    return Rig.connect(namespace, serve)

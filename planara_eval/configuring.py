@@ -1,0 +1,80 @@
+"""Creates or updates namespaces from a file. A key that the file leaves out stays as it is."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from django.db import transaction
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from evals.models import RunRules, Target
+from evals.queries.importing import import_file
+from evals.rules.terms import Rules
+from evals.targets.store import save_target
+from tenants.errors import Refused, explain
+from tenants.models import Namespace
+from tenants.scoping import within
+from tenants.structured import load_structured, read_file
+from tenants.text import storable
+
+Slug = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
+
+
+class NamespaceSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    slug: Slug
+    name: Annotated[str, Field(min_length=1, max_length=200), AfterValidator(storable)] | None = None
+    active: bool | None = None
+    queries: Annotated[list[str], BeforeValidator(lambda files: [files] if isinstance(files, str) else files or [])] = []
+    target: dict[str, Any] | None = None
+    targets: dict[Slug, dict[str, Any]] = {}
+    rules: Rules | None = None
+
+
+class Configuration(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    namespaces: list[NamespaceSettings] = Field(min_length=1)
+
+
+@transaction.atomic
+def configure(*, path: Path, actor: str, environ: Mapping[str, str]) -> list[str]:
+    """All or nothing. Returns what was done, as lines for a person."""
+    content = load_structured(read_file(path), filename=path.name)
+    if not isinstance(content, dict):
+        raise Refused(f"{path.name} must hold `namespaces:`, with a list under it. See docs/configuration.md.")
+    try:
+        namespaces = Configuration.model_validate(content).namespaces
+    except ValidationError as error:
+        raise Refused(f"{path.name}: {explain(error)}") from None
+    slug, times = Counter(settings.slug for settings in namespaces).most_common(1)[0]
+    if times > 1:
+        raise Refused(f"{path.name} has the namespace {slug} {times} times. Keep one.")
+    lines: list[str] = []
+    for settings in namespaces:
+        try:
+            lines += _apply(settings, folder=path.parent, actor=actor, environ=environ)
+        except Refused as refusal:
+            raise Refused(f"{path.name}, namespace {settings.slug}: {refusal}\nNothing was changed.") from None
+    return lines
+
+
+def _apply(settings: NamespaceSettings, *, folder: Path, actor: str, environ: Mapping[str, str]) -> Iterator[str]:
+    namespace, is_new = Namespace.objects.get_or_create(slug=settings.slug, defaults={"name": settings.slug})
+    if is_new and settings.target is None:
+        raise Refused("target.url is needed: the address that answers the queries.")
+    namespace.name = settings.name or namespace.name
+    namespace.is_active = namespace.is_active if settings.active is None else settings.active
+    namespace.save()
+    yield f"{'Created' if is_new else 'Updated'} namespace {namespace.slug}."
+    with within(namespace):
+        targets = settings.targets if settings.target is None else {**settings.targets, Target.DEFAULT: settings.target}
+        for name, target in targets.items():
+            save_target(namespace=namespace, name=name, settings=target, actor=actor, environ=environ)
+        if settings.rules:
+            values = settings.rules.model_dump(exclude_defaults=True)
+            RunRules.objects.update_or_create(namespace=namespace, defaults={"values": values})
+        for file in settings.queries:
+            yield from import_file(namespace=namespace, path=folder / file, actor=actor).lines()

@@ -1,0 +1,20 @@
+"""`configure`: sets namespaces up from a file."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from planara_eval.configuring import configure
+from tenants.commands import BaseCommand
+
+
+class Command(BaseCommand):
+    help = "Create or update namespaces, with their targets and queries, from YAML or JSON. Safe to repeat."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE")
+
+    def handle(self, **options: Any) -> None:
+        self.stdout.write("\n".join(configure(path=options["file"], actor=self.actor, environ=os.environ)))
