@@ -27,7 +27,9 @@ class NamespaceSettings(BaseModel):
     slug: Slug
     name: Annotated[str, Field(min_length=1, max_length=200), AfterValidator(storable)] | None = None
     active: bool | None = None
-    queries: Annotated[list[str], BeforeValidator(lambda files: [files] if isinstance(files, str) else files or [])] = []
+    queries: Annotated[
+        list[str], BeforeValidator(lambda files: [files] if isinstance(files, str) else files or [])
+    ] = []
     target: dict[str, Any] | None = None
     targets: dict[Slug, dict[str, Any]] = {}
     rules: Rules | None = None

@@ -49,7 +49,8 @@ def report(run: Run) -> Iterator[str]:
 
 
 def lock_report(baseline: Baseline) -> Iterator[str]:
-    yield f"Locked baseline {baseline.number}: {baseline.passed} of {baseline.total} passed ({_percent(baseline.pass_rate)})."
+    rate = _percent(baseline.pass_rate)
+    yield f"Locked baseline {baseline.number}: {baseline.passed} of {baseline.total} passed ({rate})."
     failures = baseline.entries.filter(outcome=Outcome.FAILED).select_related("revision")
     if count := failures.count():
         yield f"It accepts {counted(count, 'failure')}, which will not alert:"

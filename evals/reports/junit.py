@@ -44,6 +44,9 @@ def _case(run: Run, result: Result) -> Element:
         tag = "error" if result.outcome == Outcome.ERROR else "failure"
         # A query on trial is not trusted yet, and must not turn a build red.
         problem = SubElement(case, "skipped" if result.status == Status.TRIAL else tag)
-        problem.attrib = {"message": printable(result.error or "; ".join(missed)), "type": result.change or result.outcome}
+        problem.attrib = {
+            "message": printable(result.error or "; ".join(missed)),
+            "type": result.change or result.outcome,
+        }
         problem.text = printable(result.first.reply.answer)
     return case

@@ -42,7 +42,9 @@ class ShellWatcher(Watcher):
     def waiting(self, namespace: Namespace) -> None:
         if namespace.pk not in self._waited_for:
             self._waited_for.add(namespace.pk)
-            self._say(f"{namespace.slug}: waiting for another run to end or, if it was cut off, for its lease to lapse.")
+            self._say(
+                f"{namespace.slug}: waiting for another run to end or, if it was cut off, for its lease to lapse."
+            )
 
     def started(self, claim: Claim) -> None:
         slug, target = claim.run.namespace.slug, claim.snapshot.target

@@ -13,7 +13,7 @@ from django.utils import timezone
 from evals.models import Run
 from evals.runs.finishing import fail_run
 from evals.runs.leases import LEASE, Claim
-from evals.runs.requests import RunRequest, new_run, queue_run
+from evals.runs.requests import RunRequest, new_run
 from evals.runs.snapshots import Snapshot, take_snapshot
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
@@ -96,10 +96,10 @@ def _claim_for_worker(namespace: Namespace, run_id: UUID) -> Claim | None:
     if unchanged and not this.filter(STALE).exists():
         return _take(run, namespace, request, snapshot)
     _abandon(this, TOO_OLD if unchanged else CHANGED)
+    if run.staging or not namespace.is_active:
+        return None
     # The night's run must still happen.
-    if not run.staging and namespace.is_active:
-        queue_run(namespace=namespace, request=request, actor=run.started_by)
-    return None
+    return _take(new_run(namespace=namespace, request=request, actor=run.started_by), namespace, request, snapshot)
 
 
 def _take(run: Run, namespace: Namespace, request: RunRequest, snapshot: Snapshot) -> Claim:

@@ -48,7 +48,9 @@ class Watcher:
         return False
 
 
-def run_now(*, namespaces: Sequence[Namespace], request: RunRequest, actor: str, watcher: Watcher | None = None) -> list[Run]:
+def run_now(
+    *, namespaces: Sequence[Namespace], request: RunRequest, actor: str, watcher: Watcher | None = None
+) -> list[Run]:
     """Run each namespace here and now, side by side. Stopped runs can be resumed, and are returned unfinished."""
     driver = Driver(watcher or Watcher())
     async_to_sync(driver.run_each)(namespaces, request, actor)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from django.db.models import Aggregate, Avg, Count, F, FloatField, Max, Min, Q, QuerySet
+from django.db.models import Aggregate, Avg, Count, F, FloatField, Max, Min, QuerySet
 
 from evals.models import Result, Run
 from evals.queries.spec import OFFICIAL, Status

@@ -22,7 +22,9 @@ class ManualAssistant:
         weights = {
             term: math.log(1 + len(held) / (1 + sum(term in terms for terms in held))) for term in facts.terms(question)
         }
-        shares = [sum(weights[term] for term in terms & weights.keys()) / (sum(weights.values()) or 1) for terms in held]
+        shares = [
+            sum(weights[term] for term in terms & weights.keys()) / (sum(weights.values()) or 1) for terms in held
+        ]
         share, (title, text) = max(zip(shares, sections, strict=True))
         if not share:
             return {"answer": "I can't find that in the manual.", "confidence": 0, "sources": []}

@@ -42,4 +42,4 @@ def tell(*, say: Callable[[str], None]) -> None:
         say('   changing it, "140 °F" for "60 °C". The next night:\n')
         assistant.manual = assistant.manual.replace("3 bolts", "4 bolts").replace("60 °C", "140 °F")
         night = run(RunRequest())
-        say(f"\n`nightly_eval` exits with {night.exit_code} on such a night. The README shows how to connect your own API.")
+        say(f"\n`nightly_eval` exits with {night.exit_code} on such a night. The README shows how to ask your API.")

@@ -38,7 +38,9 @@ def test_errors_stop_a_lock_unless_they_are_left_out(rig):
     rig.run()
     refused = command("lock_baseline", "--namespace", "acme")
     assert (refused.code, "--leave-out-errors" in refused.err, Baseline.current()) == (1, True, None)
-    assert "Left out, for its error: erring" in command("lock_baseline", "--namespace", "acme", "--leave-out-errors").out
+    assert (
+        "Left out, for its error: erring" in command("lock_baseline", "--namespace", "acme", "--leave-out-errors").out
+    )
     assert [entry.query.text for entry in Baseline.current().entries.all()] == ["good"]
     assert command("nightly_eval", "--lock-baseline", "--leave-out-errors").code == 0
 

@@ -35,7 +35,8 @@ def test_a_regression_shows_the_fact_and_both_answers_and_steers_no_terminal(rig
     ran = command("nightly_eval")
     assert ran.code == 3
     assert re.search(
-        r"- How many bolts\?\n +Missed: +3 bolts \(.*4 bolts.*\)\n +Baseline: Remove the 3 bolts.\n +Today: +Remove the 4",
+        r"- How many bolts\?\n +Missed: +3 bolts \(.*4 bolts.*\)\n"
+        r" +Baseline: Remove the 3 bolts.\n +Today: +Remove the 4",
         ran.out,
     )
     assert "\x1b" not in ran.out
@@ -49,7 +50,9 @@ def test_json_has_the_fixed_shape(rig):
     [run] = ran.json["runs"]
     assert (ran.code, run["namespace"], run["baseline_pass_rate"], run["official_pass_rate"]) == (3, "acme", 1, 0)
     assert run["golden"] == {"total": 1, "passed": 0, "flaky": 0, "failed": 1, "errors": 0, "pass_rate": 0}
-    assert run["trial"].items() >= {"total": 0, "passed": 0, "failed": 0, "errors": 0, "promotion_candidates": 0}.items()
+    assert (
+        run["trial"].items() >= {"total": 0, "passed": 0, "failed": 0, "errors": 0, "promotion_candidates": 0}.items()
+    )
     assert [(alert["type"], alert["severity"]) for alert in run["alerts"]] == [("regression", "critical")]
     [result] = run["results"]
     expected = {"query_id": str(query.pk), "query": "q", "status": "golden", "outcome": "failed", "attempts": 4}

@@ -51,7 +51,9 @@ def test_more_wrong_answers_on_record_never_mean_less_patience(namespace, record
 
 def test_a_steady_query_among_flaky_ones_earns_a_quick_verdict():
     flakiness = Flakiness({Record(0, 20): 160, Record(20, 20): 40})
-    needed = [flakiness.failures_needed(r, queries=200, rules=Rules()) for r in (Record(0, 20), Record(), Record(20, 20))]
+    needed = [
+        flakiness.failures_needed(r, queries=200, rules=Rules()) for r in (Record(0, 20), Record(), Record(20, 20))
+    ]
     assert needed == [4, 11, 12]
 
 

@@ -6,6 +6,14 @@ import stat
 from planara_eval.database.server import Server
 from tests.support import processes
 
+USE_VECTORS = """
+from django.db import connection
+cursor = connection.cursor()
+cursor.execute("CREATE EXTENSION IF NOT EXISTS vector")
+cursor.execute("SELECT '[3,4]'::vector <-> '[0,0]', current_setting('listen_addresses')")
+print(cursor.fetchone())
+"""
+
 
 def test_two_commands_start_a_new_installation_at_once_and_it_outlives_a_crash(tmp_path):
     # Closed to other users, and far too long for a socket's path.
@@ -19,9 +27,7 @@ def test_two_commands_start_a_new_installation_at_once_and_it_outlives_a_crash(t
         assert stat.S_IMODE((home / "secrets.json").stat().st_mode) == 0o600
 
         os.kill(int((home / "database/data/postmaster.pid").read_text().split()[0]), signal.SIGKILL)
-        sql = "CREATE EXTENSION IF NOT EXISTS vector; SELECT '[3,4]'::vector <-> '[0,0]', current_setting('listen_addresses')"
-        script = f"from django.db import connection as c; k = c.cursor(); [k.execute(s) for s in {sql!r}.split(';')]; print(k.fetchone())"
-        out, err = processes.start("shell", "--no-imports", "-c", script, env=env).communicate(timeout=120)
+        out, err = processes.start("shell", "--no-imports", "-c", USE_VECTORS, env=env).communicate(timeout=120)
         assert out == "(5.0, '')\n", err
 
         assert processes.start("database", "stop", env=env).communicate()[0] == "The database has stopped.\n"

@@ -13,7 +13,9 @@ class Command(NamespaceCommand):
 
     def handle_namespace(self, namespace: Namespace, **options: Any) -> None:
         lines = [
-            one_line(f"{b}: {b.passed} of {b.total} passed; locked {b.locked_at:%Y-%m-%d %H:%M} by {b.locked_by}. {b.note}")
+            one_line(
+                f"{b}: {b.passed} of {b.total} passed; locked {b.locked_at:%Y-%m-%d %H:%M} by {b.locked_by}. {b.note}"
+            )
             for b in Baseline.objects.all()
         ]
         self.stdout.write("\n".join(lines) or "No baseline has been locked yet.")
