@@ -1,7 +1,7 @@
 """The namespace, the base of every row that belongs to one, and the audit trail."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from django.db import models
 from django.utils import timezone
@@ -53,7 +53,10 @@ class Owned(models.Model):
 
     namespace = models.ForeignKey(Namespace, on_delete=models.CASCADE, editable=False, related_name="+")
 
-    objects: ClassVar[models.Manager[Self]] = ScopedManager(OwnedManager, namespace="namespace")
+    if TYPE_CHECKING:
+        objects: ClassVar[models.Manager[Self]] = models.Manager()
+    else:
+        objects = ScopedManager(OwnedManager, namespace="namespace")
 
     class Meta:
         abstract = True

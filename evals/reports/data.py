@@ -97,7 +97,7 @@ def baseline_json(baseline: Baseline) -> dict[str, Any]:
 
 
 def timestamp(moment: datetime | None) -> str | None:
-    return moment and f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if moment else None
 
 
 def _tally(tally: Tally) -> dict[str, Any]:
