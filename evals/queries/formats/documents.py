@@ -23,6 +23,8 @@ def read(data: bytes, filename: str, notes: Notes) -> Iterator[Record]:
 def read_lines(data: bytes, filename: str, notes: Notes) -> Iterator[Record]:
     # Not splitlines(), which also breaks at U+2028 inside a string.
     for number, line in enumerate(io.StringIO(decode(data, filename=filename), newline=None), 1):
+        if line.lstrip().startswith("["):
+            raise Refused(f"{filename}, line {number}: a list starts here, not a query. Name such a file .json.")
         if line.strip():
             yield _record(parse_json(line, filename=filename, as_typed=True, line=number), f"line {number}", filename)
 

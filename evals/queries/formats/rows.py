@@ -71,7 +71,7 @@ def refuse_if_any(problems: list[Problem], *, filename: str) -> None:
             places.setdefault(text, []).append(place)
         lines = [f"{filename}, {some(where, MAX_PROBLEMS)}{text}" for text, where in places.items()]
         more = ["There are more after these."] if len(problems) > MAX_PROBLEMS else []
-        raise Refused("\n".join([*lines, *more, "Nothing was imported."]))
+        raise Refused("\n".join(["Nothing was imported.", *lines, *more]))
 
 
 def _row(record: Record, ignored: dict[str, None]) -> Row:

@@ -1,5 +1,6 @@
 """Finds the headings in a grid of cells, and reads the rows below them."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -10,6 +11,8 @@ from tenants.errors import Refused
 
 HEADINGS_WITHIN = 50
 MAX_COLUMNS = 500
+_TOTAL = re.compile(r"(?:(?:grand |sub)?totals?|sum|count):?", re.IGNORECASE)
+_FIGURE = re.compile(r"[\d.,% -]*")
 
 # A row's number, and its cells without the space around them.
 Line = tuple[int, Sequence[str | Unreadable]]
@@ -57,12 +60,19 @@ def records(lines: Iterable[Line], headings: Headings, notes: Notes, *, sheet: s
             notes.add("Skipped what stands above the headings", place)
         elif tuple(cells) == names:
             notes.add("Skipped a repeat of the headings", place)
+        elif _is_total(cells):
+            notes.add("Skipped a row of totals", place)
         else:
             if any(cell and (index >= len(names) or not names[index]) for index, cell in enumerate(cells)):
                 notes.add("Ignored a value with no heading; check that the row's cells haven't slipped", place)
             values = [Cell(cell) if cell and isinstance(cell, str) else cell for cell in cells[: len(names)]]
             if any(value for name, value in zip(names, values, strict=False) if name):
                 yield Record(place, names, values)
+
+
+def _is_total(cells: Sequence[str | Unreadable]) -> bool:
+    label, *rest = (str(cell) for cell in cells if cell)
+    return bool(_TOTAL.fullmatch(label)) and all(map(_FIGURE.fullmatch, rest))
 
 
 def _names(cells: Sequence[str | Unreadable]) -> tuple[str, ...]:

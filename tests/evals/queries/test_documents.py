@@ -64,7 +64,8 @@ def test_unquoted_scalars_stay_as_typed(read):
     ("filename", "content", "message"),
     [
         ("q.jsonl", '{"query": "Oil?"}\n\n{"query": ', "line 3, column 11: this is not valid JSON"),
-        ("q.jsonl", "[1]", "line 1: this is no query"),
+        ("q.jsonl", "[\n]", "line 1: a list starts here"),
+        ("q.json", "[null]", "item 1: this is no query"),
         ("q.jsonl", '{"query": "\\ud800"}', "line 1, column “query”"),
         ("q.jsonl", '{"query": "Oil?", "vars": {"a": NaN}}', "line 1, column “vars”"),
         ("q.yaml", "- query: Oil?\n  facts:\n  - torque: 25 Nm", "item 1, column “facts”: must be text"),

@@ -53,7 +53,7 @@ def test_the_status_option_is_only_for_new_rows_that_name_none(bring):
 
 
 def test_one_bad_row_or_a_dry_run_saves_nothing(bring):
-    with pytest.raises(Refused, match=r"line 2, column “status”.*\n.*line 3.*\nNothing was imported"):
+    with pytest.raises(Refused, match=r"Nothing was imported.\n.*line 2, column “status”.*\n.*line 3"):
         bring([OIL, {"query": "Two?", "status": "gold"}, {"query": " "}])
     report = bring([OIL], dry_run=True)
     assert (report.created, report.lines()[-1]) == (1, "This was a dry run: nothing was saved.")

@@ -31,6 +31,7 @@ def xlsx(**sheets):
     "content",
     [
         CLEAN,
+        CLEAN + "\nTotal,1\n",
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         "\ufeffGolden queries;;\n;;\nQuestion;Fact 1;Fact 2\nHow many bolts?;3 bolts;gasket | seal\n;;\n",
