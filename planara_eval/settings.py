@@ -17,6 +17,10 @@ PLANARA_ALLOWED_NETWORKS = environment.networks(
 )
 PLANARA_MAX_IN_FLIGHT = environment.positive_number("PLANARA_MAX_IN_FLIGHT", 256)
 
+PLANARA_CHAT_MODEL = os.environ.get("PLANARA_CHAT_MODEL", "").strip()
+OPENAI_BASE_URL = os.environ.get("OPENAI_BASE_URL", "").strip()
+OPENAI_API_KEY = os.environ.get("OPENAI_API_KEY", "").strip()
+
 _keys = load_keys(PLANARA_HOME)
 SECRET_KEY = _keys.secret_key
 PLANARA_ENCRYPTION_KEYS = _keys.encryption_keys

@@ -1,7 +1,7 @@
 """The namespace, the base of every row that belongs to one, and the audit trail."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from django.db import models
 from django.utils import timezone
@@ -15,6 +15,9 @@ class Namespace(models.Model):
     slug = models.SlugField(max_length=64, unique=True)
     name = models.CharField(max_length=200)
     is_active = models.BooleanField("active", default=True, help_text="An inactive namespace runs only when named.")
+    monthly_token_cap = models.PositiveBigIntegerField(
+        null=True, blank=True, help_text="Chat model tokens that it may use in a calendar month. Empty for no cap."
+    )
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     class Meta:
@@ -48,15 +51,20 @@ class OwnedManager(models.Manager[Any]):
         return OwnedManager.get_queryset(self).bulk_create(objs, *args, **kwargs)
 
 
+def scoped_manager() -> Any:
+    manager = ScopedManager(OwnedManager, namespace="namespace")
+    # django-scopes makes its class inside a function, where mypy's Django plugin can't find it by name.
+    type(manager).__name__, type(manager).__module__ = "Manager", models.Manager.__module__
+    type(manager).__qualname__ = "Manager"
+    return manager
+
+
 class Owned(models.Model):
     """A row that belongs to one namespace, and is reachable only `within` it."""
 
     namespace = models.ForeignKey(Namespace, on_delete=models.CASCADE, editable=False, related_name="+")
 
-    if TYPE_CHECKING:
-        objects: ClassVar[models.Manager[Self]] = models.Manager()
-    else:
-        objects = ScopedManager(OwnedManager, namespace="namespace")
+    objects: ClassVar[models.Manager[Self]] = scoped_manager()
 
     class Meta:
         abstract = True
@@ -83,3 +91,20 @@ class AuditEvent(Owned):
 
     def __str__(self) -> str:
         return f"{self.actor}: {self.action}"
+
+
+class TokenUse(Owned):
+    """The chat model tokens that a namespace has used, which its cap is held against."""
+
+    month = models.DateField()
+    purpose = models.CharField(max_length=50)
+    model = models.CharField(max_length=200)
+    calls = models.PositiveBigIntegerField(default=0)
+    tokens = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        ordering = ["-month", "purpose"]
+        constraints = [models.UniqueConstraint(fields=["namespace", "month", "purpose", "model"], name="token_use")]
+
+    def __str__(self) -> str:
+        return f"{self.purpose} in {self.month:%Y-%m}"

@@ -14,7 +14,6 @@ from django.conf import settings
 
 from evals.models import Run
 from evals.runs.claiming import claim_due, claim_now
-from evals.runs.database import in_database
 from evals.runs.examiner import Examiner
 from evals.runs.finishing import fail_run, finish_run
 from evals.runs.leases import Claim, LeaseLost
@@ -22,6 +21,7 @@ from evals.runs.requests import RunRequest
 from evals.runs.runner import Runner
 from evals.targets.connecting import open_assistant
 from evals.targets.protocol import Assistant, Question, Reply
+from tenants.database import in_database
 from tenants.errors import Refused
 from tenants.models import Namespace
 from tenants.scoping import within

@@ -10,10 +10,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from evals.rules import asking
 from evals.rules.terms import Outcome
 from evals.runs.cases import Case, Patience, load_cases, unsettled
-from evals.runs.database import in_database
 from evals.runs.examiner import Examiner, Standing
 from evals.runs.leases import Claim
 from evals.runs.saving import Saver
+from tenants.database import in_database
 
 PAGE = 500
 

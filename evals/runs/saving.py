@@ -14,9 +14,9 @@ from evals.models import Result
 from evals.rules.asking import change_of, first_answer, graded
 from evals.rules.terms import Outcome
 from evals.runs.cases import Case
-from evals.runs.database import in_database
 from evals.runs.examiner import Standing
 from evals.runs.leases import RENEW_EVERY_S, Claim
+from tenants.database import in_database
 
 SAVE_EVERY_S = 0.25
 # Asking waits for saving beyond these, so that a slow database can't fill the memory.
