@@ -136,11 +136,12 @@ def _measure_yaml(text: str, filename: str) -> None:
             more_values, more_chars, height = anchored.get(event.anchor, (0, 0, 0))
             values, chars = values + more_values, chars + more_chars
             deepest[-1] = max(deepest[-1], len(opened) + height)
+        line = event.start_mark.line + 1 if event.start_mark else 1
         if deepest[-1] > MAX_DEPTH:
-            raise _too_deep(f"{filename}, line {event.start_mark.line + 1}")
+            raise _too_deep(f"{filename}, line {line}")
         if values > MAX_YAML_VALUES or chars > MAX_YAML_CHARS:
             raise Refused(
-                f"{filename}, line {event.start_mark.line + 1}: with its aliases written out, the file is over the "
+                f"{filename}, line {line}: with its aliases written out, the file is over the "
                 f"limit of {MAX_YAML_VALUES:,} values or {MAX_YAML_CHARS:,} characters. Split it."
             )
 
@@ -166,6 +167,9 @@ class _Loader(yaml.CSafeLoader):
 
 
 class _TypedLoader(_Loader):
+    def construct_text(self, node: yaml.ScalarNode) -> str:
+        return str(self.construct_scalar(node))
+
     def construct_typed(self, node: yaml.ScalarNode) -> Typed:
         return Typed.of(node.value, _Loader.yaml_constructors[node.tag](self, node))
 
@@ -173,4 +177,4 @@ class _TypedLoader(_Loader):
 for _tag in ("int", "float", "bool"):
     _TypedLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _TypedLoader.construct_typed)
 for _tag in ("timestamp", "value"):
-    _TypedLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _TypedLoader.construct_scalar)
+    _TypedLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _TypedLoader.construct_text)

@@ -9,6 +9,8 @@ from typing import Any
 from tenants.text import one_line
 
 MAX_ROWS = 200_000
+# A small file can stand for much text: through a workbook's shared strings, or promptfoo's defaults.
+MAX_CHARS = 100_000_000
 
 
 class Cell(str):

@@ -11,7 +11,18 @@ from pydantic import ValidationError
 import facts
 from evals.queries.formats import FORMATS, columns, format_of, promptfoo
 from evals.queries.formats.cells import LIST_FIELDS
-from evals.queries.formats.records import MAX_ROWS, BadValue, Cell, Notes, Record, Unreadable, listed, quoted, some
+from evals.queries.formats.records import (
+    MAX_CHARS,
+    MAX_ROWS,
+    BadValue,
+    Cell,
+    Notes,
+    Record,
+    Unreadable,
+    listed,
+    quoted,
+    some,
+)
 from evals.queries.formats.values import as_data, as_list, as_text, shaped
 from evals.queries.spec import QuerySpec, alternatives, as_line
 from tenants.errors import Refused
@@ -43,12 +54,15 @@ def read_rows(data: bytes, *, filename: str, notes: Notes) -> list[Row]:
     rows: list[Row] = []
     problems: list[Problem] = []
     ignored: dict[str, None] = {}
+    chars = 0
     for record in FORMATS[format_of(filename)].read(data, filename, notes):
         try:
             for ours in promptfoo.translate(record, notes) if promptfoo.is_test(record.names) else [record]:
                 rows.append(_row(ours, ignored))
-                if len(rows) > MAX_ROWS:
-                    raise Refused(f"{filename} is over the limit of {MAX_ROWS:,} queries. Split it into smaller files.")
+                chars += len(rows[-1].spec.model_dump_json(exclude_defaults=True))
+                if len(rows) > MAX_ROWS or chars > MAX_CHARS:
+                    limit = f"{MAX_ROWS:,} queries or {MAX_CHARS:,} characters"
+                    raise Refused(f"{filename} is over the limit of {limit}. Split it into smaller files.")
         except BadValue as error:
             problems.append((record.place, str(error)))
             if len(problems) > MAX_PROBLEMS:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from evals.queries.formats.cells import LIST_FIELDS, read_list
 from evals.queries.formats.records import Cell, quoted
-from evals.queries.spec import QuerySpec
+from evals.queries.spec import MAX_FACT_CHARS, MAX_ITEMS, QuerySpec
 from tenants.errors import Refused
 from tenants.structured import Typed, parse_json
 
@@ -21,7 +21,7 @@ def shaped(value: Any, field: str) -> Any:
 
 
 def as_text(value: Any) -> str:
-    if isinstance(value, dict | list):
+    if isinstance(value, dict | list | set | tuple | bytes):
         raise ValueError("must be text, and is a list or a mapping. In YAML, put quotes around text with a colon.")
     if value is None:
         raise ValueError("holds an empty item. Remove it.")
@@ -30,8 +30,12 @@ def as_text(value: Any) -> str:
 
 def as_list(value: Any, field: str) -> list[Any]:
     if isinstance(value, Cell) or (field == "tags" and isinstance(value, str)):
+        if len(value) > MAX_ITEMS * MAX_FACT_CHARS:
+            raise ValueError(f"is over the limit of {MAX_ITEMS * MAX_FACT_CHARS:,} characters. Shorten it.")
         value = read_list(value, field=field)
     items = value if isinstance(value, list) else [value]
+    if len(items) > MAX_ITEMS:
+        raise ValueError(f"has {len(items):,} items, and the limit is {MAX_ITEMS}. Split the query.")
     return [list(map(as_text, item)) if isinstance(item, list) else as_text(item) for item in items]
 
 

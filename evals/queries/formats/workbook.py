@@ -12,7 +12,7 @@ from typing import Any
 from evals.queries.formats import tables
 from evals.queries.formats.cells import as_cells
 from evals.queries.formats.columns import EXPORTED
-from evals.queries.formats.records import Notes, Record, Unreadable, quoted
+from evals.queries.formats.records import MAX_CHARS, Notes, Record, Unreadable, quoted
 from tenants.errors import Refused
 
 MAX_UNPACKED_BYTES = 200 * 2**20
@@ -23,6 +23,8 @@ MAX_CELL_CHARS = 32_767
 _LITERAL = r'(?:"[^"]*"|\\.|[ $€£])*'
 _NUMBER_FORMAT = re.compile(rf"({_LITERAL})([#,]*)(0+)(?:\.(0*)#*)?(%?)({_LITERAL})")
 _CONTROL = re.compile("_x(00[01][0-9A-F]|FFF[EF])_")
+# Scripts write formulas with no result, which openpyxl can't tell from empty cells.
+_UNCALCULATED = re.compile(rb'(?<!"str">)<f>[^<]*</f>(?:<v ?/>|<v></v>|</c>)')
 _RETYPE = "Format the column as Text and type it again."
 
 
@@ -30,7 +32,8 @@ def read(data: bytes, filename: str, notes: Notes) -> Iterator[Record]:
     sheets = _load(data, filename, notes)
     found = {title: tables.find_headings(tables.top(lines)) for title, lines in sheets.items()}
     if not any(found.values()):
-        raise tables.no_headings(filename, tables.top(max(sheets.values(), key=len, default=[])))
+        longest = max(sheets.values(), key=len, default=[])
+        raise tables.no_headings(filename, tables.top(longest))
     for title, headings in found.items():
         if headings:
             yield from tables.records(sheets[title], headings, notes, sheet=title if len(sheets) > 1 else "")
@@ -42,11 +45,14 @@ def _load(data: bytes, filename: str, notes: Notes) -> dict[str, list[tables.Lin
     import openpyxl
 
     sheets: dict[str, list[tables.Line]] = {}
-    cells = 0
+    cells = chars = 0
     try:
+        archive = zipfile.ZipFile(io.BytesIO(data))
         # zipfile stops at the size that a part declares, so this can't be got around by lying.
-        if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_UNPACKED_BYTES:
+        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise Refused(f"{filename} unpacks to over {MAX_UNPACKED_BYTES // 2**20} MB. Split it, or save it as CSV.")
+        if any(_UNCALCULATED.search(archive.read(name)) for name in archive.namelist() if "worksheets/" in name):
+            notes.add("Formulas that were never calculated count as empty. To mend that, open and save the workbook")
         with warnings.catch_warnings(action="ignore"):
             book: Any = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
             for sheet in book.worksheets:
@@ -59,6 +65,9 @@ def _load(data: bytes, filename: str, notes: Notes) -> dict[str, list[tables.Lin
                 for number, row in enumerate(sheet.iter_rows(), 1):
                     if (cells := cells + (len(row) or 1)) > MAX_CELLS:
                         raise Refused(f"{filename} spans over {MAX_CELLS:,} cells. Delete unused rows and columns.")
+                    chars += sum(len(cell.value) for cell in row if isinstance(cell.value, str))
+                    if chars > MAX_CHARS:
+                        raise Refused(f"{filename} holds over {MAX_CHARS:,} characters. Split it into smaller files.")
                     if any(shown := [_shown(cell) for cell in row[: tables.MAX_COLUMNS]]):
                         lines.append((number, shown))
     except Refused:

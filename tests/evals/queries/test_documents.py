@@ -1,7 +1,11 @@
 import json
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from evals.queries.formats.records import Notes
+from evals.queries.formats.rows import read_rows
 from tenants.errors import Refused
 
 OIL = {"query": "Oil?", "expected_facts": ["3 L"]}
@@ -126,3 +130,27 @@ def test_a_promptfoo_config_adds_its_defaults_to_each_test(read):
     checks = {"vars": {"amount": "3 L"}, "tags": ["service"], "expected_facts": ["3 L"], "forbidden_facts": ["diesel"]}
     assert read(config, "promptfooconfig.yaml") == [{"query": "Oil?", **checks}, {"query": "Öl?", **checks}]
     assert "Left out the assertion “contains”" in read.notes
+
+
+KEYS = "query question vars assert type value tests defaultTest metadata __expected facts answers tags rubric id status"
+WORDS = ["contains", "contains-any", "assert-set", "latency", "equals", "grade", "3 L", "", "{{query}}", "[1]"]
+anything = st.recursive(
+    st.none() | st.booleans() | st.integers(-1, 2) | st.sampled_from(WORDS),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS.split()), inner, max_size=4),
+    max_leaves=8,
+)
+
+
+@given(
+    test=st.dictionaries(st.sampled_from(KEYS.split()), anything, max_size=2),
+    kind=st.sampled_from(WORDS),
+    value=anything,
+)
+def test_any_shape_is_read_or_refused_and_never_a_crash(test, kind, value):
+    test = {"vars": {"query": "Oil?"}, "assert": [{"type": kind, "value": value}]} | test
+    for document in (test, [test], {"tests": [test], "defaultTest": value}, [{"query": "Oil?", "answers": value}]):
+        for filename in ("q.json", "q.yaml"):
+            try:
+                assert read_rows(json.dumps(document).encode(), filename=filename, notes=Notes())
+            except Refused as error:
+                assert filename in str(error)

@@ -2,6 +2,7 @@ import datetime
 import io
 import zipfile
 
+import openpyxl
 import pytest
 import xlsxwriter
 
@@ -108,6 +109,15 @@ def test_too_many_rows_are_refused(read, monkeypatch):
         read("query\none\ntwo\nthree")
 
 
+def test_a_small_file_that_stands_for_too_much_text_is_refused(read, monkeypatch):
+    monkeypatch.setattr(rows, "MAX_CHARS", 2000)
+    monkeypatch.setattr(workbook, "MAX_CHARS", 2000)
+    with pytest.raises(Refused, match="2,000 characters"):
+        read(xlsx(S=[["query", "notes"], *[["Oil?", "x" * 500]] * 5]), "q.xlsx")
+    with pytest.raises(Refused, match="2,000 characters"):
+        read(f"tests: [{{vars: {{query: [a, b, c, d, e], context: {'x' * 500}}}}}]", "q.yaml")
+
+
 def test_every_visible_sheet_with_queries_is_read(read):
     data = xlsx(
         About=[["Read me"]],
@@ -150,6 +160,15 @@ def test_a_range_that_became_a_date_is_refused_only_where_it_counts(read):
     assert read(xlsx(S=[["query", "added"], ["Gap?", mangled]]), "q.xlsx") == [{"query": "Gap?"}]
     with pytest.raises(Refused, match="row 2, column “fact”: the spreadsheet made a date"):
         read(xlsx(S=[["query", "fact"], ["Gap?", mangled]]), "q.xlsx")
+
+
+def test_a_formula_with_no_result_is_noted(read):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in (["query", "fact"], ["Oil?", "=1+2"]):
+        book.active.append(row)
+    book.save(file)
+    assert read(file.getvalue(), "q.xlsx") == [{"query": "Oil?"}]
+    assert "never calculated" in read.notes
 
 
 def test_a_workbook_that_is_damaged_or_too_large_is_refused(read, monkeypatch):
