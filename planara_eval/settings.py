@@ -51,7 +51,25 @@ INSTALLED_APPS = [
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.postgres",
+    "django_q",
 ]
+
+# Each finds its own due rows. The tick enqueues them all, every minute: see docs/architecture.md.
+PLANARA_JOBS: list[str] = []
+Q_CLUSTER = {
+    "name": "planara",
+    "orm": "default",
+    # A job has one worker at most, so one is always free.
+    "workers": len(PLANARA_JOBS) + 1,
+    "queue_limit": 1,
+    # Only a last resort: jobs work in slices, and their rows have leases of their own.
+    "timeout": 3600,
+    "retry": 3700,
+    "ack_failures": True,
+    "save_limit": -1,
+    "catch_up": False,
+    "max_rss": 500_000,
+}
 
 TIME_ZONE = "UTC"
 USE_TZ = True
