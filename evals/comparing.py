@@ -1,0 +1,108 @@
+"""Any two runs side by side: quality first, then latency and confidence."""
+
+from dataclasses import dataclass
+from statistics import median
+from typing import NamedTuple
+from uuid import UUID
+
+from evals.models import Result, Run
+from evals.rules.statistics import mcnemar_p
+from evals.rules.terms import Outcome
+from tenants.errors import Refused
+
+
+class Side(NamedTuple):
+    """How a query did in one of the runs."""
+
+    result_id: int
+    fingerprint: str
+    outcome: str
+    latency_ms: int | None
+    confidence: float | None
+
+
+class Pair(NamedTuple):
+    before: Side
+    after: Side
+
+
+@dataclass(frozen=True)
+class Shift:
+    """A figure's median in each run, over the queries that passed in both: a quick wrong answer is no gain."""
+
+    before: float
+    after: float
+    pairs: int
+
+
+@dataclass(frozen=True)
+class Comparison:
+    before: Run
+    after: Run
+    # Graded in both runs, by the same checks.
+    compared: int
+    passed_before: int
+    passed_after: int
+    broke: list[Pair]
+    mended: list[Pair]
+    # Flaky in one run only, which may be chance.
+    wavered: list[Pair]
+    # Two-sided and exact, on first answers. None if no first answer flipped.
+    p: float | None
+    errors: int
+    edited: int
+    only_before: int
+    only_after: int
+    latency: Shift | None
+    confidence: Shift | None
+
+
+def compare(*, before: Run, after: Run) -> Comparison:
+    if before.pk == after.pk:
+        raise Refused("Choose two different runs.")
+    old, new = _sides(before), _sides(after)
+    shared = [Pair(old[query_id], side) for query_id, side in new.items() if query_id in old]
+    alike = [pair for pair in shared if pair.before.fingerprint == pair.after.fingerprint]
+    graded = [pair for pair in alike if Outcome.ERROR not in (pair.before.outcome, pair.after.outcome)]
+    moved = [pair for pair in graded if pair.before.outcome != pair.after.outcome]
+    steady = [pair for pair in graded if pair.before.outcome == pair.after.outcome == Outcome.PASSED]
+    worse = sum(pair.before.outcome == Outcome.PASSED for pair in moved)
+    better = sum(pair.after.outcome == Outcome.PASSED for pair in moved)
+    fewer, more = sorted((worse, better))
+    return Comparison(
+        before=before,
+        after=after,
+        compared=len(graded),
+        passed_before=len(steady) + worse,
+        passed_after=len(steady) + better,
+        broke=[pair for pair in moved if pair.after.outcome == Outcome.FAILED],
+        mended=[
+            pair for pair in moved if pair.before.outcome == Outcome.FAILED and pair.after.outcome == Outcome.PASSED
+        ],
+        wavered=[
+            pair
+            for pair in moved
+            if Outcome.FLAKY in (pair.before.outcome, pair.after.outcome) and pair.after.outcome != Outcome.FAILED
+        ],
+        p=min(1.0, 2 * mcnemar_p(worse=more, better=fewer)) if more else None,
+        errors=len(alike) - len(graded),
+        edited=len(shared) - len(alike),
+        only_before=len(old) - len(shared),
+        only_after=len(new) - len(shared),
+        latency=_shift([(pair.before.latency_ms, pair.after.latency_ms) for pair in steady]),
+        confidence=_shift([(pair.before.confidence, pair.after.confidence) for pair in steady]),
+    )
+
+
+def _sides(run: Run) -> dict[UUID, Side]:
+    if run.state != Run.State.COMPLETE:
+        raise Refused(f"The {str(run).lower()} is {run.state}. Only complete runs can be compared.")
+    columns = ("query_id", "pk", "revision__fingerprint", "outcome", "latency_ms", "confidence")
+    return {query_id: Side(*side) for query_id, *side in Result.objects.filter(run=run).values_list(*columns)}
+
+
+def _shift(figures: list[tuple[float | None, float | None]]) -> Shift | None:
+    given = [(before, after) for before, after in figures if before is not None and after is not None]
+    if not given:
+        return None
+    return Shift(median(before for before, _ in given), median(after for _, after in given), len(given))

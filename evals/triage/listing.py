@@ -1,0 +1,131 @@
+"""A run's results, worst first, under a filter that a page carries from one result to the next."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Self
+from urllib.parse import urlencode
+from uuid import UUID
+
+from django.db.models import Case, Count, Exists, F, Func, JSONField, OuterRef, Q, QuerySet, Value, When
+from django.db.models.fields.json import KeyTextTransform
+
+from evals.models import Baseline, Entry, Result, Run
+from evals.queries.spec import RUNS_NIGHTLY, Status
+from evals.rules.terms import Change, Outcome
+from tenants.text import storable
+
+FAILED = Q(outcome=Outcome.FAILED)
+VIEWS = {
+    "all": ("All", Q(pk__isnull=False)),
+    "unsorted": ("To sort", FAILED & Q(settled="")),
+    "regression": ("Regressions", Q(change=Change.REGRESSION)),
+    "failed": ("Failed", FAILED),
+    "flaky": ("Flaky", Q(outcome=Outcome.FLAKY)),
+    "error": ("Errors", Q(outcome=Outcome.ERROR)),
+    "confidence_drop": ("Less confident", Q(change=Change.CONFIDENCE_DROP)),
+    "improvement": ("Improved", Q(change=Change.IMPROVEMENT)),
+    "passed": ("Passed", Q(outcome=Outcome.PASSED)),
+    "trial": ("On trial", Q(status=Status.TRIAL)),
+}
+WORST_FIRST = (
+    Q(change=Change.REGRESSION),
+    Q(change=Change.NEW_FAILURE),
+    FAILED & ~Q(status=Status.TRIAL),
+    FAILED,
+    Q(outcome=Outcome.ERROR),
+    Q(change=Change.CONFIDENCE_DROP),
+    Q(outcome=Outcome.FLAKY),
+    Q(change=Change.IMPROVEMENT),
+)
+
+
+class FirstMiss(Func):
+    """A log's first failed check, picked out in the database so that the answers need not travel."""
+
+    template = "jsonb_path_query_first(%(expressions)s, '$[*].checks[*] ? (@.passed == false)')"
+    output_field = JSONField()
+
+
+@dataclass(frozen=True)
+class Filter:
+    show: str = "all"
+    q: str = ""
+    type: str = ""
+
+    @classmethod
+    def read(cls, parameters: Mapping[str, str]) -> Self:
+        show, q, kind = (storable(parameters.get(name, "")).strip() for name in ("show", "q", "type"))
+        return cls(show if show in VIEWS else "all", q, kind)
+
+    @property
+    def query_string(self) -> str:
+        return urlencode({name: value for name, value in asdict(self).items() if value})
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a result stands in a filtered list. Its number is None once it has left the list."""
+
+    number: int | None
+    count: int
+    previous: int | None
+    next: int | None
+
+
+def with_standing(results: QuerySet[Result]) -> QuerySet[Result]:
+    """Adds `rank`, and `settled`: what a person has done about a failure, if anything."""
+    known = Entry.objects.filter(
+        baseline=Baseline.objects.values("pk")[:1],
+        query=OuterRef("query"),
+        outcome=Outcome.FAILED,
+        revision__fingerprint=OuterRef("revision__fingerprint"),
+    )
+    return results.annotate(
+        rank=Case(*(When(kind, then=rank) for rank, kind in enumerate(WORST_FIRST)), default=len(WORST_FIRST)),
+        settled=Case(
+            When(~FAILED, then=Value("")),
+            When(~Q(query__status__in=RUNS_NIGHTLY), then=F("query__status")),
+            When(~Q(revision__fingerprint=F("query__fingerprint")), then=Value("edited")),
+            When(Exists(known), then=Value("accepted")),
+            default=Value(""),
+        ),
+    )
+
+
+def counts(run: Run, chosen: Filter) -> dict[str, int]:
+    """How many results each view holds, under the rest of the filter."""
+    tallies = _searched(run.pk, chosen).aggregate(
+        **{f"in_{name}": Count("pk", filter=kind) for name, (_, kind) in VIEWS.items()}
+    )
+    return {name: tallies[f"in_{name}"] for name in VIEWS}
+
+
+def listed(run: Run, chosen: Filter) -> QuerySet[Result]:
+    return _searched(run.pk, chosen).filter(VIEWS[chosen.show][1]).order_by("rank", "revision_id")
+
+
+def rows(result_ids: Sequence[int]) -> list[Result]:
+    """These results in this order, each with its `text` and first `miss` and without its answers."""
+    results = with_standing(Result.objects.filter(pk__in=result_ids)).defer("log")
+    found = results.annotate(text=KeyTextTransform("query", "revision__content"), miss=FirstMiss("log")).in_bulk()
+    return [found[pk] for pk in result_ids if pk in found]
+
+
+def place_of(result: Result, chosen: Filter) -> Place:
+    members = list(listed(result.run, chosen).values_list("pk", flat=True))
+    # Walked in the whole run's order, since settling a result takes it out of the list that it was reached from.
+    everyone, inside = list(listed(result.run, Filter()).values_list("pk", flat=True)), set(members)
+    at = everyone.index(result.pk) if result.outcome else len(everyone)
+    return Place(
+        number=members.index(result.pk) + 1 if result.pk in inside else None,
+        count=len(members),
+        previous=next((pk for pk in reversed(everyone[:at]) if pk in inside), None),
+        next=next((pk for pk in everyone[at + 1 :] if pk in inside), None),
+    )
+
+
+def _searched(run_id: UUID, chosen: Filter) -> QuerySet[Result]:
+    results = with_standing(Result.objects.filter(run=run_id).exclude(outcome=""))
+    for word in chosen.q.split()[:10]:
+        results = results.filter(revision__content__query__icontains=word)
+    return results.filter(type=chosen.type) if chosen.type else results

@@ -1,0 +1,59 @@
+"""Mends a fact from an answer that a person finds right: takes its words as an alternative, or in the fact's place."""
+
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+import facts
+from evals.models import Query, Result
+from evals.queries.editing import edit_query
+from evals.queries.spec import QuerySpec, alternatives, as_line
+from tenants.errors import Refused, explain
+
+FIELDS = ("expected_facts", "required_warnings")
+
+
+@dataclass(frozen=True)
+class Miss:
+    """A fact of the query as it stands today, which an answer doesn't state."""
+
+    field: str
+    fact: str
+    # The answer's nearest words, where the grader found any.
+    words: str
+    # The answer says otherwise, so an alternative would let both values pass.
+    contradicted: bool
+
+
+def misses(spec: QuerySpec, answer: str) -> list[Miss]:
+    reading, found = facts.read(answer), []
+    for field in FIELDS:
+        for fact in getattr(spec, field):
+            verdict = facts.check_fact(alternatives(fact), reading, query=spec.query)
+            if not verdict.met:
+                words = " ".join(answer[slice(*verdict.span)].split()) if verdict.span else ""
+                found.append(Miss(field, as_line(fact), words, verdict.finding is facts.Finding.CONTRADICTED))
+    return found
+
+
+def accept_wording(*, result: Result, field: str, fact: str, words: str, actor: str, replace: bool = False) -> Query:
+    """`fact` is as the person saw it, so that an edit made meanwhile is noticed."""
+    query, words = Query.objects.get(pk=result.query_id), " ".join(words.split())
+    spec = query.spec
+    held = list(getattr(spec, field)) if field in FIELDS else []
+    # Browsers send a line end as CR LF, so spacing is left out of the comparison.
+    place = next((n for n, known in enumerate(held) if as_line(known).split() == fact.split()), None)
+    if place is None:
+        raise Refused("The query no longer has this fact. Look at it again, then repeat your change.")
+    if not words:
+        raise Refused("Select the words in the answer that state the fact, or type them.")
+    held[place] = words if replace else tuple(dict.fromkeys([*alternatives(held[place]), words]))
+    try:
+        changed = spec.changed(**{field: held})
+    except ValidationError as error:
+        raise Refused(f"These words can't be saved: {explain(error)}") from None
+    verdict = facts.check_fact(words, facts.read(result.first.reply.answer), query=spec.query)
+    if not verdict.met:
+        raise Refused(f"This answer would not meet “{words}” either: {verdict.reason}. Use the answer's own words.")
+    note = f"Replaced “{fact}” with “{words}”." if replace else f"Accepted “{words}” as an alternative to “{fact}”."
+    return edit_query(query=query, spec=changed, actor=actor, note=note)

@@ -1,0 +1,33 @@
+from evals.baselines import accept_results
+from evals.models import Result
+from evals.triage.listing import Filter, Place, counts, listed, place_of, rows
+from tests.support.assistant import RIGHT, WRONG
+
+
+def texts(run, **chosen):
+    return [row.text for row in rows(list(listed(run, Filter(**chosen)).values_list("pk", flat=True)))]
+
+
+def test_the_worst_come_first_each_with_its_reason(rig):
+    rig.add("fine", "wavers", "breaks")
+    rig.lock()
+    rig.add("is new")
+    rig.assistant.scripts = {"wavers": [WRONG, RIGHT], "breaks": [WRONG], "is new": [WRONG]}
+    run = rig.run()
+    assert texts(run) == ["breaks", "is new", "wavers", "fine"]
+    assert texts(run, show="failed", q="NEW is") == ["is new"]
+    assert rows([listed(run, Filter())[0].pk])[0].miss["expected"] == "3 bolts"
+
+
+def test_a_failure_leaves_the_list_to_sort_once_edited_retired_or_accepted(rig):
+    queries = rig.add_many(5)
+    rig.assistant.default = WRONG
+    run = rig.run()
+    rig.edit("q1", expected_facts=["4 bolts"])
+    rig.edit("q2", status="retired")
+    accept_results(run=run, query_ids=[queries[3].pk], actor="ann")
+    assert texts(run, show="unsorted") == ["q0", "q4"]
+    assert (counts(run, Filter())["unsorted"], counts(run, Filter())["failed"]) == (2, 5)
+    first, _, retired, _, last = Result.objects.all()
+    assert place_of(retired, Filter("unsorted")) == Place(None, 2, first.pk, last.pk)
+    assert place_of(last, Filter("unsorted")) == Place(2, 2, first.pk, None)
