@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError, connection, transaction
 from django.utils import timezone
+from pydantic_core import to_json
 
 from evals import alerts
 from evals.models import Query, Revision
 from evals.queries.spec import RUNS_NIGHTLY, QuerySpec, Status
 from tenants import audit
 from tenants.errors import Refused
-from tenants.models import Namespace
+from tenants.models import Namespace, Owned
+from tenants.scoping import require_scope
 from tenants.text import one_line
 
-WRITTEN_FIELDS = [
+WRITTEN_COLUMNS = [
     *("content", "key", "text", "status", "type", "tags", "match_key", "fingerprint"),
-    *("version", "imported_version", "streak", "earned", "updated_at"),
+    *("version", "imported_version", "streak", "earned_id", "updated_at"),
 ]
 BATCH = 1000
 
@@ -93,13 +95,8 @@ def _apply(spec: QuerySpec, query: Query) -> None:
 def _write(written: list[tuple[Query, bool]], *, actor: str, note: str) -> None:
     try:
         with transaction.atomic():
-            Query.objects.bulk_create(
-                [query for query, _ in written],
-                batch_size=BATCH,
-                update_conflicts=True,
-                unique_fields=["id"],
-                update_fields=WRITTEN_FIELDS,
-            )
+            updates = ", ".join(f"{name} = excluded.{name}" for name in WRITTEN_COLUMNS)
+            _insert([query for query, _ in written], f"ON CONFLICT (id) DO UPDATE SET {updates}")
     except IntegrityError as error:
         raise Refused("Another query already asks this question, or has this id. Edit that one instead.") from error
     revisions = [
@@ -115,4 +112,21 @@ def _write(written: list[tuple[Query, bool]], *, actor: str, note: str) -> None:
         for query, is_changed in written
         if is_changed
     ]
-    Revision.objects.bulk_create(revisions, batch_size=BATCH)
+    _insert(revisions)
+
+
+def _insert(rows: Sequence[Owned], on_conflict: str = "") -> None:
+    """As `bulk_create`, but each batch is one JSON parameter, which is several times quicker."""
+    if not rows:
+        return
+    table = rows[0]._meta.db_table
+    names = [field.attname for field in rows[0]._meta.concrete_fields if field is not rows[0]._meta.auto_field]
+    columns = ", ".join(names)
+    source = f"SELECT {columns} FROM jsonb_populate_recordset(NULL::{table}, %s::jsonb)"
+    for row in rows:
+        require_scope(row.namespace_id)
+        row._state.adding, row._state.db = False, connection.alias
+    with connection.cursor() as cursor:
+        for start in range(0, len(rows), BATCH):
+            batch = [{name: getattr(row, name) for name in names} for row in rows[start : start + BATCH]]
+            cursor.execute(f"INSERT INTO {table} ({columns}) {source} {on_conflict}", [to_json(batch).decode()])

@@ -1,4 +1,5 @@
 import pytest
+from django_scopes import ScopeError
 from pydantic import ValidationError
 
 from evals.models import Query
@@ -32,6 +33,11 @@ def test_an_edit_of_an_outdated_copy_is_refused(query):
     edit_query(query=query, spec=OIL.changed(type="service"), actor="bob")
     with pytest.raises(Refused, match="changed by someone else"):
         edit_query(query=query, spec=OIL.changed(tags=["oil"]), actor="ann")
+
+
+def test_nothing_is_written_to_a_namespace_out_of_scope(namespace, outsider):
+    with pytest.raises(ScopeError):
+        create_query(namespace=outsider, spec=OIL, actor="ann")
 
 
 def test_a_change_of_status_is_audited(namespace, query):
