@@ -2,6 +2,8 @@
 
 import ipaddress
 import os
+import re
+from urllib.parse import SplitResult, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 
@@ -22,3 +24,10 @@ def networks(name: str, default: str) -> list[ipaddress.IPv4Network | ipaddress.
         return [ipaddress.ip_network(word, strict=False) for word in words(name, default)]
     except ValueError as error:
         raise ImproperlyConfigured(f"{name} takes ranges such as 10.0.0.0/8, apart by commas: {error}") from error
+
+
+def origin(name: str, default: str) -> SplitResult:
+    value = (os.environ.get(name, "").strip() or default).rstrip("/").lower()
+    if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?", value):
+        raise ImproperlyConfigured(f"{name} takes an address with no path, such as https://evals.example.com.")
+    return urlsplit(value)

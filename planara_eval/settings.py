@@ -1,6 +1,7 @@
 """Django's settings. What an operator may change comes from the environment: see docs/installation.md."""
 
 import os
+from datetime import timedelta
 from typing import Any
 
 import dj_database_url
@@ -48,9 +49,20 @@ INSTALLED_APPS = [
     "evals",
     "integrations",
     "tenants",
+    "unfold.apps.BasicAppConfig",
+    "unfold.contrib.filters",
+    "planara_eval.admin_app.AdminConfig",
+    "axes",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
     "django.contrib.auth",
     "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
     "django.contrib.postgres",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
     "django_q",
 ]
 
@@ -69,6 +81,106 @@ Q_CLUSTER = {
     "save_limit": -1,
     "catch_up": False,
     "max_rss": 500_000,
+}
+
+_address = environment.origin("PLANARA_BASE_URL", default="http://localhost:8000")
+PLANARA_BASE_URL = _address.geturl()
+PLANARA_API_RATE = environment.positive_number("PLANARA_API_RATE", 6000)
+PLANARA_PROXIES = environment.positive_number("PLANARA_PROXIES", 1) if _address.scheme == "https" else 0
+ALLOWED_HOSTS = [_address.netloc.removesuffix(f":{_address.port}"), "localhost", "127.0.0.1", "[::1]"]
+ALLOWED_HOSTS += environment.words("PLANARA_ALLOWED_HOSTS")
+CSRF_TRUSTED_ORIGINS = [PLANARA_BASE_URL]
+if PLANARA_PROXIES:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_HSTS_SECONDS = 30 * 24 * 3600
+
+ROOT_URLCONF = "planara_eval.urls"
+WSGI_APPLICATION = "planara_eval.wsgi.application"
+MIDDLEWARE = [
+    "planara_eval.health.answer_health_checks",
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "tenants.middleware.enter_namespace",
+    "axes.middleware.AxesMiddleware",
+]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["tenants.templatetags.namespaced_forms"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    }
+]
+MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True
+WHITENOISE_MAX_AGE = 600
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000
+
+LOGIN_URL = "admin:login"
+LOGIN_REDIRECT_URL = "admin:index"
+LOGOUT_REDIRECT_URL = "admin:login"
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+AXES_ENABLE_ADMIN = False
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+# By both, so that nobody can lock a colleague out from elsewhere, nor a whole office from one desk.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_CLIENT_IP_CALLABLE = "tenants.middleware.client_address"
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_DISABLE_ACCESS_LOG = True
+AXES_LOCKOUT_TEMPLATE = "tenants/locked_out.html"
+
+UNFOLD = {
+    "SITE_TITLE": "Planara Eval",
+    "SITE_HEADER": "Planara Eval",
+    "SITE_SYMBOL": "fact_check",
+    "SITE_URL": None,
+    "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}planara/icon.svg"}],
+    "SHOW_HISTORY": False,
+    "STYLES": [f"{STATIC_URL}planara/site.css"],
+    "DASHBOARD_CALLBACK": "planara_eval.dashboard.context",
+    "SIDEBAR": {"navigation": "planara_eval.navigation.sidebar"},
+    "LOGIN": {"form": "tenants.admin.site.LoginForm"},
+    "COLORS": {
+        "primary": {
+            "50": "#f0f9ff", "100": "#e0f2fe", "200": "#bae6fd", "300": "#7dd3fc", "400": "#38bdf8", "500": "#0ea5e9",
+            "600": "#0277b6", "700": "#0369a1", "800": "#075985", "900": "#0c4a6e", "950": "#082f49",
+        },
+    },
+}  # fmt: skip
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Planara Eval",
+    "DESCRIPTION": "Send `Authorization: Bearer KEY`. The key names the namespace.",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": f"{STATIC_URL}planara/icon.svg",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
 }
 
 TIME_ZONE = "UTC"

@@ -1,13 +1,16 @@
-"""The namespace, the base of every row that belongs to one, and the audit trail."""
+"""The namespace, the base of every row that belongs to one, its members and keys, and the audit trail."""
 
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
+from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 from django_scopes import ScopedManager
 
 from tenants.errors import Refused
+from tenants.roles import ROLE_HELP, Role, Scope
 from tenants.scoping import OwnedQuerySet, require_scope
 
 
@@ -76,6 +79,58 @@ class Owned(models.Model):
     def delete(self, *args: Any, **kwargs: Any) -> tuple[int, dict[str, int]]:
         require_scope(self.namespace_id)
         return super().delete(*args, **kwargs)
+
+
+class Member(Owned):
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, on_delete=models.CASCADE, related_name="+")
+    role = models.PositiveSmallIntegerField(choices=Role, default=Role.VIEWER, help_text=ROLE_HELP)
+    joined_at = models.DateTimeField("joined", default=timezone.now, editable=False)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(fields=["namespace", "user"], name="member_once"),
+            models.CheckConstraint(condition=models.Q(role__in=Role.values), name="member_role"),
+        ]
+
+    def __str__(self) -> str:
+        return self.user.get_username()
+
+
+class Invitation(Owned):
+    """A link that makes one person a member. The row goes when it is used."""
+
+    name = models.CharField("for", max_length=200, help_text="A name or address, to tell invitations apart.")
+    role = models.PositiveSmallIntegerField(choices=Role, default=Role.VIEWER, help_text=ROLE_HELP)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    invited_by = models.CharField(max_length=200, editable=False)
+    expires_at = models.DateTimeField("expires", editable=False)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ApiKey(Owned):
+    name = models.CharField(max_length=200, help_text="What will use it, such as “CI” or “Technician app”.")
+    prefix = models.CharField("starts with", max_length=12, editable=False)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    scopes = ArrayField(models.CharField(max_length=20, choices=Scope))
+    created_by = models.CharField(max_length=200, editable=False)
+    created_at = models.DateTimeField("created", default=timezone.now, editable=False)
+    revoked_at = models.DateTimeField("revoked", null=True, editable=False)
+    # The minute of its latest request and the requests in it, here so that every process counts alike.
+    used_at = models.DateTimeField("last used", null=True, editable=False)
+    uses = models.PositiveIntegerField(default=0, editable=False)
+
+    class Meta:
+        verbose_name = "API key"
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class AuditEvent(Owned):

@@ -6,6 +6,8 @@ from tenants.scoping import within
 from tests.support.assistant import Rig
 from tests.support.loopback import Loopback
 
+pytest_plugins = ["tests.support.people", "tests.support.browser"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -1,0 +1,42 @@
+"""The sidebar. A model's list shows to those whom its admin lets in."""
+
+from typing import Any
+
+from django.apps import apps
+from django.contrib import admin
+from django.http import HttpRequest
+from django.urls import reverse
+
+# Title, Material Symbols icon, and either a model or a URL's name.
+SECTIONS: dict[str, list[tuple[str, str, str]]] = {
+    "": [
+        ("Dashboard", "monitoring", "admin:index"),
+    ],
+    "Evaluate": [],
+    "Settings": [],
+    "Access": [],
+    "Installation": [],
+}
+
+
+def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
+    return [
+        {
+            "title": section,
+            "items": [
+                {"title": title, "icon": icon, "link": link}
+                for title, icon, place in lines
+                if (link := _link(request, place))
+            ],
+        }
+        for section, lines in SECTIONS.items()
+    ]
+
+
+def _link(request: HttpRequest, place: str) -> str | None:
+    if "." not in place:
+        return reverse(place)
+    model = apps.get_model(place)
+    if not admin.site.get_model_admin(model).has_view_permission(request):
+        return None
+    return reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")

@@ -1,0 +1,1 @@
+"""The admin site, the base of every namespace's page, and the pages about access."""

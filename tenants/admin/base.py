@@ -1,0 +1,177 @@
+"""What every page of a namespace shares: roles, plain refusals, and links across namespaces."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.forms import BaseForm
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
+from django.views.decorators.http import require_http_methods
+from unfold.admin import ModelAdmin
+
+from tenants.admin.widgets import dress
+from tenants.errors import Refused
+from tenants.middleware import Request
+from tenants.roles import Role
+from tenants.scoping import across_namespaces
+
+__all__ = ["OwnedAdmin", "Request", "actor_of", "form_page", "has_role"]
+View = Callable[..., Any]
+
+
+def actor_of(request: HttpRequest) -> str:
+    return request.user.get_username()
+
+
+def has_role(request: HttpRequest, role: Role) -> bool:
+    return (getattr(request, "role", None) or 0) >= role
+
+
+def form_page(
+    request: HttpRequest,
+    form: BaseForm | None,
+    title: str,
+    *,
+    intro: str = "",
+    submit: str = "Save",
+    back: str = "",
+    template: str = "tenants/form_page.html",
+    **context: Any,
+) -> TemplateResponse:
+    """A page with one form; with none, a confirmation. Its template has the blocks `before`, `buttons`, `after`."""
+    request.current_app = admin.site.name
+    page = {"form": form and dress(form), "title": title, "intro": intro, "submit": submit, "back": back}
+    return TemplateResponse(request, template, {**admin.site.each_context(request), **page, **context})
+
+
+class OwnedAdmin(ModelAdmin):
+    """An action needs `write_role` unless its `permissions` name "view", "review" or "admin".
+
+    Nothing can be deleted unless `has_delete_permission` is overridden.
+    """
+
+    view_role = Role.VIEWER
+    write_role = Role.ADMIN
+    list_per_page = 50
+
+    def page(self, view: View, *, role: Role | None = None, methods: Sequence[str] = ("GET", "POST")) -> View:
+        """Wrap a custom URL's view. With no `role`, reading takes `view_role` and posting takes `write_role`."""
+
+        @wraps(view)
+        def checked(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+            if not has_role(request, role or (self.write_role if request.method == "POST" else self.view_role)):
+                raise PermissionDenied
+            return view(request, *args, **kwargs)
+
+        return self.admin_site.admin_view(require_http_methods(list(methods))(checked))
+
+    def render(self, request: HttpRequest, template: str, **context: Any) -> TemplateResponse:
+        request.current_app = self.admin_site.name
+        return TemplateResponse(
+            request, template, {**self.admin_site.each_context(request), "opts": self.opts, **context}
+        )
+
+    def row(self, request: HttpRequest, object_id: Any) -> Any:
+        if row := self.get_object(request, str(object_id)):
+            return row
+        raise Http404
+
+    def url(self, name: str = "changelist", *args: Any) -> str:
+        return reverse(f"admin:{self.opts.app_label}_{self.opts.model_name}_{name}", args=args)
+
+    @property
+    def urls(self) -> list[Any]:
+        patterns = self.get_urls()
+        for pattern in patterns:
+            pattern.callback = self.admin_site.admin_view(self._guarded(pattern.callback))
+        return patterns
+
+    def _guarded(self, view: View) -> View:
+        @wraps(view)
+        def guarded(request: Request, *args: Any, **kwargs: Any) -> HttpResponseBase:
+            if "object_id" in kwargs and (elsewhere := self._follow(request, kwargs["object_id"])):
+                return elsewhere
+            if not self.has_view_permission(request):
+                raise PermissionDenied if request.namespace else Http404
+            try:
+                return view(request, *args, **kwargs)
+            except Refused as error:
+                messages.error(request, str(error))
+                return redirect(self._after_refusal(request))
+
+        return guarded
+
+    def _follow(self, request: Request, object_id: Any) -> HttpResponse | None:
+        """Send a link on to the namespace that its row is in, if the user belongs there."""
+        if not hasattr(self.model, "namespace"):
+            return None
+        with across_namespaces():
+            try:
+                rows = self.model.objects.filter(pk=object_id, namespace__in=list(request.namespaces))
+                slug = rows.values_list("namespace__slug", flat=True).first()
+            except (ValidationError, ValueError):
+                raise Http404 from None
+        if slug and slug == request.namespace.slug:
+            return None
+        if not slug or request.method != "GET":
+            raise Http404
+        parameters = request.GET.copy()
+        parameters["namespace"] = slug
+        return redirect(f"{request.path}?{parameters.urlencode()}")
+
+    def _after_refusal(self, request: HttpRequest) -> str:
+        came_from = request.headers.get("Referer", "")
+        if request.method == "POST" and url_has_allowed_host_and_scheme(came_from, request.get_host()):
+            return came_from
+        return reverse("admin:index") if request.method != "POST" and request.path == self.url() else self.url()
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return self.has_view_permission(request)
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return has_role(request, self.view_role)
+
+    def has_write_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return has_role(request, self.write_role)
+
+    def has_review_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return has_role(request, Role.REVIEWER)
+
+    def has_admin_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return has_role(request, Role.ADMIN)
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.has_write_permission(request)
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_write_permission(request)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def _filter_actions_by_permissions(self, request: HttpRequest, actions: Any) -> list[Any]:
+        allowed = super()._filter_actions_by_permissions(request, actions)
+        return [one for one in allowed if hasattr(one[0], "allowed_permissions") or self.has_write_permission(request)]
+
+    def save_model(self, request: Any, obj: Any, form: Any, change: bool) -> None:
+        if not change and hasattr(self.model, "namespace"):
+            obj.namespace = request.namespace
+        super().save_model(request, obj, form, change)
+
+    def _get_obj_does_not_exist_redirect(self, request: HttpRequest, opts: Any, object_id: str) -> HttpResponse:
+        raise Http404
+
+    # Django's own log belongs to no namespace, so nothing is written to it. The audit trail takes its place.
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        return redirect(self.url("change", object_id))
+
+    def log_addition(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    log_change = log_deletions = log_addition

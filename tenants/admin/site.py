@@ -1,0 +1,45 @@
+"""The admin site: open to every active account, with each page deciding by role."""
+
+from typing import Any
+
+from django.contrib.auth.base_user import AbstractBaseUser
+from django.contrib.auth.forms import AuthenticationForm as AnyAccountForm
+from django.http import HttpRequest
+from django.shortcuts import render
+from unfold.forms import AuthenticationForm
+from unfold.sites import UnfoldAdminSite
+
+
+class LoginForm(AuthenticationForm):
+    error_messages = AnyAccountForm.error_messages
+
+    def confirm_login_allowed(self, user: AbstractBaseUser) -> None:
+        AnyAccountForm.confirm_login_allowed(self, user)
+
+
+class Site(UnfoldAdminSite):
+    index_title = "Dashboard"
+
+    def __init__(self, name: str = "admin") -> None:
+        super().__init__(name)
+        self.disable_action("delete_selected")
+
+    def has_permission(self, request: HttpRequest) -> bool:
+        return request.user.is_active
+
+    def register(self, model_or_iterable: Any, admin_class: Any = None, **options: Any) -> None:
+        """Only our own pages: those that libraries bring know nothing of namespaces."""
+        if hasattr(admin_class, "view_role"):
+            super().register(model_or_iterable, admin_class, **options)
+
+    def get_urls(self) -> list[Any]:
+        # That one reads any row of any model by its id.
+        return [url for url in super().get_urls() if getattr(url, "name", "") != "view_on_site"]
+
+    def get_log_entries(self, request: HttpRequest) -> Any:
+        return super().get_log_entries(request).none()
+
+    def index(self, request: Any, extra_context: dict[str, Any] | None = None) -> Any:
+        if request.namespace:
+            return super().index(request, extra_context)
+        return render(request, "tenants/no_namespace.html", {**self.each_context(request), "title": "Welcome"})

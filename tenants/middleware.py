@@ -1,0 +1,84 @@
+"""Chooses the namespace of each admin request, and keeps it in scope until the response is sent."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.http import Http404, HttpRequest, HttpResponseBadRequest, HttpResponseBase, StreamingHttpResponse
+
+from tenants.models import Member, Namespace
+from tenants.roles import Role
+from tenants.scoping import across_namespaces, within
+
+FORM_FIELD = "_namespace"
+
+
+class Request(HttpRequest):
+    """A request as the page of a namespace gets it."""
+
+    user: User
+    namespace: Namespace
+    role: Role
+    namespaces: dict[Namespace, Role]
+
+
+def enter_namespace(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[Any], HttpResponseBase]:
+    def middleware(request: Any) -> HttpResponseBase:
+        request.namespace, request.role, request.namespaces = None, None, {}
+        # PostgreSQL can't so much as search for one.
+        if "\x00" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
+            return HttpResponseBadRequest("An address can't hold a NUL character.", content_type="text/plain")
+        if not (request.path.startswith("/admin/") and request.user.is_authenticated):
+            return get_response(request)
+        request.namespaces = roles_of(request.user)
+        if not (namespace := _choose(request)):
+            return get_response(request)
+        request.namespace, request.role = namespace, request.namespaces[namespace]
+        with within(namespace):
+            response = get_response(request)
+        if isinstance(response, StreamingHttpResponse):
+            response.streaming_content = _streamed(namespace, response.streaming_content)  # type: ignore[arg-type]
+        return response
+
+    return middleware
+
+
+def roles_of(user: User) -> dict[Namespace, Role]:
+    if user.is_superuser:
+        return dict.fromkeys(Namespace.objects.all(), Role.ADMIN)
+    with across_namespaces():
+        members = Member.objects.filter(user=user).select_related("namespace").order_by("namespace__slug")
+        return {member.namespace: Role(member.role) for member in members}
+
+
+def client_address(request: HttpRequest) -> str | None:
+    """As our own proxies saw it. What stands further left in the header is the client's own claim."""
+    hops = [*request.headers.get("X-Forwarded-For", "").replace(",", " ").split(), request.META.get("REMOTE_ADDR")]
+    return hops[-1 - settings.PLANARA_PROXIES] if len(hops) > settings.PLANARA_PROXIES else hops[-1]
+
+
+def _choose(request: Request) -> Namespace | None:
+    """The one that the form was opened in, else the one that the link names, else the one last used."""
+    known = {namespace.slug: namespace for namespace in request.namespaces}
+    # A list would take the parameter for a filter.
+    parameters = request.GET.copy()
+    linked = (parameters.pop("namespace", None) or [""])[-1]
+    request.GET = parameters  # type: ignore[assignment]
+    if slug := request.POST.get(FORM_FIELD) or linked:
+        if slug not in known:
+            raise Http404
+        request.session["namespace"] = slug
+    active_first = sorted(known.values(), key=lambda namespace: not namespace.is_active)
+    return known.get(request.session.get("namespace", "")) or next(iter(active_first), None)
+
+
+def _streamed(namespace: Namespace, chunks: Iterable[bytes]) -> Iterator[bytes]:
+    source = iter(chunks)
+    while True:
+        # Not across the yield, which would leave the server's thread in scope.
+        with within(namespace):
+            chunk = next(source, None)
+        if chunk is None:
+            return
+        yield chunk
