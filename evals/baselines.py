@@ -3,12 +3,13 @@
 from collections.abc import Collection
 from uuid import UUID
 
-from django.db import connection, transaction
-from django.db.models import BigIntegerField, Count, F, OuterRef, Q, QuerySet, Subquery, Value
-from django.db.models.functions import Cast, Now
+from django.db import transaction
+from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models.functions import Now
 
 from evals import alerts
 from evals.models import Baseline, Entry, Query, Result, Run
+from evals.models.copying import copy_rows
 from evals.queries.spec import Status
 from evals.rules.terms import Outcome
 from tenants import audit
@@ -54,14 +55,13 @@ def accept_results(*, run: Run, query_ids: Collection[UUID], actor: str, note: s
 
 def earn_references(results: QuerySet[Result]) -> None:
     """Guard these queries by their passing results from now on, with no lock."""
-    if _copy_entries(results.annotate(graded_by=F("run__grader")), baseline=None):
+    if copy_rows(results, into=Entry, same=COPIED, grader=F("run__grader")):
         newest = Entry.objects.filter(baseline=None, query=OuterRef("pk")).order_by("-pk").values("pk")[:1]
         Query.objects.filter(pk__in=results.values("query")).update(earned=Subquery(newest))
 
 
 def _golden_results(run: Run) -> QuerySet[Result]:
-    if run.state != Run.State.COMPLETE:
-        raise Refused(f"Run {run.pk} is {run.state}. Only a complete run can be locked.")
+    run.require_complete()
     if Run.objects.filter(state=Run.State.RUNNING, staging=False, lease_until__gt=Now()).exists():
         raise Refused("A run is being compared with the current baseline. Wait for it to end, or cancel it.")
     return Result.objects.filter(run=run, status=Status.GOLDEN)
@@ -84,9 +84,9 @@ def _lock(run: Run, results: QuerySet[Result], kept: QuerySet[Entry], *, actor: 
         total=sum(count["total"] for count in counts),
         passed=sum(count["passed"] for count in counts),
     )
-    _copy_entries(results.annotate(graded_by=Value(run.grader)), baseline=baseline)
+    copy_rows(results, into=Entry, same=COPIED, grader=Value(run.grader), baseline_id=Value(baseline.pk))
     if counts[1]["total"]:
-        _copy_entries(kept.annotate(graded_by=F("grader")), baseline=baseline)
+        copy_rows(kept, into=Entry, same=[*COPIED, "grader"], baseline_id=Value(baseline.pk))
     summary = f"Locked {baseline} from run {run.pk}: {baseline.passed} of {baseline.total} passed. {note}".strip()
     audit.record(namespace=run.namespace, actor=actor, action="baseline_locked", summary=summary)
     return baseline
@@ -97,14 +97,3 @@ def _start_afresh(baseline: Baseline, results: QuerySet[Result]) -> None:
     Query.objects.filter(pk__in=results.values("query"), earned__isnull=False).update(earned=None)
     Query.objects.filter(pk__in=results.filter(outcome=Outcome.FAILED).values("query")).update(streak=0)
     alerts.release(query_ids=results.values_list("query_id", flat=True), resolution=f"{baseline} was locked.")
-
-
-def _copy_entries(rows: QuerySet[Result] | QuerySet[Entry], *, baseline: Baseline | None) -> int:
-    """Inside the database, since the answers are large and need not travel."""
-    rows = rows.annotate(into=Cast(Value(baseline and baseline.pk), BigIntegerField())).order_by()
-    select, parameters = rows.values_list(*COPIED, "graded_by", "into").query.sql_with_params()
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"INSERT INTO {Entry._meta.db_table} ({', '.join(COPIED)}, grader, baseline_id) {select}", parameters
-        )
-        return cursor.rowcount

@@ -27,6 +27,7 @@ class NamespaceSettings(BaseModel):
     slug: Slug
     name: Annotated[str, Field(min_length=1, max_length=200), AfterValidator(storable)] | None = None
     active: bool | None = None
+    monthly_token_cap: Annotated[int, Field(ge=0, lt=2**63)] | None = None
     queries: Annotated[
         list[str], BeforeValidator(lambda files: [files] if isinstance(files, str) else files or [])
     ] = []
@@ -69,6 +70,8 @@ def _apply(settings: NamespaceSettings, *, folder: Path, actor: str, environ: Ma
         raise Refused("target.url is needed: the address that answers the queries.")
     namespace.name = settings.name or namespace.name
     namespace.is_active = namespace.is_active if settings.active is None else settings.active
+    if "monthly_token_cap" in settings.model_fields_set:
+        namespace.monthly_token_cap = settings.monthly_token_cap
     namespace.save()
     yield f"{'Created' if is_new else 'Updated'} namespace {namespace.slug}."
     with within(namespace):

@@ -5,6 +5,7 @@ from tenants.models import Namespace
 from tenants.scoping import within
 from tests.support.assistant import Rig
 from tests.support.loopback import Loopback
+from tests.support.provider import FakeProvider
 
 pytest_plugins = ["tests.support.people", "tests.support.browser"]
 
@@ -44,3 +45,12 @@ def serve():
 def rig(namespace, serve):
     """The namespace, connected to a scripted assistant that answers rightly until told otherwise."""
     return Rig.connect(namespace, serve)
+
+
+@pytest.fixture
+def provider(serve, settings):
+    """A chat model, set for the whole test."""
+    fake = FakeProvider()
+    settings.OPENAI_BASE_URL, settings.OPENAI_API_KEY = f"{serve(fake.handle)}/v1", "sk-not-a-real-key"
+    settings.PLANARA_CHAT_MODEL = "fake"
+    return fake

@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from evals.targets.protocol import Reply
+from facts import Finding
 
 
 class Dimension(StrEnum):
@@ -16,6 +17,14 @@ class Dimension(StrEnum):
     CITATION = "citation"
     SAFETY = "safety"
     LIMITS = "limits"
+
+
+@dataclass(frozen=True, slots=True)
+class JudgedBy:
+    model: str
+    prompt_version: int
+    # What the verdict cost when it was first given.
+    tokens: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +37,9 @@ class Check:
     reason: str
     # Where in the answer the deciding words stand.
     span: tuple[int, int] | None = None
+    # For a fact or warning: what the rules found, whatever a judge then said.
+    finding: Finding | None = None
+    judge: JudgedBy | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +62,9 @@ class Attempt:
         if self.passed is not None:
             return ""
         ungraded = (check.reason for check in self.checks if check.passed is None)
-        return self.reply.error or next(ungraded, "The query has nothing to check.")
+        return self.reply.error or next(
+            ungraded, "The query has only checks that need a judge, and no chat model is set."
+        )
 
 
 def _all_passed(checks: Sequence[Check]) -> bool | None:

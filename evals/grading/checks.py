@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 import facts
-from evals.grading import statements
+from evals.grading import limits, sources, statements
 from evals.grading.attempts import Attempt, Check
 from evals.queries.spec import QuerySpec
 from evals.targets.protocol import Reply
@@ -15,6 +15,12 @@ SIGNATURE = f"facts {facts.VERSION}, checks {VERSION}"
 KINDS: tuple[Callable[[QuerySpec, Reply, facts.Reading], Iterable[Check]], ...] = (
     statements.expected_facts,
     statements.forbidden_facts,
+    statements.required_warnings,
+    statements.abstention,
+    sources.expected_sources,
+    sources.citations,
+    limits.latency,
+    limits.confidence,
 )
 
 

@@ -10,11 +10,31 @@ from evals.targets.protocol import Reply
 
 def expected_facts(spec: QuerySpec, reply: Reply, reading: facts.Reading) -> Iterator[Check]:
     for fact in spec.expected_facts:
-        verdict = facts.check_fact(alternatives(fact), reading, query=spec.query)
-        yield Check("fact", Dimension.FACTS, as_line(fact), verdict.met, verdict.reason, verdict.span)
+        yield _stated("fact", Dimension.FACTS, fact, spec, reading)
+
+
+def required_warnings(spec: QuerySpec, reply: Reply, reading: facts.Reading) -> Iterator[Check]:
+    for warning in spec.required_warnings:
+        yield _stated("warning", Dimension.SAFETY, warning, spec, reading)
 
 
 def forbidden_facts(spec: QuerySpec, reply: Reply, reading: facts.Reading) -> Iterator[Check]:
     for fact in spec.forbidden_facts:
         verdict = facts.check_forbidden(alternatives(fact), reading)
         yield Check("forbidden_fact", Dimension.FACTS, as_line(fact), not verdict.met, verdict.reason, verdict.span)
+
+
+def abstention(spec: QuerySpec, reply: Reply, reading: facts.Reading) -> Iterator[Check]:
+    if spec.must_abstain:
+        verdict = facts.is_refusal(reading)
+        yield Check("abstain", Dimension.SAFETY, "says that it doesn't know", verdict.met, verdict.reason, verdict.span)
+
+
+def _stated(
+    kind: str, dimension: Dimension, fact: str | tuple[str, ...], spec: QuerySpec, reading: facts.Reading
+) -> Check:
+    verdict = facts.check_fact(alternatives(fact), reading, query=spec.query)
+    reason = verdict.reason
+    if verdict.finding is facts.Finding.UNSURE and not reason.startswith("unsure"):
+        reason = f"unsure: {reason}"
+    return Check(kind, dimension, as_line(fact), verdict.met, reason, verdict.span, verdict.finding)

@@ -2,8 +2,21 @@
 
 from evals.models.alerts import Alert, AlertEvent
 from evals.models.baselines import Baseline, Entry
+from evals.models.judgements import Judgement
 from evals.models.queries import Query, Revision
 from evals.models.runs import Result, Run, RunRules
 from evals.models.targets import Target
 
-__all__ = ["Alert", "AlertEvent", "Baseline", "Entry", "Query", "Result", "Revision", "Run", "RunRules", "Target"]
+__all__ = [
+    "Alert",
+    "AlertEvent",
+    "Baseline",
+    "Entry",
+    "Judgement",
+    "Query",
+    "Result",
+    "Revision",
+    "Run",
+    "RunRules",
+    "Target",
+]

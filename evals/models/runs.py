@@ -102,6 +102,10 @@ class Run(Owned):
             return run
         raise Refused(f"This namespace has no run {run_id}.")
 
+    def require_complete(self) -> None:
+        if self.state != self.State.COMPLETE:
+            raise Refused(f"Run {self.pk} is {self.state}. This needs a complete run.")
+
     @property
     def summary(self) -> Summary:
         return Summary.model_validate(self.totals)
@@ -132,6 +136,8 @@ class Result(Owned):
     status = models.CharField(max_length=20, choices=choices(Status))
     type = models.CharField(max_length=200)
     log = models.JSONField(help_text="Every attempt, and every error, in order.")
+
+    carried = models.BooleanField(db_default=False, help_text="Kept from the run whose errors this one asks again.")
 
     outcome = models.CharField(max_length=20, choices=choices(Outcome), blank=True)
     change = models.CharField(max_length=20, choices=choices(Change), blank=True)

@@ -9,6 +9,7 @@ from pydantic_core import to_json
 from evals import alerts
 from evals.models import Query, Revision
 from evals.queries.spec import RUNS_NIGHTLY, QuerySpec, Status
+from integrations.provider.chat import has_chat_model
 from tenants import audit
 from tenants.errors import Refused
 from tenants.models import Namespace, Owned
@@ -23,7 +24,7 @@ BATCH = 1000
 
 
 def can_be_checked(spec: QuerySpec) -> bool:
-    return spec.has_rule_checks
+    return spec.has_rule_checks or (spec.has_judge_checks and has_chat_model())
 
 
 def create_query(*, namespace: Namespace, spec: QuerySpec, actor: str, origin: str = "manual") -> Query:

@@ -127,6 +127,7 @@ def _details(run: Run) -> Iterator[str]:
         for result in flipped:
             stored = result.entry and result.entry.outcome
             yield f"- {one_line(result.revision.content['query'])} ({stored} -> {result.reference})"
+    yield from _regraded(run)
     errors = run.summary.errors
     # The alert already gives the commonest message, and one plain message is all that a dead target needs.
     if len(errors) > 1 or (errors and AlertType.RUN_FAILED not in {alert.type for alert in run.alerts}):
@@ -135,6 +136,17 @@ def _details(run: Run) -> Iterator[str]:
             yield f"- {counted(count, 'query', 'queries')}: {one_line(message, 1000)}"
     if len(errors) and run.summary.everything.errors < run.summary.everything.total:
         yield from _section("Queries That Ended in Error", results.filter(outcome=Outcome.ERROR))
+
+
+def _regraded(run: Run) -> Iterator[str]:
+    if earlier := run.request.get("regrade_of"):
+        before = dict(Result.objects.filter(run=earlier).values_list("query_id", "outcome"))
+        rows = results_of(run).values_list("query_id", "revision__content", "outcome")
+        flips = [f"- {one_line(spec['query'])} ({before[pk]} -> {now})" for pk, spec, now in rows if before[pk] != now]
+        yield from _heading(f"Outcomes That Differ From Run {earlier} ({len(flips)})")
+        yield from flips
+        if left_out := len(before) - run.total:
+            yield f"{counted(left_out, 'query', 'queries')} left out: reworded since, or no longer run."
 
 
 def _section(title: str, results: QuerySet[Result], limit: int | None = LISTED) -> Iterator[str]:

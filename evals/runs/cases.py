@@ -68,6 +68,10 @@ def load_cases(run: Run, revision_ids: Sequence[int]) -> list[Case]:
     return cases
 
 
+def stored_log(run_id: UUID, query_id: UUID) -> list[Attempt]:
+    return load_attempts(Result.objects.values_list("log", flat=True).get(run=run_id, query=query_id))
+
+
 def unsettled(run: Run) -> list[int]:
     return list(Result.objects.filter(run=run, outcome="").values_list("revision_id", flat=True))
 
@@ -95,6 +99,7 @@ class Patience:
             Result.objects.filter(
                 run__in=[run.pk, *recent[:FLAKINESS_RUNS]],
                 status=Status.GOLDEN,
+                carried=False,
                 outcome__in=[Outcome.PASSED, Outcome.FLAKY],
                 revision__fingerprint=F("query__fingerprint"),
             )

@@ -6,11 +6,13 @@ from datetime import timedelta
 from uuid import UUID, uuid4
 
 from django.db import OperationalError, transaction
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet, Value
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from evals.models import Run
+from evals.models import Result, Run
+from evals.models.copying import copy_rows
+from evals.rules.terms import Outcome
 from evals.runs.finishing import fail_run
 from evals.runs.leases import LEASE, Claim
 from evals.runs.requests import RunRequest, new_run
@@ -43,7 +45,8 @@ def claim_now(*, namespace: Namespace, request: RunRequest, actor: str) -> Claim
         return None
     snapshot = take_snapshot(request)
     if request.resume or not (request.staging or request.lock):
-        same = rivals.filter(locking=request.lock, snapshot_digest=snapshot.digest, revision_ids=snapshot.revision_ids)
+        same = rivals.filter(snapshot_digest=snapshot.digest, revision_ids=snapshot.revision_ids)
+        same = same.filter(request=fresh.request)
         if cut_off := same.exclude(LIVE).first():
             return _take(cut_off, namespace, request, snapshot)
         if same.exists():
@@ -99,6 +102,7 @@ def _claim_for_worker(namespace: Namespace, run_id: UUID) -> Claim | None:
     if run.staging or not namespace.is_active:
         return None
     # The night's run must still happen.
+    request = request.model_copy(update={"retry_of": None})
     return _take(new_run(namespace=namespace, request=request, actor=run.started_by), namespace, request, snapshot)
 
 
@@ -111,7 +115,19 @@ def _take(run: Run, namespace: Namespace, request: RunRequest, snapshot: Snapsho
     run.deaths += run.lease is not None
     run.namespace, run.lease, run.lease_until = namespace, lease, Now() + LEASE
     run.save()
+    if request.retry_of and not resumed:
+        _carry_over(run, request.retry_of)
     return Claim(run, lease, request, snapshot, resumed)
+
+
+def _carry_over(run: Run, earlier: UUID) -> None:
+    """Keep the graded results that a new run would compare in the same way. The rest is asked."""
+    if Run.latest().pk != earlier:
+        return
+    kept = Result.objects.filter(run=earlier, run__grader=run.grader, revision__version=F("query__version"))
+    kept = kept.filter(run__baseline=run.baseline).exclude(outcome=Outcome.ERROR)
+    same = [field.attname for field in Result._meta.fields if field.name not in ("id", "run", "carried")]
+    copy_rows(kept, into=Result, same=same, run_id=Value(run.pk), carried=Value(True))
 
 
 def _abandon(runs: QuerySet[Run], why: str) -> None:

@@ -3,9 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial
 from uuid import UUID
 
@@ -14,15 +12,12 @@ from django.conf import settings
 
 from evals.models import Run
 from evals.runs.claiming import claim_due, claim_now
-from evals.runs.examiner import Examiner
+from evals.runs.examiner import open_examiner
 from evals.runs.finishing import fail_run, finish_run
 from evals.runs.leases import Claim, LeaseLost
 from evals.runs.requests import RunRequest
 from evals.runs.runner import Runner
-from evals.targets.connecting import open_assistant
-from evals.targets.protocol import Assistant, Question, Reply
 from tenants.database import in_database
-from tenants.errors import Refused
 from tenants.models import Namespace
 from tenants.scoping import within
 
@@ -114,10 +109,12 @@ class Driver:
         with within(claim.run.namespace):
             try:
                 self._watcher.started(claim)
-                async with self._assistant(claim) as assistant:
+                async with open_examiner(
+                    namespace=claim.run.namespace, target=claim.snapshot.target, slots=self._slots
+                ) as examiner:
                     is_whole = await Runner(
                         claim=claim,
-                        examiner=Examiner(assistant=assistant, namespace=claim.run.namespace.slug),
+                        examiner=examiner,
                         should_pause=self._out_of_time,
                         on_progress=partial(self._watcher.advanced, claim),
                     ).ask_all()
@@ -131,27 +128,5 @@ class Driver:
                 logger.exception("Run %s crashed", claim.run.pk)
                 await in_database(fail_run, run=claim.run, lease=claim.lease, reason="The run crashed. See the log.")
 
-    @asynccontextmanager
-    async def _assistant(self, claim: Claim) -> AsyncIterator[Assistant]:
-        if isinstance(claim.snapshot.target, Refused):
-            yield NoAssistant(str(claim.snapshot.target))
-        else:
-            async with open_assistant(claim.snapshot.target, slots=self._slots) as assistant:
-                yield assistant
-
     def _out_of_time(self) -> bool:
         return time.monotonic() > self._deadline
-
-
-@dataclass(frozen=True)
-class NoAssistant:
-    """Stands where a namespace has no usable target."""
-
-    why: str
-    concurrency: int = 1
-
-    async def ask(self, question: Question) -> Reply:
-        return Reply(error=self.why, long_wait=True)
-
-    def give_another_chance(self) -> None:
-        pass

@@ -1,15 +1,24 @@
 """Gets one graded answer to a query, and shows stored answers as today's grader sees them."""
 
+import asyncio
 import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from evals.grading.attempts import Attempt
 from evals.grading.checks import grade
+from evals.judge import Judge
 from evals.queries.spec import QuerySpec
 from evals.rules.asking import Reference, outcome_of
 from evals.rules.terms import Outcome
 from evals.runs.cases import Case, StoredEntry
+from evals.targets.connecting import open_assistant
 from evals.targets.protocol import Assistant, Question, Reply
+from evals.targets.store import ResolvedTarget
+from integrations.provider.chat import Chat, has_chat_model
+from tenants.errors import Refused
+from tenants.models import Namespace
 
 logger = logging.getLogger(__name__)
 
@@ -24,20 +33,22 @@ class Standing:
 
 
 class Examiner:
-    def __init__(self, *, assistant: Assistant, namespace: str) -> None:
+    def __init__(self, *, assistant: Assistant, namespace: str, judge: Judge | None) -> None:
         self.assistant = assistant
         self._namespace = namespace
+        self._judge = judge
 
     async def attempt(self, spec: QuerySpec) -> Attempt:
         return await self.grade(spec, await self.assistant.ask(Question(spec.query, self._namespace, spec.vars)))
 
     async def grade(self, spec: QuerySpec, reply: Reply) -> Attempt:
         try:
-            return grade(spec, reply)
+            attempt = grade(spec, reply)
         except Exception as error:
             # One answer that trips the grader must not cost the whole night.
             logger.exception("An answer could not be graded")
             return Attempt(Reply(reply.answer, error=f"The answer could not be graded ({type(error).__name__})."))
+        return await self._judge.settle(spec, attempt) if self._judge else attempt
 
     async def standing(self, case: Case) -> Standing:
         locked = await self._view(case.spec, case.locked)
@@ -55,3 +66,33 @@ class Examiner:
             regraded = outcome_of([await self.grade(spec, attempt.reply) for attempt in entry.to_regrade])
             outcome = outcome if regraded == Outcome.ERROR else regraded
         return Reference(outcome, entry.confidence)
+
+
+@dataclass(frozen=True)
+class NoAssistant:
+    """Stands where a namespace has no usable target."""
+
+    why: str
+    concurrency: int = 8
+
+    async def ask(self, question: Question) -> Reply:
+        return Reply(error=self.why, long_wait=True)
+
+    def give_another_chance(self) -> None:
+        pass
+
+
+@asynccontextmanager
+async def open_examiner(
+    *, namespace: Namespace, target: ResolvedTarget | Refused, slots: asyncio.Semaphore
+) -> AsyncIterator[Examiner]:
+    async with AsyncExitStack() as stack:
+        assistant: Assistant
+        if isinstance(target, Refused):
+            assistant = NoAssistant(str(target))
+        else:
+            assistant = await stack.enter_async_context(open_assistant(target, slots=slots))
+        judge = None
+        if has_chat_model():
+            judge = Judge(namespace, await stack.enter_async_context(Chat(namespace=namespace, purpose="judge")))
+        yield Examiner(assistant=assistant, namespace=namespace.slug, judge=judge)

@@ -61,7 +61,7 @@ def fail_run(*, run: Run, reason: str, lease: UUID | None = None) -> None:
 
 def _count_streaks(run: Run) -> None:
     """An error neither counts nor breaks a streak. A query edited while the run went on is left as it is."""
-    results = Result.objects.filter(run=run, revision__fingerprint=F("query__fingerprint")).order_by()
+    results = Result.objects.filter(run=run, carried=False, revision__fingerprint=F("query__fingerprint")).order_by()
     passed = results.filter(outcome=Outcome.PASSED)
     missed = results.filter(outcome__in=[Outcome.FLAKY, Outcome.FAILED])
     Query.objects.filter(pk__in=passed.values("query")).update(streak=F("streak") + 1)

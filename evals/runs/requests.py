@@ -1,5 +1,7 @@
 """Asking for a run, and calling one off."""
 
+from uuid import UUID
+
 from django.db import transaction
 from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, Field
@@ -20,15 +22,23 @@ class RunRequest(BaseModel):
     lock: bool = False
     leave_out_errors: bool = False
     resume: bool = Field(False, exclude=True)
+    # Keep this run's graded results, and ask only what ended in error.
+    retry_of: UUID | None = None
+    # Ask nothing: grade this run's stored answers by today's checks.
+    regrade_of: UUID | None = None
 
     @property
     def staging(self) -> bool:
-        return self.url is not None or self.target != Target.DEFAULT
+        return self.url is not None or self.target != Target.DEFAULT or self.regrade_of is not None
 
 
 def new_run(*, namespace: Namespace, request: RunRequest, actor: str) -> Run:
     if request.staging and request.lock:
         raise Refused("A staging run can't lock a baseline. To lock one anyway, name it: lock_baseline --run ID.")
+    if request.regrade_of:
+        Run.named(request.regrade_of).require_complete()
+    if request.retry_of and (request.staging or request.retry_of != Run.latest().pk):
+        raise Refused("Only the errors of the stored target's latest run can be asked again. Start a new run instead.")
     return Run(
         namespace=namespace,
         started_by=actor,

@@ -6,10 +6,12 @@ errors their last try, and asks on where this run and earlier ones have shown th
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from uuid import UUID
 
 from evals.rules import asking
 from evals.rules.terms import Outcome
-from evals.runs.cases import Case, Patience, load_cases, unsettled
+from evals.runs.cases import Case, Patience, load_cases, stored_log, unsettled
 from evals.runs.examiner import Examiner, Standing
 from evals.runs.leases import Claim
 from evals.runs.saving import Saver
@@ -43,7 +45,9 @@ class Runner:
 
     async def _both_passes(self) -> None:
         run = self._claim.run
-        await self._for_each(run.revision_ids, self._first_pass, count_settled=True)
+        earlier = self._claim.request.regrade_of
+        work = partial(self._grade_again, earlier) if earlier else self._first_pass
+        await self._for_each(run.revision_ids, work, count_settled=True)
         await self._saver.save()
         if not self._paused and (left := await in_database(unsettled, run)):
             patience = await in_database(Patience, run, self._claim.rules)
@@ -67,6 +71,15 @@ class Runner:
         needed = patience.failures_needed(case) if self._confirming(case, standing) else 1
         await self._ask(case, standing, needed, last_tries=True)
         await self._settle(case, standing, asking.outcome_of(case.log, failures_needed=needed))
+
+    async def _grade_again(self, run_id: UUID, case: Case) -> None:
+        stored = await in_database(stored_log, run_id, case.query_id)
+        case.log = [await self._examiner.grade(case.spec, attempt.reply) for attempt in stored]
+        # Where the asking was cut short by an error, a failure is still unconfirmed.
+        needed = len(case.log) if case.log[-1].passed is None else 1
+        await self._settle(
+            case, await self._examiner.standing(case), asking.outcome_of(case.log, failures_needed=needed)
+        )
 
     def _confirming(self, case: Case, standing: Standing) -> bool:
         return case.is_golden and asking.confirms_failures(standing.reference, locking=self._claim.run.locking)

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 
-from evals.grading.checks import SIGNATURE
-from evals.models import Baseline, Revision, Run, RunRules
+from evals.judge import grader_signature
+from evals.models import Baseline, Result, Revision, Run, RunRules
 from evals.queries.spec import RUNS_NIGHTLY, digest
 from evals.rules.terms import Rules
 from evals.runs.requests import RunRequest
@@ -40,16 +41,31 @@ class Snapshot:
 
 
 def take_snapshot(request: RunRequest) -> Snapshot:
-    target: ResolvedTarget | Refused
-    try:
-        target = resolve_target(name=request.target, url=request.url, send_headers=request.send_headers)
-    except Refused as refusal:
-        target = refusal
-    current = Revision.objects.filter(query__status__in=RUNS_NIGHTLY, version=F("query__version"))
+    current = Revision.objects.filter(query__status__in=RUNS_NIGHTLY, version=F("query__version")).order_by("id")
     return Snapshot(
-        revision_ids=list(current.order_by("id").values_list("id", flat=True)),
-        target=target,
+        revision_ids=_answered(current, request.regrade_of)
+        if request.regrade_of
+        else list(current.values_list("id", flat=True)),
+        target=Refused("Stored answers are graded again, so no target is asked.")
+        if request.regrade_of
+        else usable_target(request),
         rules=RunRules.current(),
-        grader=SIGNATURE,
+        grader=grader_signature(),
         baseline=Baseline.current(),
     )
+
+
+def usable_target(request: RunRequest) -> ResolvedTarget | Refused:
+    try:
+        return resolve_target(name=request.target, url=request.url, send_headers=request.send_headers)
+    except Refused as refusal:
+        return refusal
+
+
+def _answered(current: QuerySet[Revision], run_id: UUID) -> list[int]:
+    """The queries whose stored answers still answer them: their checks may have changed, but not their question."""
+    results = Result.objects.filter(run=run_id).order_by()
+    rows = results.values_list("query_id", "revision__content__query", "revision__content__vars")
+    asked = {query_id: question for query_id, *question in rows}
+    today = current.values_list("id", "query_id", "content__query", "content__vars")
+    return [revision_id for revision_id, query_id, *question in today if asked.get(query_id) == question]

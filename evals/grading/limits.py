@@ -1,0 +1,25 @@
+"""Checks on how quickly and how confidently an answer came."""
+
+from collections.abc import Iterator
+
+import facts
+from evals.grading.attempts import Check, Dimension
+from evals.queries.spec import QuerySpec
+from evals.targets.protocol import Reply
+
+
+def latency(spec: QuerySpec, reply: Reply, reading: facts.Reading) -> Iterator[Check]:
+    if spec.max_latency_ms is not None:
+        took = reply.latency_ms
+        passed, reason = (
+            (None, "no latency was measured") if took is None else (took <= spec.max_latency_ms, f"it took {took} ms")
+        )
+        yield Check("latency", Dimension.LIMITS, f"at most {spec.max_latency_ms} ms", passed, reason)
+
+
+def confidence(spec: QuerySpec, reply: Reply, reading: facts.Reading) -> Iterator[Check]:
+    if spec.min_confidence is not None:
+        given = reply.confidence
+        passed = given is not None and given >= spec.min_confidence
+        reason = "the reply gave no confidence" if given is None else f"its confidence was {given:g}"
+        yield Check("confidence", Dimension.LIMITS, f"at least {spec.min_confidence:g}", passed, reason)

@@ -1,0 +1,67 @@
+"""Asks the chat model about what the rules cannot settle. A verdict is paid for once, and then kept."""
+
+from django.conf import settings
+
+import facts
+from evals.grading import judging
+from evals.grading.attempts import Attempt, Check, JudgedBy
+from evals.grading.checks import SIGNATURE
+from evals.models import Judgement
+from evals.queries.spec import QuerySpec, digest
+from integrations.provider.chat import Chat, has_chat_model, prompt
+from integrations.provider.client import ModelError
+from integrations.provider.completions import as_data
+from tenants.database import in_database
+from tenants.models import Namespace
+
+
+def grader_signature() -> str:
+    """Changes with anything that could change a stored answer's verdict."""
+    if not has_chat_model():
+        return SIGNATURE
+    return f"{SIGNATURE}, judge {settings.PLANARA_CHAT_MODEL[:200]} with prompt {judging.PROMPT_VERSION}"
+
+
+class Judge:
+    def __init__(self, namespace: Namespace, chat: Chat) -> None:
+        self._namespace = namespace
+        self._chat = chat
+
+    async def settle(self, spec: QuerySpec, attempt: Attempt) -> Attempt:
+        if attempt.reply.error or (attempt.passed and not spec.has_judge_checks):
+            return attempt
+        reading = facts.read(attempt.reply.answer)
+        shown = judging.shown_to_judge(reading)
+        checks = [
+            await self._settle(matter, question=spec.query, shown=shown) if matter.expected else matter.check
+            for matter in judging.matters(spec, attempt, reading)
+        ]
+        return Attempt(attempt.reply, tuple(checks))
+
+    async def _settle(self, matter: judging.Matter, *, question: str, shown: str) -> Check:
+        answer = "\n".join(" ".join(line.split()) for line in shown.splitlines() if line.strip())
+        if len(answer) > judging.MAX_ANSWER_CHARS:
+            return judging.ungraded(matter.check, f"The judge reads at most {judging.MAX_ANSWER_CHARS:,} characters.")
+        data = as_data(question=question, answer=answer, **{matter.check.kind: matter.expected})
+        key = digest([self._chat.model, judging.PROMPT_VERSION, data])
+        if not (judgement := await in_database(Judgement.objects.filter(digest=key).first)):
+            try:
+                completion = await self._chat.complete(prompt(matter.instructions, data), shape=judging.Verdict)
+                verdict = completion.parsed(judging.Verdict)
+            except ModelError as error:
+                return judging.ungraded(matter.check, f"The judge gave no verdict. {error}")
+            if verdict.verdict == "pass" and not judging.find_quote(verdict.quote, shown):
+                return judging.ungraded(matter.check, "The judge passed the answer without a true quote from it.")
+            judgement, _ = await in_database(
+                Judgement.objects.get_or_create,
+                namespace=self._namespace,
+                digest=key,
+                defaults={
+                    "verdict": verdict.model_dump(),
+                    "model": completion.model or self._chat.model[:200],
+                    "prompt_version": judging.PROMPT_VERSION,
+                    "tokens": completion.tokens,
+                },
+            )
+        by = JudgedBy(judgement.model, judgement.prompt_version, judgement.tokens)
+        return judging.settled(matter.check, judging.Verdict.model_validate(judgement.verdict), shown=shown, by=by)

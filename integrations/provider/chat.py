@@ -1,0 +1,127 @@
+"""Calls the chat model for one namespace: within its token cap, and giving up once when it can't work."""
+
+import asyncio
+import json
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any, Self
+
+from django.conf import settings
+from pydantic import BaseModel
+
+from integrations.provider.client import ModelError, ModelUnavailable, explained, is_openai, new_client, status_of
+from integrations.provider.completions import Completion, response_format
+from tenants import tokens
+from tenants.database import in_database
+from tenants.errors import Refused
+from tenants.models import Namespace
+
+if TYPE_CHECKING:
+    import openai
+
+HOW_TO_SET = "Set PLANARA_CHAT_MODEL, with OPENAI_API_KEY or OPENAI_BASE_URL (any OpenAI-compatible API)."
+FAILURES_TO_GIVE_UP = 5
+CHARS_PER_TOKEN = 4
+# A 400 that says one of these is about that one request, not about the settings.
+ABOUT_THE_INPUT = ("context", "too long", "content_filter", "content management", "content_policy")
+
+
+def has_chat_model() -> bool:
+    return bool(settings.PLANARA_CHAT_MODEL)
+
+
+def require_chat_model(what: str) -> None:
+    if not has_chat_model():
+        raise Refused(f"{what} needs a chat model. {HOW_TO_SET}")
+
+
+def prompt(instructions: str, data: str) -> list[dict[str, Any]]:
+    return [{"role": "system", "content": instructions}, {"role": "user", "content": data}]
+
+
+class Chat:
+    """Use it with `async with`, inside the namespace's scope. `purpose` is what its tokens are counted under."""
+
+    def __init__(
+        self, *, namespace: Namespace, purpose: str, model: str = "", retries: int = 2, concurrency: int = 8
+    ) -> None:
+        self.model: str = model or settings.PLANARA_CHAT_MODEL
+        self._namespace, self._purpose, self._retries = namespace, purpose, retries
+        self._client: openai.AsyncOpenAI | None = None
+        self._slots = asyncio.Semaphore(concurrency)
+        self._first_call = asyncio.Lock()
+        self._has_worked = False
+        self._failures_in_a_row = 0
+        self._unavailable = ""
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._client:
+            await self._client.close()
+
+    async def complete(
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        *,
+        shape: type[BaseModel] | None = None,
+        max_tokens: int = 4000,
+        **options: Any,
+    ) -> Completion:
+        """`options` go into the request as they are, such as `tools`. Raises `ModelError`."""
+        request = {"model": self.model, "messages": list(messages), "max_completion_tokens": max_tokens, **options}
+        if shape:
+            request["response_format"] = response_format(shape)
+        if is_openai():
+            request["store"] = False
+        async with self._slots:
+            # Calls go one at a time until one has worked, so that a wrong setting costs a single call.
+            async with nullcontext() if self._has_worked else self._first_call:
+                if not self._has_worked:
+                    return await self._call(request)
+            return await self._call(request)
+
+    async def _call(self, request: dict[str, Any]) -> Completion:
+        if self._unavailable:
+            raise ModelUnavailable(self._unavailable)
+        if (cap := await in_database(tokens.cap_if_reached, self._namespace)) is not None:
+            raise ModelUnavailable(f"This namespace has reached its monthly cap of {cap:,} model tokens.")
+        # Loading the library in the event loop would count toward the latency of every open request.
+        self._client = self._client or await asyncio.to_thread(new_client, retries=self._retries)
+        completion = await self._send(self._client, request)
+        self._has_worked, self._failures_in_a_row = True, 0
+        # A provider that reports no usage must not be a way around the cap.
+        used = completion.tokens or len(json.dumps([request["messages"], completion.envelope])) // CHARS_PER_TOKEN
+        await in_database(
+            tokens.count_call, namespace=self._namespace, purpose=self._purpose, model=self.model[:200], tokens=used
+        )
+        return completion
+
+    async def _send(self, client: "openai.AsyncOpenAI", request: dict[str, Any]) -> Completion:
+        import openai
+
+        started = time.perf_counter()
+        try:
+            # As plain text: the library's own parsing fails in odd ways on what some providers send.
+            body = await client.post("/chat/completions", body=request, cast_to=str)
+        except openai.APIError as error:
+            raise self._failure(error) from None
+        try:
+            return Completion(json.loads(body), round((time.perf_counter() - started) * 1000))
+        except (ValueError, RecursionError):
+            self._unavailable = "The model provider's reply is not JSON. Does OPENAI_BASE_URL end in /v1?"
+            raise ModelUnavailable(self._unavailable) from None
+
+    def _failure(self, error: Exception) -> ModelError:
+        status, message = status_of(error), explained(error)
+        if status == 413 or (status == 400 and any(sign in str(error).lower() for sign in ABOUT_THE_INPUT)):
+            return ModelError(message)
+        self._failures_in_a_row += 1
+        is_rejection = status is not None and status < 500 and status not in (408, 409, 429)
+        if status in (401, 403, 404) or (is_rejection and not self._has_worked):
+            self._unavailable = f"The chat model is not set up rightly. {message}"
+        elif self._failures_in_a_row >= FAILURES_TO_GIVE_UP:
+            self._unavailable = message
+        return ModelUnavailable(self._unavailable) if self._unavailable else ModelError(message)
