@@ -47,6 +47,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 INSTALLED_APPS = [
     "planara_eval",
     "evals",
+    "knowledge",
     "integrations",
     "tenants",
     "unfold.apps.BasicAppConfig",
