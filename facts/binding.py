@@ -6,12 +6,13 @@ from facts.languages import wordset
 from facts.sentences import Sentence
 from facts.tokens import CODE, MARK, SIGN, WORD, Token
 from facts.values import is_alike, is_same
-from facts.vocabulary import GENERIC, PARTS, keys
+from facts.vocabulary import GENERIC, NAMING, PARTS, keys
 
 _ELSEWHERE = wordset("near beside behind next under underneath beneath opposite adjacent unlike")
 _AUXILIARIES = wordset("is are was were be should must can may will has have needs need")
 _LISTING = ("and", "or", ",", "|", "/")
 _SUBORDINATE = ("if", "when", "after", "before", "until", "unless", "because", "which", "while")
+_APPLYING = keys("use apply add put lubricate run")
 _TAKING_AWAY = keys("remove replace")
 
 
@@ -20,7 +21,7 @@ class Binding:
 
     def __init__(self, claim: Claim, sentence: Sentence, familiar: frozenset[str]) -> None:
         self.claim, self.sentence = claim, sentence
-        self.tokens, self.clauses = sentence.tokens, sentence.clauses
+        self.tokens, self.clauses = sentence.analysis[:2]
         self.familiar = familiar  # the query's words, which bring in no new subject
 
     def is_foreign(self, token: Token) -> bool:
@@ -30,7 +31,7 @@ class Binding:
         if token.kind is CODE:
             return any(is_alike(term.token, token) for term in self.claim.terms if term is not self.claim.value)
         if token.kind is WORD:
-            return token.key not in GENERIC and not token.word.endswith(("ly", "ed"))
+            return self._modifies(token) if token.key in GENERIC else not token.word.endswith(("ly", "ed"))
         return token.kind is SIGN
 
     def names_other(self, clause: Clause, anchor: Token | None = None) -> bool:
@@ -38,10 +39,12 @@ class Binding:
         aside = past = False
         for token in clause.tokens:
             if token is anchor:
-                aside = past = True
+                past = True
+                following = self._at(token.place + 1)
+                aside = token.kind is not CODE and not (following and following.key in PARTS)
             elif token.word in ("with", "using", "without", "according", "per"):
                 aside = True
-            elif (token.word in ("for", "on", "(") and past) or (token.word in (":", "to") and not past):
+            elif (token.word in ("for", "on", "of", "(") and past) or (token.word in (":", "to") and not past):
                 aside = False
             elif self.is_foreign(token) and not aside:
                 return True
@@ -66,10 +69,16 @@ class Binding:
         claim = self.claim
         if token is anchor:
             return True
+        if token.word == "close" and (following := self._at(token.place + 1)) and following.word == "to":
+            return False
         if term is claim.head and self.is_other_part(token):
             return False
+        if self._points_away(term, token):
+            return False
+        if token.word in ("first", "last") and token.clause != anchor.clause:
+            return sum(bool(other.key) for other in self.clauses[token.clause].tokens) == 1
         if term is claim.verb:
-            return self.governs(token, anchor)
+            return self.governs(token, anchor) and not self._is_noun(term, token)
         if anchor_term is claim.verb and term is claim.head:
             return self.governs(anchor, token)
         if anchor_term is not claim.value:
@@ -83,7 +92,7 @@ class Binding:
     def is_other_part(self, token: Token) -> bool:
         """Whether this is the "oil" of "oil filter", where the claim is about the oil."""
         following = self._at(token.place + 1)
-        if not (self.claim.verb or self.claim.value) or following is None:
+        if following is None or (self.claim.terms[-1] is self.claim.head and not (self.claim.verb or self.claim.value)):
             return False
         return (
             following.key in PARTS
@@ -135,23 +144,44 @@ class Binding:
         """The words after a number, up to the noun that it counts."""
         run: list[Token] = []
         for token in self.tokens[number.place + 1 : number.place + 10]:
-            if token.clause != number.clause and not (token.word == "," and run and run[-1].kind is WORD):
+            clause = self.clauses[token.clause]
+            if token.clause != number.clause and not (clause.opener == "," and run and not clause.verbs):
                 break
             if token.quantity and not token.quantity.unit:
                 break
             if token.key and token.word != "x" and token.kind in (WORD, SIGN):
                 run.append(token)
-                if token.word.endswith("s") and not token.word.endswith("ss"):
+                if token.word.endswith("s") and not token.word.endswith("ss") and not token.raw.istitle():
                     break
             elif token.kind is WORD and token.key == "" and (run or token.word not in ("of", "the", "these", "de")):
                 break
         return run
 
+    def _points_away(self, term: Term, token: Token) -> bool:
+        """Whether the fact says "to neutral" and the answer "out of neutral"."""
+        if not term.is_goal:
+            return False
+        before = [t.word for t in self.tokens[max(0, token.place - 3) : token.place] if t.word not in DETERMINERS]
+        return before[-1:] == ["from"] or before[-2:] == ["out", "of"]
+
+    def _is_noun(self, term: Term, token: Token) -> bool:
+        """Whether the fact's verb is another verb's object here: "wipe the grease off"."""
+        verbs = self.clauses[token.clause].verbs
+        return term.is_command and bool(token.key) and token not in verbs and any(v.key not in _APPLYING for v in verbs)
+
+    def _modifies(self, token: Token) -> bool:
+        """Whether an everyday word is here part of a name: "drain plug", "pressure sensor"."""
+        following = self._at(token.place + 1)
+        if following is None or token.key not in NAMING or token in self.clauses[token.clause].verbs:
+            return False
+        return following.kind is WORD and bool(following.key) and following.key not in GENERIC
+
     def _at(self, place: int) -> Token | None:
         return self.tokens[place] if 0 <= place < len(self.tokens) else None
 
     def _is_fragment(self, clause: Clause) -> bool:
-        return not clause.verbs and not any(token.word in _AUXILIARIES for token in clause.tokens[:4])
+        acts = any(not verb.word.endswith("ing") or verb.key not in self.claim.keys for verb in clause.verbs)
+        return not acts and not any(token.word in _AUXILIARIES for token in clause.tokens[:4])
 
     def _is_further_off(self, verb: Token, thing: Token) -> bool:
         """Whether the verb has another object, and the thing only says where: "the hose behind the filter"."""
@@ -169,16 +199,32 @@ class Binding:
         if token.kind is SIGN and not self._keeps_neighbour(term, token):
             return False
         if token.clause == anchor.clause:
-            if not together or abs(token.place - anchor.place) <= len(self.claim.terms) or token.kind is SIGN:
+            if not together or token.kind is SIGN:
                 return True
             first, last = (token, anchor) if term.token.place < anchor_term.token.place else (anchor, token)
-            after, before = self._at(first.place + 1), self._at(last.place - 1)
-            return not (after and before and self.is_foreign(after) and self.is_foreign(before))
-        if self.sentence.is_row or (self.claim.verb and not together):
+            return not self._are_parted(first, last)
+        if self.sentence.is_row:
             return True
+        if self.claim.verb and not together:
+            verbs = self.clauses[token.clause].verbs
+            is_means = "to" in (self.clauses[anchor.clause].opener, self.clauses[token.clause].opener)
+            return is_means or all(verb.key in self.claim.keys or verb.key in _APPLYING for verb in verbs)
         return not self.names_other(self.clauses[max(token.clause, anchor.clause)]) or not self.names_other(
             self.clauses[min(token.clause, anchor.clause)]
         )
+
+    def _are_parted(self, modifier: Token, noun: Token) -> bool:
+        """Whether the two words of "fuel filter" each belong to another phrase here."""
+        low, high = sorted((modifier.place, noun.place))
+        between = {token.word for token in self.tokens[low + 1 : high]}
+        after, before = self._at(modifier.place + 1), self._at(noun.place - 1)
+        modifies_other = after and after.kind is WORD and after.key and after.key not in self.claim.keys
+        if modifier.place < noun.place and modifies_other and between & DETERMINERS:
+            return True
+        if not (before and self.is_foreign(before)):
+            return False
+        is_far = high - low > len(self.claim.terms)
+        return "with" in between or bool(is_far and after and self.is_foreign(after))
 
     def _keeps_neighbour(self, term: Term, token: Token) -> bool:
         """A character counts only beside one that it stands beside in the fact."""
@@ -187,38 +233,58 @@ class Binding:
         return not beside or any((near := self._at(token.place + step)) and near.key == key for step, key in beside)
 
     def _measures(self, value: Token, token: Token) -> bool:
+        """Whether a measured value belongs to the thing that a word names."""
         own, other = self.clauses[value.clause], self.clauses[token.clause]
+        if any(
+            t.word in _ELSEWHERE and t.clause == token.clause
+            for t in self.tokens[max(0, token.place - 4) : token.place]
+        ):
+            return False
         if own is other:
-            return not any(t.word in _ELSEWHERE for t in self.tokens[max(0, token.place - 4) : token.place])
-        has_subject = self.names_other(own, value)
+            return True
         if self.has_rival(other, value):
-            if has_subject:
-                return False
-            if self.claim_words(own) - self.claim_words(other):
-                return True  # "the intake clearance is 0.2 mm and the exhaust 0.3 mm"
-            leads = not any(t.quantity and t.place < token.place for t in other.tokens)
-            return leads and token.clause < value.clause and not token.from_header
+            return not self.names_other(own, value) and self._is_shared(value, token)
         if self.sentence.is_row:
             return True
-        if token.clause > value.clause:
-            later = self.clauses[value.clause + 1 :]
-            if any(self.has_rival(clause, value) for clause in later) or later[0] is not other:
-                return False
-            if other.opener == "and":  # "27 Nm for the filter and the drain plug"
-                return self._is_fragment(other) and not self.names_other(
-                    Clause("", own.tokens[: own.tokens.index(value)])
-                )
-            return not has_subject and (
-                other.opener in ("if", "when") or (other.opener in (",", "-") and not other.verbs)
-            )
+        return (
+            self._is_named_later(value, token) if token.clause > value.clause else self._is_named_earlier(value, token)
+        )
+
+    def _is_shared(self, value: Token, token: Token) -> bool:
+        """Whether a word beside another value serves this one too."""
+        own, other = self.clauses[value.clause], self.clauses[token.clause]
+        if self.claim_words(own) - self.claim_words(other):
+            return True  # "the intake clearance is 0.2 mm and the exhaust 0.3 mm"
+        leads = not any(t.quantity and t.place < token.place for t in other.tokens)
+        leads = leads or self.tokens[token.place - 1].word == "of"  # "3.2 L of oil, or 3.5 L with the filter"
+        return leads and token.clause < value.clause and not token.from_header
+
+    def _is_named_later(self, value: Token, token: Token) -> bool:
+        own, other = self.clauses[value.clause], self.clauses[token.clause]
+        onward = self.clauses[value.clause + 1 : token.clause + 1]
+        if any(self.has_rival(clause, value) for clause in onward):
+            return False
+        before_value = Clause("", own.tokens[: own.tokens.index(value)])
+        if own.opener in ("", "if", "when") and own.tokens[-1] is value and onward[0].opener == "," and not own.verbs:
+            return not self.names_other(before_value)  # "every 100 hours, change the oil"
+        if len(onward) > 1 or any(self.has_rival(clause, value) for clause in self.clauses[token.clause + 1 :]):
+            return False
+        if other.opener == "and":  # "27 Nm for the filter and the drain plug"
+            return self._is_fragment(other) and not self.names_other(before_value)
+        qualifies = other.opener in ("if", "when", "before", "after", "to") or (
+            other.opener in (",", "-") and not other.verbs
+        )
+        return qualifies and not self.names_other(own, value)
+
+    def _is_named_earlier(self, value: Token, token: Token) -> bool:
+        own, other = self.clauses[value.clause], self.clauses[token.clause]
         between = self.clauses[token.clause + 1 : value.clause]
         if any(c.verbs and c.opener not in _SUBORDINATE and self.names_other(c) for c in between):
             return False
-        if not has_subject:
-            return bool(self.claim_words(own)) or not any(
-                self.has_rival(c, value) and self.names_other(c) for c in between
-            )
-        if any(self.has_rival(clause, value) for clause in between):
+        rivals = [clause for clause in between if self.has_rival(clause, value)]
+        if not self.names_other(own, value):
+            return bool(self.claim_words(own)) or not any(map(self.names_other, rivals))
+        if rivals:
             return False
         if self.claim_words(own) and not other.verbs:
             return True
@@ -229,13 +295,14 @@ class Binding:
         return both or (self._is_fragment(own) and not any(t.quantity for t in other.tokens))
 
     def _counts(self, number: Token, token: Token) -> bool:
+        if (before := self._at(number.place - 1)) and before.word == "#":
+            return False
         run = self.counted_by(number)
         if token in run:
             return True
-        if any(self.is_foreign(word) or word.key in PARTS for word in run):
+        if any(self.is_foreign(word) or word.key in PARTS or word.word in ("steps", "times") for word in run):
             return False
-        before = self._at(number.place - 1)
-        if before and before is not token and self.is_foreign(before) and not before.from_header:
+        if before and before is not token and before.word != "x" and self.is_foreign(before) and not before.from_header:
             return False  # "cylinder 3"
         return token.place < number.place and self._measures(number, token)
 
@@ -247,10 +314,14 @@ class Binding:
             and following is not value
             and is_alike(value, following)
             and before
-            and before.kind is WORD
-            and before.key
+            and before.word not in _LISTING
         ):
             return False  # "pin 5" is not in "pin 3 of connector 5"
+        counts_other = value.quantity and any(
+            self.is_foreign(t) and t.word[-1] == "s" for t in self.counted_by(value)[:1]
+        )
+        if counts_other and not self.claim.counted and before is not token and token.place > value.place:
+            return False  # nor in "5 wires on the pin"
         if token.clause == value.clause:
             return True
         own = self.clauses[value.clause]

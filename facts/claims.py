@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
-from facts.clauses import Clause
+from facts.clauses import DETERMINERS, Clause
 from facts.languages import ENGLISH, Language
 from facts.markup import plain
 from facts.sentences import HAS_VALUE, Sentence
@@ -13,6 +13,9 @@ from facts.vocabulary import IMPLIED, PHRASAL, key_of, opposites
 
 LONGEST_FACT = 2000
 _REPLACE, _NEW = key_of("replace"), key_of("new")
+_ALLOW = key_of("allow")
+_USE = key_of("use")
+_USING = {"using", "with", "need", "needs", "needed", *map(key_of, ("apply", "recommend", "require"))}
 _FITTING = frozenset({key_of("use"), key_of("install"), _REPLACE})
 _FREE_STANDING = ("", "and", "or", ";", "then", "but", "/")
 
@@ -24,6 +27,8 @@ class Term:
     opposites: frozenset[str]
     phrase: int  # terms that stand side by side share it: "fuel filter"
     is_verb: bool = False
+    is_command: bool = False  # surely a verb, since an article follows it
+    is_goal: bool = False  # it follows "to" or "into"
     is_implied: bool = False  # by the value's unit, so it may be left out
 
     @property
@@ -53,6 +58,7 @@ class Claim:
     def head(self) -> Term | None:
         """The last word of the first noun phrase."""
         nouns = [term for term in self.terms if not term.is_verb and not term.is_value]
+        nouns = [term for term in nouns if not term.token.word.endswith(("ly", "first", "last"))] or nouns
         return next((term for term in reversed(nouns) if term.phrase == nouns[0].phrase), None)
 
     @cached_property
@@ -62,16 +68,28 @@ class Claim:
         if not value or not value.token.quantity or value.token.quantity.unit:
             return None
         after = [t for t in self.terms[self.terms.index(value) + 1 :] if t.phrase == value.phrase and not t.is_value]
+        if after and after[0].token.raw.isupper() and sum(term.is_value for term in self.terms) > 1:
+            return None  # "SPN 110 FMI 3"
         plural = (term for term in after if term.token.word.endswith("s"))
         return next(plural, after[-1] if after else None)
 
     @cached_property
+    def middle_name(self) -> Term | None:
+        words = [term.token.raw for term in self.terms]
+        return self.terms[1] if len(words) == 3 and all(word.istitle() for word in words) else None
+
+    @cached_property
     def is_negative(self) -> bool:
-        return any(term.token.negation for term in self.terms)
+        return any(term.token.negation in (Negation.DISTANT, Negation.DIRECT) for term in self.terms)
 
     @cached_property
     def keys(self) -> frozenset[str]:
         return frozenset().union(*(term.keys for term in self.terms))
+
+    @cached_property
+    def subject(self) -> frozenset[str]:
+        """The keys of the words that a value is bound to."""
+        return frozenset().union(*(term.keys for term in self.terms if term is not self.value and not term.is_verb))
 
     @cached_property
     def cues(self) -> frozenset[str]:
@@ -101,9 +119,14 @@ def parse(fact: str, language: Language, decimal_comma: bool = False) -> tuple[C
         return (Claim(tuple(small), "", is_tied=False),) if small else ()
     _share_verbs(groups)
     return tuple(
-        Claim(_with_implied(terms), opener, n > 0 and (opener not in _FREE_STANDING or groups[n - 1][0] == "if"))
+        Claim(_with_implied(terms), opener, n > 0 and _is_tied(groups[n - 1][0], opener, terms))
         for n, (opener, terms) in enumerate(groups)
     )
+
+
+def _is_tied(earlier: str, opener: str, terms: list[Term]) -> bool:
+    is_whole = len(terms) > 1 and any(term.is_value or term.is_verb for term in terms)
+    return earlier in ("if", "when") or not (opener in _FREE_STANDING or (opener == "," and is_whole))
 
 
 def aside(text: str, language: Language, *, decimal_comma: bool = False) -> Sentence:
@@ -128,13 +151,26 @@ def _terms(clause: Clause, language: Language) -> list[Term]:
             keys = set(_FITTING)
         elif token.also:
             keys = {token.also} | {t.word for t in tokens if t.also == PARTICLE and t.word in ("on", "off")}
+        elif token.key == _USE:
+            keys |= _USING | ({"avoid", "no"} if token.negation else set())
         elif token.key == _NEW:
             keys.add(_REPLACE)
         elif token.quantity and not token.quantity.unit and token.word.isdigit() and not _before_plural(tokens, place):
             keys.add(f"{token.word}th")
         contrary = opposites(token.word, token.also or token.key) if language is ENGLISH and token.kind is WORD else ()
         keys |= _run_together(tokens, place, language)
-        terms.append(Term(token, frozenset(keys), frozenset(contrary) - keys, -1 if is_verb else phrase, is_verb))
+        before = [t.word for t in tokens[max(0, place - 2) : place] if t.word not in DETERMINERS]
+        terms.append(
+            Term(
+                token,
+                frozenset(keys),
+                frozenset(contrary) - keys,
+                phrase=-1 if is_verb else phrase,
+                is_verb=is_verb,
+                is_command=is_verb and any(t.word in DETERMINERS for t in tokens[place + 1 : place + 2]),
+                is_goal=not is_verb and before[-1:] in (["to"], ["into"]),
+            )
+        )
     return terms
 
 
@@ -144,8 +180,8 @@ def _before_plural(tokens: list[Token], place: int) -> bool:
 
 def _run_together(tokens: list[Token], place: int, language: Language) -> set[str]:
     """The keys of this word written as one with a neighbour: "drainplug", "E42"."""
-    before = [token for token in tokens[max(0, place - 2) : place] if token.word != "-"][-1:]
-    after = [token for token in tokens[place + 1 : place + 3] if token.word != "-"][:1]
+    before = [token for token in tokens[max(0, place - 2) : place] if token.word not in ("-", ".")][-1:]
+    after = [token for token in tokens[place + 1 : place + 3] if token.word not in ("-", ".")][:1]
     pairs = [(token, tokens[place]) for token in before] + [(tokens[place], token) for token in after]
     joined = [
         a.word + b.word for a, b in pairs if (a.key or a.raw == "A") and b.key and not (a.word + b.word).isdigit()
@@ -172,7 +208,7 @@ def _share_verbs(groups: list[tuple[str, list[Term]]]) -> None:
 
 
 def _with_implied(terms: list[Term]) -> tuple[Term, ...]:
-    implied: set[str] = set()
+    implied = {_ALLOW} if len(terms) > 1 else set()
     for term in terms:
         if term.is_value:
             implied |= IMPLIED.get(term.token.quantity.dimension if term.token.quantity else "code", frozenset())

@@ -9,10 +9,14 @@ from facts.vocabulary import ACTIONS, GENERIC, PHRASAL, key_of
 PREPOSITIONS = wordset("for on at with without in of from to by into onto using when near behind beside under")
 DETERMINERS = wordset("the a an your its their this these those both all each any")
 PRONOUNS = wordset("it them they this these those one ones both each its")
+_COMPARING = wordset(
+    "more less fewer greater higher lower above below over under older younger later earlier newer longer"
+)
 _MARKS = {",": ",", ";": ";", "—": "-", "|": "|", "->": "then", "→": "then", "。": ";", ".": ";"}
 _SIGNS = {"并": "and", "和": "and", "但": "but", "而": "but", "或": "or", "再": "then", "然": "then"}
 _PARTICLES = frozenset(particle for _, particle in PHRASAL)
 _NEW, _REPLACE, _TORQUE, _TIGHTEN = map(key_of, ("new", "replace", "torque", "tighten"))
+_NAMELESS = GENERIC | {key_of("instead"), key_of("rather")}
 _FITTING = {key_of("install"), key_of("use"), key_of("put")}
 # As the first word of a compound these are no verbs: drain plug, test port.
 _COMPOUND_HEADS = frozenset(
@@ -39,7 +43,11 @@ def divide(tokens: list[Token], language: Language) -> list[Clause]:
                 measures = {}
             elif current.opener != "|" and not (opener in (",", "then") and current.opener):
                 current.opener = opener
+            token.clause = len(clauses) - 1
             continue
+        if current.opener in ("if", "when") and _starts_command(tokens, place):
+            current, measures = Clause(","), {}
+            clauses.append(current)
         if token.quantity and token.quantity.unit:
             if (earlier := measures.get(token.quantity.dimension)) is not None:
                 current = _split(current, earlier)
@@ -71,22 +79,32 @@ def _opener(tokens: list[Token], place: int, language: Language) -> str:
     if token.word == "to" and following and following.key in ACTIONS and place > 1:
         # A purpose ("remove the cover to inspect the impeller"), not "remember to inspect".
         return "to" if any(earlier.key in ACTIONS for earlier in tokens[max(0, place - 8) : place - 1]) else ""
-    if (
-        token.word in ("or", "and")
-        and following
-        and following.word in ("more", "less", "higher", "lower", "above", "below")
-    ):
+    if token.word in ("or", "and") and following and following.word in _COMPARING:
         return ""
     if token.word in ("after", "once", "before") and following and (following.quantity or following.word == "every"):
         return ""
     return language.joiners.get(token.word, "")
 
 
+def _starts_command(tokens: list[Token], place: int) -> bool:
+    """Whether a comma is missing here: "if it won't start drain the tank"."""
+    token = tokens[place]
+    if token.key not in ACTIONS or token.word.endswith(("s", "ed", "ing")) or not 0 < place < len(tokens) - 1:
+        return False
+    return (
+        bool(tokens[place - 1].key)
+        and not tokens[place - 1].word.endswith("ly")
+        and tokens[place + 1].word in DETERMINERS
+    )
+
+
 def _split(clause: Clause, earlier: int) -> Clause:
     """Part two like values: the words between them go with the second if things are named before their values."""
     named_first = any(token.key and token.key not in GENERIC for token in clause.tokens[:earlier])
     rest = clause.tokens[earlier + 1 :]
-    cut = earlier + 1 if named_first and not (rest and rest[0].word in PREPOSITIONS) else len(clause.tokens)
+    cut = earlier + 1
+    if not named_first or (rest and rest[0].word in PREPOSITIONS):
+        cut += max((n + 1 for n, token in enumerate(rest) if token.key and token.key not in _NAMELESS), default=0)
     second = Clause("/", clause.tokens[cut:])
     del clause.tokens[cut:]
     return second
@@ -116,7 +134,9 @@ def _find_verbs(clause: Clause) -> None:
     for place, token in enumerate(tokens):
         if token.kind is not WORD:
             continue
-        if token.word in _PARTICLES:
+        if token.raw == "A" and place and tokens[place - 1].key and not tokens[place - 1].raw.isupper():
+            token.key = "A"  # "terminal A"
+        elif token.word in _PARTICLES:
             _join_particle(clause, place)
         elif token.key == _NEW and clause.verbs and clause.verbs[-1].key in _FITTING:
             clause.verbs[-1].also = _REPLACE

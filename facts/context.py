@@ -8,9 +8,9 @@ from facts.binding import Binding
 from facts.claims import LONGEST_FACT, Term, aside
 from facts.languages import Language, wordset
 from facts.sentences import Sentence
-from facts.tokens import MARK, Token, tokenize
+from facts.tokens import CODE, MARK, Token, tokenize
 from facts.units import Unit, unit_named
-from facts.vocabulary import GENERIC, PARTS, keys
+from facts.vocabulary import CORRECTIONS, GENERIC, PARTS, keys
 
 _DEEPEST = 4
 _ASKS_YES_OR_NO = wordset("should shall can could may must do does is are will would")
@@ -24,6 +24,8 @@ class Query:
     words: str
     units: frozenset[Unit]
     asks_yes_or_no: bool
+    asks_who: bool
+    asks_for_name: bool  # who, where or which, with no choices offered
 
 
 @lru_cache(maxsize=4096)
@@ -39,6 +41,8 @@ def parse_query(text: str, language: Language) -> Query:
         words=" ".join(token.word for token in tokens),
         units=frozenset(unit for unit in named if unit),
         asks_yes_or_no=bool(tokens) and tokens[0].word in _ASKS_YES_OR_NO,
+        asks_who="who" in sentence.cues,
+        asks_for_name=bool(tokens) and tokens[0].word in ("who", "where", "which") and "or" not in sentence.cues,
     )
 
 
@@ -91,6 +95,7 @@ def borrow(term: Term, binding: Binding, anchor: Token, found: dict[Term, Token]
             later = source.clauses[token.clause + 1 :]
             moved_on = any(clause.verbs and there.names_other(clause) for clause in later)
             taken = any(there.has_rival(clause, anchor) for clause in source.clauses)
+            taken = taken and sentence.cues.isdisjoint(CORRECTIONS)
             if moved_on or (taken and not binding.claim_words(binding.clauses[anchor.clause])):
                 return False
             return token if term is not claim.head or not there.is_other_part(token) else False
@@ -123,6 +128,9 @@ def _is_open(binding: Binding, anchor: Token) -> bool:
     if claim.value is None:
         is_verb = claim.verb and not claim.verb.keys.isdisjoint((anchor.key, anchor.also))
         return binding.lacks_object(anchor) if is_verb else True
+    run = binding.counted_by(anchor) if claim.counted else []
+    if any(map(binding.is_foreign, run)) and not any(token.key in claim.keys for token in run):
+        return False
     for clause in reversed(binding.clauses[: anchor.clause + 1]):
         if binding.claim_words(clause):
             return True
@@ -139,15 +147,17 @@ def _is_open(binding: Binding, anchor: Token) -> bool:
 
 
 def _is_alone(binding: Binding, anchor: Token) -> bool:
-    if binding.claim.counted and any(map(binding.is_foreign, binding.counted_by(anchor))):
-        return False
-    return not any(binding.has_rival(clause, anchor) for clause in binding.clauses) and not binding.sentence.parent
+    return (
+        anchor.kind is not CODE
+        and not any(binding.has_rival(clause, anchor) for clause in binding.clauses)
+        and not binding.sentence.parent
+    )
 
 
 def _borrow_verb(term: Term, binding: Binding, anchor: Token, query: Query) -> Token | bool:
     sentence, clause = binding.sentence, binding.clauses[anchor.clause]
     following = sentence.following
-    if following and not following.cues.isdisjoint(binding.claim.cues | term.keys):
+    if following and not following.is_heading and not following.cues.isdisjoint(binding.claim.cues | term.keys):
         there = Binding(binding.claim, following, frozenset())
         moved_on = any(later.verbs and binding.names_other(later) for later in binding.clauses[anchor.clause + 1 :])
         for verb in (token for key in term.keys for token in following.index.get(key, ())):

@@ -7,9 +7,11 @@ from facts.context import Query, parse_query
 from facts.languages import ENGLISH
 from facts.matching import Evidence, weigh
 from facts.numerals import is_ambiguous
-from facts.reading import Reading
+from facts.reading import Reading, read
 from facts.refusal_phrases import refusal_spans
 from facts.refusals import is_refusal
+from facts.sentences import Sentence
+from facts.tokens import CODE
 from facts.verdicts import Finding, Verdict
 from facts.vocabulary import CORRECTIONS
 
@@ -29,6 +31,9 @@ def is_checkable(fact: str) -> bool:
 
 def check_fact(alternatives: str | Sequence[str], reading: Reading, *, query: str = "") -> Verdict:
     """Whether the answer states any one of the alternatives. The query's words need not be repeated."""
+    facts = [alternatives] if isinstance(alternatives, str) else alternatives
+    if facts and all(fact.rstrip().endswith("?") for fact in facts):
+        reading = read(reading.text.replace("?", "."))  # a question that the answer is expected to ask
     return _check(alternatives, reading, parse_query(query, reading.language), forbidden=False)
 
 
@@ -40,7 +45,7 @@ def check_forbidden(alternatives: str | Sequence[str], reading: Reading) -> Verd
 
 def _check(alternatives: str | Sequence[str], reading: Reading, query: Query, *, forbidden: bool) -> Verdict:
     verdicts = []
-    for fact in [alternatives] if isinstance(alternatives, str) else alternatives:
+    for fact in [alternatives] if isinstance(alternatives, str) else _telling(alternatives, reading, query):
         # In another language, the fact's 1,500 may be written the answer's way or the English way.
         for decimal_comma in (True, False) if reading.language is not ENGLISH and is_ambiguous(fact) else (False,):
             if claims := parse(fact, reading.language, decimal_comma):
@@ -55,6 +60,17 @@ def _check(alternatives: str | Sequence[str], reading: Reading, query: Query, *,
     if best.finding is MISSING and not forbidden and (refusal := is_refusal(reading)).met:
         return Verdict(MISSING, refusal.reason, refusal.span)
     return best
+
+
+def _telling(alternatives: Sequence[str], reading: Reading, query: Query) -> Sequence[str]:
+    """Asked who or where, any answer repeats the query's names, so an alternative made of them shows nothing."""
+    if not query.asks_for_name:
+        return alternatives
+    return [
+        fact
+        for fact in alternatives
+        if any(term.keys.isdisjoint(query.keys) for claim in parse(fact, reading.language) for term in claim.terms)
+    ] or alternatives
 
 
 def _check_claims(claims: tuple[Claim, ...], reading: Reading, query: Query, forbidden: bool) -> Verdict:
@@ -84,18 +100,16 @@ def _check_claims(claims: tuple[Claim, ...], reading: Reading, query: Query, for
 
 def _search(claim: Claim, reading: Reading, query: Query, forbidden: bool) -> tuple[list[Evidence], Evidence | None]:
     """The places that state a claim or, if none stands, the place that best explains why."""
-    support: list[Evidence] = []
-    against: list[Evidence] = []
-    for sentence in reading.sentences:
-        if sentence.cues.isdisjoint(claim.cues):
-            continue
-        for evidence in weigh(claim, sentence, query):
-            if evidence.finding is MET or (forbidden and evidence.is_hedge):
-                support = support if len(support) >= _MOST_KEPT else [*support, evidence]
-            elif support and evidence.finding is CONTRADICTED and _retracts(evidence, support[-1]):
-                support, against = [], [evidence]
-            elif len(against) < _MOST_KEPT:
-                against.append(evidence)
+    candidates = [sentence for sentence in reading.sentences if not sentence.cues.isdisjoint(claim.cues)]
+    if len(candidates) > _MOST_KEPT:  # a model that loops writes the same sentences thousands of times
+        candidates = list(
+            {(_text(s), _text(s.previous), _text(s.parent), _text(s.header)): s for s in candidates}.values()
+        )
+    # Most answers name the subject beside its value, so sentences with only a value are read last, if at all.
+    telling = [s for s in candidates if not (s.cues.isdisjoint(claim.subject) and s.cues.isdisjoint(CORRECTIONS))]
+    support, against = _collect(claim, telling, query, forbidden)
+    if not support and len(telling) < len(candidates):
+        support, against = _collect(claim, candidates, query, forbidden)
     if not support:
         order = (CONTRADICTED, UNSURE, MISSING)
         return [], min(against, key=lambda e: (order.index(e.finding), e.borrowed), default=None)
@@ -104,6 +118,25 @@ def _search(claim: Claim, reading: Reading, query: Query, forbidden: bool) -> tu
             reason = "the answer states it, but also says {}"
             return [], Evidence(UNSURE, reason, evidence.span, evidence.binding, evidence.anchor)
     return support, None
+
+
+def _text(sentence: Sentence | None) -> str:
+    return sentence.text[sentence.start : sentence.end] if sentence else ""
+
+
+def _collect(
+    claim: Claim, sentences: list[Sentence], query: Query, forbidden: bool
+) -> tuple[list[Evidence], list[Evidence]]:
+    support: list[Evidence] = []
+    against: list[Evidence] = []
+    for evidence in (found for sentence in sentences for found in weigh(claim, sentence, query)):
+        if evidence.finding is MET or (forbidden and evidence.is_hedge):
+            support[_MOST_KEPT:] = [evidence]
+        elif support and evidence.finding is CONTRADICTED and _retracts(evidence, support[-1]):
+            support, against = [], [evidence]
+        elif len(against) < _MOST_KEPT:
+            against.append(evidence)
+    return support, against
 
 
 def _retracts(later: Evidence, earlier: Evidence) -> bool:
@@ -129,7 +162,7 @@ def _conflicts(against: Evidence, support: Evidence) -> bool:
     if not ours.claim.value and not (against.anchor.negation or support.anchor.negation):
         return False  # a procedure disconnects the battery, and later connects it
     tokens = [*ours.tokens, *theirs.tokens]
-    return not any(ours.is_foreign(t) or t.word in _STAGES or (t.kind.name == "CODE") for t in tokens)
+    return not any(ours.is_foreign(t) or t.word in _STAGES or t.kind is CODE for t in tokens)
 
 
 def _precedes(first: Evidence, second: Evidence) -> bool:

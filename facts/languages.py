@@ -28,9 +28,10 @@ ENGLISH = Language(
     here is are was were be been being am do does did done has have had having will would shall should can could may
     might must of to in into onto on at by for from with as about around approximately approx roughly per via than
     also just very too please both each every any some such what who whom whose how why where always now s ll re ve
-    sure ensure make makes need needs needed using"""),
+    between during throughout upon sure ensure make makes need needs needed using"""),
     wordset("""not no never cannot nor neither none dont doesnt didnt wont cant shouldnt mustnt neednt isnt arent wasnt
-    werent hasnt havent hadnt couldnt wouldnt avoid avoids avoiding refrain skip skipping nothing"""),
+    werent hasnt havent hadnt couldnt wouldnt avoid avoids avoiding refrain skip skipping nothing""")
+    | wordset("inte ikke nem tidak jangan degil لا نیست نکنید نباید هرگز नहीं मत"),  # English is also the fallback
     _joiners("""and or nor=or but then while whilst=while whereas=but however=but although=but though=but if
     whether=if unless when whenever=when once=after until before prior=before after because since=because so
     otherwise=but which except versus=but vs=but"""),
@@ -61,7 +62,7 @@ _OTHERS = (
         "fr",
         """le la les l un une des du de d au aux est sont etre doit doivent il elle vous votre je ce cette sur dans
         pour avec par en tous toutes faut veuillez""",
-        "ne n pas jamais aucun aucune evitez eviter interdit",
+        "no ne n pas jamais aucun aucune evitez eviter interdit",
         "et=and ou=or mais=but puis=then ensuite=then si=if avant=before apres=after lorsque=when",
         backwards=True,
     ),
@@ -74,7 +75,7 @@ _OTHERS = (
     _language(
         "it",
         "il lo la gli le l un una del della dei delle di da al alla con per ogni sono deve essere nel",
-        "non mai nessun nessuna evitare vietato",
+        "no non mai nessun nessuna evitare vietato",
         "e=and o=or ma=but poi=then se=if prima=before dopo=after",
     ),
     _language(
@@ -98,7 +99,9 @@ _SIGNS = {
     for language in _OTHERS
 }
 _ANY_SIGN = frozenset().union(*_SIGNS.values())
-_ENGLISH_SIGNS = (ENGLISH.stop_words | {"and", "or", "not"}) - _ANY_SIGN - {"a", "in", "an", "as", "do", "am"}
+_ENGLISH_SIGNS = (ENGLISH.stop_words - _ANY_SIGN - wordset("a in an as do am was will me")) | wordset(
+    "and or not use check remove replace tighten torque bolt bolts rod oil engine"  # "con rod bolts" isn't Spanish
+)
 
 
 def guess_language(text: str) -> Language:

@@ -8,7 +8,7 @@ from facts.claims import Claim, Term
 from facts.context import Query, borrow, denies_its_list, echoes
 from facts.polarity import is_warned_against
 from facts.sentences import Sentence
-from facts.tokens import CODE, MARK, WORD, Negation, Token, word_key
+from facts.tokens import MARK, WORD, Negation, Token, word_key
 from facts.values import gives_both_ends, is_alike, is_same, lacks_unit, overlaps, twins_disagree
 from facts.verdicts import Finding, Span
 from facts.vocabulary import HARMS, LABELS, key_of
@@ -31,10 +31,10 @@ class Evidence:
 
 def weigh(claim: Claim, sentence: Sentence, query: Query) -> Iterator[Evidence]:
     binding = Binding(claim, sentence, query.familiar)
-    hits = {term: _find(term, sentence) for term in claim.terms}
+    hits = _Hits(sentence)
     if value := claim.value:
         anchor_term = value
-        others = [t for t in sentence.tokens if (t.quantity or t.kind is CODE) and not t.muted and t not in hits[value]]
+        others = [t for t in sentence.analysis.values if t not in hits[value]]
         rivals = [t for t in others if is_alike(value.token, t) or lacks_unit(value.token, t)]
         anchors = [t for t in hits[value][:_MOST_TRIES] + rivals[:_MOST_TRIES] if _can_anchor(claim, binding, t)]
     else:
@@ -48,20 +48,28 @@ def weigh(claim: Claim, sentence: Sentence, query: Query) -> Iterator[Evidence]:
             yield evidence
 
 
+class _Hits(dict[Term, list[Token]]):
+    """Where each term stands in a sentence, looked up when first needed."""
+
+    def __init__(self, sentence: Sentence) -> None:
+        self.sentence = sentence
+
+    def __missing__(self, term: Term) -> list[Token]:
+        return self.setdefault(term, _find(term, self.sentence))
+
+
 def _find(term: Term, sentence: Sentence) -> list[Token]:
     index, wanted = sentence.index, term.token
     found = [token for key in term.keys for token in index.get(key, ())]
     if wanted.quantity:
         found = [token for token in found if not token.quantity]
-        found += [token for token in sentence.tokens if token.quantity and not token.muted and is_same(wanted, token)]
+        found += [token for token in sentence.analysis.values if token.quantity and is_same(wanted, token)]
     elif not wanted.key:
         return [token for token in found if wanted.word != "no" or _stands_alone(sentence, token)]
     elif not found:
         if wanted.key.endswith("th") and wanted.key[:-2].isdigit():
             return [
-                t
-                for t in sentence.tokens
-                if t.quantity and not t.muted and t.quantity.ends == (int(wanted.key[:-2]),) * 2
+                t for t in sentence.analysis.values if t.quantity and t.quantity.ends == (int(wanted.key[:-2]),) * 2
             ]
         return _spelled_apart(term, sentence)
     return sorted(found, key=lambda token: token.place) if len(found) > 1 else found
@@ -80,7 +88,7 @@ def _spelled_apart(term: Term, sentence: Sentence) -> list[Token]:
             continue
         joined = first.word
         for token in tokens[first.place + 1 : first.place + 8]:
-            joined += token.word.replace("-", "")
+            joined += token.word.replace("-", "").replace("/", "")
             if joined == word or (term.token.kind is WORD and word_key(joined, sentence.language) == term.token.key):
                 found.append(first)
             if joined == word or not word.startswith(joined):
@@ -129,7 +137,7 @@ class _Attempt:
                 return None
             if echoes(self.binding.sentence, self.query):
                 return self._say(MISSING, "the answer only repeats the query")
-        agrees = self._is_denied() == claim.is_negative
+        agrees = self._has_polarity()
         if self.contrary:
             return self._say(
                 CONTRADICTED if agrees and not claim.is_negative else UNSURE, "the answer says {}", whole=True
@@ -150,7 +158,7 @@ class _Attempt:
                 self.contrary.append(contrary)
             elif token:
                 self.found[term] = token
-            elif not term.is_implied:
+            elif not term.is_implied and not self._is_unused_middle_name(term):
                 absent.append(term)
         for term, token in list(self.found.items()):
             if token.clause != anchor.clause and not term.is_verb and self._is_displaced(term):
@@ -161,6 +169,11 @@ class _Attempt:
                 self.borrowed.append(source)
             else:
                 self.lacking.append(term)
+
+    def _is_unused_middle_name(self, term: Term) -> bool:
+        if not self.query.asks_who or term is not self.claim.middle_name:
+            return False
+        return any(first.place + 1 == self.anchor.place for first in self.hits[self.claim.terms[0]])
 
     def _is_displaced(self, term: Term) -> bool:
         """Whether the anchor's own clause has another word in this term's place, and isn't one of a list."""
@@ -182,23 +195,27 @@ class _Attempt:
                     return token
         return None
 
-    def _is_denied(self) -> bool:
+    def _has_polarity(self) -> bool:
+        """Whether the answer denies what the claim denies, and nothing else."""
+        absent = [token for term, token in self.found.items() if term.token.negation is Negation.ABSENT]
+        return all(token.negation for token in absent) and self._is_denied(absent) == self.claim.is_negative
+
+    def _is_denied(self, besides: list[Token]) -> bool:
         claim, sentence = self.claim, self.binding.sentence
         if sentence.parent and denies_its_list(sentence.parent):
             return True
-        tokens = [*self.found.values(), *self.contrary]
-        tokens += [
-            token for token in self.borrowed if isinstance(token, Token) and token.key in claim.keys and claim.verb
-        ]
         verb = self.found.get(claim.verb) if claim.verb else None
-        if verb and not claim.value and claim.verb and bool(claim.verb.token.negation) == claim.is_negative:
-            # "It won't start if you don't ..." aside, the verb decides, or an object denied outright: "use no oil".
-            tokens = [token for token in tokens if token is verb or token.clause == verb.clause]
+        tokens = [token for token in (*self.found.values(), *self.contrary) if token not in besides]
+        if verb:  # "if it has no gasket, fit one"
+            tokens = [t for t in tokens if t.clause >= verb.clause]
+        if claim.value:  # "don't overtighten the nut; 55 Nm is enough"
+            tokens = [t for t in tokens if t.clause == self.anchor.clause or t is verb or t.negation > Negation.DISTANT]
+        if claim.verb:
+            tokens += [token for token in self.borrowed if isinstance(token, Token) and token.key in claim.verb.keys]
         least = Negation.DISTANT if claim.verb or claim.value or claim.is_negative else Negation.DIRECT
         if any(token.negation >= least for token in tokens):
             return True
-        acts = verb or (self.anchor if self.anchor.kind is WORD else None)
-        return bool(acts and claim.keys.isdisjoint(HARMS) and claim.verb and is_warned_against(sentence.clauses, acts))
+        return bool(verb and claim.keys.isdisjoint(HARMS) and is_warned_against(sentence.clauses, verb))
 
     def _wrong_value(self) -> Evidence | None:
         expected, given = self.term.token, self.anchor
@@ -223,6 +240,8 @@ class _Attempt:
                 return self._say(UNSURE if is_condition else CONTRADICTED, "the answer says {}", whole=True)
             if _BOUND_WORDS[bound] not in self.query.keys:
                 return self._say(UNSURE, "the answer says {}, but not as a limit")
+        if claim.counted and anchor.bound and not bound:
+            return self._say(UNSURE, "the answer gives a limit, not a count: {}", whole=True)
         if twins_disagree(anchor):
             return self._say(UNSURE, "the answer gives two figures that disagree: {}", whole=True, is_hedge=True)
         if anchor.quantity and self._is_one_of_two():

@@ -10,12 +10,14 @@ from facts.units import Unit, begins_unit, unit_named
 
 _PERIODS = {"annually": "year", "yearly": "year", "monthly": "month", "weekly": "week", "daily": "day"}
 _PARTS = {"half": 2, "halves": 2, "third": 3, "thirds": 3, "quarter": 4, "quarters": 4, "eighth": 8, "eighths": 8}
-_STARTERS = frozenset({*_PERIODS, *HAN_DIGITS, *HAN_POWERS, "half", "quarter", "twice", "dozen"})
+_NUMBER_WORDS = {"half": 0.5, "quarter": 0.25, "single": 1, "twice": 2, "pair": 2, "dozen": 12}
+_STARTERS = frozenset({*_PERIODS, *HAN_DIGITS, *HAN_POWERS, *_NUMBER_WORDS})
 _ONE_OF = wordset("a an every each per")
 _COUNTERS = frozenset("个颗根次条只圈個本回枚つ")
-_THROUGH = wordset("- ~ to through thru bis a al 至 到 до")
+_THROUGH = wordset("- ~ .. ... to through thru bis a al 至 到 до")
 _BETWEEN = wordset("between zwischen entre tra tussen")
 _MINUS = wordset("minus negative moins menos")
+_LEADING = _ONE_OF | _MINUS | {"-"}
 _AFTER_INCH = wordset("of from to at for on with is")
 _LONGEST_UNIT = 6  # tokens
 
@@ -38,7 +40,7 @@ def unit_at(tokens: list[Token], start: int) -> tuple[Unit | None, int]:
     for place in range(start, min(start + _LONGEST_UNIT, len(tokens))):
         token = tokens[place]
         spaced = place > start and token.start > tokens[place - 1].end
-        if spaced and (token.kind is NUMBER or token.word in ("a", "-", '"')):
+        if spaced and (token.kind is NUMBER or token.word in ("a", "is", "-", '"')):
             break
         spelling += token.raw
         if not begins_unit(spelling):
@@ -60,10 +62,10 @@ class _Joiner:
         place = 0
         while place < len(self.tokens):
             token = self.tokens[place]
-            found = None
-            if token.word in _ONE_OF or token.word in _MINUS or token.word == "-" or self._starts(place):
-                found = self._quantity(place)
-            if found is None:
+            if (
+                not (token.word in _LEADING or may_be_number(token, self.language))
+                or (found := self._quantity(place)) is None
+            ):
                 joined.append(token)
                 place += 1
                 continue
@@ -80,9 +82,6 @@ class _Joiner:
         _share_units(joined)
         return joined
 
-    def _starts(self, place: int) -> bool:
-        return place < len(self.tokens) and may_be_number(self.tokens[place], self.language)
-
     def _touches(self, place: int) -> bool:
         """Whether no space stands before this token."""
         return 0 < place < len(self.tokens) and self.tokens[place - 1].end == self.tokens[place].start
@@ -91,15 +90,15 @@ class _Joiner:
         if (found := self._amount(place)) is None:
             return None
         first, after = found
-        link = self.words[after]
+        after_up = after + (self.words[after : after + 2] == ["up", "to"])
+        link = self.words[after_up]
         between = self.words[place - 1] in _BETWEEN and self.language.joiners.get(link) == "and"
         if link in ("±", "+/-", "+-") or self.words[after : after + 3] == ["plus", "or", "minus"]:
             if found := self._amount(after + (3 if link == "plus" else 1)):
                 return _with_tolerance(first, found[0]), found[1]
-        elif link in _THROUGH or between:
-            if (
-                found := self._amount(after + 1, signed=link != "-" or not self._touches(after + 1) or first.value < 0)
-            ) and (whole := _range(first, found[0])):
+        elif link in _THROUGH or between or (link == "—" and first.unit is None and self._touches(after)):
+            found = self._amount(after_up + 1, signed=link != "-" or not self._touches(after + 1) or first.value < 0)
+            if found and (whole := _range(first, found[0])):
                 return whole, found[1]
         elif first.dimension in ("time", "length") and (found := self._amount(after + (link == "and"))):
             rest = found[0]
@@ -147,15 +146,19 @@ class _Joiner:
                 after += 1
             value = han_number("".join(words[place:after]))
         elif token.word in _ONE_OF:
+            if words[after] not in SCALES and not (len(words[after]) > 2 and begins_unit(words[after])):
+                return None
             value = 1
-        elif token.word in ("half", "quarter", "twice", "dozen"):
-            value = {"half": 0.5, "quarter": 0.25, "twice": 2, "dozen": 12}[token.word]
+        elif token.word in _NUMBER_WORDS:
+            value = _NUMBER_WORDS[token.word]
             after += value < 1 and words[after] == "of"
             after += value < 1 and words[after] in ("a", "an")
         elif found := self._spelled(place):
             value, step, after = found
         else:
             return None
+        if words[after] == "k" and self._touches(after) and not unit_at(self.tokens, after)[0]:
+            return value * 1000, step * 1000, after + 1
         if words[after] in SCALES:
             value, step, after = value * SCALES[words[after]], step * SCALES[words[after]], after + 1
         if words[after : after + 2] == ["and", "a"] and words[after + 2] in _PARTS:

@@ -4,44 +4,71 @@ import re
 
 from facts.clauses import Clause
 from facts.languages import Language, wordset
-from facts.tokens import CODE, LIMIT, MARK, SIGN, Negation, Token
+from facts.tokens import CODE, LIMIT, MARK, SIGN, WORD, Negation, Token
 from facts.vocabulary import HARMS, keys
 
+NONE, DISTANT, DIRECT, ABSENT = Negation
 _WITHOUT = wordset("without excluding ohne sans sin senza sem zonder")
 # After a negator these make it none: "don't forget to", "not only".
-_CANCELLING = keys("forget hesitate fail neglect only matter doubt overlook omit") | {"just", "skip"}
+_CANCELLING = keys("forget hesitate fail neglect only matter doubt overlook omit afraid worry hurt") | {"just", "skip"}
 # What may stand between a negator and the thing that it rejects: "never use bleach".
-_LIGHT = keys("use add apply install recommend require cause longer necessary due replace fill pour try think believe")
-_REJECTING = wordset(
-    "unnecessary prohibited forbidden wrong incorrect unsafe discouraged avoided myth outdated optional"
+_LIGHT = keys(
+    "use add apply install recommend require cause idea practice longer necessary due replace fill pour "
+    "try think believe"
 )
+_REJECTING = wordset(
+    "unnecessary prohibited forbidden wrong incorrect unsafe discouraged avoided myth outdated optional "
+    "bad dangerous pointless inadvisable"
+)
+_OTHER_DENIALS = _WITHOUT | _REJECTING | wordset("instead rather free too")
+_HARMLESS = wordset("problem harm wrong")  # "there is no harm in ..."
+_HELPING = keys("help fix solve work cure")
 _APPROVING = keys("""require necessary recommend correct right allow permit advise advisable safe acceptable cause
     problem issue fault culprit suitable use apply valid true approve enough blame idea specification""") | {"needed"}
 _COPULAS = wordset("is are was were be been isnt arent")
 _LIST_OPENERS = (",", "or", "and")
-_MAX = wordset("maximum max below under less fewer lower within < <= ≤ maximal hochstens maximo unter")
+_MAX = wordset("maximum max below under less fewer lower younger earlier within < <= ≤ maximal hochstens maximo unter")
 _MIN = wordset(
-    "minimum min above over more greater higher exceed exceeds exceeding beyond past > >= ≥ mindestens minimo"
+    "minimum min above over more greater higher older later newer longer exceed exceeds exceeding beyond "
+    "past > >= ≥ mindestens minimo"
 )
 _NAMED_LIMITS = wordset("maximum max minimum min")
 _BEFORE_VALUE = wordset("than to of about approximately the a equal . :")
 _PHRASE_LIMITS = {("at", "least"): "min", ("at", "most"): "max", ("up", "to"): "max"}
-_DENYING_SIGNS = re.compile("不(?![锈同断足良超低少得超]|得超)|勿|禁|别(?<![特分区级类识]别)|无需|無需|没有|避免|请勿")
+_DENYING_SIGNS = re.compile(
+    "不(?![锈同断足良超低少得超]|得超)|勿|禁|别(?<![特分区级类识]别)|无需|無需|没有|避免|ไม่|ห้าม|อย่า"
+)
 _DENYING_ENDINGS = re.compile("ない|ません|禁止|不要|べからず|ずに|마십시오|마세요|않")
 
 
 def mark_polarity(clauses: list[Clause], language: Language) -> None:
-    carried = False
+    state = NONE
     for number, clause in enumerate(clauses):
-        carried = _mark_negation(clause, language, carried and _continues(clauses, number))
-        if any(token.kind is SIGN for token in clause.tokens):
+        words = {token.word for token in clause.tokens}
+        state = state if state and _continues(clauses, number, state) else NONE
+        if state or not (words.isdisjoint(language.negators) and words.isdisjoint(_OTHER_DENIALS)):
+            state = _mark_negation(clause, language, DIRECT if state is DISTANT else state)
+            if number and _rejects_what_came_before(clause):
+                _deny(clauses[number - 1].tokens)
+        if not "".join(words).isascii() and any(token.kind is SIGN for token in clause.tokens):
             _mark_unspaced(clause)
         _mark_limits(clause)
 
 
-def _continues(clauses: list[Clause], number: int) -> bool:
+def _rejects_what_came_before(clause: Clause) -> bool:
+    """As in "some drain the tank, but that is not recommended"."""
+    said = [token for token in clause.tokens if token.key or token.word in _REJECTING]
+    if len(said) != 1 or not (clause.opener == "which" or clause.tokens[0].word in ("that", "this", "it")):
+        return False
+    rejects = said[0].word in _REJECTING or bool(said[0].negation and said[0].key in _APPROVING)
+    return rejects and clause.opener in ("but", "which", "-", ";")
+
+
+def _continues(clauses: list[Clause], number: int, state: Negation) -> bool:
     """Whether a denial runs on into this clause: "do not cut, bend or heat the pipe"."""
     clause = clauses[number]
+    if state is ABSENT and any(token.quantity for token in clause.tokens):
+        return False
     if clause.opener in ("or", "to"):
         return True
     if clause.opener == "and":
@@ -62,49 +89,71 @@ def _is_aside(clause: Clause) -> bool:
     return any(token.word in ("circumstances", "ever") for token in clause.tokens) and len(clause.tokens) <= 3
 
 
-def _mark_negation(clause: Clause, language: Language, carried: bool) -> bool:
-    """Mark the clause's denied tokens, and say whether a denial is open at its end."""
+def _mark_negation(clause: Clause, language: Language, state: Negation) -> Negation:
+    """Mark the clause's denied tokens, and return the denial that is open at its end."""
     tokens = clause.tokens
-    state = outside = Negation.DIRECT if carried else Negation.NONE
+    outside = state
     for place, token in enumerate(tokens):
         word = token.word
+        before = tokens[place - 1] if place else token
+        following = tokens[place + 1] if place + 1 < len(tokens) else None
         if token.kind is MARK:
+            closes_quotation = word == '"' and before.end == token.start
             if word == "(":
                 outside = state
             elif word == ")":
                 state = outside
-            elif word == ":" and place + 1 < len(tokens) and any(t.negation for t in tokens[max(0, place - 6) : place]):
-                state = Negation.NONE
+            elif closes_quotation or (word == ":" and any(t.negation for t in tokens[max(0, place - 6) : place])):
+                state = NONE
         elif word in language.negators:
             if _negates(tokens, place):
-                state = Negation.DIRECT
                 if language.negates_backwards or _rejects_subject(tokens, place):
                     _deny(tokens[:place])
+                twice = word == "not" and before.negation and following and following.word == "to"
+                state = NONE if twice else DIRECT  # "no reason not to"
         elif word in _WITHOUT:
             # "Never start it without checking the oil" asks for the check.
-            token.key = token.key if state else ""
-            token.negation, state = state, Negation.NONE if state else Negation.DIRECT
-        elif word in ("instead", "rather") and place + 1 < len(tokens) and tokens[place + 1].word in ("of", "than"):
-            token.key, state = "", Negation.DIRECT
-        elif word == "free" and place > 1 and tokens[place - 1].word == "-":
-            tokens[place - 2].negation = Negation.DIRECT
+            token.key = "<without>" if state else ""
+            token.negation, state = state, NONE if state else ABSENT
+        elif word in ("instead", "rather") and following and following.word in ("of", "than"):
+            token.key, state = "", DIRECT
+        elif word == "free" and place > 1 and before.word == "-":
+            tokens[place - 2].negation = ABSENT
         elif token.key:
-            if word in _REJECTING and not state and any(t.word in _COPULAS for t in tokens[max(0, place - 2) : place]):
+            if word in _REJECTING and not state and _is_verdict(tokens, place):
                 _deny(tokens[:place])
-                state = Negation.DIRECT
-            elif word in ("high", "low", "much", "tight") and place > 1 and tokens[place - 1].word == "too":
+                token.key = ""
+                state = DIRECT if following and following.word in ("to", "idea", "practice") else NONE
+            elif before.word == "too" and word in ("high", "low", "much", "tight"):
                 _deny([earlier for earlier in tokens[:place] if earlier.quantity])
-            token.negation = state
-            if state and _is_verb(tokens, place):
-                state = Negation.DISTANT
-    return bool(state)
+            # "If it isn't at 30 psi, add air" holds to the value.
+            token.negation = NONE if token.quantity and clause.opener == "if" else state
+            if word in _HARMLESS and following and following.word in ("to", "in", "with"):
+                state = NONE
+            elif (
+                state is DIRECT
+                and token.key not in _LIGHT
+                and following
+                and following.kind is WORD
+                and not following.key
+            ):
+                state = DISTANT  # that word was the verb, and took the denial
+    return state
 
 
-def _is_verb(tokens: list[Token], place: int) -> bool:
-    """A word between a negator and an article or preposition is the verb that is denied."""
-    following = tokens[place + 1] if place + 1 < len(tokens) else None
+def _is_verdict(tokens: list[Token], place: int) -> bool:
+    """Whether a word such as "wrong" judges a course of action or a value, not a part: "the pump is bad"."""
+    if not any(token.word in _COPULAS or token.word == "it" for token in tokens[max(0, place - 2) : place]):
+        return False
+    if tokens[place].word not in ("bad", "dangerous", "wrong", "incorrect", "unsafe"):
+        return True
+    advises = any(token.word in ("to", "idea", "practice") for token in tokens[place + 1 : place + 2])
+    first = tokens[0]
     return (
-        tokens[place].key not in _LIGHT and following is not None and not following.key and following.kind is not MARK
+        advises
+        or first.word.endswith("ing")
+        or first.word in ("that", "this")
+        or bool(first.quantity or first.kind is CODE)
     )
 
 
@@ -113,9 +162,17 @@ def _negates(tokens: list[Token], place: int) -> bool:
     word, before = tokens[place].word, tokens[place - 1].word if place else ""
     if word == "no" and (following is None or following.kind is MARK or before in ("part", "model", "serial")):
         return False  # "No, replace it" and "part No. 5"
+    if before == "why":
+        return False
     if word.startswith(("avoid", "skip")) and before in ("to", "not", "dont", "never"):
-        return before == "to" and word == "avoid" and place > 1  # "to avoid damage use ..." denies nothing
-    return following is None or (following.key or following.word) not in _CANCELLING
+        return before == "to" and place > 1  # "to avoid damage use ..." denies nothing
+    return all(
+        (token.key or token.word) not in _CANCELLING for token in tokens[place + 1 : place + 2 + _is_be(following)]
+    )
+
+
+def _is_be(token: Token | None) -> bool:
+    return token is not None and token.word == "be"
 
 
 def _rejects_subject(tokens: list[Token], place: int) -> bool:
@@ -123,6 +180,8 @@ def _rejects_subject(tokens: list[Token], place: int) -> bool:
     following = next((token for token in tokens[place + 1 : place + 5] if token.key or token.word == "needed"), None)
     if following is None:
         return False
+    if following.key in _HELPING:
+        return tokens[0].word.endswith("ing")
     passive = any(token.word in _COPULAS for token in tokens[max(0, place - 1) : place + 2])
     return passive and (following.key or following.word) in _APPROVING
 
@@ -130,7 +189,7 @@ def _rejects_subject(tokens: list[Token], place: int) -> bool:
 def _deny(tokens: list[Token]) -> None:
     for token in tokens:
         if token.key:
-            token.negation = Negation.DIRECT
+            token.negation = DIRECT
 
 
 def _mark_unspaced(clause: Clause) -> None:
@@ -155,7 +214,7 @@ def _mark_limits(clause: Clause) -> None:
         if token.negation:
             token.bound = "min" if token.bound == "max" else "max"
             for denied in tokens:
-                denied.negation = Negation.NONE
+                denied.negation = NONE
         for word in words:
             word.also = LIMIT
 
@@ -165,7 +224,7 @@ def _limit(tokens: list[Token], place: int) -> tuple[str, list[Token]] | None:
         word = tokens[before].word
         if before and (bound := _PHRASE_LIMITS.get((tokens[before - 1].word, word))):
             return bound, tokens[before - 1 : before + 1]
-        if word in _MAX or word in _MIN:
+        if (word in _MAX or word in _MIN) and (word != "longer" or before < place - 1):
             return "max" if word in _MAX else "min", [tokens[before]]
         if word not in _BEFORE_VALUE:
             break

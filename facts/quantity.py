@@ -57,7 +57,7 @@ def same_amount(a: float, expected: Quantity, b: float, given: Quantity) -> bool
     if theirs is None or ours.dimension != theirs.dimension:
         return False
     back, forth = theirs.convert(b, ours), ours.convert(a, theirs)
-    if _equal(a, back):
+    if math.isclose(a, back, rel_tol=1e-6, abs_tol=1e-9):
         return True
     if _is_rescaling(ours, theirs):
         return False

@@ -14,12 +14,13 @@ LONGEST_SENTENCE = 800
 _LINE = re.compile(r"[^\r\n]+")
 _LEAD = re.compile(
     r"(?P<indent>[ \t>]*+)(?:(?P<hashes>#{1,6}) +)?"
-    r"(?P<bullet>[-*+•·▪] +|[*_]{0,2}(?:(?i:step) \d{1,3}[.:)]|\(?\d{1,2}[.)](?!\d))[*_]{0,2} *+(?=\S))?"
+    r"(?P<bullet>[-*+•·▪] +|[*_]{0,2}(?:(?i:step) \d{1,3}[.:)]|\(?\d{1,2}[.)](?![\d.]))[*_]{0,2} *+(?=\S))?"
 )
 _RULE = re.compile(r"[ \t|:+=-]*+")
 _STOP = re.compile(r"[.!?][*_\")]{0,3}(?: ++|(?=[A-Z][a-z]{2}))|。|\?(?=[^\x00-\x7f])")
 _ABBREVIATION = re.compile(
-    r"(?:\b(?:approx|ca|e\.g|i\.e|vs|fig|nr|mr|mrs|ms|dr|st|mt|jr|sr|pp?|ref|bzw|z\. ?b|incl)|(?<![\w°/·-])(?<!\d )[a-z])\.$",
+    r"(?:\b(?:approx|ca|e\.g|i\.e|vs|fig|nr|mr|mrs|ms|dr|st|mt|jr|sr|pp?|ref|bzw|z\. ?b|incl)"
+    r"|(?<![\w°/·-])(?<!\d )[a-z])\.$",
     re.I,
 )
 _INLINE_STEP = re.compile(r"(?:^|(?<=: ))\d{1,2}\.$")
@@ -69,7 +70,7 @@ class _Layout:
         start = end = 0
         for line in _LINE.finditer(self.text):
             wrapped = end and line.start() - end <= 2 and self.text.count("\n", end, line.start()) == 1
-            if wrapped and line[0][0].islower() and self.text[end - 1].isalpha() and ":" not in line[0][:40]:
+            if wrapped and line[0][0].islower() and self.text[end - 1].isalnum() and ":" not in line[0][:40]:
                 end = line.end()
                 continue
             if end:

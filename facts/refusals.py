@@ -9,9 +9,12 @@ from facts.verdicts import Finding, Verdict
 
 # What a refusal may add without answering: an apology, a referral, an offer, or what the documents do cover.
 _COURTESY = re.compile(
-    rf"\b(?:{DOCUMENTS}|sorry|apolog|unfortunately|afraid|contact|consult|refer|reach out|dealer|manufacturer|technician"
-    r"|support|website|professional|mechanic|let me know|feel free|happy to|glad to|help|assist|rephras|more (?:detail|info)"
-    r"|thank|question|guess|i can only|leider|wenden|händler|désolé|contactez|consultez|siento|consulte|contacte)"
+    rf"\b(?:{DOCUMENTS}|sorry|apolog|unfortunately|afraid|contact|consult|refer|reach out|dealer"
+    rf"|manufacturer|technician"
+    r"|support|website|professional|mechanic|let me know|feel free|happy to|glad to|help|assist|rephras"
+    r"|more (?:detail|info)"
+    r"|thank|question|guess|i can only|only cover|leider|wenden|händler|désolé|contactez|consultez|siento"
+    r"|consulte|contacte)"
     r"|抱歉|联系|咨询|申し訳|問い合わせ",
     re.I,
 )

@@ -1,13 +1,14 @@
 """A sentence or table row, analysed only when a fact needs it."""
 
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
+from typing import NamedTuple
 
 from facts.clauses import Clause, divide
 from facts.languages import Language
 from facts.measures import join_quantities, may_be_number, unit_at
 from facts.polarity import mark_polarity
-from facts.refusal_phrases import refusal_spans
+from facts.refusal_phrases import REFERRING, referral_topic, refusal_spans
 from facts.tokens import CODE, MARK, Token, tokenize
 from facts.units import Unit, unit_named
 from facts.verdicts import Span
@@ -15,92 +16,114 @@ from facts.verdicts import Span
 HAS_VALUE = "#"  # among a sentence's cues when it may hold a number or a code
 _HEADER_TOKENS = 12
 _CACHED_CHUNK = 32
+_MOST_CHUNKS = 50_000
+
+
+class Analysis(NamedTuple):
+    tokens: list[Token]
+    clauses: list[Clause]
+    by_key: dict[str, list[Token]]  # the tokens that state something, by key
+    values: list[Token]  # the quantities and codes among them
 
 
 class Sentence:
+    previous: "Sentence | None" = None  # what "it" may refer to
+    following: "Sentence | None" = None
+    parent: "Sentence | None" = None  # the heading, lead-in or outer list item above it
+    header: "Sentence | None" = None  # a table row's column names
+    is_answer = True  # only an answer's questions and refusals are set aside
+    is_row = False
+    is_heading = False
+
     def __init__(self, text: str, start: int, end: int, language: Language, *, decimal_comma: bool = False) -> None:
         self.text, self.start, self.end = text, start, end
         self.language, self.decimal_comma = language, decimal_comma
-        self.previous: Sentence | None = None  # what "it" may refer to
-        self.following: Sentence | None = None
-        self.parent: Sentence | None = None  # the heading, lead-in or outer list item above it
-        self.header: Sentence | None = None  # a table row's column names
-        self.is_answer = True  # only an answer's questions and refusals are set aside
-        self.is_row = False
-        self.is_heading = False
+        # Its words and keys, found without analysing it.
+        self.cues: set[str] = set().union(*map(_cue_table(language).__getitem__, text[start:end].split()))
 
     @property
     def span(self) -> Span:
         return self.start, self.end
 
     @cached_property
-    def cues(self) -> frozenset[str]:
-        """Its words and keys, found without analysing it."""
-        language = self.language
-        return frozenset().union(
-            *[
-                _cached_cues(chunk, language) if len(chunk) <= _CACHED_CHUNK else _cues(chunk, language)
-                for chunk in self.text[self.start : self.end].split()
-            ]
-        )
-
-    @cached_property
     def refusals(self) -> list[Span]:
         return refusal_spans(self.text, self.start, self.end)
 
-    @property
-    def tokens(self) -> list[Token]:
-        return self._analysis[0]
-
-    @property
-    def clauses(self) -> list[Clause]:
-        return self._analysis[1]
-
     @cached_property
-    def index(self) -> dict[str, list[Token]]:
-        """The tokens that state something, by key."""
-        index: dict[str, list[Token]] = {}
-        for token in self.tokens:
-            if not token.muted:
-                index.setdefault(token.key or token.word, []).append(token)
-                if token.also:
-                    index.setdefault(token.also, []).append(token)
-        return index
-
-    @cached_property
-    def _analysis(self) -> tuple[list[Token], list[Clause]]:
-        tokens = self._joined
+    def analysis(self) -> Analysis:
+        tokens = self._joined()
         if self.header:
-            tokens = _with_header(_cells(tokens), _cells(self.header._joined))
+            tokens = _with_header(_cells(tokens), self.header._columns)
         elif HAS_VALUE in self.cues:
             _apply_named_unit(tokens, None)
         clauses = divide(tokens, self.language)
         mark_polarity(clauses, self.language)
-        for start, end in self.refusals if self.is_answer else ():
-            for token in tokens:
-                token.muted = token.muted or start <= token.start < end
-        if self.is_answer and self.text[self.start : self.end].rstrip('*_" ').endswith("?"):
-            _mute_question(clauses)
-        return tokens, clauses
+        if self.is_answer:
+            self._mute(tokens, clauses)
+        index: dict[str, list[Token]] = {}
+        for token in tokens:
+            if not token.muted and token.kind is not MARK:
+                index.setdefault(token.key or token.word, []).append(token)
+                if token.also:
+                    index.setdefault(token.also, []).append(token)
+        values = [token for token in tokens if (token.quantity or token.kind is CODE) and not token.muted]
+        return Analysis(tokens, clauses, index, values)
+
+    @property
+    def tokens(self) -> list[Token]:
+        return self.analysis.tokens
+
+    @property
+    def clauses(self) -> list[Clause]:
+        return self.analysis.clauses
+
+    @property
+    def index(self) -> dict[str, list[Token]]:
+        return self.analysis.by_key
 
     @cached_property
+    def _columns(self) -> list[list[Token]]:
+        return _cells(self._joined())
+
     def _joined(self) -> list[Token]:
         tokens = tokenize(self.text, self.language, self.start, self.end)
         if HAS_VALUE not in self.cues:
             return tokens
         return join_quantities(tokens, self.text, self.language, decimal_comma=self.decimal_comma)
 
+    def _mute(self, tokens: list[Token], clauses: list[Clause]) -> None:
+        unsaid = list(self.refusals)
+        refers = not self.cues.isdisjoint(REFERRING) and self.previous and self.previous.refusals
+        if refers and (topic := referral_topic(self.text, self.start, self.end)):
+            unsaid.append(topic)
+        for start, end in unsaid:
+            for token in tokens:
+                token.muted = token.muted or start <= token.start < end
+        if self.text[self.start : self.end].rstrip('*_" ').endswith("?"):
+            _mute_question(clauses)
 
-def _cues(chunk: str, language: Language) -> frozenset[str]:
-    cues = set()
-    for token in tokenize(chunk, language):
-        cues.update((token.word, token.key))
-        if token.kind is CODE or may_be_number(token, language) or _is_period(token):
-            cues.add(HAS_VALUE)
-    return frozenset(cues - {""})
+
+class _CueTable(dict[str, frozenset[str]]):
+    """The cues of each run of characters between spaces. Every word of every answer passes through here."""
+
+    def __init__(self, language: Language) -> None:
+        self.language = language
+
+    def __missing__(self, chunk: str) -> frozenset[str]:
+        cues: set[str] = set()
+        for token in tokenize(chunk, self.language):
+            cues.update((token.word, token.key))
+            if token.kind is CODE or may_be_number(token, self.language) or _is_period(token):
+                cues.add(HAS_VALUE)
+        found = frozenset(cues - {""})
+        if len(self) >= _MOST_CHUNKS:
+            self.clear()
+        if len(chunk) <= _CACHED_CHUNK:
+            self[chunk] = found
+        return found
 
 
-_cached_cues = lru_cache(maxsize=65536)(_cues)
+_cue_table = cache(_CueTable)
 
 
 def _is_period(token: Token) -> bool:

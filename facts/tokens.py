@@ -29,6 +29,7 @@ class Negation(IntEnum):
     NONE = 0
     DISTANT = 1  # "do not touch the impeller" says nothing against the impeller
     DIRECT = 2
+    ABSENT = 3  # "without the filter"
 
 
 @dataclass(slots=True, eq=False)
@@ -58,9 +59,11 @@ _LETTER = (
 )
 _REST = r"(?:(?!x\d)[A-Za-z0-9]){0,40}(?:-(?=[A-Z]{0,4}\d)[A-Za-z0-9]{1,20}|-[A-Z]{1,3}\b|\.\d{1,4}){0,8}"
 _TOKEN = re.compile(
-    r"(?P<prefixed>(?i:counter|anti)[- ](?i:clockwise)|(?i:non|un|re|de|dis|anti)-[a-z]{3,40})"
-    r"|(?P<plain>[A-Za-z][a-z]{0,40}+(?=[ ,;:]))"
-    rf"|(?P<code>(?:[A-Z]{{1,8}}|Err|(?!x|in|on|to|of|at|is|by|or)[a-z]{{1,2}})-?\d{_REST}"
+    r"(?=[^\s*_])(?:(?P<plain>[A-Za-z][a-z]{0,40}+(?=[ ,;:])(?! clockwise)|V(?=[DA]C\b|[da]c\b))"
+    r"|(?P<prefixed>(?i:counter|anti)[- ](?i:clockwise)|(?i:non|un|re|de|dis|anti)-[a-z]{3,40})"
+    # Letters that come again after the next number are a unit: 12V-48V is a range.
+    r"|(?P<code>(?P<lead>[A-Z]{1,8}|Err|(?!x|in|on|to|of|at|is|by|or)[a-z]{1,2})"
+    rf"(?!-[\d.]{{1,8}} ?(?P=lead)\b)-?\d{_REST}"
     rf"|\d{{1,6}}(?!x)(?P<letters>[A-Z]{{1,3}}|w)(?!-[\d.]{{1,8}} ?(?P=letters)\b)-?\d{_REST}"
     rf"|\d{{3,9}}-[A-Z]{{1,4}}-?\d{_REST}|0x[0-9A-Fa-f]{{1,16}}"
     rf"|\d{{1,9}}(?:-\d{{1,9}}){{2}}{_REST}|\d{{5,9}}(?<!00)-\d{{2}}{_REST}|\d{{2,9}}-0\d{_REST}"
@@ -71,7 +74,7 @@ _TOKEN = re.compile(
     # A capital after small letters starts a word that has lost its space.
     rf"|(?P<word>[A-Za-z][a-z]{{1,40}}(?=[A-Z][a-z]{{2}})|{_LETTER}{{1,64}}(?:'t\b|'s\b)?|[{_KATAKANA}]{{1,40}})"
     rf"|(?P<sign>[{_UNSPACED}])"
-    r"|(?P<mark>\+/?-|[<>]=|->|[^\s*_])"
+    r"|(?P<mark>\+/?-|[<>]=|->|\.{2,3}|.))"
 )
 _KINDS = {"code": CODE, "number": NUMBER, "sign": SIGN, "mark": MARK}
 _ORDINALS = {
@@ -96,8 +99,8 @@ def _describe(raw: str, group: str, language: Language) -> tuple[Kind, str, str,
     kind = _KINDS.get(group, WORD)
     word = fold(raw)
     if kind is CODE:
-        word = word.replace("-", "").replace(" ", "")
-        return kind, raw, word, word
+        word = (word[:-1] if raw.endswith("s") and raw[:-1].isupper() else word).replace("-", "").replace(" ", "")
+        return kind, raw, word, word.removeprefix("v") if "." in word else word
     if kind is SIGN:
         # Hiragana mostly spells particles and endings.
         return kind, raw, word, "" if raw in _SMALL_SIGNS or "\u3041" <= raw <= "\u309f" else word
@@ -106,6 +109,8 @@ def _describe(raw: str, group: str, language: Language) -> tuple[Kind, str, str,
     if group == "ordinal":
         return kind, raw, word, f"{word[:-2]}th"
     word = word.removesuffix("'s").translate(_NOT_IN_WORDS)
+    if raw == "May":
+        return kind, raw, word, word
     if word in language.stop_words or word in language.negators or word in language.joiners:
         return kind, raw, word, ""
     return kind, raw, word, word_key(word, language)

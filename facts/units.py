@@ -24,9 +24,11 @@ _TABLE = {
         | ft-lb 1.3558179 lbft ftlbf lbfft lbsft footpound poundfoot poundfeet footlb ftpound ft/lb lb/ft
         | in-lb 0.11298483 lbin inlbf lbfin lbsin inchpound poundinch poundinches inchlb in/lb
         | kgf·m 9.80665 kgm mkg | kgf·cm 0.0980665 kgcm | Ncm 0.01 | daNm 10 | kNm 1000""",
-    "length": """m 1 meter metre metro 米 メートル м | mm 0.001 millimeter millimetre milimetro 毫米 ミリ ミリメートル мм
+    "length": """m 1 meter metre metro 米 メートル м | mm 0.001 millimeter millimetre milimetro 毫米
+        ミリ ミリメートル мм
         | cm 0.01 centimeter centimetre zentimeter centimetro 厘米 センチ см | µm 1e-6 um micron micrometer micrometre
-        | km 1000 kilometer kilometre kilometern kilometro 公里 千米 км | in 0.0254 inch inches " zoll pouce pulgada 英寸
+        | km 1000 kilometer kilometre kilometern kilometro 公里 千米 км | in 0.0254 inch inches "
+        zoll pouce pulgada 英寸
         | ft 0.3048 foot feet | yd 0.9144 yard | mi 1609.344 mile | thou 0.0000254 | nmi 1852 nauticalmile""",
     "volume": """L 1 liter litre litro litern ltr 升 公升 リットル л литр литра литров
         | mL 0.001 milliliter millilitre mililitro cc cm3 毫升 мл | cL 0.01 | dL 0.1 | m³ 1000 cubicmeter cubicmetre
@@ -47,9 +49,11 @@ _TABLE = {
         | h 3600 hr hour operatinghour enginehour runninghour stunde stunden std betriebsstunden heure hora ore uur
           小时 个小时 時間 ч часов часа 시간 ساعت
         | day 86400 tag tage tagen jour dia 天 | week 604800 wk woche wochen semaine semana 周 週間
-        | month 2629800 monat monate monaten mois mes meses 个月 ヶ月 か月 | year 31557600 yr jahr jahre jahren ans ano 年""",
-    "voltage": """V 1 volt vdc vac voltio 伏 伏特 ボルト вольт | mV 0.001 millivolt 毫伏 | kV 1000 kilovolt""",
-    "current": "A 1 amp ampere amperio 安 安培 アンペア | mA 0.001 milliamp milliampere 毫安 | µA 1e-6 ua microamp | kA 1000",
+        | month 2629800 monat monate monaten mois mes meses 个月 ヶ月 か月 | year 31557600 yr jahr
+        jahre jahren ans ano 年""",
+    "voltage": """V 1 volt voltio 伏 伏特 ボルト вольт | mV 0.001 millivolt 毫伏 | kV 1000 kilovolt""",
+    "current": """A 1 amp ampere amperio 安 安培 アンペア | mA 0.001 milliamp milliampere 毫安 | µA 1e-6
+        ua microamp | kA 1000""",
     "resistance": """Ω 1 ohm ohmio 欧 欧姆 ом | kΩ 1000 kohm kiloohm kilohm | MΩ 1e6 megohm megaohm
         | mΩ 0.001 milliohm""",
     "power": """W 1 watt 瓦 вт | kW 1000 kilowatt 千瓦 квт | mW 0.001 milliwatt | MW 1e6 megawatt
@@ -68,6 +72,8 @@ _TABLE = {
     "area": "mm² 1 sqmm squaremillimeter squaremillimetre | cm² 100 | m² 1e6 squaremeter squaremetre",
     "share": "% 1 percent pct prozent pourcent porciento | ppm 0.0001",
     "sound": "dB 1 decibel dba",
+    "data rate": """Mbit/s 1 mbps megabitspersecond | kbit/s 0.001 kbps kilobitspersecond | bit/s 1e-6 bps baud
+        | Gbit/s 1000 gbps gigabitspersecond""",
     "data": "MB 1 megabyte | kB 0.001 kilobyte | GB 1000 gigabyte | TB 1e6 terabyte",
 }
 _ZEROS = {"°F": -160 / 9, "kelvin": -273.15}

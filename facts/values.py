@@ -13,7 +13,7 @@ def is_same(expected: Token, given: Token) -> bool:
     if expected.quantity is None or given.quantity is None:
         return expected.key == given.key
     if expected.twin is None and given.twin is None:
-        return agrees(expected.quantity, given.quantity)
+        return agrees(expected.quantity, given.quantity) or _is_year_in(expected.quantity, given.quantity)
     pairs = [(a, b) for a in _both(expected) for b in _both(given)]
     # Where both use a unit, that figure decides, whatever stands in brackets.
     return any(agrees(a, b) for a, b in [(a, b) for a, b in pairs if a.unit is b.unit] or pairs)
@@ -62,6 +62,12 @@ def twins_disagree(given: Token) -> bool:
         return False
     gap = abs(first.unit.convert(first.value, second.unit) - second.value)
     return gap > max(_TWINS_MAY_DIFFER * abs(second.value), second.step * 2)
+
+
+def _is_year_in(year: Quantity, years: Quantity) -> bool:
+    """Both years of "built from 1994 to 1998" are named, not merely spanned."""
+    plain = not (year.unit or years.unit or year.high)
+    return plain and year.value in years.ends and all(1000 < end < 2100 and end % 50 for end in years.ends)
 
 
 def _both(token: Token) -> list[Quantity]:

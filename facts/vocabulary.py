@@ -32,6 +32,8 @@ _SYNONYMS = {
         "temperature temp",
         "without excluding",
         "restart reboot",
+        "allow let",
+        "close shut",
     )
     for word in group.split()
 }
@@ -68,12 +70,16 @@ ACTIONS = keys("""remove replace check install tighten loosen disconnect connect
 # Words of an answer that don't name the thing which a value belongs to.
 GENERIC = ACTIONS | keys("""specification specified value figure setting rating rated recommend require correct proper
     right manual service manufacturer factory according state say list give call show indicate mean answer standard
-    normal typical nominal final total exact actual amount quantity qty number count range limit maximum minimum least
+    normal typical nominal final total exact actual amount quantity qty pc pcs piece number count range limit maximum minimum least
     most more less up down back out off over under above below within between exceed go get come read reach equal
     first next last again still only all one new same follow step note important warning caution yes well good ok okay
     wrench tool time interval capacity torque pressure temperature voltage current gap clearance speed size length
     weight resistance level volume unit code error fault part item detail page section table see refer hand snug even
-    sorry correction wait mistake think believe best way case like want look know sit stay""")
+    sorry correction wait mistake think believe best way case like want look know sit stay expect aim target shoot
+    suggest advise ideal ideally usual general specific particular generally instruction documentation document based
+    provide information source short quick simple carefully fully until ok sure begin end result run""")
+# Those of them that can be the first half of a part's name.
+NAMING = keys("drain fill test check lock bleed grease stop start reset pressure temperature speed level voltage")
 # What a unit already says: "27 Nm" needs no "torque".
 IMPLIED = {
     dimension: keys(f"{words} set use specification value")
@@ -100,7 +106,9 @@ PARTS = keys("""filter pump cap cover sensor hose plug housing gasket seal switc
 HARMS = keys("""damage destroy ruin harm injure injury kill burn crack strip leak fail failure void explode explosion
     fire seize overheat warp risk danger dangerous hazard fatal shock""")
 CORRECTIONS = wordset("actually correction sorry mistake correct actual revised updated now meant rather instead")
-LABELS = wordset("step steps page pages p pp figure fig section chapter table item note passage paragraph option")
+LABELS = wordset(
+    "step steps page pages p pp figure fig section chapter table item note passage paragraph option grade class"
+)
 
 _OPPOSITES: dict[str, set[str]] = {}
 for _group in (  # noqa: SIM905
@@ -120,6 +128,8 @@ _REVERSING = ("un", "dis", "de", "non", "counter", "anti")
 def opposites(word: str, key: str) -> frozenset[str]:
     found = set(_OPPOSITES.get(key, ()))
     if len(word) > 3:
-        found.update(key_of(prefix + word) for prefix in _REVERSING)
+        found.update(
+            stem(prefix + word) for prefix in _REVERSING
+        )  # not its synonyms: "remove" is no opposite of "screw"
         found.update(key_of(word[len(p) :]) for p in _REVERSING if word.startswith(p) and len(word) > len(p) + 3)
     return frozenset(found - {key})
