@@ -83,7 +83,7 @@ class Binding:
             return self.governs(anchor, token)
         if anchor_term is not claim.value:
             return self._describes(term, token, anchor_term, anchor)
-        if anchor.quantity and anchor.quantity.unit:
+        if anchor_term.token.quantity and anchor_term.token.quantity.unit:
             return self._measures(anchor, token)
         if term is claim.counted:
             return self._counts(anchor, token)
@@ -309,10 +309,11 @@ class Binding:
     def _labels(self, value: Token, token: Token) -> bool:
         """A code or a bare number goes with the words that no like value is nearer to."""
         following, before = self._at(token.place + 1), self._at(value.place - 1)
+        expected = self.claim.value.token if self.claim.value else value
         if (
             following
             and following is not value
-            and is_alike(value, following)
+            and is_alike(expected, following)
             and before
             and before.word not in _LISTING
         ):

@@ -82,7 +82,7 @@ def borrow(term: Term, binding: Binding, anchor: Token, found: dict[Term, Token]
     if not _is_open(binding, anchor):
         return False
     sentence, claim = binding.sentence, binding.claim
-    sources = list(_above(sentence))
+    sources = list(above(sentence))
     refers_back = claim.value or claim.verb or not binding.names_other(binding.clauses[anchor.clause])
     if refers_back and (previous := sentence.previous) and previous.parent is sentence.parent:
         sources.insert(0, previous)
@@ -107,7 +107,7 @@ def borrow(term: Term, binding: Binding, anchor: Token, found: dict[Term, Token]
     return not term.keys.isdisjoint(query.keys)
 
 
-def _above(sentence: Sentence) -> list[Sentence]:
+def above(sentence: Sentence) -> list[Sentence]:
     parents: list[Sentence] = []
     while sentence.parent and len(parents) < _DEEPEST:
         sentence = sentence.parent
@@ -168,7 +168,7 @@ def _borrow_verb(term: Term, binding: Binding, anchor: Token, query: Query) -> T
                 return verb
     if any(verb.word[-2:] not in ("ed", "ld") and not verb.word.endswith("ing") for verb in clause.verbs):
         return False
-    for source in _above(sentence)[:2]:
+    for source in above(sentence)[:2]:
         if not source.cues.isdisjoint(term.keys):
             there = Binding(binding.claim, source, frozenset())
             for verb in (token for key in term.keys for token in source.index.get(key, ())):

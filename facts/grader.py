@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from facts.claims import Claim, parse
-from facts.context import Query, parse_query
+from facts.context import Query, above, parse_query
 from facts.languages import ENGLISH
 from facts.matching import Evidence, weigh
 from facts.numerals import is_ambiguous
@@ -15,7 +15,7 @@ from facts.tokens import CODE
 from facts.verdicts import Finding, Verdict
 from facts.vocabulary import CORRECTIONS
 
-VERSION = 2  # raise it whenever any verdict may change, so that stored answers are graded again
+VERSION = 3  # raise it whenever any verdict may change, so that stored answers are graded again
 
 MET, CONTRADICTED, MISSING, UNSURE = Finding
 # Among alternatives, one that is unsure may yet be right, so it outranks one that is plainly wrong.
@@ -109,6 +109,8 @@ def _search(claim: Claim, reading: Reading, query: Query, forbidden: bool) -> tu
     telling = [s for s in candidates if not (s.cues.isdisjoint(claim.subject) and s.cues.isdisjoint(CORRECTIONS))]
     support, against = _collect(claim, telling, query, forbidden)
     if not support and len(telling) < len(candidates):
+        if len(candidates) > _MOST_KEPT and claim.subject and claim.subject.isdisjoint(query.keys):
+            candidates = [sentence for sentence in candidates if _is_near_subject(claim, sentence)]
         support, against = _collect(claim, candidates, query, forbidden)
     if not support:
         order = (CONTRADICTED, UNSURE, MISSING)
@@ -118,6 +120,13 @@ def _search(claim: Claim, reading: Reading, query: Query, forbidden: bool) -> tu
             reason = "the answer states it, but also says {}"
             return [], Evidence(UNSURE, reason, evidence.span, evidence.binding, evidence.anchor)
     return support, None
+
+
+def _is_near_subject(claim: Claim, sentence: Sentence) -> bool:
+    if not claim.value or all(term.is_implied or term.is_verb or term.is_value for term in claim.terms):
+        return True
+    around = (sentence, sentence.previous, sentence.header, *above(sentence))
+    return any(near and not near.cues.isdisjoint(claim.subject) for near in around)
 
 
 def _text(sentence: Sentence | None) -> str:

@@ -109,7 +109,7 @@ def guess_language(text: str) -> Language:
     sample = text.lstrip()[:2000].lower()
     if not sample.isascii() and sum("а" <= letter <= "я" for letter in sample[:60]) * 3 > len(sample[:60]):
         return _RUSSIAN
-    words = set(sample.split())
+    words = set(sample.replace(" l'", " le ").replace(" d'", " de ").split())
     if words.isdisjoint(_ANY_SIGN):
         return ENGLISH
     best = max(_OTHERS, key=lambda language: len(words & _SIGNS[language]))

@@ -70,7 +70,8 @@ ACTIONS = keys("""remove replace check install tighten loosen disconnect connect
 # Words of an answer that don't name the thing which a value belongs to.
 GENERIC = ACTIONS | keys("""specification specified value figure setting rating rated recommend require correct proper
     right manual service manufacturer factory according state say list give call show indicate mean answer standard
-    normal typical nominal final total exact actual amount quantity qty pc pcs piece number count range limit maximum minimum least
+    normal typical nominal final total exact actual amount quantity qty pc pcs piece
+    number count range limit maximum minimum least
     most more less up down back out off over under above below within between exceed go get come read reach equal
     first next last again still only all one new same follow step note important warning caution yes well good ok okay
     wrench tool time interval capacity torque pressure temperature voltage current gap clearance speed size length

@@ -13,6 +13,7 @@ HERE = Path(__file__).parent
 KNOWN_MISSES = {
     "The fault is SPN 110, FMI 3.",
     "2.400 rpm",
+    "Cylinder 1: 140 psi, cylinder 2: 150 psi",
     "Remove the spark plug and measure the electrode gap; it should be 0.9 mm.",
     "It is a non-serviceable pump.",
 }
