@@ -8,7 +8,7 @@ import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 
 from planara_eval import environment
-from planara_eval.database import server
+from planara_eval.database import binaries, server
 from planara_eval.home import find_home, load_keys
 
 PLANARA_HOME = find_home()
@@ -19,6 +19,9 @@ PLANARA_ALLOWED_NETWORKS = environment.networks(
 PLANARA_MAX_IN_FLIGHT = environment.positive_number("PLANARA_MAX_IN_FLIGHT", 256)
 
 PLANARA_CHAT_MODEL = os.environ.get("PLANARA_CHAT_MODEL", "").strip()
+PLANARA_EMBEDDING_MODEL = os.environ.get("PLANARA_EMBEDDING_MODEL", "").strip()
+PLANARA_MODEL_CACHE = binaries.cache_folder() / "models"
+PLANARA_TUNING_DIR = os.environ.get("PLANARA_TUNING_DIR", "").strip()
 OPENAI_BASE_URL = os.environ.get("OPENAI_BASE_URL", "").strip()
 OPENAI_API_KEY = os.environ.get("OPENAI_API_KEY", "").strip()
 

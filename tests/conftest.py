@@ -4,6 +4,7 @@ from hypothesis import HealthCheck, settings
 from tenants.models import Namespace
 from tenants.scoping import within
 from tests.support.assistant import Rig
+from tests.support.embeddings import FakeEmbeddings
 from tests.support.loopback import Loopback
 from tests.support.provider import FakeProvider
 
@@ -48,9 +49,22 @@ def rig(namespace, serve):
 
 
 @pytest.fixture
-def provider(serve, settings):
+def _models(serve, settings):
+    chat = FakeProvider()
+    vectors = FakeEmbeddings(otherwise=chat.handle)
+    settings.OPENAI_BASE_URL, settings.OPENAI_API_KEY = f"{serve(vectors.handle)}/v1", "sk-not-a-real-key"
+    return chat, vectors
+
+
+@pytest.fixture
+def provider(_models, settings):
     """A chat model, set for the whole test."""
-    fake = FakeProvider()
-    settings.OPENAI_BASE_URL, settings.OPENAI_API_KEY = f"{serve(fake.handle)}/v1", "sk-not-a-real-key"
     settings.PLANARA_CHAT_MODEL = "fake"
-    return fake
+    return _models[0]
+
+
+@pytest.fixture
+def embeddings(_models, settings):
+    """A quick embedding model, set for the whole test. It can be used beside `provider`."""
+    settings.PLANARA_EMBEDDING_MODEL = "bag-of-words"
+    return _models[1]

@@ -6,32 +6,41 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('evals', '0001_initial'),
-        ('tenants', '0003_access'),
+        ("evals", "0001_initial"),
+        ("tenants", "0003_access"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='result',
-            name='carried',
-            field=models.BooleanField(db_default=False, help_text='Kept from the run whose errors this one asks again.'),
+            model_name="result",
+            name="carried",
+            field=models.BooleanField(
+                db_default=False, help_text="Kept from the run whose errors this one asks again."
+            ),
         ),
         migrations.CreateModel(
-            name='Judgement',
+            name="Judgement",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('digest', models.CharField(max_length=32)),
-                ('verdict', models.JSONField()),
-                ('model', models.CharField(max_length=200)),
-                ('prompt_version', models.PositiveIntegerField()),
-                ('tokens', models.PositiveBigIntegerField()),
-                ('at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('namespace', models.ForeignKey(editable=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='tenants.namespace')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("digest", models.CharField(max_length=32)),
+                ("verdict", models.JSONField()),
+                ("model", models.CharField(max_length=200)),
+                ("prompt_version", models.PositiveIntegerField()),
+                ("tokens", models.PositiveBigIntegerField()),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "namespace",
+                    models.ForeignKey(
+                        editable=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tenants.namespace",
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('namespace', 'digest'), name='judged_once')],
+                "constraints": [models.UniqueConstraint(fields=("namespace", "digest"), name="judged_once")],
             },
         ),
     ]

@@ -5,31 +5,44 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('tenants', '0001_initial'),
+        ("tenants", "0001_initial"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='namespace',
-            name='monthly_token_cap',
-            field=models.PositiveBigIntegerField(blank=True, help_text='Chat model tokens that it may use in a calendar month. Empty for no cap.', null=True),
+            model_name="namespace",
+            name="monthly_token_cap",
+            field=models.PositiveBigIntegerField(
+                blank=True,
+                help_text="Chat model tokens that it may use in a calendar month. Empty for no cap.",
+                null=True,
+            ),
         ),
         migrations.CreateModel(
-            name='TokenUse',
+            name="TokenUse",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('month', models.DateField()),
-                ('purpose', models.CharField(max_length=50)),
-                ('model', models.CharField(max_length=200)),
-                ('calls', models.PositiveBigIntegerField(default=0)),
-                ('tokens', models.PositiveBigIntegerField(default=0)),
-                ('namespace', models.ForeignKey(editable=False, on_delete=django.db.models.deletion.CASCADE, related_name='+', to='tenants.namespace')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("month", models.DateField()),
+                ("purpose", models.CharField(max_length=50)),
+                ("model", models.CharField(max_length=200)),
+                ("calls", models.PositiveBigIntegerField(default=0)),
+                ("tokens", models.PositiveBigIntegerField(default=0)),
+                (
+                    "namespace",
+                    models.ForeignKey(
+                        editable=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tenants.namespace",
+                    ),
+                ),
             ],
             options={
-                'ordering': ['-month', 'purpose'],
-                'constraints': [models.UniqueConstraint(fields=('namespace', 'month', 'purpose', 'model'), name='token_use')],
+                "ordering": ["-month", "purpose"],
+                "constraints": [
+                    models.UniqueConstraint(fields=("namespace", "month", "purpose", "model"), name="token_use")
+                ],
             },
         ),
     ]

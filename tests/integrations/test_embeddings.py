@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+from aiohttp import web
+
+from integrations.provider.client import ModelUnavailable
+from integrations.provider.embeddings import embed
+
+
+def test_the_local_model_puts_like_meanings_near_and_keeps_the_order():
+    long, query, other = embed(["The motor gets too hot when it runs at low speed.", "engine overheats", "paint"])
+    assert np.linalg.norm(query) == pytest.approx(1)
+    assert query @ long > query @ other + 0.2
+
+
+def test_many_texts_go_in_several_requests_and_none_is_empty(embeddings):
+    vectors = embed(["", *(f"bolt {n}" for n in range(150))])
+    assert vectors.shape == (151, 256)
+    assert all(embeddings.texts)
+    assert np.allclose(vectors[140], embed(["bolt 139"])[0])
+
+
+def test_a_refused_key_is_explained(embeddings):
+    embeddings.error = 401
+    with pytest.raises(ModelUnavailable, match="Check OPENAI_API_KEY"):
+        embed(["bolt"])
+
+
+@pytest.mark.parametrize(
+    "body", ["<html>", '{"error": "busy"}', '{"data": []}', '{"data": [{"embedding": [NaN]}]}', '{"data": [1]}']
+)
+def test_a_reply_without_vectors_is_explained(embeddings, serve, settings, body):
+    async def reply(request):
+        return web.Response(text=body)
+
+    settings.OPENAI_BASE_URL = serve(reply)
+    with pytest.raises(ModelUnavailable, match="not one vector for each text"):
+        embed(["bolt"])
