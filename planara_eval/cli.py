@@ -1,5 +1,6 @@
 """The `planara-eval` command: Django's command line, on a database that is ready for use."""
 
+import io
 import os
 import sys
 
@@ -17,6 +18,9 @@ BUILT_IN = {"help", "version", "--help", "-h", "--version"}
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "planara_eval.settings")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal that lacks a character must not cost the report.
+        sys.stdout.reconfigure(errors="backslashreplace")
     command = sys.argv[1] if len(sys.argv) > 1 else "help"
     try:
         django.setup()
