@@ -107,6 +107,10 @@ class Run(Owned):
             raise Refused(f"Run {self.pk} is {self.state}. This needs a complete run.")
 
     @property
+    def label(self) -> str:
+        return self.request.get("label", "")
+
+    @property
     def summary(self) -> Summary:
         return Summary.model_validate(self.totals)
 

@@ -7,6 +7,7 @@ from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, Field
 
 from evals.models import Run, Target
+from evals.queries.spec import Label
 from tenants import audit
 from tenants.errors import Refused
 from tenants.models import Namespace
@@ -26,6 +27,8 @@ class RunRequest(BaseModel):
     retry_of: UUID | None = None
     # Ask nothing: grade this run's stored answers by today's checks.
     regrade_of: UUID | None = None
+    # A name for what is being tried, such as a commit.
+    label: Label = ""
 
     @property
     def staging(self) -> bool:
