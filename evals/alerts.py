@@ -3,9 +3,11 @@
 from collections.abc import Collection
 from uuid import UUID
 
+from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from evals.announcing import announce_alert
 from evals.models import Alert, AlertEvent, Result, Run
 from evals.queries.spec import Status
 from evals.rules.alerts import Raised
@@ -43,19 +45,22 @@ def follow_run(run: Run) -> None:
         elif alert and not alert.query_ids:
             cured = "The target answers again." if kind == AlertType.RUN_FAILED else "Its queries pass again."
             resolve(alert=alert, resolution=cured, run=run)
-    if missed := standing.get(AlertType.RUN_MISSED):
-        resolve(alert=missed, resolution="A run has completed.", run=run)
+    # The run that catches up leaves the alert open, or the gap would be gone before anyone saw it.
+    if (missed := standing.get(AlertType.RUN_MISSED)) and missed.run_id != run.pk:
+        resolve(alert=missed, resolution="Runs are completing again.", run=run)
 
 
-def raise_alert(*, namespace: Namespace, raised: Raised, run: Run | None, query_ids: Collection[UUID] = ()) -> Alert:
-    """Open an alert of this type, or add to the one that is open."""
+def raise_alert(
+    *, namespace: Namespace, raised: Raised, run: Run | None, query_ids: Collection[UUID] = (), is_news: bool = False
+) -> Alert:
+    """Open an alert of this type, or add to the one that is open. With `is_news` it pages though no query joins."""
     alert, is_new = Alert.objects.get_or_create(
         namespace=namespace, type=raised.type, resolved_at=None, defaults={"severity": raised.severity}
     )
     held = set(alert.query_ids)
     joined = [query_id for query_id in query_ids if query_id not in held]
     escalated = raised.severity == Severity.CRITICAL and alert.severity != Severity.CRITICAL
-    pages = is_new or joined or escalated
+    pages = is_new or joined or escalated or is_news
     # Severity never falls, so that whoever was paged is also told of the recovery.
     alert.severity = Severity.CRITICAL if escalated else alert.severity
     alert.message, alert.run, alert.query_ids = raised.message, run, alert.query_ids + joined
@@ -77,6 +82,7 @@ def release(*, query_ids: Collection[UUID], resolution: str) -> None:
             resolve(alert=alert, resolution=resolution)
 
 
+@transaction.atomic
 def resolve(*, alert: Alert, resolution: str, run: Run | None = None) -> None:
     alert.resolved_at, alert.resolution = timezone.now(), resolution
     # Conditional, so that two who resolve it at once announce it once.
@@ -85,4 +91,6 @@ def resolve(*, alert: Alert, resolution: str, run: Run | None = None) -> None:
 
 
 def _announce(alert: Alert, kind: AlertEvent.Kind, *, run: Run | None, joined: list[UUID]) -> None:
-    AlertEvent.objects.create(namespace_id=alert.namespace_id, alert=alert, kind=kind, run=run, joined=joined)
+    announce_alert(
+        AlertEvent.objects.create(namespace_id=alert.namespace_id, alert=alert, kind=kind, run=run, joined=joined)
+    )

@@ -22,6 +22,7 @@ class Channel(Owned):
     enabled = models.BooleanField(default=True)
     sealed = SealedField(editable=False)
     destination = models.TextField(editable=False, help_text="As much of the address as is no secret.")
+    from_file = models.BooleanField(default=False, editable=False, help_text="Whether `configure` keeps it.")
 
     class Meta:
         ordering = ["name"]
@@ -34,7 +35,7 @@ class Channel(Owned):
 class Delivery(Leased):
     """Written in the transaction that made its event, and sent afterwards."""
 
-    PAUSES_S = (5, 30, 120, 300, 1800, 3600, 2 * 3600, 5 * 3600, 8 * 3600, 8 * 3600)
+    PAUSES_S = (1, 3, 30, 120, 300, 1800, 3600, 2 * 3600, 5 * 3600, 8 * 3600, 8 * 3600)
 
     channel = models.ForeignKey(Channel, on_delete=models.CASCADE, related_name="deliveries")
     event = models.CharField(max_length=100)

@@ -11,7 +11,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from evals.models import RunRules, Target
 from evals.queries.importing import import_file
 from evals.rules.terms import Rules
+from evals.schedules import ScheduleSettings, save_schedule
+from evals.targets.secrets import Expansion
 from evals.targets.store import save_target
+from integrations.channels.store import configure_channels
 from tenants.errors import Refused, explain
 from tenants.models import Namespace
 from tenants.scoping import within
@@ -34,6 +37,9 @@ class NamespaceSettings(BaseModel):
     target: dict[str, Any] | None = None
     targets: dict[Slug, dict[str, Any]] = {}
     rules: Rules | None = None
+    # These two are checked once their ${NAME}s are filled in.
+    schedule: Any = None
+    channels: list[dict[str, Any]] | None = None
 
 
 class Configuration(BaseModel):
@@ -81,5 +87,18 @@ def _apply(settings: NamespaceSettings, *, folder: Path, actor: str, environ: Ma
         if settings.rules:
             values = settings.rules.model_dump(exclude_defaults=True)
             RunRules.objects.update_or_create(namespace=namespace, defaults={"values": values})
+        if settings.schedule is not None:
+            schedule = save_schedule(namespace=namespace, settings=_schedule(settings.schedule, environ), actor=actor)
+            yield f"{schedule}."
+        if settings.channels is not None:
+            listed = Expansion(environ, "A channel").in_texts(settings.channels)
+            yield from configure_channels(namespace=namespace, listed=listed, actor=actor)
         for file in settings.queries:
             yield from import_file(namespace=namespace, path=folder / file, actor=actor).lines()
+
+
+def _schedule(given: Any, environ: Mapping[str, str]) -> ScheduleSettings:
+    try:
+        return ScheduleSettings.model_validate(Expansion(environ, "The schedule").in_texts(given))
+    except ValidationError as error:
+        raise Refused(f"schedule: {explain(error)}") from None

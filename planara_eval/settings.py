@@ -24,6 +24,8 @@ PLANARA_MODEL_CACHE = binaries.cache_folder() / "models"
 PLANARA_TUNING_DIR = os.environ.get("PLANARA_TUNING_DIR", "").strip()
 OPENAI_BASE_URL = os.environ.get("OPENAI_BASE_URL", "").strip()
 OPENAI_API_KEY = os.environ.get("OPENAI_API_KEY", "").strip()
+PLANARA_SMTP_URL = os.environ.get("PLANARA_SMTP_URL", "").strip()
+PLANARA_EMAIL_FROM = os.environ.get("PLANARA_EMAIL_FROM", "").strip() or "Planara Eval <planara-eval@localhost>"
 
 _keys = load_keys(PLANARA_HOME)
 SECRET_KEY = _keys.secret_key
@@ -71,10 +73,18 @@ INSTALLED_APPS = [
 ]
 
 # Each finds its own due rows. The tick enqueues them all, every minute: see docs/architecture.md.
-PLANARA_JOBS: list[str] = []
+PLANARA_JOBS = [
+    "evals.schedules.start_due_runs",
+    "evals.runs.job.carry_out_runs",
+    "evals.heartbeats.ping_due",
+    "integrations.channels.deliveries.send_due",
+]
+PLANARA_HUNG_AFTER_S = environment.positive_number("PLANARA_HUNG_AFTER_S", 30)
+PLANARA_WEB_WORKERS = environment.positive_number("PLANARA_WEB_WORKERS", 2)
 Q_CLUSTER = {
     "name": "planara",
     "orm": "default",
+    "broker_class": "planara_eval.serving.broker.PulsingBroker",
     # A job has one worker at most, so one is always free.
     "workers": len(PLANARA_JOBS) + 1,
     "queue_limit": 1,

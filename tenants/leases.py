@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any, ClassVar, TypeVar
@@ -76,7 +76,7 @@ class Leased(Owned):
 Row = TypeVar("Row", bound=Leased)
 
 
-def claim(model: type[Row], only: models.Q | None = None, *, most: int = 1) -> list[Row]:
+def claim(model: type[Row], only: models.Q | None = None, *, most: int = 1, related: Sequence[str] = ()) -> list[Row]:
     """Take due rows of any namespace, longest due first. The attempt is counted now, so that a crash counts too."""
     with across_namespaces(), transaction.atomic():
         due = _waiting(model, only).filter(due_at__lte=Now()).select_for_update(skip_locked=True, of=["self"])
@@ -84,7 +84,7 @@ def claim(model: type[Row], only: models.Q | None = None, *, most: int = 1) -> l
         model.objects.filter(pk__in=list(spent.values_list("pk", flat=True))).update(
             state=model.State.FAILED, lease=None, finished_at=Now(), error="Its worker died during the last attempt."
         )
-        rows, lease = list(due.select_related("namespace")[:most]), uuid4()
+        rows, lease = list(due.select_related("namespace", *related)[:most]), uuid4()
         taken = model.objects.filter(pk__in=[row.pk for row in rows])
         taken.update(lease=lease, due_at=Now() + LEASE, attempts=models.F("attempts") + 1)
     for row in rows:
@@ -113,10 +113,14 @@ def work_through(job: str, model: type[Row], do: Callable[[Row], None], only: mo
 
 def come_back(job: str, model: type[Row], only: models.Q | None = None) -> None:
     """Enqueue the job for when its next row is due."""
+    if (wait := next_due_s(model, only)) is not None:
+        work.enqueue(job, after_s=max(wait, 0.2))
+
+
+def next_due_s(model: type[Row], only: models.Q | None = None) -> float | None:
     with across_namespaces():
         wait = _waiting(model, only).values_list(models.F("due_at") - Now(), flat=True).first()
-    if wait is not None:
-        work.enqueue(job, after_s=max(wait.total_seconds(), 0.2))
+    return None if wait is None else wait.total_seconds()
 
 
 def _waiting(model: type[Row], only: models.Q | None) -> models.QuerySet[Row]:

@@ -5,6 +5,7 @@ from evals.models.baselines import Baseline, Entry
 from evals.models.judgements import Judgement
 from evals.models.queries import Query, Revision
 from evals.models.runs import Result, Run, RunRules
+from evals.models.schedules import Night, Schedule
 from evals.models.targets import Target
 
 __all__ = [
@@ -13,10 +14,12 @@ __all__ = [
     "Baseline",
     "Entry",
     "Judgement",
+    "Night",
     "Query",
     "Result",
     "Revision",
     "Run",
     "RunRules",
+    "Schedule",
     "Target",
 ]

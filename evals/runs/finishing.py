@@ -7,6 +7,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from evals import alerts, baselines
+from evals.announcing import announce_run
 from evals.models import Query, Result, Run
 from evals.queries.spec import Status
 from evals.rules.alerts import Raised, raised_by
@@ -40,6 +41,7 @@ def finish_run(claim: Claim) -> None:
         run.save(update_fields=["raised", "note"])
     if not run.staging:
         alerts.follow_run(run)
+        announce_run(run)
 
 
 @transaction.atomic

@@ -8,9 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from evals.models import Run, Target
 from evals.queries.spec import Label
-from tenants import audit
+from tenants import audit, work
 from tenants.errors import Refused
 from tenants.models import Namespace
+
+JOB = "evals.runs.job.carry_out_runs"
 
 
 class RunRequest(BaseModel):
@@ -58,6 +60,7 @@ def queue_run(*, namespace: Namespace, request: RunRequest, actor: str) -> Run:
         raise Refused("A run against another URL can be made only at the shell.")
     namespace.lock()
     run = new_run(namespace=namespace, request=request, actor=actor)
+    work.enqueue(JOB)
     if waiting := Run.objects.filter(state=Run.State.QUEUED, request=run.request).first():
         return waiting
     run.save()

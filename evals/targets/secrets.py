@@ -22,8 +22,9 @@ _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
 class Expansion:
     """Replaces ${NAME}, and remembers the values that it put in."""
 
-    def __init__(self, environ: Mapping[str, str]) -> None:
+    def __init__(self, environ: Mapping[str, str], owner: str = "The target") -> None:
         self._environ = environ
+        self._owner = owner
         self.used: dict[str, str] = {}
 
     def apply(self, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -31,14 +32,17 @@ class Expansion:
         if isinstance(settings.get("url"), str):
             expanded["url"] = _VARIABLE.sub(self._value_in_url, settings["url"])
         for key in {"headers", "body"} & settings.keys():
-            expanded[key] = _map_texts(settings[key], lambda _, text: _VARIABLE.sub(self._value, text))
+            expanded[key] = self.in_texts(settings[key])
         return expanded
+
+    def in_texts(self, value: Any) -> Any:
+        return _map_texts(value, lambda _, text: _VARIABLE.sub(self._value, text))
 
     def _value(self, found: re.Match[str]) -> str:
         name = found[1]
         self.used[name] = self._environ.get(name, "").strip()
         if not self.used[name]:
-            raise Refused(f"The target uses ${{{name}}}, but {name} is empty or not set in the environment.")
+            raise Refused(f"{self._owner} uses ${{{name}}}, but {name} is empty or not set in the environment.")
         return self.used[name]
 
     def _value_in_url(self, found: re.Match[str]) -> str:

@@ -8,6 +8,7 @@ from django.core.management.base import CommandParser
 from evals.baselines import accept_results, lock_baseline
 from evals.models import Run
 from evals.reports.console import lock_report
+from integrations.channels.deliveries import send_now
 from tenants.commands import NamespaceCommand
 from tenants.models import Namespace
 from tenants.text import storable
@@ -31,3 +32,5 @@ class Command(NamespaceCommand):
         else:
             baseline = lock_baseline(namespace=namespace, leave_out_errors=options["leave_out_errors"], **common)
         self.stdout.write("\n".join(lock_report(baseline)))
+        for failure in send_now(namespaces=[namespace]):
+            self.note(failure)

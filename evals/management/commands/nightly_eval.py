@@ -12,6 +12,7 @@ from evals.reports.shell import add_report_options, print_runs
 from evals.rules.terms import ExitCode
 from evals.runs.driving import run_now
 from evals.runs.requests import RunRequest
+from integrations.channels.deliveries import send_now
 from tenants.commands import BaseCommand
 from tenants.errors import Refused
 from tenants.files import check_writable
@@ -49,6 +50,8 @@ class Command(BaseCommand):
         namespaces = [Namespace.named(slug) for slug in slugs] or list(Namespace.objects.filter(is_active=True))
         with ShellWatcher(self.note) as watcher:
             runs = run_now(namespaces=namespaces, request=request, actor=self.actor, watcher=watcher)
+        for failure in [] if request.staging else send_now(namespaces=namespaces):
+            self.note(failure)
         if watcher.wants_to_stop():
             again = "with --resume " if request.staging or request.lock else ""
             raise Refused(f"Stopped. The results so far are saved: run it again {again}within 15 minutes to go on.")

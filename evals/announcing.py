@@ -1,0 +1,90 @@
+"""Puts alerts and finished runs into words, as events for the namespace's channels."""
+
+from django.conf import settings
+from pydantic import JsonValue
+
+from evals.models import AlertEvent, Result, Run
+from evals.rules.terms import AlertType
+from integrations.channels.deliveries import publish
+from integrations.channels.protocol import Event
+from integrations.models import Channel
+from tenants.text import one_line
+
+# For each alert: its event, and what a person reads.
+ALERTS = {
+    AlertType.REGRESSION: ("eval_regression_detected", "Regression"),
+    AlertType.NEW_FAILURE: ("eval_new_failure_detected", "New failure"),
+    AlertType.PASS_RATE_DROP: ("eval_pass_rate_drop_detected", "Pass rate drop"),
+    AlertType.CONFIDENCE_DROP: ("eval_confidence_drop_detected", "Confidence drop"),
+    AlertType.RUN_FAILED: ("eval_run_failed", "Failed run"),
+    AlertType.RUN_MISSED: ("eval_run_missed", "Missed run"),
+}
+LISTED_FOR_PEOPLE = 5
+LISTED_FOR_PROGRAMS = 25
+
+
+def announce_alert(moment: AlertEvent) -> None:
+    """However many queries an alert holds, its message is short: counts, the first few, and a link."""
+    alert = moment.alert
+    name, heading = ALERTS[AlertType(alert.type)]
+    resolves = moment.kind == AlertEvent.Kind.RESOLVED
+    joined = Result.objects.filter(run=moment.run, query__in=moment.joined).select_related("revision")
+    queries = [_described(result) for result in joined[:LISTED_FOR_PROGRAMS]]
+    lines = [" — ".join(filter(None, (query["query"], query["reason"]))) for query in queries[:LISTED_FOR_PEOPLE]]
+    if more := len(moment.joined) - len(lines):
+        lines.append(f"and {more} more")
+    prefix = {AlertEvent.Kind.RESOLVED.value: "Resolved", AlertEvent.Kind.WORSENED.value: "Worse"}
+    event = Event(
+        name="eval_alert_resolved" if resolves else name,
+        subject=f"alert:{alert.pk}",
+        severity=Channel.Severity(alert.severity),
+        resolves=resolves,
+        title=f"{prefix.get(moment.kind, alert.severity.capitalize())}: {heading} in {one_line(alert.namespace.name)}",
+        text=one_line(alert.resolution if resolves else alert.message, 600),
+        lines=lines,
+        link=f"{settings.PLANARA_BASE_URL}/admin/evals/alert/{alert.pk}/change/",
+        properties={
+            "alert_id": alert.pk,
+            "alert_type": str(alert.type),
+            "status": str(moment.kind),
+            "run_id": str(moment.run_id) if moment.run_id else None,
+            "query_count": len(alert.query_ids),
+            "joined_count": len(moment.joined),
+            "queries": [{**query} for query in queries],
+        },
+        at=moment.at,
+    )
+    publish(namespace=alert.namespace, event=event)
+
+
+def announce_run(run: Run) -> None:
+    summary = run.summary
+    properties: dict[str, JsonValue] = {
+        "run_id": str(run.pk),
+        **summary.golden.model_dump(),
+        "total": summary.golden.total,
+        "pass_rate": summary.golden.pass_rate,
+        "official_pass_rate": summary.official.pass_rate,
+        "baseline_pass_rate": summary.baseline_pass_rate,
+        **summary.figures.model_dump(),
+        "alerts": [alert.type.value for alert in run.alerts],
+    }
+    event = Event(
+        name="eval_run_completed",
+        subject=f"run:{run.pk}",
+        title=f"Run completed in {one_line(run.namespace.name)}",
+        text=f"{summary.golden.passed} of {summary.golden.total} golden queries passed.",
+        lines=[one_line(alert.message) for alert in run.alerts],
+        link=f"{settings.PLANARA_BASE_URL}/admin/evals/run/{run.pk}/change/",
+        properties=properties,
+    )
+    publish(namespace=run.namespace, event=event)
+
+
+def _described(result: Result) -> dict[str, str]:
+    missed = (f"{check.expected}: {check.reason}" for check in result.first.checks if check.passed is False)
+    return {
+        "query_id": str(result.query_id),
+        "query": one_line(result.revision.content["query"], 150),
+        "reason": one_line(result.error or next(missed, ""), 150),
+    }

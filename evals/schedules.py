@@ -1,0 +1,179 @@
+"""Starts each namespace's nightly run, and reports the nights that had none."""
+
+import logging
+from datetime import date, datetime, time, timedelta
+from typing import Annotated, Any
+from zoneinfo import available_timezones
+
+from django.db import transaction
+from django.db.models import Q
+from django.db.models.functions import TruncDate
+from django.utils import timezone
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from evals import alerts
+from evals.models import Night, Run, Schedule
+from evals.rules.alerts import Raised
+from evals.rules.slots import DAY
+from evals.rules.terms import AlertType, Severity
+from evals.runs.requests import RunRequest, queue_run
+from integrations.channels.protocol import Url
+from tenants import audit, work
+from tenants.models import Namespace
+from tenants.scoping import across_namespaces, within
+from tenants.secrets import seal
+from tenants.text import counted, one_line
+
+logger = logging.getLogger(__name__)
+
+JOB = "evals.schedules.start_due_runs"
+ACTOR = "schedule"
+# A slot this recent still counts for a schedule that is new, since the tick comes only once a minute.
+JUST_NOW = timedelta(minutes=2)
+# A run that starts later than this is no longer that night's.
+MISSED_AFTER = timedelta(hours=6)
+TIME_FORMATS = ("%H:%M", "%H:%M:%S", "%H.%M", "%I:%M%p", "%I%p")
+
+
+def _clock_time(value: Any) -> time:
+    if isinstance(value, time):
+        return value
+    for spelling in TIME_FORMATS if isinstance(value, str) else ():
+        try:
+            return datetime.strptime(value.replace(" ", ""), spelling).time()  # noqa: DTZ007
+        except ValueError:
+            continue
+    raise ValueError('must be a time of day in quotes, such as "02:30"')
+
+
+class ScheduleSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    enabled: bool = True
+    at: Annotated[time, BeforeValidator(_clock_time)] = Field(time(2), alias="time")
+    zone: str = "UTC"
+    # Left out, the stored one stays. Null or empty removes it.
+    heartbeat_url: Annotated[Url | None, BeforeValidator(lambda url: url or None)] = Field(None, repr=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_short(cls, settings: Any) -> Any:
+        if isinstance(settings, bool):
+            return {"enabled": settings}
+        return settings if isinstance(settings, dict | cls) else {"time": settings}
+
+    @field_validator("zone")
+    @classmethod
+    def _known_zone(cls, zone: str) -> str:
+        if known := {name.lower(): name for name in zones()}.get(zone.lower().replace(" ", "_")):
+            return known
+        raise ValueError(f"{one_line(zone, 60)} is not a time zone. Use a name such as Europe/Berlin, or UTC")
+
+
+def zones() -> list[str]:
+    return sorted(available_timezones() - {"localtime", "Factory"})
+
+
+def schedule_of(namespace: Namespace) -> Schedule:
+    """The stored schedule, or the default one, unsaved."""
+    return Schedule.objects.filter(namespace=namespace).first() or Schedule(namespace=namespace)
+
+
+@transaction.atomic
+def save_schedule(*, namespace: Namespace, settings: ScheduleSettings, actor: str) -> Schedule:
+    """Change what `settings` names, and keep the rest."""
+    namespace.lock()
+    schedule, now, given = schedule_of(namespace), timezone.now(), settings.model_fields_set
+    before = str(schedule)
+    schedule.enabled = settings.enabled if "enabled" in given else schedule.enabled
+    schedule.time = settings.at.replace(second=0, microsecond=0) if "at" in given else schedule.time
+    schedule.zone = settings.zone if "zone" in given else schedule.zone
+    if "heartbeat_url" in given:
+        schedule.sealed_heartbeat_url = seal(settings.heartbeat_url) if settings.heartbeat_url else ""
+    if not (schedule.enabled and namespace.is_active):
+        schedule.next_date = schedule.next_at = None
+    elif str(schedule) != before:
+        _move(schedule, now)
+    schedule.save()
+    if str(schedule) != before:
+        audit.record(namespace=namespace, actor=actor, action="schedule_changed", summary=f"{schedule}.")
+    work.enqueue(JOB)
+    return schedule
+
+
+def start_due_runs(now: datetime | None = None) -> None:
+    now = now or timezone.now()
+    with across_namespaces():
+        Schedule.objects.filter(namespace__is_active=False).exclude(next_at=None).update(next_date=None, next_at=None)
+        not_due = Schedule.objects.filter(Q(enabled=False) | Q(next_at__gt=now)).values("namespace")
+        namespaces = list(Namespace.objects.filter(is_active=True).exclude(pk__in=not_due))
+    for namespace in namespaces:
+        try:
+            with within(namespace):
+                _start_if_due(namespace, now)
+        except Exception:
+            # One namespace's trouble must not cost another its run.
+            logger.exception("The run of %s could not be scheduled", namespace.slug)
+    with across_namespaces():
+        soonest = Schedule.objects.filter(next_at__gt=now).order_by("next_at").values_list("next_at", flat=True).first()
+    if soonest:
+        work.enqueue(JOB, after_s=(soonest - now).total_seconds())
+
+
+@transaction.atomic
+def _start_if_due(namespace: Namespace, now: datetime) -> None:
+    namespace.lock()
+    schedule = schedule_of(namespace)
+    if not schedule.enabled:
+        return
+    if not schedule.next_at:
+        _plan(schedule, since=max(namespace.created_at, now - JUST_NOW))
+    if schedule.next_date and schedule.next_at and schedule.next_at <= now:
+        today = max(schedule.slots.latest(now), schedule.next_date)
+        missed = _missed(schedule, schedule.next_date, today, now) if now - schedule.next_at > MISSED_AFTER else []
+        night, is_new = Night.objects.get_or_create(namespace=namespace, date=today)
+        if is_new:
+            night.run = queue_run(namespace=namespace, request=RunRequest(), actor=ACTOR)
+            night.state = Night.State.WAITING if schedule.sealed_heartbeat_url else Night.State.DONE
+            night.save()
+        if missed:
+            alerts.raise_alert(namespace=namespace, raised=_gap(schedule, missed), run=night.run, is_news=True)
+        _plan(schedule, since=now)
+    schedule.save()
+
+
+def _plan(schedule: Schedule, *, since: datetime) -> None:
+    """Owe the first slot after `since` whose date has had no run."""
+    day = schedule.slots.latest(since) + DAY
+    while Night.objects.filter(date=day).exists():
+        day += DAY
+    schedule.next_date, schedule.next_at = day, schedule.slots.on(day)
+
+
+def _move(schedule: Schedule, now: datetime) -> None:
+    """To a new time. A run that is overdue, or whose date would otherwise be skipped, keeps its old one."""
+    day, moment = schedule.next_date, schedule.next_at
+    _plan(schedule, since=now - JUST_NOW)
+    if day and moment and schedule.next_date:
+        is_skipped = schedule.next_date > day and Night.objects.filter(date=day - DAY).exists()
+        if moment <= now or is_skipped:
+            schedule.next_date, schedule.next_at = day, moment
+
+
+def _missed(schedule: Schedule, first: date, last: date, now: datetime) -> list[date]:
+    """The dates that went without a run. One made by hand or by cron is as good as ours."""
+    slots = schedule.slots
+    runs = Run.objects.filter(state=Run.State.COMPLETE, staging=False, started_at__gt=slots.on(first - DAY))
+    covered = set(runs.order_by().values_list(TruncDate("started_at", tzinfo=slots.zone), flat=True))
+    days = (first + DAY * number for number in range((last - first).days + 1))
+    return [day for day in days if day not in covered and now - slots.on(day) > MISSED_AFTER]
+
+
+def _gap(schedule: Schedule, missed: list[date]) -> Raised:
+    when = f"on {missed[0]}" if len(missed) == 1 else f"from {missed[0]} to {missed[-1]}"
+    return Raised(
+        type=AlertType.RUN_MISSED,
+        severity=Severity.CRITICAL,
+        message=f"{counted(len(missed), 'nightly run')} did not happen, {when} ({schedule.time:%H:%M} "
+        f"{schedule.zone}). One run was started to catch up. Check that the workers stay up.",
+    )

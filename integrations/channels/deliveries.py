@@ -1,0 +1,158 @@
+"""Writes a delivery for each channel that wants an event, and sends those that are due."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Collection, Sequence
+from uuid import uuid4
+
+from asgiref.sync import async_to_sync
+from django.conf import settings
+from django.db import DatabaseError
+from django.db.models import Exists, OuterRef, Q
+from django.db.models.functions import Now
+
+from integrations.channels.protocol import Event, Message
+from integrations.channels.store import transport_of
+from integrations.http import Client, TransportError
+from integrations.models import Channel, Delivery
+from tenants import audit, leases, work
+from tenants.errors import Refused
+from tenants.models import Namespace
+from tenants.scoping import across_namespaces, within
+
+logger = logging.getLogger(__name__)
+
+JOB = "integrations.channels.deliveries.send_due"
+AT_ONCE = 100
+# A command waits this long for retries, and starts nothing new after that long.
+COMMAND_WAITS_S = 6.0
+COMMAND_STOPS_S = 15.0
+GONE = 410
+
+
+def publish(*, namespace: Namespace, event: Event) -> None:
+    """Call it in the transaction that made the event, so that neither is saved without the other."""
+    ranks = Channel.Severity.values
+    wanted = Q(severity__in=ranks[: ranks.index(event.severity) + 1])
+    if event.resolves:
+        # Whoever was told of the trouble is told of its end, whatever they have chosen since.
+        wanted |= Q(pk__in=Delivery.objects.filter(subject=event.subject).values("channel"))
+    channels = Channel.objects.filter(wanted, namespace=namespace, enabled=True)
+    if Delivery.objects.bulk_create(_delivery(channel, event) for channel in channels):
+        work.enqueue(JOB)
+
+
+def send_due() -> None:
+    deadline = time.monotonic() + work.SLICE_S
+    while time.monotonic() < deadline and not work.stopping() and _send_batch(_next_in_line()):
+        pass
+    leases.come_back(JOB, Delivery, _next_in_line())
+
+
+def send_now(*, namespaces: Collection[Namespace]) -> list[str]:
+    """For a command, since no worker may be running. It never raises, and returns a line for each failure."""
+    theirs, started = Q(namespace__in=namespaces), time.monotonic()
+    tried: dict[int, Delivery] = {}
+    try:
+        with across_namespaces():
+            waiting = Delivery.objects.filter(theirs, state=Delivery.State.WAITING, lease=None)
+            waiting.update(due_at=Now())
+        while (spent := time.monotonic() - started) < COMMAND_STOPS_S:
+            only = theirs & _next_in_line()
+            if batch := _send_batch(only):
+                tried |= {delivery.pk: delivery for delivery in batch}
+            elif (wait := leases.next_due_s(Delivery, only)) is not None and spent + wait < COMMAND_WAITS_S:
+                time.sleep(max(wait, 0.05))
+            else:
+                break
+    except DatabaseError:
+        logger.exception("Deliveries could not be sent")
+    return [_trouble(delivery) for delivery in tried.values() if delivery.error]
+
+
+def send_test(*, channel: Channel) -> Delivery:
+    """Send a test at once, and once, even to a channel that is switched off."""
+    event = Event(
+        name="eval_channel_test",
+        subject=f"test:{uuid4().hex}",
+        severity=Channel.Severity(channel.severity),
+        title=f"Test from Planara Eval for {channel.namespace.name}",
+        text=f"The channel {channel.name} works. Nothing is wrong.",
+        link=f"{settings.PLANARA_BASE_URL}/admin/",
+    )
+    delivery = _delivery(channel, event)
+    delivery.namespace = channel.namespace
+    [error] = async_to_sync(_send_all)([delivery])
+    delivery.state = Delivery.State.FAILED if error else Delivery.State.DONE
+    delivery.attempts, delivery.error, delivery.finished_at = 1, str(error or ""), Now()
+    delivery.save()
+    return delivery
+
+
+def _delivery(channel: Channel, event: Event) -> Delivery:
+    return Delivery(
+        namespace_id=channel.namespace_id,
+        channel=channel,
+        event=event.name,
+        subject=event.subject,
+        payload=event.model_dump(mode="json"),
+    )
+
+
+def _next_in_line() -> Q:
+    """A recovery must not overtake its alert, or the incident would stay open for good."""
+    with across_namespaces():
+        waiting = Delivery.objects.filter(state=Delivery.State.WAITING)
+    return Q(~Exists(waiting.filter(channel=OuterRef("channel"), subject=OuterRef("subject"), pk__lt=OuterRef("pk"))))
+
+
+def _send_batch(only: Q) -> list[Delivery]:
+    """Side by side, so that a slow receiver costs the others one timeout at most, which the lease outlasts."""
+    batch = leases.claim(Delivery, only, most=AT_ONCE, related=["channel"])
+    wanted = [delivery for delivery in batch if delivery.channel.enabled]
+    errors = async_to_sync(_send_all)(wanted) if wanted else []
+    for delivery, error in zip(wanted, errors, strict=True):
+        if error is None:
+            delivery.succeed()
+        elif delivery.fail(str(error), permanent=error.permanent, retry_after_s=error.retry_after):
+            logger.info("Delivery %s failed: %s", delivery.pk, error)
+            if error.status == GONE:
+                _switch_off(delivery)
+    for delivery in batch:
+        if not delivery.channel.enabled:
+            delivery.fail("The channel was switched off before this was sent.", permanent=True)
+    return batch
+
+
+async def _send_all(deliveries: Sequence[Delivery]) -> list[TransportError | None]:
+    async with Client() as client:
+        return await asyncio.gather(*(_send(delivery, client) for delivery in deliveries))
+
+
+async def _send(delivery: Delivery, client: Client) -> TransportError | None:
+    try:
+        message = Message(delivery.message_id, delivery.namespace.slug, Event.model_validate(delivery.payload))
+        await transport_of(delivery.channel).send(message, client)
+    except TransportError as error:
+        return error
+    except Refused as refusal:
+        # A lost key may be restored in time.
+        return TransportError(str(refusal), permanent=False)
+    except Exception as error:
+        # Its words could quote a secret.
+        logger.error("Delivery %s crashed with %s", delivery.pk, type(error).__name__)
+        return TransportError(leases.CRASHED, permanent=False)
+    return None
+
+
+def _switch_off(delivery: Delivery) -> None:
+    with within(delivery.namespace):
+        Channel.objects.filter(pk=delivery.channel_id).update(enabled=False)
+        summary = f"Switched off the channel {delivery.channel.name}: its receiver answered 410 Gone."
+        audit.record(namespace=delivery.namespace, actor="system", action="channel_disabled", summary=summary)
+
+
+def _trouble(delivery: Delivery) -> str:
+    then = "It will be tried again." if delivery.state == Delivery.State.WAITING else "It was given up."
+    return f"{delivery.namespace.slug}: {delivery.event} did not reach {delivery.channel}. {delivery.error} {then}"
