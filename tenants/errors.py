@@ -8,11 +8,14 @@ class Refused(Exception):
 
 
 def explain(error: ValidationError) -> str:
-    """A validation error by field, without the values given: they may be secrets."""
-    lines = []
+    return "; ".join(f"{place}: {message}" if place else message for place, message in problems(error))
+
+
+def problems(error: ValidationError) -> list[tuple[str, str]]:
+    """Each field at fault and what is wrong with it, without the values given: they may be secrets."""
+    found = []
     for problem in error.errors(include_input=False, include_url=False):
         place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"]).lstrip(".")
         message = "is not a known key" if problem["type"] == "extra_forbidden" else problem["msg"]
-        message = message.removeprefix("Value error, ")
-        lines.append(f"{place}: {message}" if place else message)
-    return "; ".join(lines)
+        found.append((place, message.removeprefix("Value error, ")))
+    return found

@@ -23,4 +23,5 @@ class Scope(models.TextChoices):
     FEEDBACK = "feedback", "Post feedback"
     DOCUMENTS = "documents", "Upload documents"
     SEARCH = "search", "Search, and ask the built-in assistant"
+    TUNING = "tuning", "Fetch the tuning"
     DIAGNOSTICS = "diagnostics", "Fetch diagnostic templates and post sessions"

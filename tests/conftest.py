@@ -8,7 +8,7 @@ from tests.support.embeddings import FakeEmbeddings
 from tests.support.loopback import Loopback
 from tests.support.provider import FakeProvider
 
-pytest_plugins = ["tests.support.people", "tests.support.browser"]
+pytest_plugins = ["tests.support.people", "tests.support.browser", "tests.support.api"]
 
 settings.register_profile(
     "seeded",

@@ -19,6 +19,11 @@ def member(namespace, role=Role.ADMIN):
     return user
 
 
+def account(username, password=PASSWORD):
+    """What a person types to create one."""
+    return {"username": username, "password1": password, "password2": password}
+
+
 def logged_in(user):
     client = Client()
     client.force_login(user, backend="django.contrib.auth.backends.ModelBackend")

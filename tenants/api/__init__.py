@@ -1,0 +1,1 @@
+"""What every route of the HTTP API shares. A route subclasses `base.ApiView`."""
