@@ -46,6 +46,8 @@ class Response:
         self._max_bytes = max_bytes
         self.status = raw.status
         self.headers: Mapping[str, str] = raw.headers
+        # Set it to a list to have the packets kept there as they are read.
+        self.kept: list[bytes] | None = None
 
     @property
     def content_type(self) -> str:
@@ -58,10 +60,14 @@ class Response:
             size += len(packet)
             if size > self._max_bytes:
                 raise TooLarge(f"The reply is larger than the limit of {self._max_bytes:,} bytes.", permanent=True)
+            if self.kept is not None:
+                self.kept.append(packet)
             yield packet
 
     async def text(self) -> str:
-        body = b"".join([packet async for packet in self.packets()])
+        return self.decode(b"".join([packet async for packet in self.packets()]))
+
+    def decode(self, body: bytes) -> str:
         try:
             return body.decode(self._raw.charset or "utf-8-sig", errors="replace")
         except (LookupError, UnicodeError):

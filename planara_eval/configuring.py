@@ -8,9 +8,10 @@ from typing import Annotated, Any
 from django.db import transaction
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from evals.models import RunRules, Target
+from evals.models import Target
 from evals.queries.importing import import_file
 from evals.rules.terms import Rules
+from evals.runs.rules import save_rules
 from evals.schedules import ScheduleSettings, save_schedule
 from evals.targets.secrets import Expansion
 from evals.targets.store import save_target
@@ -85,8 +86,7 @@ def _apply(settings: NamespaceSettings, *, folder: Path, actor: str, environ: Ma
         for name, target in targets.items():
             save_target(namespace=namespace, name=name, settings=target, actor=actor, environ=environ)
         if settings.rules:
-            values = settings.rules.model_dump(exclude_defaults=True)
-            RunRules.objects.update_or_create(namespace=namespace, defaults={"values": values})
+            save_rules(namespace=namespace, rules=settings.rules, actor=actor)
         if settings.schedule is not None:
             schedule = save_schedule(namespace=namespace, settings=_schedule(settings.schedule, environ), actor=actor)
             yield f"{schedule}."

@@ -12,8 +12,13 @@ SECTIONS: dict[str, list[tuple[str, str, str]]] = {
     "": [
         ("Dashboard", "monitoring", "admin:index"),
     ],
-    "Evaluate": [],
-    "Settings": [],
+    "Evaluate": [
+        ("Queries", "quiz", "evals.Query"),
+    ],
+    "Settings": [
+        ("Targets", "cable", "evals.Target"),
+        ("Run rules", "tune", "evals.RunRules"),
+    ],
     "Access": [],
     "Installation": [],
 }

@@ -3,7 +3,7 @@
 from evals.models.alerts import Alert, AlertEvent
 from evals.models.baselines import Baseline, Entry
 from evals.models.judgements import Judgement
-from evals.models.queries import Query, Revision
+from evals.models.queries import Query, Revision, Upload
 from evals.models.runs import Result, Run, RunRules
 from evals.models.schedules import Night, Schedule
 from evals.models.targets import Target
@@ -22,4 +22,5 @@ __all__ = [
     "RunRules",
     "Schedule",
     "Target",
+    "Upload",
 ]

@@ -84,3 +84,17 @@ class Revision(Owned):
     @property
     def spec(self) -> QuerySpec:
         return QuerySpec.model_validate(self.content)
+
+
+class Upload(Owned):
+    """A file of queries that has been previewed, and not yet imported."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
+    actor = models.CharField(max_length=200)
+    filename = models.TextField()
+    data = models.BinaryField()
+    status = models.CharField(max_length=20, choices=choices(Status))
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.filename

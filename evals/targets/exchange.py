@@ -38,6 +38,23 @@ class Outcome:
     failure: TransportError | None = field(default=None, repr=False)
 
 
+@dataclass(slots=True, repr=False)
+class Recording:
+    """The response as it came, secrets and all, for a person who is testing the connection."""
+
+    response: Response | None = None
+
+    async def start(self, response: Response) -> None:
+        self.response, response.kept = response, []
+        # A run has no use for an error's body, but it often says what is wrong with the key.
+        if response.status >= 300 and response.status not in _OBJECTIONS:
+            await response.text()
+
+    @property
+    def body(self) -> str:
+        return self.response.decode(b"".join(self.response.kept or ())) if self.response else ""
+
+
 class Exchange:
     def __init__(self, config: TargetConfig, secrets: frozenset[str], client: Client) -> None:
         self._config = config
@@ -55,7 +72,7 @@ class Exchange:
         body = json.dumps(self._body(question)).encode() if self._body else None
         return Request(self._url(question), {name: fill(question) for name, fill in self._headers}, body)
 
-    async def send(self, request: Request) -> Outcome:
+    async def send(self, request: Request, recording: Recording | None = None) -> Outcome:
         config = self._config
         stream = StreamedAnswer(self._reader, config.stream) if config.stream else None
         started = time.perf_counter()
@@ -68,6 +85,8 @@ class Exchange:
                 timeout_s=config.timeout_s,
                 max_bytes=config.max_reply_bytes,
             ) as response:
+                if recording:
+                    await recording.start(response)
                 if response.status in _OBJECTIONS:
                     said = self._reader.excerpt(await response.text()) or "no reason given"
                     return Outcome(Reply(error=f"The target rejected the request with HTTP {response.status}: {said}"))

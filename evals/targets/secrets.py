@@ -13,7 +13,7 @@ from tenants.errors import Refused
 from tenants.text import storable
 
 MASK = "[secret]"
-_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
+VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 _USERINFO = re.compile(r"(?<=://)[^/?#]*(?=@)")
 _CREDENTIAL = re.compile(r"(key|token|secret|password|auth|authorization|sig|signature|cookie|credentials?)$", re.I)
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
@@ -30,13 +30,13 @@ class Expansion:
     def apply(self, settings: Mapping[str, Any]) -> dict[str, Any]:
         expanded = dict(settings)
         if isinstance(settings.get("url"), str):
-            expanded["url"] = _VARIABLE.sub(self._value_in_url, settings["url"])
+            expanded["url"] = VARIABLE.sub(self._value_in_url, settings["url"])
         for key in {"headers", "body"} & settings.keys():
             expanded[key] = self.in_texts(settings[key])
         return expanded
 
     def in_texts(self, value: Any) -> Any:
-        return _map_texts(value, lambda _, text: _VARIABLE.sub(self._value, text))
+        return _map_texts(value, lambda _, text: VARIABLE.sub(self._value, text))
 
     def _value(self, found: re.Match[str]) -> str:
         name = found[1]
@@ -58,6 +58,18 @@ def masked_url(url: str) -> str:
     base, _, query = _USERINFO.sub(MASK, url.strip().partition("#")[0], count=1).partition("?")
     pairs = [pair if is_open(pair) else _masked_pair(pair) for pair in query.split("&") if pair]
     return f"{base}?{'&'.join(pairs)}" if pairs else base
+
+
+def unmasked_url(url: str, stored: str) -> str:
+    """Puts back what `masked_url` took from `stored`. A mask that stands for nothing there is left in place."""
+    if userinfo := _USERINFO.search(stored):
+        url = _USERINFO.sub(lambda found: userinfo[0] if found[0] == MASK else found[0], url, count=1)
+    hidden: dict[str, list[str]] = {}
+    for pair in stored.partition("#")[0].partition("?")[2].split("&"):
+        if pair and not is_open(pair):
+            hidden.setdefault(_masked_pair(pair), []).append(pair)
+    base, mark, query = url.partition("?")
+    return base + mark + "&".join(hidden[pair].pop(0) if hidden.get(pair) else pair for pair in query.split("&"))
 
 
 def is_open(pair: str) -> bool:

@@ -23,7 +23,7 @@ from tenants.models import Namespace
 from tenants.scoping import within
 from tenants.secrets import seal, unseal
 
-_SEALED_KEYS = {"url", "headers", "body"}
+SEALED_KEYS = {"url", "headers", "body"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,16 +48,31 @@ def save_target(
     environ: Mapping[str, str] | None = None,
 ) -> Target:
     """${NAME} is read only from `environ`: a tenant who types it into a page must not get the server's variables."""
-    if not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
-        raise Refused("A target's name is 1 to 64 letters, digits, hyphens or underscores.")
-    _check_size(settings)
+    check_size(settings)
     expansion = Expansion(environ or {})
     config = _validated(settings if environ is None else expansion.apply(settings))
-    sealed = config.model_dump(include=_SEALED_KEYS)
+    return write_target(
+        namespace=namespace, name=name, config=config, written=settings, variables=expansion.used, actor=actor
+    )
+
+
+def write_target(
+    *,
+    namespace: Namespace,
+    name: str,
+    config: TargetConfig,
+    written: Mapping[str, Any],
+    variables: Mapping[str, str],
+    actor: str,
+) -> Target:
+    """`written` is the settings before `variables` were put in, which is how they will be shown."""
+    if not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
+        raise Refused("A target's name is 1 to 64 letters, digits, hyphens or underscores.")
+    sealed = config.model_dump(include=SEALED_KEYS)
     if MASK in json.dumps(sealed):
         raise Refused(f"The target's settings hold {MASK} in place of a secret. Enter the secret again.")
-    secrets = {"settings": sealed, "variables": expansion.used}
-    shown = _shown(config, url=settings["url"], body=settings.get("body", config.body))
+    secrets = {"settings": sealed, "variables": dict(variables)}
+    shown = _shown(config, url=written["url"], body=written.get("body", config.body))
 
     with within(namespace), transaction.atomic():
         namespace.lock()
@@ -96,7 +111,7 @@ def resolve_target(*, name: str = Target.DEFAULT, url: str | None = None, send_h
 def _moved(stored: ResolvedTarget, url: str, send_headers: bool, variables: Mapping[str, str]) -> ResolvedTarget:
     _validated({"url": url})
     old, new = urlsplit(stored.config.url), urlsplit(url)
-    trusted = send_headers or _origin(url) == _origin(stored.config.url)
+    trusted = send_headers or origin(url) == origin(stored.config.url)
     settings = stored.config.model_dump()
     withheld = []
     if not trusted and settings["headers"]:
@@ -127,7 +142,7 @@ def _moved(stored: ResolvedTarget, url: str, send_headers: bool, variables: Mapp
 
     config = _validated(settings | {"url": new.geturl()})
     notes = [
-        f"The stored {what} were not sent to {_origin(url)}; pass --send-headers to send them." for what in withheld
+        f"The stored {what} were not sent to {origin(url)}; pass --send-headers to send them." for what in withheld
     ]
     snapshot = _shown(config, url=shown.geturl(), body=stored.snapshot["body"])
     return _resolved(stored.name, config, snapshot, secret_values(config, {}) | stored.secrets, notes)
@@ -143,12 +158,12 @@ def _overlaps(part: str, variables: Mapping[str, str]) -> bool:
     return False
 
 
-def _origin(url: str) -> str:
+def origin(url: str) -> str:
     parsed = URL(url)
     return f"{parsed.scheme}://{parsed.host_port_subcomponent}"
 
 
-def _check_size(settings: Any) -> None:
+def check_size(settings: Any) -> None:
     """Before anything walks them: YAML's aliases can make a short file endless."""
     if not isinstance(settings, Mapping):
         raise Refused("The target must be a mapping, such as {url: https://assistant.example/v1/query}.")

@@ -47,10 +47,10 @@ def _written_as_list(text: str) -> list[Any] | None:
 
 def as_cells(query: dict[str, Any], *, keeps_text: bool) -> list[str]:
     """One exported query, under the headings EXPORTED. Only xlsx can tell a spreadsheet to keep text as it is."""
-    return [_as_cell(query[name], name, keeps_text) if name in query else "" for name in EXPORTED]
+    return [as_cell(query[name], name, keeps_text=keeps_text) if name in query else "" for name in EXPORTED]
 
 
-def _as_cell(value: Any, field: str, keeps_text: bool) -> str:
+def as_cell(value: Any, field: str, *, keeps_text: bool) -> str:
     if isinstance(value, str):
         return value
     if field in LIST_FIELDS:

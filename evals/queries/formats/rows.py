@@ -123,11 +123,16 @@ def _fields(name: str, role: str, value: Any) -> list[tuple[str, Any]]:
         return [(role, as_text(value))]
     if role in (columns.EXPECTED, columns.ACCEPTED):
         return _expected(value, any_one=role == columns.ACCEPTED)
-    part = shaped(value, role)
-    if role in STATED_FIELDS:
+    return [(role, read_field(value, role))]
+
+
+def read_field(value: Any, field: str) -> Any:
+    """Raises ValueError, with what to do about it."""
+    part = shaped(value, field)
+    if field in STATED_FIELDS:
         for text in (text for fact in part for text in _wordings(fact) if not _is_checkable(text)):
             raise ValueError(f"{quoted(text)} has no word or number to look for. Reword it, or leave it out.")
-    return [(role, part)]
+    return part
 
 
 def _expected(value: Any, *, any_one: bool) -> list[tuple[str, Any]]:

@@ -1,6 +1,6 @@
 """A query that passed, was locked, and then regressed: real runs against a scripted assistant."""
 
-from evals.models import Query, Run, RunRules
+from evals.models import Query, Run, RunRules, Upload
 from evals.targets.store import save_target
 from tests.support.assistant import RIGHT, WRONG, Rig
 from tests.support.loopback import Loopback
@@ -23,3 +23,4 @@ def populate(namespace, mark):
         rig.assistant.default = reply(WRONG)
         Run.objects.filter(pk=rig.run().pk).update(started_by=mark, note=mark)
     RunRules.objects.get_or_create(namespace=namespace)
+    Upload.objects.create(namespace=namespace, actor=mark, filename=mark, data=b"", status="golden")

@@ -1,0 +1,195 @@
+"""The pages that list, edit, try, import and export queries."""
+
+from collections.abc import Callable
+from typing import Any
+from uuid import UUID
+
+from django.contrib import admin, messages
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+from django.utils.html import format_html
+from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
+
+from evals.admin.forms.queries import ConfirmForm, QueryForm, UploadForm
+from evals.admin.query_filters import OutcomeFilter, TagFilter
+from evals.models import Query, Result, Run, Upload
+from evals.queries import editing
+from evals.queries.exporting import export_queries
+from evals.queries.formats import FORMATS
+from evals.queries.history import edits_of
+from evals.queries.import_report import Action
+from evals.queries.spec import Status, as_line
+from evals.queries.uploads import import_upload, preview_upload
+from evals.runs.trying import try_query
+from evals.triage.marking import marked
+from tenants.admin.base import OwnedAdmin, Request, actor_of, form_page
+from tenants.errors import Refused
+from tenants.roles import Role
+from tenants.structured import MAX_BYTES
+from tenants.text import counted, one_line
+
+NIGHTS = 30
+PREVIEWED = 200
+TONES = {"passed": "good", "flaky": "warn", "failed": "bad", "error": "warn", "golden": "info"}
+
+
+def _badge(word: str | None) -> str:
+    return format_html('<span class="pl-badge {}">{}</span>', TONES.get(word, ""), word.capitalize()) if word else ""
+
+
+def _nights(query: Query) -> QuerySet[Result]:
+    results = query.results.filter(run__state=Run.State.COMPLETE, run__staging=False)
+    return results.select_related("run").defer("run__revision_ids").order_by("-id")[:NIGHTS]
+
+
+def _move_to(status: Status, label: str) -> Callable[..., None]:
+    @admin.action(description=label)
+    def move(_: Any, request: Request, chosen: QuerySet[Query]) -> None:
+        queries = list(chosen.exclude(status=status))
+        editing.set_status(namespace=request.namespace, queries=queries, status=status, actor=actor_of(request))
+        messages.success(request, f"Moved {counted(len(queries), 'query', 'queries')} to {status}.")
+
+    move.__name__ = f"make_{status}"
+    return move
+
+
+@admin.register(Query)
+class QueryAdmin(OwnedAdmin):
+    write_role = Role.REVIEWER
+    change_list_template = "evals/queries/list.html"
+    list_display = ["question", "facts", "standing", "type", "last_run"]
+    list_filter = ["status", OutcomeFilter, "type", TagFilter]
+    search_fields = ["text", "key", "tags", "content__expected_facts", "content__forbidden_facts"]
+    search_help_text = "Search questions, facts, tags and ids"
+    actions = [
+        _move_to(Status.GOLDEN, "Make golden: guard with alerts"),
+        _move_to(Status.APPROVED, "Approve: count in the score"),
+        _move_to(Status.TRIAL, "Put on trial: run without counting"),
+        _move_to(Status.PENDING, "Make pending: don't run yet"),
+        _move_to(Status.RETIRED, "Retire: stop running, keep the history"),
+    ]
+
+    def get_urls(self) -> list[Any]:
+        return [
+            path("", self.admin_site.admin_view(self.changelist_view), name="evals_query_changelist"),
+            path("add/", self.page(self.edit, role=self.write_role), name="evals_query_add"),
+            path("import/", self.page(self.upload, role=self.write_role), name="evals_query_import"),
+            path("import/confirm/", self.page(self.confirm, methods=["POST"]), name="evals_query_confirm"),
+            path("export/", self.page(self.export, methods=["GET"]), name="evals_query_export"),
+            path("<uuid:object_id>/change/", self.page(self.edit), name="evals_query_change"),
+        ]
+
+    def get_queryset(self, request: Any) -> QuerySet[Query]:
+        latest = Run.objects.filter(state=Run.State.COMPLETE, staging=False).order_by("-finished_at").values("pk")[:1]
+        results = Result.objects.filter(run=Subquery(latest), query=OuterRef("pk"))
+        return super().get_queryset(request).annotate(outcome=Subquery(results.order_by().values("outcome")))
+
+    @admin.display(description="Question", ordering="text")
+    def question(self, query: Query) -> str:
+        return one_line(query.text, 160)
+
+    @admin.display(description="Must say")
+    def facts(self, query: Query) -> str:
+        return one_line("; ".join(map(as_line, query.content.get("expected_facts", []))), 100)
+
+    @admin.display(description="Status", ordering="status")
+    def standing(self, query: Query) -> str:
+        return _badge(query.status)
+
+    @admin.display(description="Last run", ordering="outcome")
+    def last_run(self, query: Any) -> str:
+        return _badge(query.outcome)
+
+    def edit(self, request: Request, object_id: UUID | None = None) -> HttpResponse:
+        query, attempt = self.row(request, object_id) if object_id else None, None
+        form = QueryForm(request.POST if request.method == "POST" else None, query=query)
+        if form.is_valid():
+            try:
+                if "try" not in request.POST:
+                    return self._save(request, form, query)
+                attempt = try_query(namespace=request.namespace, spec=form.spec)
+            except Refused as refusal:
+                form.add_error(None, str(refusal))
+        return form_page(
+            request,
+            form,
+            "Query" if query else "Add a query",
+            template="evals/queries/edit.html",
+            back=self._back(request),
+            opts=self.opts,
+            original=query,
+            editable=self.has_write_permission(request),
+            attempt=attempt,
+            pieces=marked(attempt.reply.answer, attempt.checks) if attempt else [],
+            edits=edits_of(query) if query else [],
+            nights=[(result, _badge(result.outcome)) for result in _nights(query)] if query else [],
+        )
+
+    def _save(self, request: Request, form: QueryForm, query: Query | None) -> HttpResponse:
+        if query:
+            query.version = form.cleaned_data["version"]
+            note = form.cleaned_data["note"]
+            saved = editing.edit_query(query=query, spec=form.spec, actor=actor_of(request), note=note)
+        else:
+            saved = editing.create_query(namespace=request.namespace, spec=form.spec, actor=actor_of(request))
+        messages.success(request, f"Saved “{saved}”.")
+        return redirect(self.url("add") if "another" in request.POST else self._back(request))
+
+    def _back(self, request: Request) -> str:
+        """The page that sent the person here: a result, or the list with its filters."""
+        if url_has_allowed_host_and_scheme(came_from := request.GET.get("next", ""), None) and came_from[0] == "/":
+            return came_from
+        filters = request.GET.get("_changelist_filters", "")
+        return f"{self.url()}?{one_line(filters, 2000)}" if filters else self.url()
+
+    def upload(self, request: Request) -> HttpResponse:
+        form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
+        if form.is_valid():
+            try:
+                return self._preview(request, form)
+            except Refused as refusal:
+                form.add_error(None, str(refusal))
+        template = "evals/queries/upload.html"
+        return form_page(request, form, "Import queries", submit="Preview", back=self.url(), template=template)
+
+    def _preview(self, request: Request, form: UploadForm) -> HttpResponse:
+        file = form.cleaned_data["file"]
+        upload, report = preview_upload(
+            namespace=request.namespace,
+            data=file.read(MAX_BYTES + 1),
+            filename=file.name,
+            status=Status(form.cleaned_data["status"]),
+            actor=actor_of(request),
+        )
+        # What needs a look comes first.
+        rows = sorted(report.rows, key=lambda row: (not row.reason, row.action == Action.UNCHANGED))[:PREVIEWED]
+        shown = [(row, list(map(as_line, row.spec.expected_facts))) for row in rows]
+        context = {"upload": upload, "report": report, "rows": shown, "more": len(report.rows) - len(rows)}
+        return self.render(request, "evals/queries/preview.html", title="Preview of the import", **context)
+
+    def confirm(self, request: Request) -> HttpResponse:
+        form = ConfirmForm(request.POST)
+        mine = Upload.objects.filter(actor=actor_of(request))
+        if not (upload := form.is_valid() and mine.filter(pk=form.cleaned_data["upload"]).first()):
+            raise Refused("That file was imported already, or a later one took its place. Choose it again.")
+        messages.success(request, import_upload(upload=upload).summary)
+        return redirect(self.url())
+
+    def export(self, request: Any) -> HttpResponse:
+        """What the list shows under the same search and filters."""
+        request.GET = request.GET.copy()
+        extension = request.GET.pop("format", ["xlsx"])[-1]
+        try:
+            queries = self.get_changelist_instance(request).queryset
+        except IncorrectLookupParameters:
+            raise Refused("The list has no such filter. Choose the queries again, then export.") from None
+        data = export_queries(format=extension, queries=queries)
+        disposition = content_disposition_header(True, f"{request.namespace.slug}-queries.{extension}")
+        headers = {"Content-Disposition": disposition or ""}
+        return HttpResponse(data, content_type=FORMATS[extension].media_type, headers=headers)
+
+    def changelist_view(self, request: Any, extra_context: Any = None) -> HttpResponse:
+        return super().changelist_view(request, {"title": "Queries", "formats": list(FORMATS)})

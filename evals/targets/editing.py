@@ -1,0 +1,78 @@
+"""Saves a target that a person edited with its secrets masked. They are kept, but only for the host they were for."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from django.db import transaction
+
+from evals.models.targets import Target
+from evals.targets.config import TargetConfig
+from evals.targets.secrets import MASK, VARIABLE, Expansion, unmasked_url
+from evals.targets.store import SEALED_KEYS, check_size, origin, write_target
+from tenants import audit
+from tenants.errors import Refused
+from tenants.models import Namespace
+from tenants.secrets import unseal
+
+
+@transaction.atomic
+def edit_target(*, namespace: Namespace, name: str, settings: Mapping[str, Any], actor: str, is_new: bool) -> Target:
+    """A mask or a ${NAME} stands for what is stored. Raises pydantic's error for settings that can't be used."""
+    check_size(settings)
+    namespace.lock()
+    target = Target.objects.filter(name=name).first()
+    if target and is_new:
+        raise Refused(f"There is a target named {name} already. Edit that one, or choose another name.")
+    typed = json.dumps({key: value for key, value in settings.items() if key in SEALED_KEYS})
+    named = set(VARIABLE.findall(typed))
+    # Opened only when needed, so that secrets whose key is lost can be entered again.
+    opened = unseal(target.secrets) if target and (named or MASK in typed) else {"settings": {}, "variables": {}}
+    stored, variables = opened["settings"], opened["variables"]
+    if unknown := named - variables.keys():
+        raise Refused(f"${{{min(unknown)}}} is read only by `planara-eval configure`. Enter the value itself here.")
+
+    filled = Expansion(variables).apply(settings)
+    for key in stored.keys() & filled.keys():
+        filled[key] = unmasked_url(filled[key], stored[key]) if key == "url" else _unmasked(filled[key], stored[key])
+    if MASK in json.dumps(filled):
+        raise Refused(f"One {MASK} stands where no secret is stored. Enter the whole value in its place.")
+    config = TargetConfig.model_validate(filled)
+    if stored and _destination(config.model_dump()) != _destination(stored):
+        marks = " and ".join([*([MASK] if MASK in typed else []), *(f"${{{name}}}" for name in sorted(named))])
+        raise Refused(
+            "The address now leads to another host, and stored secrets are sent only to the host they were entered "
+            f"for. Enter the value again in place of each {marks}, or remove it."
+        )
+    sealed = json.dumps(config.model_dump(include=SEALED_KEYS))
+    kept = {key: value for key, value in variables.items() if key in named or json.dumps(value)[1:-1] in sealed}
+    return write_target(namespace=namespace, name=name, config=config, written=settings, variables=kept, actor=actor)
+
+
+def change_path(*, target: Target, setting: str, path: str, actor: str) -> Target:
+    """`setting` is a name such as `answer` or `stream.delta`."""
+    group, _, key = setting.rpartition(".")
+    change = {group: (target.config[group] or {}) | {key: path}} if group else {key: path}
+    settings = target.config | change
+    return edit_target(namespace=target.namespace, name=target.name, settings=settings, actor=actor, is_new=False)
+
+
+@transaction.atomic
+def remove_target(*, target: Target, actor: str) -> None:
+    """Runs keep their own copy of its settings."""
+    summary = f"Removed the target {target.name}: {target.config['url']}"
+    audit.record(namespace=target.namespace, actor=actor, action="target_removed", summary=summary)
+    target.delete()
+
+
+def _unmasked(typed: Any, stored: Any) -> Any:
+    if isinstance(typed, dict) and isinstance(stored, dict):
+        return {key: _unmasked(value, stored.get(key)) for key, value in typed.items()}
+    if isinstance(typed, list) and isinstance(stored, list):
+        return [_unmasked(item, stored[at] if at < len(stored) else None) for at, item in enumerate(typed)]
+    return stored if typed == MASK and isinstance(stored, str) else typed
+
+
+def _destination(settings: Mapping[str, Any]) -> tuple[str, list[str]]:
+    """Behind a shared proxy, the Host header chooses the server."""
+    return origin(settings["url"]), [value for name, value in settings["headers"].items() if name.lower() == "host"]

@@ -1,0 +1,133 @@
+"""Tests a connection: one request with no retry, and everything about it that a person may see."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from http.client import responses
+from typing import Any
+from urllib.parse import quote
+
+from evals.models import Query, Target
+from evals.queries.spec import MAX_QUERY_CHARS, RUNS_NIGHTLY
+from evals.targets import suggestions
+from evals.targets.exchange import Exchange, Recording, Request
+from evals.targets.protocol import Question, Reply
+from evals.targets.secrets import MASK, compile_cleaner
+from evals.targets.store import ResolvedTarget, resolve_target
+from evals.targets.suggestions import Suggestion
+from evals.targets.templates import MissingVariable, compile_json, compile_text
+from integrations.events import EventParser
+from integrations.http import Client
+from tenants.errors import Refused
+from tenants.models import Namespace
+from tenants.text import one_line, storable
+
+SHOWN_CHARACTERS = 20_000
+FALLBACK_QUERY = "What can you help me with?"
+_LONGEST_INDENTED = 200_000
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """None of it holds a secret."""
+
+    query: str
+    request: str
+    # Empty when nothing came back.
+    response: str
+    reply: Reply
+    suggestions: tuple[Suggestion, ...]
+
+
+def probe_target(*, namespace: Namespace, name: str = Target.DEFAULT, query: str = "") -> Probe:
+    """With no `query`, one of the namespace's own is asked. Nothing is graded or saved."""
+    if len(query) > MAX_QUERY_CHARS:
+        raise Refused(f"The query is longer than {MAX_QUERY_CHARS:,} characters. Shorten it.")
+    target = resolve_target(name=name)
+    sample = Query.objects.filter(status__in=RUNS_NIGHTLY).first()
+    text = storable(query.strip()) or (sample.text if sample else FALLBACK_QUERY)
+    question = Question(text, namespace.slug, sample.spec.vars if sample else {})
+    recording = Recording()
+    try:
+        request, reply = asyncio.run(_ask(target, question, recording))
+    except MissingVariable as error:
+        raise Refused(f"{error} The test takes its vars from the namespace's first query that runs.") from None
+
+    clean = compile_cleaner(target.secrets)
+    found = (
+        replace(suggestion, found=one_line(clean(suggestion.found)))
+        for suggestion in _suggest(target, question, recording, reply)
+        if clean(suggestion.path) == suggestion.path
+    )
+    sent = clean(_shown_request(target, question, request))
+    return Probe(text, sent, _shown_response(recording, clean), reply, tuple(found))
+
+
+async def _ask(target: ResolvedTarget, question: Question, recording: Recording) -> tuple[Request, Reply]:
+    async with Client() as client:
+        exchange = Exchange(target.config, target.secrets, client)
+        request = exchange.prepare(question)
+        return request, (await exchange.send(request, recording)).reply
+
+
+def _shown_request(target: ResolvedTarget, question: Question, request: Request) -> str:
+    """Built from the masked settings, since a short secret can't be told from other text afterwards."""
+    shown = target.snapshot
+    url = compile_text(shown["url"], escape=lambda text: quote(text, safe=""))(question)
+    lines = [f"{shown['method']} {url}"]
+    lines += [f"{name}: {MASK if name in shown['headers'] else value}" for name, value in request.headers.items()]
+    if request.body is not None:
+        lines += ["", _indented(compile_json(shown["body"])(question))]
+    return "\n".join(lines)
+
+
+def _shown_response(recording: Recording, clean: Callable[[str], str]) -> str:
+    if (response := recording.response) is None:
+        return ""
+    body = recording.body
+    if (document := _parsed(body)) is not None:
+        # Written out again, so that no escape of the server's choosing hides a secret from the cleaner.
+        body = _indented(document) if len(body) <= _LONGEST_INDENTED else json.dumps(document, ensure_ascii=False)
+    elif any(MASK in clean(pieces.found) for pieces in suggestions.delta_paths(_events(body))):
+        body = "The events are not shown: joined, they spell one of the target's secrets."
+    body = clean(body)
+    if len(body) > SHOWN_CHARACTERS:
+        body = f"{body[:SHOWN_CHARACTERS]}\n… and {len(body) - SHOWN_CHARACTERS:,} more characters"
+    status = f"HTTP {response.status} {responses.get(response.status, '')}".rstrip()
+    return f"{status}\nContent-Type: {one_line(clean(response.headers.get('Content-Type', 'none')))}\n\n{body}".strip()
+
+
+def _suggest(target: ResolvedTarget, question: Question, recording: Recording, reply: Reply) -> list[Suggestion]:
+    if recording.response is None or recording.response.status >= 300:
+        return []
+    body = recording.body
+    if (document := _parsed(body)) is None:
+        found = suggestions.delta_paths(_events(body)) if not reply.answer else []
+    elif reply.error:
+        found = suggestions.answer_paths(document, query=question.text)
+    else:
+        found = [] if reply.sources else suggestions.sources_paths(document)
+        found += suggestions.confidence_paths(document) if reply.confidence is None else []
+    return [suggestion for suggestion in found if suggestion.path != target.snapshot.get(suggestion.setting)]
+
+
+def _events(body: str) -> list[Any]:
+    """Each event's JSON or, where it holds none, its text."""
+    parser = EventParser()
+    events = [event.data for event in parser.feed(body.encode(errors="replace")) + parser.finish()]
+    return [parsed if isinstance(parsed := _parsed(data), dict | str) else data for data in events if data != "[DONE]"]
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _indented(document: Any) -> str:
+    try:
+        return json.dumps(document, ensure_ascii=False, indent=2)
+    except RecursionError:
+        return "The JSON is nested too deep to be shown."

@@ -1,0 +1,20 @@
+"""Submits a page's form as a browser would: with what it shows, and the changes given."""
+
+from django.forms import CheckboxInput
+
+
+def shown_in(page):
+    data = {}
+    for field in page.context["form"]:
+        value = field.value()
+        if value is not None and (value or not isinstance(field.field.widget, CheckboxInput)):
+            data[field.html_name] = str(value).replace("\n", "\r\n")
+    return data
+
+
+def submit(client, url, /, **changes):
+    return client.post(url, shown_in(client.get(url)) | changes, follow=True)
+
+
+def errors_in(page):
+    return {name: " ".join(messages) for name, messages in page.context["form"].errors.items()}
