@@ -56,7 +56,7 @@ def accept_results(*, run: Run, query_ids: Collection[UUID], actor: str, note: s
 def earn_references(results: QuerySet[Result]) -> None:
     """Guard these queries by their passing results from now on, with no lock."""
     if copy_rows(results, into=Entry, same=COPIED, grader=F("run__grader")):
-        newest = Entry.objects.filter(baseline=None, query=OuterRef("pk")).order_by("-pk").values("pk")[:1]
+        newest = Entry.objects.filter(baseline=None, file=None, query=OuterRef("pk")).order_by("-pk").values("pk")[:1]
         Query.objects.filter(pk__in=results.values("query")).update(earned=Subquery(newest))
 
 

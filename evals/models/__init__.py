@@ -1,7 +1,7 @@
 """The tables of queries, targets, runs, baselines and alerts."""
 
 from evals.models.alerts import Alert, AlertEvent
-from evals.models.baselines import Baseline, Entry
+from evals.models.baselines import Baseline, BaselineFile, Entry
 from evals.models.judgements import Judgement
 from evals.models.queries import Query, Revision, Upload
 from evals.models.runs import Result, Run, RunRules
@@ -12,6 +12,7 @@ __all__ = [
     "Alert",
     "AlertEvent",
     "Baseline",
+    "BaselineFile",
     "Entry",
     "Judgement",
     "Night",

@@ -48,10 +48,26 @@ class Baseline(Immutable):
         return self.passed / self.total if self.total else None
 
 
+class BaselineFile(Immutable):
+    """A baseline that was read from a file, for the runs that name it. It never becomes the namespace's own."""
+
+    name = models.TextField()
+    digest = models.CharField(max_length=32)
+    total = models.PositiveIntegerField()
+    passed = models.PositiveIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["namespace", "digest"], name="baseline_file_once")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Entry(Immutable):
-    """How a query did, with its own copy of the answers. One with no baseline is a reference earned by passing."""
+    """How a query did, with its own copy of the answers. With no baseline or file, it was earned by passing."""
 
     baseline = models.ForeignKey(Baseline, null=True, on_delete=models.CASCADE, related_name="entries", db_index=False)
+    file = models.ForeignKey(BaselineFile, null=True, on_delete=models.CASCADE, related_name="entries")
     query = models.ForeignKey("Query", on_delete=models.RESTRICT, related_name="+")
     revision = models.ForeignKey("Revision", on_delete=models.RESTRICT, related_name="+", **UNINDEXED)
     outcome = models.CharField(max_length=20, choices=choices(Outcome))

@@ -81,6 +81,10 @@ class Revision(Owned):
     def __str__(self) -> str:
         return f"Version {self.version}"
 
+    @classmethod
+    def current(cls) -> models.QuerySet["Revision"]:
+        return cls.objects.filter(version=models.F("query__version"))
+
     @property
     def spec(self) -> QuerySpec:
         return QuerySpec.model_validate(self.content)

@@ -58,6 +58,7 @@ class Run(Owned):
     rules = models.JSONField(default=dict)
     grader = models.CharField(max_length=300, blank=True)
     baseline = models.ForeignKey("Baseline", null=True, on_delete=models.RESTRICT, related_name="+")
+    baseline_file = models.ForeignKey("BaselineFile", null=True, on_delete=models.RESTRICT, related_name="+")
     snapshot_digest = models.CharField(max_length=32, blank=True)
 
     lease = models.UUIDField(null=True)

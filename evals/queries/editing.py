@@ -1,6 +1,7 @@
 """The one way that queries are created and changed, so that each change leaves a revision."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from uuid import NAMESPACE_OID, UUID, uuid4, uuid5
 
 from django.db import IntegrityError, connection, transaction
 from django.utils import timezone
@@ -13,7 +14,7 @@ from integrations.provider.chat import has_chat_model
 from tenants import audit
 from tenants.errors import Refused
 from tenants.models import Namespace, Owned
-from tenants.scoping import require_scope
+from tenants.scoping import across_namespaces, require_scope
 from tenants.text import one_line
 
 WRITTEN_COLUMNS = [
@@ -55,9 +56,11 @@ def save_queries(
     """
     namespace.lock()
     stored = Query.objects.in_bulk([query.pk for query, _ in edits if query])
+    new_ids = iter(_new_ids(namespace, [spec for query, spec in edits if not query]))
+    blank = {"namespace": namespace, "origin": origin, "status": Status.PENDING}
     saved, written, moved = [], [], []
     for given, spec in edits:
-        query = stored[given.pk] if given else Query(namespace=namespace, origin=origin, status=Status.PENDING)
+        query = stored[given.pk] if given else Query(id=next(new_ids), **blank)
         if given and given.version != query.version:
             raise Refused(f"“{query}” was changed by someone else just now. Look at it again, then repeat your change.")
         before, imported_before = query.status, query.imported_version
@@ -79,6 +82,16 @@ def save_queries(
     if unguarded := [query.pk for query, before in moved if before == Status.GOLDEN]:
         alerts.release(query_ids=unguarded, resolution="Its queries are no longer golden.")
     return saved
+
+
+def _new_ids(namespace: Namespace, specs: Sequence[QuerySpec]) -> Iterator[UUID]:
+    """The same in every installation where they can be, so that a committed baseline file changes little."""
+    wanted = [uuid5(NAMESPACE_OID, f"{namespace.slug} {spec.id or spec.match_key}") for spec in specs]
+    with across_namespaces():
+        taken = set(Query.objects.filter(pk__in=wanted).values_list("pk", flat=True))
+    for query_id in wanted:
+        yield uuid4() if query_id in taken else query_id
+        taken.add(query_id)
 
 
 def _apply(spec: QuerySpec, query: Query) -> None:

@@ -8,7 +8,7 @@ from evals.grading.attempts import Attempt
 from evals.models import Baseline, Result, Run
 from evals.queries.spec import Status
 from evals.reports.data import results_of
-from evals.rules.asking import graded, typical_confidence
+from evals.rules.asking import best_answer, graded, typical_confidence
 from evals.rules.summary import Figures, Summary, Tally
 from evals.rules.terms import PASSES_TO_PROMOTE, AlertType, Change, Outcome
 from evals.runs.summaries import regraded_entries
@@ -23,6 +23,8 @@ def report(run: Run) -> Iterator[str]:
     yield "=== Nightly Eval Report ==="
     yield f"Namespace: {run.namespace.slug} ({one_line(run.namespace.name)})"
     yield f"Date: {run.started_at or run.created_at:%Y-%m-%d %H:%M}"
+    if run.label:
+        yield f"Label: {one_line(run.label)}"
     if run.state != Run.State.COMPLETE:
         yield f"Run {run.pk} did not complete ({run.state}). {run.note}"
         return
@@ -49,7 +51,7 @@ def report(run: Run) -> Iterator[str]:
 
 
 def lock_report(baseline: Baseline) -> Iterator[str]:
-    rate = _percent(baseline.pass_rate)
+    rate = percent(baseline.pass_rate)
     yield f"Locked baseline {baseline.number}: {baseline.passed} of {baseline.total} passed ({rate})."
     failures = baseline.entries.filter(outcome=Outcome.FAILED).select_related("revision")
     if count := failures.count():
@@ -66,7 +68,7 @@ def _counts(tally: Tally) -> Iterator[str]:
     rows = [("Passed", tally.passed), ("Failed", tally.failed), ("Flaky", tally.flaky), ("Errors", tally.errors)]
     for label, count in rows:
         if tally.total and (count or label in ("Passed", "Failed")):
-            yield f"{label}: {count} ({_percent(count / tally.total)})"
+            yield f"{label}: {count} ({percent(count / tally.total)})"
 
 
 def _figures(f: Figures) -> Iterator[str]:
@@ -84,7 +86,7 @@ def _official(summary: Summary) -> Iterator[str]:
     if summary.approved.total:
         official = summary.official
         yield (
-            f"Official score: {official.passed} of {official.total} ({_percent(official.pass_rate)}), "
+            f"Official score: {official.passed} of {official.total} ({percent(official.pass_rate)}), "
             f"with {summary.approved.total} approved"
         )
     if len(summary.by_dimension) > 1:
@@ -98,9 +100,9 @@ def _comparison(summary: Summary) -> Iterator[str]:
         yield "No golden query ran, so nothing was compared with a baseline."
         return
     if before is None:
-        yield f"Baseline: none -> Current: {_percent(now)}"
+        yield f"Baseline: none -> Current: {percent(now)}"
     else:
-        yield f"Baseline: {_percent(before)} -> Current: {_percent(now)} ({round((now - before) * 100):+d}%)"
+        yield f"Baseline: {percent(before)} -> Current: {percent(now)} ({round((now - before) * 100):+d}%)"
     told = (Change.REGRESSION, Change.IMPROVEMENT, Change.NEW_FAILURE)
     if any(summary.changes.get(change) for change in told):
         counts = (counted(summary.changes.get(change, 0), change.replace("_", " ")) for change in told)
@@ -170,7 +172,7 @@ def _explanation(result: Result) -> Iterator[str]:
     elif result.outcome == Outcome.FAILED:
         yield from _misses(result.first)
         if result.entry:
-            yield f"    Baseline: {one_line(_passing_answer(result.entry.history), ANSWER_CHARS)}"
+            yield f"    Baseline: {one_line(best_answer(result.entry.history).reply.answer, ANSWER_CHARS)}"
         yield f"    Today:    {one_line(result.first.reply.answer, ANSWER_CHARS)}"
 
 
@@ -181,16 +183,12 @@ def _misses(attempt: Attempt) -> Iterator[str]:
             yield f"    {label + ':':<9} {one_line(check.expected)} ({one_line(check.reason)})"
 
 
-def _passing_answer(log: list[Attempt]) -> str:
-    return max(graded(log), key=lambda attempt: bool(attempt.passed)).reply.answer
-
-
 def _heading(title: str) -> Iterator[str]:
     yield ""
     yield f"=== {title} ==="
 
 
-def _percent(share: float | None) -> str:
+def percent(share: float | None) -> str:
     """Never 100% while something fails, nor 0% while something passes."""
     if share is None:
         return "n/a"

@@ -1,4 +1,4 @@
-"""Runs, results and baselines as JSON: the shapes that the commands print and the API gives."""
+"""Runs and results as JSON: the shapes that the commands print and the API gives."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -8,9 +8,8 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from evals.models import Baseline, Result, Run
+from evals.models import Result, Run
 from evals.rules.summary import Tally
-from evals.rules.terms import Outcome
 from tenants.scoping import within
 
 
@@ -76,26 +75,6 @@ def stream_runs(runs: Iterable[Run]) -> Iterator[str]:
             yield f"{',' if place else ''}\n{json.dumps(result_json(result))}"
         yield "]}"
     yield "]}\n"
-
-
-def baseline_json(baseline: Baseline) -> dict[str, Any]:
-    entries = baseline.entries.order_by("query_id").values_list(
-        "query_id", "outcome", "confidence", "revision__content"
-    )
-    return {
-        "pass_rate": baseline.pass_rate,
-        "updated_at": timestamp(baseline.locked_at),
-        "total_queries": baseline.total,
-        "results": {
-            str(query_id): {
-                "passed": outcome == Outcome.PASSED,
-                "confidence": confidence,
-                "outcome": outcome,
-                "query": content["query"],
-            }
-            for query_id, outcome, confidence, content in entries
-        },
-    }
 
 
 def timestamp(moment: datetime | None) -> str | None:

@@ -27,6 +27,11 @@ def first_answer(log: Sequence[Attempt]) -> Attempt:
     return next(iter(graded(log)), None) or max(reversed(log), key=lambda attempt: bool(attempt.reply.answer))
 
 
+def best_answer(log: Sequence[Attempt]) -> Attempt:
+    """The attempt that stands for a reference: the one that passed, if any did."""
+    return next((attempt for attempt in log if attempt.passed), None) or first_answer(log)
+
+
 def outcome_of(log: Sequence[Attempt], *, failures_needed: int = 1) -> Outcome:
     verdicts = [attempt.passed for attempt in graded(log)]
     if any(verdicts):

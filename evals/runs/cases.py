@@ -54,8 +54,11 @@ def load_cases(run: Run, revision_ids: Sequence[int]) -> list[Case]:
         .order_by()
         .values_list("query_id", "outcome", "log")
     }
-    locked = _entries(run, Q(baseline=run.baseline_id, query__in=query_ids)) if run.baseline_id else {}
-    earned = _entries(run, Q(pk__in=[row[4] for row in rows if row[4]]))
+    if run.baseline_file_id:
+        locked, earned = _entries(run, Q(file=run.baseline_file_id, query__in=query_ids)), {}
+    else:
+        locked = _entries(run, Q(baseline=run.baseline_id, query__in=query_ids)) if run.baseline_id else {}
+        earned = _entries(run, Q(pk__in=[row[4] for row in rows if row[4]]))
     cases = []
     for query_id, revision_id, content, fingerprint, _ in rows:
         outcome, log = saved.get(query_id, ("", []))

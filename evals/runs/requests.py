@@ -29,12 +29,14 @@ class RunRequest(BaseModel):
     retry_of: UUID | None = None
     # Ask nothing: grade this run's stored answers by today's checks.
     regrade_of: UUID | None = None
+    # Compare with this `BaselineFile`, and with nothing that the namespace has locked or earned.
+    baseline_file: int | None = None
     # A name for what is being tried, such as a commit.
     label: Label = ""
 
     @property
     def staging(self) -> bool:
-        return self.url is not None or self.target != Target.DEFAULT or self.regrade_of is not None
+        return self.url is not None or self.target != Target.DEFAULT or bool(self.regrade_of or self.baseline_file)
 
 
 def new_run(*, namespace: Namespace, request: RunRequest, actor: str) -> Run:
@@ -50,6 +52,7 @@ def new_run(*, namespace: Namespace, request: RunRequest, actor: str) -> Run:
         request=request.model_dump(mode="json", exclude_defaults=True),
         staging=request.staging,
         locking=request.lock,
+        baseline_file_id=request.baseline_file,
     )
 
 

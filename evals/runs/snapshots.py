@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 
 from evals.judge import grader_signature
 from evals.models import Baseline, Result, Revision, Run, RunRules
@@ -41,7 +41,7 @@ class Snapshot:
 
 
 def take_snapshot(request: RunRequest) -> Snapshot:
-    current = Revision.objects.filter(query__status__in=RUNS_NIGHTLY, version=F("query__version")).order_by("id")
+    current = Revision.current().filter(query__status__in=RUNS_NIGHTLY).order_by("id")
     return Snapshot(
         revision_ids=_answered(current, request.regrade_of)
         if request.regrade_of
@@ -51,7 +51,7 @@ def take_snapshot(request: RunRequest) -> Snapshot:
         else usable_target(request),
         rules=RunRules.current(),
         grader=grader_signature(),
-        baseline=Baseline.current(),
+        baseline=None if request.baseline_file else Baseline.current(),
     )
 
 

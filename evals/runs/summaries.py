@@ -66,11 +66,12 @@ def _figures(results: QuerySet[Result]) -> Figures:
 
 def _baseline_pass_rate(run: Run) -> float | None:
     """As today's grader sees the baseline's answers."""
-    if not run.baseline or not run.baseline.total:
+    baseline = run.baseline_file or run.baseline
+    if not baseline or not baseline.total:
         return None
-    if not run.baseline.entries.exclude(grader=run.grader).exists():
-        return run.baseline.pass_rate
+    if not baseline.entries.exclude(grader=run.grader).exists():
+        return baseline.passed / baseline.total
     compared = Result.objects.filter(run=run).exclude(baseline_outcome="")
-    passed_then = run.baseline.entries.filter(outcome=Outcome.PASSED, query__in=compared.values("query")).count()
+    passed_then = baseline.entries.filter(outcome=Outcome.PASSED, query__in=compared.values("query")).count()
     passed_now = compared.filter(baseline_outcome=Outcome.PASSED).count()
-    return (run.baseline.passed - passed_then + passed_now) / run.baseline.total
+    return (baseline.passed - passed_then + passed_now) / baseline.total

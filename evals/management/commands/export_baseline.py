@@ -1,13 +1,12 @@
 """`export_baseline`: a baseline as JSON."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandParser
 
+from evals.baseline_files import baseline_text
 from evals.models import Baseline
-from evals.reports.data import baseline_json
 from tenants.commands import NamespaceCommand
 from tenants.errors import Refused
 from tenants.files import write_file
@@ -27,7 +26,7 @@ class Command(NamespaceCommand):
         baseline = Baseline.current() if number is None else Baseline.objects.filter(number=number).first()
         if not baseline:
             raise Refused(f"{namespace.slug} has no such baseline. `nightly_eval --lock-baseline` locks one.")
-        text = json.dumps(baseline_json(baseline), indent=2, ensure_ascii=False) + "\n"
+        text = baseline_text(baseline)
         if options["file"] == "-":
             self.stdout.write(text)
         else:

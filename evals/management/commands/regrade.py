@@ -7,7 +7,7 @@ from uuid import UUID
 from django.core.management.base import CommandParser
 
 from evals.models import Run
-from evals.reports.shell import add_report_options, print_runs
+from evals.reports.shell import add_report_options, check_report_files, print_runs
 from evals.runs.driving import run_now
 from evals.runs.requests import RunRequest
 from tenants.commands import NamespaceCommand
@@ -23,6 +23,7 @@ class Command(NamespaceCommand):
         add_report_options(parser)
 
     def handle_namespace(self, namespace: Namespace, **options: Any) -> None:
+        check_report_files(options)
         earlier = Run.named(options["run"])
         earlier.require_complete()
         runs = run_now(namespaces=[namespace], request=RunRequest(regrade_of=earlier.pk), actor=self.actor)

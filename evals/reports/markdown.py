@@ -1,0 +1,96 @@
+"""A summary for a pull request's comment."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from evals.models import Result, Run
+from evals.reports.console import percent
+from evals.reports.data import results_of
+from evals.rules.asking import best_answer
+from evals.rules.terms import Change, ExitCode
+from tenants.scoping import within
+from tenants.text import counted, one_line
+
+# GitHub refuses a comment of over 65,536 characters.
+MAX_CHARS = 60_000
+ANSWER_CHARS = 600
+VERDICTS = {
+    ExitCode.OK: "✅ nothing got worse",
+    ExitCode.WORSE: "❌ quality got worse",
+    ExitCode.REFUSED: "⚠️ the baseline was not locked",
+}
+SECTIONS = {
+    Change.REGRESSION: "Regressions",
+    Change.NEW_FAILURE: "New failures",
+    Change.CONFIDENCE_DROP: "Confidence drops",
+    Change.IMPROVEMENT: "Improvements",
+}
+
+
+def markdown(runs: Sequence[Run]) -> str:
+    parts = []
+    for run in runs:
+        with within(run.namespace):
+            parts.append("\n\n".join(_blocks(run, room=MAX_CHARS // len(runs))))
+    return "\n\n".join(parts or ["## Planara Eval: ⚠️ there was nothing to run"]) + "\n"
+
+
+def _blocks(run: Run, room: int) -> Iterator[str]:
+    head = "\n\n".join(_head(run))
+    yield head
+    room -= len(head)
+    if run.state != Run.State.COMPLETE or (run.locking and not run.note):
+        return
+    for change, title in SECTIONS.items():
+        if left := run.summary.changes.get(change, 0):
+            yield f"### {title} ({left})"
+            for result in results_of(run).filter(change=change).select_related("entry").iterator(chunk_size=100):
+                block = "\n".join(_result(result))
+                if (room := room - len(block) - 2) < 0:
+                    yield f"… and {left} more, which `--json` lists."
+                    break
+                left -= 1
+                yield block
+
+
+def _head(run: Run) -> Iterator[str]:
+    verdict = VERDICTS.get(run.exit_code) if run.exit_code is not None else None
+    yield f"## Planara Eval, {_code(run.namespace.slug)}: {verdict or '⚠️ could not tell'}"
+    if run.label:
+        yield f"Label: {_code(run.label)}"
+    if run.state == Run.State.COMPLETE:
+        summary = run.summary
+        rows = ["| Queries | Total | Passed | Flaky | Failed | Errors | Pass rate |", "|---" + "|--:" * 6 + "|"]
+        for name, tally in (("Golden", summary.golden), ("Approved", summary.approved), ("Trial", summary.trial)):
+            if tally.total or name == "Golden":
+                cells = (name, tally.total, tally.passed, tally.flaky, tally.failed, tally.errors)
+                rows.append(f"| {' | '.join(map(str, cells))} | {percent(tally.pass_rate)} |")
+        yield "\n".join(rows)
+        counts = (counted(summary.changes.get(change, 0), change.replace("_", " ")) for change in SECTIONS)
+        before = "none" if summary.baseline_pass_rate is None else percent(summary.baseline_pass_rate)
+        yield f"Baseline: {before}. Now: {percent(summary.golden.pass_rate)}. {', '.join(counts)}."
+    if run.alerts:
+        yield "\n".join(f"- **{alert.severity}**: {_code(alert.message, 1000)}" for alert in run.alerts)
+    elif run.note:
+        yield _code(run.note, 1000)
+
+
+def _result(result: Result) -> Iterator[str]:
+    yield f"- {_code(result.revision.content['query'], ANSWER_CHARS)}"
+    if result.change == Change.CONFIDENCE_DROP and result.entry:
+        yield f"  - Confidence: {result.entry.confidence:.2f} before, {result.confidence:.2f} after"
+    elif result.change != Change.IMPROVEMENT:
+        for check in [check for check in result.first.checks if check.passed is False][:10]:
+            yield f"  - Missed {_code(check.expected)}: {_code(check.reason)}"
+        if result.entry:
+            yield f"  - Before: {_code(best_answer(result.entry.history).reply.answer, ANSWER_CHARS)}"
+        yield f"  - After: {_code(result.first.reply.answer, ANSWER_CHARS)}"
+
+
+def _code(text: str, limit: int = 200) -> str:
+    """Only in a code span does text stay text: elsewhere even an escaped @name is a mention."""
+    line = one_line(text, limit)
+    if not line:
+        return "(nothing)"
+    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
+    return f"`{line}`" if len(fence) == 1 else f"{fence} {line} {fence}"
