@@ -9,6 +9,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, get_commands
 from django.db import OperationalError
 
+from evals.evidence.gate import command as offline
 from planara_eval.database.schema import prepare_schema
 from tenants.errors import Refused
 
@@ -23,6 +24,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     command = sys.argv[1] if len(sys.argv) > 1 else "help"
     try:
+        if command == "compare_runs":
+            sys.exit(offline.main(sys.argv[2:]))
         django.setup()
         if command not in BUILT_IN and command not in get_commands():
             print(f"There is no command {command!r}. `planara-eval help` lists them.", file=sys.stderr)
