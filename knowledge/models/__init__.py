@@ -1,11 +1,16 @@
 """The tables of documents and of the search over them."""
 
 from knowledge.models.documents import Chunk, Document, DocumentRevision, SourceFile, Upload
+from knowledge.models.search import Embedding, Question, SearchIndex, TuningVersion
 
 __all__ = [
     "Chunk",
     "Document",
     "DocumentRevision",
+    "Embedding",
+    "Question",
+    "SearchIndex",
     "SourceFile",
+    "TuningVersion",
     "Upload",
 ]

@@ -1,0 +1,96 @@
+"""Reads a query: its terms and codes, and what the tuning adds to them."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from facts.languages import ENGLISH, guess_language
+from knowledge.search.corpus import Corpus
+from knowledge.search.words import code_key, is_code, keys, words
+from knowledge.tuning.document import Association, FaultCode, Tuning
+
+# A part number typed with spaces has at most this many groups.
+MAX_GROUPS = 4
+
+
+@dataclass(frozen=True)
+class Term:
+    word: str
+    keys: frozenset[str]  # its stem in each language of the manuals, since a query is too short to tell its own
+    is_code: bool = False
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """An entry of the tuning that applies: the query's terms that called for it, and the terms that it adds."""
+
+    entry: Association | FaultCode
+    cause: frozenset[str]
+    text: str
+    terms: tuple[Term, ...]
+
+
+@dataclass(frozen=True)
+class Parsed:
+    terms: tuple[Term, ...]
+    expansions: tuple[Expansion, ...]
+    text: str  # what is embedded
+
+
+class Parser:
+    def __init__(self, corpus: Corpus, tuning: Tuning) -> None:
+        self.corpus = corpus
+        self.languages = corpus.languages or [ENGLISH]
+        self.codes = {code_key(entry.code): entry for entry in tuning.fault_codes}
+        self.associations: dict[str, list[Association]] = defaultdict(list)
+        for entry in tuning.ontology:
+            # By its first word that counts, so that a query is held against few of them.
+            for key in next(filter(None, map(self._keys, words(entry.term))), ()):
+                self.associations[key].append(entry)
+
+    def parse(self, query: str) -> Parsed:
+        terms = self.terms(query)
+        held = frozenset().union(*(term.keys for term in terms))
+        expansions = []
+        for entry in dict.fromkeys(entry for key in sorted(held) for entry in self.associations.get(key, ())):
+            needed = self.terms(entry.term)
+            if needed and all(term.keys & held for term in needed):
+                cause = frozenset(term.word for term in terms if any(term.keys & other.keys for other in needed))
+                expansions.append(Expansion(entry, cause, entry.expansion, self.terms(entry.expansion)))
+        for term in terms:
+            if term.is_code and (code := self.codes.get(code_key(term.word))):
+                expansions.append(Expansion(code, frozenset([term.word]), code.meaning, self.terms(code.meaning)))
+        return Parsed(terms, tuple(expansions), " ".join([query, *(added.text for added in expansions)]).strip())
+
+    def terms(self, text: str) -> tuple[Term, ...]:
+        language = guess_language(text)
+        found: dict[frozenset[str], Term] = {}
+        for term in self._read(words(text)):
+            # A small word of the query's own language is left out, though it may be a word in another.
+            if term.keys and (term.is_code or keys(term.word, language)):
+                found.setdefault(term.keys, term)
+        return tuple(found.values())
+
+    def _read(self, left: list[str]) -> Iterator[Term]:
+        while left:
+            size = next((size for size in range(MAX_GROUPS, 0, -1) if self._is_known_code(left[:size])), 0)
+            size = min(size, len(left))
+            word, left = " ".join(left[: size or 1]), left[size or 1 :]
+            if size or is_code(word):
+                yield Term(word, frozenset([code_key(word)]), is_code=True)
+            else:
+                whole = Term(word, self._keys(word))
+                if "-" not in word or any(key in self.corpus for key in whole.keys):
+                    yield whole
+                if "-" in word:
+                    yield from (replace(whole, word=part, keys=self._keys(part)) for part in word.split("-"))
+
+    def _is_known_code(self, group: list[str]) -> bool:
+        """Whether these words, put together, are a code of the tuning or the manuals: “E 102” for E-102."""
+        key = "".join(group).replace("-", "")
+        is_spaced_code = len(group[0]) <= 3 or not group[0].isalpha()
+        return key in self.codes or (is_spaced_code and is_code(key) and key in self.corpus)
+
+    def _keys(self, word: str) -> frozenset[str]:
+        spellings = [keys(word, language) for language in self.languages]
+        return frozenset(spelling[0] for spelling in spellings if spelling)

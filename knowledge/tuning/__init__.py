@@ -1,0 +1,1 @@
+"""A namespace's ontology, fault codes, retrieval settings and prompt notes, as one versioned document."""

@@ -1,0 +1,68 @@
+"""Reads the tuning in force, and changes it against the version that the caller saw."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import TextField
+from django.db.models.functions import Cast
+
+from knowledge.models import TuningVersion
+from knowledge.tuning import files
+from knowledge.tuning.document import Tuning
+from tenants import audit
+from tenants.errors import Refused
+from tenants.models import Namespace
+from tenants.scoping import within
+from tenants.text import storable
+
+
+class Versioned(NamedTuple):
+    version: int  # 0 until the first change
+    tuning: Tuning
+
+
+class StaleTuning(Refused):
+    """The tuning was changed after the caller read it."""
+
+
+def current_tuning() -> Versioned:
+    row = TuningVersion.objects.values_list("number", Cast("content", TextField())).first()
+    return Versioned(row[0], _parsed(row[1])) if row else Versioned(0, Tuning())
+
+
+@lru_cache(maxsize=32)
+def _parsed(content: str) -> Tuning:
+    # Every search reads the tuning, and validating thousands of entries takes longer than the search.
+    return Tuning.model_validate_json(content)
+
+
+def change_tuning(*, namespace: Namespace, tuning: Tuning, expected_version: int, actor: str, reason: str = "") -> int:
+    """Make `tuning` the next version, unless it is the same as this one. Returns the version now in force."""
+    with transaction.atomic():
+        namespace.lock()
+        version, before = current_tuning()
+        if version != expected_version:
+            raise StaleTuning(
+                f"The tuning is now at version {version}, and this change was made to version {expected_version}. "
+                "Look at what changed, and make yours again."
+            )
+        if tuning == before:
+            return version
+        files.check_folder(namespace)
+        content, reason = tuning.model_dump(mode="json"), storable(reason)
+        TuningVersion.objects.create(
+            namespace=namespace, number=version + 1, content=content, reason=reason, created_by=actor
+        )
+        summary = f"Version {version + 1}. {reason}".strip()
+        audit.record(namespace=namespace, actor=actor, action="tuning.changed", summary=summary)
+        # Only once it is true: the file must never hold a version that was rolled back.
+        transaction.on_commit(lambda: write_tuning_file(namespace), robust=True)
+    return version + 1
+
+
+def write_tuning_file(namespace: Namespace) -> None:
+    """Bring the namespace's file up to date, if the operator named a folder."""
+    with transaction.atomic(), within(namespace):
+        namespace.lock()
+        files.write(namespace, *current_tuning())

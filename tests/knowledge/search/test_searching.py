@@ -1,0 +1,154 @@
+import pytest
+from django_scopes import ScopeError
+from hypothesis import given
+from hypothesis import strategies as st
+
+from knowledge.models import Embedding, Question, TuningVersion
+from knowledge.search.corpus import Passage
+from knowledge.search.questions import add_questions
+from knowledge.search.searching import Searcher, search
+from knowledge.tuning.document import Tuning
+from knowledge.tuning.versions import change_tuning
+from tenants.errors import Refused
+from tenants.scoping import within
+from tests.support.manuals import shelve
+
+WINTER = Tuning().but(ontology=[{"term": "winterize", "expansion": "storing vapor separator drain flush"}])
+
+
+def ids(found):
+    return [hit.chunk_id for hit in found.hits]
+
+
+def test_a_hit_says_why_it_ranks_where_it_does(namespace, manual):
+    found = search("How do I remove thermostats from a kayak?", 3, namespace=namespace)
+    best = found.hits[0]
+    assert (best.chunk_id, best.document_id, best.rank, len(found.hits)) == ("thermostat", "manual", 1, 3)
+    assert (best.why.words, best.why.heading_words) == (("remove", "thermostats"), ("thermostats",))
+    assert best.score == pytest.approx(best.why.keywords + best.why.vectors)
+    assert found.missing_terms == ("kayak",)
+    assert 0.4 < best.coverage < 0.7
+    assert found.hits[1].coverage == 0
+
+
+@pytest.mark.parametrize("code", ["E-102", "e102", "E 102", "E‑102", "(E102)", "Ｅ１０２", "E102/E999"])
+def test_a_fault_code_beats_a_chunk_that_shares_all_other_words(namespace, manual, code):
+    best = search(f"The engine shows fault code {code} when oil pressure is low", namespace=namespace).hits[0]
+    assert best.chunk_id == "e102"
+    assert best.why.exact > 0
+
+
+@pytest.mark.parametrize("number", ["6G1-44352-00", "6g14435200", "6G1 44352 00"])
+def test_a_part_number_is_not_its_neighbour(namespace, manual, number):
+    found = search(f"water pump housing {number}", namespace=namespace)
+    assert [hit.chunk_id for hit in found.hits if hit.why.codes] == ["impeller"] == ids(found)[:1]
+
+
+def test_an_unknown_code_matches_nothing(namespace, manual):
+    found = search("E-1020", namespace=namespace)
+    assert found.codes == found.missing_terms == ("e-1020",)
+    assert not any(hit.coverage for hit in found.hits)
+
+
+def test_a_model_name_on_many_pages_is_no_exact_match(namespace, embeddings):
+    pages = {f"p{n}": ("F150", f"Notice number {n}.") for n in range(12)}
+    shelve(namespace, pages | {"oil": ("Oil", "Change the oil filter.")})
+    assert ids(search("F150 oil filter change", namespace=namespace))[0] == "oil"
+
+
+def test_the_ontology_applies_to_any_form_of_its_term(namespace, manual):
+    query = "Winterizing the engine"
+    assert ids(search(query, namespace=namespace))[0] != "storage"
+    change_tuning(namespace=namespace, tuning=WINTER, expected_version=0, actor="ann")
+    found = search(query, namespace=namespace)
+    assert (ids(found)[0], found.associations, found.tuning_version) == ("storage", WINTER.ontology, 1)
+    assert "separator" in found.hits[0].why.added_words
+    assert found.hits[0].coverage > 0.5
+    assert not search("engine oil", namespace=namespace).associations
+
+
+@pytest.mark.parametrize("section", ["thermostat", "cooling>THERMOSTAT", "Thermostat"])
+@pytest.mark.parametrize("code", ["E120", "flash 3", "17"])
+def test_a_mapped_code_puts_its_section_first(namespace, manual, section, code):
+    tuning = Tuning().but(fault_codes=[{"code": code, "section": section}])
+    best = Searcher(namespace).search(f"oil pressure fault {code.upper()}?", tuning=tuning).hits[0]
+    assert (best.chunk_id, best.why.mapped_codes) == ("thermostat", (code,))
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"), [("Zündkerzen", "de"), ("ZUNDKERZE wechseln", "de"), ("更换机油", "zh"), ("bujía", "es")]
+)
+def test_other_languages_match_by_keyword(namespace, manual, query, expected):
+    other = {
+        "de": ("Wartung", "Die Zündkerze ist mit dem Schlüssel zu wechseln."),
+        "zh": ("保养", "每一百小时更换机油和滤清器。"),
+        "es": ("Motor", "Cambie las bujías del motor cada año."),
+    }
+    shelve(namespace, other, "other")
+    best = Searcher(namespace).search(query, tuning=Tuning().but(vector_weight=0)).hits[0]
+    assert (best.chunk_id, best.coverage) == (expected, 1)
+
+
+def test_questions_count_by_their_weight(namespace, manual):
+    query = "Laying the engine up until spring?"
+    add_questions(namespace=namespace, questions={manual["storage"]: ["How is a boat laid up until spring?"]})
+    searcher = Searcher(namespace)
+    assert ids(searcher.search(query, tuning=Tuning().but(question_weight=0)))[0] != "storage"
+    best = searcher.search(query, tuning=Tuning().but(question_weight=5)).hits[0]
+    assert (best.chunk_id, best.why.question) == ("storage", "How is a boat laid up until spring?")
+
+
+def test_trials_save_nothing_and_embed_each_text_once(namespace, manual, embeddings):
+    searcher, stored = Searcher(namespace), Embedding.objects.count()
+    queries = ["winterize", "anode", "zinc"]
+    before = searcher.search_many(queries)
+    embeddings.texts.clear()
+    recut = [Passage(c.chunk_id, "manual", c.title, None, c.text) for c in manual.values()]
+    recut.append(Passage("anode", "manual", "Anode", None, "Scrape it."))
+    for _ in range(2):
+        tried = searcher.search_many(queries, tuning=WINTER, questions={"oil": ["Zinc?"]}, chunks={"manual": recut})
+        assert [ids(found)[0] for found in tried] == ["storage", "anode", "oil"]
+    assert len(embeddings.texts) == len(set(embeddings.texts)) <= 4
+    assert (Embedding.objects.count(), Question.objects.count(), TuningVersion.objects.count()) == (stored, 0, 0)
+    assert searcher.search_many(queries) == before
+
+
+def test_a_small_tenant_gets_its_own_chunks_beside_a_large_one(namespace, outsider, embeddings):
+    embeddings.dimensions = 16
+    with within(outsider):
+        near = shelve(outsider, {"near": ("Pump", "Prime the pump.")})["near"]
+        add_questions(namespace=outsider, questions={near: ["Prime the pump?"]})
+        row = Question.objects.values("namespace_id", "chunk_id", "chunk_digest", "text", "vector").get()
+        Question.objects.bulk_create(Question(number=n, **row) for n in range(1, 5000))
+        assert ids(search("Prime the pump", 10, namespace=outsider)) == ["near"]
+    far = shelve(namespace, {f"far{n}": ("Paint", f"Colour number {n}.") for n in range(12)})
+    add_questions(namespace=namespace, questions={far["far0"]: [f"Pump {n}?" for n in range(20)]})
+    found = set(ids(search("Prime the pump", 10, namespace=namespace)))
+    assert len(found) == 10
+    assert found < far.keys()
+    with pytest.raises(ScopeError):
+        search("Prime the pump", namespace=outsider)
+
+
+def test_nothing_to_search_needs_no_model(namespace, embeddings):
+    embeddings.error = 500
+    found = search("oil", namespace=namespace)
+    assert (found.hits, found.missing_terms) == ([], ("oil",))
+
+
+def test_an_overlong_query_is_refused(namespace):
+    with pytest.raises(Refused, match="10,000 characters"):
+        search("oil " * 3000, namespace=namespace)
+
+
+def test_any_text_gives_distinct_hits_in_order(namespace, manual):
+    searcher = Searcher(namespace)
+
+    @given(st.lists(st.text(max_size=6) | st.sampled_from(["E", "102", "-", "/", ".", " ", "oil", "\0", "\ud800"])))
+    def check(parts):
+        hits = searcher.search("".join(parts), 7, tuning=WINTER).hits
+        assert len({hit.chunk_id for hit in hits}) == (7 if "".join(parts).strip() else 0)
+        assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
+        assert all(0 <= hit.coverage <= 1 for hit in hits)
+
+    check()
