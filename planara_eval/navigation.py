@@ -14,6 +14,9 @@ SECTIONS: dict[str, list[tuple[str, str, str]]] = {
     ],
     "Evaluate": [
         ("Queries", "quiz", "evals.Query"),
+        ("Runs", "play_circle", "evals.Run"),
+        ("Baselines", "lock", "evals.Baseline"),
+        ("Alerts", "notifications", "evals.Alert"),
     ],
     "Settings": [
         ("Targets", "cable", "evals.Target"),

@@ -163,6 +163,8 @@ AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_DISABLE_ACCESS_LOG = True
 AXES_LOCKOUT_TEMPLATE = "tenants/locked_out.html"
 
+# Each is `panel(request, result)`, and gives safe HTML (or "") for a result's page, below the answers.
+PLANARA_RESULT_PANELS: list[str] = []
 UNFOLD = {
     "SITE_TITLE": "Planara Eval",
     "SITE_HEADER": "Planara Eval",

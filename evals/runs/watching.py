@@ -23,6 +23,10 @@ class Progress:
     # Nothing has taken it, or whatever held it has gone.
     unattended: bool
 
+    @property
+    def left(self) -> int:
+        return self.total - self.tally.total
+
 
 def progress_of(run: Run) -> Progress:
     tally = Tally()

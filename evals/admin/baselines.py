@@ -1,0 +1,77 @@
+"""Baselines: their history, what each holds, and its JSON."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Case, OuterRef, Subquery, When
+from django.db.models.fields.json import KeyTextTransform
+from django.http import HttpRequest, HttpResponse
+from django.utils.formats import date_format
+
+from evals.admin.records import RecordAdmin, paged
+from evals.baseline_files import baseline_text
+from evals.models import Baseline, Entry, Result
+from evals.reports.console import percent
+from evals.rules.terms import Outcome
+from evals.triage.listing import FirstMiss
+from tenants.admin.base import Request
+from tenants.text import one_line
+
+
+@admin.register(Baseline)
+class BaselineAdmin(RecordAdmin):
+    list_display = ["__str__", "passing", "locked", "locked_by", "why"]
+    list_before_template = "evals/baselines/list_tools.html"
+
+    def get_urls(self) -> list[Any]:
+        return [self.route("<int:object_id>/export/", self.export, methods=["GET"]), *super().get_urls()]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return super().changelist_view(request, {"title": "Baselines", "current": Baseline.current()})
+
+    @admin.display(description="Passed")
+    def passing(self, baseline: Baseline) -> str:
+        return f"{percent(baseline.pass_rate)} ({baseline.passed} of {baseline.total})"
+
+    def locked(self, baseline: Baseline) -> str:
+        return date_format(baseline.locked_at, "D j M Y, H:i T")
+
+    @admin.display(description="Note")
+    def why(self, baseline: Baseline) -> str:
+        return one_line(baseline.note, 100)
+
+    def detail(self, request: Request, baseline: Baseline) -> HttpResponse:
+        earlier = Baseline.objects.filter(number__lt=baseline.number).first()
+        worst_first = Case(When(outcome=Outcome.FAILED, then=0), When(outcome=Outcome.FLAKY, then=1), default=2)
+        entries = baseline.entries.order_by(worst_first, "revision_id")
+        page = paged(request, entries.values_list("pk", flat=True))
+        then = Entry.objects.filter(baseline=earlier.pk if earlier else 0, query=OuterRef("query"))
+        source = Result.objects.filter(run=baseline.run_id, query=OuterRef("query"), outcome=OuterRef("outcome"))
+        rows = entries.filter(pk__in=list(page)).values(
+            "outcome",
+            "confidence",
+            text=KeyTextTransform("query", "revision__content"),
+            miss=FirstMiss("log"),
+            before=Subquery(then.values("outcome")),
+            result_id=Subquery(source.values("pk")),
+        )
+        return self.render(
+            request,
+            "evals/baselines/detail.html",
+            title=str(baseline),
+            original=baseline,
+            baseline=baseline,
+            current=Baseline.current(),
+            earlier=earlier,
+            page=page,
+            rows=list(rows),
+        )
+
+    def export(self, request: Request, object_id: int) -> HttpResponse:
+        baseline = self.row(request, object_id)
+        name = f"{request.namespace.slug}-baseline-{baseline.number}.json"
+        return HttpResponse(
+            baseline_text(baseline),
+            content_type="application/json",
+            headers={"Content-Disposition": f'attachment; filename="{name}"'},
+        )

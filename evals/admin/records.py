@@ -1,0 +1,59 @@
+"""What the pages of runs, results, baselines and alerts share: nobody adds or edits these rows by form."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Page, Paginator
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path
+
+from tenants.admin.base import OwnedAdmin, has_role
+from tenants.roles import Role
+
+PAGE_SIZE = 100
+# The most rows in a list that has no pages.
+LISTED = 200
+
+
+def paged(request: HttpRequest, rows: Any) -> Page[Any]:
+    return Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
+
+
+def ids(sent: list[str]) -> list[int]:
+    return [int(pk) for pk in sent if pk.isdecimal() and len(pk) < 19]
+
+
+def powers(request: HttpRequest) -> dict[str, bool]:
+    return {"can_review": has_role(request, Role.REVIEWER), "can_admin": has_role(request, Role.ADMIN)}
+
+
+class RecordAdmin(OwnedAdmin):
+    write_role = Role.REVIEWER
+    show_full_result_count = False
+    sortable_by = ()
+
+    class Media:
+        css = {"all": ["evals/records.css"]}
+
+    def detail(self, request: Any, row: Any) -> HttpResponse:
+        raise NotImplementedError
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> Any:
+        if request.method == "POST":
+            raise PermissionDenied
+        return self.detail(request, self.row(request, object_id))
+
+    def render(self, request: HttpRequest, template: str, **context: Any) -> TemplateResponse:
+        return super().render(request, template, **powers(request), **context)
+
+    def route(self, pattern: str, view: Callable[..., Any], **options: Any) -> URLPattern:
+        """Named as Django names its own, after the view."""
+        return path(pattern, self.page(view, **options), name=f"evals_{self.opts.model_name}_{view.__name__}")
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False

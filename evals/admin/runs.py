@@ -1,0 +1,210 @@
+"""Runs: start one, watch it, read its results, lock it, and compare two."""
+
+import json
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import F, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.formats import date_format
+
+from evals.admin.comparisons import comparison_page
+from evals.admin.records import LISTED, RecordAdmin, ids, paged, powers
+from evals.baselines import accept_results, lock_baseline
+from evals.models import Baseline, Result, Run, Target
+from evals.queries.spec import Status
+from evals.reports.console import percent
+from evals.rules.terms import AlertType, Outcome
+from evals.runs.requests import RunRequest, cancel_run, queue_run
+from evals.runs.watching import progress_of
+from evals.templatetags.verdicts import badge, duration
+from evals.triage import listing
+from evals.triage.headlines import headline
+from tenants.admin.base import Request, actor_of, form_page
+from tenants.errors import Refused
+from tenants.roles import Role
+from tenants.text import counted, one_line
+
+HEADLINED = (AlertType.REGRESSION, AlertType.NEW_FAILURE)
+
+
+class StartForm(forms.Form):
+    target = forms.CharField(required=False)
+    label = forms.CharField(required=False, max_length=200)
+
+
+class LockForm(forms.Form):
+    note = forms.CharField(required=False, max_length=500, help_text="Why, for the history of baselines.")
+    leave_out_errors = forms.BooleanField(
+        label="Leave out the queries that ended in error",
+        error_messages={"required": "Tick this, or go back and retry the errors first."},
+    )
+
+
+@admin.register(Run)
+class RunAdmin(RecordAdmin):
+    list_display = ["when", "tested", "verdict", "official_score", "failed", "flaky", "errors", "latency", "started_by"]
+    list_filter = ["state", "staging"]
+    list_before_template = "evals/runs/list_tools.html"
+    actions = ["compare_selected"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Run]:
+        return super().get_queryset(request).defer("revision_ids")
+
+    def get_urls(self) -> list[Any]:
+        return [
+            self.route("start/", self.start, methods=["POST"]),
+            self.route("compare/", self.compare, methods=["GET"]),
+            self.route("<uuid:object_id>/progress/", self.progress, methods=["GET"]),
+            self.route("<uuid:object_id>/cancel/", self.cancel, methods=["POST"]),
+            self.route("<uuid:object_id>/retry/", self.retry, methods=["POST"]),
+            self.route("<uuid:object_id>/regrade/", self.regrade, methods=["POST"]),
+            self.route("<uuid:object_id>/lock/", self.lock, role=Role.ADMIN),
+            self.route("<uuid:object_id>/accept/", self.accept, role=Role.ADMIN, methods=["POST"]),
+            *super().get_urls(),
+        ]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        others = Target.objects.exclude(name=Target.DEFAULT).values_list("name", flat=True)
+        return super().changelist_view(request, {"title": "Runs", "staging_targets": list(others), **powers(request)})
+
+    @admin.display(description="Run")
+    def when(self, run: Run) -> str:
+        return date_format(run.created_at, "D j M Y, H:i T")
+
+    @admin.display(description="Label")
+    def tested(self, run: Run) -> str | None:
+        return one_line(run.label, 24) or None
+
+    def verdict(self, run: Run) -> str:
+        tone, text = headline(run)
+        return badge(f"Staging: {text.lower()}" if run.staging else text, tone)
+
+    def official_score(self, run: Run) -> str | None:
+        official = run.summary.official
+        return f"{percent(official.pass_rate)} ({official.passed} of {official.total})" if official.total else None
+
+    def failed(self, run: Run) -> int | None:
+        return run.summary.official.failed or None
+
+    def flaky(self, run: Run) -> int | None:
+        return run.summary.official.flaky or None
+
+    def errors(self, run: Run) -> int | None:
+        return run.summary.official.errors or None
+
+    @admin.display(description="Median latency")
+    def latency(self, run: Run) -> str | None:
+        median = run.summary.figures.latency_p50
+        return None if median is None else duration(median)
+
+    @admin.action(description="Compare the two selected runs", permissions=["view"])
+    def compare_selected(self, request: HttpRequest, runs: QuerySet[Run]) -> HttpResponse:
+        chosen = list(runs.order_by("created_at").values_list("pk", flat=True)[:3])
+        if len(chosen) != 2:
+            raise Refused("Select exactly two runs to compare.")
+        return redirect(f"{self.url('compare')}?before={chosen[0]}&after={chosen[1]}")
+
+    def detail(self, request: Request, run: Run) -> HttpResponse:
+        chosen = listing.Filter.read(request.GET)
+        counts = listing.counts(run, chosen)
+        page = paged(request, listing.listed(run, chosen).values_list("pk", flat=True))
+        summary, unsorted = run.summary, listing.listed(run, listing.Filter("unsorted"))
+        return self.render(
+            request,
+            "evals/runs/detail.html",
+            title=str(run),
+            original=run,
+            run=run,
+            headline=headline(run),
+            summary=summary,
+            progress=progress_of(run) if run.state in Run.UNFINISHED else None,
+            lock=run.locks.first(),
+            # The headline already tells of the first regression or new failure.
+            notes=[alert for n, alert in enumerate(run.alerts) if n or alert.type not in HEADLINED],
+            can_retry=run.state == Run.State.COMPLETE
+            and summary.everything.errors
+            and not run.staging
+            and run == Run.latest(),
+            first_unsorted=unsorted.values_list("pk", flat=True).first() if summary.everything.failed else None,
+            target=json.dumps(run.target, indent=2, ensure_ascii=False),
+            chosen=chosen,
+            views=[(name, title, counts[name]) for name, (title, _) in listing.VIEWS.items()],
+            page=page,
+            rows=listing.rows(list(page)),
+        )
+
+    def progress(self, request: Request, object_id: str) -> HttpResponse:
+        """Polled by the run's page, which it reloads at the end."""
+        run = self.row(request, object_id)
+        if run.state not in Run.UNFINISHED:
+            return HttpResponse(headers={"HX-Refresh": "true"})
+        return self.render(request, "evals/runs/progress.html", run=run, progress=progress_of(run))
+
+    def start(self, request: Request) -> HttpResponse:
+        form = StartForm(request.POST)
+        if not form.is_valid():
+            raise Refused("A label is plain text of at most 200 characters. Change it, and start the run again.")
+        name = form.cleaned_data["target"] or Target.DEFAULT
+        if name != Target.DEFAULT and not Target.objects.filter(name=name).exists():
+            raise Refused("There is no such target any more. Choose another.")
+        return self._queue(request, RunRequest(target=name, label=form.cleaned_data["label"]))
+
+    def retry(self, request: Request, object_id: str) -> HttpResponse:
+        run = self.row(request, object_id)
+        return self._queue(request, RunRequest(retry_of=run.pk, label=run.label))
+
+    def regrade(self, request: Request, object_id: str) -> HttpResponse:
+        run = self.row(request, object_id)
+        return self._queue(request, RunRequest(target=run.request.get("target", Target.DEFAULT), regrade_of=run.pk))
+
+    def _queue(self, request: Request, wanted: RunRequest) -> HttpResponse:
+        run = queue_run(namespace=request.namespace, request=wanted, actor=actor_of(request))
+        return redirect(self.url("change", run.pk))
+
+    def cancel(self, request: Request, object_id: str) -> HttpResponse:
+        cancel_run(run=self.row(request, object_id), actor=actor_of(request))
+        return redirect(self.url("change", object_id))
+
+    def lock(self, request: Request, object_id: str) -> HttpResponse:
+        run = self.row(request, object_id)
+        run.require_complete()
+        form = LockForm(request.POST if request.method == "POST" else None)
+        if not run.summary.golden.errors:
+            del form.fields["leave_out_errors"]
+        if form.is_valid():
+            baseline = lock_baseline(namespace=request.namespace, run=run, actor=actor_of(request), **form.cleaned_data)
+            messages.success(request, f"{baseline} is locked. Runs are compared with it from now on.")
+            return redirect("admin:evals_baseline_change", baseline.pk)
+        golden = listing.listed(run, listing.Filter()).filter(status=Status.GOLDEN)
+        failures = golden.filter(outcome=Outcome.FAILED)
+        return form_page(
+            request,
+            form,
+            "Lock as baseline",
+            submit="Lock the baseline",
+            back=self.url("change", run.pk),
+            template="evals/runs/lock.html",
+            opts=self.opts,
+            original=run,
+            run=run,
+            golden=run.summary.golden,
+            current=Baseline.current(),
+            edited=golden.exclude(revision__fingerprint=F("query__fingerprint")).count(),
+            rows=listing.rows(list(failures.values_list("pk", flat=True)[:LISTED])),
+        )
+
+    def accept(self, request: Request, object_id: str) -> HttpResponse:
+        run = self.row(request, object_id)
+        ticked = ids(request.POST.getlist("result"))
+        query_ids = list(Result.objects.filter(run=run, pk__in=ticked).values_list("query_id", flat=True))
+        if not query_ids:
+            raise Refused("Tick the results to accept first.")
+        baseline = accept_results(run=run, query_ids=query_ids, actor=actor_of(request))
+        messages.success(request, f"{counted(len(query_ids), 'result')} accepted, in {str(baseline).lower()}.")
+        return redirect(f"{self.url('change', run.pk)}?{listing.Filter.read(request.GET).query_string}")
+
+    def compare(self, request: Request) -> HttpResponse:
+        return comparison_page(self, request)

@@ -1,0 +1,58 @@
+"""How pages show figures, and the words for outcomes and states."""
+
+from django import template
+from django.utils.html import format_html
+
+from evals.reports.console import percent
+from evals.rules.statistics import wilson_interval
+from evals.rules.summary import Tally
+from tenants.text import counted, one_line
+
+register = template.Library()
+register.filter(percent)
+register.filter(one_line)
+
+TONES = {
+    "good": ("passed", "improvement", "resolved", "sent", "current"),
+    "bad": ("failed", "regression", "new_failure", "critical", "open"),
+    "warn": ("flaky", "error", "confidence_drop", "warning", "retrying", "abandoned", "worsened"),
+    "info": ("queued", "running", "acknowledged", "edited", "accepted", "staging", "new"),
+}
+_TONE_OF = {word: tone for tone, words in TONES.items() for word in words}
+
+
+@register.filter
+def badge(word: str, tone: str = "") -> str:
+    if not word or word == "unchanged":
+        return ""
+    label = word.replace("_", " ")
+    return format_html(
+        '<span class="pl-badge {}">{}{}</span>', tone or _TONE_OF.get(word, ""), label[0].upper(), label[1:]
+    )
+
+
+@register.filter
+def label(word: str) -> str:
+    return word.replace("_", " ").capitalize()
+
+
+@register.filter
+def queries(count: int) -> str:
+    return counted(count, "query", "queries")
+
+
+@register.filter
+def interval(tally: Tally) -> str:
+    return " to ".join(percent(round(bound, 9)) for bound in wilson_interval(tally.passed, tally.total))
+
+
+@register.filter
+def duration(milliseconds: float | None) -> str:
+    if milliseconds is None:
+        return "n/a"
+    return f"{milliseconds:.0f} ms" if abs(milliseconds) < 1000 else f"{milliseconds / 1000:.1f} s"
+
+
+@register.filter
+def score(confidence: float | None) -> str:
+    return "n/a" if confidence is None else f"{confidence:.2f}"

@@ -1,0 +1,129 @@
+import pytest
+
+from evals.models import Baseline, Result, Run
+from evals.runs.driving import work_on_due_runs
+from evals.targets.store import save_target
+from tenants.roles import Role
+from tests.support.assistant import BROKEN, RIGHT, WRONG
+from tests.support.pages import words
+
+RUNS = "/admin/evals/run/"
+
+
+@pytest.fixture
+def admin(client_as):
+    return client_as(Role.ADMIN)
+
+
+def test_run_now_queues_a_labelled_run_whose_page_follows_it_to_the_end(rig, admin):
+    rig.add("q")
+    assert "Waiting for a worker" in words(admin.post(f"{RUNS}start/", {"label": "a1b2c3d"}, follow=True))
+    run = Run.objects.get()
+    assert "HX-Refresh" not in admin.get(f"{RUNS}{run.pk}/progress/")
+    work_on_due_runs(seconds=30)
+    assert admin.get(f"{RUNS}{run.pk}/progress/")["HX-Refresh"] == "true"
+    page = words(admin.get(f"{RUNS}{run.pk}/change/"))
+    assert "a1b2c3d" in page and "Nothing to compare with yet" in page
+
+
+def test_progress_counts_what_is_done_and_says_when_the_worker_has_gone(rig, admin):
+    rig.add("one", "two")
+    run = rig.run()
+    Result.objects.filter(query__text="two").update(outcome="")
+    Run.objects.update(state="running", lease_until=run.created_at.replace(year=2020))
+    page = words(admin.get(f"{RUNS}{run.pk}/progress/"))
+    assert "1 of 2 queries done" in page and "worker of this run has stopped" in page
+
+
+@pytest.mark.parametrize("sent", [{"label": "x" * 201}, {"label": "a\0b"}, {"target": "gone"}])
+def test_a_run_that_cannot_be_started_is_refused(rig, admin, sent):
+    page = admin.post(f"{RUNS}start/", sent, follow=True)
+    assert [message.level_tag for message in page.context["messages"]] == ["error"]
+    assert not Run.objects.exists()
+
+
+def test_another_target_makes_a_staging_run(rig, admin):
+    save_target(namespace=rig.namespace, name="next", settings={"url": rig.url}, actor="test")
+    assert "next (staging)" in words(admin.get(RUNS))
+    admin.post(f"{RUNS}start/", {"target": "next"})
+    assert Run.objects.get().staging
+
+
+def test_a_cancelled_run_says_who_cancelled_it_and_cannot_be_locked(rig, admin):
+    admin.post(f"{RUNS}start/")
+    run = Run.objects.get()
+    assert "Cancelled by acme-admin" in words(admin.post(f"{RUNS}{run.pk}/cancel/", follow=True))
+    assert "needs a complete run" in words(admin.get(f"{RUNS}{run.pk}/lock/", follow=True))
+
+
+def test_retrying_asks_only_the_errors_and_is_offered_only_on_the_latest_run(rig, admin):
+    rig.add("fine", "down")
+    rig.assistant.script("down", BROKEN)
+    run = rig.run()
+    assert "Retry errors" in words(admin.get(f"{RUNS}{run.pk}/change/"))
+    rig.assistant.script("down", RIGHT)
+    rig.assistant.calls.clear()
+    admin.post(f"{RUNS}{run.pk}/retry/")
+    work_on_due_runs(seconds=30)
+    assert rig.assistant.calls == {"down": 1}
+    assert Run.latest().summary.golden.passed == 2
+    assert "Retry errors" not in words(admin.get(f"{RUNS}{run.pk}/change/"))
+
+
+def test_grading_again_shows_what_an_edit_mends_without_asking(rig, admin):
+    rig.add("q", expected_facts=["4 bolts"])
+    run = rig.run()
+    rig.edit("q", expected_facts=["3 bolts"])
+    assert "1 query changed since this run" in words(admin.get(f"{RUNS}{run.pk}/lock/"))
+    rig.assistant.calls.clear()
+    admin.post(f"{RUNS}{run.pk}/regrade/")
+    work_on_due_runs(seconds=30)
+    assert (Run.objects.first().summary.golden.passed, rig.assistant.calls) == (1, {})
+
+
+def test_locking_lists_the_failures_and_asks_before_leaving_errors_out(rig, admin, client_as):
+    rig.add("fine", "wrong one", "down")
+    rig.assistant.script("wrong one", WRONG)
+    rig.assistant.script("down", BROKEN)
+    lock = f"{RUNS}{rig.run().pk}/lock/"
+    assert [row.text for row in admin.get(lock).context["rows"]] == ["wrong one"]
+    assert client_as(Role.REVIEWER).post(lock, {"leave_out_errors": "on"}).status_code == 403
+    assert "Tick this" in words(admin.post(lock))
+    assert not Baseline.objects.exists()
+    page = words(admin.post(lock, {"leave_out_errors": "on", "note": "First edition"}, follow=True))
+    assert "Baseline 1: 1 of 2 passed" in page and "First edition" in page
+
+
+def test_ticked_results_make_a_new_baseline_with_a_history_and_an_export(rig, admin):
+    rig.add("one", "two")
+    rig.lock()
+    rig.assistant.default = WRONG
+    run = rig.run()
+    accept = f"{RUNS}{run.pk}/accept/"
+    assert "Tick the results" in words(admin.post(accept, {"result": ["x", "9" * 30]}, follow=True))
+    admin.post(accept, {"result": run.results.get(query__text="two").pk})
+    assert [row.text for row in admin.get(f"{RUNS}{run.pk}/change/?show=unsorted").context["rows"]] == ["one"]
+    baseline = f"/admin/evals/baseline/{Baseline.current().pk}/"
+    rows = admin.get(f"{baseline}change/").context["rows"]
+    assert [(row["text"], row["before"], row["outcome"]) for row in rows] == [
+        ("two", "passed", "failed"),
+        ("one", "passed", "passed"),
+    ]
+    exported = admin.get(f"{baseline}export/")
+    assert "acme-baseline-2.json" in exported["Content-Disposition"]
+    assert exported.json()["pass_rate"] == 0.5
+
+
+def test_a_comparison_names_what_broke_before_it_speaks_of_latency(rig, admin):
+    rig.add("steady", "the broken one")
+    before = rig.run()
+    assert "no earlier complete run" in words(admin.get(f"{RUNS}compare/", follow=True))
+    rig.assistant.script("the broken one", WRONG)
+    after = rig.run()
+    chosen = {"action": "compare_selected", "_selected_action": [after.pk, before.pk], "index": 0}
+    page = words(admin.post(RUNS, chosen, follow=True))
+    assert page.index("1 broke, 0 mended") < page.index("the broken one") < page.index("Median latency")
+    assert "Of 1 query that passed in both" in page
+    old, new = (run.results.get(query__text="the broken one").pk for run in (before, after))
+    assert admin.get(f"/admin/evals/result/{new}/change/?against={old}").context["reference"]["reply"].answer == RIGHT
+    assert "names no run" in words(admin.get(f"{RUNS}compare/?after=x", follow=True))
