@@ -50,6 +50,27 @@ def follow_run(run: Run) -> None:
         resolve(alert=missed, resolution="Runs are completing again.", run=run)
 
 
+def follow_review(result: Result, *, may_join: bool) -> None:
+    """As `follow_run`, for the one result of the latest run that a reviewer's verdict has changed."""
+    run, this = result.run, Result.objects.filter(pk=result.pk)
+    raised = {alert.type: alert for alert in run.alerts}
+    standing = {alert.type: alert for alert in Alert.objects.filter(resolved_at=None)}
+    for kind, (joins, leaves) in MEMBERSHIP.items():
+        alert = standing.get(kind)
+        if may_join and kind in raised and this.filter(joins).exists():
+            raise_alert(namespace=run.namespace, raised=raised[kind], run=run, query_ids=[result.query_id])
+        elif alert and result.query_id in alert.query_ids:
+            events = AlertEvent.objects.filter(alert=alert)
+            # What only this run put there goes with its cause, even if the query still doesn't pass.
+            joined_now = events.filter(run=run, joined__contains=[result.query_id]).exists()
+            if this.filter(leaves).exists() or (joined_now and not this.filter(joins).exists()):
+                alert.query_ids.remove(result.query_id)
+                alert.message = raised[kind].message if kind in raised else alert.message
+                alert.save(update_fields=["query_ids", "message"])
+            if not alert.query_ids or (kind not in raised and not events.exclude(run=run).exists()):
+                resolve(alert=alert, resolution="A reviewer overruled the grader.", run=run)
+
+
 def raise_alert(
     *, namespace: Namespace, raised: Raised, run: Run | None, query_ids: Collection[UUID] = (), is_news: bool = False
 ) -> Alert:

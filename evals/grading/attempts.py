@@ -43,19 +43,45 @@ class Check:
 
 
 @dataclass(frozen=True, slots=True)
+class Reviewed:
+    passed: bool
+    reason: str
+    reviewer: str
+
+
+@dataclass(frozen=True, slots=True)
 class Attempt:
     reply: Reply
     checks: tuple[Check, ...] = ()
+    review: Reviewed | None = None
 
     @property
     def passed(self) -> bool | None:
-        """None if there was no answer or no verdict. One failed check outranks another's error."""
+        """None if there was no answer or no verdict."""
+        return self.review.passed if self.review else self.graded_as
+
+    @property
+    def graded_as(self) -> bool | None:
+        """The checks' verdict, whatever a reviewer then said. One failed check outranks another's error."""
         return None if self.reply.error else _all_passed(self.checks)
 
     @property
     def by_dimension(self) -> dict[str, bool | None]:
         dimensions = {check.dimension for check in self.checks}
+        if self.passed:
+            return dict.fromkeys(dimensions, True)
+        if self.review and self.graded_as is not False:
+            return {**dict.fromkeys(dimensions, True), Dimension.FACTS: False}
         return {name: _all_passed([check for check in self.checks if check.dimension == name]) for name in dimensions}
+
+    @property
+    def misses(self) -> list[Check]:
+        """Why it failed, with a reviewer's reason as one more check."""
+        missed = [] if self.passed else [check for check in self.checks if check.passed is False]
+        if self.review and not self.review.passed:
+            reason = f"{self.review.reviewer}: {self.review.reason}"
+            missed.append(Check("review", Dimension.FACTS, "a reviewer's approval", False, reason))
+        return missed
 
     @property
     def error(self) -> str:

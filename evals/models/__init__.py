@@ -4,6 +4,7 @@ from evals.models.alerts import Alert, AlertEvent
 from evals.models.baselines import Baseline, BaselineFile, Entry
 from evals.models.judgements import Judgement
 from evals.models.queries import Query, Revision, Upload
+from evals.models.reviews import AnswerReview
 from evals.models.runs import Result, Run, RunRules
 from evals.models.schedules import Night, Schedule
 from evals.models.targets import Target
@@ -11,6 +12,7 @@ from evals.models.targets import Target
 __all__ = [
     "Alert",
     "AlertEvent",
+    "AnswerReview",
     "Baseline",
     "BaselineFile",
     "Entry",

@@ -125,7 +125,7 @@ def _details(run: Run) -> Iterator[str]:
     yield from _section("Failed Approved Queries", results.filter(status=Status.APPROVED, outcome=Outcome.FAILED))
     yield from _section("Failed Trial Queries", results.filter(status=Status.TRIAL, outcome=Outcome.FAILED))
     if flipped := list(regraded_entries(run).select_related("revision", "entry")):
-        yield from _heading("Baseline Entries That Today's Grader Reads Otherwise")
+        yield from _heading("Baseline Entries That Today's Grader or a Reviewer Reads Otherwise")
         for result in flipped:
             stored = result.entry and result.entry.outcome
             yield f"- {one_line(result.revision.content['query'])} ({stored} -> {result.reference})"
@@ -177,10 +177,9 @@ def _explanation(result: Result) -> Iterator[str]:
 
 
 def _misses(attempt: Attempt) -> Iterator[str]:
-    for check in attempt.checks:
-        if check.passed is False:
-            label = "Missed" if check.kind == "fact" else check.kind.replace("_", " ").capitalize()
-            yield f"    {label + ':':<9} {one_line(check.expected)} ({one_line(check.reason)})"
+    for check in attempt.misses:
+        label = "Missed" if check.kind == "fact" else check.kind.replace("_", " ").capitalize()
+        yield f"    {label + ':':<9} {one_line(check.expected)} ({one_line(check.reason)})"
 
 
 def _heading(title: str) -> Iterator[str]:

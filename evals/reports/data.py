@@ -61,6 +61,7 @@ def result_json(result: Result) -> dict[str, Any]:
         "error": result.error or None,
         "sources": [asdict(source) for source in first.reply.sources],
         "checks": [asdict(check) for check in first.checks],
+        "review": first.review and asdict(first.review),
     }
 
 

@@ -40,7 +40,7 @@ def _case(run: Run, result: Result) -> Element:
     if result.outcome == Outcome.FLAKY:
         SubElement(case, "system-out").text = f"Flaky: passed on answer {result.attempts}."
     elif result.outcome != Outcome.PASSED:
-        missed = (f"{check.expected}: {check.reason}" for check in result.first.checks if check.passed is False)
+        missed = (f"{check.expected}: {check.reason}" for check in result.first.misses)
         tag = "error" if result.outcome == Outcome.ERROR else "failure"
         # A query on trial is not trusted yet, and must not turn a build red.
         problem = SubElement(case, "skipped" if result.status == Status.TRIAL else tag)

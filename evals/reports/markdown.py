@@ -80,7 +80,7 @@ def _result(result: Result) -> Iterator[str]:
     if result.change == Change.CONFIDENCE_DROP and result.entry:
         yield f"  - Confidence: {result.entry.confidence:.2f} before, {result.confidence:.2f} after"
     elif result.change != Change.IMPROVEMENT:
-        for check in [check for check in result.first.checks if check.passed is False][:10]:
+        for check in result.first.misses[:10]:
             yield f"  - Missed {_code(check.expected)}: {_code(check.reason)}"
         if result.entry:
             yield f"  - Before: {_code(best_answer(result.entry.history).reply.answer, ANSWER_CHARS)}"

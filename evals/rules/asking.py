@@ -39,6 +39,18 @@ def outcome_of(log: Sequence[Attempt], *, failures_needed: int = 1) -> Outcome:
     return Outcome.FAILED if len(verdicts) >= failures_needed else Outcome.ERROR
 
 
+def outcome_of_stored(log: Sequence[Attempt]) -> Outcome:
+    """Where the asking was cut short by an error, a failure is still unconfirmed, unless a person confirms it."""
+    cut_short = log[-1].passed is None and not any(attempt.review for attempt in log)
+    return outcome_of(log, failures_needed=len(log) if cut_short else 1)
+
+
+def error_of(log: Sequence[Attempt], outcome: str | None) -> str:
+    if outcome != Outcome.ERROR:
+        return ""
+    return f"A failed answer could not be confirmed. {log[-1].error}" if graded(log) else log[-1].error
+
+
 def confirms_failures(reference: Reference | None, *, locking: bool) -> bool:
     """Whether a golden query's failure is news, and so has to be confirmed."""
     return locking or reference is None or reference.outcome != Outcome.FAILED

@@ -9,7 +9,8 @@ from django.db.models import Case as SqlCase
 from django.db.models import Count, F, JSONField, Q, Sum, When
 
 from evals.grading.attempts import Attempt, load_attempts
-from evals.models import Entry, Result, Revision, Run
+from evals.grading.overruling import Verdicts
+from evals.models import AnswerReview, Entry, Result, Revision, Run
 from evals.queries.spec import QuerySpec, Status
 from evals.rules.flakiness import Flakiness, Record
 from evals.rules.terms import Outcome, Rules
@@ -22,8 +23,9 @@ class StoredEntry:
     id: int
     outcome: Outcome
     confidence: float | None
-    # Its answers, where another version of the grader judged them.
-    to_regrade: list[Attempt] | None
+    is_of_another_grader: bool
+    # Its answers, loaded only where today's grader or a reviewer may see them otherwise.
+    log: list[Attempt]
 
 
 @dataclass(slots=True)
@@ -34,6 +36,7 @@ class Case:
     locked: StoredEntry | None = None
     earned: StoredEntry | None = None
     log: list[Attempt] = field(default_factory=list)
+    verdicts: Verdicts = field(default_factory=dict)
 
     @property
     def is_golden(self) -> bool:
@@ -59,12 +62,13 @@ def load_cases(run: Run, revision_ids: Sequence[int]) -> list[Case]:
     else:
         locked = _entries(run, Q(baseline=run.baseline_id, query__in=query_ids)) if run.baseline_id else {}
         earned = _entries(run, Q(pk__in=[row[4] for row in rows if row[4]]))
-    cases = []
+    verdicts, cases = AnswerReview.verdicts(query_ids), []
     for query_id, revision_id, content, fingerprint, _ in rows:
         outcome, log = saved.get(query_id, ("", []))
         if outcome:
             continue
         case = Case(query_id, revision_id, QuerySpec.model_validate(content), log=load_attempts(log))
+        case.verdicts = verdicts.get((query_id, fingerprint), {})
         if case.is_golden:
             case.locked, case.earned = locked.get((query_id, fingerprint)), earned.get((query_id, fingerprint))
         cases.append(case)
@@ -81,15 +85,18 @@ def unsettled(run: Run) -> list[int]:
 
 def _entries(run: Run, which: Q) -> dict[tuple[UUID, str], StoredEntry]:
     """By query and fingerprint, so that an entry from before an edit is never found."""
+    in_doubt = ~Q(grader=run.grader) | Q(query__in=AnswerReview.objects.values("query"))
     rows = (
         Entry.objects.filter(which)
-        .annotate(stale=SqlCase(When(~Q(grader=run.grader), then="log"), output_field=JSONField()))
+        .annotate(needed=SqlCase(When(in_doubt, then="log"), output_field=JSONField()))
         .order_by()
-        .values_list("query_id", "revision__fingerprint", "id", "outcome", "confidence", "stale")
+        .values_list("query_id", "revision__fingerprint", "id", "outcome", "confidence", "grader", "needed")
     )
     return {
-        (query_id, fingerprint): StoredEntry(pk, Outcome(outcome), confidence, stale and load_attempts(stale))
-        for query_id, fingerprint, pk, outcome, confidence, stale in rows
+        (query_id, fingerprint): StoredEntry(
+            pk, Outcome(outcome), confidence, grader != run.grader, load_attempts(log or [])
+        )
+        for query_id, fingerprint, pk, outcome, confidence, grader, log in rows
     }
 
 

@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from evals.grading.attempts import Attempt
 from evals.grading.checks import grade
+from evals.grading.overruling import is_reviewed, reviewed
 from evals.judge import Judge
 from evals.queries.spec import QuerySpec
 from evals.rules.asking import Reference, outcome_of
@@ -21,6 +22,8 @@ from tenants.errors import Refused
 from tenants.models import Namespace
 
 logger = logging.getLogger(__name__)
+
+LONG_ANSWER_CHARS = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,29 +46,35 @@ class Examiner:
 
     async def grade(self, spec: QuerySpec, reply: Reply) -> Attempt:
         try:
-            attempt = grade(spec, reply)
+            # A very long answer would keep every other reply waiting, and show up as their latency.
+            is_long = len(reply.answer) > LONG_ANSWER_CHARS
+            attempt = await asyncio.to_thread(grade, spec, reply) if is_long else grade(spec, reply)
         except Exception as error:
             # One answer that trips the grader must not cost the whole night.
             logger.exception("An answer could not be graded")
             return Attempt(Reply(reply.answer, error=f"The answer could not be graded ({type(error).__name__})."))
         return await self._judge.settle(spec, attempt) if self._judge else attempt
 
+    async def grade_again(self, case: Case, log: Sequence[Attempt]) -> list[Attempt]:
+        return [reviewed(await self.grade(case.spec, attempt.reply), case.verdicts) for attempt in log]
+
     async def standing(self, case: Case) -> Standing:
-        locked = await self._view(case.spec, case.locked)
+        locked = await self._view(case, case.locked)
         baseline_outcome = locked.outcome if locked else None
         if case.earned and baseline_outcome in (None, Outcome.FAILED):
-            return Standing(await self._view(case.spec, case.earned), case.earned.id, baseline_outcome)
+            return Standing(await self._view(case, case.earned), case.earned.id, baseline_outcome)
         return Standing(locked, case.locked.id if case.locked else None, baseline_outcome)
 
-    async def _view(self, spec: QuerySpec, entry: StoredEntry | None) -> Reference | None:
+    async def _view(self, case: Case, entry: StoredEntry | None) -> Reference | None:
         """A change in our grader must never show up as a change in their assistant."""
         if entry is None:
             return None
         outcome = entry.outcome
-        if entry.to_regrade:
-            regraded = outcome_of([await self.grade(spec, attempt.reply) for attempt in entry.to_regrade])
-            outcome = outcome if regraded == Outcome.ERROR else regraded
-        return Reference(outcome, entry.confidence)
+        if entry.is_of_another_grader:
+            outcome = outcome_of(await self.grade_again(case, entry.log))
+        elif is_reviewed(entry.log, case.verdicts):
+            outcome = outcome_of([reviewed(attempt, case.verdicts) for attempt in entry.log])
+        return Reference(entry.outcome if outcome == Outcome.ERROR else outcome, entry.confidence)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from uuid import UUID
 
+from evals.grading.overruling import reviewed
 from evals.rules import asking
 from evals.rules.terms import Outcome
 from evals.runs.cases import Case, Patience, load_cases, stored_log, unsettled
@@ -74,12 +75,8 @@ class Runner:
 
     async def _grade_again(self, run_id: UUID, case: Case) -> None:
         stored = await in_database(stored_log, run_id, case.query_id)
-        case.log = [await self._examiner.grade(case.spec, attempt.reply) for attempt in stored]
-        # Where the asking was cut short by an error, a failure is still unconfirmed.
-        needed = len(case.log) if case.log[-1].passed is None else 1
-        await self._settle(
-            case, await self._examiner.standing(case), asking.outcome_of(case.log, failures_needed=needed)
-        )
+        case.log = await self._examiner.grade_again(case, stored)
+        await self._settle(case, await self._examiner.standing(case), asking.outcome_of_stored(case.log))
 
     def _confirming(self, case: Case, standing: Standing) -> bool:
         return case.is_golden and asking.confirms_failures(standing.reference, locking=self._claim.run.locking)
@@ -92,7 +89,7 @@ class Runner:
                 return False
             if unsaved:
                 await self._saver.add(case, standing)
-            log.append(await self._examiner.attempt(case.spec))
+            log.append(reviewed(await self._examiner.attempt(case.spec), case.verdicts))
             unsaved = True
         return True
 

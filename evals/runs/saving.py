@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from evals.grading.attempts import Attempt
 from evals.models import Result
-from evals.rules.asking import change_of, first_answer, graded
+from evals.rules.asking import change_of, error_of, first_answer, graded
 from evals.rules.terms import Outcome
 from evals.runs.cases import Case
 from evals.runs.examiner import Standing
@@ -99,10 +99,6 @@ class Saver:
 
     def _row(self, case: Case, standing: Standing, outcome: Outcome | None) -> Row:
         first, reference = first_answer(case.log), standing.reference
-        error = ""
-        if outcome == Outcome.ERROR:
-            error = case.log[-1].error
-            error = f"A failed answer could not be confirmed. {error}" if graded(case.log) else error
         return Row(
             namespace_id=self._claim.run.namespace_id,
             run_id=self._claim.run.pk,
@@ -116,7 +112,7 @@ class Saver:
             attempts=len(graded(case.log)),
             confidence=first.reply.confidence,
             latency_ms=None if first.reply.error else first.reply.latency_ms,
-            error=error,
+            error=error_of(case.log, outcome),
             dimensions=first.by_dimension,
             entry_id=standing.entry_id,
             reference=reference.outcome if reference else "",

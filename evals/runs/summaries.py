@@ -4,7 +4,7 @@ from collections import Counter
 
 from django.db.models import Aggregate, Avg, Count, F, FloatField, Max, Min, QuerySet
 
-from evals.models import Result, Run
+from evals.models import AnswerReview, Result, Run
 from evals.queries.spec import OFFICIAL, Status
 from evals.rules.summary import Figures, Summary, Tally
 from evals.rules.terms import PASSES_TO_PROMOTE, Change, Outcome
@@ -47,7 +47,7 @@ def summarise(run: Run) -> Summary:
 
 
 def regraded_entries(run: Run) -> QuerySet[Result]:
-    """Results whose reference has another outcome under today's grader than when it was stored."""
+    """Results whose reference has another outcome under today's grader and reviews than when it was stored."""
     return Result.objects.filter(run=run, entry__isnull=False).exclude(reference=F("entry__outcome"))
 
 
@@ -65,11 +65,11 @@ def _figures(results: QuerySet[Result]) -> Figures:
 
 
 def _baseline_pass_rate(run: Run) -> float | None:
-    """As today's grader sees the baseline's answers."""
+    """As today's grader and the reviewers see the baseline's answers."""
     baseline = run.baseline_file or run.baseline
     if not baseline or not baseline.total:
         return None
-    if not baseline.entries.exclude(grader=run.grader).exists():
+    if not baseline.entries.exclude(grader=run.grader).exists() and not AnswerReview.objects.exists():
         return baseline.passed / baseline.total
     compared = Result.objects.filter(run=run).exclude(baseline_outcome="")
     passed_then = baseline.entries.filter(outcome=Outcome.PASSED, query__in=compared.values("query")).count()

@@ -1,0 +1,135 @@
+"""Records a reviewer's verdict on an answer, and works out again the runs and alerts that it bears on."""
+
+from dataclasses import dataclass
+from itertools import takewhile
+
+from django.db import transaction
+
+from evals import alerts
+from evals.grading.attempts import dump_attempts
+from evals.grading.overruling import Verdicts, answer_digest, is_reviewed, reviewed
+from evals.models import AnswerReview, Baseline, Query, Result, Run
+from evals.queries.spec import Status
+from evals.rules import asking
+from evals.rules.alerts import raised_by
+from evals.rules.terms import Outcome, Rules
+from evals.runs.summaries import summarise
+from tenants import audit
+from tenants.errors import Refused
+from tenants.text import storable
+
+MAX_REASON_CHARS = 2000
+
+
+@dataclass(frozen=True)
+class Agreement:
+    agreed: int
+    passed_wrongly: int
+    failed_wrongly: int
+
+    @property
+    def total(self) -> int:
+        return self.agreed + self.passed_wrongly + self.failed_wrongly
+
+    @property
+    def rate(self) -> float | None:
+        return self.agreed / self.total if self.total else None
+
+
+@transaction.atomic
+def review_answer(*, result: Result, digest: str, verdict: str, reason: str, reviewer: str) -> AnswerReview:
+    """`digest` is the `answer_digest` of the answer that was read. `needs_review` gives it back to the grader."""
+    result.namespace.lock()
+    result = Result.objects.select_related("run", "revision", "query").get(pk=result.pk)
+    result.run.require_complete()
+    attempt = next((one for one in result.history if not one.reply.error and answer_digest(one) == digest), None)
+    if not attempt:
+        raise Refused("This result holds no such answer. Open it again, then repeat your review.")
+    if verdict not in AnswerReview.Verdict.values:
+        raise Refused(f"A verdict is one of {', '.join(AnswerReview.Verdict.values)}.")
+    if not 0 < len(reason := storable(reason).strip()) <= MAX_REASON_CHARS:
+        raise Refused(f"Give a reason for your verdict, in at most {MAX_REASON_CHARS:,} characters.")
+    if Run.objects.filter(state=Run.State.RUNNING, staging=False).exists():
+        raise Refused("A run is going on, and would miss this verdict. Give it again when the run has ended.")
+    review = AnswerReview.objects.create(
+        namespace=result.namespace,
+        result=result,
+        query=result.query,
+        fingerprint=result.revision.fingerprint,
+        digest=digest,
+        answer=attempt.reply.answer,
+        grader_passed=attempt.graded_as,
+        verdict=verdict,
+        reason=reason,
+        reviewer=reviewer,
+    )
+    _follow(review, since=result.run)
+    summary = f"Gave an answer to “{result.query}” the verdict {verdict}: {reason}"
+    audit.record(namespace=result.namespace, actor=reviewer, action="answer_reviewed", summary=summary)
+    return review
+
+
+def grader_agreement() -> Agreement:
+    """Over the latest verdict on each answer that both the grader and a reviewer decided."""
+    answer = ("query_id", "fingerprint", "digest")
+    latest = AnswerReview.objects.order_by(*answer, "-id").distinct(*answer)
+    pairs = list(latest.values_list("grader_passed", "verdict"))
+    return Agreement(
+        agreed=pairs.count((True, "pass")) + pairs.count((False, "fail")),
+        passed_wrongly=pairs.count((True, "fail")),
+        failed_wrongly=pairs.count((False, "pass")),
+    )
+
+
+def _follow(review: AnswerReview, *, since: Run) -> None:
+    query = review.query
+    verdicts = AnswerReview.verdicts([query.pk])[query.pk, review.fingerprint]
+    results = Result.objects.filter(query=query, revision__fingerprint=review.fingerprint)
+    results = results.filter(run__state=Run.State.COMPLETE).select_related("run", "entry")
+    changed = [one for one in results.filter(run__created_at__gte=since.created_at) if _settle_again(one, verdicts)]
+    for result in changed:
+        _summarise_again(result.run)
+    own = [result for result in changed if not result.run.staging]
+    if not own or query.fingerprint != review.fingerprint:
+        return
+    counted = results.filter(run__staging=False, carried=False).exclude(outcome=Outcome.ERROR)
+    outcomes = counted.order_by("-run__finished_at").values_list("outcome", flat=True)
+    Query.objects.filter(pk=query.pk).update(streak=len(list(takewhile(Outcome.PASSED.__eq__, outcomes))))
+    latest = Run.latest()
+    for result in own:
+        if result.run == latest and query.status == Status.GOLDEN:
+            # After a lock, the run's comparison is with a baseline that no longer counts.
+            alerts.follow_review(result, may_join=latest.baseline == Baseline.current())
+
+
+def _settle_again(result: Result, verdicts: Verdicts) -> bool:
+    """True if its outcome or change is another now."""
+    before = (result.outcome, result.change, result.reference)
+    log = [reviewed(attempt, verdicts) for attempt in result.history]
+    if is_reviewed(log, verdicts):
+        result.outcome = asking.outcome_of_stored(log)
+    reference = None
+    if entry := result.entry:
+        if is_reviewed(entry.history, verdicts):
+            view = asking.outcome_of([reviewed(attempt, verdicts) for attempt in entry.history])
+            result.reference = entry.outcome if view == Outcome.ERROR else view
+            result.baseline_outcome = (
+                result.reference if entry.baseline_id or entry.file_id else result.baseline_outcome
+            )
+        reference = asking.Reference(Outcome(result.reference), entry.confidence)
+    if result.status == Status.GOLDEN:
+        rules = Rules.model_validate(result.run.rules)
+        result.change = asking.change_of(log, Outcome(result.outcome), reference, rules)
+    result.log, result.attempts = dump_attempts(log), len(asking.graded(log))
+    result.dimensions, result.error = asking.first_answer(log).by_dimension, asking.error_of(log, result.outcome)
+    result.save()
+    return before != (result.outcome, result.change, result.reference)
+
+
+def _summarise_again(run: Run) -> None:
+    summary = summarise(run)
+    run.totals = summary.model_dump(mode="json")
+    # A run that locked has raised nothing: a person accepted it whole.
+    if not run.locking or run.note:
+        run.raised = [alert.model_dump(mode="json") for alert in raised_by(summary, Rules.model_validate(run.rules))]
+    run.save(update_fields=["totals", "raised"])
