@@ -7,6 +7,7 @@ from tests.support.assistant import Rig
 from tests.support.embeddings import FakeEmbeddings
 from tests.support.loopback import Loopback
 from tests.support.provider import FakeProvider
+from tests.support.receiver import Receiver
 
 pytest_plugins = ["tests.support.people", "tests.support.browser", "tests.support.api"]
 
@@ -46,6 +47,12 @@ def serve():
 def rig(namespace, serve):
     """The namespace, connected to a scripted assistant that answers rightly until told otherwise."""
     return Rig.connect(namespace, serve)
+
+
+@pytest.fixture
+def receiver(serve):
+    """`receiver.channel(namespace, kind)` saves a channel whose messages arrive in `receiver.got`."""
+    return Receiver(serve)
 
 
 @pytest.fixture

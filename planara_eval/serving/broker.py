@@ -6,7 +6,7 @@ from typing import Any
 from django_q.brokers.orm import ORM
 from django_q.signing import SignedPackage
 
-PULSE_EVERY_S = 3.0
+PULSE_EVERY_S = 1.0
 PULSE = {"id": "pulse", "name": "pulse", "func": "os.getpid", "args": (), "kwargs": {}}
 
 

@@ -1,0 +1,47 @@
+"""The child process that runs a django-q2 cluster."""
+
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+from typing import Any
+
+import django
+from django.db import connections
+
+from planara_eval.serving.children import stop_with_parent
+
+
+def main(pulse: int) -> None:
+    stop_with_parent()
+    django.setup()
+    # These load models, so they can't be imported before Django is set up.
+    from django_q.cluster import Cluster
+    from django_q.signals import post_execute
+
+    from planara_eval.tick import start_ticking
+    from tenants import work
+
+    def beat(**_: Any) -> None:
+        with suppress(OSError):
+            os.write(pulse, b".")
+
+    # Sent once a task has passed through every one of the cluster's queues.
+    post_execute.connect(beat, weak=False)
+    start_ticking()
+    connections.close_all()
+    cluster = Cluster()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: work.stop())
+    cluster.start()
+    while cluster.sentinel.is_alive() and not work.stopping():
+        time.sleep(0.1)
+    work.stop()
+    if not cluster.stop():
+        # Its workers have lost their keeper, and would wait for good.
+        os.killpg(os.getpid(), signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

@@ -1,0 +1,41 @@
+"""The child process that runs gunicorn, on a socket that its parent has opened."""
+
+import sys
+from typing import Any
+
+from django.conf import settings
+from django.db import connections
+from django.urls import get_resolver
+from django.utils.module_loading import import_string
+from gunicorn.app.base import BaseApplication
+
+from planara_eval.serving.children import GRACE_S, stop_with_parent
+
+
+class Web(BaseApplication):
+    def load_config(self) -> None:
+        options = {
+            "bind": f"fd://{sys.argv[2]}",
+            "workers": settings.PLANARA_WEB_WORKERS,
+            # Threads, since a page may wait minutes for an assistant.
+            "worker_class": "gthread",
+            "threads": 8,
+            "preload_app": True,
+            "graceful_timeout": int(GRACE_S) - 5,
+            "loglevel": "warning",
+            "control_socket_disable": True,
+        }
+        for name, value in options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Any:
+        application = import_string("planara_eval.wsgi.application")
+        # Load the pages once, before the workers are forked, and hand them no connection.
+        get_resolver().url_patterns  # noqa: B018
+        connections.close_all()
+        return application
+
+
+if __name__ == "__main__":
+    stop_with_parent()
+    Web().run()
