@@ -2,6 +2,7 @@
 
 import logging
 from datetime import date, datetime, time, timedelta
+from functools import cache
 from typing import Annotated, Any
 from zoneinfo import available_timezones
 
@@ -70,6 +71,7 @@ class ScheduleSettings(BaseModel):
         raise ValueError(f"{one_line(zone, 60)} is not a time zone. Use a name such as Europe/Berlin, or UTC")
 
 
+@cache
 def zones() -> list[str]:
     return sorted(available_timezones() - {"localtime", "Factory"})
 
@@ -77,6 +79,11 @@ def zones() -> list[str]:
 def schedule_of(namespace: Namespace) -> Schedule:
     """The stored schedule, or the default one, unsaved."""
     return Schedule.objects.filter(namespace=namespace).first() or Schedule(namespace=namespace)
+
+
+def is_overdue(schedule: Schedule, now: datetime) -> bool:
+    """Whether a worker, if one were up, would have started the run by now."""
+    return schedule.next_at is not None and now - schedule.next_at > JUST_NOW
 
 
 @transaction.atomic
@@ -92,7 +99,7 @@ def save_schedule(*, namespace: Namespace, settings: ScheduleSettings, actor: st
         schedule.sealed_heartbeat_url = seal(settings.heartbeat_url) if settings.heartbeat_url else ""
     if not (schedule.enabled and namespace.is_active):
         schedule.next_date = schedule.next_at = None
-    elif str(schedule) != before:
+    elif str(schedule) != before or not schedule.next_at:
         _move(schedule, now)
     schedule.save()
     if str(schedule) != before:

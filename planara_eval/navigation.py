@@ -21,6 +21,8 @@ SECTIONS: dict[str, list[tuple[str, str, str]]] = {
     "Settings": [
         ("Targets", "cable", "evals.Target"),
         ("Run rules", "tune", "evals.RunRules"),
+        ("Schedule", "schedule", "evals.Schedule"),
+        ("Channels", "campaign", "integrations.Channel"),
     ],
     "Access": [],
     "Installation": [],

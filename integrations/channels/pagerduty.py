@@ -15,7 +15,9 @@ class PagerDuty(Transport):
     severities = ("critical", "warning")
 
     routing_key: Key = Field(
-        repr=False, title="Integration key", description="Of an Events API v2 integration on your service."
+        repr=False,
+        title="Integration key",
+        description="For Events API v2. A test opens a real incident.",
     )
     url: Url = Field(
         "https://events.pagerduty.com/v2/enqueue",

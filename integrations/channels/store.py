@@ -79,6 +79,13 @@ def save_channel(*, channel: Channel, settings: ChannelSettings, actor: str) -> 
 
 
 @transaction.atomic
+def delete_channel(*, channel: Channel, actor: str) -> None:
+    summary = f"Deleted the channel {channel.name}."
+    audit.record(namespace=channel.namespace, actor=actor, action="channel_deleted", summary=summary)
+    channel.delete()
+
+
+@transaction.atomic
 def configure_channels(*, namespace: Namespace, listed: Sequence[Mapping[str, Any]], actor: str) -> list[str]:
     """Make these the channels that come from a file, matched by name. Those made in the admin stay."""
     unnamed, names = Counter[str](), []
@@ -98,6 +105,5 @@ def configure_channels(*, namespace: Namespace, listed: Sequence[Mapping[str, An
     lines = [f"Channels: {', '.join(names) or 'none'}."]
     for dropped in Channel.objects.filter(from_file=True).exclude(name__in=names):
         lines.append(f"Deleted the channel {dropped.name}, which the file no longer lists.")
-        audit.record(namespace=namespace, actor=actor, action="channel_deleted", summary=lines[-1])
-        dropped.delete()
+        delete_channel(channel=dropped, actor=actor)
     return lines

@@ -17,7 +17,7 @@ class Webhook(Transport):
         repr=False,
         max_length=500,
         title="Signing secret",
-        description="whsec_ and then base64, as `openssl rand -base64 32` prints it. Without one, nothing is signed.",
+        description="whsec_ and then base64, such as openssl rand -base64 32 prints. Without one, nothing is signed.",
     )
 
     @field_validator("secret")

@@ -1,0 +1,5 @@
+"""The admin's pages. Importing a module registers them."""
+
+from integrations.admin import channels
+
+__all__ = ["channels"]

@@ -1,0 +1,96 @@
+"""The pages that list, edit and test a namespace's channels."""
+
+from typing import Any
+
+from django.conf import settings
+from django.contrib import admin, messages
+from django.db.models import OuterRef, Subquery
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+from django.utils.decorators import method_decorator
+from django.views.decorators.debug import sensitive_post_parameters
+
+from integrations.admin.channel_form import ChannelForm
+from integrations.channels.deliveries import send_test
+from integrations.channels.mail import NO_SERVER
+from integrations.channels.store import KINDS, delete_channel, save_channel
+from integrations.models import Channel, Delivery
+from tenants.admin.base import OwnedAdmin, Request, actor_of, form_page
+from tenants.errors import Refused
+from tenants.roles import Role
+
+RECENT = 25
+
+
+@admin.register(Channel)
+class ChannelAdmin(OwnedAdmin):
+    view_role = Role.ADMIN
+
+    def get_urls(self) -> list[Any]:
+        return [
+            path("", self.page(self.listing, methods=["GET"]), name="integrations_channel_changelist"),
+            path("add/", self.page(self.add), name="integrations_channel_add"),
+            path("<int:object_id>/change/", self.page(self.change), name="integrations_channel_change"),
+            path("<int:object_id>/test/", self.page(self.test, methods=["POST"]), name="integrations_channel_test"),
+            path("<int:object_id>/delete/", self.page(self.delete), name="integrations_channel_delete"),
+        ]
+
+    def listing(self, request: Request) -> HttpResponse:
+        last = Delivery.objects.filter(channel=OuterRef("pk")).values("error")[:1]
+        channels = Channel.objects.annotate(last_error=Subquery(last))
+        return self.render(
+            request,
+            "integrations/channels/list.html",
+            title="Channels",
+            channels=[(channel, KINDS[channel.kind].label) for channel in channels],
+            kinds={name: kind.label for name, kind in KINDS.items()},
+            deliveries=_recent(),
+        )
+
+    def add(self, request: Request) -> HttpResponse:
+        if (kind := request.GET.get("kind", "")) not in KINDS:
+            return self.listing(request)
+        return self._edit(request, Channel(namespace=request.namespace, kind=kind), f"New {KINDS[kind].label} channel")
+
+    def change(self, request: Request, object_id: int) -> HttpResponse:
+        channel = self.row(request, object_id)
+        title = f"{KINDS[channel.kind].label} channel"
+        return self._edit(request, channel, title, original=channel, deliveries=_recent(channel=channel))
+
+    @method_decorator(sensitive_post_parameters())
+    def _edit(self, request: Request, channel: Channel, title: str, **context: Any) -> HttpResponse:
+        form = ChannelForm(request.POST if request.method == "POST" else None, channel=channel)
+        if form.is_valid():
+            try:
+                save_channel(channel=channel, settings=form.settings(), actor=actor_of(request))
+            except Refused as refusal:
+                form.add_error(None, str(refusal))
+            else:
+                messages.success(request, f"Saved the channel {channel.name}.")
+                return self.test(request, channel.pk) if "test" in request.POST else redirect(self.url())
+        context["warning"] = NO_SERVER if channel.kind == "email" and not settings.PLANARA_SMTP_URL else ""
+        template = "integrations/channels/edit.html"
+        return form_page(request, form, title, back=self.url(), template=template, opts=self.opts, **context)
+
+    def test(self, request: Request, object_id: int) -> HttpResponse:
+        channel = self.row(request, object_id)
+        if error := send_test(channel=channel).error:
+            messages.error(request, f"The test did not reach {channel.name}. {error}")
+        else:
+            messages.success(request, f"Sent a test to {channel.name}.")
+        return redirect(self.url())
+
+    def delete(self, request: Request, object_id: int) -> HttpResponse:
+        channel = self.row(request, object_id)
+        if request.method == "POST":
+            delete_channel(channel=channel, actor=actor_of(request))
+            messages.success(request, f"Deleted the channel {channel.name}.")
+            return redirect(self.url())
+        intro = "Its secrets and its deliveries go with it, also those that are not yet sent."
+        title = f"Delete the channel {channel.name}?"
+        return form_page(request, None, title, intro=intro, submit="Delete", back=self.url())
+
+
+def _recent(**filters: Channel) -> list[Delivery]:
+    return list(Delivery.objects.filter(**filters).select_related("channel")[:RECENT])

@@ -1,0 +1,59 @@
+import pytest
+
+from integrations.channels.store import transport_of
+from integrations.models import Channel
+from tenants.models import AuditEvent
+from tenants.roles import Role
+from tests.support.receiver import SECRET
+
+PAGES = "/admin/integrations/channel/"
+COMMON = {"name": "Ops", "severity": "critical", "enabled": "on"}
+
+
+@pytest.fixture
+def admin(client_as):
+    return client_as(Role.ADMIN)
+
+
+def test_a_channel_is_added_and_tested_and_its_secrets_are_never_shown(admin, receiver):
+    typed = {**COMMON, "url": f"{receiver.url}/s3cret", "secret": SECRET}
+    refused = admin.post(f"{PAGES}add/?kind=webhook", {**typed, "name": ""})
+    listed = admin.post(f"{PAGES}add/?kind=webhook", {**typed, "test": ""}, follow=True)
+    assert "Sent a test to Ops." in listed.text and receiver.events == ["eval_channel_test"]
+    edit = admin.get(f"{PAGES}{Channel.objects.get().pk}/change/")
+    seen = refused.text + listed.text + edit.text + str([*AuditEvent.objects.values(), *Channel.objects.values()])
+    assert "s3cret" not in seen and SECRET not in seen
+
+
+def test_an_empty_box_keeps_a_secret_and_a_tick_removes_it(admin, namespace, receiver):
+    page = f"{PAGES}{receiver.channel(namespace).pk}/change/"
+    for typed, secret in (({}, SECRET), ({"remove_secret": "on"}, "")):
+        assert admin.post(page, COMMON | typed).status_code == 302
+        assert transport_of(Channel.objects.get(name="Ops")).model_dump() == {"url": receiver.url, "secret": secret}
+
+
+def test_a_stored_key_does_not_follow_a_channel_to_another_host(admin, namespace, receiver, serve):
+    page = f"{PAGES}{receiver.channel(namespace, 'pagerduty').pk}/change/"
+    assert "enter this again" in admin.post(page, {**COMMON, "url": serve(receiver._handle), "test": ""}).text
+    assert not receiver.got
+
+
+@pytest.mark.parametrize(
+    ("kind", "typed", "words"),
+    [
+        ("slack", {"url": "hooks.example/x"}, "It must be a whole address"),
+        ("email", {"to": "ops@acme.example, ops"}, "ops is not an email address"),
+        ("webhook", {"url": "https://hooks.example", "secret": "whsec_a"}, "It must be whsec_"),
+    ],
+)
+def test_a_mistake_is_named_at_its_box(admin, kind, typed, words):
+    assert words in admin.post(f"{PAGES}add/?kind={kind}", COMMON | typed).text
+    assert not Channel.objects.exists()
+
+
+def test_a_failed_test_says_why_and_a_channel_can_be_deleted(admin, namespace, receiver):
+    channel, receiver.statuses = receiver.channel(namespace, "slack"), [403]
+    listed = admin.post(f"{PAGES}{channel.pk}/test/", follow=True).text
+    assert "The test did not reach slack." in listed and "HTTP 403" in listed and "Failing" in listed
+    admin.post(f"{PAGES}{channel.pk}/delete/")
+    assert not Channel.objects.exists()
