@@ -18,6 +18,10 @@ SECTIONS: dict[str, list[tuple[str, str, str]]] = {
         ("Baselines", "lock", "evals.Baseline"),
         ("Alerts", "notifications", "evals.Alert"),
     ],
+    "Knowledge": [
+        ("Search", "search", "knowledge.SearchIndex"),
+        ("Tuning", "instant_mix", "knowledge.TuningVersion"),
+    ],
     "Settings": [
         ("Targets", "cable", "evals.Target"),
         ("Run rules", "tune", "evals.RunRules"),

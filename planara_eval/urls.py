@@ -4,12 +4,17 @@ from django.contrib import admin
 from django.urls import URLPattern, URLResolver, include, path, re_path
 from django.views.generic import RedirectView
 
+from knowledge.api.search import SearchView
+from knowledge.api.tuning import TuningView
 from tenants.admin import joining
 from tenants.api.errors import no_route
 
 admin.autodiscover()
 
-api: list[URLPattern | URLResolver] = []
+api: list[URLPattern | URLResolver] = [
+    path("search", SearchView.as_view(), name="search"),
+    path("tuning", TuningView.as_view(), name="tuning"),
+]
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),

@@ -19,6 +19,7 @@ class SearchIndex(Owned):
     questions_stamp = models.UUIDField(default=uuid.uuid4)
 
     class Meta:
+        verbose_name = verbose_name_plural = "search"
         constraints = [models.UniqueConstraint(fields=["namespace"], name="search_index_once")]
 
     def __str__(self) -> str:
@@ -77,6 +78,7 @@ class TuningVersion(Owned):
     created_at = models.DateTimeField("saved", default=timezone.now)
 
     class Meta:
+        verbose_name = verbose_name_plural = "tuning"
         ordering = ["-number"]
         constraints = [models.UniqueConstraint(fields=["namespace", "number"], name="tuning_version_once")]
 

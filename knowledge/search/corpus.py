@@ -10,6 +10,8 @@ from facts.languages import guess_language
 from integrations.provider.embeddings import Vectors
 from knowledge.search.keywords import Field, Scores
 
+MAX_DEPTH = 10
+
 
 @dataclass(frozen=True, slots=True)
 class Passage:
@@ -57,11 +59,10 @@ class Corpus:
 
     @cached_property
     def sections(self) -> dict[str, list[int]]:
-        """The chunks under each heading, by any run of headings from its path, in lower case."""
+        """The chunks under each heading, by each of its names."""
         found: dict[str, list[int]] = {}
         for place, passage in enumerate(self.passages):
-            path = section_key(passage.title).split(" > ")
-            for name in {" > ".join(path[start:end]) for end in range(len(path) + 1) for start in range(end)}:
+            for name in section_names(passage.title):
                 found.setdefault(name, []).append(place)
         return found
 
@@ -72,6 +73,12 @@ class Corpus:
 
 def section_key(heading: str) -> str:
     return " > ".join(" ".join(part.split()) for part in heading.casefold().split(">"))
+
+
+def section_names(title: str) -> set[str]:
+    """Every run of headings from a chunk's path."""
+    path = section_key(title).split(" > ", MAX_DEPTH - 1)
+    return {" > ".join(path[start:end]) for end in range(len(path) + 1) for start in range(end)}
 
 
 class Questions:

@@ -1,5 +1,6 @@
 """The shape of the tuning, and what makes one valid."""
 
+import hashlib
 from collections import Counter
 from typing import Annotated, Any, Self
 
@@ -11,6 +12,7 @@ from tenants.text import storable
 
 MAX_ENTRIES = 5000
 MAX_NOTES = 100
+MAX_K = 100
 
 
 def _tidy(text: str) -> str:
@@ -56,11 +58,13 @@ class FaultCode(Part):
     def _says_something(self) -> Self:
         if not self.section and not self.meaning:
             raise ValueError("needs a section or a meaning")
+        if "|" in self.meaning:
+            raise ValueError("the meaning may not hold “|”")
         return self
 
 
 class Retrieval(Part):
-    top_k: int = Field(5, ge=1, le=100, title="Chunks", description="How many a search returns, unless it asks.")
+    top_k: int = Field(5, ge=1, le=MAX_K, title="Chunks", description="How many a search returns, unless it asks.")
     keyword_weight: float = Field(1.0, ge=0, le=10, description="How much the query's own words count.")
     vector_weight: float = Field(1.0, ge=0, le=10, description="How much likeness of meaning counts.")
     heading_weight: float = Field(2.0, ge=0, le=10, description="A word in a heading, against one in the text.")
@@ -93,6 +97,10 @@ class Tuning(Part):
         if twice := next((entry.code for entry in entries if counts[code_key(entry.code)] > 1), None):
             raise ValueError(f"the code {twice} stands twice; keep one")
         return entries
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
 
     def but(self, **changes: Any) -> "Tuning":
         """A validated copy with some parts or retrieval settings changed: `but(question_weight=0, ontology=[...])`."""

@@ -21,6 +21,13 @@ def as_yaml(version: int, tuning: Tuning) -> str:
     return yaml.safe_dump({"version": version, **tuning.model_dump(mode="json")}, sort_keys=False, allow_unicode=True)
 
 
+def is_behind(namespace: Namespace, version: int, tuning: Tuning) -> bool:
+    try:
+        return (path := path_of(namespace)) is not None and path.read_bytes() != as_yaml(version, tuning).encode()
+    except OSError:
+        return True
+
+
 def check_folder(namespace: Namespace) -> None:
     if path := path_of(namespace):
         try:

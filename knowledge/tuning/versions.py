@@ -31,6 +31,12 @@ def current_tuning() -> Versioned:
     return Versioned(row[0], _parsed(row[1])) if row else Versioned(0, Tuning())
 
 
+def tuning_at(version: int) -> Tuning:
+    """The defaults, for version 0."""
+    row = TuningVersion.objects.filter(number=version).first()
+    return Tuning.model_validate(row.content) if row else Tuning()
+
+
 @lru_cache(maxsize=32)
 def _parsed(content: str) -> Tuning:
     # Every search reads the tuning, and validating thousands of entries takes longer than the search.
@@ -47,17 +53,17 @@ def change_tuning(*, namespace: Namespace, tuning: Tuning, expected_version: int
                 f"The tuning is now at version {version}, and this change was made to version {expected_version}. "
                 "Look at what changed, and make yours again."
             )
+        files.check_folder(namespace)
+        # Only after the commit: the file must never hold a version that was rolled back.
+        transaction.on_commit(lambda: write_tuning_file(namespace), robust=True)
         if tuning == before:
             return version
-        files.check_folder(namespace)
         content, reason = tuning.model_dump(mode="json"), storable(reason)
         TuningVersion.objects.create(
             namespace=namespace, number=version + 1, content=content, reason=reason, created_by=actor
         )
         summary = f"Version {version + 1}. {reason}".strip()
         audit.record(namespace=namespace, actor=actor, action="tuning.changed", summary=summary)
-        # Only once it is true: the file must never hold a version that was rolled back.
-        transaction.on_commit(lambda: write_tuning_file(namespace), robust=True)
     return version + 1
 
 

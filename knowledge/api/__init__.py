@@ -1,0 +1,1 @@
+"""The routes for documents, search, the tuning and the built-in assistant."""
