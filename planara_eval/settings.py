@@ -173,7 +173,7 @@ UNFOLD = {
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}planara/icon.svg"}],
     "SHOW_HISTORY": False,
     "STYLES": [f"{STATIC_URL}planara/site.css"],
-    "DASHBOARD_CALLBACK": "planara_eval.dashboard.context",
+    "DASHBOARD_CALLBACK": "planara_eval.dashboard.page.context",
     "SIDEBAR": {"navigation": "planara_eval.navigation.sidebar"},
     "LOGIN": {"form": "tenants.admin.site.LoginForm"},
     "COLORS": {

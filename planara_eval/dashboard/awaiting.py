@@ -1,0 +1,67 @@
+"""What awaits a person. An app that leaves something for people to decide adds a line to `AWAITING`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import QuerySet
+from django.urls import reverse
+
+from evals.models import Alert, Query, Result, Run
+from evals.queries.spec import Status
+from evals.rules.terms import PASSES_TO_PROMOTE
+from evals.triage import listing
+from tenants.admin.base import Request, has_role
+from tenants.roles import Role
+
+
+@dataclass(frozen=True)
+class Pile:
+    one: str
+    many: str
+    rows: Callable[[], QuerySet[Any]]
+    # The name of the page that lists them, and its query string.
+    page: str
+    parameters: str = ""
+    # The least role that may open that page.
+    role: Role = Role.VIEWER
+
+
+def _unsorted_failures() -> QuerySet[Result]:
+    latest = Run.objects.filter(state=Run.State.COMPLETE, staging=False).only("pk").first()
+    return listing.listed(latest, listing.Filter("unsorted")) if latest else Result.objects.none()
+
+
+AWAITING = [
+    Pile(
+        "alert to acknowledge",
+        "alerts to acknowledge",
+        lambda: Alert.objects.filter(resolved_at=None, acknowledged_at=None),
+        "admin:evals_alert_changelist",
+        "status=open",
+    ),
+    Pile("failure to sort", "failures to sort", _unsorted_failures, "admin:evals_result_changelist", "show=unsorted"),
+    Pile(
+        "trial query ready to promote",
+        "trial queries ready to promote",
+        lambda: Query.objects.filter(status=Status.TRIAL, streak__gte=PASSES_TO_PROMOTE),
+        "admin:evals_query_changelist",
+        "outcome=promotable",
+    ),
+    Pile(
+        "pending query to review",
+        "pending queries to review",
+        lambda: Query.objects.filter(status=Status.PENDING),
+        "admin:evals_query_changelist",
+        "status__exact=pending",
+    ),
+]
+
+
+def awaiting(request: Request) -> list[tuple[int, str, str]]:
+    """The count, words and link of each pile that isn't empty."""
+    return [
+        (count, pile.one if count == 1 else pile.many, f"{reverse(pile.page)}?{pile.parameters}")
+        for pile in AWAITING
+        if has_role(request, pile.role) and (count := pile.rows().count())
+    ]
