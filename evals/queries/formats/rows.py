@@ -130,7 +130,7 @@ def read_field(value: Any, field: str) -> Any:
     """Raises ValueError, with what to do about it."""
     part = shaped(value, field)
     if field in STATED_FIELDS:
-        for text in (text for fact in part for text in _wordings(fact) if not _is_checkable(text)):
+        for text in (" | ".join(_wordings(fact)) for fact in part if not _can_be_met(fact)):
             raise ValueError(f"{quoted(text)} has no word or number to look for. Reword it, or leave it out.")
     return part
 
@@ -139,8 +139,9 @@ def _expected(value: Any, *, any_one: bool) -> list[tuple[str, Any]]:
     """A short expected text is a fact; a long one is a reference answer."""
     items = [item for item in as_list(value, "expected_facts") if any(map(str.strip, _wordings(item)))]
     texts = [text for item in items for text in _wordings(item)]
-    if all(_is_short(text) and _is_checkable(text) for text in texts):
-        return [("expected_facts", [texts] if any_one and texts else items)]
+    expected = [texts] if any_one and texts else items
+    if all(map(_is_short, texts)) and all(map(_can_be_met, expected)):
+        return [("expected_facts", expected)]
     return [("reference_answer", str(value) if isinstance(value, Cell) else "\n".join(map(as_line, items)))]
 
 
@@ -150,6 +151,10 @@ def _wordings(fact: str | list[str]) -> tuple[str, ...]:
 
 def _is_short(text: str) -> bool:
     return len(text) <= FACT_CHARS and len(_WORD.findall(text)) <= FACT_WORDS
+
+
+def _can_be_met(fact: str | list[str]) -> bool:
+    return any(map(_is_checkable, _wordings(fact)))
 
 
 @lru_cache(maxsize=4096)

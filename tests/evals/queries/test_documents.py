@@ -154,3 +154,8 @@ def test_any_shape_is_read_or_refused_and_never_a_crash(test, kind, value):
                 assert read_rows(json.dumps(document).encode(), filename=filename, notes=Notes())
             except Refused as error:
                 assert filename in str(error)
+
+
+def test_one_alternative_with_words_is_enough(read):
+    row = {"query": "Which sign marks a hazard?", "expected_facts": [["⚠", "warning triangle"]]}
+    assert read([row], "q.jsonl") == [row]
