@@ -17,6 +17,7 @@ SECTIONS: dict[str, list[tuple[str, str, str]]] = {
         ("Runs", "play_circle", "evals.Run"),
         ("Baselines", "lock", "evals.Baseline"),
         ("Alerts", "notifications", "evals.Alert"),
+        ("Reviewed answers", "rate_review", "evals.AnswerReview"),
     ],
     "Knowledge": [
         ("Search", "search", "knowledge.SearchIndex"),

@@ -164,7 +164,7 @@ AXES_DISABLE_ACCESS_LOG = True
 AXES_LOCKOUT_TEMPLATE = "tenants/locked_out.html"
 
 # Each is `panel(request, result)`, and gives safe HTML (or "") for a result's page, below the answers.
-PLANARA_RESULT_PANELS: list[str] = []
+PLANARA_RESULT_PANELS = ["evals.admin.answer_reviews.panel"]
 UNFOLD = {
     "SITE_TITLE": "Planara Eval",
     "SITE_HEADER": "Planara Eval",

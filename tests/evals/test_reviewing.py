@@ -5,6 +5,7 @@ from evals.models import Alert, Baseline, Result, Run
 from evals.reviewing import grader_agreement, review_answer
 from tenants.errors import Refused
 from tenants.models import AuditEvent
+from tenants.roles import Role
 from tests.support.assistant import RIGHT, WRONG, command
 
 ODD = "Take out the trio of fasteners."
@@ -125,3 +126,15 @@ def test_a_review_needs_a_verdict_a_reason_and_the_answer_that_was_read(regresse
     right = {"digest": answer_digest(regressed.first), "verdict": "pass", "reason": "Fine.", "reviewer": "reviewer"}
     with pytest.raises(Refused):
         review_answer(result=regressed, **right | wrong)
+
+
+def test_a_reviewer_overrules_on_the_results_page_and_a_viewer_cannot(regressed, rig, client_as):
+    form = {"result": regressed.pk, "digest": answer_digest(regressed.first), "verdict": "pass", "reason": "A trio."}
+    assert client_as(Role.VIEWER).post("/admin/evals/answerreview/give/", form).status_code == 403
+    page = client_as(Role.REVIEWER).post("/admin/evals/answerreview/give/", form, follow=True).text
+    assert "outcome is passed" in page
+    assert "A trio." in page
+    assert "Stale" not in page
+    rig.assistant.script("pump", WRONG)
+    later = client_as(Role.VIEWER).get(f"/admin/evals/result/{rig.result('pump').pk}/change/").text
+    assert "Stale: it was for another answer" in later

@@ -1,0 +1,84 @@
+"""Reviews of nightly answers: the panel on a result's page, and the list of them all."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.loader import render_to_string
+from django.urls import reverse
+
+from evals.admin.records import RecordAdmin, ids, powers
+from evals.grading.overruling import answer_digest
+from evals.models import AnswerReview, Result, Run
+from evals.reviewing import MAX_REASON_CHARS, review_answer
+from evals.templatetags.verdicts import badge
+from evals.triage import listing
+from tenants.admin.base import Request, actor_of
+from tenants.text import one_line
+
+SHOWN = 20
+
+
+def panel(request: Request, result: Result) -> str:
+    answers: dict[str, tuple[int, Any]] = {}
+    for number, attempt in enumerate(result.history, 1):
+        if not attempt.reply.error:
+            answers.setdefault(answer_digest(attempt), (number, attempt))
+    reviews, seen = [], set()
+    for review in AnswerReview.objects.filter(query=result.query_id).order_by("-id")[:SHOWN]:
+        read = (review.fingerprint, review.digest)
+        if review.fingerprint != result.revision.fingerprint:
+            reviews.append((review, "Stale: it was for another version of the query."))
+        elif review.digest not in answers:
+            reviews.append((review, f"Stale: it was for another answer, “{one_line(review.answer)}”"))
+        else:
+            reviews.append((review, "A later review replaced it." if read in seen else ""))
+        seen.add(read)
+    context = {
+        "result": result,
+        "answers": answers if result.run.state == Run.State.COMPLETE else {},
+        "reviews": reviews,
+        "longest": MAX_REASON_CHARS,
+        "chosen": listing.Filter.read(request.GET),
+        **powers(request),
+    }
+    return render_to_string("evals/results/review.html", context, request)
+
+
+@admin.register(AnswerReview)
+class AnswerReviewAdmin(RecordAdmin):
+    list_display = ["query", "grader", "given", "why", "reviewer", "at"]
+    list_filter = ["verdict", "grader_passed"]
+    search_fields = ["query__text", "reason"]
+    ordering = ["-id"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[AnswerReview]:
+        return super().get_queryset(request).select_related("query").defer("answer")
+
+    def get_urls(self) -> list[Any]:
+        return [self.route("give/", self.give, methods=["POST"]), *super().get_urls()]
+
+    def grader(self, review: AnswerReview) -> str:
+        return badge({True: "passed", False: "failed", None: "error"}[review.grader_passed])
+
+    @admin.display(description="review")
+    def given(self, review: AnswerReview) -> str:
+        return badge({"pass": "passed", "fail": "failed"}.get(review.verdict, review.verdict))
+
+    @admin.display(description="reason")
+    def why(self, review: AnswerReview) -> str:
+        return one_line(review.reason, 120)
+
+    def detail(self, request: Request, review: AnswerReview) -> HttpResponse:
+        return redirect("admin:evals_result_change", review.result_id)
+
+    def give(self, request: Request) -> HttpResponse:
+        result = get_object_or_404(Result, pk__in=ids([request.POST.get("result", "")]))
+        typed = {name: request.POST.get(name, "") for name in ("digest", "verdict", "reason")}
+        review_answer(result=result, reviewer=actor_of(request), **typed)
+        result.refresh_from_db()
+        messages.success(request, f"Your verdict is saved. The result's outcome is {result.outcome}.")
+        page = reverse("admin:evals_result_change", args=[result.pk])
+        return redirect(f"{page}?{listing.Filter.read(request.GET).query_string}")
