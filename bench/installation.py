@@ -7,9 +7,10 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,19 +21,44 @@ FINISHED = (0, 3, 4)
 
 
 @dataclass(frozen=True)
+class Measure:
+    seconds: float
+    megabytes: float
+    output: str
+
+
+def measured(command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Measure:
+    """A whole command's wall time and peak memory."""
+    with tempfile.TemporaryFile("w+") as output:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, env=env, stdout=output)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        if os.waitstatus_to_exitcode(status):
+            sys.exit(f"{' '.join(map(str, command))} failed")
+        output.seek(0)
+        return Measure(seconds, usage.ru_maxrss / 1024, output.read())
+
+
+@dataclass(frozen=True)
 class Installation:
     home: Path
+    variables: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def env(self) -> dict[str, str]:
-        own = {name: value for name, value in os.environ.items() if not name.startswith(("DATABASE_URL", "OPENAI_"))}
-        return {**own, "PLANARA_HOME": str(self.home)}
+        left_out = ("DATABASE_URL", "OPENAI_", "PLANARA_CHAT_MODEL", "PLANARA_EMBEDDING_MODEL")
+        own = {name: value for name, value in os.environ.items() if not name.startswith(left_out)}
+        return {**own, **self.variables, "PLANARA_HOME": str(self.home)}
 
     def command(self, *arguments: str) -> str:
         done = subprocess.run([sys.executable, MANAGE, *arguments], env=self.env, capture_output=True, text=True)
         if done.returncode not in FINISHED:
             sys.exit(f"{' '.join(arguments)} failed:\n{done.stderr}")
         return done.stdout
+
+    def measure(self, *arguments: str) -> Measure:
+        return measured([sys.executable, MANAGE, *arguments], self.env)
 
     def configure(self, slugs: Iterable[str], queries: Iterable[dict[str, Any]], **target: Any) -> None:
         (self.home / "queries.jsonl").write_text("".join(json.dumps(query) + "\n" for query in queries))
@@ -45,9 +71,9 @@ class Installation:
 
 
 @contextmanager
-def scratch_installation() -> Iterator[Installation]:
+def scratch_installation(**variables: str) -> Iterator[Installation]:
     with tempfile.TemporaryDirectory() as folder:
-        installation = Installation(Path(folder))
+        installation = Installation(Path(folder), variables)
         try:
             yield installation
         finally:
