@@ -74,7 +74,7 @@ def configure(*, path: Path, actor: str, environ: Mapping[str, str]) -> list[str
 def _apply(settings: NamespaceSettings, *, folder: Path, actor: str, environ: Mapping[str, str]) -> Iterator[str]:
     namespace, is_new = Namespace.objects.get_or_create(slug=settings.slug, defaults={"name": settings.slug})
     if is_new and settings.target is None:
-        raise Refused("target.url is needed: the address that answers the queries.")
+        raise Refused("target.url is needed: the address that answers the queries. Or set `target: {builtin: true}`.")
     namespace.name = settings.name or namespace.name
     namespace.is_active = namespace.is_active if settings.active is None else settings.active
     if "monthly_token_cap" in settings.model_fields_set:

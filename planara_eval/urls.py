@@ -4,6 +4,7 @@ from django.contrib import admin
 from django.urls import URLPattern, URLResolver, include, path, re_path
 from django.views.generic import RedirectView
 
+from knowledge.api.assistant import AssistantView
 from knowledge.api.search import SearchView
 from knowledge.api.tuning import TuningView
 from tenants.admin import joining
@@ -13,6 +14,7 @@ admin.autodiscover()
 
 api: list[URLPattern | URLResolver] = [
     path("search", SearchView.as_view(), name="search"),
+    path("assistant/query", AssistantView.as_view(), name="assistant"),
     path("tuning", TuningView.as_view(), name="tuning"),
 ]
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from evals.admin.forms.targets import ProbeForm, SuggestionForm, TargetForm
 from evals.models import Query, Target
-from evals.targets.editing import change_path, edit_target, remove_target
+from evals.targets.editing import add_builtin, change_path, edit_target, remove_target
 from evals.targets.probing import probe_target
 from tenants.admin.base import OwnedAdmin, Request, actor_of, form_page
 from tenants.errors import Refused, explain
@@ -28,6 +28,7 @@ class TargetAdmin(OwnedAdmin):
         return [
             path("", self.page(self.listing, methods=["GET"]), name="evals_target_changelist"),
             path("add/", self.page(self.edit), name="evals_target_add"),
+            path("builtin/", self.page(self.use_builtin, methods=["POST"]), name="evals_target_builtin"),
             path("<int:object_id>/change/", self.page(self.edit), name="evals_target_change"),
             path("<int:object_id>/test/", self.page(self.test), name="evals_target_test"),
             path("<int:object_id>/remove/", self.page(self.remove), name="evals_target_remove"),
@@ -35,7 +36,15 @@ class TargetAdmin(OwnedAdmin):
 
     def listing(self, request: Request) -> HttpResponse:
         targets = sorted(Target.objects.all(), key=lambda target: target.name != Target.DEFAULT)
-        return self.render(request, "evals/targets/list.html", title="Targets", targets=targets)
+        has_builtin = any(target.is_builtin for target in targets)
+        return self.render(
+            request, "evals/targets/list.html", title="Targets", targets=targets, has_builtin=has_builtin
+        )
+
+    def use_builtin(self, request: Request) -> HttpResponse:
+        target = add_builtin(namespace=request.namespace, actor=actor_of(request))
+        messages.success(request, f"The target {target.name} is now the built-in assistant.")
+        return redirect(self.url())
 
     @method_decorator(sensitive_post_parameters())
     def edit(self, request: Request, object_id: int | None = None) -> HttpResponse:

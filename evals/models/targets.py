@@ -22,3 +22,11 @@ class Target(Owned):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def is_builtin(self) -> bool:
+        return bool(self.config.get("builtin"))
+
+    @property
+    def address(self) -> str:
+        return "the built-in assistant" if self.is_builtin else self.config["url"]

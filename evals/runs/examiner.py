@@ -16,7 +16,7 @@ from evals.rules.terms import Outcome
 from evals.runs.cases import Case, StoredEntry
 from evals.targets.connecting import open_assistant
 from evals.targets.protocol import Assistant, Question, Reply
-from evals.targets.store import ResolvedTarget
+from evals.targets.store import AnyTarget
 from integrations.provider.chat import Chat, has_chat_model
 from tenants.errors import Refused
 from tenants.models import Namespace
@@ -93,7 +93,7 @@ class NoAssistant:
 
 @asynccontextmanager
 async def open_examiner(
-    *, namespace: Namespace, target: ResolvedTarget | Refused, slots: asyncio.Semaphore
+    *, namespace: Namespace, target: AnyTarget | Refused, slots: asyncio.Semaphore
 ) -> AsyncIterator[Examiner]:
     async with AsyncExitStack() as stack:
         assistant: Assistant

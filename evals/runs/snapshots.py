@@ -11,7 +11,7 @@ from evals.models import Baseline, Result, Revision, Run, RunRules
 from evals.queries.spec import RUNS_NIGHTLY, digest
 from evals.rules.terms import Rules
 from evals.runs.requests import RunRequest
-from evals.targets.store import ResolvedTarget, resolve_target
+from evals.targets.store import AnyTarget, resolve_target
 from tenants.errors import Refused
 
 
@@ -19,7 +19,7 @@ from tenants.errors import Refused
 class Snapshot:
     revision_ids: list[int]
     # A target that can't be used still gets its run, so that the trouble is alerted like any other.
-    target: ResolvedTarget | Refused
+    target: AnyTarget | Refused
     rules: Rules
     grader: str
     baseline: Baseline | None
@@ -55,7 +55,7 @@ def take_snapshot(request: RunRequest) -> Snapshot:
     )
 
 
-def usable_target(request: RunRequest) -> ResolvedTarget | Refused:
+def usable_target(request: RunRequest) -> AnyTarget | Refused:
     try:
         return resolve_target(name=request.target, url=request.url, send_headers=request.send_headers)
     except Refused as refusal:

@@ -7,9 +7,10 @@ from typing import Any
 from django.db import transaction
 
 from evals.models.targets import Target
+from evals.targets.builtin import BUILTIN
 from evals.targets.config import TargetConfig
 from evals.targets.secrets import MASK, VARIABLE, Expansion, unmasked_url
-from evals.targets.store import SEALED_KEYS, check_size, origin, write_target
+from evals.targets.store import SEALED_KEYS, check_size, origin, save_target, write_target
 from tenants import audit
 from tenants.errors import Refused
 from tenants.models import Namespace
@@ -49,6 +50,16 @@ def edit_target(*, namespace: Namespace, name: str, settings: Mapping[str, Any],
     return write_target(namespace=namespace, name=name, config=config, written=settings, variables=kept, actor=actor)
 
 
+@transaction.atomic
+def add_builtin(*, namespace: Namespace, actor: str) -> Target:
+    """As the default target if there is none, else beside it: one click must not discard a target's secrets."""
+    namespace.lock()
+    taken = {target.name for target in Target.objects.all() if not target.is_builtin}
+    if not (free := [name for name in (Target.DEFAULT, "builtin") if name not in taken]):
+        raise Refused("Another target is named builtin. Remove it first.")
+    return save_target(namespace=namespace, name=free[0], settings=BUILTIN, actor=actor)
+
+
 def change_path(*, target: Target, setting: str, path: str, actor: str) -> Target:
     """`setting` is a name such as `answer` or `stream.delta`."""
     group, _, key = setting.rpartition(".")
@@ -60,7 +71,7 @@ def change_path(*, target: Target, setting: str, path: str, actor: str) -> Targe
 @transaction.atomic
 def remove_target(*, target: Target, actor: str) -> None:
     """Runs keep their own copy of its settings."""
-    summary = f"Removed the target {target.name}: {target.config['url']}"
+    summary = f"Removed the target {target.name}: {target.address}"
     audit.record(namespace=target.namespace, actor=actor, action="target_removed", summary=summary)
     target.delete()
 

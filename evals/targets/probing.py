@@ -3,14 +3,17 @@
 import asyncio
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from http.client import responses
 from typing import Any
 from urllib.parse import quote
 
+from asgiref.sync import async_to_sync
+
 from evals.models import Query, Target
 from evals.queries.spec import MAX_QUERY_CHARS, RUNS_NIGHTLY
 from evals.targets import suggestions
+from evals.targets.builtin import BuiltinTarget
 from evals.targets.exchange import Exchange, Recording, Request
 from evals.targets.protocol import Question, Reply
 from evals.targets.secrets import MASK, compile_cleaner
@@ -48,6 +51,11 @@ def probe_target(*, namespace: Namespace, name: str = Target.DEFAULT, query: str
     sample = Query.objects.filter(status__in=RUNS_NIGHTLY).first()
     text = storable(query.strip()) or (sample.text if sample else FALLBACK_QUERY)
     question = Question(text, namespace.slug, sample.spec.vars if sample else {})
+    if isinstance(target, BuiltinTarget):
+        reply = async_to_sync(_ask_builtin)(target, question)
+        return Probe(
+            text, f"Asked the built-in assistant, in this process: {text}", _indented(asdict(reply)), reply, ()
+        )
     recording = Recording()
     try:
         request, reply = asyncio.run(_ask(target, question, recording))
@@ -62,6 +70,11 @@ def probe_target(*, namespace: Namespace, name: str = Target.DEFAULT, query: str
     )
     sent = clean(_shown_request(target, question, request))
     return Probe(text, sent, _shown_response(recording, clean), reply, tuple(found))
+
+
+async def _ask_builtin(target: BuiltinTarget, question: Question) -> Reply:
+    async with target.open() as assistant:
+        return await assistant.ask(question)
 
 
 async def _ask(target: ResolvedTarget, question: Question, recording: Recording) -> tuple[Request, Reply]:

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from yarl import URL
 
 from evals.models.targets import Target
+from evals.targets.builtin import BUILTIN, BuiltinTarget
 from evals.targets.config import MAX_SETTINGS_CHARACTERS, TargetConfig
 from evals.targets.secrets import MASK, Expansion, is_open, masked_body, masked_url, secret_values
 from tenants import audit
@@ -39,6 +40,9 @@ class ResolvedTarget:
     notes: list[str]
 
 
+AnyTarget = ResolvedTarget | BuiltinTarget
+
+
 def save_target(
     *,
     namespace: Namespace,
@@ -49,6 +53,10 @@ def save_target(
 ) -> Target:
     """${NAME} is read only from `environ`: a tenant who types it into a page must not get the server's variables."""
     check_size(settings)
+    if "builtin" in settings:
+        if settings != BUILTIN:
+            raise Refused("For the built-in assistant, write `builtin: true` alone. For your own, leave `builtin` out.")
+        return _store(namespace, name, dict(BUILTIN), {"settings": {}, "variables": {}}, actor)
     expansion = Expansion(environ or {})
     config = _validated(settings if environ is None else expansion.apply(settings))
     return write_target(
@@ -66,14 +74,17 @@ def write_target(
     actor: str,
 ) -> Target:
     """`written` is the settings before `variables` were put in, which is how they will be shown."""
-    if not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
-        raise Refused("A target's name is 1 to 64 letters, digits, hyphens or underscores.")
     sealed = config.model_dump(include=SEALED_KEYS)
     if MASK in json.dumps(sealed):
         raise Refused(f"The target's settings hold {MASK} in place of a secret. Enter the secret again.")
     secrets = {"settings": sealed, "variables": dict(variables)}
     shown = _shown(config, url=written["url"], body=written.get("body", config.body))
+    return _store(namespace, name, shown, secrets, actor)
 
+
+def _store(namespace: Namespace, name: str, shown: dict[str, Any], secrets: dict[str, Any], actor: str) -> Target:
+    if not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
+        raise Refused("A target's name is 1 to 64 letters, digits, hyphens or underscores.")
     with within(namespace), transaction.atomic():
         namespace.lock()
         target = Target.objects.filter(name=name).first() or Target(namespace=namespace, name=name)
@@ -81,18 +92,20 @@ def write_target(
         with suppress(Refused):
             if target.config == shown and unseal(target.secrets) == secrets:
                 return target
-        summary = f"{'Changed' if target.pk else 'Added'} the target {name}: {shown['url']}"
         target.config, target.secrets, target.updated_at = shown, seal(secrets), timezone.now()
+        summary = f"{'Changed' if target.pk else 'Added'} the target {name}: {target.address}"
         target.save()
         audit.record(namespace=namespace, actor=actor, action="target_saved", summary=summary)
     return target
 
 
-def resolve_target(*, name: str = Target.DEFAULT, url: str | None = None, send_headers: bool = False) -> ResolvedTarget:
+def resolve_target(*, name: str = Target.DEFAULT, url: str | None = None, send_headers: bool = False) -> AnyTarget:
     """A target of the namespace in scope. `url` sends the same requests to another address, for a staging run."""
     target = Target.objects.filter(name=name).first()
-    if target is None:
-        if url is None or name != Target.DEFAULT:
+    if target and target.is_builtin and url is None:
+        return BuiltinTarget(name, target.namespace)
+    if target is None or target.is_builtin:
+        if url is None or (target is None and name != Target.DEFAULT):
             known = ", ".join(Target.objects.values_list("name", flat=True)[:20]) or "none yet"
             raise Refused(
                 f"This namespace has no target {name!r} (known: {known}). "

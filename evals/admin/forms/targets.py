@@ -89,10 +89,11 @@ class TargetForm(SchemaForm):
     )
 
     def __init__(self, data: Any = None, *, target: Target | None, suggested_name: str = "") -> None:
-        super().__init__(data, stored=target.config if target else {}, initial={"name": suggested_name})
+        stored = target.config if target and not target.is_builtin else {}
+        super().__init__(data, stored=stored, initial={"name": suggested_name})
         if target:
             del self.fields["name"]
-            if "authorization" in map(str.lower, target.config["headers"]):
+            if "authorization" in map(str.lower, stored.get("headers", ())):
                 self.fields["api_key"].widget.attrs["placeholder"] = "A key is stored. Type here to replace it."
 
     def values(self) -> dict[str, Any]:

@@ -1,0 +1,41 @@
+"""Puts the built-in assistant behind the target protocol, so that a run can ask it with no server."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from evals.targets.protocol import Assistant, Question, Reply, Source
+from integrations.provider.chat import Chat
+from knowledge.assistant.answering import answer, open_chat
+from tenants.errors import Refused
+from tenants.models import Namespace
+
+
+@dataclass(frozen=True)
+class BuiltinAssistant:
+    namespace: Namespace
+    chat: Chat | None
+
+    @property
+    def concurrency(self) -> int:
+        # Searches take turns on one connection, so more at once would only add waiting to each latency.
+        return 8 if self.chat else 1
+
+    async def ask(self, question: Question) -> Reply:
+        started = time.perf_counter()
+        try:
+            given = await answer(namespace=self.namespace, query=question.text, chat=self.chat)
+        except Refused as error:
+            return Reply(error=str(error))
+        sources = tuple(Source(**source.model_dump()) for source in given.sources)
+        return Reply(given.answer, given.confidence, sources, round((time.perf_counter() - started) * 1000))
+
+    def give_another_chance(self) -> None:
+        pass
+
+
+@asynccontextmanager
+async def open_builtin(namespace: Namespace) -> AsyncIterator[Assistant]:
+    async with open_chat(namespace) as chat:
+        yield BuiltinAssistant(namespace, chat)
