@@ -88,7 +88,8 @@ def delete_channel(*, channel: Channel, actor: str) -> None:
 @transaction.atomic
 def configure_channels(*, namespace: Namespace, listed: Sequence[Mapping[str, Any]], actor: str) -> list[str]:
     """Make these the channels that come from a file, matched by name. Those made in the admin stay."""
-    unnamed, names = Counter[str](), []
+    unnamed = Counter[str]()
+    names: list[str] = []
     for number, entry in enumerate(listed):
         try:
             settings = ChannelSettings.model_validate(entry)

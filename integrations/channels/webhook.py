@@ -17,7 +17,7 @@ class Webhook(Transport):
         repr=False,
         max_length=500,
         title="Signing secret",
-        description="whsec_ and then base64, such as openssl rand -base64 32 prints. Without one, nothing is signed.",
+        description="Optional. It starts with whsec_, and lets the receiver verify each message.",
     )
 
     @field_validator("secret")

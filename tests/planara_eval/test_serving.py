@@ -9,7 +9,6 @@ from urllib.request import urlopen
 
 import pytest
 from django.utils import timezone
-from django_q.models import OrmQ
 
 from evals.models import Run, Schedule
 from evals.runs.requests import RunRequest, queue_run
@@ -83,14 +82,15 @@ def test_a_cluster_that_hangs_is_replaced_and_the_queued_run_is_made(launch, rig
     rig.add("How many bolts?")
     workers = launch("qcluster", PLANARA_HUNG_AFTER_S=3)
     run_by_a_worker()
-    wait_until(lambda: not OrmQ.objects.exists())
     hung = descendants(workers.pid)
     for pid in hung:
-        os.kill(pid, signal.SIGSTOP)
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGSTOP)
     run_by_a_worker()
     assert not alive(hung)
     workers.terminate()
-    assert "no sign of life" in workers.communicate(timeout=60)[1]
+    log = workers.communicate(timeout=60)[1]
+    assert "no sign of life" in log and workers.returncode == 0, log
 
 
 def test_a_port_in_use_is_refused_plainly(db):
