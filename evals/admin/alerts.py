@@ -9,7 +9,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.formats import date_format
 
-from evals.admin.records import LISTED, RecordAdmin, paged
+from evals.admin.records import LISTED, RecordAdmin, paged, powers
 from evals.models import Alert, Result
 from evals.templatetags.verdicts import badge
 from evals.triage import listing
@@ -57,7 +57,7 @@ class AlertAdmin(RecordAdmin):
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         has_channel = Channel.objects.filter(enabled=True).exists()
-        return super().changelist_view(request, {"title": "Alerts", "has_channel": has_channel})
+        return super().changelist_view(request, {"title": "Alerts", "has_channel": has_channel, **powers(request)})
 
     @admin.display(description="Alert")
     def kind(self, alert: Alert) -> str:

@@ -31,7 +31,8 @@ def powers(request: HttpRequest) -> dict[str, bool]:
 
 class RecordAdmin(OwnedAdmin):
     write_role = Role.REVIEWER
-    show_full_result_count = False
+    change_list_template = "evals/list.html"
+    list_per_page = 30
     sortable_by = ()
 
     class Media:

@@ -45,7 +45,7 @@ class LockForm(forms.Form):
 
 @admin.register(Run)
 class RunAdmin(RecordAdmin):
-    list_display = ["when", "tested", "verdict", "official_score", "failed", "flaky", "errors", "latency", "started_by"]
+    list_display = ["when", "tested", "verdict", "official_score", "missed", "latency", "started_by"]
     list_filter = ["state", "staging"]
     list_before_template = "evals/runs/list_tools.html"
     actions = ["compare_selected"]
@@ -72,7 +72,7 @@ class RunAdmin(RecordAdmin):
 
     @admin.display(description="Run")
     def when(self, run: Run) -> str:
-        return date_format(run.created_at, "D j M Y, H:i T")
+        return date_format(run.created_at, "j M Y, H:i T")
 
     @admin.display(description="Label")
     def tested(self, run: Run) -> str | None:
@@ -86,16 +86,13 @@ class RunAdmin(RecordAdmin):
         official = run.summary.official
         return f"{percent(official.pass_rate)} ({official.passed} of {official.total})" if official.total else None
 
-    def failed(self, run: Run) -> int | None:
-        return run.summary.official.failed or None
+    @admin.display(description="Not passed")
+    def missed(self, run: Run) -> str | None:
+        official = run.summary.official
+        counts = {"failed": official.failed, "flaky": official.flaky, "in error": official.errors}
+        return ", ".join(f"{count} {name}" for name, count in counts.items() if count) or None
 
-    def flaky(self, run: Run) -> int | None:
-        return run.summary.official.flaky or None
-
-    def errors(self, run: Run) -> int | None:
-        return run.summary.official.errors or None
-
-    @admin.display(description="Median latency")
+    @admin.display(description="Latency")
     def latency(self, run: Run) -> str | None:
         median = run.summary.figures.latency_p50
         return None if median is None else duration(median)

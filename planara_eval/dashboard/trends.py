@@ -13,7 +13,7 @@ from planara_eval.dashboard.charts import Chart, across, chart
 from tenants.text import one_line
 
 # Labels are written out no closer than this, in percent of the width. The others show under the pointer.
-LABEL_ROOM = 11
+LABEL_ROOM = 8
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,9 @@ def _locks(columns: Sequence[Column]) -> list[tuple[float, str]]:
 
 
 def _labels(columns: Sequence[Column]) -> list[tuple[float, str]]:
-    """As many as fit, the newest first."""
+    """As many as fit: those of runs with a critical alert first, then the newest."""
     written: list[tuple[float, str]] = []
-    for column in reversed(columns):
-        if column.run.label and (not written or written[-1][0] - column.x >= LABEL_ROOM):
-            written.append((column.x, one_line(column.run.label, 14)))
+    for column in sorted(reversed(columns), key=lambda column: column.mark != "bad"):
+        if column.run.label and all(abs(x - column.x) >= LABEL_ROOM for x, _ in written):
+            written.append((column.x, one_line(column.run.label, 10)))
     return written

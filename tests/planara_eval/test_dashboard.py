@@ -57,6 +57,14 @@ def test_it_says_what_broke_and_what_awaits_a_person(rig, dashboard, client_as):
     assert listed == dict.fromkeys(piles, (1, 1))
 
 
+def test_failures_that_a_lock_accepted_are_no_longer_listed(rig, dashboard):
+    rig.add("q")
+    rig.assistant.default = WRONG
+    lock_baseline(namespace=rig.namespace, run=rig.run(), actor="test")
+    page = words(dashboard())
+    assert "1 new failure Since accepted" in page and "What is failing" not in page
+
+
 def test_a_run_that_broke_off_does_not_hide_behind_a_good_one(rig, dashboard):
     rig.add("q")
     rig.lock()

@@ -6,6 +6,7 @@ from django.utils.html import format_html
 from evals.models import Baseline
 from tenants.roles import Role
 from tests.support.assistant import RIGHT, WRONG
+from tests.support.forms import submit
 from tests.support.pages import words
 
 
@@ -49,6 +50,12 @@ def test_each_way_of_settling_a_failure_leads_to_the_next(rig, failures, client_
     assert "No failure is left to sort" in words(admin.post(address(third, "accept"), follow=True))
     assert [entry.query.text for entry in Baseline.current().entries.all()] == ["third"]
     assert "This answer meets today's checks" in words(admin.get(address(first)))
+
+
+def test_editing_the_query_comes_back_to_the_result(failures, client_as):
+    reviewer = client_as(Role.REVIEWER)
+    edit = re.search(r'href="([^"]+)" data-key="e"', reviewer.get(address(failures[0])).text)[1]
+    assert submit(reviewer, edit, expected_facts="seal").redirect_chain == [(address(failures[0]), 302)]
 
 
 def test_refused_words_stay_in_their_box(rig, failures, client_as):
