@@ -79,12 +79,13 @@ def measure(nights: int) -> None:
     client.force_login(User.objects.create_superuser("bench"), backend="django.contrib.auth.backends.ModelBackend")
     for name, path in pages.items():
         times = []
-        for _ in range(REPEATS):
+        for _ in range(REPEATS + 1):
             start = time.perf_counter()
             if (status := client.get(f"/admin/{path}").status_code) != 200:
                 raise SystemExit(f"{name} answered {status}.")
             times.append((time.perf_counter() - start) * 1000)
-        print(f"{name:28} median {statistics.median(times):4.0f} ms, slowest {max(times):4.0f} ms")
+        first, *rest = times
+        print(f"{name:28} first {first:4.0f} ms, then median {statistics.median(rest):4.0f}, slowest {max(rest):4.0f}")
 
 
 if __name__ == "__main__":

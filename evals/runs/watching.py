@@ -18,6 +18,8 @@ PATIENCE = timedelta(seconds=20)
 class Progress:
     tally: Tally
     total: int
+    # Failed or in error so far, and to be asked again before they count.
+    doubtful: int
     # Queued behind a run that is going on.
     behind_another: bool
     # Nothing has taken it, or whatever held it has gone.
@@ -30,11 +32,14 @@ class Progress:
 
 def progress_of(run: Run) -> Progress:
     tally = Tally()
-    settled = Result.objects.filter(run=run).exclude(outcome="").order_by()
-    for outcome, count in settled.values_list("outcome").annotate(count=Count("*")):
+    counts = dict(Result.objects.filter(run=run).order_by().values_list("outcome").annotate(count=Count("*")))
+    doubtful = counts.pop("", 0)
+    for outcome, count in counts.items():
         tally.add(outcome, count)
     attended = Run.objects.filter(state=Run.State.RUNNING, lease_until__gt=Now() - PATIENCE)
     if run.state == Run.State.QUEUED:
         behind = not run.staging and attended.filter(staging=False).exists()
-        return Progress(tally, run.total, behind, not behind and timezone.now() - run.created_at > PATIENCE)
-    return Progress(tally, run.total, False, run.state == Run.State.RUNNING and not attended.filter(pk=run.pk).exists())
+        return Progress(tally, run.total, doubtful, behind, not behind and timezone.now() - run.created_at > PATIENCE)
+    return Progress(
+        tally, run.total, doubtful, False, run.state == Run.State.RUNNING and not attended.filter(pk=run.pk).exists()
+    )

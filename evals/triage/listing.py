@@ -40,9 +40,12 @@ WORST_FIRST = (
 
 
 class FirstMiss(Func):
-    """A log's first failed check, picked out in the database so that the answers need not travel."""
+    """A log's failing review, or else its first failed check. Picked in the database, so that no answer travels."""
 
-    template = "jsonb_path_query_first(%(expressions)s, '$[*].checks[*] ? (@.passed == false)')"
+    template = """COALESCE(
+        jsonb_path_query_first(%(expressions)s, '$[*].review ? (@.passed == false)'),
+        jsonb_path_query_first(%(expressions)s, '$[*] ? (!exists(@.review)).checks[*] ? (@.passed == false)')
+    )"""
     output_field = JSONField()
 
 

@@ -14,6 +14,8 @@ from evals.rules.terms import Outcome
 
 RUNS = 30
 ROWS = 15
+# So that a bad night can't crowd the flaky queries out.
+LEADING_REGRESSIONS = 5
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Grid:
 
 
 def grid(runs: Sequence[Run]) -> Grid:
-    """Of runs given oldest first. The latest regressions lead, then the least steady queries, then known failures."""
+    """Of runs given oldest first. A few regressions lead, then the least steady queries, then known failures."""
     runs = runs[-RUNS:]
     results = Result.objects.filter(run__in=runs).order_by()
     troubled = (
@@ -60,9 +62,11 @@ def grid(runs: Sequence[Run]) -> Grid:
         )
         # Failing on half of the nights is as unsteady as a query gets; failing on all of them is steady.
         .annotate(unsteady=F("flaky") + Least(F("missed") - F("flaky"), len(runs) - F("missed")))
-        .order_by("-regressed", "-unsteady", "-missed", "query_id")
+        .order_by("-unsteady", "-missed", "query_id")
     )
-    ranked: list[UUID] = [row[0] for row in troubled]
+    regressed: dict[UUID, int] = dict(troubled.values_list("query_id", "regressed"))
+    leading = [pk for pk, count in regressed.items() if count][:LEADING_REGRESSIONS]
+    ranked = list(dict.fromkeys([*leading, *regressed]))
     steady = Query.objects.filter(status__in=OFFICIAL, results__run=runs[-1]).exclude(pk__in=ranked[:ROWS])
     chosen = ranked[:ROWS] + list(steady.values_list("pk", flat=True)[: max(0, ROWS - len(ranked))])
     queries = Query.objects.only("text").in_bulk(chosen)

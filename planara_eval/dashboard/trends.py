@@ -81,7 +81,7 @@ def _locks(columns: Sequence[Column]) -> list[tuple[float, str]]:
 def _labels(columns: Sequence[Column]) -> list[tuple[float, str]]:
     """As many as fit: those of runs with a critical alert first, then the newest."""
     written: list[tuple[float, str]] = []
-    for column in sorted(reversed(columns), key=lambda column: column.mark != "bad"):
+    for column in sorted(columns, key=lambda column: (column.mark != "bad", -column.x)):
         if column.run.label and all(abs(x - column.x) >= LABEL_ROOM for x, _ in written):
             written.append((column.x, one_line(column.run.label, 10)))
     return written

@@ -47,7 +47,7 @@ def test_it_says_what_broke_and_what_awaits_a_person(rig, dashboard, client_as):
     rig.assistant.script("How many bolts?", WRONG)
     rig.run()
     page = dashboard()
-    for expected in "1 regression", "75% 3 of 4 · 95% interval 30% to 95%", "says 4 bolts", "Procedure 0% 0 of 1":
+    for expected in "1 regression", "75% 3 of 4 95% interval 30% to 95%", "says 4 bolts", "Procedure 0% 0 of 1":
         assert expected in words(page)
     listed = {}
     for count, text, link in page.context["awaiting"]:
@@ -105,6 +105,16 @@ def test_the_grid_leads_with_regressions_then_flaky_queries(rig, dashboard):
         ("steady", ["passed", "passed"]),
         ("late", ["", "passed"]),
     ]
+
+
+def test_many_regressions_leave_a_flaky_query_in_the_grid(rig, dashboard):
+    rig.add_many(16)
+    rig.add("flaky")
+    rig.assistant.script("flaky", WRONG, RIGHT, WRONG, RIGHT)
+    rig.lock()
+    rig.assistant.default = WRONG
+    rig.run()
+    assert dashboard().context["grid"].rows[5].query.text == "flaky"
 
 
 def test_more_runs_and_queries_take_no_more_sql(rig, dashboard):

@@ -3,7 +3,9 @@ import re
 import pytest
 from django.utils.html import format_html
 
+from evals.grading.overruling import answer_digest
 from evals.models import Baseline
+from evals.reviewing import review_answer
 from tenants.roles import Role
 from tests.support.assistant import RIGHT, WRONG
 from tests.support.forms import submit
@@ -56,6 +58,13 @@ def test_editing_the_query_comes_back_to_the_result(failures, client_as):
     reviewer = client_as(Role.REVIEWER)
     edit = re.search(r'href="([^"]+)" data-key="e"', reviewer.get(address(failures[0])).text)[1]
     assert submit(reviewer, edit, expected_facts="seal").redirect_chain == [(address(failures[0]), 302)]
+
+
+def test_a_list_gives_a_reviewers_reason_in_place_of_the_graders(failures, client_as):
+    for result, verdict in zip(failures, ("pass", "fail"), strict=False):
+        review_answer(result=result, digest=answer_digest(result.first), verdict=verdict, reason="Read", reviewer="kim")
+    page = words(client_as(Role.VIEWER).get(f"/admin/evals/run/{failures[0].run_id}/change/"))
+    assert "secondFailed by kim: Read" in page and page.count("Expected gasket") == 1
 
 
 def test_refused_words_stay_in_their_box(rig, failures, client_as):

@@ -32,7 +32,8 @@ def test_progress_counts_what_is_done_and_says_when_the_worker_has_gone(rig, adm
     Result.objects.filter(query__text="two").update(outcome="")
     Run.objects.update(state="running", lease_until=run.created_at.replace(year=2020))
     page = words(admin.get(f"{RUNS}{run.pk}/progress/"))
-    assert "1 of 2 queries done" in page and "worker of this run has stopped" in page
+    assert "1 of 2 queries done" in page and "1 more will be asked again" in page
+    assert "worker of this run has stopped" in page
 
 
 @pytest.mark.parametrize("sent", [{"label": "x" * 201}, {"label": "a\0b"}, {"target": "gone"}])
