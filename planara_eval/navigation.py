@@ -21,6 +21,8 @@ SECTIONS: dict[str, list[tuple[str, str, str]]] = {
     ],
     "Knowledge": [
         ("Search", "search", "knowledge.SearchIndex"),
+        ("Questions", "contact_support", "knowledge.Question"),
+        ("Calibration", "balance", "diagnosis.Calibration"),
         ("Tuning", "instant_mix", "knowledge.TuningVersion"),
     ],
     "Settings": [

@@ -52,6 +52,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
     "planara_eval",
+    "diagnosis",
     "evals",
     "knowledge",
     "integrations",
@@ -79,6 +80,8 @@ PLANARA_JOBS = [
     "evals.runs.job.carry_out_runs",
     "evals.heartbeats.ping_due",
     "integrations.channels.deliveries.send_due",
+    "knowledge.questions.requests.generate_due",
+    "diagnosis.calibration.job.calibrate_due",
 ]
 PLANARA_HUNG_AFTER_S = environment.positive_number("PLANARA_HUNG_AFTER_S", 30)
 PLANARA_WEB_WORKERS = environment.positive_number("PLANARA_WEB_WORKERS", 2)

@@ -1,5 +1,5 @@
 """The admin's pages. Importing a module registers them."""
 
-from knowledge.admin import search, tuning
+from knowledge.admin import questions, search, tuning
 
-__all__ = ["search", "tuning"]
+__all__ = ["questions", "search", "tuning"]

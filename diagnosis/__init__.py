@@ -1,0 +1,1 @@
+"""What needs queries and search together: why a query failed, what mends it, and the calibration of search."""

@@ -1,0 +1,5 @@
+"""The tables of diagnosis."""
+
+from diagnosis.models.calibrations import Calibration
+
+__all__ = ["Calibration"]

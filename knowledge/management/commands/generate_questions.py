@@ -1,0 +1,68 @@
+"""`generate_questions`: index what a technician might ask of each chunk."""
+
+from typing import Any
+
+from django.core.management.base import CommandParser
+from rich.console import Console
+from rich.progress import Progress
+
+from knowledge.models import Chunk
+from knowledge.questions.drafting import Sifted
+from knowledge.questions.generating import Tally, generate_questions
+from tenants.commands import NamespaceCommand
+from tenants.errors import Refused
+from tenants.models import Namespace
+from tenants.text import counted, one_line
+
+TO_GO_ON = "What was saved is kept. Run it again, without --force, to go on."
+
+
+class Command(NamespaceCommand):
+    help = "Have the chat model write 3 to 5 technician's questions for each chunk, and index them beside it."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("--doc-id", default="", metavar="ID", help="only this document")
+        parser.add_argument("--dry-run", action="store_true", help="print the questions; store and embed nothing")
+        parser.add_argument("--force", action="store_true", help="replace the questions that chunks already have")
+
+    def handle_namespace(self, namespace: Namespace, **options: Any) -> None:
+        console, dry_run = Console(stderr=True), options["dry_run"]
+        with Progress(console=console, transient=True, disable=dry_run or not console.is_terminal) as bar:
+            task = bar.add_task("Writing questions", total=None)
+
+            def on_chunk(chunk: Chunk, sifted: Sifted, tally: Tally) -> None:
+                bar.update(task, completed=tally.done + tally.failed, total=tally.total)
+                if dry_run:
+                    self._show(chunk, sifted)
+
+            try:
+                tally = generate_questions(
+                    namespace=namespace,
+                    doc_id=options["doc_id"],
+                    force=options["force"],
+                    dry_run=dry_run,
+                    on_chunk=on_chunk,
+                )
+            except KeyboardInterrupt:
+                raise Refused(f"Stopped. {'' if dry_run else TO_GO_ON}".strip()) from None
+        self.stdout.write(
+            f"{namespace.slug}: {counted(tally.kept, 'question')} for {counted(tally.done, 'chunk')}; "
+            f"{tally.dropped} dropped."
+        )
+        if tally.skipped:
+            self.stdout.write(f"Skipped {counted(tally.skipped, 'chunk')} done earlier; --force does them again.")
+        if dry_run:
+            self.stdout.write("This was a dry run: nothing was stored or embedded.")
+        elif tally.kept:
+            self.note(
+                f"A worker will measure whether they help. Or: planara-eval calibrate --namespace {namespace.slug}"
+            )
+        if tally.failed:
+            raise Refused(f"{tally.failure} {'' if dry_run else TO_GO_ON}".strip())
+
+    def _show(self, chunk: Chunk, sifted: Sifted) -> None:
+        lines = [one_line(f"{chunk.chunk_id}: {chunk.title}", 400)]
+        lines += [f"  {one_line(f'{chunk.chunk_id}_q{at} {text}', 600)}" for at, text in enumerate(sifted.kept)]
+        lines += [f"  dropped ({reason}): {one_line(text)}" for text, reason in sifted.dropped]
+        self.stdout.write("\n".join(lines))

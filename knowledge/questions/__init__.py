@@ -1,0 +1,1 @@
+"""Hypothetical questions: what a technician might ask that a chunk answers."""
