@@ -25,11 +25,17 @@ SECTIONS: dict[str, list[tuple[str, str, str]]] = {
         ("Calibration", "balance", "diagnosis.Calibration"),
         ("Tuning", "instant_mix", "knowledge.TuningVersion"),
     ],
+    "Evidence": [
+        ("Suites", "folder_open", "evals.Suite"),
+        ("Comparisons", "compare", "evals.Comparison"),
+        ("Review queue", "grading", "evals.Draft"),
+    ],
     "Settings": [
         ("Targets", "cable", "evals.Target"),
         ("Run rules", "tune", "evals.RunRules"),
         ("Schedule", "schedule", "evals.Schedule"),
         ("Channels", "campaign", "integrations.Channel"),
+        ("Model prices", "payments", "evals.ModelPrice"),
     ],
     "Access": [],
     "Installation": [],

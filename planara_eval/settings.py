@@ -79,6 +79,7 @@ PLANARA_JOBS = [
     "evals.schedules.start_due_runs",
     "evals.runs.job.carry_out_runs",
     "evals.heartbeats.ping_due",
+    "evals.evidence.trials.send_due",
     "integrations.channels.deliveries.send_due",
     "knowledge.questions.requests.generate_due",
     "diagnosis.calibration.job.calibrate_due",

@@ -1,5 +1,6 @@
 """The tables of queries, targets, runs, baselines and alerts."""
 
+from evals.models import evidence  # noqa: F401 (Django must load its tables, which stay out of `__all__`)
 from evals.models.alerts import Alert, AlertEvent
 from evals.models.baselines import Baseline, BaselineFile, Entry
 from evals.models.judgements import Judgement

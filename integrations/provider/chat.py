@@ -40,6 +40,10 @@ def prompt(instructions: str, data: str) -> list[dict[str, Any]]:
     return [{"role": "system", "content": instructions}, {"role": "user", "content": data}]
 
 
+def _ms_since(started: float) -> int:
+    return round((time.perf_counter() - started) * 1000)
+
+
 class Chat:
     """Use it with `async with`, inside the namespace's scope. `purpose` is what its tokens are counted under."""
 
@@ -106,13 +110,14 @@ class Chat:
         try:
             # As plain text: the library's own parsing fails in odd ways on what some providers send.
             body = await client.post("/chat/completions", body=request, cast_to=str)
+            return Completion(json.loads(body), _ms_since(started))
         except openai.APIError as error:
-            raise self._failure(error) from None
-        try:
-            return Completion(json.loads(body), round((time.perf_counter() - started) * 1000))
+            failure = self._failure(error)
         except (ValueError, RecursionError):
             self._unavailable = "The model provider's reply is not JSON. Does OPENAI_BASE_URL end in /v1?"
-            raise ModelUnavailable(self._unavailable) from None
+            failure = ModelUnavailable(self._unavailable)
+        failure.latency_ms = _ms_since(started)
+        raise failure
 
     def _failure(self, error: Exception) -> ModelError:
         status, message = status_of(error), explained(error)

@@ -17,6 +17,9 @@ TIMEOUT_S = 300
 class ModelError(Refused):
     """A call gave nothing usable."""
 
+    # How long the request took to fail. None if it was never sent.
+    latency_ms: int | None = None
+
 
 class ModelUnavailable(ModelError):
     """No other call will do better: the settings are wrong, the provider is down, or the token cap is reached."""

@@ -7,6 +7,7 @@ from typing import Any
 from django.db.models import QuerySet
 from django.urls import reverse
 
+from evals.evidence.reviews import queue
 from evals.models import Alert, Query, Result, Run
 from evals.queries.spec import Status
 from evals.rules.terms import PASSES_TO_PROMOTE
@@ -55,6 +56,7 @@ AWAITING = [
         "admin:evals_query_changelist",
         "status__exact=pending",
     ),
+    Pile("draft to review", "drafts to review", queue, "admin:evals_draft_changelist", role=Role.REVIEWER),
 ]
 
 
