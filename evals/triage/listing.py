@@ -104,7 +104,7 @@ def counts(run: Run, chosen: Filter) -> dict[str, int]:
 
 
 def listed(run: Run, chosen: Filter) -> QuerySet[Result]:
-    return _searched(run.pk, chosen).filter(VIEWS[chosen.show][1]).order_by("rank", "revision_id")
+    return _searched(run.pk, chosen).filter(VIEWS[chosen.show][1]).order_by(F("rank"), "revision_id")
 
 
 def rows(result_ids: Sequence[int]) -> list[Result]:

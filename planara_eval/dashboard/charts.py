@@ -1,7 +1,7 @@
 """Lays out a line chart in percentages of its box, for a template to draw as SVG."""
 
 import math
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -31,7 +31,7 @@ def across(index: int, count: int) -> float:
 
 def chart(
     title: str,
-    series: dict[str, Values],
+    series: Mapping[str, Values],
     *,
     shown: Callable[[float], str],
     least_step: float,

@@ -117,6 +117,17 @@ def test_many_regressions_leave_a_flaky_query_in_the_grid(rig, dashboard):
     assert dashboard().context["grid"].rows[5].query.text == "flaky"
 
 
+def test_a_label_and_a_type_stay_text(rig, client_as):
+    markup = '"><img src=x>'
+    rig.add(markup, type=markup)
+    rig.lock(label=markup)
+    rig.assistant.default = markup
+    run = rig.run(label=markup)
+    for path in "", "evals/run/", f"evals/run/{run.pk}/change/", "evals/run/compare/":
+        page = client_as(Role.ADMIN).get(f"/admin/{path}").text
+        assert "&lt;img src=x" in page and "<img src=x" not in page
+
+
 def test_more_runs_and_queries_take_no_more_sql(rig, dashboard):
     def statements():
         with CaptureQueriesContext(connection) as captured:
