@@ -80,6 +80,7 @@ PLANARA_JOBS = [
     "evals.runs.job.carry_out_runs",
     "evals.heartbeats.ping_due",
     "evals.evidence.trials.send_due",
+    "knowledge.documents.uploads.ingest_due",
     "integrations.channels.deliveries.send_due",
     "knowledge.questions.requests.generate_due",
     "diagnosis.calibration.job.calibrate_due",
