@@ -37,8 +37,17 @@ SECTIONS: dict[str, list[tuple[str, str, str]]] = {
         ("Channels", "campaign", "integrations.Channel"),
         ("Model prices", "payments", "evals.ModelPrice"),
     ],
-    "Access": [],
-    "Installation": [],
+    "Access": [
+        ("Members", "group", "tenants.Member"),
+        ("Invitations", "person_add", "tenants.Invitation"),
+        ("API keys", "key", "tenants.ApiKey"),
+        ("Audit trail", "history", "tenants.AuditEvent"),
+        ("Token use", "data_usage", "tenants.TokenUse"),
+    ],
+    "Installation": [
+        ("Namespaces", "domain", "tenants.Namespace"),
+        ("Users", "manage_accounts", "auth.User"),
+    ],
 }
 
 

@@ -199,6 +199,9 @@ SPECTACULAR_SETTINGS = {
     "TITLE": "Planara Eval",
     "DESCRIPTION": "Send `Authorization: Bearer KEY`. The key names the namespace.",
     "VERSION": "1",
+    # The shapes are pydantic's, which writes this version's JSON Schema.
+    "OAS_VERSION": "3.1.0",
+    "SERVE_INCLUDE_SCHEMA": False,
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": f"{STATIC_URL}planara/icon.svg",

@@ -3,6 +3,7 @@
 from django.contrib import admin
 from django.urls import URLPattern, URLResolver, include, path, re_path
 from django.views.generic import RedirectView
+from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 
 from knowledge.api.assistant import AssistantView
 from knowledge.api.search import SearchView
@@ -16,11 +17,15 @@ api: list[URLPattern | URLResolver] = [
     path("search", SearchView.as_view(), name="search"),
     path("assistant/query", AssistantView.as_view(), name="assistant"),
     path("tuning", TuningView.as_view(), name="tuning"),
+    path("schema", SpectacularJSONAPIView.as_view(), name="schema"),
+    path("docs", SpectacularSwaggerView.as_view(url_name="api:schema"), name="docs"),
+    path("", include("evals.api.urls")),
 ]
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/setup/", joining.set_up, name="set_up"),
+    path("admin/join/", joining.join, name="join"),
     path("admin/", admin.site.urls),
     path("api/v1/", include((api, "api"))),
     re_path("^api/", no_route),

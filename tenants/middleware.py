@@ -7,9 +7,10 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.http import Http404, HttpRequest, HttpResponseBadRequest, HttpResponseBase, StreamingHttpResponse
 
-from tenants.models import Member, Namespace
+from tenants.members import memberships
+from tenants.models import Namespace
 from tenants.roles import Role
-from tenants.scoping import across_namespaces, within
+from tenants.scoping import within
 
 FORM_FIELD = "_namespace"
 
@@ -47,9 +48,7 @@ def enter_namespace(get_response: Callable[[HttpRequest], HttpResponseBase]) -> 
 def roles_of(user: User) -> dict[Namespace, Role]:
     if user.is_superuser:
         return dict.fromkeys(Namespace.objects.all(), Role.ADMIN)
-    with across_namespaces():
-        members = Member.objects.filter(user=user).select_related("namespace").order_by("namespace__slug")
-        return {member.namespace: Role(member.role) for member in members}
+    return {member.namespace: Role(member.role) for member in memberships(user)}
 
 
 def client_address(request: HttpRequest) -> str | None:

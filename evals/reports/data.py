@@ -8,7 +8,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from evals.models import Result, Run
+from evals.models import Alert, Result, Run
 from evals.rules.summary import Tally
 from tenants.scoping import within
 
@@ -62,6 +62,22 @@ def result_json(result: Result) -> dict[str, Any]:
         "sources": [asdict(source) for source in first.reply.sources],
         "checks": [asdict(check) for check in first.checks],
         "review": first.review and asdict(first.review),
+    }
+
+
+def alert_json(alert: Alert) -> dict[str, Any]:
+    return {
+        "id": alert.pk,
+        "type": alert.type,
+        "severity": alert.severity,
+        "status": alert.status,
+        "message": alert.message,
+        "query_ids": [str(query_id) for query_id in alert.query_ids],
+        "run_id": alert.run_id and str(alert.run_id),
+        "opened_at": timestamp(alert.opened_at),
+        "acknowledged_at": timestamp(alert.acknowledged_at),
+        "resolved_at": timestamp(alert.resolved_at),
+        "resolution": alert.resolution,
     }
 
 

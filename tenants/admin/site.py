@@ -4,10 +4,25 @@ from typing import Any
 
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.forms import AuthenticationForm as AnyAccountForm
+from django.contrib.auth.models import User
 from django.http import HttpRequest
 from django.shortcuts import render
 from unfold.forms import AuthenticationForm
 from unfold.sites import UnfoldAdminSite
+
+from tenants import models
+from tenants.admin import installation, keys, members, records
+
+# Registered by the site itself: this package is imported while `admin.site` is still being made.
+ACCESS_PAGES = {
+    models.Member: members.MemberAdmin,
+    models.Invitation: members.InvitationAdmin,
+    models.ApiKey: keys.ApiKeyAdmin,
+    models.AuditEvent: records.AuditEventAdmin,
+    models.TokenUse: records.TokenUseAdmin,
+    models.Namespace: installation.NamespaceAdmin,
+    User: installation.UserAdmin,
+}
 
 
 class LoginForm(AuthenticationForm):
@@ -23,6 +38,8 @@ class Site(UnfoldAdminSite):
     def __init__(self, name: str = "admin") -> None:
         super().__init__(name)
         self.disable_action("delete_selected")
+        for model, page in ACCESS_PAGES.items():
+            self.register(model, page)
 
     def has_permission(self, request: HttpRequest) -> bool:
         return request.user.is_active

@@ -1,5 +1,6 @@
 """Helps a route describe itself in the OpenAPI schema."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from drf_spectacular.utils import OpenApiParameter
@@ -11,6 +12,10 @@ PAGING = [
     OpenApiParameter("page", int, description="From 1."),
     OpenApiParameter("page_size", int, description=f"{Pages.page_size} unless given, {Pages.max_page_size} at most."),
 ]
+
+
+def choice(name: str, values: Iterable[str]) -> OpenApiParameter:
+    return OpenApiParameter(name, enum=[str(value) for value in values])
 
 
 def page_of(row: Any, *, beside: type[BaseModel] = BaseModel) -> type[BaseModel]:

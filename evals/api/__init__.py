@@ -1,0 +1,1 @@
+"""The HTTP routes for queries, runs and alerts."""

@@ -1,0 +1,123 @@
+"""What the routes take and give. Requests are checked against these; replies are only described by them."""
+
+from datetime import datetime
+from typing import Literal
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from evals.grading.attempts import Check
+from evals.queries.spec import Label, QuerySpec, Status
+from evals.rules.alerts import Raised
+from evals.rules.summary import Figures
+from evals.rules.terms import AlertType, Change, Outcome, Severity
+from evals.targets.protocol import Source
+
+AlertStatus = Literal["open", "acknowledged", "resolved"]
+
+
+class QueryFilter(BaseModel):
+    status: Status | None = None
+
+
+class RunFilter(BaseModel):
+    label: str | None = None
+
+
+class ResultFilter(BaseModel):
+    outcome: Outcome | None = None
+    change: Change | None = None
+
+
+class AlertFilter(BaseModel):
+    status: AlertStatus | None = None
+
+
+class NewRun(BaseModel):
+    # A misspelt `target` must not pass for a run of the default one.
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, json_schema_extra={"examples": [{}]})
+
+    target: Label | None = Field(None, description="A stored target's name. Any but `default` makes a staging run.")
+    label: Label | None = Field(None, description="Such as the commit.")
+
+
+class Query(QuerySpec):
+    model_config = ConfigDict(extra="allow")
+
+    query_id: UUID = Field(description="As in results and alerts. `id` is the same unless the query has its own.")
+
+
+class Score(BaseModel):
+    total: int
+    passed: int
+    flaky: int
+    failed: int
+    errors: int
+    pass_rate: float | None
+
+
+class TrialScore(Score):
+    promotion_candidates: int
+
+
+class Run(BaseModel):
+    id: UUID
+    namespace: str
+    label: str | None
+    state: Literal["queued", "running", "complete", "cancelled", "abandoned", "failed"]
+    ended: bool
+    exit_code: int | None = Field(description="As `nightly_eval` would exit. Null until the run has ended.")
+    staging: bool
+    started_at: datetime | None
+    finished_at: datetime | None
+    note: str
+    baseline_pass_rate: float | None
+    official_pass_rate: float | None
+    golden: Score
+    approved: Score
+    trial: TrialScore
+    by_type: dict[str, Score]
+    by_dimension: dict[str, Score]
+    figures: Figures
+    alerts: list[Raised]
+
+
+class Progress(BaseModel):
+    done: int
+    total: int
+    unattended: bool = Field(description="No worker has taken the run, or the one that held it has gone.")
+
+
+class WatchedRun(Run):
+    progress: Progress
+
+
+class Result(BaseModel):
+    query_id: UUID
+    query: str
+    status: Status
+    type: str
+    outcome: Outcome
+    change: Change | None
+    reference: Outcome | None
+    attempts: int
+    answer: str
+    confidence: float | None
+    latency_ms: int | None
+    error: str | None
+    sources: list[Source]
+    checks: list[Check]
+
+
+class Alert(BaseModel):
+    id: int
+    type: AlertType
+    severity: Severity
+    status: AlertStatus
+    message: str
+    query_ids: list[UUID]
+    run_id: UUID | None
+    opened_at: datetime
+    acknowledged_at: datetime | None
+    resolved_at: datetime | None
+    resolution: str

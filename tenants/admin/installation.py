@@ -1,0 +1,122 @@
+"""The superuser's pages: every namespace, and every account."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.forms import SetPasswordForm
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import path, reverse
+
+from tenants import installation
+from tenants.admin.base import actor_of
+from tenants.admin.joining import PASSWORD_HELP, AccountForm
+from tenants.admin.lists import AccessList, posted
+from tenants.members import memberships
+from tenants.models import Namespace
+
+
+class NamespaceForm(forms.ModelForm):  # type: ignore[type-arg]
+    class Meta:
+        model = Namespace
+        fields = ["name", "slug", "is_active", "monthly_token_cap"]
+        help_texts = {"slug": "Its name in commands and files, such as acme. It can't be changed later."}
+        widgets = {"monthly_token_cap": forms.NumberInput}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["slug"].disabled = self.instance.pk is not None
+
+    def clean_slug(self) -> str:
+        if not (slug := str(self.cleaned_data["slug"]))[0].isalnum():
+            raise forms.ValidationError("Start it with a letter or a digit.")
+        return slug
+
+
+class UserForm(forms.ModelForm):  # type: ignore[type-arg]
+    """Not the name, by which the audit trail knows them."""
+
+    class Meta:
+        model = User
+        fields = ["is_active", "is_superuser"]
+        labels = {"is_superuser": "Superuser"}
+        help_texts = {
+            "is_active": "An account that isn't active can't log in.",
+            "is_superuser": "Manages namespaces and users, and is an admin of every namespace.",
+        }
+
+
+class SuperuserList(AccessList):
+    def has_view_permission(self, request: Any, obj: Any = None) -> bool:
+        return bool(request.user.is_superuser)
+
+    has_write_permission = has_view_permission
+
+
+class NamespaceAdmin(SuperuserList):
+    intro = "A namespace holds one assistant's queries, runs and members, apart from all others."
+    add_label = "Create a namespace"
+    list_display = ["name", "slug", "is_active", "monthly_token_cap", "created_at", "changes"]
+    search_fields = ["name", "slug"]
+
+    @admin.display(description="")
+    def changes(self, namespace: Namespace) -> str:
+        return self.links(namespace, change="Edit")
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if not (form := NamespaceForm(posted(request))).is_valid():
+            return self.ask(request, form, "Create a namespace", submit="Create")
+        installation.save_namespace(namespace=form.instance, actor=actor_of(request))
+        return redirect(reverse("admin:index", query={"namespace": form.instance.slug}))
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        if not (form := NamespaceForm(posted(request), instance=self.row(request, object_id))).is_valid():
+            return self.ask(request, form, f"Edit {form.instance.slug}")
+        installation.save_namespace(namespace=form.instance, actor=actor_of(request))
+        return self.done(request, f"Saved {form.instance}.")
+
+
+class UserAdmin(SuperuserList):
+    intro = "Every account. To let one into a namespace, add it on that namespace's Members page."
+    add_label = "Create a user"
+    list_display = ["username", "is_active", "is_superuser", "last_login", "changes"]
+    search_fields = ["username"]
+    ordering = ["username"]
+
+    @admin.display(description="")
+    def changes(self, user: User) -> str:
+        return self.links(user, change="Edit", password="Set password")
+
+    def get_urls(self) -> list[Any]:
+        return [path("<object_id>/password/", self.password_view, name="auth_user_password"), *super().get_urls()]
+
+    def lookup_allowed(self, lookup: str, value: Any, request: Any = None) -> bool:
+        """A filter on the password's hash would spell it out, letter by letter."""
+        return not lookup.startswith("password") and super().lookup_allowed(lookup, value, request)
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if not (form := AccountForm(posted(request))).is_valid():
+            return self.ask(request, form, "Create a user", submit="Create")
+        return self.done(request, f"Created {form.save()}.")
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        user = self.row(request, object_id)
+        if not (form := UserForm(posted(request), instance=user)).is_valid():
+            roles = [f"{one.get_role_display()} of {one.namespace}." for one in memberships(user)]
+            return self.ask(request, form, f"Edit {user}", intro=" ".join(roles) or "A member of no namespace.")
+        installation.change_user(user=user, changed=form.changed_data, actor=actor_of(request))
+        to_the_list = self.done(request, f"Saved {user}.")
+        return redirect("admin:index") if user == request.user else to_the_list
+
+    def password_view(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        user = self.row(request, object_id)
+        form = SetPasswordForm(user, posted(request))
+        form.fields["new_password1"].help_text, form.fields["new_password2"].help_text = PASSWORD_HELP, ""
+        if not form.is_valid():
+            return self.ask(request, form, f"Set a password for {user}", intro="They are logged out everywhere else.")
+        installation.set_password(user=user, password=form.cleaned_data["new_password1"], actor=actor_of(request))
+        update_session_auth_hash(request, user)
+        return self.done(request, f"Set the password of {user}.")
