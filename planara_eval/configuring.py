@@ -16,6 +16,7 @@ from evals.schedules import ScheduleSettings, save_schedule
 from evals.targets.secrets import Expansion
 from evals.targets.store import save_target
 from integrations.channels.store import configure_channels
+from knowledge.documents.folders import ingest_paths
 from tenants.errors import Refused, explain
 from tenants.models import Namespace
 from tenants.scoping import within
@@ -23,6 +24,7 @@ from tenants.structured import load_structured, read_file
 from tenants.text import storable
 
 Slug = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
+Paths = Annotated[list[str], BeforeValidator(lambda files: [files] if isinstance(files, str) else files or [])]
 
 
 class NamespaceSettings(BaseModel):
@@ -32,9 +34,8 @@ class NamespaceSettings(BaseModel):
     name: Annotated[str, Field(min_length=1, max_length=200), AfterValidator(storable)] | None = None
     active: bool | None = None
     monthly_token_cap: Annotated[int, Field(ge=0, lt=2**63)] | None = None
-    queries: Annotated[
-        list[str], BeforeValidator(lambda files: [files] if isinstance(files, str) else files or [])
-    ] = []
+    queries: Paths = []
+    documents: Paths = []
     target: dict[str, Any] | None = None
     targets: dict[Slug, dict[str, Any]] = {}
     rules: Rules | None = None
@@ -95,6 +96,10 @@ def _apply(settings: NamespaceSettings, *, folder: Path, actor: str, environ: Ma
             yield from configure_channels(namespace=namespace, listed=listed, actor=actor)
         for file in settings.queries:
             yield from import_file(namespace=namespace, path=folder / file, actor=actor).lines()
+        for outcome in ingest_paths(namespace=namespace, paths=[folder / at for at in settings.documents], actor=actor):
+            if outcome.is_refused:
+                raise Refused(str(outcome))
+            yield str(outcome)
 
 
 def _schedule(given: Any, environ: Mapping[str, str]) -> ScheduleSettings:

@@ -20,6 +20,7 @@ SECTIONS: dict[str, list[tuple[str, str, str]]] = {
         ("Reviewed answers", "rate_review", "evals.AnswerReview"),
     ],
     "Knowledge": [
+        ("Documents", "menu_book", "knowledge.Document"),
         ("Search", "search", "knowledge.SearchIndex"),
         ("Questions", "contact_support", "knowledge.Question"),
         ("Calibration", "balance", "diagnosis.Calibration"),

@@ -6,6 +6,7 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 
 from knowledge.api.assistant import AssistantView
+from knowledge.api.documents import DocumentsView, UploadView
 from knowledge.api.search import SearchView
 from knowledge.api.tuning import TuningView
 from tenants.admin import joining
@@ -14,6 +15,8 @@ from tenants.api.errors import no_route
 admin.autodiscover()
 
 api: list[URLPattern | URLResolver] = [
+    path("documents", DocumentsView.as_view(), name="documents"),
+    path("uploads/<int:pk>", UploadView.as_view(), name="upload"),
     path("search", SearchView.as_view(), name="search"),
     path("assistant/query", AssistantView.as_view(), name="assistant"),
     path("tuning", TuningView.as_view(), name="tuning"),

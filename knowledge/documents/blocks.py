@@ -1,5 +1,6 @@
 """What every reader makes of a file: headings, paragraphs, lists and tables, in reading order."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -95,7 +96,7 @@ def tabulate(grid: Iterable[list[str]], page: int | None = None) -> list[Block]:
     width = max(map(len, rows))
     rows = [row + [""] * (width - len(row)) for row in rows]
     # "Oil capacity | 1.7 L" is a row of values: over the other rows it would mislead.
-    if len(rows) == 1 or (width == 2 and rows[0][1][:1].isdigit()):
+    if len(rows) == 1 or (width == 2 and re.match(r"\d|\D*\d.{20}", rows[0][1])):
         rows.insert(0, [""] * width)
     return [*captions, Table(rows[0], rows[1:], page)]
 

@@ -58,7 +58,7 @@ def _passages(content: Content, settings: ChunkSettings) -> Iterator[Passage]:
             section += [block] if as_text(block).strip() else []
             continue
         # With nothing under it, a heading is itself the message: "Never run the pump dry".
-        if not section and path and block.level <= path[-1].level:
+        if not section and path and block.level <= path[-1].level and not path[-1].text.endswith("?"):
             section = [Paragraph(path[-1].text)]
         title = " > ".join(heading.text[:MAX_HEADING_CHARS] for heading in path) or content.title
         yield from (Passage(title, piece.text, piece.page) for piece in _pack(section, settings))
@@ -77,7 +77,7 @@ def _pack(section: list[Paragraph | Items | Table], settings: ChunkSettings) -> 
 
 def _belong_together(first: Paragraph, second: Paragraph, size: int) -> bool:
     length = len(first.text) + len(second.text) + 2
-    is_scrap = min(len(first.text), len(second.text)) < size // 10
+    is_scrap = min(len(first.text), len(second.text)) < size // 6
     return first.page == second.page and length <= (min(size * 1.2, MAX_CHUNK_CHARS) if is_scrap else size)
 
 
@@ -113,7 +113,9 @@ def _split(block: Paragraph | Items | Table, settings: ChunkSettings) -> Iterato
         lines = [table_row(row) for row in block.rows]
         yield from (f"{header}\n{rows}" for rows in _fill(lines, room, longest=MAX_CHUNK_CHARS - len(header)))
     elif isinstance(block, Items):
-        yield from [text] if len(text) <= roomy else _fill(block.items, size, longest=roomy)
+        # Questions with their answers are topics of their own, and no procedure.
+        is_topics = sum("?\n" in item for item in block.items) > len(block.items) / 2
+        yield from [text] if len(text) <= (size if is_topics else roomy) else _fill(block.items, size, longest=roomy)
     else:
         yield from TextSplitter(size).chunks(text)
 

@@ -61,6 +61,8 @@ def _heading(lines: list[str]) -> Heading | None:
         return Heading(1 if lines[1][0] == "=" else 2, line)
     if (numbered := _SECTION_NUMBER.match(line)) and numbered[2].isupper() and len(lines) == 1:
         return Heading(1 + numbered[1].count("."), line)
+    if len(lines) > 1 and len(line) > 50:
+        return None
     is_capitals = (
         line.isupper() and re.search(r"[^\W\d]{4}", line) and line not in ("WARNING", "CAUTION", "DANGER", "NOTE")
     )

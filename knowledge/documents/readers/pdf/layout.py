@@ -141,7 +141,9 @@ def _paragraphs(cell: Cell) -> Iterator[tuple[Span, str]]:
         # The next word would have fitted, so the line was ended on purpose.
         word = (line.right - line.left) * (len(line.text.split()[0]) + 1) / len(line.text)
         is_ended = before.right + word * 1.3 < edge or len(before.text) < 30
-        if MARKER.match(line.text) and (is_ended or MARKER.match(first.text) or before.text[-1] in ".:"):
+        is_item = MARKER.match(line.text) and (is_ended or MARKER.match(first.text) or before.text[-1] in ".:")
+        is_answer = MARKER.match(first.text) and before.text.endswith("?")
+        if is_item or is_answer:
             yield first, _run_on(parts)
             first, parts = line, [line.text]
         else:
@@ -152,5 +154,5 @@ def _paragraphs(cell: Cell) -> Iterator[tuple[Span, str]]:
 def _run_on(lines: Iterable[str]) -> str:
     """Joins lines. A hyphen between small letters only broke a word; any other is part of it, as in a part number."""
     text = "\0".join(lines).replace("\0\n", "\n")
-    text = re.sub(r"(?<=[a-zß-ÿ]{2})-\0(?=[a-zß-ÿ])", "", text)
-    return re.sub(r"(?<=\w-)\0", "", text).replace("\0", " ")
+    text = re.sub(r"(?<!\w)([^\W\d]+[a-zß-ÿ])-\0(?=[a-zß-ÿ])", r"\1", text)
+    return re.sub(r"(?:(?<=\w-)|(?<=\w/))\0", "", text).replace("\0", " ")

@@ -103,8 +103,13 @@ def _words(page: pdfium.PdfTextPage) -> Iterator[Span]:
 
 def _joined(words: Iterator[Span]) -> list[Span]:
     spans: list[Span] = []
+    # Where the last span that stood beside another began. A full cell leaves little gap before that column.
+    column = -math.inf
     for word in words:
-        if spans and _goes_on(span := spans[-1], word):
+        if spans and abs(word.y - spans[-1].y) < 1 and not _goes_on(spans[-1], word):
+            column = word.left
+        is_cell = bool(spans) and abs(word.left - column) < 0.5 and word.left - spans[-1].right > word.size * 0.4
+        if spans and not is_cell and _goes_on(span := spans[-1], word):
             if MARKER.fullmatch(span.text):
                 span.size, span.y, span.is_bold = word.size, word.y, word.is_bold
             span.text, span.right = f"{span.text} {word.text}", word.right

@@ -1,0 +1,130 @@
+"""Documents: uploading them, reading their chunks, and their revisions."""
+
+from datetime import timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.paginator import Paginator
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import path
+from django.utils import timezone
+
+from knowledge.documents import changes, revising, uploads
+from knowledge.documents.readers import READERS
+from knowledge.models import Document, Upload
+from tenants.admin.base import OwnedAdmin, Request, actor_of, form_page
+from tenants.errors import Refused
+from tenants.structured import MAX_BYTES
+
+PER_PAGE = 50
+
+
+class _Files(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class UploadForm(forms.Form):
+    files = forms.Field(widget=_Files({"accept": ",".join(READERS), "class": "pl-button"}))
+    doc_id = forms.CharField(
+        label="Document id",
+        required=False,
+        help_text="The file's name by default. A file with a stored document's id becomes its next revision.",
+    )
+
+    def clean(self) -> None:
+        if self.cleaned_data.get("doc_id") and len(self.cleaned_data.get("files", ())) > 1:
+            self.add_error("doc_id", "An id names one document. Choose one file, or leave the id empty.")
+
+
+@admin.register(Document)
+class DocumentAdmin(OwnedAdmin):
+    list_display = ["title", "doc_id", "revision", "chunk_count", "changed_at"]
+    search_fields = ["title", "doc_id"]
+    list_before_template = "knowledge/documents/uploads.html"
+
+    def get_urls(self) -> list[Any]:
+        return [
+            path("<int:object_id>/remove/", self.page(self.remove, methods=["POST"]), name="knowledge_document_remove"),
+            path(
+                "<int:object_id>/restore/", self.page(self.restore, methods=["POST"]), name="knowledge_document_restore"
+            ),
+            *super().get_urls(),
+        ]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        in_search = Count("chunks", filter=Q(chunks__is_current=True))
+        return Document.objects.select_related("current").annotate(in_search=in_search).order_by("doc_id")
+
+    def revision(self, document: Document) -> str:
+        return str(document.current.number) if document.current else "Removed from search"
+
+    @admin.display(description="Chunks")
+    def chunk_count(self, document: Any) -> int:
+        return document.in_search
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        is_open = Q(state=Upload.State.WAITING)
+        recent = Upload.objects.defer("data").filter(is_open | Q(finished_at__gt=timezone.now() - timedelta(hours=12)))
+        context = {"title": "Documents", "uploads": recent[:20], "waiting": Upload.objects.filter(is_open).count()}
+        return super().changelist_view(request, context)
+
+    def add_view(self, request: Any, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        return self.page(self.upload, role=self.write_role)(request)
+
+    def change_view(self, request: Any, object_id: str, form_url: str = "", extra_context: Any = None) -> HttpResponse:
+        return self.page(self.detail, methods=["GET"])(request, object_id)
+
+    def upload(self, request: Request) -> HttpResponse:
+        given = (request.POST, request.FILES) if request.method == "POST" else (None, None)
+        form = UploadForm(*given, initial={"doc_id": request.GET.get("doc_id", "")})
+        if not form.is_valid():
+            intro = f"PDF, Word, HTML, Markdown, text or pre-chunked JSON Lines, up to {MAX_BYTES // 2**20} MB each."
+            return form_page(request, form, "Upload documents", intro=intro, submit="Upload", back=self.url())
+        for file in form.cleaned_data["files"]:
+            try:
+                uploads.accept(
+                    namespace=request.namespace,
+                    filename=file.name,
+                    data=file.read(MAX_BYTES + 1),
+                    doc_id=form.cleaned_data["doc_id"],
+                    actor=actor_of(request),
+                )
+            except Refused as refusal:
+                messages.error(request, str(refusal))
+        return redirect(self.url())
+
+    def detail(self, request: Request, object_id: str) -> HttpResponse:
+        document = self.row(request, object_id)
+        revisions = list(document.revisions.annotate(size=Count("chunks")).order_by("-number"))
+        named = (revision for revision in revisions if str(revision.number) == request.GET.get("revision"))
+        shown = next(named, document.current) or next(iter(revisions), None)
+        earlier = next((revision for revision in revisions if shown and revision.number < shown.number), None)
+        return self.render(
+            request,
+            "knowledge/documents/detail.html",
+            title=document.title,
+            original=document,
+            document=document,
+            revisions=revisions,
+            shown=shown,
+            earlier=earlier,
+            changes=changes.between(earlier, shown) if earlier and shown else None,
+            page=Paginator(document.chunks.filter(revision=shown), PER_PAGE).get_page(request.GET.get("page")),
+            may_write=self.has_write_permission(request),
+        )
+
+    def remove(self, request: Request, object_id: int) -> HttpResponse:
+        revising.remove(document=self.row(request, object_id), actor=actor_of(request))
+        messages.success(request, "Removed from search. Restore a revision to bring it back.")
+        return redirect(self.url("change", object_id))
+
+    def restore(self, request: Request, object_id: int) -> HttpResponse:
+        number = request.POST.get("revision", "")
+        revisions = self.row(request, object_id).revisions
+        revision = get_object_or_404(revisions, number=int(number[:9]) if number.isdecimal() else 0)
+        revising.restore(revision=revision, actor=actor_of(request))
+        messages.success(request, f"Revision {revision.number} is in search.")
+        return redirect(self.url("change", object_id))

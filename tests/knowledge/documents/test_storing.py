@@ -1,0 +1,106 @@
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import CommandError, call_command
+
+from knowledge.documents import changes, revising, storing, uploads
+from knowledge.documents.chunking import ChunkSettings
+from knowledge.models import Chunk, Document, DocumentRevision, Upload
+from planara_eval.configuring import configure
+from tenants.errors import Refused
+from tenants.roles import Role, Scope
+
+MANUAL = "# Oil\nUse 10W-30.\n# Thermostat\nRemove 3 bolts.\n# Anode\nCheck it yearly."
+pytestmark = pytest.mark.usefixtures("namespace", "embeddings")
+
+
+@pytest.fixture
+def ingest(namespace):
+    return lambda text, name="m.md": storing.ingest(namespace=namespace, filename=name, data=text.encode(), actor="me")
+
+
+def in_search():
+    return dict(Chunk.objects.filter(is_current=True).values_list("chunk_id", "text"))
+
+
+def test_a_revision_embeds_only_what_changed_and_can_be_undone(ingest):
+    first, before = ingest(MANUAL).revision, in_search()
+    assert not ingest(MANUAL).is_changed
+    second = ingest(MANUAL.replace("3 bolts", "4 bolts").replace("# Anode\nCheck it yearly.", "# Fuel\nNo ethanol."))
+    assert (second.revision.number, second.embedded) == (2, 2)
+    assert [before[kept] for kept in before.keys() & in_search().keys()] == ["Use 10W-30."]
+    found = changes.between(first, second.revision)
+    assert [(old.text, new.text) for old, new in found.edited] == [("Remove 3 bolts.", "Remove 4 bolts.")]
+    assert [chunk.title for chunk in found.added + found.removed] == ["Fuel", "Anode"]
+    revising.remove(document=first.document, actor="me")
+    assert in_search() == {}
+    revising.restore(revision=first, actor="me")
+    assert in_search() == before
+
+
+def test_a_failure_to_embed_leaves_the_old_revision(ingest, embeddings):
+    ingest(MANUAL)
+    before, embeddings.error = in_search(), 401
+    with pytest.raises(Refused):
+        ingest("# Oil\nUse 5W-40.")
+    assert (in_search(), DocumentRevision.objects.count()) == (before, 1)
+
+
+def test_rechunking_is_previewed_and_then_outlasts_the_next_file(ingest):
+    table = "| Part | Torque |\n|---|---|\n" + "".join(f"| Bolt {n} | {n} Nm |\n" for n in range(150))
+    document, whole = ingest(table).revision.document, ChunkSettings(whole_tables=True)
+    assert len(revising.preview(document=document, settings=whole)) == 1 < len(in_search())
+    assert revising.rechunk(document=document, settings=whole, actor="me").revision.number == 2
+    assert not ingest(table).is_changed
+    assert ingest(table + "| Nut | 9 Nm |").revision.chunks.count() == 1
+
+
+def test_given_ids_are_kept_and_belong_to_one_document(ingest):
+    line = '{"id": "s1", "title": "Oil", "text": "Use 10W-30."}'
+    ingest(line, "a.jsonl")
+    with pytest.raises(Refused, match="in use by the document a"):
+        ingest(line, "b.jsonl")
+    assert (in_search(), Document.objects.count()) == ({"s1": "Use 10W-30."}, 1)
+
+
+def test_a_bad_file_does_not_stop_a_folder_but_stops_configure(tmp_path):
+    (tmp_path / "pumps").mkdir()
+    (tmp_path / "a.pdf").write_text("no")
+    (tmp_path / "pumps/service.md").write_text(MANUAL)
+    (path := tmp_path / "c.yaml").write_text("namespaces: [{slug: acme, documents: [pumps, a.pdf]}]")
+    with pytest.raises(Refused, match="is broken"):
+        configure(path=path, actor="me", environ={})
+    with pytest.raises(CommandError, match="Refused 1 file"):
+        call_command("ingest", "--namespace", "acme", tmp_path)
+    assert [document.doc_id for document in Document.objects.all()] == ["pumps/service"]
+
+
+def test_uploads_in_the_admin_are_stored_or_refused_by_the_job(client_as):
+    url, client = "/admin/knowledge/document/", client_as(Role.ADMIN)
+    assert client_as(Role.REVIEWER).post(f"{url}add/").status_code == 403
+    client.post(f"{url}add/", {"files": [SimpleUploadedFile(name, MANUAL.encode()) for name in ("m.md", "b.pdf")]})
+    assert "Waiting for a worker" in client.get(url).text
+    uploads.ingest_due()
+    page = client.get(url).text
+    assert "Revision 1: 3 chunks" in page and "b.pdf is broken" in page
+    assert not Upload.objects.exclude(data=b"").exists()
+    url += f"{Document.objects.get().pk}/"
+    assert "Remove 3 bolts." in client.post(f"{url}remove/", follow=True).text and not in_search()
+    client.post(f"{url}restore/", {"revision": 1})
+    assert len(in_search()) == 3
+
+
+def test_a_posted_document_is_followed_until_search_finds_it(api_as, outsider):
+    def post(api, name):
+        form = {"file": SimpleUploadedFile(name, MANUAL.encode()), "document_id": "cooling"}
+        return api.post("/api/v1/documents", form, format="multipart")
+
+    api = api_as()
+    assert post(api_as(Scope.READ), "m.md").status_code == 403
+    assert post(api, "m.xls").status_code == 400
+    reply = post(api, "m.md")
+    assert (reply.status_code, reply.json()["state"]) == (202, "waiting")
+    uploads.ingest_due()
+    assert api.get(reply["Location"]).json().items() >= {"state": "done", "revision": 1, "embedded": 3}.items()
+    assert api_as(where=outsider).get(reply["Location"]).status_code == 404
+    best = api.post("/api/v1/search", {"query": "thermostat bolts", "k": 1}).json()["results"][0]
+    assert (best["document_id"], best["text"]) == ("cooling", "Remove 3 bolts.")
