@@ -1,4 +1,4 @@
-"""Parses server-sent events from packets that may be cut anywhere."""
+"""Parses server-sent events, and JSON lines, from packets that may be cut anywhere."""
 
 from codecs import BOM_UTF8
 from dataclasses import dataclass
@@ -43,6 +43,8 @@ class EventParser:
             event = Event("\n".join(self._data), self._name) if self._data or self._name else None
             self._data, self._name = [], ""
             return event
+        if line.startswith("{") and not self._data:
+            return Event(line)
         field, _, value = line.partition(":")
         if field == "data":
             self._data.append(value.removeprefix(" "))

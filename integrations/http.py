@@ -3,11 +3,13 @@
 import asyncio
 import errno
 import socket
+import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from http.client import responses
 from typing import Self
 
@@ -15,6 +17,7 @@ import aiohttp
 from django.conf import settings
 from yarl import URL
 
+from integrations import proxy
 from integrations.addresses import refusal
 from tenants.text import one_line
 
@@ -40,9 +43,14 @@ class TooLarge(TransportError):
     pass
 
 
+class Untrusted(TransportError):
+    pass
+
+
 class Response:
-    def __init__(self, raw: aiohttp.ClientResponse, max_bytes: int) -> None:
+    def __init__(self, raw: aiohttp.ClientResponse, url: URL, max_bytes: int) -> None:
         self._raw = raw
+        self._url = url
         self._max_bytes = max_bytes
         self.status = raw.status
         self.headers: Mapping[str, str] = raw.headers
@@ -76,7 +84,7 @@ class Response:
     def raise_for_status(self) -> None:
         if 200 <= self.status < 300:
             return
-        message = f"{_host(self._raw.url)} answered HTTP {self.status} {responses.get(self.status, '')}".rstrip() + "."
+        message = f"{_host(self._url)} answered HTTP {self.status} {responses.get(self.status, '')}".rstrip() + "."
         if 300 <= self.status < 400:
             message += f" It points to {self._location()}. Redirects aren't followed: use the final URL."
         raise TransportError(
@@ -88,7 +96,7 @@ class Response:
 
     def _location(self) -> str:
         with suppress(KeyError, ValueError):
-            place = self._raw.url.join(URL(self.headers["Location"]))
+            place = self._url.join(URL(self.headers["Location"]))
             return one_line(str(place.with_user(None).with_query(None).with_fragment(None)), limit=2000)
         return "no valid address"
 
@@ -96,18 +104,44 @@ class Response:
 class Client:
     """Keeps connections open between requests. Use it with `async with`."""
 
+    def __init__(self, *, ca_certificate: str | None = None) -> None:
+        self._ssl = trusting(ca_certificate) if ca_certificate else True
+
     async def __aenter__(self) -> Self:
-        self._session = aiohttp.ClientSession(
-            # The guard sits on the socket, so it sees IP literals too, and no second look-up can differ.
-            connector=aiohttp.TCPConnector(limit=0, socket_factory=_guarded_socket),
+        # The guard sits on the socket, so it sees IP literals too, and no second look-up can differ.
+        self._direct = self._open(socket_factory=_guarded_socket)
+        # These sockets lead only to the operator's proxy, which may be at a private address.
+        self._proxied = self._open(socket_factory=None)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._direct.close()
+        await self._proxied.close()
+
+    def _open(self, *, socket_factory: aiohttp.SocketFactoryType | None) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, socket_factory=socket_factory, ssl=self._ssl),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
             headers={"User-Agent": "planara-eval"},
         )
-        return self
 
-    async def __aexit__(self, *_: object) -> None:
-        await self._session.close()
+    async def _send(
+        self, method: str, url: URL, headers: Mapping[str, str], body: bytes | None, refusals: list[str]
+    ) -> aiohttp.ClientResponse:
+        if not proxy.is_proxied(url):
+            return await self._direct.request(method, url, headers=headers, data=body, allow_redirects=False)
+        if "host" in map(str.lower, headers):
+            raise TransportError("A Host header can't be sent through the proxy. Remove it.", permanent=True)
+        return await self._proxied.request(
+            method,
+            await proxy.pinned(url, refusals),
+            headers={**headers, "Host": _host(url)},
+            data=body,
+            allow_redirects=False,
+            proxy=settings.PLANARA_PROXY,
+            server_hostname=url.raw_host if url.scheme == "https" else None,
+        )
 
     @asynccontextmanager
     async def request(
@@ -117,11 +151,8 @@ class Client:
         refusals: list[str] = []
         _refusals.set(refusals)
         try:
-            async with (
-                asyncio.timeout(timeout_s),
-                self._session.request(method, url, headers=headers, data=body, allow_redirects=False) as raw,
-            ):
-                yield Response(raw, max_bytes)
+            async with asyncio.timeout(timeout_s), await self._send(method, url, headers, body, refusals) as raw:
+                yield Response(raw, url, max_bytes)
         except TimeoutError:
             message = f"{_host(url)} timed out: no whole reply within {timeout_s:g} s."
             raise TimedOut(message, permanent=False) from None
@@ -129,6 +160,18 @@ class Client:
             if refusals and all(refusals):
                 raise TransportError(f"{_host(url)} was not called: {min(refusals)}", permanent=True) from None
             raise _explained(error, _host(url)) from None
+
+
+@lru_cache(maxsize=32)
+def trusting(ca_certificate: str) -> ssl.SSLContext:
+    """The usual authorities and this one. Raises ValueError if it is no certificate."""
+    context = ssl.create_default_context()
+    try:
+        # Bundles name their certificates in comments, in any alphabet.
+        context.load_verify_locations(cadata=ca_certificate.encode("ascii", "ignore").decode())
+    except (ssl.SSLError, ValueError):
+        raise ValueError("must be a certificate in PEM form, from -----BEGIN CERTIFICATE----- to its END") from None
+    return context
 
 
 def parse_retry_after(value: str, *, now: datetime) -> float | None:
@@ -160,11 +203,16 @@ def _explained(error: Exception, host: str) -> TransportError:
     match error:
         case aiohttp.ClientConnectorCertificateError():
             reason = getattr(error.certificate_error, "verify_message", "it could not be verified").rstrip(".")
-            message = f"The TLS certificate of {host} is not trusted: {reason}."
-            permanent = True
+            return Untrusted(f"The TLS certificate of {host} is not trusted: {reason}.", permanent=True)
+        case aiohttp.ClientProxyConnectionError():
+            message = f"Could not connect to the proxy, on the way to {host}. Check PLANARA_PROXY."
+        case aiohttp.ClientHttpProxyError():
+            message = f"The proxy answered HTTP {error.status} when asked for {host}."
+            message += " If it allows only names, see PLANARA_PROXY_BY_NAME." if error.status == 403 else ""
+            permanent = error.status < 500
         case aiohttp.ClientSSLError():
             message, permanent = f"The TLS handshake with {host} failed. Does it speak plain http?", True
-        case aiohttp.ClientConnectorDNSError():
+        case aiohttp.ClientConnectorDNSError() | socket.gaierror():
             message = f"The name of {host} was not found in DNS. Check the URL."
         case aiohttp.ClientConnectorError(errno=errno.ECONNREFUSED):
             message = f"Could not connect to {host}: connection refused. Is it running, and on that port?"

@@ -85,7 +85,8 @@ def _apply(settings: NamespaceSettings, *, folder: Path, actor: str, environ: Ma
     with within(namespace):
         targets = settings.targets if settings.target is None else {**settings.targets, Target.DEFAULT: settings.target}
         for name, target in targets.items():
-            save_target(namespace=namespace, name=name, settings=target, actor=actor, environ=environ)
+            given = _with_certificate(target, folder)
+            save_target(namespace=namespace, name=name, settings=given, actor=actor, environ=environ)
         if settings.rules:
             save_rules(namespace=namespace, rules=settings.rules, actor=actor)
         if settings.schedule is not None:
@@ -100,6 +101,14 @@ def _apply(settings: NamespaceSettings, *, folder: Path, actor: str, environ: Ma
             if outcome.is_refused:
                 raise Refused(str(outcome))
             yield str(outcome)
+
+
+def _with_certificate(target: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Only here may it name a file: a tenant who types a path into a page must not get the server's."""
+    name = target.get("ca_certificate")
+    if not isinstance(name, str) or "-----BEGIN" in name:
+        return target
+    return target | {"ca_certificate": read_file(folder / name).decode(errors="replace")}
 
 
 def _schedule(given: Any, environ: Mapping[str, str]) -> ScheduleSettings:

@@ -26,6 +26,13 @@ def networks(name: str, default: str) -> list[ipaddress.IPv4Network | ipaddress.
         raise ImproperlyConfigured(f"{name} takes ranges such as 10.0.0.0/8, apart by commas: {error}") from error
 
 
+def proxy(name: str) -> str:
+    value = os.environ.get(name, "").strip()
+    if value and not re.fullmatch(r"http://([^\s/@]+@)?([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?/?", value):
+        raise ImproperlyConfigured(f"{name} takes an address such as http://user:password@proxy.example:3128.")
+    return value
+
+
 def origin(name: str, default: str) -> SplitResult:
     value = (os.environ.get(name, "").strip() or default).rstrip("/").lower()
     if not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?", value):

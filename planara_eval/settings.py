@@ -16,6 +16,9 @@ PLANARA_EMBEDDED = not os.environ.get("DATABASE_URL")
 PLANARA_ALLOWED_NETWORKS = environment.networks(
     "PLANARA_ALLOWED_NETWORKS", default="127.0.0.0/8,::1/128" if PLANARA_EMBEDDED else ""
 )
+PLANARA_PROXY = environment.proxy("PLANARA_PROXY")
+PLANARA_NO_PROXY = environment.words("PLANARA_NO_PROXY", "localhost,127.0.0.1,::1")
+PLANARA_PROXY_BY_NAME = environment.words("PLANARA_PROXY_BY_NAME", "")
 PLANARA_MAX_IN_FLIGHT = environment.positive_number("PLANARA_MAX_IN_FLIGHT", 256)
 
 PLANARA_CHAT_MODEL = os.environ.get("PLANARA_CHAT_MODEL", "").strip()

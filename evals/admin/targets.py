@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from evals.admin.forms.targets import ProbeForm, SuggestionForm, TargetForm
 from evals.models import Query, Target
 from evals.targets.editing import add_builtin, change_path, edit_target, remove_target
+from evals.targets.presets import PRESETS
 from evals.targets.probing import probe_target
 from tenants.admin.base import OwnedAdmin, Request, actor_of, form_page
 from tenants.errors import Refused, explain
@@ -50,7 +51,8 @@ class TargetAdmin(OwnedAdmin):
     def edit(self, request: Request, object_id: int | None = None) -> HttpResponse:
         target = None if object_id is None else self.row(request, object_id)
         first = "" if Target.objects.filter(name=Target.DEFAULT).exists() else Target.DEFAULT
-        form = TargetForm(request.POST if request.method == "POST" else None, target=target, suggested_name=first)
+        data = request.POST if request.method == "POST" else None
+        form = TargetForm(data, target=target, suggested_name=first, preset=request.GET.get("preset", ""))
         if form.is_valid() and (saved := self._save(request, form, target)):
             messages.success(request, f"Saved the target {saved.name}.")
             if "test" in request.POST:
@@ -58,7 +60,8 @@ class TargetAdmin(OwnedAdmin):
                 return redirect(self.url("test", saved.pk), preserve_request=True)
             return redirect(self.url())
         title = f"The target {target.name}" if target else "Connect an assistant"
-        return self._page(request, form, title, "evals/targets/edit.html", target, editable=True, back=self.url())
+        context = {"editable": True, "back": self.url(), "presets": PRESETS}
+        return self._page(request, form, title, "evals/targets/edit.html", target, **context)
 
     def _save(self, request: Request, form: TargetForm, target: Target | None) -> Target | None:
         try:

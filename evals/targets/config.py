@@ -2,18 +2,30 @@
 
 import json
 import re
+from base64 import b64encode
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import quote_plus, urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from yarl import URL
 
 from evals.targets.paths import compile_path
-from evals.targets.templates import PLACEHOLDER, compile_json, compile_url
+from evals.targets.presets import preset_name
+from evals.targets.templates import PLACEHOLDER, compile_json, compile_text, compile_url
+from integrations.http import trusting
 from tenants.text import storable
 
 MAX_SETTINGS_CHARACTERS = 100_000
-_DEFAULT_BODY: JsonValue = {"query": "{{query}}"}
+DEFAULT_BODY: JsonValue = {"query": "{{query}}"}
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
@@ -22,7 +34,33 @@ def _checked_path(path: str) -> str:
     return path
 
 
+def _checked_url(url: str) -> str:
+    url = url.strip()
+    try:
+        parsed = URL(PLACEHOLDER.sub("x", url))
+        valid = parsed.scheme in ("http", "https") and parsed.host and parsed.port and url.isprintable()
+    except ValueError:
+        valid = False
+    if not valid or " " in urlsplit(url).netloc.rpartition("@")[2]:
+        raise ValueError("must be a whole http or https address, such as https://assistant.example/v1/query")
+    if "{" in urlsplit(url).netloc:
+        raise ValueError("a placeholder may stand in the path or the query, but not in the host")
+    if ":" in (parsed.user or "") or not f"{parsed.user}{parsed.password}".isascii():
+        raise ValueError("this user and password can't stand in a URL; put them in an Authorization header")
+    compile_url(url)
+    return url
+
+
+def _checked_body(body: JsonValue) -> JsonValue:
+    if not isinstance(body, dict | list | None):
+        raise ValueError('must be a mapping or a list, such as {query: "{{query}}"}, with no quotes around it')
+    compile_json(body)
+    return body
+
+
 JmesPath = Annotated[str, Field(max_length=1000), AfterValidator(_checked_path)]
+Address = Annotated[str, Field(max_length=8000), AfterValidator(_checked_url)]
+Body = Annotated[JsonValue, AfterValidator(_checked_body)]
 
 
 class _Settings(BaseModel):
@@ -35,17 +73,62 @@ class StreamConfig(_Settings):
     delta: JmesPath
     # The last event's data or name. None: the answer ends when the server closes the stream.
     done: str | None = Field("[DONE]", min_length=1)
+    # True for the last event.
+    until: JmesPath | None = None
+    # True for an event whose text takes the place of all before it.
+    replace: JmesPath | None = None
+
+
+class SessionStart(_Settings):
+    # Relative to the target's own.
+    url: str = Field(min_length=1, max_length=8000, repr=False)
+    body: Body = Field({}, repr=False)
+
+
+class SessionConfig(_Settings):
+    # Read from the reply to `start` or, with no `start`, from each answer.
+    id: JmesPath
+    start: SessionStart | None = None
+
+
+class AuthConfig(_Settings):
+    token_url: Address = Field(repr=False)
+    client_id: str = Field(min_length=1)
+    client_secret: str = Field(min_length=1, repr=False)
+    scope: str | None = None
+    audience: str | None = None
+    credentials_in: Literal["header", "body"] = "header"
+
+    @field_validator("token_url")
+    @classmethod
+    def _no_user(cls, url: str) -> str:
+        if "@" in urlsplit(url).netloc:
+            raise ValueError("may hold no user or password; give them as client_id and client_secret")
+        return url
+
+    @property
+    def basic_credentials(self) -> str:
+        return b64encode(f"{quote_plus(self.client_id)}:{quote_plus(self.client_secret)}".encode()).decode()
 
 
 class TargetConfig(_Settings):
-    url: str = Field(repr=False, max_length=8000)
+    # Only a label here: `with_preset` has filled in the other keys.
+    preset: Annotated[str, AfterValidator(preset_name)] | None = None
+    url: Address = Field(repr=False)
     method: Literal["GET", "POST", "PUT"] = "POST"
     headers: dict[str, str] = Field({}, repr=False)
-    body: JsonValue = Field(_DEFAULT_BODY, repr=False)
+    body: Body = Field(DEFAULT_BODY, repr=False)
     answer: JmesPath = "answer"
     confidence: JmesPath | None = "confidence"
     sources: JmesPath | None = "sources"
+    error: JmesPath | None = None
+    diagnostic: JmesPath | None = "diagnostic"
+    tuning_version: JmesPath | None = "tuning_version"
     stream: StreamConfig | None = None
+    session: SessionConfig | None = None
+    auth: AuthConfig | None = None
+    ca_certificate: str | None = Field(None, repr=False)
+    requests_per_minute: float | None = Field(None, ge=1, le=1_000_000)
     concurrency: int = Field(8, ge=1, le=1024)
     timeout_s: float = Field(120.0, gt=0, le=3600)
     retries: int = Field(3, ge=0, le=10)
@@ -68,24 +151,6 @@ class TargetConfig(_Settings):
     def _left_empty(cls, headers: Any) -> Any:
         return {} if headers is None else headers
 
-    @field_validator("url")
-    @classmethod
-    def _check_url(cls, url: str) -> str:
-        url = url.strip()
-        try:
-            parsed = URL(PLACEHOLDER.sub("x", url))
-            valid = parsed.scheme in ("http", "https") and parsed.host and parsed.port and url.isprintable()
-        except ValueError:
-            valid = False
-        if not valid or " " in urlsplit(url).netloc.rpartition("@")[2]:
-            raise ValueError("must be a whole http or https address, such as https://assistant.example/v1/query")
-        if "{" in urlsplit(url).netloc:
-            raise ValueError("a placeholder may stand in the path or the query, but not in the host")
-        if ":" in (parsed.user or "") or not f"{parsed.user}{parsed.password}".isascii():
-            raise ValueError("this user and password can't stand in a URL; put them in an Authorization header")
-        compile_url(url)
-        return url
-
     @field_validator("headers")
     @classmethod
     def _check_headers(cls, headers: dict[str, str]) -> dict[str, str]:
@@ -100,13 +165,27 @@ class TargetConfig(_Settings):
                 raise ValueError(name + " may hold no placeholder but {{session_id}} and {{namespace}}")
         return {name: value.strip() for name, value in headers.items()}
 
-    @field_validator("body")
+    @field_validator("session")
     @classmethod
-    def _check_body(cls, body: JsonValue) -> JsonValue:
-        if not isinstance(body, dict | list | None):
-            raise ValueError('must be a mapping or a list, such as {query: "{{query}}"}, with no quotes around it')
-        compile_json(body)
-        return body
+    def _check_session(cls, session: SessionConfig | None, info: ValidationInfo) -> SessionConfig | None:
+        """The start is kept without its host, so that it follows the target to a staging server."""
+        if not (session and session.start and "url" in info.data):
+            return session
+        target, start = URL(PLACEHOLDER.sub("x", info.data["url"])), session.start.url
+        relative = urlsplit(start)._replace(scheme="", netloc="").geturl()
+        if any(target.join(URL(PLACEHOLDER.sub("x", url))).origin() != target.origin() for url in (start, relative)):
+            raise ValueError("start.url must be on the target's own host, since it is sent the same headers")
+        compile_text(relative)
+        return session.model_copy(update={"start": session.start.model_copy(update={"url": relative})})
+
+    @field_validator("ca_certificate")
+    @classmethod
+    def _check_authority(cls, pem: str | None) -> str | None:
+        if pem is not None:
+            if "PRIVATE KEY" in pem:
+                raise ValueError("holds a private key; give only the certificate")
+            trusting(pem)
+        return pem
 
     @model_validator(mode="after")
     def _check_request(self) -> Self:
@@ -114,8 +193,11 @@ class TargetConfig(_Settings):
             raise ValueError("a GET request has no body: put {{query}} in the url, or use POST")
         if not {"query", "messages"} & set(PLACEHOLDER.findall(self.url + json.dumps(self.body))):
             raise ValueError("the query would never be sent: put {{query}} or {{messages}} in the body or the url")
-        if "@" in urlsplit(self.url).netloc and "authorization" in map(str.lower, self.headers):
+        has_user, has_header = "@" in urlsplit(self.url).netloc, "authorization" in map(str.lower, self.headers)
+        if has_user and has_header:
             raise ValueError("give either a user and password in the url or an Authorization header, not both")
+        if self.auth and (has_user or has_header):
+            raise ValueError("`auth` sets the Authorization header; remove the other key, or user and password")
         text = json.dumps(self.model_dump(), ensure_ascii=False)
         if len(text) > MAX_SETTINGS_CHARACTERS:
             raise ValueError(f"the settings are longer than {MAX_SETTINGS_CHARACTERS:,} characters")

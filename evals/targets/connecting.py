@@ -19,5 +19,5 @@ async def open_assistant(target: AnyTarget, *, slots: asyncio.Semaphore) -> Asyn
         async with target.open() as assistant:
             yield assistant
     else:
-        async with Client() as client:
+        async with Client(ca_certificate=target.config.ca_certificate) as client:
             yield RemoteAssistant(target.config, Exchange(target.config, target.secrets, client), slots)

@@ -35,7 +35,7 @@ def edit_target(*, namespace: Namespace, name: str, settings: Mapping[str, Any],
 
     filled = Expansion(variables).apply(settings)
     for key in stored.keys() & filled.keys():
-        filled[key] = unmasked_url(filled[key], stored[key]) if key == "url" else _unmasked(filled[key], stored[key])
+        filled[key] = _unmasked(filled[key], stored[key], key)
     if MASK in json.dumps(filled):
         raise Refused(f"One {MASK} stands where no secret is stored. Enter the whole value in its place.")
     config = TargetConfig.model_validate(filled)
@@ -45,6 +45,10 @@ def edit_target(*, namespace: Namespace, name: str, settings: Mapping[str, Any],
             "The address now leads to another host, and stored secrets are sent only to the host they were entered "
             f"for. Enter the value again in place of each {marks}, or remove it."
         )
+    typed_auth = json.dumps(settings.get("auth"))
+    keeps_secret = MASK in typed_auth or VARIABLE.search(typed_auth)
+    if keeps_secret and _token_host(config.model_dump()) != _token_host(stored):
+        raise Refused("The token address now leads to another host. Enter the client's id and secret again.")
     sealed = json.dumps(config.model_dump(include=SEALED_KEYS))
     kept = {key: value for key, value in variables.items() if key in named or json.dumps(value)[1:-1] in sealed}
     return write_target(namespace=namespace, name=name, config=config, written=settings, variables=kept, actor=actor)
@@ -76,12 +80,18 @@ def remove_target(*, target: Target, actor: str) -> None:
     target.delete()
 
 
-def _unmasked(typed: Any, stored: Any) -> Any:
+def _unmasked(typed: Any, stored: Any, key: str = "") -> Any:
     if isinstance(typed, dict) and isinstance(stored, dict):
-        return {key: _unmasked(value, stored.get(key)) for key, value in typed.items()}
+        return {name: _unmasked(value, stored.get(name), name) for name, value in typed.items()}
     if isinstance(typed, list) and isinstance(stored, list):
         return [_unmasked(item, stored[at] if at < len(stored) else None) for at, item in enumerate(typed)]
+    if key in ("url", "token_url") and isinstance(typed, str) and isinstance(stored, str):
+        return unmasked_url(typed, stored)
     return stored if typed == MASK and isinstance(stored, str) else typed
+
+
+def _token_host(settings: Mapping[str, Any]) -> str:
+    return origin(settings["auth"]["token_url"]) if settings.get("auth") else ""
 
 
 def _destination(settings: Mapping[str, Any]) -> tuple[str, list[str]]:

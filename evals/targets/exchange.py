@@ -1,18 +1,20 @@
-"""One request to a target, and the reading of its reply. No retries, and no memory of earlier ones."""
+"""One request to a target, and the reading of its reply. No retries."""
 
 import json
 import time
+from collections import deque
 from dataclasses import dataclass, field, replace
 
 from yarl import URL
 
-from evals.targets.config import TargetConfig
+from evals.targets.config import DEFAULT_BODY, TargetConfig
+from evals.targets.oauth import Tokens
 from evals.targets.protocol import Question, Reply
-from evals.targets.replies import Reader, StreamedAnswer
+from evals.targets.replies import Reader
 from evals.targets.secrets import compile_cleaner
+from evals.targets.streams import StreamedAnswer
 from evals.targets.templates import compile_json, compile_text, compile_url
-from integrations.events import EventParser
-from integrations.http import Client, Response, TooLarge, TransportError
+from integrations.http import Client, Response, TooLarge, TransportError, Untrusted
 
 # The target read this request and objects to it. Its own words are the best guide, and it is evidently up.
 _OBJECTIONS = (400, 409, 413, 414, 422)
@@ -22,13 +24,18 @@ _ADVICE = {
     404: " Check the path in the target's `url`.",
     405: " Check the target's `method` and `url`.",
 }
+_CONVERSATION_BODY = {name: "{{" + name + "}}" for name in ("query", "session_id", "history", "telemetry")}
+_OF_THE_BODY = ("accept", "content-type")
+_TOKENS_HIDDEN = 16
 
 
 @dataclass(frozen=True, slots=True, repr=False, eq=False)
 class Request:
+    method: str
     url: URL
     headers: dict[str, str]
     body: bytes | None
+    starts_session: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,28 +66,58 @@ class Exchange:
     def __init__(self, config: TargetConfig, secrets: frozenset[str], client: Client) -> None:
         self._config = config
         self._client = client
+        self._secrets = secrets
+        self._recent_tokens: deque[str] = deque(maxlen=_TOKENS_HIDDEN)
         self._reader = Reader(config, compile_cleaner(secrets))
+        self._tokens = config.auth and Tokens(
+            config.auth, client, timeout_s=config.timeout_s, hide=self._hide, excerpt=self._reader.excerpt
+        )
         self._url = compile_url(config.url)
         self._body = None if config.body is None else compile_json(config.body)
+        self._conversation_body = compile_json(_CONVERSATION_BODY) if config.body == DEFAULT_BODY else self._body
         usual = {"Accept": "text/event-stream, application/json" if config.stream else "application/json, */*"}
         if self._body:
             usual["Content-Type"] = "application/json"
         headers = {name.lower(): (name, value) for name, value in (*usual.items(), *config.headers.items())}
         self._headers = [(name, compile_text(value)) for name, value in headers.values()]
 
+    def clean(self, text: str) -> str:
+        return self._reader.clean(text)
+
     def prepare(self, question: Question) -> Request:
-        body = json.dumps(self._body(question)).encode() if self._body else None
-        return Request(self._url(question), {name: fill(question) for name, fill in self._headers}, body)
+        question = as_sent(question, self._config)
+        fill_body = self._conversation_body if question.in_conversation else self._body
+        body = json.dumps(fill_body(question)).encode() if fill_body else None
+        headers = {name: fill(question) for name, fill in self._headers}
+        return Request(self._config.method, self._url(question), headers, body)
+
+    def prepare_start(self, question: Question) -> Request | None:
+        """The request that must open a session before this question is asked, if one must."""
+        start = self._config.session and self._config.session.start
+        if not start or question.issued_session:
+            return None
+        asking, question = self.prepare(question), as_sent(question, self._config)
+        headers = {name: value for name, value in asking.headers.items() if name.lower() not in _OF_THE_BODY}
+        body = None if start.body is None else json.dumps(compile_json(start.body)(question)).encode()
+        url = asking.url.join(compile_url(start.url)(question))
+        return Request("POST", url, headers | dict.fromkeys(("Accept", "Content-Type"), "application/json"), body, True)
 
     async def send(self, request: Request, recording: Recording | None = None) -> Outcome:
+        outcome = await self._send(request, recording)
+        if request.starts_session and outcome.reply.error:
+            return replace(outcome, reply=Reply(error=f"No session could be started. {outcome.reply.error}"))
+        return outcome
+
+    async def _send(self, request: Request, recording: Recording | None) -> Outcome:
         config = self._config
-        stream = StreamedAnswer(self._reader, config.stream) if config.stream else None
-        started = time.perf_counter()
+        stream = StreamedAnswer(self._reader, config.stream) if config.stream and not request.starts_session else None
         try:
+            token = await self._tokens.current() if self._tokens else ""
+            started = time.perf_counter()
             async with self._client.request(
-                config.method,
+                request.method,
                 request.url,
-                headers=request.headers,
+                headers=request.headers | {"Authorization": f"Bearer {token}"} if token else request.headers,
                 body=request.body,
                 timeout_s=config.timeout_s,
                 max_bytes=config.max_reply_bytes,
@@ -90,36 +127,35 @@ class Exchange:
                 if response.status in _OBJECTIONS:
                     said = self._reader.excerpt(await response.text()) or "no reason given"
                     return Outcome(Reply(error=f"The target rejected the request with HTTP {response.status}: {said}"))
+                if response.status == 401 and self._tokens:
+                    self._tokens.refused(token)
                 response.raise_for_status()
-                body = await _receive(response, stream)
+                body = await (stream.receive(response) if stream else response.text())
                 latency_ms = round((time.perf_counter() - started) * 1000)
         except TransportError as failure:
-            too_large = isinstance(failure, TooLarge)
-            advice = " See the target's `max_reply_bytes`." if too_large else _ADVICE.get(failure.status or 0, "")
-            error = self._reader.clean(f"{failure}{advice}")
-            return Outcome(stream.reply(error) if stream else Reply(error=error), None if too_large else failure)
-        reply = stream.reply() if stream and body is None else self._reader.read(body or "", response.content_type)
+            error = self.clean(f"{failure}{self._advice(failure)}")
+            reply = stream.reply(error) if stream else Reply(error=error)
+            return Outcome(reply, None if isinstance(failure, TooLarge) else failure)
+        if stream and body is None:
+            reply = stream.reply()
+        else:
+            reply = self._reader.read(body or "", response.content_type, starts_session=request.starts_session)
         return Outcome(replace(reply, latency_ms=latency_ms))
 
+    def _advice(self, failure: TransportError) -> str:
+        if isinstance(failure, TooLarge):
+            return " See the target's `max_reply_bytes`."
+        if isinstance(failure, Untrusted):
+            return " If a private authority signed it, set the target's `ca_certificate`."
+        if self._tokens and failure.status in (401, 403):
+            return " It refused a new token. Check the `scope` and `audience` in the target's `auth`."
+        return _ADVICE.get(failure.status or 0, "")
 
-async def _receive(response: Response, stream: StreamedAnswer | None) -> str | None:
-    """The whole body, or None when it went into `stream`."""
-    if stream is None or response.content_type == "text/html":
-        return await response.text()
-    parser = EventParser()
-    if response.content_type == "application/json":
-        # Servers answer some questions whole though asked to stream, and some mislabel their streams.
-        body = await response.text()
-        if not body.lstrip().startswith(("data:", "event:", "id:", "retry:", ":")):
-            return body
-        events = parser.feed(body.encode(errors="replace"))
-    else:
-        events = []
-        async for packet in response.packets():
-            for event in parser.feed(packet):
-                stream.add(event)
-            if stream.ended:
-                return None
-    for event in events + parser.finish():
-        stream.add(event)
-    return None
+    def _hide(self, token: str) -> None:
+        self._recent_tokens.append(token)
+        self._reader.clean = compile_cleaner({*self._secrets, *self._recent_tokens})
+
+
+def as_sent(question: Question, config: TargetConfig) -> Question:
+    """A server that issues its own sessions would refuse ours."""
+    return replace(question, session_id=question.issued_session) if config.session else question

@@ -1,4 +1,4 @@
-"""Holds back every question to a target that has asked us to slow down."""
+"""Holds back every question to a target that has a request rate, or has asked us to slow down."""
 
 import asyncio
 import time
@@ -11,7 +11,8 @@ _HEAD_START_S = 0.005
 
 
 class Pace:
-    def __init__(self) -> None:
+    def __init__(self, requests_per_minute: float | None) -> None:
+        self._interval_s = 60 / requests_per_minute if requests_per_minute else 0.0
         self._resume_at = 0.0
         # The refused asks, oldest first, each with its count of refusals. The oldest goes first, so none starves.
         self._refused: dict[object, int] = {}
@@ -30,6 +31,7 @@ class Pace:
     def opening(self, ask: object) -> bool:
         """Whether this request has the target to itself, so that a refusal can't be blamed on our other ones."""
         self._open += 1
+        self._resume_at = time.monotonic() + self._interval_s
         return self._open == 1 and next(iter(self._refused), None) is ask
 
     def closed(self) -> None:

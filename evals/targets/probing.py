@@ -1,4 +1,4 @@
-"""Tests a connection: one request with no retry, and everything about it that a person may see."""
+"""Tests a connection: one question with no retry, and everything about it that a person may see."""
 
 import asyncio
 import json
@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from http.client import responses
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urljoin
 
 from asgiref.sync import async_to_sync
 
@@ -14,9 +14,10 @@ from evals.models import Query, Target
 from evals.queries.spec import MAX_QUERY_CHARS, RUNS_NIGHTLY
 from evals.targets import suggestions
 from evals.targets.builtin import BuiltinTarget
-from evals.targets.exchange import Exchange, Recording, Request
+from evals.targets.exchange import Exchange, Recording, Request, as_sent
+from evals.targets.paths import compile_path
 from evals.targets.protocol import Question, Reply
-from evals.targets.secrets import MASK, compile_cleaner
+from evals.targets.secrets import MASK
 from evals.targets.store import ResolvedTarget, resolve_target
 from evals.targets.suggestions import Suggestion
 from evals.targets.templates import MissingVariable, compile_json, compile_text
@@ -29,6 +30,7 @@ from tenants.text import one_line, storable
 SHOWN_CHARACTERS = 20_000
 FALLBACK_QUERY = "What can you help me with?"
 _LONGEST_INDENTED = 200_000
+_THEN = "\n\n--- then ---\n\n"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,16 @@ class Probe:
     response: str
     reply: Reply
     suggestions: tuple[Suggestion, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    """One request: the start of a session, or the question."""
+
+    question: Question
+    request: Request
+    recording: Recording
+    reply: Reply
 
 
 def probe_target(*, namespace: Namespace, name: str = Target.DEFAULT, query: str = "") -> Probe:
@@ -56,20 +68,19 @@ def probe_target(*, namespace: Namespace, name: str = Target.DEFAULT, query: str
         return Probe(
             text, f"Asked the built-in assistant, in this process: {text}", _indented(asdict(reply)), reply, ()
         )
-    recording = Recording()
     try:
-        request, reply = asyncio.run(_ask(target, question, recording))
+        steps, clean = asyncio.run(_ask(target, question))
     except MissingVariable as error:
         raise Refused(f"{error} The test takes its vars from the namespace's first query that runs.") from None
 
-    clean = compile_cleaner(target.secrets)
     found = (
         replace(suggestion, found=one_line(clean(suggestion.found)))
-        for suggestion in _suggest(target, question, recording, reply)
+        for suggestion in _suggest(target, steps[-1])
         if clean(suggestion.path) == suggestion.path
     )
-    sent = clean(_shown_request(target, question, request))
-    return Probe(text, sent, _shown_response(recording, clean), reply, tuple(found))
+    sent = _THEN.join(clean(_shown_request(target, step)) for step in steps)
+    received = _THEN.join(filter(None, (_shown_response(step.recording, clean) for step in steps)))
+    return Probe(text, sent, received, steps[-1].reply, tuple(found))
 
 
 async def _ask_builtin(target: BuiltinTarget, question: Question) -> Reply:
@@ -77,21 +88,35 @@ async def _ask_builtin(target: BuiltinTarget, question: Question) -> Reply:
         return await assistant.ask(question)
 
 
-async def _ask(target: ResolvedTarget, question: Question, recording: Recording) -> tuple[Request, Reply]:
-    async with Client() as client:
+async def _ask(target: ResolvedTarget, question: Question) -> tuple[list[_Step], Callable[[str], str]]:
+    """The cleaner knows the token too, if one was fetched."""
+    async with Client(ca_certificate=target.config.ca_certificate) as client:
         exchange = Exchange(target.config, target.secrets, client)
-        request = exchange.prepare(question)
-        return request, (await exchange.send(request, recording)).reply
+        steps: list[_Step] = []
+        while True:
+            request, recording = exchange.prepare_start(question) or exchange.prepare(question), Recording()
+            reply = (await exchange.send(request, recording)).reply
+            steps.append(_Step(as_sent(question, target.config), request, recording, reply))
+            if reply.error or not request.starts_session:
+                return steps, exchange.clean
+            question = replace(question, issued_session=reply.issued_session)
 
 
-def _shown_request(target: ResolvedTarget, question: Question, request: Request) -> str:
+def _shown_request(target: ResolvedTarget, step: _Step) -> str:
     """Built from the masked settings, since a short secret can't be told from other text afterwards."""
-    shown = target.snapshot
-    url = compile_text(shown["url"], escape=lambda text: quote(text, safe=""))(question)
-    lines = [f"{shown['method']} {url}"]
+    shown, request = target.snapshot, step.request
+    start = shown["session"]["start"] if request.starts_session else None
+    template = shown["url"]
+    if start:
+        # A mask in the place of a user and password would be read as an IPv6 address.
+        base, relative = (url.replace(MASK, "~mask~") for url in (template, start["url"]))
+        template = urljoin(base, relative).replace("~mask~", MASK)
+    lines = [f"{request.method} {compile_text(template, escape=lambda text: quote(text, safe=''))(step.question)}"]
     lines += [f"{name}: {MASK if name in shown['headers'] else value}" for name, value in request.headers.items()]
+    if target.config.auth:
+        lines.append(f"Authorization: Bearer {MASK}")
     if request.body is not None:
-        lines += ["", _indented(compile_json(shown["body"])(question))]
+        lines += ["", _indented(compile_json((start or shown)["body"])(step.question))]
     return "\n".join(lines)
 
 
@@ -111,14 +136,19 @@ def _shown_response(recording: Recording, clean: Callable[[str], str]) -> str:
     return f"{status}\nContent-Type: {one_line(clean(response.headers.get('Content-Type', 'none')))}\n\n{body}".strip()
 
 
-def _suggest(target: ResolvedTarget, question: Question, recording: Recording, reply: Reply) -> list[Suggestion]:
-    if recording.response is None or recording.response.status >= 300:
+def _suggest(target: ResolvedTarget, step: _Step) -> list[Suggestion]:
+    recording, reply = step.recording, step.reply
+    if recording.response is None or recording.response.status >= 300 or step.request.starts_session:
         return []
-    body = recording.body
-    if (document := _parsed(body)) is None:
-        found = suggestions.delta_paths(_events(body)) if not reply.answer else []
+    if (document := _parsed(recording.body)) is None:
+        events = _events(recording.body)
+        if any(map(compile_path(target.config.error), events)) or not reply.error:
+            return []
+        found = suggestions.until_paths(events) if reply.answer else suggestions.delta_paths(events)
+    elif compile_path(target.config.error)(document):
+        return []
     elif reply.error:
-        found = suggestions.answer_paths(document, query=question.text)
+        found = suggestions.answer_paths(document, query=step.question.text)
     else:
         found = [] if reply.sources else suggestions.sources_paths(document)
         found += suggestions.confidence_paths(document) if reply.confidence is None else []

@@ -1,7 +1,7 @@
 """All that a run knows of an assistant: it takes a question and gives a reply."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 from uuid import uuid4
 
@@ -22,6 +22,16 @@ class Question:
     session_id: str = field(default_factory=lambda: str(uuid4()))
     history: tuple[Turn, ...] = ()
     telemetry: Mapping[str, Any] = field(default_factory=dict)
+    # More turns may follow, so the default body carries the session, history and telemetry from the first.
+    in_conversation: bool = False
+    # The session that the server issued, if it issues its own. It then fills {{session_id}}.
+    issued_session: str = ""
+
+    def followed_by(self, text: str, *, after: "Reply") -> "Question":
+        """The next turn of the same conversation."""
+        history = (*self.history, Turn(self.text, after.answer))
+        issued = after.issued_session or self.issued_session
+        return replace(self, text=text, history=history, in_conversation=True, issued_session=issued)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +48,18 @@ class Source:
 
 
 @dataclass(frozen=True, slots=True)
+class Diagnostic:
+    """Where an assistant says that it stands in a diagnosis."""
+
+    path: str | None = None
+    check: str | None = None
+    # None when it doesn't say, which differs from having none left.
+    candidates: tuple[str, ...] | None = None
+    repair: str | None = None
+    confidence: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Reply:
     """Every text in it can be stored as it is, and holds none of the target's secrets."""
 
@@ -49,6 +71,10 @@ class Reply:
     error: str = ""
     # The target asked for a long wait, so asking again in this run would be rude as well as useless.
     long_wait: bool = False
+    diagnostic: Diagnostic | None = None
+    # The version of the namespace's tuning that the assistant says it answered with.
+    tuning_version: int | None = None
+    issued_session: str = ""
 
 
 class Assistant(Protocol):

@@ -17,15 +17,16 @@ class RemoteAssistant:
     def __init__(self, config: TargetConfig, exchange: Exchange, slots: asyncio.Semaphore) -> None:
         self.concurrency = config.concurrency
         self._retries = config.retries
+        self._has_tokens = config.auth is not None
         self._exchange = exchange
         self._slots = slots
         self._turns = asyncio.Semaphore(config.concurrency)
         self._health = Health(config.concurrency)
-        self._pace = Pace()
+        self._pace = Pace(config.requests_per_minute)
 
     async def ask(self, question: Question) -> Reply:
         try:
-            request = self._exchange.prepare(question)
+            request = self._exchange.prepare_start(question) or self._exchange.prepare(question)
         except MissingVariable as error:
             return Reply(error=str(error))
         async with self._turns:
@@ -33,10 +34,11 @@ class RemoteAssistant:
                 return excuse
             asked_at = time.monotonic()
             with self._health.asking():
-                try:
-                    outcome = await self._persist(request, asked_at)
-                finally:
-                    self._pace.leave(request)
+                outcome = await self._obtain(request, asked_at)
+                if request.starts_session and (issued := outcome.reply.issued_session):
+                    request = self._exchange.prepare(replace(question, issued_session=issued))
+                    outcome = await self._obtain(request, asked_at)
+                    outcome = replace(outcome, reply=replace(outcome.reply, issued_session=issued))
                 if failure := outcome.failure:
                     may_pass = not (failure.permanent or failure.retry_after or outcome.reply.long_wait)
                     self._health.failed(question, outcome.reply, asked_at=asked_at, may_pass=may_pass)
@@ -47,6 +49,16 @@ class RemoteAssistant:
 
     def give_another_chance(self) -> None:
         self._health.give_another_chance()
+
+    async def _obtain(self, request: Request, asked_at: float) -> Outcome:
+        try:
+            outcome = await self._persist(request, asked_at)
+            # A token may be revoked before it expires. The refused one has been dropped.
+            if self._has_tokens and outcome.failure and outcome.failure.status == 401:
+                outcome = await self._persist(request, asked_at)
+            return outcome
+        finally:
+            self._pace.leave(request)
 
     async def _persist(self, request: Request, asked_at: float) -> Outcome:
         retry = 0

@@ -1,18 +1,17 @@
-"""Turns a JSON body or a stream of events into a reply, or into an error that names the cause."""
+"""Turns a JSON body into a reply, or into an error that names the cause."""
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from evals.targets.config import StreamConfig, TargetConfig
+from evals.targets.config import TargetConfig
 from evals.targets.paths import compile_path
-from evals.targets.protocol import Reply
-from evals.targets.sources import read_sources
-from integrations.events import Event
+from evals.targets.protocol import Diagnostic, Reply
+from evals.targets.sources import MAX_NAME, MAX_SOURCES, read_sources
 from tenants.text import one_line
 
-_decode = json.JSONDecoder(strict=False).decode
+decode = json.JSONDecoder(strict=False).decode
 _KINDS = {dict: "an object", list: "a list", bool: "true or false", float: "no finite number"}
 
 
@@ -21,27 +20,57 @@ class Reader:
         self.clean = clean
         self._answer_path = config.answer
         self._answer = compile_path(config.answer)
-        self.delta = compile_path(config.stream.delta if config.stream else None)
-        self.confidence = compile_path(config.confidence)
-        self.sources = compile_path(config.sources)
+        self._error = compile_path(config.error)
+        session = config.session
+        self._started = compile_path(session.id if session else None)
+        paths = {name: getattr(config, name) for name in ("confidence", "sources", "diagnostic", "tuning_version")}
+        paths["session"] = session.id if session and not session.start else None
+        self._details = [(name, compile_path(path)) for name, path in paths.items() if path]
 
-    def read(self, body: str, content_type: str) -> Reply:
+    def read(self, body: str, content_type: str, *, starts_session: bool = False) -> Reply:
         try:
-            document = _decode(body.removeprefix("\ufeff"))
+            document = decode(body.removeprefix("\ufeff"))
         except (ValueError, RecursionError):
             return Reply(error=self._not_json(body, content_type))
+        if error := self.reported_error(document):
+            return Reply(error=f"The target reported an error: {error}")
+        if starts_session:
+            issued = self._name(self._started(document))
+            error = "" if issued else f"The path `session.id` matches no id. {self.keys_of(document)}"
+            return Reply(issued_session=issued or "", error=error)
         found = self._answer(document)
-        answer = _text(found)
+        answer = as_text(found)
         if answer is None:
             what = "matches nothing" if found is None else f"gives {_KINDS[type(found)]}, not text"
             keys = self.keys_of(document)
             return Reply(error=f"The answer path `{self._answer_path}` {what}. {keys} Check the target's `answer`.")
         if not answer.strip():
             return Reply(error=f"The answer at `{self._answer_path}` is blank. {self.keys_of(document)}")
+        return self.reply(answer, self.details(document))
+
+    def reported_error(self, document: Any) -> str:
+        if not (found := self._error(document)):
+            return ""
+        said = document if found is True else found
+        return (
+            self.excerpt(said if isinstance(said, str) else json.dumps(said, ensure_ascii=False)) or "no reason given"
+        )
+
+    def details(self, document: Any) -> dict[str, Any]:
+        """What a reply or an event holds beside the answer. What it lacks is left out."""
+        found = {name: find(document) for name, find in self._details}
+        found["confidence"] = _confidence(found.get("confidence"))
+        return {name: value for name, value in found.items() if value or type(value) in (int, float)}
+
+    def reply(self, answer: str, details: Mapping[str, Any]) -> Reply:
+        version = str(details.get("tuning_version"))
         return Reply(
             answer=self.clean(answer),
-            confidence=_confidence(self.confidence(document)),
-            sources=read_sources(self.sources(document), self.clean),
+            confidence=details.get("confidence"),
+            sources=read_sources(details.get("sources"), self.clean),
+            diagnostic=self._diagnostic(details.get("diagnostic")),
+            tuning_version=int(version) if version.isdecimal() and len(version) < 10 else None,
+            issued_session=self._name(details.get("session")) or "",
         )
 
     def excerpt(self, text: str) -> str:
@@ -55,83 +84,36 @@ class Reader:
         sentence = f"The reply has: {one_line(self.clean(keys), 400)}." if keys else "The reply has no keys."
         return f'{sentence} Its error is "{self.excerpt(said)}".' if said and isinstance(said, str) else sentence
 
+    def _diagnostic(self, found: Any) -> Diagnostic | None:
+        if not isinstance(found, dict):
+            return None
+        listed = found.get("candidates")
+        candidates = tuple(filter(None, map(self._name, listed[:MAX_SOURCES]))) if isinstance(listed, list) else None
+        path, check, repair = (self._name(found.get(key)) for key in ("path", "check", "repair"))
+        confidence = _confidence(found.get("confidence"))
+        diagnostic = Diagnostic(path, check, candidates, repair, confidence)
+        return None if diagnostic == Diagnostic() else diagnostic
+
+    def _name(self, value: Any) -> str | None:
+        """On one line, since a session's id may go into a header."""
+        return one_line(self.clean(as_text(value) or ""), MAX_NAME) or None
+
     def _not_json(self, body: str, content_type: str) -> str:
         if not body.strip():
             return "The reply is empty."
-        if content_type == "text/event-stream":
+        if content_type == "text/event-stream" or is_json_lines(body):
             return "The reply is an event stream, not JSON. Set the target's `stream`."
         if body.lstrip().startswith("<"):
             return "The reply is HTML, not JSON. Does the URL lead to a web page or a login form, and not to the API?"
         return f"The reply is not valid JSON. It begins: {self.excerpt(body)}"
 
 
-class StreamedAnswer:
-    """Gathers the events of one reply."""
-
-    def __init__(self, reader: Reader, config: StreamConfig) -> None:
-        self._reader = reader
-        self._config = config
-        self._pieces: list[str] = []
-        self._confidence: float | None = None
-        self._sources: Any = None
-        self._unmatched: Any = None
-        self._events = 0
-        self._error = ""
-        self.ended = False
-
-    def add(self, event: Event) -> None:
-        if self.ended:
-            return
-        self._events += 1
-        self.ended = self._config.done in (event.data.strip(), event.name)
-        try:
-            document = _decode(event.data)
-        except (ValueError, RecursionError):
-            document = None
-        if event.name == "error" or (isinstance(document, dict) and document.get("error")):
-            self._fail(f"The stream reported an error: {self._reader.excerpt(event.data)}")
-        elif self._config.delta == "@" and not isinstance(document, dict):
-            if not self.ended and event.name in ("", "message"):
-                self._pieces.append(document if isinstance(document, str) else event.data)
-        elif document is not None:
-            self._take(document)
-        elif event.data.startswith("{"):
-            self._fail("An event of the stream is cut off, or is not valid JSON.")
-
-    def reply(self, error: str = "") -> Reply:
-        """`error` is what broke the connection, if anything did."""
-        # A surrogate pair may be split between two events, and so may a secret.
-        joined = "".join(self._pieces).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-        answer = self._reader.clean(joined)
-        sources = read_sources(self._sources, self._reader.clean)
-        return Reply(answer, self._confidence, sources, error=error or self._error or self._fault(answer))
-
-    def _take(self, document: Any) -> None:
-        piece = _text(self._reader.delta(document))
-        if piece is None:
-            self._unmatched = self._unmatched or document
-        # A named last event often repeats the whole answer.
-        elif not (self.ended and piece == "".join(self._pieces)):
-            self._pieces.append(piece)
-        confidence = _confidence(self._reader.confidence(document))
-        self._confidence = self._confidence if confidence is None else confidence
-        self._sources = self._reader.sources(document) or self._sources
-
-    def _fail(self, error: str) -> None:
-        self._error, self.ended = error, True
-
-    def _fault(self, answer: str) -> str:
-        if not self._events:
-            return "The reply holds no server-sent events. Check the target's `stream` and `body`."
-        if self._config.done and not self.ended:
-            return f"The stream closed before its end marker, {self._config.done}."
-        if not self._pieces:
-            keys = self._reader.keys_of(self._unmatched)
-            return f"The path `{self._config.delta}` matches no text in any event. {keys} Check `stream.delta`."
-        return "" if answer.strip() else "The streamed answer is blank."
+def is_json_lines(body: str) -> bool:
+    first, _, rest = body.strip().partition("\n")
+    return first.startswith("{") and first.rstrip().endswith("}") and rest.lstrip().startswith("{")
 
 
-def _text(value: Any) -> str | None:
+def as_text(value: Any) -> str | None:
     if isinstance(value, str):
         return value
     return str(value) if type(value) is int or (type(value) is float and math.isfinite(value)) else None

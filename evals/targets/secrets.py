@@ -33,6 +33,10 @@ class Expansion:
             expanded["url"] = VARIABLE.sub(self._value_in_url, settings["url"])
         for key in {"headers", "body"} & settings.keys():
             expanded[key] = self.in_texts(settings[key])
+        if "auth" in settings:
+            expanded["auth"] = self.in_texts(settings["auth"])
+        if isinstance(session := settings.get("session"), Mapping) and isinstance(session.get("start"), Mapping):
+            expanded["session"] = {**session, "start": self.apply(session["start"])}
         return expanded
 
     def in_texts(self, value: Any) -> Any:
@@ -54,6 +58,22 @@ class Expansion:
         return self._value(found)
 
 
+def masked_settings(config: TargetConfig, written: Mapping[str, Any]) -> dict[str, Any]:
+    """Fit to show. `written` is the settings as the user wrote them, with ${NAME} still in place."""
+    shown = config.model_dump(mode="json")
+    shown |= _masked_request({"body": config.body, **written}) | {"headers": dict.fromkeys(config.headers, MASK)}
+    if config.session and config.session.start:
+        shown["session"]["start"] = _masked_request(shown["session"]["start"] | written["session"]["start"])
+    if config.auth:
+        hidden = {"token_url": masked_url(written["auth"]["token_url"]), "client_secret": MASK}
+        shown["auth"] |= {**written["auth"], **hidden}
+    return shown
+
+
+def _masked_request(request: Mapping[str, Any]) -> dict[str, Any]:
+    return {"url": masked_url(str(request["url"])), "body": masked_body(request["body"])}
+
+
 def masked_url(url: str) -> str:
     base, _, query = _USERINFO.sub(MASK, url.strip().partition("#")[0], count=1).partition("?")
     pairs = [pair if is_open(pair) else _masked_pair(pair) for pair in query.split("&") if pair]
@@ -73,8 +93,8 @@ def unmasked_url(url: str, stored: str) -> str:
 
 
 def is_open(pair: str) -> bool:
-    """Whether a URL's `name=value` is filled from the question, and so is no secret."""
-    return bool(PLACEHOLDER.search(pair))
+    """Whether a URL's `name=value` is no secret: it is filled from the question, or is the API's version."""
+    return bool(PLACEHOLDER.search(pair)) or pair.startswith("api-version=")
 
 
 def masked_body(body: Any) -> Any:
@@ -89,14 +109,19 @@ def secret_values(config: TargetConfig, variables: Mapping[str, str]) -> set[str
             named += [(name, value), (name, value.rpartition(" ")[2])]
         if name.lower() == "cookie":
             named += [_split_pair(pair.strip()) for pair in value.split(";")]
-    for pair in config.url.partition("#")[0].partition("?")[2].split("&"):
-        if not is_open(pair):
-            name, value = _split_pair(pair)
-            named += [(name, value), (name, unquote_plus(value))]
+    start = config.session.start if config.session else None
+    for url in (config.url, start.url if start else "", config.auth.token_url if config.auth else ""):
+        for pair in url.partition("#")[0].partition("?")[2].split("&"):
+            if not is_open(pair):
+                name, value = _split_pair(pair)
+                named += [(name, value), (name, unquote_plus(value))]
+    if config.auth:
+        named += [("secret", config.auth.client_secret), ("secret", config.auth.basic_credentials)]
     if userinfo := _USERINFO.search(config.url):
         user, _, password = unquote(userinfo[0]).partition(":")
         named += [("password", password or user), ("password", b64encode(f"{user}:{password}".encode()).decode())]
-    _map_texts(config.body, lambda key, text: named.append((key, text)) if _is_body_secret(key, text) else None)
+    bodies = [config.body, start.body if start else None]
+    _map_texts(bodies, lambda key, text: named.append((key, text)) if _is_body_secret(key, text) else None)
     return {value for name, value in named if _could_be_a_credential(name, value)}
 
 

@@ -17,14 +17,15 @@ from yarl import URL
 from evals.models.targets import Target
 from evals.targets.builtin import BUILTIN, BuiltinTarget
 from evals.targets.config import MAX_SETTINGS_CHARACTERS, TargetConfig
-from evals.targets.secrets import MASK, Expansion, is_open, masked_body, masked_url, secret_values
+from evals.targets.presets import with_preset
+from evals.targets.secrets import MASK, VARIABLE, Expansion, is_open, masked_settings, secret_values
 from tenants import audit
 from tenants.errors import Refused, explain
 from tenants.models import Namespace
 from tenants.scoping import within
 from tenants.secrets import seal, unseal
 
-SEALED_KEYS = {"url", "headers", "body"}
+SEALED_KEYS = {"url", "headers", "body", "session", "auth"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +58,7 @@ def save_target(
         if settings != BUILTIN:
             raise Refused("For the built-in assistant, write `builtin: true` alone. For your own, leave `builtin` out.")
         return _store(namespace, name, dict(BUILTIN), {"settings": {}, "variables": {}}, actor)
+    settings = with_preset(settings)
     expansion = Expansion(environ or {})
     config = _validated(settings if environ is None else expansion.apply(settings))
     return write_target(
@@ -78,8 +80,7 @@ def write_target(
     if MASK in json.dumps(sealed):
         raise Refused(f"The target's settings hold {MASK} in place of a secret. Enter the secret again.")
     secrets = {"settings": sealed, "variables": dict(variables)}
-    shown = _shown(config, url=written["url"], body=written.get("body", config.body))
-    return _store(namespace, name, shown, secrets, actor)
+    return _store(namespace, name, masked_settings(config, written), secrets, actor)
 
 
 def _store(namespace: Namespace, name: str, shown: dict[str, Any], secrets: dict[str, Any], actor: str) -> Target:
@@ -112,7 +113,7 @@ def resolve_target(*, name: str = Target.DEFAULT, url: str | None = None, send_h
                 "Add one with `planara-eval configure FILE`, or pass --url."
             )
         config = _validated({"url": url})
-        return _resolved(name, config, _shown(config, url=url, body=config.body), secret_values(config, {}), [])
+        return _resolved(name, config, masked_settings(config, {"url": url}), secret_values(config, {}), [])
 
     opened = unseal(target.secrets)
     config = _validated(target.config | opened["settings"])
@@ -133,6 +134,12 @@ def _moved(stored: ResolvedTarget, url: str, send_headers: bool, variables: Mapp
     if not trusted and settings["body"] != stored.snapshot["body"]:
         settings["body"] = stored.snapshot["body"]
         withheld.append("secrets in the body")
+    if not trusted and settings["auth"]:
+        settings["auth"] = None
+        withheld.append("OAuth credentials")
+    start = json.dumps(stored.snapshot.get("session"))
+    if not trusted and (MASK in start or VARIABLE.search(start)):
+        raise Refused("The stored `session.start` holds a secret. Pass --send-headers to send it to that host.")
 
     shown = new
     if not new.path:
@@ -157,7 +164,7 @@ def _moved(stored: ResolvedTarget, url: str, send_headers: bool, variables: Mapp
     notes = [
         f"The stored {what} were not sent to {origin(url)}; pass --send-headers to send them." for what in withheld
     ]
-    snapshot = _shown(config, url=shown.geturl(), body=stored.snapshot["body"])
+    snapshot = masked_settings(config, stored.snapshot | {"url": shown.geturl()})
     return _resolved(stored.name, config, snapshot, secret_values(config, {}) | stored.secrets, notes)
 
 
@@ -198,12 +205,6 @@ def _validated(settings: Mapping[str, Any]) -> TargetConfig:
         return TargetConfig.model_validate(dict(settings))
     except ValidationError as error:
         raise Refused(f"The target's settings can't be used: {explain(error)}") from None
-
-
-def _shown(config: TargetConfig, *, url: str, body: Any) -> dict[str, Any]:
-    """`url` and `body` are as the user wrote them, with ${NAME} still in place."""
-    masked = {"url": masked_url(str(url)), "headers": dict.fromkeys(config.headers, MASK), "body": masked_body(body)}
-    return config.model_dump(mode="json") | masked
 
 
 def _resolved(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-SETTINGS = ("answer", "stream.delta", "sources", "confidence")
+SETTINGS = ("answer", "stream.delta", "stream.until", "sources", "confidence")
 MOST = 3
 _VALUES_SEEN = 5000
 _DEPTH = 8
@@ -18,6 +18,7 @@ _ASIDE = re.compile(
     r"error|usage|debug|prompt|question|query|input|reasoning|thought|(^|_)(id|type|status|role)$", re.I
 )
 _SOURCES = re.compile(r"source|citation|reference|document|chunk|context|passage|hits|docs", re.I)
+_END = re.compile(r"(\w+[._])?(end|done|stop|finish(ed)?|completed?|final)", re.I)
 _CONFIDENCE = re.compile(r"confidence|certainty|probability", re.I)
 
 
@@ -51,6 +52,16 @@ def delta_paths(events: Sequence[Any]) -> list[Suggestion]:
     varied = (found for found in pieces.values() if len(found) == 1 or len({place.value for place in found}) > 1)
     joined = [_Place(found[0].path, found[0].keys, "".join(place.value for place in found)) for found in varied]
     return _likeliest("stream.delta", [place for place in joined if _is_text(place)])
+
+
+def until_paths(events: Sequence[Any]) -> list[Suggestion]:
+    """What marks the last event as the end, such as `done: true` or `type: "stop"`."""
+    for place in _places(events[-1] if events else None):
+        if place.value is True and place.keys and _END.fullmatch(place.keys[-1]):
+            return [Suggestion("stream.until", place.path, "the last event")]
+        if isinstance(place.value, str) and len(place.value) < 50 and _END.fullmatch(place.value):
+            return [Suggestion("stream.until", f"{place.path} == '{place.value}'", "the last event")]
+    return []
 
 
 def sources_paths(document: Any) -> list[Suggestion]:

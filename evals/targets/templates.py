@@ -13,6 +13,8 @@ from tenants.text import one_line, storable
 
 PLACEHOLDER = re.compile(r"\{\{\s*([\w.\- ]*?)\s*\}\}")
 Filler = Callable[[Question], Any]
+# Before a server has issued a session, its key is left out of the body: servers differ on null and "".
+_NO_SESSION = object()
 
 
 class MissingVariable(Exception):
@@ -30,7 +32,7 @@ def _history(question: Question) -> list[dict[str, str]]:
 _FILLERS: dict[str, Filler] = {
     "query": lambda question: question.text,
     "namespace": lambda question: question.namespace,
-    "session_id": lambda question: question.session_id,
+    "session_id": lambda question: question.session_id or _NO_SESSION,
     "history": _history,
     "messages": lambda question: [*_history(question), {"role": "user", "content": question.text}],
     "telemetry": lambda question: dict(question.telemetry),
@@ -41,10 +43,10 @@ def compile_json(template: Any) -> Filler:
     """A placeholder that is a whole string keeps its value's type; among other words it becomes text."""
     if isinstance(template, dict):
         fields = [(key, compile_json(value)) for key, value in template.items()]
-        return lambda question: {key: fill(question) for key, fill in fields}
+        return lambda question: {key: value for key, fill in fields if (value := fill(question)) is not _NO_SESSION}
     if isinstance(template, list):
         items = [compile_json(item) for item in template]
-        return lambda question: [fill(question) for fill in items]
+        return lambda question: [value for fill in items if (value := fill(question)) is not _NO_SESSION]
     if not isinstance(template, str):
         return lambda _: template
     whole = PLACEHOLDER.fullmatch(template)
@@ -87,4 +89,6 @@ def _filler(name: str) -> Filler:
 
 
 def _as_text(value: Any) -> str:
+    if value is _NO_SESSION:
+        return ""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

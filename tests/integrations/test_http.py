@@ -1,18 +1,15 @@
 import asyncio
 import gzip
 import socket
-import ssl
 import tracemalloc
 from datetime import UTC, datetime
 
 import pytest
 from aiohttp import ThreadedResolver, web
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from yarl import URL
 
 from integrations.http import Client, TransportError, parse_retry_after
+from tests.support.certificates import self_signed
 
 
 def fetch(url):
@@ -101,15 +98,7 @@ def test_https_to_a_plain_server_is_said_plainly(serve):
 
 
 def test_an_untrusted_certificate_is_refused(serve, tmp_path):
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name.from_rfc4514_string("CN=localhost")
-    dates = datetime(2020, 1, 1, tzinfo=UTC), datetime(2120, 1, 1, tzinfo=UTC)
-    certificate = x509.CertificateBuilder(name, name, key.public_key(), 1, *dates).sign(key, hashes.SHA256())
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    (tmp_path / "server.pem").write_bytes(private + certificate.public_bytes(pem))
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(tmp_path / "server.pem")
+    context, _ = self_signed(tmp_path)
     error = failure(serve(answering(), context))
     assert "is not trusted: self" in str(error)
     assert error.permanent

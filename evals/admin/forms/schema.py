@@ -67,11 +67,15 @@ class SchemaForm(forms.Form):
     schema: ClassVar[type[BaseModel]]
     layout: ClassVar[tuple[Section, ...]]
 
-    def __init__(self, data: Any = None, *, stored: Mapping[str, Any], **options: Any) -> None:
+    def __init__(
+        self, data: Any = None, *, stored: Mapping[str, Any], usual: Mapping[str, Any] | None = None, **options: Any
+    ) -> None:
+        """Values in `usual` open no folded section, as if they were defaults."""
         super().__init__(data, **options)
         self._leaves = dict(_leaves(self.schema))
         self._defaults = {name: _default(info) for name, info in self._leaves.items()}
         self._stored = {name: _at(stored, name, default) for name, default in self._defaults.items()}
+        self._usual = {name: _at(usual or {}, name, default) for name, default in self._defaults.items()}
         for name, info in self._leaves.items():
             field = self.fields[name] = self.fields.get(name) or self.field_for(name, info)
             field.label, field.help_text = info.title or _spelled(name), info.description or ""
@@ -134,7 +138,9 @@ class SchemaForm(forms.Form):
     def _differs_from_default(self, name: str) -> bool:
         if name not in self._leaves:
             return False
-        return self._is_set(name) if self.is_bound else self._stored[name] != self._defaults[name]
+        if self.is_bound:
+            return self._is_set(name) and self.cleaned_data[name] != self._usual[name]
+        return self._stored[name] != self._usual[name]
 
 
 def _leaves(schema: type[BaseModel]) -> Iterator[tuple[str, FieldInfo]]:

@@ -9,16 +9,19 @@ from evals.targets.store import resolve_target, save_target
 from tenants.models import AuditEvent
 from tenants.roles import Role
 from tests.support.forms import errors_in, submit
+from tests.support.products import KEY, PRODUCTS
 
 ADD = "/admin/evals/target/add/"
 RULES = "/admin/evals/runrules/"
-SECRETS = ("header-secret-1", "query-secret-2", "body-secret-3", "path-secret-4", "tenant-secret-5")
+SECRETS = ("header-secret-1", "query-secret-2", "body-secret-3", "path-secret-4", "tenant-secret-5", "client-secret-6")
 SETTINGS = {
     "url": "https://assistant.example/${HOOK}/ask?code=query-secret-2&q={{query}}",
     "headers": {"X-Key": "header-secret-1"},
     "body": {"query": "{{query}}", "auth": [{"api_key": "body-secret-3"}], "tenant": "${TENANT}", "k": 3},
     "stream": {"delta": "text", "done": None},
     "confidence": None,
+    "session": {"id": "id", "start": {"url": "new?code=query-secret-2", "body": {"token": "body-secret-3", "n": 1}}},
+    "auth": {"token_url": "https://login.example/", "client_id": "evals", "client_secret": "client-secret-6"},
 }
 
 
@@ -49,9 +52,20 @@ def test_an_address_and_a_key_are_enough_and_a_suggested_path_takes_one_click(ad
     assert resolve_target().config.answer == "data.reply"
 
 
+@pytest.mark.parametrize("preset", PRODUCTS)
+def test_a_preset_needs_only_an_address_and_a_key_and_outlives_an_edit(admin, serve, preset):
+    product = PRODUCTS[preset]()
+    assert f'href="?preset={preset}"' in admin.get(ADD).text
+    page = submit(admin, f"{ADD}?preset={preset}", url=serve(product.__call__) + product.path, api_key=KEY, test="1")
+    assert "The connection works" in page.text and KEY not in page.text
+    before = resolve_target()
+    assert "Saved" in submit(admin, page.request["PATH_INFO"].replace("test", "change")).text
+    assert resolve_target() == before and before.config.preset == preset
+
+
 def test_every_setting_has_a_field():
     shown = {field.name.partition(".")[0] for section in TargetForm(target=None).sections for field in section.fields}
-    assert shown >= TargetConfig.model_fields.keys()
+    assert shown | {"preset"} >= TargetConfig.model_fields.keys()
 
 
 def test_secrets_are_not_shown_and_outlive_an_edit(admin, stored):
@@ -70,6 +84,8 @@ def test_secrets_follow_another_path_on_the_same_host(admin, stored):
 
 
 CLEARED = {"url": "https://other.example/", "headers": "", "body": '{"query": "{{query}}"}'}
+CLEARED |= dict.fromkeys(("session.id", "session.start", "auth.token_url", "auth.client_id", "auth.client_secret"), "")
+OAUTH = {"auth.token_url": "https://login.example/", "auth.client_id": "evals", "auth.client_secret": "[secret]"}
 
 
 @pytest.mark.parametrize(
@@ -79,6 +95,9 @@ CLEARED = {"url": "https://other.example/", "headers": "", "body": '{"query": "{
         CLEARED | {"url": "https://other.example/?code=[secret]"},
         CLEARED | {"url": "https://other.example/${HOOK}"},
         CLEARED | {"body": '{"query": "{{query}}", "auth": [{"api_key": "[secret]"}]}'},
+        CLEARED | OAUTH,
+        {"auth.token_url": "https://other.example/"},
+        {"auth.token_url": "https://other.example/", "auth.client_secret": "${TENANT}"},
         {"url": "http://assistant.example/"},
         {"url": "https://assistant.example:8443/"},
         {"headers": "X-Key: [secret]\nHost: other.example"},

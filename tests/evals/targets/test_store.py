@@ -7,6 +7,7 @@ from tenants.models import AuditEvent
 from tenants.scoping import within
 
 URL = "https://assistant.example/v1/query"
+OAUTH = {"token_url": "https://login.example/token", "client_id": "evals", "client_secret": "hush-7"}
 SECRETIVE = {
     "url": "https://ada:hush-1@assistant.example/v1/query?code=hush-2&k=${KEY}&q={{query}}",
     "headers": {"X-Api-Key": "hush-3"},
@@ -24,7 +25,9 @@ def test_the_defaults_are_the_documented_ones(target):
         "answer": "answer",
         "confidence": "confidence",
         "sources": "sources",
-        "stream": None,
+        "diagnostic": "diagnostic",
+        "tuning_version": "tuning_version",
+        **dict.fromkeys(("preset", "error", "stream", "session", "auth", "ca_certificate", "requests_per_minute")),
         "concurrency": 8,
         "timeout_s": 120,
         "retries": 3,
@@ -71,7 +74,7 @@ def endless():
 
 
 @pytest.mark.parametrize(
-    ("settings", "message"),
+    ("given", "message"),
     [
         *[
             ({"url": url}, "url: must be a whole http")
@@ -82,7 +85,19 @@ def endless():
         ({"url": URL + "?k=[secret]"}, "Enter the secret again"),
         ({"anwser": "text"}, "anwser: is not a known key"),
         ({"answer": "choices[0"}, "answer: is not a valid JMESPath"),
-        ({"sources": "zip(a, b)"}, "no function zip"),
+        ({"sources": "unzip(a)"}, "no function unzip"),
+        ({"preset": "defy"}, "preset: must be one of openai, dify"),
+        *[
+            ({"session": {"id": "id", "start": {"url": url}}}, "own host")
+            for url in ("https://other.example/", "//other.example/", "https://assistant.example//other.example")
+        ],
+        ({"session": {"id": "id", "start": {"url": "{{nope}}"}}}, "not a placeholder"),
+        ({"auth": {"token_url": URL, "client_secret": "hush"}}, "auth.client_id"),
+        ({"auth": OAUTH, "headers": {"authorization": "hush"}}, "sets the Authorization header"),
+        ({"ca_certificate": "ca.pem"}, "PEM form"),
+        ({"ca_certificate": ""}, "PEM form"),
+        ({"ca_certificate": "-----BEGIN PRIVATE KEY-----hush"}, "private key"),
+        ({"requests_per_minute": 0}, "requests_per_minute"),
         ({"stream": {}}, "stream.delta"),
         ({"body": {"q": "{{question}}"}}, "{{question}} is not a placeholder"),
         ({"body": {"q": "{query}"}}, "would never be sent"),
@@ -98,10 +113,10 @@ def endless():
         ({"retries": 1000}, "retries"),
     ],
 )
-def test_bad_settings_are_refused_by_name_and_lose_nothing(target, settings, message):
+def test_bad_settings_are_refused_by_name_and_lose_nothing(target, given, message):
     before = target(URL)
     with pytest.raises(Refused) as refused:
-        target(**{"url": URL} | settings)
+        target(**{"url": URL} | given)
     assert message in str(refused.value)
     assert "hush" not in str(refused.value)
     assert resolve_target() == before

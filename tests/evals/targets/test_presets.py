@@ -1,0 +1,109 @@
+import pytest
+
+from evals.targets.presets import PRESETS
+from evals.targets.probing import probe_target
+from evals.targets.protocol import Question, Source
+from tests.support.products import (
+    ANSWER,
+    KEY,
+    PASSAGE,
+    PRODUCTS,
+    TITLE,
+    TROUBLE,
+    Dify,
+    NewerRAGFlow,
+    OpenWebUI,
+    RAGFlow,
+)
+
+
+@pytest.fixture
+def connect(serve, target):
+    def build(preset, product, path=None, **settings):
+        return target(
+            serve(product.__call__) + (path or product.path), preset=preset, headers=dict([product.key]), **settings
+        )
+
+    return build
+
+
+@pytest.mark.parametrize("form", ["whole", "streamed"])
+@pytest.mark.parametrize(("preset", "fake"), [*PRODUCTS.items(), ("ragflow", NewerRAGFlow)])
+def test_a_products_answer_sources_and_errors_are_read(connect, ask_all, namespace, preset, fake, form):
+    product = fake()
+    resolved = connect(preset, product, retries=0, **getattr(product, form))
+    [reply] = ask_all(resolved, ["How many bolts?"])
+    assert (reply.answer, reply.error) == (ANSWER, "")
+    assert [(source.title, source.text) for source in reply.sources[:1]] == [(TITLE, PASSAGE)] * (preset != "openai")
+
+    product.fails = True
+    [failed] = ask_all(resolved, ["How many bolts?"])
+    assert ("HTTP 500" if (preset, form) == ("flowise", "whole") else TROUBLE) in failed.error
+    probe = probe_target(namespace=namespace)
+    assert TROUBLE in probe.response and not probe.suggestions and KEY not in probe.request
+
+
+def test_every_preset_has_a_fake_and_an_example_that_is_valid(target):
+    assert PRESETS.keys() == PRODUCTS.keys()
+    for name, preset in PRESETS.items():
+        assert target(preset=name, **preset.example).config.url == preset.example["url"]
+
+
+@pytest.mark.parametrize(
+    ("preset", "key"), [("dify", "conversation_id"), ("ragflow", "session_id"), ("onyx", "chat_session_id")]
+)
+def test_a_conversation_stays_in_the_session_that_the_server_issued(connect, ask_all, preset, key):
+    resolved, question = connect(preset, product := PRODUCTS[preset]()), Question("It overheats")
+    for finding in ("No water.", "It is clear.", "Done."):
+        [reply] = ask_all(resolved, [question])
+        assert reply.answer == ANSWER
+        question = question.followed_by(finding, after=reply)
+    first_turn = [None, "issued-1"] if preset == "ragflow" else [None]
+    assert [body.get(key) for body in product.bodies] == [*first_turn, "issued-1", "issued-1"]
+    assert key not in product.bodies[0]
+
+
+def test_difys_moderation_replaces_the_text(connect, ask_all):
+    product = Dify()
+    product.replacement = "I can't help with that."
+    assert ask_all(connect("dify", product), ["Bolts?"])[0].answer == product.replacement
+
+
+def test_a_session_that_cannot_be_started_is_an_error_and_no_greeting(connect, ask_all):
+    product = RAGFlow()
+    [reply] = ask_all(connect("ragflow", product, session={"id": "data.session"}), ["Bolts?"])
+    assert reply.error.startswith("No session could be started") and "data.id" in reply.error
+    assert len(product.bodies) == 1
+
+
+def test_the_connection_test_shows_the_start_of_a_session_too(connect, namespace):
+    connect("ragflow", RAGFlow())
+    probe = probe_target(namespace=namespace)
+    start, asked = probe.request.split("--- then ---")
+    assert "/api/v1/chats/c1/sessions\n" in start and '"session_id": "issued-1"' in asked
+    assert probe.reply.answer == ANSWER
+
+
+def test_parallel_lists_are_paired(connect, ask_all):
+    assert ask_all(connect("Open WebUI", OpenWebUI()), ["Bolts?"])[0].sources == (
+        Source(document_id="f1", title=TITLE, page=4, text=PASSAGE),
+        Source(title="parts.md", text="Use a new gasket."),
+        Source(text="Let it cool."),
+    )
+
+
+def test_any_key_can_be_overridden(target):
+    body = {"inputs": {"model": "{{vars.model}}"}, "conversation_id": None}
+    config = target("https://a.example/", preset="dify", body=body, sources=None, stream={"replace": None}).config
+    assert config.body.keys() == {"query", "inputs", "user", "response_mode"}
+    assert (config.body["inputs"], config.sources, config.stream.replace) == (body["inputs"], None, None)
+    assert config.stream.until == "event == 'message_end'"
+    assert PRESETS["dify"].settings["body"]["inputs"] == {}
+
+
+@pytest.mark.parametrize(
+    ("given", "path"),
+    [("", "/v1/chat-messages"), ("/v1/", "/v1/chat-messages"), ("/", "/"), ("/v", "/v"), ("/gate/ask", "/gate/ask")],
+)
+def test_a_base_address_is_completed(target, given, path):
+    assert target(f"https://a.example{given}", preset="dify").snapshot["url"] == f"https://a.example{path}"
