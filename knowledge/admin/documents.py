@@ -15,6 +15,7 @@ from django.utils import timezone
 from knowledge.documents import changes, revising, uploads
 from knowledge.documents.readers import READERS
 from knowledge.models import Document, Upload
+from knowledge.questions.requests import request_questions
 from tenants.admin.base import OwnedAdmin, Request, actor_of, form_page
 from tenants.errors import Refused
 from tenants.structured import MAX_BYTES
@@ -43,6 +44,7 @@ class UploadForm(forms.Form):
 class DocumentAdmin(OwnedAdmin):
     list_display = ["title", "doc_id", "revision", "chunk_count", "changed_at"]
     search_fields = ["title", "doc_id"]
+    actions = ["generate_questions"]
     list_before_template = "knowledge/documents/uploads.html"
 
     def get_urls(self) -> list[Any]:
@@ -64,6 +66,12 @@ class DocumentAdmin(OwnedAdmin):
     @admin.display(description="Chunks")
     def chunk_count(self, document: Any) -> int:
         return document.in_search
+
+    @admin.action(description="Generate hypothetical questions")
+    def generate_questions(self, request: Request, documents: Any) -> HttpResponse:
+        for document in documents:
+            request_questions(namespace=request.namespace, actor=actor_of(request), doc_id=document.doc_id)
+        return redirect("admin:knowledge_question_changelist")
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         is_open = Q(state=Upload.State.WAITING)

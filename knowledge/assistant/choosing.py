@@ -3,6 +3,7 @@
 from facts.languages import guess_language
 from integrations.provider.embeddings import LOCAL_MODEL, model_name
 from knowledge.assistant.extracting import keys_of
+from knowledge.search.ranking import ENOUGH_ADDED
 from knowledge.search.results import Found, Hit
 from knowledge.search.words import code_key
 
@@ -15,6 +16,9 @@ def choose(found: Found) -> Hit | None:
     # All else in “What does fault code E-99 mean?” matches the table of other codes.
     if any(code in found.missing_terms and code_key(code) not in tuned for code in found.codes):
         return None
+    # A person has tied the query's term to these words, however much else the query says.
+    if found.hits and len(found.hits[0].why.added_words) >= ENOUGH_ADDED:
+        return found.hits[0]
     return next((hit for hit in found.hits if confidence_in(hit, found) >= LEAST_CONFIDENCE), None)
 
 

@@ -77,6 +77,7 @@ def test_an_association_makes_a_technicians_term_answerable(namespace, answer):
     tune(namespace, ontology=[{"term": "winterize", "expansion": "storing drain flush"}])
     given = answer(WINTERIZE)
     assert "vapor separator" in given.answer and given.tuning_version == 1
+    assert "vapor separator" in answer("Which winterizing jobs come before the cold season?").answer
 
 
 def test_a_mapped_code_is_answered_from_its_section(namespace, answer):

@@ -146,6 +146,12 @@ def test_the_page_hands_the_work_to_a_job(manual, client_as):
     assert "When do I swap the anode?" in found and "impeller" not in found
 
 
+def test_the_documents_list_has_it_as_an_action(manual, client_as):
+    chosen = {"action": "generate_questions", "_selected_action": [manual["anode"].document_id]}
+    client_as(Role.ADMIN).post(reverse("admin:knowledge_document_changelist"), chosen)
+    assert QuestionRequest.objects.get().doc_id == "manual"
+
+
 def test_a_job_tries_failed_chunks_again_later(namespace, manual, provider):
     provider.reply = asking(*FIRST, fail_on="anode")
     requests.request_questions(namespace=namespace, actor="test")
