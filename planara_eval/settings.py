@@ -204,6 +204,8 @@ SPECTACULAR_SETTINGS = {
     "VERSION": "1",
     # The shapes are pydantic's, which writes this version's JSON Schema.
     "OAS_VERSION": "3.1.0",
+    # The default one merges choices by their field's name, and many a shape has a `state` of its own.
+    "POSTPROCESSING_HOOKS": [],
     "SERVE_INCLUDE_SCHEMA": False,
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "SWAGGER_UI_DIST": "SIDECAR",

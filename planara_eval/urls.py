@@ -16,7 +16,7 @@ admin.autodiscover()
 
 api: list[URLPattern | URLResolver] = [
     path("documents", DocumentsView.as_view(), name="documents"),
-    path("uploads/<int:pk>", UploadView.as_view(), name="upload"),
+    path("uploads/<int:upload_id>", UploadView.as_view(), name="upload"),
     path("search", SearchView.as_view(), name="search"),
     path("assistant/query", AssistantView.as_view(), name="assistant"),
     path("tuning", TuningView.as_view(), name="tuning"),

@@ -67,8 +67,8 @@ class UploadView(ApiView):
     read_scopes = [Scope.DOCUMENTS, Scope.READ]
 
     @extend_schema(responses=UploadState)
-    def get(self, request: Request, pk: int) -> Response:
+    def get(self, request: Request, upload_id: int) -> Response:
         """An upload's progress, and then its revision or why it was refused."""
-        if not (upload := Upload.objects.defer("data").filter(pk=pk).first()):
+        if not (upload := Upload.objects.defer("data").filter(pk=upload_id).first()):
             raise NotFound("There is no such upload.")
         return Response(_shown(upload))

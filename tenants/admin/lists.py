@@ -13,6 +13,7 @@ from tenants.roles import Role
 
 class AccessList(OwnedAdmin):
     view_role = Role.ADMIN
+    change_list_template = "tenants/access_list.html"
     list_before_template = "tenants/list_intro.html"
     list_display_links: Any = None
     intro = ""
