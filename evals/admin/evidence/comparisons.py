@@ -1,31 +1,28 @@
-"""Evidence comparisons: starting one, reading it case by case, trying again and exporting."""
+"""Evidence comparisons: their list, reading one case by case, trying again and exporting."""
 
 import io
 import json
 import zipfile
-from collections.abc import Callable
 from typing import Any
 
-from django.conf import settings
 from django.contrib import admin, messages
 from django.db.models import Count, Q, QuerySet
 from django.http import FileResponse, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.html import format_html
 
-from evals.admin.evidence.forms import ComparisonForm, StartForm, UploadForm
-from evals.admin.records import RecordAdmin, paged
+from evals.admin.evidence.starting import StartingPages
+from evals.admin.records import paged
 from evals.evidence import comparisons, grid, recordings
+from evals.evidence.drafts import findings_of
 from evals.evidence.efficiency import efficiency_of
 from evals.evidence.gate.report import Gate
 from evals.evidence.held_out import log_use
-from evals.evidence.plans import DEFAULT_PROMPT, Plan, plan_of
+from evals.evidence.plans import Plan
 from evals.evidence.reviews import queue
 from evals.evidence.standing import standing_of
 from evals.models.evidence import Comparison, Side
-from integrations.provider.chat import HOW_TO_SET, has_chat_model
-from tenants.admin.base import Request, actor_of, form_page
-from tenants.errors import Refused
+from tenants.admin.base import Request, actor_of
 from tenants.roles import Role
 from tenants.text import storable
 
@@ -33,7 +30,7 @@ TONES = {Gate.FAIL: "bad", Gate.PENDING: "warn", Gate.PASS: "good"}
 
 
 @admin.register(Comparison)
-class ComparisonAdmin(RecordAdmin):
+class ComparisonAdmin(StartingPages):
     list_display = ["name", "quality_gate", "cases", "baseline", "candidate", "created_at"]
     list_filter = ["suite"]
     list_before_template = "evals/evidence/comparison_tools.html"
@@ -122,59 +119,9 @@ class ComparisonAdmin(RecordAdmin):
             ),
             cell=grid.cell_of(comparison, trial),
             is_withheld=queue().filter(pk=trial.draft_id).exists(),
+            findings=trial.draft and findings_of(trial.draft),
             choices=_choices_in(json.loads(trial.response)),
         )
-
-    def start(self, request: Request) -> HttpResponse:
-        # Each comparison is most often a small step from the one before.
-        last = Comparison.objects.filter(uploaded=False).values("plan", "suite").first()
-        setup = {"model": settings.PLANARA_CHAT_MODEL, "prompt": DEFAULT_PROMPT.read_text()}
-        initial = {
-            f"{side}_{name}": value
-            for side in Side.values
-            for name, value in (last["plan"][side] if last else setup).items()
-        }
-        return self._create(
-            request,
-            StartForm(request.POST or None, initial=initial | {"suite": last and last["suite"]}),
-            lambda given, **common: comparisons.start(**common),
-            title="Run trials",
-            submit="Start",
-            warning="" if has_chat_model() else f"Live trials need a chat model. {HOW_TO_SET}",
-        )
-
-    def upload(self, request: Request) -> HttpResponse:
-        return self._create(
-            request,
-            UploadForm(request.POST or None, request.FILES or None),
-            lambda given, **common: recordings.upload(
-                baselines=given["baseline_files"],
-                candidates=given["candidate_files"],
-                keep_verdicts=given["keep_verdicts"],
-                **common,
-            ),
-            title="Upload recorded runs",
-            submit="Upload",
-        )
-
-    def _create(
-        self, request: Request, form: ComparisonForm, make: Callable[..., Comparison], **page: str
-    ) -> HttpResponse:
-        if form.is_valid():
-            given = form.cleaned_data
-            try:
-                made = make(
-                    given,
-                    suite=given["suite"],
-                    hold_out=given["hold_out"],
-                    plan=plan_of(given),
-                    actor=actor_of(request),
-                )
-            except Refused as refusal:
-                form.add_error(None, str(refusal))
-            else:
-                return redirect(self.url("change", made.pk))
-        return form_page(request, form, back=self.url(), template="evals/evidence/start.html", opts=self.opts, **page)
 
     def retry(self, request: Request, object_id: int) -> HttpResponse:
         messages.success(request, comparisons.retry(comparison=self.row(request, object_id), actor=actor_of(request)))

@@ -110,7 +110,7 @@ def test_a_held_out_case_is_read_only_where_that_is_logged(namespace, client_as)
     import_suite(namespace, hold_out=True)
     comparison = upload(example("candidate"), hold_out=True, keep_verdicts=True)
     case, client = EvidenceCase.objects.get(key="support"), client_as(Role.REVIEWER)
-    for address in ("evidencecase/", "draft/", f"comparison/{comparison.pk}/change/"):
+    for address in ("evidencecase/", "heldoutuse/", "draft/", f"comparison/{comparison.pk}/change/"):
         assert "warranty" not in client.get(f"{ROOT}/{address}").text
     assert client_as(Role.VIEWER).get(f"{ROOT}/evidencecase/{case.pk}/change/").status_code == 403
     trial = Trial.objects.get(side="candidate", key="support")
@@ -163,3 +163,11 @@ def test_money_appears_once_an_admin_has_entered_a_price(suite, client_as):
         page = client_as(Role.ADMIN).post(f"{ROOT}/modelprice/add/", price, follow=True)
     assert "already has a price" in page.text
     assert "about 1.5000 EUR" in client_as(Role.VIEWER).get(address).text
+
+
+def test_the_reason_for_an_open_verdict_does_not_give_its_side_away(suite, client_as):
+    comparison, client = upload(example("candidate"), keep_verdicts=True), client_as(Role.REVIEWER)
+    trial = Trial.objects.get(side="candidate", key="study")
+    assert "yet to finish" in client.get(f"{ROOT}/draft/{trial.draft_id}/change/").text
+    for page in ("change/", f"trial/?id={trial.pk}"):
+        assert "yet to finish" not in client.get(f"{ROOT}/comparison/{comparison.pk}/{page}").text
