@@ -1,0 +1,19 @@
+"""Importing this, before any model, sets Django up on a scratch installation that goes when the process ends."""
+
+import atexit
+import os
+from contextlib import ExitStack
+
+import django
+
+from bench.installation import scratch_installation
+from planara_eval.database.schema import prepare_schema
+
+_until_exit = ExitStack()
+atexit.register(_until_exit.close)
+INSTALLATION = _until_exit.enter_context(scratch_installation())
+for _name in ("DATABASE_URL", "PLANARA_EMBEDDING_MODEL", "PLANARA_TUNING_DIR"):
+    os.environ.pop(_name, None)
+os.environ.update(PLANARA_HOME=str(INSTALLATION.home), DJANGO_SETTINGS_MODULE="planara_eval.settings")
+django.setup()
+prepare_schema()
