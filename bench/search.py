@@ -105,7 +105,9 @@ def measure(namespace: Namespace, chunks: int) -> None:
     print(f"POST search: p50 {p50:.0f} ms, p95 {p95:.0f} ms; of CPU, {cpu50:.0f} and {cpu95:.0f} ms")
     print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
     print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
-    once("200 queries with a trial question", Searcher(namespace).search_many, queries[:200], questions={"c0": ["Why?"]})
+    once(
+        "200 queries with a trial question", Searcher(namespace).search_many, queries[:200], questions={"c0": ["Why?"]}
+    )
     add_questions(namespace=namespace, questions={Chunk.objects.get(chunk_id="c0"): ["Why?"]})
     once("first search after a new question", post, prose(8))
     add_document(namespace, range(chunks, chunks + 10))

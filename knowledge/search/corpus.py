@@ -1,16 +1,19 @@
 """What search runs over, in memory: chunks and questions, each with a keyword index and a matrix of vectors."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from facts.languages import guess_language
+from facts.languages import ENGLISH, guess_language
 from integrations.provider.embeddings import Vectors
 from knowledge.search.keywords import Field, Scores
+from knowledge.search.words import is_code, keys, words
 
 MAX_DEPTH = 10
+BULLETIN_CHUNKS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +59,13 @@ class Corpus:
 
     def __contains__(self, key: str) -> bool:
         return key in self.bodies or key in self.headings
+
+    @cached_property
+    def model_names(self) -> set[str]:
+        """Codes in the name of a whole manual, as in “F150 service manual”. A bulletin may be named for its fault."""
+        sizes = Counter((passage.document_id, passage.document_title) for passage in self.passages)
+        names = " ".join(" ".join(name) for name, size in sizes.items() if size > BULLETIN_CHUNKS)
+        return {key for word in words(names) for key in keys(word, ENGLISH) if is_code(key)}
 
     @cached_property
     def sections(self) -> dict[str, list[int]]:

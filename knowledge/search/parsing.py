@@ -78,6 +78,10 @@ class Parser:
             word, left = " ".join(left[: size or 1]), left[size or 1 :]
             if size or is_code(word):
                 yield Term(word, frozenset([code_key(word)]), is_code=True)
+                # In “USB 3”, the word still counts by itself.
+                lead = word.split()[0]
+                if size > 1 and len(lead) > 1 and lead.isalpha() and lead in self.corpus:
+                    yield Term(lead, self._keys(lead))
             else:
                 whole = Term(word, self._keys(word))
                 if "-" not in word or any(key in self.corpus for key in whole.keys):
@@ -88,8 +92,8 @@ class Parser:
     def _is_known_code(self, group: list[str]) -> bool:
         """Whether these words, put together, are a code of the tuning or the manuals: “E 102” for E-102."""
         key = "".join(group).replace("-", "")
-        is_spaced_code = len(group[0]) <= 3 or not group[0].isalpha()
-        return key in self.codes or (is_spaced_code and is_code(key) and key in self.corpus)
+        is_small_word = len(group[0]) > 1 and group[0] in ENGLISH.stop_words
+        return key in self.codes or (not is_small_word and is_code(key) and key in self.corpus)
 
     def _keys(self, word: str) -> frozenset[str]:
         spellings = [keys(word, language) for language in self.languages]

@@ -11,6 +11,8 @@ from knowledge.tuning.document import FaultCode, Retrieval
 
 # A code in more chunks than both of these is a model's name or a bolt's size, and counts as any other word.
 COMMON_CHUNKS, COMMON_SHARE = 10, 0.02
+# A rarer one may be a model's name too, so only so many of its chunks go first, and the answer is never far behind.
+LIFTED = 3
 # How many of an entry's added words a chunk must hold to stand for the query's own word in full.
 ENOUGH_ADDED = 2
 
@@ -47,12 +49,13 @@ class Ranking:
             self.asked = settings.question_weight * (as_words + as_vectors) / 2
 
         score = self.keywords + self.vectors + self.asked
-        self.exact = self._tiers() * (np.ptp(score) + 1)
+        self.exact = self._tiers(score) * (np.ptp(score) + 1)
         self.score = score + self.exact
 
-    def _tiers(self) -> Scores:
+    def _tiers(self, score: Scores) -> Scores:
         common = max(COMMON_CHUNKS, COMMON_SHARE * len(self.zero))
-        self.codes = [term for term in self.parsed.terms if term.is_code and self.holds[term].sum() <= common]
+        codes = [term for term in self.parsed.terms if term.is_code and term.keys.isdisjoint(self.corpus.model_names)]
+        self.codes = [term for term in codes if self.holds[term].sum() <= common]
         self.mapped = {
             added.entry.code: set(self.corpus.section(added.entry.section))
             for added in self.parsed.expansions
@@ -60,7 +63,8 @@ class Ranking:
         }
         tiers = self.zero.copy()
         for term in self.codes:
-            tiers += self.holds[term]
+            holders = np.flatnonzero(self.holds[term])
+            tiers[holders[np.argsort(-score[holders], kind="stable")[:LIFTED]]] += 1
         tiers[list(set().union(*self.mapped.values()))] += len(self.codes) + 1
         return tiers
 

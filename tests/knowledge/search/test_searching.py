@@ -56,6 +56,19 @@ def test_a_model_name_on_many_pages_is_no_exact_match(namespace, embeddings):
     assert ids(search("F150 oil filter change", namespace=namespace))[0] == "oil"
 
 
+@pytest.mark.parametrize(("doc_id", "rank"), [("f150-service-manual", 1), ("manual", 4)])
+def test_a_model_name_on_few_pages_never_buries_the_answer(namespace, embeddings, doc_id, rank):
+    pages = {f"p{n}": ("Notice", f"Number {n}. {'F150' * (n < 8)}") for n in range(20)}
+    shelve(namespace, pages | {"oil": ("Oil", "Change the oil filter.")}, doc_id)
+    assert search("F150 oil filter change", namespace=namespace).rank_of("oil") == rank
+
+
+def test_a_code_printed_with_a_space_is_a_code_and_an_amount_is_not(namespace, embeddings):
+    shelve(namespace, {"a": ("", "ER 12 means low fuel."), "b": ("", "TIGHTEN TO 25 NM. Use 12V.")})
+    assert search("er12", namespace=namespace).hits[0].why.codes == ("er12",)
+    assert search("tighten to 25 Nm at 12V", namespace=namespace).codes == ()
+
+
 def test_the_ontology_applies_to_any_form_of_its_term(namespace, manual):
     query = "Winterizing the engine"
     assert ids(search(query, namespace=namespace))[0] != "storage"
