@@ -6,16 +6,18 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import Stemmer
+from knowledge.documents.storing import ingest
 from numpy.typing import NDArray
 
 import bench.inside  # noqa: F401
+from facts.languages import ENGLISH
 from integrations.provider.embeddings import embed
-from knowledge.documents.storing import ingest
 from knowledge.models import Chunk
 from knowledge.search.questions import add_questions
 from knowledge.search.searching import Searcher
@@ -52,17 +54,22 @@ def ours(searcher: Searcher, questions: Rows, **settings: float) -> Recalls:
     return recalls([[hit.chunk_id for hit in one.hits] for one in found], questions)
 
 
-def plain_hybrid(sections: Rows, questions: Rows) -> Recalls:
+@cache
+def cosines_of(queries: tuple[str, ...], texts: tuple[str, ...]) -> NDArray[np.float32]:
+    return embed(queries) @ embed(texts).T
+
+
+def plain_hybrid(sections: Rows, questions: Rows, stop_words: frozenset[str] = frozenset()) -> Recalls:
     """Stemmed BM25 and one vector for each section, as a sum of z-scores. It shares only the model with search."""
     stemmer = Stemmer.Stemmer("english")
 
     def stems(text: str) -> list[str]:
-        return stemmer.stemWords(re.findall(r"\w+", text.lower()))
+        return stemmer.stemWords([word for word in re.findall(r"\w+", text.lower()) if word not in stop_words])
 
     texts = [f"{section['title']} {section['text']}" for section in sections]
     counts = [Counter(stems(text)) for text in texts]
     lengths = np.array([count.total() for count in counts])
-    cosines = embed([row["query"] for row in questions]) @ embed(texts).T
+    cosines = cosines_of(tuple(row["query"] for row in questions), tuple(texts))
     rankings = []
     for row, cosine in zip(questions, cosines, strict=True):
         times = np.array([[count[stem] for count in counts] for stem in stems(row["query"])])
@@ -93,6 +100,9 @@ def compare(searcher: Searcher, sections: Rows, questions: Rows) -> None:
     report("  keywords only", ours(searcher, questions, vector_weight=0), plain)
     report("  vectors only", ours(searcher, questions, keyword_weight=0), plain)
     report("  headings as any text", ours(searcher, questions, heading_weight=1), plain)
+    stopped = plain_hybrid(sections, questions, ENGLISH.stop_words)
+    report("hybrid with stop words", stopped)
+    report("search, against that", ours(searcher, questions), stopped)
 
 
 def by_weight(searcher: Searcher, questions: Rows) -> None:

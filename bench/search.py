@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from django.db import connection
 from django.test import Client
+from knowledge.documents.storing import ingest
 
 import bench.inside  # noqa: F401
 from integrations.provider.embeddings import embed, model_name
-from knowledge.documents.storing import ingest
 from knowledge.models import Chunk, Embedding, Question, SearchIndex
 from knowledge.search.pieces import pieces
 from knowledge.search.questions import add_questions
@@ -87,7 +87,7 @@ def measure(namespace: Namespace, chunks: int) -> None:
     change_tuning(namespace=namespace, tuning=tuning, expected_version=0, actor="bench")
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE")
-    key = create_key(namespace=namespace, name="bench", scopes=["search"], actor="bench")
+    key = create_key(namespace=namespace, name="bench", scopes=["search", "tuning"], actor="bench")
     client = Client(headers={"Authorization": f"Bearer {key}", "Host": "localhost"})
 
     def post(query: str) -> None:
@@ -98,7 +98,7 @@ def measure(namespace: Namespace, chunks: int) -> None:
         print("{}: {:.0f} ms, {:.0f} ms of CPU".format(name, *timed(work, *arguments, **options)), flush=True)
 
     print(f"{chunks} chunks in {Embedding.objects.count()} pieces, {Question.objects.count()} questions")
-    client.get("/api/v1/tuning")
+    client.get("/api/v1/tuning")  # loads the site, which is no part of a search
     once("first search of a process", post, prose(8))
     queries = [prose(8) + f" E-{n}" * (n % 5 == 0) for n in range(300)]
     (p50, cpu50), (p95, cpu95) = np.percentile([timed(post, query) for query in queries], [50, 95], axis=0)

@@ -41,7 +41,8 @@ class Matrix:
         """For each chunk, the cosine of its nearest vector; NaN if it has none."""
         best = np.full(self.chunks, np.nan, dtype=np.float32)
         if len(self.owners):
-            best[self._holders] = np.maximum.reduceat(self.vectors @ query, self._starts)
+            # Not `@`, whose threads cost more than they save on a busy machine.
+            best[self._holders] = np.maximum.reduceat(np.vecdot(self.vectors, query), self._starts)
         return best
 
     def rows_of(self, place: int) -> slice:

@@ -1,10 +1,10 @@
 """Reads a query: its terms and codes, and what the tuning adds to them."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 
-from facts.languages import ENGLISH, guess_language
+from facts.languages import ENGLISH, Language, guess_language
 from knowledge.search.corpus import Corpus
 from knowledge.search.words import code_key, is_code, keys, words
 from knowledge.tuning.document import Association, FaultCode, Tuning
@@ -40,13 +40,8 @@ class Parsed:
 class Parser:
     def __init__(self, corpus: Corpus, tuning: Tuning) -> None:
         self.corpus = corpus
-        self.languages = corpus.languages or [ENGLISH]
-        self.codes = {code_key(entry.code): entry for entry in tuning.fault_codes}
-        self.associations: dict[str, list[Association]] = defaultdict(list)
-        for entry in tuning.ontology:
-            # By its first word that counts, so that a query is held against few of them.
-            for key in next(filter(None, map(self._keys, words(entry.term))), ()):
-                self.associations[key].append(entry)
+        self.languages = tuple(corpus.languages) or (ENGLISH,)
+        self.codes, self.associations = _tables(tuning, self.languages)
 
     def parse(self, query: str) -> Parsed:
         terms = self.terms(query)
@@ -81,13 +76,13 @@ class Parser:
                 # In “USB 3”, the word still counts by itself.
                 lead = word.split()[0]
                 if size > 1 and len(lead) > 1 and lead.isalpha() and lead in self.corpus:
-                    yield Term(lead, self._keys(lead))
+                    yield Term(lead, _stems(lead, self.languages))
             else:
-                whole = Term(word, self._keys(word))
+                whole = Term(word, _stems(word, self.languages))
                 if "-" not in word or any(key in self.corpus for key in whole.keys):
                     yield whole
                 if "-" in word:
-                    yield from (replace(whole, word=part, keys=self._keys(part)) for part in word.split("-"))
+                    yield from (Term(part, _stems(part, self.languages)) for part in word.split("-"))
 
     def _is_known_code(self, group: list[str]) -> bool:
         """Whether these words, put together, are a code of the tuning or the manuals: “E 102” for E-102."""
@@ -95,6 +90,19 @@ class Parser:
         is_small_word = len(group[0]) > 1 and group[0] in ENGLISH.stop_words
         return key in self.codes or (not is_small_word and is_code(key) and key in self.corpus)
 
-    def _keys(self, word: str) -> frozenset[str]:
-        spellings = [keys(word, language) for language in self.languages]
-        return frozenset(spelling[0] for spelling in spellings if spelling)
+
+def _stems(word: str, languages: Sequence[Language]) -> frozenset[str]:
+    return frozenset(spelling[0] for language in languages if (spelling := keys(word, language)))
+
+
+@lru_cache(maxsize=32)
+def _tables(
+    tuning: Tuning, languages: tuple[Language, ...]
+) -> tuple[dict[str, FaultCode], dict[str, list[Association]]]:
+    """Fault codes by their key, and associations by each of their words, so that a query meets few of them."""
+    associations: dict[str, list[Association]] = {}
+    for entry in tuning.ontology:
+        own = {key for word in words(entry.term) for language in languages for key in keys(word, language)}
+        for key in own | {code_key(entry.term)}:
+            associations.setdefault(key, []).append(entry)
+    return {code_key(entry.code): entry for entry in tuning.fault_codes}, associations

@@ -69,6 +69,20 @@ def test_a_code_printed_with_a_space_is_a_code_and_an_amount_is_not(namespace, e
     assert search("tighten to 25 Nm at 12V", namespace=namespace).codes == ()
 
 
+@pytest.mark.parametrize(
+    ("term", "query", "applies"),
+    [
+        ("lay-up", "laying it up", True),
+        ("tell tale", "no water at the tell-tale", True),
+        ("pee hole", "a hole in the hull", False),
+        ("E 102", "e102", True),
+    ],
+)
+def test_a_term_of_several_words_needs_them_all(namespace, manual, term, query, applies):
+    tuning = Tuning().but(ontology=[{"term": term, "expansion": "flush"}])
+    assert bool(Searcher(namespace).search(query, tuning=tuning).associations) is applies
+
+
 def test_the_ontology_applies_to_any_form_of_its_term(namespace, manual):
     query = "Winterizing the engine"
     assert ids(search(query, namespace=namespace))[0] != "storage"
