@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 import Stemmer
-from knowledge.documents.storing import ingest
 from numpy.typing import NDArray
 
 import bench.inside  # noqa: F401
 from facts.languages import ENGLISH
 from integrations.provider.embeddings import embed
+from knowledge.documents.storing import ingest
 from knowledge.models import Chunk
 from knowledge.search.questions import add_questions
 from knowledge.search.searching import Searcher

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from django.db import connection
 from django.test import Client
-from knowledge.documents.storing import ingest
 
 import bench.inside  # noqa: F401
 from integrations.provider.embeddings import embed, model_name
+from knowledge.documents.storing import ingest
 from knowledge.models import Chunk, Embedding, Question, SearchIndex
 from knowledge.search.pieces import pieces
 from knowledge.search.questions import add_questions

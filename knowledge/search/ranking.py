@@ -39,14 +39,14 @@ class Ranking:
         self.similarity = corpus.matrix.nearest(vector)
         self.keywords = settings.keyword_weight * _standard(by_words)
         self.vectors = settings.vector_weight * _standard(self.similarity)
-        self.asked = zero
+        self.asked: Scores = zero
         if questions and questions.texts:
             nearest = questions.matrix.nearest(vector)
             # A chunk with no questions is judged by its own text, so that it loses nothing to those that have some.
             has = ~np.isnan(nearest)
             as_words = _standard(np.where(has, by_questions, by_words))
             as_vectors = _standard(np.where(has, nearest, self.similarity))
-            self.asked = settings.question_weight * (as_words + as_vectors) / 2
+            self.asked = np.float32(settings.question_weight / 2) * (as_words + as_vectors)
 
         score = self.keywords + self.vectors + self.asked
         self.exact = self._tiers(score) * (np.ptp(score) + 1)

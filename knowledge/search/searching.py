@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from integrations.provider.embeddings import Vectors, embed
 from knowledge.models import SearchIndex
 from knowledge.search import trials
-from knowledge.search.corpus import Passage
 from knowledge.search.indexing import require_model
 from knowledge.search.loading import load
 from knowledge.search.parsing import Parser
@@ -43,7 +42,7 @@ class Searcher:
         *,
         tuning: Tuning | None = None,
         questions: Mapping[str, Sequence[str]] | None = None,
-        chunks: Mapping[str, Sequence[Passage]] | None = None,
+        chunks: Mapping[str, Sequence[trials.Unsaved]] | None = None,
     ) -> Found:
         return self.search_many([query], k, tuning=tuning, questions=questions, chunks=chunks)[0]
 
@@ -54,7 +53,7 @@ class Searcher:
         *,
         tuning: Tuning | None = None,
         questions: Mapping[str, Sequence[str]] | None = None,
-        chunks: Mapping[str, Sequence[Passage]] | None = None,
+        chunks: Mapping[str, Sequence[trials.Unsaved]] | None = None,
     ) -> list[Found]:
         if any(len(query) > MAX_QUERY_CHARS for query in queries):
             raise Refused(f"A query is over the limit of {MAX_QUERY_CHARS:,} characters. Shorten it.")

@@ -1,22 +1,38 @@
 """Lays unsaved chunks and questions over a corpus, so that a fix can be tried without being made."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Protocol
 
 import numpy as np
 
 from integrations.provider.embeddings import Vectors
 from knowledge.models import Chunk
 from knowledge.search.corpus import Corpus, Matrix, Passage, Questions
+from knowledge.search.indexing import Content
 from knowledge.search.pieces import pieces
 from tenants.errors import Refused
 
 Embed = Callable[[Sequence[str]], Sequence[Vectors]]
 
 
-def with_chunks(corpus: Corpus, replacements: Mapping[str, Sequence[Passage]], embed: Embed) -> Corpus:
+class Unsaved(Content, Protocol):
+    """A chunk to try, such as one from a preview of cutting a document again."""
+
+    @property
+    def chunk_id(self) -> str: ...
+    @property
+    def page(self) -> int | None: ...
+
+
+def with_chunks(corpus: Corpus, replacements: Mapping[str, Sequence[Unsaved]], embed: Embed) -> Corpus:
     """`replacements` gives all the chunks of each document that it names."""
     passages = [passage for passage in corpus.passages if passage.document_id not in replacements]
-    passages += [passage for chunks in replacements.values() for passage in chunks]
+    titles = {passage.document_id: passage.document_title for passage in corpus.passages}
+    passages += [
+        Passage(new.chunk_id, doc_id, new.title, new.page, new.text, document_title=titles.get(doc_id, ""))
+        for doc_id, chunks in replacements.items()
+        for new in chunks
+    ]
     passages.sort(key=lambda passage: passage.document_id)
     known = {old.digest: corpus.matrix.vectors[corpus.matrix.rows_of(at)] for at, old in enumerate(corpus.passages)}
     digests = [Chunk.digest_of(passage.title, passage.text) for passage in passages]

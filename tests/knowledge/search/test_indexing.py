@@ -3,8 +3,8 @@ from io import StringIO
 import pytest
 from django.core.management import call_command
 
+from knowledge.documents.blocks import Passage
 from knowledge.models import Embedding, Question, SearchIndex
-from knowledge.search.corpus import Passage
 from knowledge.search.indexing import BATCH, prepare, reindex
 from knowledge.search.questions import add_questions, current_questions, questions_of, remove_questions
 from knowledge.search.searching import search
@@ -31,7 +31,7 @@ def test_a_revision_embeds_only_what_changed_and_is_searched_at_once(namespace, 
 
 
 def test_preparing_shows_nothing_and_goes_on_after_a_failure(namespace, manual, embeddings):
-    chunks = [Passage(f"n{n}", "new", "Anode", None, f"Scrape anode {n}.") for n in range(BATCH + 3)]
+    chunks = [Passage("Anode", f"Scrape anode {n}.") for n in range(BATCH + 3)]
 
     def fail_after_a_batch(done, total):
         embeddings.error = 400 if done else None

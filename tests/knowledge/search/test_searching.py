@@ -3,8 +3,8 @@ from django_scopes import ScopeError
 from hypothesis import given
 from hypothesis import strategies as st
 
+from knowledge.documents.blocks import Passage
 from knowledge.models import Embedding, Question, TuningVersion
-from knowledge.search.corpus import Passage
 from knowledge.search.questions import add_questions
 from knowledge.search.searching import Searcher, search
 from knowledge.tuning.document import Tuning
@@ -130,8 +130,8 @@ def test_trials_save_nothing_and_embed_each_text_once(namespace, manual, embeddi
     queries = ["winterize", "anode", "zinc"]
     before = searcher.search_many(queries)
     embeddings.texts.clear()
-    recut = [Passage(c.chunk_id, "manual", c.title, None, c.text) for c in manual.values()]
-    recut.append(Passage("anode", "manual", "Anode", None, "Scrape it."))
+    recut = [Passage(c.title, c.text, chunk_id=c.chunk_id) for c in manual.values()]
+    recut.append(Passage("Anode", "Scrape it.", chunk_id="anode"))
     for _ in range(2):
         tried = searcher.search_many(queries, tuning=WINTER, questions={"oil": ["Zinc?"]}, chunks={"manual": recut})
         assert [ids(found)[0] for found in tried] == ["storage", "anode", "oil"]
