@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
 from django.utils import timezone
+from unfold.widgets import UnfoldAdminFileFieldWidget
 
 from knowledge.documents import changes, revising, uploads
 from knowledge.documents.readers import READERS
@@ -23,12 +24,14 @@ from tenants.structured import MAX_BYTES
 PER_PAGE = 50
 
 
-class _Files(forms.FileInput):
+class _Files(UnfoldAdminFileFieldWidget):
+    """Unfold's script writes the name chosen into the nearest text box. This widget brings its own."""
+
     allow_multiple_selected = True
 
 
 class UploadForm(forms.Form):
-    files = forms.Field(widget=_Files({"accept": ",".join(READERS), "class": "pl-button"}))
+    chosen = forms.Field(label="Files", widget=_Files({"accept": ",".join(READERS)}), help_text="One or several.")
     doc_id = forms.CharField(
         label="Document id",
         required=False,
@@ -36,7 +39,7 @@ class UploadForm(forms.Form):
     )
 
     def clean(self) -> None:
-        if self.cleaned_data.get("doc_id") and len(self.cleaned_data.get("files", ())) > 1:
+        if self.cleaned_data.get("doc_id") and len(self.cleaned_data.get("chosen", ())) > 1:
             self.add_error("doc_id", "An id names one document. Choose one file, or leave the id empty.")
 
 
@@ -86,12 +89,13 @@ class DocumentAdmin(OwnedAdmin):
         return self.page(self.detail, methods=["GET"])(request, object_id)
 
     def upload(self, request: Request) -> HttpResponse:
-        given = (request.POST, request.FILES) if request.method == "POST" else (None, None)
-        form = UploadForm(*given, initial={"doc_id": request.GET.get("doc_id", "")})
+        form = UploadForm(
+            request.POST or None, request.FILES or None, initial={"doc_id": request.GET.get("doc_id", "")}
+        )
         if not form.is_valid():
             intro = f"PDF, Word, HTML, Markdown, text or pre-chunked JSON Lines, up to {MAX_BYTES // 2**20} MB each."
             return form_page(request, form, "Upload documents", intro=intro, submit="Upload", back=self.url())
-        for file in form.cleaned_data["files"]:
+        for file in form.cleaned_data["chosen"]:
             try:
                 uploads.accept(
                     namespace=request.namespace,

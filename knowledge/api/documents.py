@@ -55,7 +55,7 @@ class DocumentsView(ApiView):
             raise ValidationError({"file": "send one file, in the form field `file`"})
         upload = accept(
             namespace=self.namespace,
-            filename=files[0].name,
+            filename=files[0].name or "",
             data=files[0].read(),
             doc_id=request.POST.get("document_id", ""),
             actor=self.actor,

@@ -77,7 +77,7 @@ def test_a_bad_file_does_not_stop_a_folder_but_stops_configure(tmp_path):
 def test_uploads_in_the_admin_are_stored_or_refused_by_the_job(client_as):
     url, client = "/admin/knowledge/document/", client_as(Role.ADMIN)
     assert client_as(Role.REVIEWER).post(f"{url}add/").status_code == 403
-    client.post(f"{url}add/", {"files": [SimpleUploadedFile(name, MANUAL.encode()) for name in ("m.md", "b.pdf")]})
+    client.post(f"{url}add/", {"chosen": [SimpleUploadedFile(name, MANUAL.encode()) for name in ("m.md", "b.pdf")]})
     assert "Waiting for a worker" in client.get(url).text
     uploads.ingest_due()
     page = client.get(url).text
@@ -104,3 +104,13 @@ def test_a_posted_document_is_followed_until_search_finds_it(api_as, outsider):
     assert api_as(where=outsider).get(reply["Location"]).status_code == 404
     best = api.post("/api/v1/search", {"query": "thermostat bolts", "k": 1}).json()["results"][0]
     assert (best["document_id"], best["text"]) == ("cooling", "Remove 3 bolts.")
+
+
+def test_choosing_a_file_in_the_browser_leaves_the_id_alone(browser, namespace):
+    page = browser.log_in(namespace)
+    browser.visit("/admin/knowledge/document/add/")
+    files = [{"name": name, "mimeType": "text/plain", "buffer": b"Oil"} for name in ("a.md", "b.txt")]
+    page.set_input_files("input[type=file]", files)
+    page.get_by_role("button", name="Upload", exact=True).click()
+    page.wait_for_selector("text=2 to go")
+    assert sorted(upload.doc_id for upload in Upload.objects.all()) == ["a", "b"]
