@@ -114,6 +114,8 @@ class DocumentAdmin(OwnedAdmin):
         named = (revision for revision in revisions if str(revision.number) == request.GET.get("revision"))
         shown = next(named, document.current) or next(iter(revisions), None)
         earlier = next((revision for revision in revisions if shown and revision.number < shown.number), None)
+        found = changes.between(earlier, shown) if earlier and shown else None
+        edited = found.edited[:PER_PAGE] if found else []
         return self.render(
             request,
             "knowledge/documents/detail.html",
@@ -123,7 +125,8 @@ class DocumentAdmin(OwnedAdmin):
             revisions=revisions,
             shown=shown,
             earlier=earlier,
-            changes=changes.between(earlier, shown) if earlier and shown else None,
+            changes=found,
+            edits=[(new.title, changes.word_by_word(old.text, new.text)) for old, new in edited],
             page=Paginator(document.chunks.filter(revision=shown), PER_PAGE).get_page(request.GET.get("page")),
             may_write=self.has_write_permission(request),
         )

@@ -1,7 +1,9 @@
 """What differs between two revisions of a document, chunk by chunk."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 from knowledge.models import Chunk, DocumentRevision
 
@@ -9,6 +11,8 @@ from knowledge.models import Chunk, DocumentRevision
 ALIKE = 0.5
 # How many unmatched chunks, around its own place, an old chunk is compared with.
 NEARBY = 100
+# In longer texts, finding the changed words takes too long for a page.
+MAX_COMPARED_WORDS = 2000
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,15 @@ def between(old: DocumentRevision, new: DocumentRevision) -> Changes:
         edited=sorted(edited, key=lambda pair: pair[1].position),
         unchanged=len(after) - len(come),
     )
+
+
+def word_by_word(old: str, new: str) -> list[tuple[str, str]]:
+    """The two texts in stretches, each as it was and as it is."""
+    before, after = re.findall(r"\S+\s*", old), re.findall(r"\S+\s*", new)
+    if max(len(before), len(after)) > MAX_COMPARED_WORDS:
+        return [(old, new)]
+    stretches = SequenceMatcher(None, before, after).get_opcodes()
+    return [("".join(before[a:b]), "".join(after[c:d])) for _, a, b, c, d in stretches]
 
 
 def _paired(gone: list[Chunk], come: list[Chunk]) -> list[tuple[Chunk, Chunk]]:

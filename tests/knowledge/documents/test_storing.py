@@ -31,6 +31,7 @@ def test_a_revision_embeds_only_what_changed_and_can_be_undone(ingest):
     found = changes.between(first, second.revision)
     assert [(old.text, new.text) for old, new in found.edited] == [("Remove 3 bolts.", "Remove 4 bolts.")]
     assert [chunk.title for chunk in found.added + found.removed] == ["Fuel", "Anode"]
+    assert changes.word_by_word("Remove 3 bolts.", "Remove 4 bolts.")[1] == ("3 ", "4 ")
     revising.remove(document=first.document, actor="me")
     assert in_search() == {}
     revising.restore(revision=first, actor="me")
