@@ -1,17 +1,24 @@
-"""What the commands about stored comparisons share: their options, and the report that ends them."""
+"""What the commands about stored comparisons share: their options, sending, and the report that ends them."""
 
+import signal
 import sys
+import time
+from collections.abc import Callable
 
 from django.conf import settings
 from django.core.management.base import CommandParser, OutputWrapper
+from django.db.models import Q
 
 from evals.evidence.gate.report import Gate
 from evals.evidence.gate.table import conclusion
 from evals.evidence.grid import coverage_faults, lines_of, sample_of
 from evals.evidence.plans import Plan
 from evals.evidence.standing import standing_of
+from evals.evidence.trials import send_due
 from evals.models.evidence import Comparison, Side
 from evals.rules.terms import ExitCode
+from tenants import work
+from tenants.errors import Refused
 from tenants.text import one_line
 
 
@@ -23,6 +30,28 @@ def add_comparison_options(parser: CommandParser) -> None:
     for side in Side.values:
         add(f"--{side}-model", metavar="MODEL")
         add(f"--{side}-version", metavar="NAME", help="what you call this version of the prompt")
+
+
+def send_now(comparison: Comparison, note: Callable[[str], None]) -> None:
+    """Return once it has ended, whether this process or a worker did the sending."""
+
+    def stop(*_: object) -> None:
+        note("Stopping once the open requests have ended. Press Ctrl-C again to give them up.")
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        work.stop()
+
+    before = signal.signal(signal.SIGINT, stop)
+    try:
+        while True:
+            send_due(Q(pk=comparison.pk), note)
+            comparison.refresh_from_db()
+            if comparison.state != Comparison.State.WAITING:
+                return
+            if work.stopping():
+                raise Refused(f"Stopped. A worker will send the rest, and so will `retry_trials {comparison.pk}`.")
+            time.sleep(1)
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def report_and_exit(comparison: Comparison, out: OutputWrapper) -> None:

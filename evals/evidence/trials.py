@@ -23,25 +23,14 @@ from tenants.leases import work_through
 CUT_OFF = "The process stopped while this request was open. The provider may have charged for it."
 
 
-def send_due(only: Q | None = None) -> None:
-    work_through(JOB, Comparison, _send, only)
+def send_due(only: Q | None = None, progress: Callable[[str], None] | None = None) -> None:
+    work_through(JOB, Comparison, lambda comparison: _send(comparison, progress), only)
 
 
-def send_now(comparison: Comparison, progress: Callable[[str], None]) -> None:
-    """Return once it has ended, whether this process or a worker did the sending."""
-    progress(f"{comparison}: sending {comparison.trials.filter(is_done=False).count()} requests.")
-    while True:
-        send_due(Q(pk=comparison.pk))
-        comparison.refresh_from_db()
-        if comparison.state != Comparison.State.WAITING:
-            return
-        time.sleep(1)
-
-
-def _send(comparison: Comparison) -> None:
+def _send(comparison: Comparison, progress: Callable[[str], None] | None) -> None:
     # To send these again would be a retry that nobody asked for.
     comparison.trials.filter(is_done=False).exclude(sent_at=None).update(is_done=True, error=CUT_OFF)
-    sender = _Sender(comparison, list(comparison.trials.filter(is_done=False)))
+    sender = _Sender(comparison, list(comparison.trials.filter(is_done=False)), progress)
     async_to_sync(sender.run)()
     with transaction.atomic():
         comparison.namespace.lock()
@@ -52,10 +41,11 @@ def _send(comparison: Comparison) -> None:
 
 
 class _Sender:
-    def __init__(self, comparison: Comparison, trials: list[Trial]) -> None:
+    def __init__(self, comparison: Comparison, trials: list[Trial], progress: Callable[[str], None] | None) -> None:
         self.comparison, self.plan = comparison, Plan.model_validate(comparison.plan)
         self.waiting = trials[::-1]
         self.trouble = ""
+        self._progress = progress
         self._deadline = time.monotonic() + work.SLICE_S
 
     async def run(self) -> None:
@@ -74,6 +64,8 @@ class _Sender:
 
     async def _keep_sending(self, chats: dict[str, Chat]) -> None:
         while self.waiting and not self.trouble and not work.stopping() and time.monotonic() < self._deadline:
+            if self._progress:
+                self._progress(f"{self.comparison}: {len(self.waiting)} to send.")
             trial = self.waiting.pop()
             if not await in_database(self._write, trial, sent_at=timezone.now()):
                 return

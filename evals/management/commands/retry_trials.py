@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from evals.evidence import comparisons, shell, trials
+from evals.evidence import comparisons, shell
 from tenants.commands import NamespaceCommand
 from tenants.models import Namespace
 
@@ -19,5 +19,5 @@ class Command(NamespaceCommand):
     def handle_namespace(self, namespace: Namespace, **options: Any) -> None:
         comparison = comparisons.comparison_numbered(options["comparison"])
         self.note(comparisons.retry(comparison=comparison, actor=self.actor))
-        trials.send_now(comparison, self.note)
+        shell.send_now(comparison, self.note)
         shell.report_and_exit(comparison, self.stdout)

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from evals.evidence import comparisons, shell, suites, trials
+from evals.evidence import comparisons, shell, suites
 from evals.evidence.plans import MAX_REPEATS, plan_of
 from evals.models.evidence import Side
 from tenants.commands import NamespaceCommand
@@ -41,5 +41,5 @@ class Command(NamespaceCommand):
             plan=plan_of(options),
             actor=self.actor,
         )
-        trials.send_now(comparison, self.note)
+        shell.send_now(comparison, self.note)
         shell.report_and_exit(comparison, self.stdout)

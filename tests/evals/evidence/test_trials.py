@@ -1,4 +1,7 @@
 import json
+import signal
+import threading
+from ctypes import c_bool
 from decimal import Decimal
 
 import pytest
@@ -14,6 +17,7 @@ from evals.models.evidence import Comparison, ModelPrice, Trial
 from tenants import work
 from tenants.errors import Refused
 from tests.support.evidence import example, gates, import_suite, pass_all, right_draft
+from tests.support.processes import wait_until
 from tests.support.provider import completion
 
 
@@ -117,6 +121,21 @@ def test_a_worker_that_must_stop_hands_the_rest_back(suite, provider, monkeypatc
     assert (len(provider.requests), gates(), reviews.queue().count()) == (2, [""], 0)
     trials.send_due()
     assert (len(provider.requests), gates()) == (6, ["pending"])
+
+
+def test_ctrl_c_keeps_the_open_request_and_a_later_command_sends_the_rest(suite, provider, monkeypatch):
+    def interrupt(body):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        wait_until(work.stopping)
+        return right_draft(body)
+
+    provider.reply = interrupt
+    with monkeypatch.context() as patch, pytest.raises(CommandError, match="retry_trials"):
+        patch.setattr(work, "_stopping", c_bool(False))
+        run_trials("--repeats", 1)
+    provider.reply = right_draft
+    assert command("retry_trials", Comparison.objects.get().pk) == 4
+    assert len(provider.requests) == Trial.objects.filter(error="").count() == 6
 
 
 def test_the_worst_repeat_counts_and_the_export_agrees(suite, provider, tmp_path):
