@@ -19,7 +19,7 @@ from tenants.members import memberships
 from tenants.models import Namespace
 
 
-class NamespaceForm(forms.ModelForm):  # type: ignore[type-arg]
+class NamespaceForm(forms.ModelForm):
     class Meta:
         model = Namespace
         fields = ["name", "slug", "is_active", "monthly_token_cap"]
@@ -36,7 +36,7 @@ class NamespaceForm(forms.ModelForm):  # type: ignore[type-arg]
         return slug
 
 
-class UserForm(forms.ModelForm):  # type: ignore[type-arg]
+class UserForm(forms.ModelForm):
     """Not the name, by which the audit trail knows them."""
 
     class Meta:

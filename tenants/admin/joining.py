@@ -21,7 +21,7 @@ from tenants.roles import Role
 PASSWORD_HELP = "At least 8 characters, and not a common one."
 
 
-class AccountForm(UserCreationForm):  # type: ignore[type-arg]
+class AccountForm(UserCreationForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.fields["username"].help_text = "Your email address will do."

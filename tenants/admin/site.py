@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.contrib.auth.base_user import AbstractBaseUser
 from django.contrib.auth.forms import AuthenticationForm as AnyAccountForm
 from django.contrib.auth.models import User
 from django.http import HttpRequest
@@ -28,7 +27,7 @@ ACCESS_PAGES = {
 class LoginForm(AuthenticationForm):
     error_messages = AnyAccountForm.error_messages
 
-    def confirm_login_allowed(self, user: AbstractBaseUser) -> None:
+    def confirm_login_allowed(self, user: Any) -> None:
         AnyAccountForm.confirm_login_allowed(self, user)
 
 

@@ -63,8 +63,8 @@ class ApiView(APIView):
     def paged(self, rows: Any, show: Callable[[Any], Any]) -> dict[str, Any]:
         """`count`, `next`, `previous` and `results`, for a query set or a list."""
         pages = Pages()
-        shown = [show(row) for row in pages.paginate_queryset(rows, self.request) or ()]
-        return dict(pages.get_paginated_response(shown).data)
+        page: list[Any] = pages.paginate_queryset(rows, self.request) or []
+        return dict(pages.get_paginated_response([show(row) for row in page]).data)
 
     def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         with ExitStack() as self._until_answered:
