@@ -13,6 +13,7 @@ MARKER = re.compile(
     rf"|\((?P<bracketed>{_KIND} ?\d{{1,3}}(?:(?:, ?| and | & )(?:{_KIND} ?)?\d{{1,3}}){{0,20}})\)"
     r"|【(?P<dagger>\d{1,3}(?::\d{1,3})?(?:†[^【】\n]{0,200})?)】"
     rf"|\[(?:{_KIND} ?: ?|\^)(?P<title>[^\[\]\n]{{1,200}})\]"
+    r"|(?:\[ID: ?|##)(?P<from_zero>\d{1,3})(?:\]|\$\$)"
     r"|\(sources?: ?(?P<aside>[^()\n]{1,200})\)",
     re.I,
 )
@@ -31,6 +32,9 @@ def find_citations(text: str) -> Iterator[Citation]:
     for marker in MARKER.finditer(text):
         if name := marker["title"] or marker["aside"]:
             yield Citation(name.strip(), None, marker.span())
+        elif marker["from_zero"]:
+            # RAGFlow's [ID:0] and ##0$$.
+            yield Citation(marker["from_zero"], int(marker["from_zero"]) + 1, marker.span())
         elif marker["dagger"]:
             place, _, name = marker["dagger"].partition("†")
             # In 【4:0†manual.pdf】 the numbers count messages and search hits, not sources.

@@ -55,7 +55,7 @@ def without_reasoning(text: str) -> str:
 def wording(text: str) -> str:
     """The text less reasoning, citation markers and markup, with plain digits, dashes and quotes."""
     text = without_reasoning(text)
-    if "[" in text or "【" in text or "(" in text:
+    if "[" in text or "【" in text or "(" in text or "##" in text:
         text = MARKER.sub(blank, text)
     text = plain(text)
     if "<" in text:

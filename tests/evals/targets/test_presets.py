@@ -1,5 +1,6 @@
 import pytest
 
+import facts
 from evals.targets.presets import PRESETS
 from evals.targets.probing import probe_target
 from evals.targets.protocol import Question, Source
@@ -82,6 +83,13 @@ def test_the_connection_test_shows_the_start_of_a_session_too(connect, namespace
     start, asked = probe.request.split("--- then ---")
     assert "/api/v1/chats/c1/sessions\n" in start and '"session_id": "issued-1"' in asked
     assert probe.reply.answer == ANSWER
+
+
+@pytest.mark.parametrize("marker", ["[doc1]", "[ID:0]", "##0$$", "[[1]](https://a.example/2)"])
+def test_a_products_citation_marker_is_no_quantity(marker):
+    reading = facts.read(f"Remove 3 bolts {marker}.")
+    assert [quantity.value for quantity in facts.quantities(reading)] == [3]
+    assert [citation.index for citation in facts.citations(reading)] == [1]
 
 
 def test_parallel_lists_are_paired(connect, ask_all):
