@@ -78,14 +78,18 @@ def measure(nights: int) -> None:
     client = Client(headers={"host": "localhost"})
     client.force_login(User.objects.create_superuser("bench"), backend="django.contrib.auth.backends.ModelBackend")
     for name, path in pages.items():
-        times = []
+        times, cpu = [], []
         for _ in range(REPEATS + 1):
-            start = time.perf_counter()
+            start, used = time.perf_counter(), time.process_time()
             if (status := client.get(f"/admin/{path}").status_code) != 200:
                 raise SystemExit(f"{name} answered {status}.")
             times.append((time.perf_counter() - start) * 1000)
+            cpu.append((time.process_time() - used) * 1000)
         first, *rest = times
-        print(f"{name:28} first {first:4.0f} ms, then median {statistics.median(rest):4.0f}, slowest {max(rest):4.0f}")
+        print(
+            f"{name:28} first {first:4.0f} ms, then median {statistics.median(rest):4.0f}, slowest {max(rest):4.0f}; "
+            f"this process's CPU {statistics.median(cpu[1:]):4.0f}"
+        )
 
 
 if __name__ == "__main__":
