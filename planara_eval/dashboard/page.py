@@ -4,6 +4,7 @@ from typing import Any
 
 from evals.admin.records import powers
 from evals.models import Alert, Run
+from evals.reviewing import grader_agreement
 from evals.rules.summary import Tally
 from evals.schedules import schedule_of
 from evals.triage import listing
@@ -47,6 +48,7 @@ def context(request: Request, context: dict[str, Any]) -> dict[str, Any]:
         "by_type": _worst_first(summary.by_type),
         "by_dimension": _worst_first(summary.by_dimension),
         "schedule": schedule_of(request.namespace),
+        "agreement": grader_agreement(),
         "span": span,
         "spans": SPANS,
         "trends": trends(runs),

@@ -65,6 +65,7 @@ def test_a_list_gives_a_reviewers_reason_in_place_of_the_graders(failures, clien
         review_answer(result=result, digest=answer_digest(result.first), verdict=verdict, reason="Read", reviewer="kim")
     page = words(client_as(Role.VIEWER).get(f"/admin/evals/run/{failures[0].run_id}/change/"))
     assert "secondFailed by kim: Read" in page and page.count("Expected gasket") == 1
+    assert "agrees with reviewers on 1 of 2" in words(client_as(Role.VIEWER).get("/admin/"))
 
 
 def test_refused_words_stay_in_their_box(rig, failures, client_as):
