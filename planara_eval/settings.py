@@ -56,6 +56,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 INSTALLED_APPS = [
     "planara_eval",
     "diagnosis",
+    "sampling",
     "evals",
     "knowledge",
     "integrations",

@@ -1,0 +1,1 @@
+"""Grows the query set: candidates from feedback, documents and diagnostic templates, and queries gone stale."""

@@ -1,0 +1,46 @@
+"""The one way that a generated query is added."""
+
+from django.db import transaction
+
+from evals.models import Query
+from evals.queries.editing import create_query
+from evals.queries.spec import QuerySpec, Status
+from knowledge.models import Chunk
+from sampling.models import Candidate, Origin
+from tenants.models import Namespace
+
+ACTOR = "sampling"
+
+
+@transaction.atomic
+def propose(
+    *,
+    namespace: Namespace,
+    spec: QuerySpec,
+    origin: Origin,
+    source: Chunk | None = None,
+    reports: int = 0,
+    actor: str = ACTOR,
+) -> tuple[Query, bool]:
+    """The query that asks this, and whether it is new. A new one is pending, and has a `candidate`.
+
+    One that is there already is left as it is, even if it has been retired or reworded since.
+    """
+    namespace.lock()
+    if known := already_asked(spec):
+        return known, False
+    pending = spec.changed(status=Status.PENDING)
+    query = create_query(namespace=namespace, spec=pending, actor=actor, origin=origin.value)
+    candidate = Candidate(namespace=namespace, query=query, origin=origin, match_key=spec.match_key, reports=reports)
+    if source:
+        candidate.cite(source)
+    candidate.save()
+    return query, True
+
+
+def already_asked(spec: QuerySpec) -> Query | None:
+    return (
+        Query.objects.filter(match_key=spec.match_key).first()
+        or Query.objects.filter(candidate__match_key=spec.match_key).first()
+        or (Query.objects.filter(key=spec.id).first() if spec.id else None)
+    )

@@ -1,0 +1,5 @@
+"""The tables of sampling."""
+
+from sampling.models.candidates import Candidate, Origin
+
+__all__ = ["Candidate", "Origin"]
