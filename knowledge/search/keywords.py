@@ -52,4 +52,4 @@ def rarity(frequency: Scores) -> float:
 
 
 def bm25(frequency: Scores) -> Scores:
-    return np.float32(rarity(frequency) * (K1 + 1)) * frequency / (frequency + np.float32(K1))
+    return (rarity(frequency) * (K1 + 1) * frequency / (frequency + K1)).astype(np.float32)
