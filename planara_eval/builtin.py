@@ -29,7 +29,8 @@ class BuiltinAssistant:
         except Refused as error:
             return Reply(error=str(error))
         sources = tuple(Source(**source.model_dump()) for source in given.sources)
-        return Reply(given.answer, given.confidence, sources, round((time.perf_counter() - started) * 1000))
+        latency_ms = round((time.perf_counter() - started) * 1000)
+        return Reply(given.answer, given.confidence, sources, latency_ms, tuning_version=given.tuning_version)
 
     def give_another_chance(self) -> None:
         pass

@@ -38,7 +38,8 @@ def test_with_no_server_it_passes_the_demo_but_for_a_term_that_the_tuning_must_t
 
 def test_test_target_asks_it_and_reports_its_trouble(demo, embeddings):
     asked = ("test_target", "--namespace", "acme", "--query", "What is the idle speed?")
-    assert "750 rpm" in command(*asked).out
+    shown = command(*asked).out
+    assert "750 rpm" in shown and '"tuning_version": 0' in shown
     embeddings.error = 400
     ran = command(*asked)
     assert ran.code == 4 and "PLANARA_EMBEDDING_MODEL" in ran.out

@@ -1,5 +1,9 @@
 """`generate_questions`: index what a technician might ask of each chunk."""
 
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Event
 from typing import Any
 
 from django.core.management.base import CommandParser
@@ -28,7 +32,8 @@ class Command(NamespaceCommand):
 
     def handle_namespace(self, namespace: Namespace, **options: Any) -> None:
         console, dry_run = Console(stderr=True), options["dry_run"]
-        with Progress(console=console, transient=True, disable=dry_run or not console.is_terminal) as bar:
+        is_quiet = dry_run or not console.is_terminal
+        with Progress(console=console, transient=True, disable=is_quiet) as bar, self._interruptible() as stop:
             task = bar.add_task("Writing questions", total=None)
 
             def on_chunk(chunk: Chunk, sifted: Sifted, tally: Tally) -> None:
@@ -36,16 +41,14 @@ class Command(NamespaceCommand):
                 if dry_run:
                     self._show(chunk, sifted)
 
-            try:
-                tally = generate_questions(
-                    namespace=namespace,
-                    doc_id=options["doc_id"],
-                    force=options["force"],
-                    dry_run=dry_run,
-                    on_chunk=on_chunk,
-                )
-            except KeyboardInterrupt:
-                raise Refused(f"Stopped. {'' if dry_run else TO_GO_ON}".strip()) from None
+            tally = generate_questions(
+                namespace=namespace,
+                doc_id=options["doc_id"],
+                force=options["force"],
+                dry_run=dry_run,
+                on_chunk=on_chunk,
+                should_stop=stop.is_set,
+            )
         self.stdout.write(
             f"{namespace.slug}: {counted(tally.kept, 'question')} for {counted(tally.done, 'chunk')}; "
             f"{tally.dropped} dropped."
@@ -58,8 +61,24 @@ class Command(NamespaceCommand):
             self.note(
                 f"A worker will measure whether they help. Or: planara-eval calibrate --namespace {namespace.slug}"
             )
-        if tally.failed:
-            raise Refused(f"{tally.failure} {'' if dry_run else TO_GO_ON}".strip())
+        if trouble := "Stopped." if tally.done + tally.failed < tally.total else tally.failure:
+            raise Refused(trouble if dry_run else f"{trouble} {TO_GO_ON}")
+
+    @contextmanager
+    def _interruptible(self) -> Iterator[Event]:
+        """A KeyboardInterrupt would leave the event loop's thread waiting for this one."""
+        stop = Event()
+
+        def on_interrupt(*_: object) -> None:
+            stop.set()
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            self.note("Stopping once the open calls are saved. Press Ctrl-C again to stop now.")
+
+        before = signal.signal(signal.SIGINT, on_interrupt)
+        try:
+            yield stop
+        finally:
+            signal.signal(signal.SIGINT, before)
 
     def _show(self, chunk: Chunk, sifted: Sifted) -> None:
         lines = [one_line(f"{chunk.chunk_id}: {chunk.title}", 400)]

@@ -93,7 +93,7 @@ def test_a_hypothetical_question_bridges_the_wording(namespace, manual, answer):
 
 def test_the_chat_model_gets_the_passages_as_data_and_the_notes_as_instructions(namespace, answer, provider):
     tune(namespace, prompt_notes=["Name the tool."], ontology=[{"term": "winterize", "expansion": "storing drain"}])
-    provider.reply = {"answer": "Drain it [1].", "found": True}
+    provider.reply = "Drain it [1]."
     given = answer(WINTERIZE)
     system, user = (message["content"] for message in provider.requests[0]["messages"])
     assert given.answer == "Drain it [1]." and given.confidence > 0
@@ -103,7 +103,7 @@ def test_the_chat_model_gets_the_passages_as_data_and_the_notes_as_instructions(
 
 
 def test_the_chat_model_may_abstain_and_is_not_asked_where_the_manual_is_silent(answer, provider):
-    provider.reply = {"answer": "Probably 30 Nm.", "found": False}
+    provider.reply = "Sorry, the passages do not mention that."
     assert answer("What are the torques?").answer == answer("Who won the cup?").answer == ABSTENTION
     assert len(provider.requests) == 1
 

@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 
 import pytest
 from django.urls import reverse
@@ -121,6 +123,19 @@ def test_a_stopped_run_resumes(namespace, manual):
     turns = iter([False])
     assert generate_questions(namespace=namespace, should_stop=lambda: next(turns, True)).done == 1
     assert "6 questions for 2 chunks" in generate().out
+
+
+def test_ctrl_c_saves_the_open_calls_and_says_how_to_go_on(namespace, embeddings, provider):
+    shelve(namespace, {f"anode-{number}": MANUAL["anode"] for number in range(30)})
+
+    def reply(body):
+        if len(provider.requests) == 1:
+            os.kill(os.getpid(), signal.SIGINT)
+        return asking(*FIRST)(body)
+
+    provider.reply = reply
+    assert "Stopped. What was saved is kept" in generate().err
+    assert 0 < DraftedChunk.objects.count() == len(provider.requests) < 30
 
 
 def test_with_no_chat_model_it_says_what_to_set(manual, settings, client_as):
