@@ -43,7 +43,7 @@ class Field:
             if key in self._postings:
                 places, times = np.frombuffer(self._postings[key], dtype=np.intc).reshape(-1, 2).T
                 counts[places] += times
-        return counts / self._norms
+        return np.divide(counts, self._norms, out=counts)
 
 
 def rarity(frequency: Scores) -> float:
@@ -52,4 +52,4 @@ def rarity(frequency: Scores) -> float:
 
 
 def bm25(frequency: Scores) -> Scores:
-    return (rarity(frequency) * (K1 + 1) * frequency / (frequency + K1)).astype(np.float32)
+    return rarity(frequency) * (K1 + 1) * frequency / (frequency + K1)
