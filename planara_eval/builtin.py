@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from evals.targets.protocol import Assistant, Question, Reply, Source
+from evals.targets.protocol import Assistant, Diagnostic, Question, Reply, Source
 from integrations.provider.chat import Chat
 from knowledge.assistant.answering import answer, open_chat
 from tenants.errors import Refused
@@ -25,12 +25,27 @@ class BuiltinAssistant:
     async def ask(self, question: Question) -> Reply:
         started = time.perf_counter()
         try:
-            given = await answer(namespace=self.namespace, query=question.text, chat=self.chat)
+            given = await answer(
+                namespace=self.namespace,
+                query=question.text,
+                chat=self.chat,
+                history=[(turn.query, turn.answer) for turn in question.history],
+                telemetry=question.telemetry,
+            )
         except Refused as error:
             return Reply(error=str(error))
         sources = tuple(Source(**source.model_dump()) for source in given.sources)
-        latency_ms = round((time.perf_counter() - started) * 1000)
-        return Reply(given.answer, given.confidence, sources, latency_ms, tuning_version=given.tuning_version)
+        latency_ms, diagnostic = round((time.perf_counter() - started) * 1000), None
+        if state := given.diagnostic:
+            diagnostic = Diagnostic(state.path, state.check, tuple(state.candidates), state.repair, state.confidence)
+        return Reply(
+            given.answer,
+            given.confidence,
+            sources,
+            latency_ms,
+            diagnostic=diagnostic,
+            tuning_version=given.tuning_version,
+        )
 
     def give_another_chance(self) -> None:
         pass

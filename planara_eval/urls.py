@@ -6,6 +6,7 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 
 from knowledge.api.assistant import AssistantView
+from knowledge.api.diagnostics import SessionsView, TemplatesView
 from knowledge.api.documents import DocumentsView, UploadView
 from knowledge.api.search import SearchView
 from knowledge.api.tuning import TuningView
@@ -19,6 +20,8 @@ api: list[URLPattern | URLResolver] = [
     path("uploads/<int:upload_id>", UploadView.as_view(), name="upload"),
     path("search", SearchView.as_view(), name="search"),
     path("assistant/query", AssistantView.as_view(), name="assistant"),
+    path("diagnostic-templates", TemplatesView.as_view(), name="diagnostic-templates"),
+    path("diagnostic-sessions", SessionsView.as_view(), name="diagnostic-sessions"),
     path("tuning", TuningView.as_view(), name="tuning"),
     path("schema", SpectacularJSONAPIView.as_view(), name="schema"),
     path("docs", SpectacularSwaggerView.as_view(url_name="api:schema"), name="docs"),

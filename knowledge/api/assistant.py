@@ -1,5 +1,7 @@
 """`POST assistant/query`."""
 
+from typing import Any
+
 from drf_spectacular.utils import extend_schema
 from pydantic import BaseModel, ConfigDict, Field
 from rest_framework.request import Request
@@ -11,11 +13,31 @@ from knowledge.search.searching import MAX_QUERY_CHARS
 from tenants.api.base import ApiView
 from tenants.roles import Scope
 
+MAX_HISTORY = 400
+
+
+class Message(BaseModel):
+    role: str = Field(description="`user` or `assistant`. Others are passed over.")
+    content: str
+
 
 class AssistantQuery(BaseModel):
     model_config = ConfigDict(str_strip_whitespace=True)
 
     query: str = Field(min_length=1, max_length=MAX_QUERY_CHARS)
+    history: list[Message] | None = Field(
+        None, max_length=MAX_HISTORY, description="The conversation before this query."
+    )
+    telemetry: dict[str, Any] | None = None
+
+    def turns(self) -> list[tuple[str, str]]:
+        turns: list[tuple[str, str]] = []
+        for message in self.history or ():
+            if message.role == "user":
+                turns.append((message.content[:MAX_QUERY_CHARS], ""))
+            elif message.role == "assistant" and turns:
+                turns[-1] = (turns[-1][0], turns[-1][1] or message.content)
+        return turns
 
 
 class AssistantView(ApiView):
@@ -24,7 +46,9 @@ class AssistantView(ApiView):
     @extend_schema(request=AssistantQuery, responses=Answer)
     def post(self, request: Request) -> Response:
         """Ask the built-in assistant. The reply has the shape that a target has by default."""
+        asked = self.body(AssistantQuery)
         try:
-            return Response(ask(namespace=self.namespace, query=self.body(AssistantQuery).query).model_dump())
+            given = ask(namespace=self.namespace, query=asked.query, history=asked.turns(), telemetry=asked.telemetry)
+            return Response(given.model_dump())
         except ModelError as error:
             return Response({"detail": str(error)}, status=502)

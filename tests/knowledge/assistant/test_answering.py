@@ -113,7 +113,10 @@ def test_the_route_answers_from_the_keys_namespace_only(manual, api_as, outsider
         return client.post("/api/v1/assistant/query", {"query": query, "session_id": "ignored"})
 
     reply = post(api_as(Scope.SEARCH)).json()
-    assert reply.keys() == {"answer", "confidence", "sources", "tuning_version"} and "27 Nm" in reply["answer"]
+    assert (
+        reply.keys() == {"answer", "confidence", "sources", "tuning_version", "diagnostic"}
+        and "27 Nm" in reply["answer"]
+    )
     assert reply["sources"][0].keys() == {"chunk_id", "document_id", "title", "page", "text"}
     assert post(api_as(where=outsider)).json()["sources"] == []
     assert post(api_as(Scope.READ)).status_code == 403

@@ -1,0 +1,156 @@
+"""Records technicians' sessions, keeps each template's totals, and flags one whose success has fallen."""
+
+from dataclasses import asdict
+from datetime import datetime
+from typing import Annotated, Literal
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
+
+from integrations.channels.deliveries import publish
+from integrations.channels.protocol import Event
+from integrations.models import Channel
+from knowledge.diagnostics.success import Watch
+from knowledge.diagnostics.tree import Name, Text, Words
+from knowledge.models import DiagnosticSession, DiagnosticTemplate
+from tenants import audit
+from tenants.errors import Refused
+from tenants.models import Namespace
+from tenants.text import one_line
+
+MAX_STEPS = 200
+Outcome = DiagnosticSession.Outcome
+_LOWER = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
+
+
+class Conflict(Refused):
+    """The report contradicts what is recorded."""
+
+
+class ReportedStep(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    check: Words
+    finding: Text = ""
+
+
+class Report(BaseModel):
+    """What is known of a session so far. Reports may be repeated, and may arrive in any order."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    id: Name = Field(description="Yours, and the same in each report of one session.")
+    template: Name | None = Field(None, description="Its name or id. Needed in the first report.")
+    version: int | None = Field(None, ge=1, lt=2**31, description="By default the one in use.")
+    symptom: Text = ""
+    steps: list[ReportedStep] = Field([], max_length=MAX_STEPS, description="All so far, from the first.")
+    outcome: Annotated[Literal["confirmed", "wrong", "abandoned"] | None, _LOWER] = None
+    cause: Text = ""
+    started_at: AwareDatetime | None = Field(None, description="By default, when a report with no outcome first came.")
+    ended_at: AwareDatetime | None = Field(None, description="By default, when the outcome came.")
+
+
+@transaction.atomic
+def record(*, namespace: Namespace, report: Report) -> tuple[DiagnosticSession, bool]:
+    """The session, and whether it is new."""
+    session, created = _session(namespace, report)
+    # Each template's reports take turns from here on, so its totals and its test see each outcome once.
+    template = DiagnosticTemplate.objects.select_for_update(no_key=True).get(pk=session.template_id)
+    session = DiagnosticSession.objects.select_related("version").get(pk=session.pk)
+    session.template = template
+    if report.template and report.template.lower() not in (template.name.lower(), str(template.pk)):
+        raise Conflict(f"The session “{session}” follows “{template}”. Give another session an id of its own.")
+    was_ended, was_timed = bool(session.outcome), _seconds(session) is not None
+    _merge(session, report, timezone.now())
+    session.save()
+    template.usage_count += created
+    if not was_timed and (seconds := _seconds(session)) is not None:
+        template.timed, template.timed_seconds = template.timed + 1, template.timed_seconds + seconds
+    if session.outcome and not was_ended:
+        setattr(template, session.outcome, getattr(template, session.outcome) + 1)
+        if session.outcome != Outcome.ABANDONED:
+            _watch(template, session.outcome == Outcome.CONFIRMED)
+    template.save()
+    return session, created
+
+
+def _session(namespace: Namespace, report: Report) -> tuple[DiagnosticSession, bool]:
+    if session := DiagnosticSession.objects.filter(session_id=report.id).first():
+        return session, False
+    if not report.template:
+        raise Refused(f"There is no session “{report.id}” yet. Name its `template` to start it.")
+    template = DiagnosticTemplate.objects.filter(name__iexact=report.template).first()
+    if template is None and report.template.isdecimal():
+        template = DiagnosticTemplate.objects.filter(pk=int(report.template)).first()
+    if template is None or template.status == DiagnosticTemplate.Status.DRAFT:
+        raise Refused(f"There is no approved template “{report.template}”. GET diagnostic-templates lists them.")
+    version = template.versions.filter(number=report.version).first() if report.version else template.version
+    if version is None:
+        raise Refused(f"“{template}” has no version {report.version}. Leave `version` out for the one in use.")
+    return DiagnosticSession.objects.get_or_create(
+        namespace=namespace, session_id=report.id, defaults={"template": template, "version": version}
+    )
+
+
+def _merge(session: DiagnosticSession, report: Report, now: datetime) -> None:
+    if report.outcome and session.outcome not in ("", report.outcome):
+        raise Conflict(f"The session “{session}” has already ended as {session.outcome}. That can't be changed.")
+    steps = [step.model_dump() for step in report.steps]
+    for number, (old, new) in enumerate(zip(session.steps, steps, strict=False), 1):
+        if old["check"] != new["check"]:
+            raise Conflict(f"Step {number} was “{one_line(old['check'], 60)}”. Send all the steps, from the first.")
+        new["finding"] = new["finding"] or old["finding"]
+    session.steps = steps + session.steps[len(steps) :]
+    session.symptom, session.cause = session.symptom or report.symptom, session.cause or report.cause
+    if report.outcome and not session.outcome:
+        session.outcome, session.ended_at = report.outcome, report.ended_at or now
+    session.started_at = session.started_at or report.started_at or (None if session.outcome else now)
+    if session.started_at and session.ended_at and session.ended_at < session.started_at:
+        raise Refused("The session would end before it started. Give both `started_at` and `ended_at`, or neither.")
+
+
+def _seconds(session: DiagnosticSession) -> float | None:
+    if session.outcome == Outcome.CONFIRMED and session.started_at and session.ended_at:
+        return (session.ended_at - session.started_at).total_seconds()
+    return None
+
+
+def _watch(template: DiagnosticTemplate, confirmed: bool) -> None:
+    watch = Watch(**template.watch).after(confirmed)
+    template.watch = asdict(watch)
+    if watch.has_fallen and not template.flagged_at and template.status == DiagnosticTemplate.Status.APPROVED:
+        before = (template.confirmed - watch.recent_confirmed) / max(template.completions - watch.recent, 1)
+        template.flagged_at = timezone.now()
+        template.flag_reason = (
+            f"{watch.recent_confirmed} of the last {watch.recent} completed sessions confirmed its diagnosis, "
+            f"against {before:.0%} before."
+        )
+        _announce(template, "diagnostic_template_flagged", "Warning: success has fallen for", template.flag_reason)
+
+
+@transaction.atomic
+def clear_flag(*, template: DiagnosticTemplate, actor: str) -> None:
+    """The test starts afresh, so the sessions that the person has looked into can't raise the flag again."""
+    if (
+        DiagnosticTemplate.objects.filter(pk=template.pk)
+        .exclude(flagged_at=None)
+        .update(flagged_at=None, flag_reason="", watch={})
+    ):
+        audit.record(namespace=template.namespace, actor=actor, action="template.cleared", summary=str(template))
+        _announce(template, "diagnostic_template_cleared", "Resolved:", f"Reviewed by {actor}.", resolves=True)
+
+
+def _announce(template: DiagnosticTemplate, name: str, lead: str, text: str, *, resolves: bool = False) -> None:
+    event = Event(
+        name=name,
+        subject=f"template:{template.pk}",
+        severity=Channel.Severity.WARNING,
+        resolves=resolves,
+        title=f"{lead} the diagnostic template “{one_line(template.name)}” in {one_line(template.namespace.name)}",
+        text=text,
+        link=f"{settings.PLANARA_BASE_URL}/admin/knowledge/diagnostictemplate/{template.pk}/",
+        properties={"template_id": template.pk, "template": template.name, "success_rate": template.success_rate},
+    )
+    publish(namespace=template.namespace, event=event)
