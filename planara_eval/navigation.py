@@ -21,6 +21,7 @@ SECTIONS: dict[str, list[tuple[str, str, str]]] = {
     ],
     "Knowledge": [
         ("Documents", "menu_book", "knowledge.Document"),
+        ("Diagnostic templates", "account_tree", "knowledge.DiagnosticTemplate"),
         ("Search", "search", "knowledge.SearchIndex"),
         ("Questions", "contact_support", "knowledge.Question"),
         ("Calibration", "balance", "diagnosis.Calibration"),

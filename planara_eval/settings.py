@@ -87,6 +87,7 @@ PLANARA_JOBS = [
     "knowledge.documents.uploads.ingest_due",
     "integrations.channels.deliveries.send_due",
     "knowledge.questions.requests.generate_due",
+    "knowledge.diagnostics.extracting.extract_due",
     "diagnosis.calibration.job.calibrate_due",
 ]
 PLANARA_HUNG_AFTER_S = environment.positive_number("PLANARA_HUNG_AFTER_S", 30)

@@ -24,14 +24,14 @@ from tenants.structured import MAX_BYTES
 PER_PAGE = 50
 
 
-class _Files(UnfoldAdminFileFieldWidget):
+class Files(UnfoldAdminFileFieldWidget):
     """Unfold's script writes the name chosen into the nearest text box. This widget brings its own."""
 
     allow_multiple_selected = True
 
 
 class UploadForm(forms.Form):
-    chosen = forms.Field(label="Files", widget=_Files({"accept": ",".join(READERS)}), help_text="One or several.")
+    chosen = forms.Field(label="Files", widget=Files({"accept": ",".join(READERS)}), help_text="One or several.")
     doc_id = forms.CharField(
         label="Document id",
         required=False,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.utils import timezone
 
+from knowledge.diagnostics.outline import write_outline
 from knowledge.diagnostics.reading import read_trees
 from knowledge.diagnostics.tree import Tree
 from knowledge.models import Chunk, DiagnosticTemplate, TemplateVersion
@@ -51,17 +52,18 @@ def save(
     """A new version of the template of that name. A `draft` waits beside an approved version; retired stays retired."""
     namespace.lock()
     template = DiagnosticTemplate.with_versions().filter(name__iexact=tree.name).first()
+    content = tree.model_dump(mode="json", exclude_defaults=True)
     if template is None:
         template = DiagnosticTemplate.objects.create(namespace=namespace, name=tree.name)
-    elif tree in (template.latest.tree, template.tree):
-        if not draft and template.awaits_approval and tree == template.latest.tree:
-            return Saved(approve(template=template, number=template.latest.number, actor=actor), True)
+    elif content == template.latest.content and template.awaits_approval and not draft:
+        return Saved(approve(template=template, number=template.latest.number, actor=actor), True)
+    elif content in (template.latest.content, template.version.content):
         return Saved(template, False)
     version = TemplateVersion.objects.create(
         namespace=namespace,
         template=template,
         number=template.versions.count() + 1,
-        content=tree.model_dump(mode="json", exclude_defaults=True),
+        content=content,
         chunk=chunk,
         origin=origin,
         created_by=actor,
@@ -74,6 +76,26 @@ def save(
             template.status = Status.APPROVED
     _store(template, actor, "saved", f"version {version.number}. {origin}")
     return Saved(template, True)
+
+
+@transaction.atomic
+def edit(*, namespace: Namespace, tree: Tree, seen: int, actor: str) -> Saved:
+    """`seen` is how many versions the template had when the person began: 0 for a new one. Editing approves nothing."""
+    namespace.lock()
+    template = DiagnosticTemplate.with_versions().filter(name__iexact=tree.name).first()
+    if template and not seen:
+        raise Refused(f"There is a template called “{template}” already. Choose another name.")
+    if template and template.versions.count() != seen:
+        raise Refused("Not saved: it was changed while you were editing. Copy your text, and open the page again.")
+    if template and _as_shown(tree) == _as_shown(template.latest.tree):
+        return Saved(template, False)
+    draft, chunk = (template.awaits_approval, template.latest.chunk) if template else (True, None)
+    return save(namespace=namespace, tree=tree, actor=actor, origin="Edited in the admin", draft=draft, chunk=chunk)
+
+
+def _as_shown(tree: Tree) -> tuple[object, ...]:
+    """An outline doesn't keep the ids of nodes."""
+    return tree.symptoms, tree.telemetry, tree.source, write_outline(tree)
 
 
 @transaction.atomic

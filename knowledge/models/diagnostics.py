@@ -19,6 +19,11 @@ class DiagnosticTemplate(Owned):
         APPROVED = "approved"
         RETIRED = "retired"
 
+    AWAITS = {
+        "approval": models.Q(status="draft") | models.Q(proposed__isnull=False),
+        "review": models.Q(flagged_at__isnull=False),
+    }
+
     name = models.CharField(max_length=MAX_NAME_CHARS)
     status = models.CharField(max_length=20, choices=Status, default=Status.DRAFT)
     # Null only inside the transaction that creates the template.

@@ -12,6 +12,7 @@ from evals.models import Alert, Query, Result, Run
 from evals.queries.spec import Status
 from evals.rules.terms import PASSES_TO_PROMOTE
 from evals.triage import listing
+from knowledge.models import DiagnosticTemplate
 from tenants.admin.base import Request, has_role
 from tenants.roles import Role
 
@@ -55,6 +56,20 @@ AWAITING = [
         lambda: Query.objects.filter(status=Status.PENDING),
         "admin:evals_query_changelist",
         "status__exact=pending",
+    ),
+    Pile(
+        "diagnostic template whose success fell",
+        "diagnostic templates whose success fell",
+        lambda: DiagnosticTemplate.objects.filter(DiagnosticTemplate.AWAITS["review"]),
+        "admin:knowledge_diagnostictemplate_changelist",
+        "awaits=review",
+    ),
+    Pile(
+        "diagnostic template to approve",
+        "diagnostic templates to approve",
+        lambda: DiagnosticTemplate.objects.filter(DiagnosticTemplate.AWAITS["approval"]),
+        "admin:knowledge_diagnostictemplate_changelist",
+        "awaits=approval",
     ),
     Pile("draft to review", "drafts to review", queue, "admin:evals_draft_changelist", role=Role.REVIEWER),
 ]
