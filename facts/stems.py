@@ -22,7 +22,7 @@ _IRREGULAR = {
         "tire tyre tyres,center centre centres,meter metre metres,liter litre litres,gray grey,disk disc discs,"
         "aluminum aluminium,gauge gage,carburetor carburettor,fiber fibre fibres,license licence,mold mould,"
         "add added adding,use used,reuse reusable,undo undone,gas gases,rise rose risen,fall fell fallen,"
-        "spin spun,light lit"
+        "spin spun,light lit,overheat overheated overheating,preheat preheated preheating"
     ).split(",")
     for form in forms.split()[1:]
 }

@@ -99,7 +99,6 @@ class TemplateAdmin(OwnedAdmin):
             "knowledge/diagnostics/detail.html",
             title=template.name,
             original=template,
-            template=template,
             standing=self.standing(template),
             figures=[
                 ("Sessions", self.used(template), f"{template.abandoned:,} abandoned"),
