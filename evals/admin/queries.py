@@ -93,7 +93,8 @@ class QueryAdmin(OwnedAdmin):
 
     @admin.display(description="Must say")
     def facts(self, query: Query) -> str:
-        return one_line("; ".join(map(as_line, query.content.get("expected_facts", []))), 100)
+        diagnosis = [scenario["diagnosis"]] if (scenario := query.content.get("scenario")) else []
+        return one_line("; ".join(map(as_line, diagnosis + query.content.get("expected_facts", []))), 100)
 
     @admin.display(description="Status", ordering="status")
     def standing(self, query: Query) -> str:

@@ -6,7 +6,16 @@ import unicodedata
 from enum import StrEnum
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    model_serializer,
+    model_validator,
+)
 
 from tenants.text import storable
 
@@ -14,6 +23,9 @@ MAX_QUERY_CHARS = 20_000
 MAX_FACT_CHARS = 2_000
 MAX_ITEMS = 200
 MAX_DATA_CHARS = 200_000
+MAX_STEPS = 40
+MAX_SPARE_CHECKS = 20
+MAX_CAUSES = 500
 
 
 class Status(StrEnum):
@@ -68,6 +80,56 @@ Fact = Annotated[
 ]
 Facts = Annotated[tuple[Fact, ...], Field(max_length=MAX_ITEMS), BeforeValidator(_listed)]
 Data = Annotated[dict[str, JsonValue], AfterValidator(_storable_data)]
+Line = Annotated[Phrase, AfterValidator(lambda text: " ".join(text.split()))]
+
+
+class Step(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    # One wording, or several of the same check.
+    check: Annotated[
+        Line | Annotated[tuple[Line, ...], Field(min_length=1, max_length=10)], AfterValidator(_alone_if_single)
+    ]
+    finding: Phrase
+    rules_out: Annotated[tuple[Line, ...], Field(max_length=MAX_CAUSES), BeforeValidator(_listed)] = ()
+
+    @property
+    def name(self) -> str:
+        return alternatives(self.check)[0]
+
+
+class Scenario(BaseModel):
+    """What a technician would find at each check, in the efficient order, and what is really wrong."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    telemetry: Data = {}
+    path: Label = ""
+    diagnosis: Line
+    # Other words by which the right repair is known.
+    repair: Annotated[str, Field(max_length=MAX_FACT_CHARS), AfterValidator(_tidy)] = ""
+    repair_confidence: Annotated[float, Field(ge=0, le=1)] = 0.8
+    spare_checks: Annotated[int, Field(ge=0, le=MAX_SPARE_CHECKS)] = 0
+    steps: Annotated[tuple[Step, ...], Field(max_length=MAX_STEPS)] = ()
+
+    @property
+    def ruled_out(self) -> list[str]:
+        return list(dict.fromkeys(cause for step in self.steps for cause in step.rules_out))
+
+    @model_serializer
+    def _whole(self) -> dict[str, Any]:
+        """With its thresholds even where they are the defaults, since a reader of the file needs them."""
+        fields = {name: value for name, value in self if value or name != "repair"}
+        return fields | {"steps": [dict(step) for step in self.steps]}
+
+    @model_validator(mode="after")
+    def _can_be_passed(self) -> Self:
+        if len(self.ruled_out) > MAX_CAUSES:
+            raise ValueError(f"the steps rule out more than {MAX_CAUSES} causes")
+        for number, step in enumerate(self.steps, 1):
+            if normalise(self.diagnosis) in map(normalise, step.rules_out):
+                raise ValueError(f"step {number} rules out the diagnosis itself")
+        return self
 
 
 class QuerySpec(BaseModel):
@@ -95,6 +157,7 @@ class QuerySpec(BaseModel):
     min_confidence: Annotated[float, Field(allow_inf_nan=False)] | None = None
     reference_answer: Text = ""
     rubric: Text = ""
+    scenario: Scenario | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

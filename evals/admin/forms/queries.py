@@ -1,5 +1,6 @@
 """The forms that edit a query and take a file of them."""
 
+from collections.abc import Callable
 from typing import Any
 
 from django import forms
@@ -7,6 +8,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from evals.admin.forms.schema import Lines, Prose, SchemaForm, Section
+from evals.admin.forms.steps import StepsField
 from evals.models import Query
 from evals.models.options import choices
 from evals.queries.formats import FORMATS, OTHER_EXTENSIONS
@@ -37,6 +39,13 @@ class VariableLines(Lines):
         if not isinstance(variables := super().read(text), dict):
             raise ValueError("Write one to a line, as a name, a colon, a space and a value: “model: F150”.")
         return variables
+
+
+SCENARIO_FIELDS: dict[str, Callable[[], forms.Field]] = {
+    "scenario.steps": StepsField,
+    "scenario.telemetry": VariableLines,
+    "scenario.repair": Prose,
+}
 
 
 class QueryForm(SchemaForm):
@@ -73,6 +82,19 @@ class QueryForm(SchemaForm):
             folded=True,
         ),
         Section(
+            "Diagnostic scenario",
+            {
+                "scenario.diagnosis": ("True cause", "With one, the question is a symptom and opens a conversation."),
+                "scenario.steps": ("Steps, in the efficient order", ""),
+                "scenario.repair": ("Right repair", "Optional. Helps to know a repair that doesn't name the cause."),
+                "scenario.path": ("Path that it must take", "As the assistant names it, such as “overheating”."),
+                "scenario.telemetry": ("Telemetry", "One reading to a line, as “coolant_c: 104”."),
+                "scenario.repair_confidence": ("Confidence that a repair needs", "From 0 to 1."),
+                "scenario.spare_checks": ("Spare checks allowed", "Checks that are none of the steps."),
+            },
+            folded=True,
+        ),
+        Section(
             "Judged by a chat model",
             {
                 "reference_answer": ("Reference answer", "A model answer to compare with."),
@@ -103,6 +125,8 @@ class QueryForm(SchemaForm):
             del self.fields["note"]
 
     def field_for(self, name: str, info: FieldInfo) -> forms.Field:
+        if own := SCENARIO_FIELDS.get(name):
+            return own()
         return ListLines(name) if name in LIST_FIELDS else super().field_for(name, info)
 
     def clean(self) -> None:

@@ -180,7 +180,16 @@ def _explained(error: ValidationError, headings: dict[str, str]) -> BadValue:
     if problem["type"] in ("enum", "bool_parsing"):
         choices = problem.get("ctx", {}).get("expected", "yes or no")
         message = f"{quoted(problem['input'])} should be {choices}"
+    if problem["loc"][:1] == ("scenario",) and problem["loc"][1:]:
+        message = f"{_place_in_scenario(problem['loc'][1:4])}: {message.lower()}"
     return BadValue(headings.get(str(problem["loc"][0]), "") if problem["loc"] else "", f"{message}. Correct it.")
+
+
+def _place_in_scenario(path: tuple[int | str, ...]) -> str:
+    match path:
+        case ("steps", int(index), *field):
+            return ", ".join([f"step {index + 1}", *(quoted(str(name)) for name in field)])
+    return quoted(str(path[0]))
 
 
 def _merged(rows: list[Row], filename: str, notes: Notes) -> list[Row]:

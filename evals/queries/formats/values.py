@@ -57,6 +57,23 @@ def _structure(value: Any) -> Any:
         raise ValueError('must be JSON, such as {"model": "F150"}.') from error
 
 
+def _scenario(value: Any) -> Any:
+    try:
+        fields = parse_json(value, filename="", as_typed=True) if isinstance(value, Cell) else value
+    except Refused:
+        fields = None
+    if not isinstance(fields, dict):
+        raise ValueError('must be a mapping, in a cell as JSON: {"diagnosis": "worn impeller", "steps": [...]}.')
+    return _as_typed(fields) | ({"telemetry": as_data(fields["telemetry"])} if fields.get("telemetry") else {})
+
+
+def _as_typed(value: Any) -> Any:
+    """A finding of `no` or `1.50` is those characters."""
+    if isinstance(value, dict):
+        return {as_text(key): _as_typed(inner) for key, inner in value.items() if inner is not None}
+    return list(map(_as_typed, value)) if isinstance(value, list) else as_text(value)
+
+
 def _prose(value: Any) -> str:
     # Ragas's rubrics are a description for each score.
     if isinstance(value, dict):
@@ -96,4 +113,7 @@ def _shape_of(annotation: Any) -> Callable[[Any], Any]:
     return shapes.get(annotation, _structure)
 
 
-_SHAPES = {name: _shape_of(field.annotation) for name, field in QuerySpec.model_fields.items()} | {"rubric": _prose}
+_SHAPES = {name: _shape_of(field.annotation) for name, field in QuerySpec.model_fields.items()} | {
+    "rubric": _prose,
+    "scenario": _scenario,
+}
