@@ -1,0 +1,81 @@
+"""Diagnoses results: probes them, asks the target where that can tell something, decides, and stores it."""
+
+from collections.abc import Sequence
+
+from django.db.models import Max, QuerySet
+from django.utils import timezone
+
+from diagnosis.causes.asking import ask_again
+from diagnosis.causes.changes import began, tuning_version_at
+from diagnosis.causes.deciding import STATED, Decision, decide
+from diagnosis.causes.findings import Cause
+from diagnosis.causes.manuals import Manuals
+from diagnosis.causes.probing import probe
+from diagnosis.causes.sources import Catalogue
+from diagnosis.causes.wording import in_manuals_words
+from diagnosis.models import Diagnosis
+from evals.models import Result, Run
+from evals.rules.terms import Outcome
+from knowledge.models import Document
+from tenants.models import Namespace
+
+BATCH = 50
+_WORTH_ASKING = (Cause.FAULT_CODE, Cause.ONTOLOGY, Cause.RETRIEVAL, Cause.UNKNOWN)
+
+
+def failures(run: Run) -> QuerySet[Result]:
+    return run.results.filter(outcome__in=[Outcome.FAILED, Outcome.ERROR])
+
+
+def diagnose_run(*, namespace: Namespace, run: Run, actor: str, again: bool = False) -> list[Diagnosis]:
+    """One for each failed or errored result. A stored one is kept, unless a document has changed since or `again`."""
+    run.require_complete()
+    stored = Diagnosis.objects.filter(result__run=run, result__outcome__in=[Outcome.FAILED, Outcome.ERROR])
+    kept = stored.none() if again else stored.filter(state=Diagnosis.State.DONE)
+    if changed_at := Document.objects.aggregate(last=Max("changed_at"))["last"]:
+        kept = kept.filter(finished_at__gt=changed_at)
+    due = list(failures(run).exclude(pk__in=kept.values("result")).values_list("pk", flat=True))
+    if due:
+        diagnostician = Diagnostician(namespace, run)
+        for start in range(0, len(due), BATCH):
+            results = run.results.filter(pk__in=due[start : start + BATCH]).select_related("revision")
+            diagnostician.diagnose(list(results), actor=actor)
+    return list(stored.select_related("query").order_by("result__revision_id"))
+
+
+class Diagnostician:
+    """For the results of one run."""
+
+    def __init__(self, namespace: Namespace, run: Run) -> None:
+        self.namespace, self.run = namespace, run
+        self.manuals = Manuals(namespace, tuning_version_at(began(run)))
+        self.catalogue = Catalogue(self.manuals)
+
+    def diagnose(self, results: Sequence[Result], *, actor: str) -> None:
+        decisions = {result: decide(probe(result, self.manuals, self.catalogue)) for result in results}
+        for result, decision in (decisions | self._after_asking(decisions)).items():
+            done = {
+                "root_cause": decision.cause,
+                "evidence": "\n".join(" ".join(line.split()) for line in decision.evidence),
+                "probed": decision.findings.model_dump(mode="json", exclude_defaults=True),
+                "state": Diagnosis.State.DONE,
+                "finished_at": timezone.now(),
+                "lease": None,
+                "error": "",
+            }
+            new = {"namespace": self.namespace, "query_id": result.query_id, "requested_by": actor}
+            Diagnosis.objects.update_or_create(result=result, defaults=done, create_defaults=done | new)
+
+    def _after_asking(self, decisions: dict[Result, Decision]) -> dict[Result, Decision]:
+        asks = {}
+        for result, decision in decisions.items():
+            miss, spec = decision.findings.miss, result.revision.spec
+            if decision.cause in _WORTH_ASKING and miss and miss.stated_in and miss.kind in (*STATED, "source"):
+                query = in_manuals_words(self.manuals, spec, decision.findings.missing_terms, miss.stated_in[0])
+                asks[result] = (spec.changed(query=query), miss)
+        decided = {}
+        for result, reworded in zip(asks, ask_again(self.run, list(asks.values())), strict=True):
+            findings = decisions[result].findings
+            misses = (asks[result][1].model_copy(update={"reworded": reworded}), *findings.misses[1:])
+            decided[result] = decide(findings.model_copy(update={"misses": misses}))
+        return decided

@@ -1,0 +1,84 @@
+"""The namespace's documents as the probes see them: searched under one tuning, and read by the fact grader."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+import facts
+from diagnosis.causes.findings import Place
+from knowledge.models import SearchIndex
+from knowledge.search.corpus import Passage
+from knowledge.search.loading import load
+from knowledge.search.parsing import Parser, Term
+from knowledge.search.results import Found
+from knowledge.search.searching import MAX_QUERY_CHARS, Searcher
+from knowledge.tuning.document import Tuning
+from knowledge.tuning.versions import tuning_at
+from tenants.models import Namespace
+from tenants.text import one_line
+
+# How far down a rank is known, and how many hits of a search the grader reads.
+DEPTH, READ = 100, 25
+QUOTE_CHARS = 300
+
+read = lru_cache(maxsize=1024)(facts.read)
+
+
+class Manuals:
+    def __init__(self, namespace: Namespace, tuning_version: int) -> None:
+        self.tuning_version, self.tuning = tuning_version, tuning_at(tuning_version)
+        self.searcher = Searcher(namespace)
+        self.corpus, _ = load(namespace, SearchIndex.objects.first(), with_questions=False)
+        self.documents = len({passage.document_id for passage in self.corpus.passages})
+        self.terms = Parser(self.corpus, self.tuning).terms
+
+    def search(self, query: str) -> Found:
+        return self.searcher.search(query[:MAX_QUERY_CHARS], DEPTH, tuning=self.tuning)
+
+    def with_words_of(self, text: str) -> list[Passage]:
+        """By keywords alone, so that a tuning which is at fault can't hide a chunk from the probes."""
+        by_words = Tuning().but(vector_weight=0, question_weight=0, heading_weight=1)
+        hits = self.searcher.search(text[:MAX_QUERY_CHARS], READ, tuning=by_words).hits
+        return self.chunks(hit.chunk_id for hit in hits if hit.why.words)
+
+    def chunks(self, ids: Iterable[str]) -> list[Passage]:
+        places = self.corpus.places
+        return [self.corpus.passages[places[chunk_id]] for chunk_id in dict.fromkeys(ids) if chunk_id in places]
+
+    def beside(self, chunk: Passage, step: int) -> Passage | None:
+        """The chunk before (-1) or after (1), in the same document."""
+        at, passages = self.corpus.places[chunk.chunk_id] + step, self.corpus.passages
+        return passages[at] if 0 <= at < len(passages) and passages[at].document_id == chunk.document_id else None
+
+    def held(self, terms: Iterable[Term], text: str) -> list[Term]:
+        keys = {key for term in self.terms(text) for key in term.keys}
+        return [term for term in terms if term.keys & keys]
+
+    def place(self, chunk: Passage, found: Found, *, quote: str = "") -> Place:
+        hit = next((hit for hit in found.hits if hit.chunk_id == chunk.chunk_id), None)
+        terms = self.terms(found.query)
+        held = self.held(terms, whole(chunk))
+        return Place(
+            chunk_id=chunk.chunk_id,
+            document_id=chunk.document_id,
+            title=chunk.title,
+            page=chunk.page,
+            quote=one_line(quote or chunk.text, QUOTE_CHARS),
+            rank=hit.rank if hit else None,
+            coverage=round(hit.coverage if hit else len(held) / (len(terms) or 1), 3),
+            lacks=tuple(term.word for term in terms if term not in held),
+        )
+
+
+def whole(chunk: Passage) -> str:
+    return headed(chunk.title, chunk.text)
+
+
+def headed(title: str, text: str) -> str:
+    """As Markdown, so that the grader lends a heading's words to the sentences under it."""
+    return f"# {one_line(title, 1000)}\n\n{text}" if title else text
+
+
+def around(reading: facts.Reading, span: tuple[int, int] | None) -> str:
+    """The whole sentences or rows that a span touches."""
+    touched = [one for one in reading.sentences if span and one.start < span[1] and span[0] < one.end]
+    return reading.text[touched[0].start : touched[-1].end] if touched else ""

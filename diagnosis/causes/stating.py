@@ -1,0 +1,152 @@
+"""Finds where the manuals state a fact, give another value for it, or have it only across two chunks."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import facts
+from diagnosis.causes.findings import OtherValue, Place
+from diagnosis.causes.manuals import READ, Manuals, around, headed, read, whole
+from evals.queries.spec import QuerySpec, alternatives
+from facts import Finding, Verdict
+from knowledge.search.corpus import Passage
+from knowledge.search.results import Found
+
+MOST_PLACES = 20
+# The share of the query's terms that must stand by a value for it to be a value of the thing asked about.
+SAME_THING = 0.5
+_TABLE_HEAD = re.compile(r"\|.*\n\|[-:| ]+\n")
+
+
+@dataclass(frozen=True)
+class Said:
+    """A chunk's verdict on a fact."""
+
+    chunk: Passage
+    verdict: Verdict
+    quote: str
+    nearness: float  # the share of the query's terms in the quote and the headings
+
+
+class Statements:
+    """Of one fact, for one query."""
+
+    def __init__(
+        self, manuals: Manuals, spec: QuerySpec, found: Found, wordings: Sequence[str], also: Sequence[Passage] = ()
+    ) -> None:
+        self.manuals, self.spec, self.found, self.wordings = manuals, spec, found, wordings
+        self.asked = manuals.terms(found.query)
+        fact = " ".join(wordings)
+        ranked = manuals.chunks(hit.chunk_id for hit in found.hits[:READ])
+        self.worded = manuals.with_words_of(fact)
+        chunks = dict.fromkeys([*ranked, *self.worded, *manuals.with_words_of(f"{fact} {found.query}"), *also])
+        self.said = sorted(map(self._hear, chunks), key=lambda said: -said.nearness)
+        # “27 Nm” says nothing of what it measures, so only the query can tell which 27 Nm is meant.
+        self.is_bare = any(_is_bare(wording) for wording in wordings)
+
+    def _hear(self, chunk: Passage) -> Said:
+        reading = read(whole(chunk))
+        # An answer needn't repeat the query's words, but a manual wasn't asked: it must name its subject itself.
+        verdict = facts.check_fact(self.wordings, reading)
+        if verdict.finding in (Finding.MISSING, Finding.UNSURE) and self._names_subject(chunk):
+            lenient = facts.check_fact(self.wordings, reading, query=self.spec.query)
+            verdict = lenient if lenient.met else verdict
+        quote = around(reading, verdict.span)
+        near = self.manuals.held(self.asked, f"{chunk.title} {quote}") if quote else []
+        return Said(chunk, verdict, quote, len(near) / (len(self.asked) or 1))
+
+    def _names_subject(self, chunk: Passage) -> bool:
+        """Whether the chunk holds, anywhere, the words that the fact shares with the query."""
+        shared = self.manuals.held(self.asked, " ".join(self.wordings))
+        return bool(shared) and self.manuals.held(shared, f"{chunk.document_title} {whole(chunk)}") == shared
+
+    @cached_property
+    def stating(self) -> list[Said]:
+        met = [said for said in self.said if said.verdict.met]
+        if self.is_bare and self._rivals:
+            met = [said for said in met if said.nearness >= self._rivals[0].nearness or said.nearness >= SAME_THING]
+        return met
+
+    @cached_property
+    def _rivals(self) -> list[Said]:
+        against = [said for said in self.said if said.verdict.finding is Finding.CONTRADICTED]
+        return [said for said in against if not self.is_bare or said.nearness >= SAME_THING]
+
+    def homes(self) -> list[Said]:
+        """Those that state most of the query's other facts too. In the rest, its words may stand by chance."""
+        wanted = [alternatives(fact) for fact in (*self.spec.expected_facts, *self.spec.required_warnings)]
+        counts = [sum(facts.check_fact(fact, read(whole(said.chunk))).met for fact in wanted) for said in self.stating]
+        return [said for said, count in zip(self.stating, counts, strict=True) if count == max(counts)][:MOST_PLACES]
+
+    def other_values(self, answer: str) -> tuple[OtherValue, ...]:
+        others = []
+        for said in self._rivals[:MOST_PLACES]:
+            reading = read(whole(said.chunk))
+            words = reading.quote(said.verdict.span or (0, 0))
+            mended = (fact for fact in self._with_values(said) if facts.check_fact(fact, reading).met)
+            as_fact = next(mended, words)
+            agrees = facts.check_fact(as_fact, read(answer), query=self.spec.query).met
+            others.append(OtherValue(place=self.place(said), words=words, as_fact=as_fact, answer_agrees=agrees))
+        return tuple(sorted(others, key=lambda other: not other.answer_agrees)[:3])
+
+    def _with_values(self, said: Said) -> Iterator[str]:
+        """The fact, with one of its values exchanged for one that the chunk has in its place."""
+        text, (start, end) = whole(said.chunk), said.verdict.span or (0, 0)
+        given = [one for one in facts.quantities(read(text)) if start < one.span[1] and one.span[0] < end]
+        for wording in self.wordings:
+            for old in facts.quantities(read(wording)):
+                for new in (one for one in given if one.dimension == old.dimension):
+                    yield wording[: old.span[0]] + text[slice(*new.span)] + wording[old.span[1] :]
+
+    def split(self) -> tuple[Place, ...]:
+        """Two neighbours that state it once they are joined again."""
+        near = [*self.worded, *self.manuals.chunks(hit.chunk_id for hit in self.found.hits[:5])]
+        pairs = [
+            pair for one in near for pair in ((self.manuals.beside(one, -1), one), (one, self.manuals.beside(one, 1)))
+        ]
+        stating_alone = {said.chunk for said in self.said if said.verdict.met}
+        for first, second in dict.fromkeys(pairs):
+            if first and second and stating_alone.isdisjoint((first, second)):
+                # The cut may have run through a table or a sentence, or under a heading.
+                for joint in ("\n", " ", ":\n"):
+                    reading = read(headed(first.title, f"{first.text.rstrip()}{joint}{second.text.lstrip()}"))
+                    if (verdict := facts.check_fact(self.wordings, reading)).met:
+                        quote = around(reading, verdict.span)
+                        return tuple(self.manuals.place(one, self.found, quote=quote) for one in (first, second))
+        return ()
+
+    def parted(self, said: Said) -> tuple[Place, ...]:
+        """The chunk and the one before it, if that kept the heading or the table's header which the query names."""
+        chunk, before = said.chunk, self.manuals.beside(said.chunk, -1)
+        if before is None or not before.text.strip():
+            return ()
+        last = before.text.strip().splitlines()[-1]
+        if chunk.text.startswith("|") and last.startswith("|") and not _TABLE_HEAD.match(chunk.text):
+            heading = " ".join([before.title, *_TABLE_HEAD.findall(f"{before.text}\n")[-1:]])
+        elif not chunk.title and (before.title or last.startswith("#") or last.endswith(":") or last[-1].isalnum()):
+            heading = f"{before.title} {last}"
+        else:
+            return ()
+        own = self.manuals.held(self.asked, whole(chunk))
+        if all(term in own for term in self.manuals.held(self.asked, heading)):
+            return ()
+        return self.manuals.place(before, self.found, quote=heading), self.place(said)
+
+    def doubtful(self) -> tuple[Place, ...]:
+        unsure = [said for said in self.said if said.verdict.finding is Finding.UNSURE]
+        return tuple(self.place(said) for said in unsure if self._has_every_word(said))[:3]
+
+    def _has_every_word(self, said: Said) -> bool:
+        wanted = map(self.manuals.terms, self.wordings)
+        return any(len(self.manuals.held(terms, f"{said.chunk.title} {said.quote}")) == len(terms) for terms in wanted)
+
+    def place(self, said: Said) -> Place:
+        return self.manuals.place(said.chunk, self.found, quote=said.quote)
+
+
+def _is_bare(fact: str) -> bool:
+    values = facts.quantities(read(fact))
+    for value in values:
+        fact = fact[: value.span[0]] + " " * (value.span[1] - value.span[0]) + fact[value.span[1] :]
+    return bool(values) and not facts.terms(fact)

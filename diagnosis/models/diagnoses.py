@@ -1,0 +1,38 @@
+"""Why one result failed."""
+
+from functools import cached_property
+
+from django.db import models
+from django.utils import timezone
+
+from diagnosis.causes.findings import Cause, Findings
+from evals.models.options import choices
+from tenants.leases import Leased
+
+
+class Diagnosis(Leased):
+    """It has a `root_cause` once it is done."""
+
+    PAUSES_S = (10, 60)
+
+    result = models.OneToOneField("evals.Result", on_delete=models.CASCADE, related_name="diagnosis")
+    query = models.ForeignKey("evals.Query", on_delete=models.CASCADE, related_name="diagnoses")
+    requested_by = models.CharField(max_length=200)
+    requested_at = models.DateTimeField(default=timezone.now)
+
+    root_cause = models.CharField(max_length=20, choices=choices(Cause), blank=True)
+    evidence = models.TextField(blank=True, help_text="In plain words, one finding to a line.")
+    probed = models.JSONField(default=dict)
+    # The agent's steps, where it had a part.
+    trace = models.JSONField(null=True)
+
+    class Meta(Leased.Meta):
+        verbose_name_plural = "diagnoses"
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"Diagnosis {self.pk}"
+
+    @cached_property
+    def findings(self) -> Findings:
+        return Findings.model_validate(self.probed)
