@@ -9,23 +9,18 @@ from pydantic_core import to_json
 
 from evals import alerts
 from evals.models import Query, Revision
-from evals.queries.spec import RUNS_NIGHTLY, QuerySpec, Status
-from integrations.provider.chat import has_chat_model
+from evals.queries import life_cycle
+from evals.queries.spec import QuerySpec, Status
 from tenants import audit
 from tenants.errors import Refused
 from tenants.models import Namespace, Owned
 from tenants.scoping import across_namespaces, require_scope
-from tenants.text import one_line
 
 WRITTEN_COLUMNS = [
     *("content", "key", "text", "status", "type", "tags", "match_key", "fingerprint"),
     *("version", "imported_version", "streak", "earned_id", "updated_at"),
 ]
 BATCH = 1000
-
-
-def can_be_checked(spec: QuerySpec) -> bool:
-    return spec.has_rule_checks or (spec.has_judge_checks and has_chat_model())
 
 
 def create_query(*, namespace: Namespace, spec: QuerySpec, actor: str, origin: str = "manual") -> Query:
@@ -95,8 +90,8 @@ def _new_ids(namespace: Namespace, specs: Sequence[QuerySpec]) -> Iterator[UUID]
 
 
 def _apply(spec: QuerySpec, query: Query) -> None:
-    if spec.status in RUNS_NIGHTLY and not can_be_checked(spec):
-        raise Refused(f"“{one_line(spec.query, 100)}” has nothing to check, so it can't be {spec.status}. Add a fact.")
+    if objection := life_cycle.objection(query, spec):
+        raise Refused(objection)
     if spec.fingerprint != query.fingerprint:
         query.streak, query.earned = 0, None
     query.content, query.fingerprint, query.match_key = spec.as_json(), spec.fingerprint, spec.match_key

@@ -7,8 +7,12 @@ from django.db.models import QuerySet
 from evals.models import Query
 from evals.queries.formats import FORMATS
 from evals.queries.formats.columns import EXPORTED, REVISION
+from evals.queries.life_cycle import owes_trial
 from evals.queries.spec import digest
 from tenants.errors import Refused
+
+# Opens the mark of a query that owes its trial, so that it still does in another namespace.
+UNTRIED = "g"
 
 
 def export_queries(*, format: str, queries: QuerySet[Query] | None = None) -> bytes:
@@ -27,4 +31,5 @@ def exported(query: Query) -> dict[str, Any]:
 
 def revision_mark(query: Query) -> str:
     """Stands for the query as it is now. The letter keeps a spreadsheet from taking it for a number."""
-    return "r" + digest({name: value for name, value in query.content.items() if name != "id"})[:10]
+    letter = UNTRIED if owes_trial(query) else "r"
+    return letter + digest({name: value for name, value in query.content.items() if name != "id"})[:10]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from evals.queries.spec import QuerySpec
+from evals.queries.spec import QuerySpec, Status
 from tenants.text import counted, one_line, printable
 
 LISTED = 20
@@ -27,7 +27,7 @@ class RowReport:
 
     @property
     def is_kept_pending(self) -> bool:
-        return bool(self.reason) and self.action != Action.LEFT_ALONE
+        return bool(self.reason) and self.action != Action.LEFT_ALONE and self.spec.status == Status.PENDING
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from django.db import transaction
 from django.db.models import F
 
 from evals.models import Query, Revision
-from evals.queries import editing
-from evals.queries.exporting import revision_mark
+from evals.queries import editing, life_cycle
+from evals.queries.exporting import UNTRIED, revision_mark
 from evals.queries.formats.records import Notes, quoted
 from evals.queries.formats.rows import Problem, Row, read_rows, refuse_if_any
 from evals.queries.import_report import Action, ImportReport, RowReport
@@ -24,6 +24,7 @@ NEEDS_JUDGE = (
     "Kept pending: only a judge can check a reference answer or a rubric. Add expected_facts, or set "
     "OPENAI_BASE_URL, OPENAI_API_KEY and PLANARA_CHAT_MODEL; then import again."
 )
+OWES_TRIAL = "Not promoted: it was generated, so it starts pending and goes on trial before it counts."
 _TO_OVERRULE = "To change these from a file, export them, edit the export and import that."
 MADE_HERE = f"Left alone: written here, and different in the file. {_TO_OVERRULE}"
 EDITED_HERE = f"Left alone: edited here since the last import. {_TO_OVERRULE}"
@@ -64,15 +65,15 @@ def import_queries(
         report = ImportReport(filename, dry_run, tuple(outcome for _, outcome in plan), tuple(notes.lines()))
         if dry_run:
             return report
-        edits = [
-            (query, outcome.spec)
-            for row, (query, outcome) in zip(rows, plan, strict=True)
-            if _is_written(row, query, outcome)
-        ]
-        # Changes go first: a reworded query may free its question for a new one.
-        edits.sort(key=lambda edit: edit[0] is None)
+        edits: dict[str, list[tuple[Query | None, QuerySpec]]] = {"import": []}
+        for row, (query, outcome) in zip(rows, plan, strict=True):
+            if _is_written(row, query, outcome):
+                edits.setdefault(_origin(row, query), []).append((query, outcome.spec))
         note = f"Imported from {one_line(filename)}"
-        editing.save_queries(namespace=namespace, edits=edits, actor=actor, origin="import", note=note)
+        for origin, some in edits.items():
+            # Changes go first: a reworded query may free its question for a new one.
+            some.sort(key=lambda edit: edit[0] is None)
+            editing.save_queries(namespace=namespace, edits=some, actor=actor, origin=origin, note=note)
         if report.created or report.updated:
             audit.record(namespace=namespace, actor=actor, action="queries_imported", summary=report.summary)
     return report
@@ -95,15 +96,22 @@ def _decide(row: Row, query: Query | None, last_imported: QuerySpec | None, defa
         if not spec.status and not _waits_for_checks(query, last_imported):
             status = Status(query.status)
     reason = ""
-    if status != Status.RETIRED and not editing.can_be_checked(spec):
+    if status != Status.RETIRED and not life_cycle.can_be_checked(spec):
         status, reason = Status.PENDING, NEEDS_JUDGE if spec.has_judge_checks else NO_CHECKS
     spec = spec.model_copy(update={"status": status})
+    standing = query or Query(origin=_origin(row, query), status=Status.PENDING)
+    if life_cycle.objection(standing, spec):
+        spec, reason = spec.changed(status=standing.status), OWES_TRIAL
     if not query:
         return RowReport(row.place, spec, Action.CREATED, reason)
     is_same = spec.as_json() == query.content
     if (objection := _objection(row, query, last_imported)) and (not is_same or objection == RETIRED_HERE):
         return RowReport(row.place, query.spec, Action.LEFT_ALONE, objection)
     return RowReport(row.place, spec, Action.UNCHANGED if is_same else Action.UPDATED, reason)
+
+
+def _origin(row: Row, query: Query | None) -> str:
+    return "generated" if not query and row.revision.startswith(UNTRIED) else "import"
 
 
 def _waits_for_checks(query: Query, last_imported: QuerySpec | None) -> bool:

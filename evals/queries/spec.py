@@ -207,7 +207,7 @@ def as_line(fact: str | tuple[str, ...]) -> str:
 
 def normalise(text: str) -> str:
     spaced = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-    return spaced.rstrip(" ?!.。؟") or spaced
+    return spaced.rstrip(" ?!.,;:。、؟") or spaced
 
 
 def digest(value: Any) -> str:

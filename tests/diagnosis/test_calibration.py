@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from diagnosis.calibration import job
 from diagnosis.calibration.choosing import WEIGHTS, choose_weight
 from diagnosis.models import Calibration
-from evals.queries.editing import save_queries
+from evals.queries.editing import save_queries, set_status
 from evals.queries.spec import QuerySpec
 from knowledge.models import DraftedChunk, QuestionRequest
 from knowledge.search.questions import add_questions
@@ -32,7 +32,9 @@ def add_queries(namespace, prefix="z", names=NAMES, origin="import"):
         QuerySpec(query=f"{prefix}{name}?", expected_facts=[f"{NAMES.index(name) + 10} Nm"], status="golden")
         for name in names
     ]
-    save_queries(namespace=namespace, edits=[(None, spec) for spec in specs], actor="test", origin=origin)
+    pending = [(None, spec.changed(status="pending")) for spec in specs]
+    added = save_queries(namespace=namespace, edits=pending, actor="test", origin=origin)
+    set_status(namespace=namespace, queries=added, status="trial", actor="test")
 
 
 @pytest.fixture

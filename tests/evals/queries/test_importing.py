@@ -2,7 +2,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from evals.models import Query, Revision
-from evals.queries import editing
+from evals.queries import editing, life_cycle
 from evals.queries.spec import QuerySpec, Status
 from tenants.errors import Refused
 from tenants.models import AuditEvent
@@ -71,7 +71,7 @@ def test_a_row_with_nothing_to_check_is_pending_until_it_has_a_fact(bring):
 def test_a_row_for_a_judge_is_pending_until_there_is_one(bring, monkeypatch):
     row = {"query": "Why?", "rubric": "Is polite."}
     assert "PLANARA_CHAT_MODEL" in bring([row]).rows[0].reason
-    monkeypatch.setattr(editing, "can_be_checked", lambda spec: True)
+    monkeypatch.setattr(life_cycle, "can_be_checked", lambda spec: True)
     assert bring([row]).updated == 1
     assert Query.objects.get().status == "golden"
     edit(status="pending")
