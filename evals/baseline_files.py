@@ -14,7 +14,7 @@ from evals.queries.spec import Data, Label, QuerySpec, Status, Text, digest, nor
 from evals.reports.data import timestamp
 from evals.rules.asking import best_answer
 from evals.rules.terms import Outcome
-from evals.targets.protocol import Reply, Source
+from evals.targets.protocol import Diagnostic, Exchange, Reply, Source
 from tenants.errors import Refused, explain
 from tenants.models import Namespace
 from tenants.structured import decode, parse_json
@@ -29,6 +29,25 @@ class FileSource(BaseModel):
     title: Stored = ""
 
 
+class FileState(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    path: Stored | None = None
+    check: Stored | None = None
+    candidates: tuple[Stored, ...] | None = None
+    repair: Stored | None = None
+    confidence: float | None = Field(None, allow_inf_nan=False)
+
+
+class FileTurn(BaseModel):
+    sent: Stored
+    answer: Stored = ""
+    diagnostic: FileState | None = None
+
+    def exchange(self) -> Exchange:
+        return Exchange(self.sent, self.answer, self.diagnostic and Diagnostic(**dict(self.diagnostic)))
+
+
 class FileEntry(BaseModel):
     """Only `passed` is required, so that a file in the barest shape is read too."""
 
@@ -41,6 +60,7 @@ class FileEntry(BaseModel):
     outcome: Outcome | None = None
     confidence: float | None = Field(None, allow_inf_nan=False)
     answer: Stored = ""
+    turns: list[FileTurn] = []
     sources: list[FileSource] = []
     latency_ms: int | None = None
     fingerprint: Label = ""
@@ -111,6 +131,7 @@ def _written(entry: Entry) -> dict[str, Any]:
         passed=entry.outcome == Outcome.PASSED,
         outcome=Outcome(entry.outcome),
         answer=reply.answer,
+        turns=[FileTurn.model_validate(turn, from_attributes=True) for turn in reply.turns],
         fingerprint=spec.fingerprint,
         grader=entry.grader,
     )
@@ -153,8 +174,9 @@ def _match_key(row: FileEntry) -> str:
 def _entry(file: BaselineFile, row: FileEntry, revision: Revision, grader: str) -> Entry:
     outcome = Outcome.PASSED if row.passed else Outcome.FLAKY if row.outcome == Outcome.FLAKY else Outcome.FAILED
     sources = tuple(Source(**source.model_dump()) for source in row.sources)
-    # The file keeps one answer, which can't show flakiness again, and no conversation.
-    can_be_regraded = row.answer and row.grader and outcome != Outcome.FLAKY and "scenario" not in revision.content
+    # The file keeps one answer, which can't show flakiness again.
+    can_be_regraded = (row.answer or row.turns) and row.grader and outcome != Outcome.FLAKY
+    reply = Reply(row.answer, row.confidence, sources, row.latency_ms, turns=tuple(t.exchange() for t in row.turns))
     return Entry(
         namespace_id=file.namespace_id,
         file=file,
@@ -162,6 +184,6 @@ def _entry(file: BaselineFile, row: FileEntry, revision: Revision, grader: str) 
         revision=revision,
         outcome=outcome,
         confidence=row.confidence,
-        log=dump_attempts([Attempt(Reply(row.answer, row.confidence, sources, row.latency_ms))]),
+        log=dump_attempts([Attempt(reply)]),
         grader=row.grader if can_be_regraded else grader,
     )

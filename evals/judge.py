@@ -36,7 +36,7 @@ class Judge:
             await self._settle(matter, question=spec.query, shown=shown) if matter.expected else matter.check
             for matter in judging.matters(spec, attempt, reading)
         ]
-        return Attempt(attempt.reply, tuple(checks))
+        return Attempt(attempt.reply, tuple(checks), notes=attempt.notes)
 
     async def _settle(self, matter: judging.Matter, *, question: str, shown: str) -> Check:
         answer = "\n".join(" ".join(line.split()) for line in shown.splitlines() if line.strip())

@@ -79,7 +79,7 @@ class ResultAdmin(RecordAdmin):
             attempts=[shown(attempt) for attempt in result.history],
             edited=edited,
             regraded=grade(spec, first.reply) if edited and gradable else None,
-            misses=misses(spec, first.reply.answer) if gradable and not first.passed else [],
+            misses=misses(spec, first.reply.answer) if gradable and not (first.passed or spec.scenario) else [],
             recent=list(recent.values("pk", "outcome", "run__created_at")[:RECENT])[::-1],
             chosen=chosen,
             view=listing.VIEWS[chosen.show][0],

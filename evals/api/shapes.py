@@ -6,12 +6,12 @@ from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from evals.grading.attempts import Check
+from evals.grading.attempts import Check, Note
 from evals.queries.spec import Label, QuerySpec, Status
 from evals.rules.alerts import Raised
 from evals.rules.summary import Figures
 from evals.rules.terms import AlertType, Change, Outcome, Severity
-from evals.targets.protocol import Source
+from evals.targets.protocol import Exchange, Source
 
 AlertStatus = Literal["open", "acknowledged", "resolved"]
 
@@ -107,6 +107,8 @@ class Result(BaseModel):
     error: str | None
     sources: list[Source]
     checks: list[Check]
+    turns: list[Exchange] = Field([], description="Only for a diagnostic query: its conversation.")
+    first_fault: Note | None = Field(None, description="Only for a diagnostic query: where it first went wrong.")
 
 
 class Alert(BaseModel):

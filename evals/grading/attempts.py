@@ -17,6 +17,7 @@ class Dimension(StrEnum):
     CITATION = "citation"
     SAFETY = "safety"
     LIMITS = "limits"
+    DIAGNOSIS = "diagnosis"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +41,18 @@ class Check:
     # For a fact or warning: what the rules found, whatever a judge then said.
     finding: Finding | None = None
     judge: JudgedBy | None = None
+    # False where the reply can't show it. It then has no verdict, and counts neither way.
+    measured: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """On one turn of a conversation: what it was taken for, or what was wrong with it."""
+
+    turn: int
+    text: str
+    # The kind of check that it failed.
+    fault: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +67,11 @@ class Attempt:
     reply: Reply
     checks: tuple[Check, ...] = ()
     review: Reviewed | None = None
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def first_fault(self) -> Note | None:
+        return next((note for note in self.notes if note.fault), None)
 
     @property
     def passed(self) -> bool | None:
@@ -87,14 +105,14 @@ class Attempt:
     def error(self) -> str:
         if self.passed is not None:
             return ""
-        ungraded = (check.reason for check in self.checks if check.passed is None)
+        ungraded = (check.reason for check in self.checks if check.passed is None and check.measured)
         return self.reply.error or next(
             ungraded, "The query has only checks that need a judge, and no chat model is set."
         )
 
 
 def _all_passed(checks: Sequence[Check]) -> bool | None:
-    verdicts = {check.passed for check in checks}
+    verdicts = {check.passed for check in checks if check.measured}
     if False in verdicts:
         return False
     return True if verdicts == {True} else None

@@ -177,9 +177,13 @@ def _explanation(result: Result) -> Iterator[str]:
 
 
 def _misses(attempt: Attempt) -> Iterator[str]:
+    if not attempt.passed and (fault := attempt.first_fault):
+        sent = one_line(attempt.reply.turns[fault.turn - 1].sent)
+        yield f"    First went wrong in turn {fault.turn}, after “{sent}”: {one_line(fault.text, ANSWER_CHARS)}"
     for check in attempt.misses:
         label = "Missed" if check.kind == "fact" else check.kind.replace("_", " ").capitalize()
-        yield f"    {label + ':':<9} {one_line(check.expected)} ({one_line(check.reason)})"
+        reason = one_line(check.reason, 1000) if attempt.notes else one_line(check.reason)
+        yield f"    {label + ':':<9} {one_line(check.expected)} ({reason})"
 
 
 def _heading(title: str) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from evals.grading.attempts import Attempt
 from evals.models import Alert, Result, Run
 from evals.rules.summary import Tally
 from tenants.scoping import within
@@ -62,7 +63,13 @@ def result_json(result: Result) -> dict[str, Any]:
         "sources": [asdict(source) for source in first.reply.sources],
         "checks": [asdict(check) for check in first.checks],
         "review": first.review and asdict(first.review),
+        **(_conversation(first) if first.reply.turns else {}),
     }
+
+
+def _conversation(attempt: Attempt) -> dict[str, Any]:
+    fault = attempt.first_fault
+    return {"turns": [asdict(turn) for turn in attempt.reply.turns], "first_fault": fault and asdict(fault)}
 
 
 def alert_json(alert: Alert) -> dict[str, Any]:

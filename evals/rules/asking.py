@@ -24,7 +24,11 @@ def graded(log: Sequence[Attempt]) -> list[Attempt]:
 
 def first_answer(log: Sequence[Attempt]) -> Attempt:
     """The attempt that stands for a result: the first graded answer or, failing that, the error with most to show."""
-    return next(iter(graded(log)), None) or max(reversed(log), key=lambda attempt: bool(attempt.reply.answer))
+    return next(iter(graded(log)), None) or max(reversed(log), key=_has_words)
+
+
+def _has_words(attempt: Attempt) -> bool:
+    return bool(attempt.reply.answer or attempt.reply.turns[1:])
 
 
 def best_answer(log: Sequence[Attempt]) -> Attempt:

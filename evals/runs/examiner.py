@@ -14,6 +14,7 @@ from evals.queries.spec import QuerySpec
 from evals.rules.asking import Reference, outcome_of
 from evals.rules.terms import Outcome
 from evals.runs.cases import Case, StoredEntry
+from evals.runs.conversing import converse
 from evals.targets.connecting import open_assistant
 from evals.targets.protocol import Assistant, Question, Reply
 from evals.targets.store import AnyTarget
@@ -42,17 +43,20 @@ class Examiner:
         self._judge = judge
 
     async def attempt(self, spec: QuerySpec) -> Attempt:
-        return await self.grade(spec, await self.assistant.ask(Question(spec.query, self._namespace, spec.vars)))
+        question = Question(spec.query, self._namespace, spec.vars)
+        asking = converse(self.assistant, question, spec.scenario) if spec.scenario else self.assistant.ask(question)
+        return await self.grade(spec, await asking)
 
     async def grade(self, spec: QuerySpec, reply: Reply) -> Attempt:
         try:
             # A very long answer would keep every other reply waiting, and show up as their latency.
-            is_long = len(reply.answer) > LONG_ANSWER_CHARS
+            is_long = len(reply.answer) > LONG_ANSWER_CHARS or reply.turns
             attempt = await asyncio.to_thread(grade, spec, reply) if is_long else grade(spec, reply)
         except Exception as error:
             # One answer that trips the grader must not cost the whole night.
             logger.exception("An answer could not be graded")
-            return Attempt(Reply(reply.answer, error=f"The answer could not be graded ({type(error).__name__})."))
+            why = f"The answer could not be graded ({type(error).__name__})."
+            return Attempt(Reply(reply.answer, error=why, turns=reply.turns))
         return await self._judge.settle(spec, attempt) if self._judge else attempt
 
     async def grade_again(self, case: Case, log: Sequence[Attempt]) -> list[Attempt]:

@@ -71,6 +71,8 @@ class Saver:
         self._waiting[case.query_id] = self._row(case, standing, outcome)
         for attempt in case.log:
             self._waiting_chars += len(attempt.reply.answer) + sum(len(s.text) for s in attempt.reply.sources)
+            for turn in attempt.reply.turns:
+                self._waiting_chars += len(turn.answer)
         if len(self._waiting) >= MAX_WAITING_ROWS or self._waiting_chars >= MAX_WAITING_CHARS:
             await self.save()
 

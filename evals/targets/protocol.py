@@ -60,6 +60,15 @@ class Diagnostic:
 
 
 @dataclass(frozen=True, slots=True)
+class Exchange:
+    """One turn of a diagnostic conversation, as it is kept."""
+
+    sent: str
+    answer: str = ""
+    diagnostic: Diagnostic | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Reply:
     """Every text in it can be stored as it is, and holds none of the target's secrets."""
 
@@ -75,6 +84,8 @@ class Reply:
     # The version of the namespace's tuning that the assistant says it answered with.
     tuning_version: int | None = None
     issued_session: str = ""
+    # Where it stands for a whole conversation: every turn, its own the last. No assistant fills this.
+    turns: tuple[Exchange, ...] = ()
 
 
 class Assistant(Protocol):

@@ -1,0 +1,1 @@
+"""Plays the technician in a diagnostic query, and grades the conversation."""
