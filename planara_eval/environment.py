@@ -13,10 +13,18 @@ def words(name: str, default: str = "") -> list[str]:
 
 
 def positive_number(name: str, default: int) -> int:
-    value = os.environ.get(name, "").strip() or str(default)
+    if not (value := os.environ.get(name, "").strip()):
+        return default
     if not value.isdecimal() or int(value) < 1:
         raise ImproperlyConfigured(f"{name} must be a whole number above 0, not {value!r}.")
     return int(value)
+
+
+def choice(name: str, default: str, *others: str) -> str:
+    value = os.environ.get(name, "").strip().lower() or default
+    if value not in (default, *others):
+        raise ImproperlyConfigured(f"{name} must be one of {', '.join([default, *others])}, not {value!r}.")
+    return value
 
 
 def networks(name: str, default: str) -> list[ipaddress.IPv4Network | ipaddress.IPv6Network]:

@@ -10,6 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 from planara_eval import environment
 from planara_eval.database import binaries, server
 from planara_eval.home import find_home, load_keys
+from planara_eval.operations.logs import logging_settings
 
 PLANARA_HOME = find_home()
 PLANARA_EMBEDDED = not os.environ.get("DATABASE_URL")
@@ -90,6 +91,10 @@ PLANARA_JOBS = [
     "knowledge.diagnostics.extracting.extract_due",
     "diagnosis.calibration.job.calibrate_due",
 ]
+PLANARA_RETENTION_DAYS = environment.positive_number("PLANARA_RETENTION_DAYS", 0)
+if PLANARA_RETENTION_DAYS:
+    PLANARA_JOBS.append("planara_eval.operations.retention.prune_due")
+PLANARA_METRICS_TOKEN = os.environ.get("PLANARA_METRICS_TOKEN", "").strip()
 PLANARA_HUNG_AFTER_S = environment.positive_number("PLANARA_HUNG_AFTER_S", 30)
 PLANARA_WEB_WORKERS = environment.positive_number("PLANARA_WEB_WORKERS", 2)
 Q_CLUSTER = {
@@ -117,13 +122,15 @@ ALLOWED_HOSTS += environment.words("PLANARA_ALLOWED_HOSTS")
 CSRF_TRUSTED_ORIGINS = [PLANARA_BASE_URL]
 if PLANARA_PROXIES:
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
-    SECURE_HSTS_SECONDS = 30 * 24 * 3600
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_HSTS_SECONDS, SECURE_HSTS_INCLUDE_SUBDOMAINS = 30 * 24 * 3600, True
+    # Browsers' preload list takes whole domains only, so that is for the domain's owner to ask.
+    SILENCED_SYSTEM_CHECKS = ["security.W021"]
 
 ROOT_URLCONF = "planara_eval.urls"
 WSGI_APPLICATION = "planara_eval.wsgi.application"
 MIDDLEWARE = [
-    "planara_eval.health.answer_health_checks",
+    "planara_eval.operations.probes.answer_probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -219,10 +226,7 @@ TIME_ZONE = "UTC"
 USE_TZ = True
 USE_I18N = False
 
-LOGGING = {
-    "version": 1,
-    "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": "WARNING"},
-}
+LOGGING = logging_settings(
+    form=environment.choice("PLANARA_LOG_FORMAT", "plain", "json"),
+    level=environment.choice("PLANARA_LOG_LEVEL", "warning", "info", "error"),
+)

@@ -1,4 +1,4 @@
-"""Every address of the site. `/healthz` is answered before these, by `planara_eval.health`."""
+"""Every address of the site. `/healthz` and `/metrics` are answered before these, by a middleware."""
 
 from django.contrib import admin
 from django.urls import URLPattern, URLResolver, include, path, re_path

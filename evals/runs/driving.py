@@ -119,6 +119,7 @@ class Driver:
                         on_progress=partial(self._watcher.advanced, claim),
                     ).ask_all()
                 await in_database(partial(finish_run, claim) if is_whole else claim.pause)
+                logger.info("Run %s is %s", claim.run.pk, claim.run.state, extra={"exit_code": claim.run.exit_code})
             except* asyncio.CancelledError:
                 await in_database(on_stop)
             except* LeaseLost:

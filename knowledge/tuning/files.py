@@ -53,6 +53,12 @@ def write(namespace: Namespace, version: int, tuning: Tuning) -> None:
         raise Refused(f"Can't write {path}: {error.strerror}. Check PLANARA_TUNING_DIR.") from error
 
 
+def remove(namespace: Namespace) -> None:
+    if path := path_of(namespace):
+        for file in (path, *path.parent.glob(f"backups/{namespace.slug}.*.yaml")):
+            file.unlink(missing_ok=True)
+
+
 def _replace(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with (draft := path.with_suffix(".new")).open("wb") as file:

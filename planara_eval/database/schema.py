@@ -10,7 +10,7 @@ from tenants.errors import Refused
 MIGRATION_LOCK = 0x706C616E
 
 
-def prepare_schema() -> None:
+def prepare_schema(*, may_upgrade: bool = False) -> None:
     """Migrate an embedded or empty database. An operator's own is upgraded only when they say so."""
     if not _is_behind(MigrationExecutor(connection)):
         return
@@ -21,7 +21,7 @@ def prepare_schema() -> None:
             executor = MigrationExecutor(connection)
             if not _is_behind(executor):
                 return
-            if executor.loader.applied_migrations and not settings.PLANARA_EMBEDDED:
+            if executor.loader.applied_migrations and not (settings.PLANARA_EMBEDDED or may_upgrade):
                 raise Refused("The database is from an earlier version. Back it up, then run `planara-eval migrate`.")
             call_command("migrate", interactive=False, verbosity=0)
         finally:

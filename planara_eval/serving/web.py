@@ -22,7 +22,7 @@ class Web(BaseApplication):
             "threads": 8,
             "preload_app": True,
             "graceful_timeout": int(GRACE_S) - 5,
-            "loglevel": "warning",
+            "logconfig_dict": settings.LOGGING,
             "control_socket_disable": True,
         }
         for name, value in options.items():

@@ -1,0 +1,76 @@
+"""Backs the database up with pg_dump, and puts a backup in its place in one transaction."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+from django.conf import settings
+from django.db import connection
+from django.utils import timezone
+from psycopg.conninfo import make_conninfo
+
+from planara_eval.database.binaries import program
+from tenants.errors import Refused
+from tenants.files import check_writable
+from tenants.models import Namespace
+
+OUR_TABLE = Namespace._meta.db_table
+
+
+def back_up(path: Path) -> None:
+    """The file appears whole or not at all, and only its owner may read it."""
+    check_writable(path)
+    if OUR_TABLE not in connection.introspection.table_names():
+        raise Refused("This database is empty, so there is nothing to back up. Check PLANARA_HOME and DATABASE_URL.")
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        draft = Path(folder, "draft")
+        draft.touch(mode=0o600)
+        _run("pg_dump", "--format=custom", f"--file={draft}", _database(), failure="The backup failed")
+        draft.replace(path)
+
+
+def restore(path: Path) -> Path | None:
+    """Returns where the data that it replaced was saved, if there was any."""
+    unusable = f"{path} is not a whole backup from `planara-eval database backup`, so nothing was changed"
+    if f"TABLE public {OUR_TABLE} " not in _run("pg_restore", "--list", str(path.absolute()), failure=unusable):
+        raise Refused(f"{unusable}.")
+    settings.PLANARA_HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=settings.PLANARA_HOME) as script:
+        options = ("--no-owner", "--no-privileges", "--no-comments", f"--file={script.name}")
+        _run("pg_restore", *options, str(path.absolute()), failure=unusable)
+        # Servers before 17 don't know this setting.
+        head = script.read(4096).replace(b"SET transaction_timeout", b"--  transaction_timeout")
+        os.pwrite(script.fileno(), head, 0)
+        tables, saved = connection.introspection.table_names(), None
+        if OUR_TABLE in tables:
+            saved = settings.PLANARA_HOME / "backups" / f"before-restore-{timezone.now():%Y%m%dT%H%M%S.%f}.dump"
+            back_up(saved)
+        elif tables:
+            raise Refused("This database holds another program's tables. Restore into an empty one.")
+        drops = [f"--command=DROP TABLE {connection.ops.quote_name(table)} CASCADE" for table in tables]
+        all_or_nothing = ("--no-psqlrc", "--quiet", "--single-transaction", "--set=ON_ERROR_STOP=1")
+        failure = "The restore failed, and nothing was changed"
+        _run("psql", *all_or_nothing, *drops, f"--file={script.name}", _database(), failure=failure)
+    return saved
+
+
+def _database() -> str:
+    """Less its password, which others could read on a command line."""
+    known = connection.settings_dict
+    given = {"host": known["HOST"], "port": known["PORT"], "user": known["USER"], "dbname": known["NAME"]}
+    return (
+        f"--dbname={make_conninfo('', **{name: value for name, value in given.items() if value}, **known['OPTIONS'])}"
+    )
+
+
+def _run(name: str, *arguments: str, failure: str) -> str:
+    environment = {**os.environ, "PGOPTIONS": "-c client_min_messages=error"}
+    if password := connection.settings_dict["PASSWORD"]:
+        environment["PGPASSWORD"] = password
+    done = subprocess.run(
+        [program(name), *arguments], env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise Refused(f"{failure}: {done.stderr.strip()}")
+    return done.stdout

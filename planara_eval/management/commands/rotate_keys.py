@@ -1,0 +1,20 @@
+"""`rotate_keys`: encrypts the stored secrets with a new key."""
+
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from planara_eval.operations.keys import rotate_keys
+from tenants.commands import BaseCommand
+from tenants.text import counted
+
+
+class Command(BaseCommand):
+    help = "Encrypt all stored secrets with a new key, or with the first of PLANARA_ENCRYPTION_KEYS."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--drop-old", action="store_true", help="forget the old keys, which older backups need")
+
+    def handle(self, **options: Any) -> None:
+        count = rotate_keys(drop_old=options["drop_old"])
+        self.stdout.write(f"Encrypted {counted(count, 'secret')} again. Restart any server or worker that is running.")

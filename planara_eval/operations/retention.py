@@ -1,0 +1,73 @@
+"""Deletes old runs and messages, but nothing that a baseline, review or fix refers to."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Exists, ForeignObjectRel, Model, OuterRef, Q, QuerySet
+from django.utils import timezone
+
+from evals.models import Alert, Run
+from evals.runs.cases import FLAKINESS_RUNS
+from integrations.models import Delivery
+from tenants import work
+from tenants.models import Namespace
+from tenants.scoping import within
+
+# A row of any other table keeps what it refers to, so a table that is added later is safe by default.
+ONLY_HISTORY = {"evals.Result", "evals.Alert", "evals.AlertEvent", "evals.Night", "diagnosis.Diagnosis"}
+BATCH = 20
+
+
+def prune_due() -> None:
+    """The job, where PLANARA_RETENTION_DAYS is set."""
+    deadline = time.monotonic() + work.SLICE_S
+    for _ in _prune(settings.PLANARA_RETENTION_DAYS):
+        if work.stopping() or time.monotonic() > deadline:
+            return
+
+
+def prune(*, days: int, dry_run: bool = False) -> Counter[str]:
+    """How many rows of each kind went, or would go."""
+    return sum(_prune(days, dry_run), Counter())
+
+
+def _prune(days: int, dry_run: bool = False) -> Iterator[Counter[str]]:
+    before = timezone.now() - timedelta(days=days)
+    for namespace in Namespace.objects.all():
+        with within(namespace):
+            old = [(rows, list(rows.values_list("pk", flat=True))) for rows in _old(before)]
+        for rows, keys in old:
+            for start in range(0, len(keys), BATCH):
+                with within(namespace), transaction.atomic():
+                    # Asked again under the lock: a baseline may have been locked on one of them meanwhile.
+                    namespace.lock()
+                    batch = rows.filter(pk__in=keys[start : start + BATCH]).only("pk")
+                    count = batch.count() if dry_run else batch.delete()[1].get(rows.model._meta.label, 0)
+                yield Counter({str(rows.model._meta.verbose_name_plural): count})
+
+
+def _old(before: datetime) -> list[QuerySet[Any]]:
+    recent = Run.objects.filter(state=Run.State.COMPLETE, staging=False).values("pk")[:FLAKINESS_RUNS]
+    alerting = Alert.objects.filter(resolved_at=None, run__isnull=False).values("run")
+    kinds: list[QuerySet[Any]] = [
+        Run.objects.filter(finished_at__lt=before).exclude(pk__in=recent).exclude(pk__in=alerting),
+        Alert.objects.filter(resolved_at__lt=before),
+        Delivery.objects.filter(finished_at__lt=before),
+    ]
+    return [rows.exclude(_is_held(rows.model)) for rows in kinds]
+
+
+def _is_held(model: type[Model]) -> Q:
+    """Whether something that lasts refers to the row, itself or by way of history."""
+    held = Q(pk__in=[])
+    for relation in model._meta.get_fields(include_hidden=True):
+        if isinstance(relation, ForeignObjectRel) and not relation.many_to_many:
+            other = relation.field.model
+            referring = other._base_manager.filter(**{relation.field.name: OuterRef("pk")})
+            held |= Exists(referring.filter(_is_held(other)) if other._meta.label in ONLY_HISTORY else referring)
+    return held

@@ -1,0 +1,46 @@
+from datetime import timedelta
+
+from django.db import connection
+from django.db.models import F
+
+from evals.grading.overruling import answer_digest
+from evals.models import Alert, Result, Run
+from evals.reviewing import review_answer
+from planara_eval.operations import retention
+from tests.support.assistant import RIGHT, WRONG, command
+
+
+def age(days):
+    earlier = timedelta(days=days)
+    Run.objects.update(created_at=F("created_at") - earlier, finished_at=F("finished_at") - earlier)
+    Alert.objects.update(resolved_at=F("resolved_at") - earlier)
+
+
+def test_old_runs_go_unless_something_that_lasts_refers_to_them(rig, monkeypatch, settings):
+    monkeypatch.setattr(retention, "FLAKINESS_RUNS", 1)
+    rig.add("pump")
+    locked, reviewed = rig.lock(), rig.result("pump")
+    review_answer(result=reviewed, digest=answer_digest(reviewed.first), verdict="pass", reason="ok", reviewer="r")
+    rig.assistant.script("pump", *[WRONG] * 4, RIGHT)
+    regressed, _mended = rig.run(), rig.run()
+    assert regressed.exit_code == 3
+    rig.run(url=rig.url)
+    latest = rig.run()
+    age(days=100)
+    young = rig.run(url=rig.url)
+
+    assert command("prune", "--days", 101).out == "Deleted nothing.\n"
+    assert command("prune", "--days", 90, "--dry-run").out == "Would delete runs: 3, alerts: 1.\n"
+    assert Run.objects.count() == 7
+
+    settings.PLANARA_RETENTION_DAYS = 90
+    retention.prune_due()
+    connection.check_constraints()
+    assert set(Run.objects.all()) == {locked, reviewed.run, latest, young}
+    assert (Result.objects.count(), Alert.objects.count()) == (4, 0)
+    rig.assistant.script("pump", WRONG)
+    assert rig.result("pump").change == "regression"
+
+
+def test_pruning_needs_an_age(db):
+    assert [command("prune", *options).code for options in ([], ["--days", 0], ["--days", -1])] == [2, 2, 2]
