@@ -89,6 +89,7 @@ PLANARA_JOBS = [
     "integrations.channels.deliveries.send_due",
     "knowledge.questions.requests.generate_due",
     "knowledge.diagnostics.extracting.extract_due",
+    "sampling.paths.sample_due",
     "diagnosis.calibration.job.calibrate_due",
 ]
 PLANARA_RETENTION_DAYS = environment.positive_number("PLANARA_RETENTION_DAYS", 0)

@@ -5,10 +5,11 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from evals.queries.spec import MAX_CAUSES
 from evals.targets.config import TargetConfig
 from evals.targets.paths import compile_path
 from evals.targets.protocol import Diagnostic, Reply
-from evals.targets.sources import MAX_NAME, MAX_SOURCES, read_sources
+from evals.targets.sources import MAX_NAME, read_sources
 from tenants.text import one_line
 
 decode = json.JSONDecoder(strict=False).decode
@@ -88,7 +89,7 @@ class Reader:
         if not isinstance(found, dict):
             return None
         listed = found.get("candidates")
-        candidates = tuple(filter(None, map(self._name, listed[:MAX_SOURCES]))) if isinstance(listed, list) else None
+        candidates = tuple(filter(None, map(self._name, listed[:MAX_CAUSES]))) if isinstance(listed, list) else None
         path, check, repair = (self._name(found.get(key)) for key in ("path", "check", "repair"))
         confidence = _confidence(found.get("confidence"))
         diagnostic = Diagnostic(path, check, candidates, repair, confidence)

@@ -1,5 +1,6 @@
 """The tables of sampling."""
 
 from sampling.models.candidates import Candidate, Origin
+from sampling.models.paths import SampledTemplate
 
-__all__ = ["Candidate", "Origin"]
+__all__ = ["Candidate", "Origin", "SampledTemplate"]

@@ -48,7 +48,7 @@ def _path(conversation: Conversation) -> Finding:
     taken = [(number, path) for number, path in named if path]
     wrong = [(number, f"it took the path {_quoted(path)}") for number, path in taken if _name(path) != _name(wanted)]
     otherwise = "it kept to that path" if taken else "the assistant doesn't say which path it takes"
-    return Finding(f"the path {_quoted(wanted)}", wrong[:1], otherwise, measured=bool(taken))
+    return Finding(f"follows {_quoted(wanted)}", wrong[:1], otherwise, measured=bool(taken))
 
 
 def _order(conversation: Conversation) -> Finding:

@@ -12,6 +12,8 @@ from facts.markup import without_reasoning
 
 MAX_READ_CHARS = 10_000
 SAME_CHECK = 0.34
+# What a word that is not in the step costs, against one of the step's that is left out.
+EXTRA_WORDS = 0.7
 SAME_CAUSE = 0.6
 NAMES_CAUSE = 0.45
 # Where two steps fit about as well, the assistant gets the benefit of the doubt.
@@ -82,6 +84,8 @@ class Reader:
 
     def cause_called(self, candidate: str) -> str | None:
         """The scenario's cause that a candidate is, if it is any."""
+        if candidate in self._names:
+            return candidate
         if same := self._causes.same_as(candidate):
             return self._names[same[0]]
         likeness = self._causes.likeness(candidate, extra_words=0.3)
@@ -127,7 +131,9 @@ class Reader:
         same = [index for text in wordings for index in self._steps.same_as(text)]
         if same and (len(wordings) == 1 or set(same) & set(left)):
             return min(same, key=lambda index: (index in done, index))
-        rows = (self._steps.likeness(text, extra_words=0.4) for text in dict.fromkeys(wordings))
+        # “To narrow this down, is the intake blocked?” asks only for what follows the comma.
+        bare = [text.rpartition(", ")[2] for text in wordings if _REQUEST.match(text.rpartition(", ")[2])]
+        rows = (self._steps.likeness(text, extra_words=EXTRA_WORDS) for text in {*wordings, *bare})
         likeness = [max(column) for column in zip(*rows, strict=True)]
         favour = dict.fromkeys(left, FAVOUR_OPEN) | dict.fromkeys(left[:1], FAVOUR_NEXT)
         fitting = [index for index, like in enumerate(likeness) if like >= SAME_CHECK or index in same]

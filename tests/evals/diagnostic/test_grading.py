@@ -74,6 +74,11 @@ def test_any_talk_ends_in_four_checks_and_is_graded_the_same_from_storage(seed):
     ("pilot", "intake", "repair"),
     [
         (PILOT, INTAKE, REPAIR),
+        (
+            "To narrow this down a little, could you tell me whether water comes out of the pilot hole?",
+            "Thanks, that points to the raw water side. Have a look at the intake: is anything obstructing it?",
+            "Most likely the impeller has worn out, and I recommend replacing it.",
+        ),
         ("Do you see any water coming from the pilot hole?", "Could the inlet be clogged?", "The impeller is worn."),
         (
             "First, check whether the pilot water flows.",
