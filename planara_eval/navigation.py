@@ -22,6 +22,8 @@ SECTIONS: dict[str, list[tuple[str, str, str]]] = {
     "Knowledge": [
         ("Documents", "menu_book", "knowledge.Document"),
         ("Diagnostic templates", "account_tree", "knowledge.DiagnosticTemplate"),
+        ("Coverage", "checklist", "sampling.Sample"),
+        ("Stale queries", "update", "sampling.StaleFact"),
         ("Search", "search", "knowledge.SearchIndex"),
         ("Questions", "contact_support", "knowledge.Question"),
         ("Calibration", "balance", "diagnosis.Calibration"),

@@ -86,6 +86,8 @@ PLANARA_JOBS = [
     "evals.heartbeats.ping_due",
     "evals.evidence.trials.send_due",
     "knowledge.documents.uploads.ingest_due",
+    "sampling.documents.job.sample_due",
+    "sampling.stale.finding.flag_due",
     "integrations.channels.deliveries.send_due",
     "knowledge.questions.requests.generate_due",
     "knowledge.diagnostics.extracting.extract_due",
@@ -184,6 +186,8 @@ AXES_LOCKOUT_TEMPLATE = "tenants/locked_out.html"
 
 # Each is `panel(request, result)`, and gives safe HTML (or "") for a result's page, below the answers.
 PLANARA_RESULT_PANELS = ["evals.admin.answer_reviews.panel"]
+# The same with a query, for the top of its page.
+PLANARA_QUERY_PANELS = ["sampling.admin.stale.panel"]
 UNFOLD = {
     "SITE_TITLE": "Planara Eval",
     "SITE_HEADER": "Planara Eval",

@@ -99,7 +99,7 @@ def work_through(job: str, model: type[Row], do: Callable[[Row], None], only: mo
         [row] = rows
         with within(row.namespace):
             try:
-                with _renewing(row):
+                with renewing(row):
                     do(row)
                 # This does nothing if `do` has settled the row itself.
                 row.succeed()
@@ -128,7 +128,7 @@ def _waiting(model: type[Row], only: models.Q | None) -> models.QuerySet[Row]:
 
 
 @contextmanager
-def _renewing(row: Leased) -> Iterator[None]:
+def renewing(row: Leased) -> Iterator[None]:
     ended = threading.Event()
 
     def renew() -> None:

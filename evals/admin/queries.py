@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.contrib import admin, messages
 from django.contrib.admin.options import IncorrectLookupParameters
 from django.db.models import OuterRef, QuerySet, Subquery
@@ -12,6 +13,7 @@ from django.shortcuts import redirect
 from django.urls import path
 from django.utils.html import format_html
 from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
+from django.utils.module_loading import import_string
 
 from evals.admin.forms.queries import ConfirmForm, QueryForm, UploadForm
 from evals.admin.query_filters import OutcomeFilter, TagFilter
@@ -123,6 +125,7 @@ class QueryAdmin(OwnedAdmin):
             opts=self.opts,
             original=query,
             editable=self.has_write_permission(request),
+            panels=[import_string(panel)(request, query) for panel in settings.PLANARA_QUERY_PANELS] if query else [],
             attempt=attempt,
             pieces=marked(attempt.reply.answer, attempt.checks) if attempt else [],
             edits=edits_of(query) if query else [],

@@ -13,6 +13,7 @@ from evals.queries.spec import Status
 from evals.rules.terms import PASSES_TO_PROMOTE
 from evals.triage import listing
 from knowledge.models import DiagnosticTemplate
+from sampling.models import StaleFact
 from tenants.admin.base import Request, has_role
 from tenants.roles import Role
 
@@ -41,6 +42,12 @@ AWAITING = [
         lambda: Alert.objects.filter(resolved_at=None, acknowledged_at=None),
         "admin:evals_alert_changelist",
         "status=open",
+    ),
+    Pile(
+        "stale query to update",
+        "stale queries to update",
+        lambda: Query.objects.filter(pk__in=StaleFact.open().values("query")),
+        "admin:sampling_stalefact_changelist",
     ),
     Pile("failure to sort", "failures to sort", _unsorted_failures, "admin:evals_result_changelist", "show=unsorted"),
     Pile(

@@ -1,3 +1,5 @@
 """The admin's pages. Importing a module registers them."""
 
-from sampling.admin import paths  # noqa: F401
+from sampling.admin import coverage, paths, stale
+
+__all__ = ["coverage", "paths", "stale"]

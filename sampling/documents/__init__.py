@@ -1,0 +1,1 @@
+"""Candidate queries from documents."""

@@ -1,0 +1,42 @@
+"""`sample_queries`: draw pending queries from new documents, and list the queries that have gone stale."""
+
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from evals.queries.spec import as_line
+from sampling.documents.drawing import Tally
+from sampling.documents.job import sample_now
+from sampling.models import StaleFact
+from sampling.stale.finding import flag_stale
+from tenants.commands import NamespaceCommand
+from tenants.models import Namespace
+from tenants.text import counted, one_line
+
+
+class Command(NamespaceCommand):
+    help = "Add 5 to 10 pending queries for what is new in each document, and list the queries that have gone stale."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument("--doc-id", default="", metavar="ID", help="only this document")
+
+    def handle_namespace(self, namespace: Namespace, **options: Any) -> None:
+        flag_stale(namespace)
+        try:
+            for document, outcome in sample_now(namespace=namespace, doc_id=options["doc_id"]):
+                self.stdout.write(one_line(f"{document.doc_id}: {outcome}", 1500))
+                for query in outcome.added if isinstance(outcome, Tally) else ():
+                    facts = "; ".join(map(as_line, query.spec.expected_facts))
+                    self.stdout.write(f"  {one_line(query.text)}  [{one_line(facts, 400)}]")
+        finally:
+            # Also when the last document has left search, which is when the most is stale.
+            self._list_stale()
+
+    def _list_stale(self) -> None:
+        if flags := list(StaleFact.open().select_related("query", "old__document")):
+            self.stdout.write(f"Stale: {counted(len(flags), 'fact')} that the manuals no longer state.")
+        for flag in flags:
+            now = f"now says “{flag.new_fact}”" if flag.new_fact else "has changed" if flag.new_id else "is gone"
+            line = f"{flag.query} expects “{flag.fact}”. {flag.old.document.doc_id}, {flag.old.title}, {now}."
+            self.stdout.write(f"  {one_line(line, 1000)}")

@@ -1,0 +1,1 @@
+"""Queries that a new revision of a manual has left behind."""

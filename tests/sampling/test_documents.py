@@ -1,0 +1,102 @@
+import json
+from io import StringIO
+
+import pytest
+from django.core.management import CommandError, call_command
+
+import facts
+from evals.models import Query
+from evals.queries.editing import create_query, set_status
+from evals.queries.spec import QuerySpec
+from knowledge.documents.chunking import ChunkSettings
+from knowledge.documents.revising import rechunk
+from sampling.documents.job import sample_due
+from sampling.models import Candidate, Sample
+from tests.support.revisions import publish
+
+pytestmark = pytest.mark.usefixtures("embeddings")
+THERMOSTAT = "# Thermostat\n\nRemove the 3 bolts from the cover. Fit a new gasket."
+
+
+def sample(namespace, *options):
+    call_command("sample_queries", "--namespace", namespace.slug, *options, stdout=(out := StringIO()))
+    return out.getvalue()
+
+
+def test_a_worker_finds_a_new_manual_and_draws_ten_queries_once(namespace):
+    publish(namespace)
+    sample_due()
+    candidates = list(Candidate.objects.all())
+    assert len({candidate.title for candidate in candidates}) == len(candidates) == 10
+    assert {candidate.query.type for candidate in candidates} == {"specification", "safety", "procedure"}
+    for candidate in candidates:
+        query = candidate.query
+        assert (query.status, query.origin) == ("pending", "document")
+        for fact in query.spec.expected_facts:
+            assert facts.check_fact(fact, facts.read(candidate.text), query=query.text).met
+    set_status(namespace=namespace, queries=list(Query.objects.all()), status="retired", actor="ann")
+    sample_due()
+    assert "Nothing new" in sample(namespace)
+    assert [query.status for query in Query.objects.all()] == ["retired"] * 10
+
+
+def test_a_revision_is_asked_only_about_what_is_new(namespace):
+    publish(namespace)
+    sample(namespace)
+    revision = publish(namespace, {"| Oil filter | 18 Nm |": "| Oil filter | 18 Nm |\n| Anode bolt | 6 Nm |"})
+    assert sample(namespace).splitlines()[1:] == ["  What is the torque for the anode bolt?  [6 Nm]"]
+    rechunk(document=revision.document, settings=ChunkSettings(size=200), actor="ann")
+    assert "Added 0 pending queries. Its text was all in a revision that has been sampled." in sample(namespace)
+
+
+def test_what_a_query_tests_in_other_words_is_not_asked_again(namespace):
+    spec = QuerySpec(query="How much oil goes in the engine?", expected_facts=["1.7 L"])
+    create_query(namespace=namespace, spec=spec, actor="ann")
+    publish(namespace, text="# Engine oil\n\nThe oil capacity is 1.7 L. Change the oil every 100 hours.")
+    assert sample(namespace).splitlines()[1:] == ["  How often should I change the oil?  [every 100 hours]"]
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("# Welcome\n\nThank you for choosing us.", "no table values, quantities, steps or warnings"),
+        ("# Öl\n\nDas Öl ist mit dem Filter zu wechseln, und die Schraube ist nicht zu fest.", "English only"),
+    ],
+)
+def test_a_document_with_too_little_to_ask_says_why(namespace, text, why):
+    publish(namespace, text=text)
+    assert why in sample(namespace)
+
+
+def test_an_unknown_document_is_refused_with_the_known_ones(namespace):
+    publish(namespace, text=THERMOSTAT)
+    with pytest.raises(CommandError, match="These are: manual"):
+        sample(namespace, "--doc-id", "manuel")
+
+
+def test_a_fact_that_the_model_made_up_is_dropped_and_counted(namespace, provider):
+    publish(namespace, text=THERMOSTAT)
+    provider.reply = {
+        "queries": [
+            {"question": "How do I open the thermostat?", "facts": ["remove 4 bolts", "fit a new gasket"]},
+            {"question": "How many bolts hold the thermostat cover?", "facts": ["4 bolts"]},
+        ]
+    }
+    assert "The check dropped 2 of 3 drafted facts." in sample(namespace)
+    assert [query.spec.expected_facts for query in Query.objects.all()] == [("fit a new gasket",)]
+    instructions, data = provider.requests[0]["messages"]
+    assert "3 bolts" in json.loads(data["content"])["passage"]
+    assert "3 bolts" not in instructions["content"]
+
+
+def test_the_rules_stand_in_for_a_model_that_fails(namespace, provider):
+    publish(namespace)
+    provider.reply = (401, "Wrong key")
+    said = sample(namespace)
+    assert "The model gave no usable reply" in said
+    assert "rules wrote 10" in said
+
+
+def test_a_sample_that_was_given_up_is_tried_again_by_the_command(namespace):
+    Sample.objects.create(namespace=namespace, revision=publish(namespace), state="failed", attempts=3)
+    assert "Added 10" in sample(namespace)
