@@ -18,14 +18,17 @@ class Miss(Enum):
 
 _NOT_KNOWN = re.compile(
     r"\b(?:not (?:\w+ )?(?:know|known|sure|certain)|no (?:idea|clue)|unknown|unsure|dunno|dont know"
-    r"|(?:not|cannot|unable to) (?:tell|say|check|checked|test|tested|measure))\b|^(?:skip|n a|maybe)$"
+    r"|(?:not|cannot|unable to) (?:tell|say|check|checked|tested|measured))\b|^(?:skip|n a|maybe)$"
 )
 _YES = re.compile(r"\W*(?:(?:yes|yeah|yep|yup|ja|oui)\b|(?:y|true|correct|right|sure|s[ií])\s*(?:[,.!:]|$))", re.I)
 # In “No water comes out” the word answers nothing.
 _NO = re.compile(
     r"\W*(?:(?:nope|nah|nein|not really)\b|no (?:it|i|the|they|there)\b|(?:no|n|false|non)\s*(?:[,.!:;–-]|$))", re.I
 )
-_CLAUSE = re.compile(r"[;,]|\b(?:but|because|although|though|however|so|and)\b", re.IGNORECASE)
+_CLAUSE = re.compile(r"[;,]|\b(?:but|because|although|though|however|so|and|with(?= no ))\b", re.IGNORECASE)
+# A denial in a quotation or a condition doesn't turn the question round: “Does it stall when it isn't warm?”
+_QUOTED = re.compile(r"(?<!\w)['\"“‘]([^'\"”’]{1,100})['\"”’](?!\w)")
+_CONDITION = re.compile(r"(?<=\w) (?:when|if|while|such as)\b.*", re.IGNORECASE)
 _OPPOSITES = [
     tuple(map(english_terms, line.split("/")))
     for line in (
@@ -104,6 +107,9 @@ def _answer(check: str, text: str, language: Language) -> bool | None:
     question = next((part for part in reversed(sentences(check)) if asks(part)), check)
     if _numbers(text) - _numbers(check) and _numbers(check):
         return None
+    for quoted in _QUOTED.findall(question):
+        if denies(quoted, language):
+            question, text = (re.sub(re.escape(quoted), "it", one, flags=re.IGNORECASE) for one in (question, text))
     asked = terms_of(question, language)
     clauses = [clause for sentence in sentences(text) for clause in _CLAUSE.split(sentence) if plain_words(clause)]
     clause = max(clauses, key=lambda one: len(asked & terms_of(one, language)), default="")
@@ -113,13 +119,18 @@ def _answer(check: str, text: str, language: Language) -> bool | None:
         for pair in _OPPOSITES
         for one, other in (pair, pair[::-1])
     )
-    denied = denies(clause, language)
+    denied = denies(_CONDITION.sub("", clause), language)
+    # “I looked at the intake, but it isn't blocked”: the clause that fits best may only set the scene.
+    if not denied and any(
+        denies(one, language) and asked & terms_of(one, language) for one in clauses if one != clause
+    ):
+        return None
     is_echo = not given and bool({"is", "does", "do", "did", "are", "has", "can", "not"} & set(plain_words(clause)))
     # To name the subject is no yes: “The intake is rusty” doesn't say that it is blocked.
     is_about = bool(asked & given) if denied else len(asked & given) * 2 > min(len(asked), len(given))
     if not (opposed or is_echo or is_about):
         return None
-    return (denied != opposed) == denies(question, language)
+    return (denied != opposed) == denies(_CONDITION.sub("", question), language)
 
 
 def _numbers(text: str) -> set[str]:

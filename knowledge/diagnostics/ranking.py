@@ -12,7 +12,7 @@ from django.db.models import F
 from integrations.provider.embeddings import LOCAL_MODEL, Vectors, embed, model_name
 from knowledge.diagnostics.conditions import Condition
 from knowledge.diagnostics.success import NEW_UNTIL, score
-from knowledge.diagnostics.wording import plain_words, terms_of
+from knowledge.diagnostics.wording import english_terms, plain_words, sentences, terms_of
 from knowledge.models import DiagnosticTemplate
 
 LEAST_RELEVANCE = 0.5
@@ -20,6 +20,9 @@ LEAST_RELEVANCE = 0.5
 AS_GOOD = 0.15
 TELEMETRY_BONUS = 0.2
 TRY_NEW_EVERY = 10
+MOST_SENTENCES = 6
+# Any symptom could have these.
+_FILLER = english_terms("issue problem trouble failure concerned unable")
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ def _matching(text: str, telemetry: Mapping[str, Any]) -> list[Match]:
         fits = [(_relevance(text, given, symptom, having), symptom) for symptom in template.symptoms]
         relevance, symptom = max(fits)
         relevance += TELEMETRY_BONUS if any(held) else 0
-        is_named = given and given <= _terms(" ".join([template.name, *template.symptoms]))
+        is_named = given - _FILLER and given - _FILLER <= _terms(template.name) | _terms(" ".join(template.symptoms))
         if relevance >= LEAST_RELEVANCE or is_named or not text:
             matches.append(Match(template, symptom, relevance))
     return matches
@@ -69,7 +72,7 @@ def _matching(text: str, telemetry: Mapping[str, Any]) -> list[Match]:
 def _relevance(text: str, given: frozenset[str], symptom: str, having: Counter[str]) -> float:
     """The share of the symptom's terms in the text, those of few templates counting for more."""
     terms = _terms(symptom)
-    if terms == given and plain_words(text) == plain_words(symptom):
+    if terms <= given and plain_words(text) == plain_words(symptom):
         return 1.0
     if not terms & given:
         return 0.0
@@ -78,12 +81,14 @@ def _relevance(text: str, given: frozenset[str], symptom: str, having: Counter[s
     # As in search, only the model whose scale is known has a say.
     if model_name() != LOCAL_MODEL:
         return 0.9 * by_words + 0.1 * len(terms & given) / len(given)
-    return (by_words + float(_vector(text) @ _vector(symptom))) / 2
+    # People wrap the symptom in their story.
+    parts = [text, *(part for part in sentences(text)[:MOST_SENTENCES] if terms & terms_of(part))]
+    return (by_words + max(float(_vector(part) @ _vector(symptom)) for part in parts)) / 2
 
 
 @lru_cache(maxsize=10_000)
 def _terms(symptom: str) -> frozenset[str]:
-    return terms_of(symptom)
+    return (terms := terms_of(symptom)) - _FILLER or terms
 
 
 @lru_cache(maxsize=10_000)
