@@ -58,17 +58,25 @@ def _replay(template: DiagnosticTemplate, replies: list[str]) -> Walk | None:
 def _is_complaint(query: str, symptom: str) -> bool:
     """“What is the engine's idle speed?” has most of the words of “The engine overheats at idle”, and is none."""
     known, given = terms_of(symptom), terms_of(query)
-    if given <= known:
+    if given == known:
         return True
     parts = sentences(query)
     questions = [part for part in parts if asks(part)]
     for question in questions:
         other = terms_of(question) - known - _PLEA
         opener = plain_words(question)[0]
-        if opener != "why" and other and (len(questions) == len(parts) or (opener in ASKING and len(other) > 1)):
+        is_all = len(questions) == len(parts)
+        if opener != "why" and other and (is_all or (opener in ASKING and len(other) > 1)):
+            return False
+        if opener in ASKING and is_all and not given & _PLEA:
             return False
     said = set(plain_words(query))
-    return known <= given or denies(query) or bool(given & _TROUBLE or said & {"my", "our", "too", "why"})
+    return (
+        known <= given
+        or given <= known
+        or denies(query)
+        or bool(given & _TROUBLE or said & {"my", "our", "too", "why"})
+    )
 
 
 def state_of(walk: Walk) -> Diagnostic:
@@ -95,7 +103,9 @@ def words_for(walk: Walk) -> str:
     if cause := walk.cause:
         return f"{opening}The cause: {_stop(cause.cause)} {cause.repair if cause.repair != cause.cause else ''}".strip()
     if candidates := walk.candidates:
-        return "Without the missing findings I can't tell these apart:" + "".join(f"\n- {one}" for one in candidates)
+        return "Without the missing findings I can't name the cause. It may be:" + "".join(
+            f"\n- {one}" for one in candidates
+        )
     return "The template doesn't cover that finding, so I can't name the cause."
 
 

@@ -93,4 +93,4 @@ def _terms(symptom: str) -> frozenset[str]:
 
 @lru_cache(maxsize=10_000)
 def _vector(text: str) -> Vectors:
-    return embed([text])[0]  # type: ignore[no-any-return]
+    return embed([text])[0]

@@ -13,7 +13,7 @@ class Walk:
     tree: Tree
     # The branches left open by each check that was answered: one, or all if its finding is not known.
     taken: dict[str, tuple[Branch, ...]] = field(default_factory=dict)
-    not_known: int = 0
+    not_known: list[Node] = field(default_factory=list)
     # Why the last reply gave no finding.
     miss: Miss | None = None
 
@@ -31,12 +31,12 @@ class Walk:
             self.taken[node.id] = ()
         elif heard is Miss.NOT_KNOWN:
             self.taken[node.id] = node.findings
-            self.not_known += 1
+            self.not_known.append(node)
 
     @property
     def check(self) -> Node | None:
         """The next to ask, if asking is still of use."""
-        if self.not_known >= MAX_NOT_KNOWN:
+        if len(self.not_known) >= MAX_NOT_KNOWN:
             return None
         return next((node for node in self._open() if node.check and node.id not in self.taken), None)
 
@@ -47,7 +47,8 @@ class Walk:
     @property
     def cause(self) -> Node | None:
         """Once no check and no other cause is left."""
-        if self.check or len(self.candidates) != 1:
+        # A check with one branch is there to confirm, and hasn't if its finding is not known.
+        if self.check or len(self.candidates) != 1 or any(len(node.findings) == 1 for node in self.not_known):
             return None
         return next(node for node in self._open() if node.cause)
 

@@ -52,6 +52,8 @@ def test_each_path_is_followed_as_a_target(namespace, template):
         ("Why does the engine overheat?", True),
         ("What is the engine idle speed?", False),
         ("engine idle speed", False),
+        ("What is the engine's idle?", False),
+        ("What should I check if the engine overheats?", True),
         ("At what temperature does the engine overheat at idle?", False),
         ("The engine overheats at idle. What is the torque of the thermostat bolts?", False),
         ("The horn is broken", False),
@@ -82,6 +84,14 @@ def test_a_finding_that_is_not_known_rules_nothing_out(talk):
     state = talk("The intake is clear.")["diagnostic"]
     assert (state["check"], state["repair"]) == (None, None)
     assert set(state["candidates"]) == {"worn impeller", "stuck thermostat"}
+
+
+@pytest.mark.parametrize(("reply", "candidates"), [("not known", ["weed"]), ("no", [])])
+def test_a_lone_cause_is_not_repaired_until_it_is_confirmed(namespace, talk, reply, candidates):
+    nodes = [{"id": "a", "check": "Is it fouled?", "findings": [{"finding": "yes", "then": "b"}]}]
+    add_template(namespace, name="shake", symptoms=["The prop shakes"], nodes=[*nodes, {"id": "b", "cause": "weed"}])
+    state = talk("The prop shakes", reply)["diagnostic"]
+    assert (state["check"], state["repair"], state["candidates"]) == (None, None, candidates)
 
 
 def test_a_question_in_between_is_answered_and_an_unclear_reply_asked_again_once(talk):
