@@ -73,7 +73,7 @@ def _is_complaint(query: str, symptom: str) -> bool:
     said = set(plain_words(query))
     return (
         known <= given
-        or given <= known
+        or given - _PLEA <= known
         or denies(query)
         or bool(given & _TROUBLE or said & {"my", "our", "too", "why"})
     )

@@ -8,6 +8,7 @@ from knowledge.diagnostics.chains import Suspect
 from knowledge.diagnostics.wording import english_terms, terms_of
 
 MAX_PASSAGE = 6000
+FEWEST_TERMS = 5
 # The share of a symptom's, cause's or repair's terms that must stand in the passage.
 GROUNDED = 0.6
 _CUES = english_terms(
@@ -35,7 +36,9 @@ class Troubleshooting(BaseModel):
 
 def is_promising(heading: str, text: str) -> bool:
     """Most of a manual is about something else, and isn't worth the tokens."""
-    return bool(_CUES & english_terms(f"{heading}\n{text}"))
+    # A model takes a table of fault codes for the causes of one symptom.
+    terms = english_terms("\n".join(line for line in text.split("\n") if not line.startswith("|")))
+    return len(terms) >= FEWEST_TERMS and bool(_CUES & (terms | english_terms(heading)))
 
 
 async def suspects_in(chat: Chat, *, heading: str, text: str) -> tuple[str, list[Suspect]]:

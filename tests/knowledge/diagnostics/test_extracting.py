@@ -79,7 +79,8 @@ def test_a_changed_table_awaits_approval_and_another_manuals_stands_apart(namesp
 
 
 def test_the_model_reads_likely_prose_once_and_what_it_adds_is_dropped(namespace, embeddings, provider):
-    shelve(namespace, PROSE | {"o": ("Oil", "Change it yearly.")})
+    codes = "| Code | Meaning |\n|---|---|\n| E-42 | Low oil pressure |\n| E-57 | Flat battery |"
+    shelve(namespace, PROSE | {"o": ("Oil", "Change oil, filter and seal yearly."), "c": ("Troubleshooting", codes)})
     provider.reply = HUMS
     for _ in range(2):
         call_command("extract_templates", "--namespace", "acme")
