@@ -19,11 +19,16 @@ SECTIONS: dict[str, list[tuple[str, str, str]]] = {
         ("Alerts", "notifications", "evals.Alert"),
         ("Reviewed answers", "rate_review", "evals.AnswerReview"),
     ],
+    "Grow": [
+        ("Inbox", "inbox", "sampling.Inbox"),
+        ("Promotion", "trending_up", "sampling.Promotion"),
+        ("Feedback", "thumb_down", "sampling.Feedback"),
+        ("Coverage", "checklist", "sampling.Sample"),
+        ("Stale queries", "update", "sampling.StaleFact"),
+    ],
     "Knowledge": [
         ("Documents", "menu_book", "knowledge.Document"),
         ("Diagnostic templates", "account_tree", "knowledge.DiagnosticTemplate"),
-        ("Coverage", "checklist", "sampling.Sample"),
-        ("Stale queries", "update", "sampling.StaleFact"),
         ("Search", "search", "knowledge.SearchIndex"),
         ("Questions", "contact_support", "knowledge.Question"),
         ("Calibration", "balance", "diagnosis.Calibration"),

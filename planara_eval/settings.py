@@ -93,6 +93,7 @@ PLANARA_JOBS = [
     "knowledge.diagnostics.extracting.extract_due",
     "sampling.paths.sample_due",
     "diagnosis.calibration.job.calibrate_due",
+    "sampling.feedback.job.follow_up",
 ]
 PLANARA_RETENTION_DAYS = environment.positive_number("PLANARA_RETENTION_DAYS", 0)
 if PLANARA_RETENTION_DAYS:

@@ -10,6 +10,7 @@ from knowledge.api.diagnostics import SessionsView, TemplatesView
 from knowledge.api.documents import DocumentsView, UploadView
 from knowledge.api.search import SearchView
 from knowledge.api.tuning import TuningView
+from sampling.api.feedback import FeedbackView
 from tenants.admin import joining
 from tenants.api.errors import no_route
 
@@ -23,6 +24,7 @@ api: list[URLPattern | URLResolver] = [
     path("diagnostic-templates", TemplatesView.as_view(), name="diagnostic-templates"),
     path("diagnostic-sessions", SessionsView.as_view(), name="diagnostic-sessions"),
     path("tuning", TuningView.as_view(), name="tuning"),
+    path("feedback", FeedbackView.as_view(), name="feedback"),
     path("schema", SpectacularJSONAPIView.as_view(), name="schema"),
     path("docs", SpectacularSwaggerView.as_view(url_name="api:schema"), name="docs"),
     path("", include("evals.api.urls")),

@@ -19,7 +19,6 @@ def propose(
     spec: QuerySpec,
     origin: Origin,
     source: Chunk | None = None,
-    reports: int = 0,
     actor: str = ACTOR,
 ) -> tuple[Query, bool]:
     """The query that asks this, and whether it is new. A new one is pending, and has a `candidate`.
@@ -31,7 +30,7 @@ def propose(
         return known, False
     pending = spec.changed(status=Status.PENDING)
     query = create_query(namespace=namespace, spec=pending, actor=actor, origin=origin.value)
-    candidate = Candidate(namespace=namespace, query=query, origin=origin, match_key=spec.match_key, reports=reports)
+    candidate = Candidate(namespace=namespace, query=query, origin=origin, match_key=spec.match_key)
     if source:
         candidate.cite(source)
     candidate.save()

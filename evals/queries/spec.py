@@ -47,8 +47,8 @@ def _tidy(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
-def _filled(text: str) -> str:
-    if not text:
+def filled(text: str) -> str:
+    if not text.strip():
         raise ValueError("is blank")
     return text
 
@@ -73,7 +73,7 @@ def _alone_if_single(alternatives: str | tuple[str, ...]) -> str | tuple[str, ..
 
 Text = Annotated[str, Field(max_length=MAX_QUERY_CHARS), AfterValidator(_tidy)]
 Label = Annotated[str, Field(max_length=200), AfterValidator(_tidy)]
-Phrase = Annotated[str, Field(max_length=MAX_FACT_CHARS), AfterValidator(_tidy), AfterValidator(_filled)]
+Phrase = Annotated[str, Field(max_length=MAX_FACT_CHARS), AfterValidator(_tidy), AfterValidator(filled)]
 # One wording, or alternatives of which one is enough.
 Fact = Annotated[
     Phrase | Annotated[tuple[Phrase, ...], Field(min_length=1, max_length=MAX_ITEMS)], AfterValidator(_alone_if_single)
@@ -138,12 +138,12 @@ class QuerySpec(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     id: Label = ""
-    query: Annotated[Text, AfterValidator(_filled)]
+    query: Annotated[Text, AfterValidator(filled)]
     vars: Data = {}
     status: Status | None = None
     type: Annotated[Label, AfterValidator(lambda text: text.lower() or "general")] = "general"
     tags: Annotated[
-        tuple[Annotated[Label, AfterValidator(_filled)], ...], Field(max_length=MAX_ITEMS), BeforeValidator(_listed)
+        tuple[Annotated[Label, AfterValidator(filled)], ...], Field(max_length=MAX_ITEMS), BeforeValidator(_listed)
     ] = ()
 
     expected_facts: Facts = ()

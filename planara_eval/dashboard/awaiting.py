@@ -10,10 +10,10 @@ from django.urls import reverse
 from evals.evidence.reviews import queue
 from evals.models import Alert, Query, Result, Run
 from evals.queries.spec import Status
-from evals.rules.terms import PASSES_TO_PROMOTE
 from evals.triage import listing
 from knowledge.models import DiagnosticTemplate
 from sampling.models import StaleFact
+from sampling.review.promotion import ready
 from tenants.admin.base import Request, has_role
 from tenants.roles import Role
 
@@ -51,18 +51,13 @@ AWAITING = [
     ),
     Pile("failure to sort", "failures to sort", _unsorted_failures, "admin:evals_result_changelist", "show=unsorted"),
     Pile(
-        "trial query ready to promote",
-        "trial queries ready to promote",
-        lambda: Query.objects.filter(status=Status.TRIAL, streak__gte=PASSES_TO_PROMOTE),
-        "admin:evals_query_changelist",
-        "outcome=promotable",
+        "trial query ready to promote", "trial queries ready to promote", ready, "admin:sampling_promotion_changelist"
     ),
     Pile(
         "pending query to review",
         "pending queries to review",
         lambda: Query.objects.filter(status=Status.PENDING),
-        "admin:evals_query_changelist",
-        "status__exact=pending",
+        "admin:sampling_inbox_changelist",
     ),
     Pile(
         "diagnostic template whose success fell",

@@ -1,5 +1,3 @@
 """The admin's pages. Importing a module registers them."""
 
-from sampling.admin import coverage, paths, stale
-
-__all__ = ["coverage", "paths", "stale"]
+from sampling.admin import coverage, feedback, inbox, paths, promotion, stale  # noqa: F401

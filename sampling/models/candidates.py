@@ -20,7 +20,6 @@ class Candidate(Owned):
     origin = models.CharField(max_length=20, choices=Origin)
     # Of the question as it was generated, so that rewording the query doesn't bring the first wording back.
     match_key = models.CharField(max_length=32, editable=False)
-    reports = models.PositiveIntegerField("times reported", default=0)
 
     # The source passage as it was, if there is one.
     document = models.ForeignKey(Document, null=True, blank=True, on_delete=models.SET_NULL, related_name="+")
@@ -30,7 +29,7 @@ class Candidate(Owned):
     text = models.TextField(blank=True)
 
     class Meta:
-        ordering = ["-reports", "id"]
+        ordering = ["id"]
         constraints = [models.UniqueConstraint(fields=["namespace", "match_key"], name="candidate_once")]
 
     def __str__(self) -> str:

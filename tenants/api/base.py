@@ -54,11 +54,11 @@ class ApiView(APIView):
 
     def body(self, shape: type[Shape]) -> Shape:
         """The body as this model, or a 400 that names the fields at fault."""
-        return _validated(shape, self.request.data)
+        return validated(shape, self.request.data)
 
     def parameters(self, shape: type[Shape]) -> Shape:
         """The same for the query string. An empty parameter counts as absent."""
-        return _validated(shape, self.request.query_params)
+        return validated(shape, self.request.query_params)
 
     def paged(self, rows: Any, show: Callable[[Any], Any]) -> dict[str, Any]:
         """`count`, `next`, `previous` and `results`, for a query set or a list."""
@@ -81,7 +81,7 @@ class ApiView(APIView):
         return errors.respond
 
 
-def _validated(shape: type[Shape], data: Any) -> Shape:
+def validated(shape: type[Shape], data: Any) -> Shape:
     if isinstance(data, QueryDict):
         data = {name: value for name, value in data.items() if value != ""}
     if not isinstance(data, dict):

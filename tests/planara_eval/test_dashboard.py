@@ -52,7 +52,8 @@ def test_it_says_what_broke_and_what_awaits_a_person(rig, dashboard, client_as):
     listed = {}
     for count, text, link in page.context["awaiting"]:
         opened = client_as(Role.VIEWER).get(link, follow=True).context
-        listed[text] = (count, opened["cl"].result_count if "cl" in opened else len(opened["rows"]))
+        rows = next((opened[name] for name in ("rows", "cards", "records") if name in opened), None)
+        listed[text] = (count, opened["cl"].result_count if "cl" in opened else len(rows))
     piles = "alert to acknowledge", "failure to sort", "trial query ready to promote", "pending query to review"
     assert listed == dict.fromkeys(piles, (1, 1))
 

@@ -10,8 +10,8 @@ SPEC = QuerySpec(query="What is the oil capacity?", expected_facts=["1.7 L"], st
 
 
 def test_a_generated_query_starts_pending(namespace):
-    query, is_new = propose(namespace=namespace, spec=SPEC, origin=Origin.FEEDBACK, reports=1)
-    assert (is_new, query.status, query.origin, query.candidate.reports) == (True, "pending", "feedback", 1)
+    query, is_new = propose(namespace=namespace, spec=SPEC, origin=Origin.FEEDBACK)
+    assert (is_new, query.status, query.origin) == (True, "pending", "feedback")
 
 
 def test_a_question_that_a_person_wrote_is_not_added_again(namespace):

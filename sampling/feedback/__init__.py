@@ -1,0 +1,1 @@
+"""Turns technicians’ thumbs-down into pending queries."""

@@ -1,0 +1,1 @@
+"""What people decide about queries: the inbox of pending ones, and promotion."""

@@ -1,0 +1,101 @@
+"""The pending queries, most-reported first, each with what a person needs to decide on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from django.db.models import Count, F, Window
+from django.db.models.functions import Left, RowNumber
+
+from evals.grading.attempts import Check, Dimension
+from evals.models import Query
+from evals.queries.spec import Status, as_line
+from evals.triage.marking import Piece, marked
+from facts import check_fact, check_forbidden, read
+from sampling.feedback.grouping import grouped, reports
+from sampling.models import Candidate, Complaint, Feedback
+
+LATEST_REPORTS = 3
+SHOWN_CHARS = 5000
+
+
+@dataclass
+class Card:
+    query: Query
+    candidate: Candidate | None = None
+    complaint: Complaint | None = None
+    reports: int = 0
+    latest: list[Feedback] = field(default_factory=list)
+    paraphrases: list[Complaint] = field(default_factory=list)
+
+    @property
+    def source(self) -> str:
+        return self.candidate.text if self.candidate else ""
+
+    @property
+    def suggestions(self) -> list[str]:
+        taken = set(map(as_line, self.query.spec.expected_facts))
+        return [fact for fact in (self.complaint.suggestions if self.complaint else ()) if fact not in taken]
+
+    @property
+    def passage(self) -> list[Piece]:
+        """The source, with the words that state an expected or suggested fact marked."""
+        return marked(self.source, [check for check in self._checks(self.source, *self.suggestions) if check.passed])
+
+    @property
+    def not_in_source(self) -> list[str]:
+        return [check.expected for check in self._checks(self.source) if not check.passed] if self.source else []
+
+    @property
+    def rejected_answer_passes(self) -> bool:
+        """If so, these facts wouldn't catch what the technician saw."""
+        answer = next((report.shown for report in self.latest if report.shown), "")  # type: ignore[attr-defined]
+        spec, checks = self.query.spec, self._checks(answer)
+        if not answer or not (checks or spec.forbidden_facts):
+            return False
+        is_forbidden = any(check_forbidden(fact, read(answer)).met for fact in spec.forbidden_facts)
+        return all(check.passed for check in checks) and not is_forbidden
+
+    def _checks(self, text: str, *more: str) -> list[Check]:
+        reading = read(text)
+        facts = (*self.query.spec.expected_facts, *more)
+        verdicts = [(fact, check_fact(fact, reading, query=self.query.text)) for fact in facts]
+        return [
+            Check("fact", Dimension.FACTS, as_line(fact), verdict.met, verdict.reason, verdict.span)
+            for fact, verdict in verdicts
+        ]
+
+
+def waiting(origin: str = "") -> list[UUID]:
+    """Among equals, the oldest first, which keeps a document's candidates together."""
+    pending = Query.objects.filter(status=Status.PENDING)
+    counts = _counts(pending.values("pk"))
+    ids = (pending.filter(origin=origin) if origin else pending).values_list("pk", flat=True)
+    return sorted(ids, key=lambda pk: -counts.get(pk, 0))
+
+
+def origins() -> list[tuple[str, int]]:
+    return list(
+        Query.objects.filter(status=Status.PENDING).values_list("origin").annotate(Count("pk")).order_by("origin")
+    )
+
+
+def cards(ids: Sequence[UUID]) -> list[Card]:
+    counts = _counts(ids)
+    made = {pk: Card(query, reports=counts.get(pk, 0)) for pk, query in Query.objects.in_bulk(ids).items()}
+    for candidate in Candidate.objects.filter(query__in=ids).select_related("document"):
+        made[candidate.query_id].candidate = candidate
+    for complaint in Complaint.objects.filter(query__in=ids).defer("vector"):
+        made[complaint.query_id].complaint = complaint
+    for paraphrase in grouped().filter(grouped_with__in=ids).order_by("pk"):
+        made[paraphrase.grouped_with_id].paraphrases.append(paraphrase)  # type: ignore[index]
+    told = reports().filter(counts_for__in=ids).exclude(rejected_answer="", comment="")
+    ranked = told.annotate(rank=Window(RowNumber(), partition_by=F("counts_for"), order_by="-id"))
+    shortened = ranked.annotate(shown=Left("rejected_answer", SHOWN_CHARS)).defer("rejected_answer")
+    for report in shortened.filter(rank__lte=LATEST_REPORTS):
+        made[report.counts_for].latest.append(report)
+    return [made[pk] for pk in ids]
+
+
+def _counts(ids: object) -> dict[UUID, int]:
+    return dict(reports().filter(counts_for__in=ids).values_list("counts_for").annotate(Count("pk")).order_by())

@@ -1,0 +1,125 @@
+import pytest
+from django.db.models.functions import Now
+
+from evals.models import Query
+from evals.queries.editing import edit_query, set_status
+from sampling.feedback.grouping import ungroup
+from sampling.feedback.job import follow_up
+from sampling.feedback.paraphrases import differ
+from sampling.feedback.suggesting import facts_in
+from sampling.models import Complaint
+from sampling.review import inbox
+from tenants.errors import Refused
+from tenants.scoping import within
+from tests.support.feedback import thumbs_down
+from tests.support.manuals import shelve
+
+ASKED, REWORDED = "How do I remove the thermostat?", "How to remove a thermostat"
+STEPS = "1. Remove the 3 bolts from the thermostat cover.\n2. Fit a new gasket."
+MANUAL = {"t": ("Removing the thermostat", STEPS), "o": ("Oil", "The oil capacity is 1.7 L.")}
+
+
+def listed():
+    return [(card.query.text, card.reports) for card in inbox.cards(inbox.waiting())]
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "What does {} mean?|E-42|E-43",
+        "What does {} mean?|E-42|F-42",
+        "Is {} enough?|12 V|12 A",
+        "Does it have {} bolts?|three|four",
+        "Oil capacity{}|| of the F150",
+        "The {} motor stalls|left|right",
+        "How do I {} the pump?|fit|remove",
+        "How do I {} the pump?|take off|install",
+        "Turn the heater {}|on|off",
+        "How do I {} the door?|lock|unlock",
+        "The engine {} when cold|starts|won't start",
+        "Replace the {} filter|oil|fuel",
+        "Replace the fuel pump{}|| relay",
+        "Pinout of connector {}|A|B",
+        "{} is the filter changed?|Why|When",
+    ],
+)
+def test_near_misses_differ(pair):
+    sentence, *words = pair.split("|")
+    first, second = map(sentence.format, words)
+    assert differ(first, second) and differ(second, first)
+
+
+@pytest.mark.parametrize("pair", [(ASKED, REWORDED), ("What is E-42?", "e42 meaning"), ("Is 12V low?", "12 V is low?")])
+def test_paraphrases_do_not(pair):
+    assert not differ(*pair)
+
+
+def test_a_paraphrase_counts_for_the_first_wording_until_it_is_ungrouped(namespace, embeddings):
+    thumbs_down(namespace, ASKED)
+    other = thumbs_down(namespace, REWORDED)
+    follow_up()
+    thumbs_down(namespace, REWORDED)
+    assert listed() == [(ASKED, 3)]
+    other = ungroup(query=Query.objects.get(pk=other.pk), actor="ann")
+    shelve(namespace, MANUAL)
+    follow_up()
+    assert listed() == [(REWORDED, 2), (ASKED, 1)]
+    with pytest.raises(Refused, match="not grouped"):
+        ungroup(query=other, actor="ann")
+
+
+def test_a_grouped_query_that_is_brought_back_takes_its_reports_along(namespace, embeddings):
+    thumbs_down(namespace, ASKED)
+    thumbs_down(namespace, REWORDED)
+    follow_up()
+    set_status(namespace=namespace, queries=[Query.objects.get(status="retired")], status="pending", actor="ann")
+    assert listed() == [(ASKED, 1), (REWORDED, 1)]
+
+
+def test_equal_vectors_do_not_group_other_codes(namespace, embeddings):
+    embeddings.dimensions = 1
+    for code in ("E-42", "E-43"):
+        thumbs_down(namespace, f"What does {code} mean?")
+    follow_up()
+    assert len(listed()) == 2
+
+
+def test_nothing_is_grouped_across_namespaces_or_after_a_persons_edit(namespace, outsider, embeddings):
+    with within(outsider):
+        thumbs_down(outsider, ASKED)
+    thumbs_down(namespace, ASKED)
+    other = thumbs_down(namespace, REWORDED)
+    edit_query(query=other, spec=other.spec.changed(expected_facts=["3 bolts"]), actor="ann")
+    follow_up()
+    assert len(listed()) == 2
+
+
+def test_facts_are_suggested_once_the_manual_arrives_and_are_not_yet_expected(namespace, embeddings):
+    thumbs_down(namespace, ASKED, answer="Remove 4 bolts.")
+    thumbs_down(namespace, "Who won the cup?")
+    follow_up()
+    shelve(namespace, MANUAL)
+    follow_up()
+    answered, silent = inbox.cards(inbox.waiting())
+    assert answered.suggestions == ["Remove the 3 bolts from the thermostat cover", "Fit a new gasket"]
+    assert (answered.candidate.chunk_id, answered.query.spec.expected_facts) == ("t", ())
+    assert (silent.suggestions, silent.source) == ([], "")
+    embeddings.texts.clear()
+    follow_up()
+    assert embeddings.texts == []
+
+
+def test_a_fact_that_the_source_does_not_state_is_not_suggested():
+    table = "| Fastener | Torque |\n|---|---|\n| Drain plug | 27 Nm |\n| Oil filter | 18 Nm |"
+    assert facts_in(table.replace("18", "19"), source=table, question="Torques?") == ["Drain plug 27 Nm"]
+
+
+def test_a_model_that_is_down_is_tried_again(namespace, embeddings):
+    embeddings.error = 400
+    thumbs_down(namespace, ASKED)
+    follow_up()
+    assert "no vectors" in Complaint.objects.get(state="waiting").error
+    embeddings.error = None
+    Complaint.objects.update(due_at=Now())
+    follow_up()
+    assert Complaint.objects.get().state == "done"

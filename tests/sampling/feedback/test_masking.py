@@ -1,0 +1,69 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sampling.feedback.masking import mask
+
+
+def filled(*shapes):
+    """Each # becomes a digit, and each N one from 2 to 9."""
+    digits = {"#": "0123456789", "N": "23456789"}
+    return st.sampled_from(shapes).flatmap(
+        lambda shape: st.tuples(*(st.sampled_from(digits.get(sign, sign)) for sign in shape)).map("".join)
+    )
+
+
+PHONES = filled(
+    *("+1 N## ### ####", "+1-N##-###-####", "+1 (N##) ###-####", "+44 (0)20 #### ####", "+49N#########"),
+    *("(N##) ###-####", "N##-###-####", "N##.###.####", "N## ### ####", "1-800-###-####", "+33 N ## ## ## ##"),
+    *("020 #### ####", "07### ######", "0171/#######", "(02) #### ####"),
+)
+EMAILS = filled("ann#@acme.example", "B.O-Neil+##@mail.acme.co.uk", "andré_##@1##.com", "N#########@sms.example")
+DATES = st.builds(
+    lambda day, shape: day.strftime(shape),
+    st.dates().map(lambda day: day.replace(year=2000 + 4 * (day.year % 8))),
+    st.sampled_from(["%Y-%m-%d", "%d.%m.%Y", "%m/%d/%Y", "%d %m %Y", "%m/%d/%Y 10:30", "%Y-%m-%d 08:15:00"]),
+)
+TECHNICAL = DATES | filled(
+    *("E-##", "P0###", "0x########", "SPn ###### FMI #", "6E5-#####-##-##", "#####-#####", "##-#######", "###-####"),
+    *("##########", "0 ### ### ###", "AB-N##-###-####", "part N##-###-####", "serial no. 0### ### ###"),
+    *("N#.# Nm", "+N#.# V", "+N.## +N.## mm", "N##-N### rpm", "N## ### #### hours", "1 ### ### cycles", "N#Nm@N###rpm"),
+    *("192.168.N#.N##", "vN.##.####", "+N#.###-N#.### V"),
+)
+SETTINGS = st.sampled_from(["{}", "Is {} right?", "Pump stops, {}. Why?", "({})", "see:\n{}\nthanks"])
+
+
+@given(PHONES, SETTINGS)
+def test_phone_numbers_are_masked(phone, setting):
+    assert not any(map(str.isdigit, masked := mask(setting.format(phone)))) and "[phone]" in masked
+
+
+@given(EMAILS, SETTINGS)
+def test_addresses_are_masked(email, setting):
+    assert mask(setting.format(email)) == setting.format("[email]")
+
+
+@given(TECHNICAL, SETTINGS)
+def test_codes_amounts_and_dates_stay(technical, setting):
+    assert mask(setting.format(technical)) == setting.format(technical)
+
+
+@given(TECHNICAL, PHONES, EMAILS)
+def test_each_is_told_from_its_neighbours(technical, phone, email):
+    assert mask(f"{technical}, {phone} or {email}.") == f"{technical}, [phone] or [email]."
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("Call me at 4155550132 about 4155550133", "Call me at [phone] about 4155550133"),
+        ("Tel.: 555-0132", "Tel.: [phone]"),
+        ("E-42 415-555-0132", "E-42 [phone]"),
+        ("415 555 0132 in the morning", "[phone] in the morning"),
+        ("Ask 'sean.o'neil@acme.ie'", "Ask '[email]'"),
+        ("Call on 2024-03-15", "Call on 2024-03-15"),
+        ("Which O-ring 93210-37160 fits?", "Which O-ring 93210-37160 fits?"),
+    ],
+)
+def test_the_words_around_a_number_count(text, masked):
+    assert mask(text) == masked
