@@ -45,7 +45,7 @@ class FileTurn(BaseModel):
     diagnostic: FileState | None = None
 
     def exchange(self) -> Exchange:
-        return Exchange(self.sent, self.answer, self.diagnostic and Diagnostic(**dict(self.diagnostic)))
+        return Exchange(self.sent, self.answer, Diagnostic(**dict(self.diagnostic)) if self.diagnostic else None)
 
 
 class FileEntry(BaseModel):

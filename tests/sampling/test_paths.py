@@ -80,3 +80,9 @@ def test_a_reviewer_samples_from_the_templates_page(namespace, client_as):
     listed = client.post(f"{page}sample/", follow=True).text
     assert "overheating: 3 paths; added 3 pending queries." in listed
     assert "worn impeller" in listed
+
+
+def test_the_command_samples_templates_where_there_is_no_document(namespace):
+    add_template(namespace)
+    ran = command("sample_queries", "--namespace", namespace.slug)
+    assert (ran.code, ran.out) == (0, "overheating: 3 paths; added 3 pending queries.\n")

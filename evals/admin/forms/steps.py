@@ -15,7 +15,7 @@ class StepsWidget(forms.Widget):
     use_fieldset = True
 
     def value_from_datadict(self, data: Any, files: Any, name: str) -> list[dict[str, Any]]:
-        columns = (data.getlist(f"{name}.{box}") if f"{name}.{box}" in data else [] for box in BOXES)
+        columns = (data.getlist(f"{name}.{box}") for box in BOXES)
         return [
             {"check": _lines(check), "finding": finding.strip(), "rules_out": _lines(causes)}
             for check, finding, causes in zip(*columns, strict=False)

@@ -1,13 +1,15 @@
-"""`sample_queries`: draw pending queries from new documents, and list the queries that have gone stale."""
+"""`sample_queries`: draw pending queries from documents and templates, and list the queries that have gone stale."""
 
 from typing import Any
 
 from django.core.management.base import CommandParser
 
 from evals.queries.spec import as_line
+from knowledge.models import Document
 from sampling.documents.drawing import Tally
 from sampling.documents.job import sample_now
 from sampling.models import StaleFact
+from sampling.paths import sample_templates
 from sampling.stale.finding import flag_stale
 from tenants.commands import NamespaceCommand
 from tenants.models import Namespace
@@ -15,7 +17,7 @@ from tenants.text import counted, one_line
 
 
 class Command(NamespaceCommand):
-    help = "Add 5 to 10 pending queries for what is new in each document, and list the queries that have gone stale."
+    help = "Add pending queries from what is new in documents and diagnostic templates, and list stale queries."
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
@@ -23,7 +25,13 @@ class Command(NamespaceCommand):
 
     def handle_namespace(self, namespace: Namespace, **options: Any) -> None:
         flag_stale(namespace)
+        templates = [] if options["doc_id"] else list(sample_templates())
+        for sampled in templates:
+            self.stdout.write(one_line(str(sampled), 3000))
         try:
+            # Templates alone are enough; with neither them nor documents, `sample_now` says what to do.
+            if templates and not Document.objects.exclude(current=None).exists():
+                return
             for document, outcome in sample_now(namespace=namespace, doc_id=options["doc_id"]):
                 self.stdout.write(one_line(f"{document.doc_id}: {outcome}", 1500))
                 for query in outcome.added if isinstance(outcome, Tally) else ():
