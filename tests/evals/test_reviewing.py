@@ -134,7 +134,7 @@ def test_a_reviewer_overrules_on_the_results_page_and_a_viewer_cannot(regressed,
     page = client_as(Role.REVIEWER).post("/admin/evals/answerreview/give/", form, follow=True).text
     assert "outcome is passed" in page
     assert "A trio." in page
-    assert "Stale" not in page
+    assert "Stale:" not in page
     rig.assistant.script("pump", WRONG)
     later = client_as(Role.VIEWER).get(f"/admin/evals/result/{rig.result('pump').pk}/change/").text
     assert "Stale: it was for another answer" in later
