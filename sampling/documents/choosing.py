@@ -21,7 +21,9 @@ class Sourced:
         return tuple(self.chunk.title.split(" > ")[:-1])
 
     def repeats(self, other: "Sourced") -> bool:
-        """Whether both ask for the same words of one passage."""
+        """Whether both ask for the same words of one passage. Rows of a table may share a value."""
+        if self.draft.rule == other.draft.rule in ("table", "pair", "symptom"):
+            return False
         pairs = [(terms(ours), terms(theirs)) for ours in self.draft.facts for theirs in other.draft.facts]
         return self.chunk == other.chunk and any(ours <= theirs or theirs <= ours for ours, theirs in pairs)
 
@@ -36,7 +38,7 @@ def choose(drafts: Sequence[Sourced], most: int) -> list[Sourced]:
     def rank(one: Sourced) -> tuple[int, ...]:
         section, *others = (used[mark] for mark in marks(one))
         is_first = one.draft.kind in FIRST
-        return section, not is_first, sum(others), FIRST.index(one.draft.kind) if is_first else 0
+        return section, not is_first, sum(others), -len(one.draft.facts), FIRST.index(one.draft.kind) if is_first else 0
 
     left, chosen = list(drafts), list[Sourced]()
     while left and len(chosen) < most:

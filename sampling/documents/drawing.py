@@ -1,6 +1,6 @@
 """Draws pending queries from what is new in a revision, or from one of its sections."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -116,14 +116,14 @@ class _Sieve:
 
     def sift(self, drafts: Iterable[tuple[Chunk, Draft]]) -> list[Sourced]:
         kept: dict[str, Sourced] = {}
-        answers: defaultdict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
+        answers: defaultdict[str, set[tuple[str, ...]]] = defaultdict(set)
         for chunk, draft in drafts:
             stated = with_stated_facts(draft, heading=chunk.title, text=chunk.text)
             self.tally.facts_checked += len(set(draft.facts))
             self.tally.facts_dropped += len(set(draft.facts)) - len(stated.facts)
             if not (fit := fit_to_ask(stated)) or all(self.earlier.locate(fit.question, fact) for fact in fit.facts):
                 continue
-            answers[normalise(fit.question)][fit.facts] += 1
+            answers[normalise(fit.question)].add(fit.facts)
             if fit.spec.match_key in self.asked or self._is_tested(chunk, fit):
                 self.tally.asked_already += 1
             else:
@@ -144,8 +144,8 @@ def _why_so_few(chunks: list[Chunk], tally: Tally) -> str:
     if not chunks:
         return "Its text was all in a revision that has been sampled."
     if tally.asked_already:
-        return f"Queries that are there already ask {tally.asked_already} more of the things that were found."
-    size = f"{counted(len({chunk.title for chunk in chunks}), 'new section')}"
+        return f"Left out {counted(tally.asked_already, 'question')} that other queries test already."
+    size = counted(len({chunk.title for chunk in chunks}), "section")
     if has_chat_model():
         return f"No more could be asked of its {size} with a fact that the text states."
     if guess_language(" ".join(chunk.text[:500] for chunk in chunks[:20])) is not ENGLISH:

@@ -53,9 +53,14 @@ def with_stated_facts(draft: Draft, *, heading: str, text: str) -> Draft:
 
 def fit_to_ask(draft: Draft) -> Draft | None:
     """Less the facts that its question gives away. None if it has no other, or doesn't stand alone."""
-    asked = terms(draft.question)
-    if not asked or len(draft.question) > MAX_QUESTION or _LEANS.search(draft.question):
+    if not terms(draft.question) or len(draft.question) > MAX_QUESTION or _LEANS.search(draft.question):
         return None
     # "Can I run it dry?" has every word of "never run it dry", and still doesn't tell the answer.
-    telling = tuple(fact for fact in draft.facts if _FORBIDS.match(fact) or not terms(fact) <= asked)
+    telling = tuple(fact for fact in draft.facts if _FORBIDS.match(fact) or not _is_given(fact, draft.question))
     return replace(draft, facts=telling) if telling else None
+
+
+def _is_given(fact: str, question: str) -> bool:
+    # A name may hold the value: the flash size of the PX-16MB.
+    in_a_name = re.search(rf"(?<![\w.]){re.escape(fact.replace(' ', ''))}\b", question, re.I)
+    return terms(fact) <= terms(question) or bool(in_a_name)

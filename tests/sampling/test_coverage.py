@@ -43,7 +43,7 @@ def test_sample_here_draws_from_that_section_alone(namespace, client_as):
         sample_due()
         assert covered() == {"Fault codes": "pending"}
         assert Query.objects.count() == 3
-    assert "there already" in client.get(reverse(PAGE), {"show": "pending"}).text
+    assert "Left out 3 questions" in client.get(reverse(PAGE), {"show": "pending"}).text
 
 
 def test_a_section_that_is_not_there_is_refused(namespace, client_as):
