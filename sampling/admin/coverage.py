@@ -51,6 +51,8 @@ class CoverageAdmin(OwnedAdmin):
             request,
             "sampling/coverage.html",
             title="Coverage",
+            # The heading would otherwise name the table of samples.
+            opts=None,
             documents=documents,
             chosen=chosen,
             counts=counts,
