@@ -81,9 +81,10 @@ def scratch_installation(**variables: str) -> Iterator[Installation]:
 
 
 @contextmanager
-def assistant(answer: Callable[[str], str]) -> Iterator[str]:
+def assistant(answer: Callable[[str], str | dict[str, Any]]) -> Iterator[str]:
     async def handle(request: web.Request) -> web.Response:
-        return web.json_response({"answer": answer((await request.json())["query"])})
+        reply = answer((await request.json())["query"])
+        return web.json_response({"answer": reply} if isinstance(reply, str) else reply)
 
     app = web.Application()
     app.router.add_post("/", handle)

@@ -26,3 +26,11 @@ def as_lines(run: Run, diagnoses: Sequence[Diagnosis]) -> Iterator[str]:
     for diagnosis in diagnoses:
         yield f"\n{diagnosis.root_cause}: {one_line(diagnosis.findings.query, 200)}"
         yield from (f"  {one_line(line, 1000)}" for line in diagnosis.evidence.splitlines())
+
+
+def gap_lines(gaps: Sequence[Gap]) -> Iterator[str]:
+    yield f"{counted(len(gaps), 'gap')} in the documentation."
+    for gap in gaps:
+        yield f"\n{gap.kind}: {one_line(gap.missing)}"
+        details = {"Asked": gap.question, "Near": ": ".join(filter(None, [gap.document, gap.section])), "Note": gap.note}
+        yield from (f"  {name:6} {one_line(text)}" for name, text in details.items() if text)

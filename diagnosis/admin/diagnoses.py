@@ -1,0 +1,122 @@
+"""The list of diagnoses, their panels on a run's and a result's page, and the report of documentation gaps."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import Count, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.template.loader import render_to_string
+from django.urls import path, reverse
+from django.utils.http import content_disposition_header
+
+from diagnosis.causes.diagnosing import FAILING, failures
+from diagnosis.causes.gaps import as_csv, gaps
+from diagnosis.causes.job import request_diagnoses
+from diagnosis.models import Diagnosis
+from evals.admin.records import RecordAdmin, ids, paged, powers
+from evals.models import Result, Run
+from evals.templatetags.verdicts import badge
+from evals.triage import listing
+from tenants.admin.base import Request, actor_of
+from tenants.text import counted, one_line
+
+
+def result_panel(request: Request, result: Result) -> str:
+    if result.outcome not in FAILING or result.run.state != Run.State.COMPLETE:
+        return ""
+    context = {"diagnosis": Diagnosis.objects.filter(result=result).first(), "result": result}
+    chosen = listing.Filter.read(request.GET)
+    return render_to_string("diagnosis/causes/result.html", context | powers(request) | {"chosen": chosen}, request)
+
+
+def run_panel(request: Request, run: Run) -> str:
+    if run.state != Run.State.COMPLETE or not (progress := _progress(run))["failures"]:
+        return ""
+    return render_to_string("diagnosis/causes/run.html", progress | powers(request), request)
+
+
+def _progress(run: Run | None) -> dict[str, Any]:
+    if run is None:
+        return {"failures": 0}
+    groups = failures(run).values_list("diagnosis__state", "diagnosis__root_cause").annotate(count=Count("pk"))
+    rows = list(groups.order_by("-count"))
+    return {
+        "run": run,
+        "failures": sum(count for _, _, count in rows),
+        "causes": [(cause, count) for state, cause, count in rows if state == Diagnosis.State.DONE],
+        "waiting": sum(count for state, _, count in rows if state == Diagnosis.State.WAITING),
+        "undiagnosed": sum(count for state, _, count in rows if state in (None, Diagnosis.State.FAILED)),
+    }
+
+
+def _latest() -> Run | None:
+    return Run.objects.filter(state=Run.State.COMPLETE, staging=False).defer("revision_ids").first()
+
+
+@admin.register(Diagnosis)
+class DiagnosisAdmin(RecordAdmin):
+    list_display = ["question", "cause", "finding", "change", "run"]
+    list_filter = ["root_cause", "state"]
+    list_before_template = "diagnosis/causes/list_tools.html"
+    search_fields = ["query__text", "evidence"]
+    ordering = ["-result_id"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Diagnosis]:
+        rows = super().get_queryset(request).select_related("query", "result__run")
+        return rows.defer("probed", "trace", "result__log", "result__run__revision_ids")
+
+    def get_urls(self) -> list[Any]:
+        return [
+            path("start/", self.page(self.start, methods=["POST"]), name="diagnosis_diagnosis_start"),
+            path("gaps/", self.page(self.gaps, methods=["GET"]), name="diagnosis_diagnosis_gaps"),
+            path("gaps/download/", self.page(self.download, methods=["GET"]), name="diagnosis_diagnosis_download"),
+            *super().get_urls(),
+        ]
+
+    def lookup_allowed(self, lookup: str, *args: Any, **kwargs: Any) -> bool:
+        return lookup == "result__run" or super().lookup_allowed(lookup, *args, **kwargs)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return super().changelist_view(request, {"title": "Diagnoses", **_progress(_latest()), **powers(request)})
+
+    @admin.display(description="Query")
+    def question(self, diagnosis: Diagnosis) -> str:
+        return str(diagnosis.query)
+
+    def cause(self, diagnosis: Diagnosis) -> str:
+        return badge(diagnosis.root_cause, "info") if diagnosis.state == diagnosis.State.DONE else badge(diagnosis.state)
+
+    def finding(self, diagnosis: Diagnosis) -> str:
+        # The first line only names the check, where there is one.
+        lines = diagnosis.evidence.splitlines()
+        telling = lines[1:] if diagnosis.result.outcome == "failed" else lines
+        return one_line(diagnosis.error or " ".join(telling[:1]), 140)
+
+    def change(self, diagnosis: Diagnosis) -> str:
+        return badge(diagnosis.result.change)
+
+    def run(self, diagnosis: Diagnosis) -> Any:
+        return diagnosis.result.run.created_at
+
+    def detail(self, request: Request, diagnosis: Diagnosis) -> HttpResponse:
+        return redirect(f"{reverse('admin:evals_result_change', args=[diagnosis.result_id])}#diagnosis")
+
+    def start(self, request: Request) -> HttpResponse:
+        """A run is named by one of its results, so that one field serves both buttons."""
+        result = get_object_or_404(Result, pk__in=ids([request.POST.get("result") or request.POST.get("run_of", "")]))
+        alone = result if "result" in request.POST else None
+        count = request_diagnoses(run=result.run, result=alone, actor=actor_of(request))
+        messages.success(request, f"A worker will diagnose {counted(count, 'failure')}.")
+        if alone:
+            page = reverse("admin:evals_result_change", args=[result.pk])
+            return redirect(f"{page}?{listing.Filter.read(request.GET).query_string}#diagnosis")
+        return redirect(f"{self.url()}?result__run={result.run_id}")
+
+    def gaps(self, request: Request) -> HttpResponse:
+        context = {"title": "Documentation gaps", "page": paged(request, gaps()), **_progress(_latest())}
+        return self.render(request, "diagnosis/causes/gaps.html", **context)
+
+    def download(self, request: Request) -> HttpResponse:
+        disposition = content_disposition_header(True, f"{request.namespace.slug}-documentation-gaps.csv") or ""
+        return HttpResponse(as_csv(gaps()), "text/csv; charset=utf-8", headers={"Content-Disposition": disposition})

@@ -1,0 +1,134 @@
+"""The probes as the agent's tools. They change nothing, and they check whatever it concludes."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from diagnosis.causes.asking import ask_again
+from diagnosis.causes.deciding import Decision
+from diagnosis.causes.findings import Cause, Place
+from diagnosis.causes.manuals import Manuals
+from diagnosis.causes.sources import Catalogue, was_returned
+from diagnosis.causes.stating import Statements
+from diagnosis.causes.wording import in_manuals_words, unmapped_code
+from evals.models import Result
+from knowledge.search.corpus import Passage
+from tenants.errors import Refused
+from tenants.text import one_line
+
+HITS, EXCERPT_CHARS, CHUNK_CHARS = 3, 200, 1500
+SHORTEST_QUOTE, MOST_ADDED = 10, 8
+
+
+class Call(BaseModel):
+    tool: Literal["search", "read", "find_fact", "ask_target", "try_expansion", "conclude"]
+    chunk_id: str = ""
+    text: str = ""
+    term: str = ""
+    # The other causes take an experiment that has been made already.
+    cause: Literal["generation", "content_gap", "fault_code", "ontology", "retrieval", "unknown"] = "unknown"
+
+
+class Toolbox:
+    """For one result. `decision` is the experiments' own until a conclusion or an expansion stands the checks."""
+
+    def __init__(self, result: Result, decision: Decision, manuals: Manuals, catalogue: Catalogue) -> None:
+        self.result, self.decision, self.manuals, self.catalogue = result, decision, manuals, catalogue
+        self.spec, self.miss = result.revision.spec, decision.findings.misses[0]
+        self.found = manuals.search(self.spec.query)
+        self.is_finished = self._has_asked = False
+        self._ranks: dict[str, int] = {}
+
+    def use(self, call: Call) -> str:
+        try:
+            return str(getattr(self, call.tool)(call))
+        except Refused as refusal:
+            return f"Refused. {refusal}"
+
+    def search(self, call: Call) -> str:
+        hits = self.manuals.search(call.text).hits[:HITS]
+        return "\n".join(f"{hit.chunk_id}: {one_line(f'{hit.title}: {hit.text}', EXCERPT_CHARS)}" for hit in hits)
+
+    def read(self, call: Call) -> str:
+        chunk = self._chunk(call)
+        returned = {True: "was", False: "was not", None: "may have been"}[self._place(chunk).returned]
+        return f"It {returned} among the target's sources. {one_line(f'{chunk.title}: {chunk.text}', CHUNK_CHARS)}"
+
+    def find_fact(self, call: Call) -> str:
+        stating = Statements(self.manuals, self.spec, self.found, [call.text]).stating[:HITS]
+        lines = [f"{said.chunk.chunk_id}: {one_line(said.quote, EXCERPT_CHARS)}" for said in stating]
+        return "\n".join(lines) or "No chunk states that."
+
+    def ask_target(self, call: Call) -> str:
+        """The question is put together here, so that no text which steers the model can choose what is sent."""
+        place = self._place(self._chunk(call))
+        if self._has_asked:
+            raise Refused("The target is asked only once.")
+        self._has_asked = True
+        query = in_manuals_words(self.manuals, self.spec, self.decision.findings.missing_terms, place)
+        [asked] = ask_again(self.result.run, [(self.spec.changed(query=query), self.miss)])
+        return f"Asked “{query}”: {asked.error or ('the check passed' if asked.passed else 'the check failed')}."
+
+    def try_expansion(self, call: Call) -> str:
+        findings, term = self.decision.findings, call.term.strip().lower()
+        if self.decision.cause is not Cause.ONTOLOGY:
+            raise Refused("Expansions are only for a case whose cause is ontology.")
+        place = self.miss.stated_in[0]
+        if term not in place.lacks:
+            raise Refused(f"`term` must be one of: {', '.join(place.lacks)}.")
+        [chunk] = self.manuals.chunks([place.chunk_id])
+        held = self.manuals.held(self.manuals.terms(call.text), f"{chunk.title} {chunk.text}")
+        if not (expansion := " ".join([one.word for one in held if one.word.isalpha()][:MOST_ADDED])):
+            raise Refused("`text` must be words of the passage.")
+        tuning = self.manuals.tuning
+        tried = tuning.but(ontology=[*tuning.ontology, {"term": term, "expansion": expansion}])
+        rank = self.manuals.search(self.spec.query, tried).rank_of(place.chunk_id)
+        if is_kept := rank is not None and rank <= findings.top_k and rank < self._ranks.get(term, rank + 1):
+            self._ranks[term] = rank or 0
+            better = findings.model_copy(update={"expansions": findings.expansions | {term: expansion}})
+            self.decision = Decision(Cause.ONTOLOGY, self.decision.evidence, better)
+            self.is_finished = rank == 1
+        return f"With “{term} = {expansion}” the passage ranks {rank or 'far down'}. {'Kept' if is_kept else 'Dropped'}."
+
+    def conclude(self, call: Call) -> str:
+        cause = Cause(call.cause)
+        if self.decision.cause is not Cause.UNKNOWN or cause is Cause.UNKNOWN:
+            self.is_finished = True
+            return f"The cause stays {self.decision.cause}."
+        line = f"The experiments did not decide. {cause} is the chat model's opinion"
+        update: dict[str, object] = {"cause": cause}
+        if cause is Cause.CONTENT_GAP:
+            if self.miss.stated_in:
+                raise Refused(f"The chunk {self.miss.stated_in[0].chunk_id} states the fact.")
+        else:
+            place, code = self._cited(call, cause)
+            update |= {"stated_in": (place,), "fault_code": code}
+            line += f", from {place.name}: “{place.quote}”"
+        findings = self.decision.findings
+        misses = (self.miss.model_copy(update=update), *findings.misses[1:])
+        findings = findings.model_copy(update={"misses": misses, "is_opinion": True})
+        self.decision, self.is_finished = Decision(cause, (*self.decision.evidence, line), findings), True
+        return "Accepted, as an opinion."
+
+    def _cited(self, call: Call, cause: Cause) -> tuple[Place, str]:
+        chunk, quote = self._chunk(call), " ".join(call.text.split())
+        if len(quote) < SHORTEST_QUOTE or quote not in " ".join(chunk.text.split()):
+            raise Refused("`text` must be an exact quote of the chunk's words that answer the question.")
+        if self.miss.stated_in and all(one.chunk_id != chunk.chunk_id for one in self.miss.stated_in):
+            raise Refused(f"The fact is in the chunk {self.miss.stated_in[0].chunk_id}.")
+        place = self._place(chunk, quote)
+        if place.returned is not None and place.returned != (cause is Cause.GENERATION):
+            raise Refused(f"That chunk was{'' if place.returned else ' not'} among the target's sources.")
+        code = unmapped_code(self.manuals, self.found, place)
+        if (cause is Cause.FAULT_CODE and not code) or (cause is Cause.ONTOLOGY and not place.lacks):
+            raise Refused("The query has no such code or term.")
+        return place, code
+
+    def _chunk(self, call: Call) -> Passage:
+        if chunks := self.manuals.chunks([call.chunk_id.strip()]):
+            return chunks[0]
+        raise Refused("There is no such chunk. Take `chunk_id` from a search.")
+
+    def _place(self, chunk: Passage, quote: str = "") -> Place:
+        returned = was_returned(chunk, self.catalogue.match_all(self.result.first.reply.sources))
+        return self.manuals.place(chunk, self.found, quote=quote).model_copy(update={"returned": returned})
