@@ -24,7 +24,7 @@ from evals.queries.spec import QuerySpec, Status, normalise
 from evals.runs.driving import run_now
 from evals.runs.requests import RunRequest
 from evals.targets.store import save_target
-from knowledge.assistant.answering import Answer, ask
+from knowledge.assistant.answering import ABSTENTION, Answer, ask
 from knowledge.documents.chunking import ChunkSettings
 from knowledge.documents.storing import ingest, read_draft
 from knowledge.tuning.document import Tuning
@@ -69,11 +69,13 @@ class Trial:
         self.namespace, self.sections, self.styles = namespace, sections, styles
         self.faults: dict[str, Fault] = {}
         self.returned: dict[str, set[str]] = {}
+        self.declined: dict[str, bool] = {}
         self.thread = ThreadPoolExecutor(1)
 
     def reply(self, query: str) -> dict[str, Any]:
         given = self.thread.submit(self._ask, query).result()
         self.returned[query] = {source.chunk_id for source in given.sources}
+        self.declined[query] = given.answer == ABSTENTION
         fields = STYLES[random.Random(query).choice(self.styles)]
         whole = [one.model_dump() | {"id": f"n{random.Random(one.text).getrandbits(32)}"} for one in given.sources]
         answer = self.faults[query].spoil(given.answer) if query in self.faults else given.answer
@@ -106,7 +108,9 @@ class Trial:
         passed = passing(self.stage([fault.case for fault in faults], faults, tuning))
         taken: defaultdict[str, list[Fault]] = defaultdict(list)
         for fault in faults:
-            if fault.case.query not in passed and self.returned[fault.case.query].isdisjoint(fault.hidden):
+            query = fault.case.query
+            is_hidden = self.returned[query].isdisjoint(fault.hidden) or (fault.or_declined and self.declined[query])
+            if query not in passed and is_hidden:
                 taken[fault.means].append(fault)
         counted = {fault.case.query: fault for some in taken.values() for fault in some[:MOST_OF_A_MEANS]}
         run = self.stage([fault.case for fault in counted.values()], faults, tuning)

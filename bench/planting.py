@@ -6,9 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 # Model-written: a manual's word, and a technician's for it.
-SLANG = dict(
-    pair.split(":")
-    for pair in """tv:telly remote:clicker screen:glass picture:visuals sound:noise volume:loudness battery:accumulator
+_PAIRS = """tv:telly remote:clicker screen:glass picture:visuals sound:noise volume:loudness battery:accumulator
     screws:fasteners screw:fastener belts:straps belt:strap wheels:rollers water:aqua seeds:kernels seed:kernel
     winter:offseason storing:mothballing clean:degunk tighten:snug loose:wobbly pressure:oomph motor:drivetrain
     temperature:warmth voltage:potential current:amperage power:juice cable:lead wires:leads connect:hitch
@@ -19,14 +17,19 @@ SLANG = dict(
     board:card button:nub buttons:nubs cells:cans balancing:levelling protection:safeguard charging:topping
     maintenance:upkeep gantry:bridge tracks:rails vacuum:suction pump:blower timer:countdown voice:speech
     search:hunt lock:bolt mode:regime schedule:timetable caption:subs language:lingo account:login
-    ethernet:rj45 supply:brick connector:socket fan:blower heat:warmth bed:planter raised:lifted""".split()
-)
+    ethernet:rj45 supply:brick connector:socket fan:blower heat:warmth bed:planter raised:lifted"""
+SLANG = dict(pair.split(":") for pair in _PAIRS.split())
 _QUANTITY = re.compile(
     r"(?<![\w.,/-])(\d+(?:\.\d+)?) ?(?:mm|cm|m|V|mV|A|mA|W|Nm|°C|Mbps|MB|GB|GHz|MHz|psi|PSI|seconds|minutes|hours|days"
     r"|feet|inches|times)\b"
 )
 _WORD = re.compile(r"[A-Za-z]{5,}")
-_FORMS = ("What about {} and {} in {}?", "{2}: what should I know about {0} and {1}?", "Tell me about {2}, {0} {1}")
+_FORMS = (
+    "What about {} and {} in {}?",
+    "{2}: what should I know about {0} and {1}?",
+    "Tell me about {2}",
+    "{} and {}?",
+)
 _CODES = ("E-{}", "F{}", "error {}", "P0{}", "ERR{}")
 _CODE_FORMS = ("It shows {}. What now?", "What does {} mean?", "How do I clear {}?")
 
@@ -55,6 +58,7 @@ class Fault:
     spoil: Callable[[str], str] = str
     # It has only taken if none of these chunks is among the sources: otherwise it is not the fault that was meant.
     hidden: list[str] = field(default_factory=list)
+    or_declined: bool = False  # or if the assistant found nothing in them that matched the query
 
 
 def draw(sections: list[Section], asked: dict[str, list[str]], chance: random.Random) -> Iterator[Case]:
@@ -68,6 +72,10 @@ def draw(sections: list[Section], asked: dict[str, list[str]], chance: random.Ra
         for line in lines:
             words = _words_of(line, chance)
             others = [word.lower() for word in dict.fromkeys(_WORD.findall(line)) if word not in words]
+            # A row is asked for in the words of its table's header.
+            if line.startswith("|") and (header := re.search(r"\|.*(?=\n\|[-: ]+\|)", section.text)):
+                others = re.findall(r"[a-z]{3,}", header[0].lower())
+            others = with_slang if len(with_slang := [word for word in others if word in SLANG]) > 1 else others
             if words and len(others) > 1 and everything.count(words.lower()) == 1:
                 value = _QUANTITY.search(words)
                 fact = value[0] if value and chance.random() < 0.4 else words
@@ -133,8 +141,10 @@ def spoil_answer(case: Case, chance: random.Random) -> Fault:
 
 def swap_synonym(case: Case, chance: random.Random) -> Fault | None:
     query = re.sub(r"[A-Za-z]+", lambda word: SLANG.get(word[0].lower(), word[0]), case.query)
-    swapped = replace(case, query=query)
-    return Fault("swap in a synonym", "ontology", swapped, hidden=[case.section.id]) if query != case.query else None
+    fault = Fault(
+        "swap in a synonym", "ontology", replace(case, query=query), hidden=[case.section.id], or_declined=True
+    )
+    return fault if query != case.query else None
 
 
 def ask_by_code(case: Case, chance: random.Random) -> Fault:
@@ -151,14 +161,14 @@ def crowd_out(case: Case, chance: random.Random) -> Fault:
 
 # Each means, and how many are tried in one manual. Those that few cases allow choose first.
 MEANS: list[tuple[Callable[[Case, random.Random], Fault | None], int]] = [
-    (split_table, 2),
+    (split_table, 4),
     (change_specification, 4),
+    (swap_synonym, 40),
     (remove_section, 3),
     (spoil_answer, 3),
     (split_sentence, 2),
     (crowd_out, 1),
     (ask_by_code, 3),
-    (swap_synonym, 40),
 ]
 
 

@@ -26,6 +26,10 @@ SECTIONS: dict[str, list[tuple[str, str, str]]] = {
         ("Coverage", "checklist", "sampling.Sample"),
         ("Stale queries", "update", "sampling.StaleFact"),
     ],
+    "Improve": [
+        ("Diagnoses", "troubleshoot", "diagnosis.Diagnosis"),
+        ("Documentation gaps", "unknown_document", "admin:diagnosis_diagnosis_gaps"),
+    ],
     "Knowledge": [
         ("Documents", "menu_book", "knowledge.Document"),
         ("Diagnostic templates", "account_tree", "knowledge.DiagnosticTemplate"),

@@ -94,6 +94,7 @@ PLANARA_JOBS = [
     "sampling.paths.sample_due",
     "diagnosis.calibration.job.calibrate_due",
     "sampling.feedback.job.follow_up",
+    "diagnosis.causes.job.diagnose_due",
 ]
 PLANARA_RETENTION_DAYS = environment.positive_number("PLANARA_RETENTION_DAYS", 0)
 if PLANARA_RETENTION_DAYS:
@@ -186,9 +187,11 @@ AXES_DISABLE_ACCESS_LOG = True
 AXES_LOCKOUT_TEMPLATE = "tenants/locked_out.html"
 
 # Each is `panel(request, result)`, and gives safe HTML (or "") for a result's page, below the answers.
-PLANARA_RESULT_PANELS = ["evals.admin.answer_reviews.panel"]
+PLANARA_RESULT_PANELS = ["diagnosis.admin.diagnoses.result_panel", "evals.admin.answer_reviews.panel"]
 # The same with a query, for the top of its page.
 PLANARA_QUERY_PANELS = ["sampling.admin.stale.panel"]
+# The same with a run, above its results.
+PLANARA_RUN_PANELS = ["diagnosis.admin.diagnoses.run_panel"]
 UNFOLD = {
     "SITE_TITLE": "Planara Eval",
     "SITE_HEADER": "Planara Eval",

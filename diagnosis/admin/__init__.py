@@ -1,5 +1,5 @@
 """The admin's pages. Importing a module registers them."""
 
-from diagnosis.admin import calibrations
+from diagnosis.admin import calibrations, diagnoses
 
-__all__ = ["calibrations"]
+__all__ = ["calibrations", "diagnoses"]

@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from django import forms
 from django.contrib import admin, messages
 from django.db.models import Count, QuerySet
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 from django.urls import path, reverse
@@ -14,12 +15,17 @@ from diagnosis.causes.diagnosing import FAILING, failures
 from diagnosis.causes.gaps import as_csv, gaps
 from diagnosis.causes.job import request_diagnoses
 from diagnosis.models import Diagnosis
-from evals.admin.records import RecordAdmin, ids, paged, powers
+from evals.admin.records import RecordAdmin, paged, powers
 from evals.models import Result, Run
 from evals.templatetags.verdicts import badge
 from evals.triage import listing
 from tenants.admin.base import Request, actor_of
 from tenants.text import counted, one_line
+
+
+class StartForm(forms.Form):
+    run = forms.UUIDField(required=False)
+    result = forms.IntegerField(required=False)
 
 
 def result_panel(request: Request, result: Result) -> str:
@@ -85,7 +91,9 @@ class DiagnosisAdmin(RecordAdmin):
         return str(diagnosis.query)
 
     def cause(self, diagnosis: Diagnosis) -> str:
-        return badge(diagnosis.root_cause, "info") if diagnosis.state == diagnosis.State.DONE else badge(diagnosis.state)
+        return (
+            badge(diagnosis.root_cause, "info") if diagnosis.state == diagnosis.State.DONE else badge(diagnosis.state)
+        )
 
     def finding(self, diagnosis: Diagnosis) -> str:
         # The first line only names the check, where there is one.
@@ -103,15 +111,17 @@ class DiagnosisAdmin(RecordAdmin):
         return redirect(f"{reverse('admin:evals_result_change', args=[diagnosis.result_id])}#diagnosis")
 
     def start(self, request: Request) -> HttpResponse:
-        """A run is named by one of its results, so that one field serves both buttons."""
-        result = get_object_or_404(Result, pk__in=ids([request.POST.get("result") or request.POST.get("run_of", "")]))
-        alone = result if "result" in request.POST else None
-        count = request_diagnoses(run=result.run, result=alone, actor=actor_of(request))
+        if not (form := StartForm(request.POST)).is_valid() or not any(form.cleaned_data.values()):
+            raise Http404
+        result_id, run_id = form.cleaned_data["result"], form.cleaned_data["run"]
+        result = get_object_or_404(Result, pk=result_id) if result_id else None
+        run = result.run if result else get_object_or_404(Run, pk=run_id)
+        count = request_diagnoses(run=run, result=result, actor=actor_of(request))
         messages.success(request, f"A worker will diagnose {counted(count, 'failure')}.")
-        if alone:
+        if result:
             page = reverse("admin:evals_result_change", args=[result.pk])
             return redirect(f"{page}?{listing.Filter.read(request.GET).query_string}#diagnosis")
-        return redirect(f"{self.url()}?result__run={result.run_id}")
+        return redirect(f"{self.url()}?result__run={run.pk}")
 
     def gaps(self, request: Request) -> HttpResponse:
         context = {"title": "Documentation gaps", "page": paged(request, gaps()), **_progress(_latest())}

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import cached_property
 
-from django.db.models import Max, Min
+from django.db.models import Exists, Max, Min, OuterRef, QuerySet
 
 from evals.models import Entry, Result, Run
 from evals.rules.asking import best_answer
 from evals.rules.terms import Outcome
 from evals.targets.protocol import Reply, Source
-from knowledge.models import Document, DocumentRevision, TuningVersion
+from knowledge.models import Chunk, Document, DocumentRevision, TuningVersion
 from tenants.text import one_line
 
 NAMED = 3
@@ -46,6 +47,17 @@ class Before:
             return None
         attempt = best_answer(self.then.history)
         return attempt.reply if attempt.passed else None
+
+    @cached_property
+    def lost_chunks(self) -> QuerySet[Chunk]:
+        """Those that the documents had then, and have no longer."""
+        if self.run is None:
+            return Chunk.objects.none()
+        then = DocumentRevision.objects.filter(created_at__lte=began(self.run)).distinct("document_id")
+        kept = Chunk.objects.filter(is_current=True, digest=OuterRef("digest"))
+        return Chunk.objects.filter(
+            ~Exists(kept), is_current=False, revision__in=then.order_by("document_id", "-number")
+        )
 
     def changes(self, documents: Iterable[str]) -> tuple[str, ...]:
         """Of the documents, those named come first."""

@@ -38,7 +38,9 @@ def decide(findings: Findings) -> Decision:
     miss, cause, said = ruled[0]
     others = [f"Also failed: “{other.expected}” ({why})." for other, why, _ in ruled[1:4]]
     failed = f"The {miss.kind.replace('_', ' ')} check “{miss.expected}” failed: {miss.reason.rstrip('.')}."
-    ordered = findings.model_copy(update={"misses": tuple(one[0] for one in ruled)})
+    ordered = findings.model_copy(
+        update={"misses": tuple(one.model_copy(update={"cause": why}) for one, why, _ in ruled)}
+    )
     return Decision(cause, (failed, *said, *others, *findings.changes), ordered)
 
 
@@ -52,12 +54,16 @@ def _unknown(*lines: str, settle: str) -> Ruling:
 
 def _fact(miss: Miss, findings: Findings) -> Ruling:
     if had := _how_it_was_had(miss, findings):
+        if may_have_balked(miss, findings) and miss.reworded and miss.reworded.passed:
+            lines = [had[0], "But the target declined: it did not take that for an answer to these words."]
+            return _wording(miss, findings, [*lines, *_asked(miss)])
         return Cause.GENERATION, had
     other = miss.other_values[0] if miss.other_values else None
     if other and other.answer_agrees:
         return Cause.WRONG_EXPECTATION, [
             f"No chunk states that. {other.place.name} says “{other.words}” instead: “{other.place.quote}”",
             "The answer agrees with the manual.",
+            *([f"The expected value stood in {miss.removed_from}."] if miss.removed_from else []),
         ]
     if miss.split_across:
         first, second = miss.split_across
@@ -79,12 +85,21 @@ def _fact(miss: Miss, findings: Findings) -> Ruling:
             f"{place.name} has all its words, but may not state it: “{place.quote}”",
             settle="Read that passage. If it means the same, add its wording to the fact as an alternative.",
         )
-    lines = [f"No chunk of the {counted(findings.documents, 'document')} states it, alone or with its neighbour."]
+    lines = [f"No chunk states it, alone or with its neighbour ({counted(findings.documents, 'document')} searched)."]
+    if miss.removed_from:
+        lines.append(f"It stood in {miss.removed_from}.")
     if other:
         lines.append(f"{other.place.name} says “{other.words}”, which the answer doesn't say either.")
     elif findings.nearest:
         lines.append(f"The nearest passage is {findings.nearest.name}.")
     return Cause.CONTENT_GAP, [*lines, *_lacking(findings)]
+
+
+def may_have_balked(miss: Miss, findings: Findings) -> bool:
+    """Whether the target declined over a word or code that the tuning, which it reads, could teach it."""
+    if not (miss.stated_in and findings.abstained and findings.reads_tuning):
+        return False
+    return miss.lacks_code or not set(findings.missing_terms).isdisjoint(miss.stated_in[0].lacks)
 
 
 def _how_it_was_had(miss: Miss, findings: Findings) -> list[str]:
@@ -110,17 +125,26 @@ def _not_found(miss: Miss, findings: Findings, exists: str) -> Ruling:
     if miss.outdated_source:
         lines.append(f"The target's copy of that passage says “{miss.outdated_source}”: its index is out of date.")
         return Cause.RETRIEVAL, lines
-    if asked:
-        outcome = {True: "passed this check", False: "failed it again", None: f"gave no answer ({asked.error})"}
-        lines.append(f"Asked in the manual's words, “{asked.query}”, the target {outcome[asked.passed]}.")
+    lines += _asked(miss)
     if place.returned is None and not (asked and asked.passed):
         return _unknown(*lines, "So it may have missed the passage, or had it and not used it.", settle=_MAP_SOURCES)
+    is_foreign = not set(findings.missing_terms).isdisjoint(place.lacks)
+    if miss.fault_code or (place.lacks and place.coverage < (SHARES_DESPITE_MISSING if is_foreign else SHARES)):
+        return _wording(miss, findings, lines)
+    return Cause.RETRIEVAL, [*lines, f"The passage holds {place.coverage:.0%} of the query's terms, by their weight."]
+
+
+def _wording(miss: Miss, findings: Findings, lines: list[str]) -> Ruling:
     if miss.fault_code:
         return Cause.FAULT_CODE, [*lines, f"The tuning doesn't map the code {miss.fault_code} to that section."]
-    if place.coverage < (SHARES_DESPITE_MISSING if findings.missing_terms else SHARES):
-        lacking = [*_lacking(findings)] or [f"The passage doesn't use the query's {_terms(place.lacks)}."]
-        return Cause.ONTOLOGY, [*lines, *lacking]
-    return Cause.RETRIEVAL, [*lines, f"The passage holds {place.coverage:.0%} of the query's terms, by their weight."]
+    lacking = [*_lacking(findings)] or [f"The passage doesn't use the query's {_terms(miss.stated_in[0].lacks)}."]
+    return Cause.ONTOLOGY, [*lines, *lacking]
+
+
+def _asked(miss: Miss) -> Iterator[str]:
+    if asked := miss.reworded:
+        outcome = {True: "passed this check", False: "failed it again", None: f"gave no answer ({asked.error})"}
+        yield f"Asked in the manual's words, “{asked.query}”, the target {outcome[asked.passed]}."
 
 
 def _whether_returned(place: Place, findings: Findings) -> str:

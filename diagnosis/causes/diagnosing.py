@@ -5,32 +5,36 @@ from collections.abc import Sequence
 from django.db.models import Max, QuerySet
 from django.utils import timezone
 
+from diagnosis.causes import agent
 from diagnosis.causes.asking import ask_again
 from diagnosis.causes.changes import began, tuning_version_at
-from diagnosis.causes.deciding import STATED, Decision, decide
-from diagnosis.causes.findings import Cause
+from diagnosis.causes.deciding import STATED, Decision, decide, may_have_balked
+from diagnosis.causes.findings import Cause, Trace
 from diagnosis.causes.manuals import Manuals
 from diagnosis.causes.probing import probe
 from diagnosis.causes.sources import Catalogue
+from diagnosis.causes.tools import Toolbox
 from diagnosis.causes.wording import in_manuals_words
 from diagnosis.models import Diagnosis
 from evals.models import Result, Run
 from evals.rules.terms import Outcome
+from integrations.provider.chat import has_chat_model
 from knowledge.models import Document
 from tenants.models import Namespace
 
 BATCH = 50
+FAILING = (Outcome.FAILED, Outcome.ERROR)
 _WORTH_ASKING = (Cause.FAULT_CODE, Cause.ONTOLOGY, Cause.RETRIEVAL, Cause.UNKNOWN)
 
 
 def failures(run: Run) -> QuerySet[Result]:
-    return run.results.filter(outcome__in=[Outcome.FAILED, Outcome.ERROR])
+    return run.results.filter(outcome__in=FAILING)
 
 
 def diagnose_run(*, namespace: Namespace, run: Run, actor: str, again: bool = False) -> list[Diagnosis]:
     """One for each failed or errored result. A stored one is kept, unless a document has changed since or `again`."""
     run.require_complete()
-    stored = Diagnosis.objects.filter(result__run=run, result__outcome__in=[Outcome.FAILED, Outcome.ERROR])
+    stored = Diagnosis.objects.filter(result__run=run, result__outcome__in=FAILING)
     kept = stored.none() if again else stored.filter(state=Diagnosis.State.DONE)
     if changed_at := Document.objects.aggregate(last=Max("changed_at"))["last"]:
         kept = kept.filter(finished_at__gt=changed_at)
@@ -53,11 +57,14 @@ class Diagnostician:
 
     def diagnose(self, results: Sequence[Result], *, actor: str) -> None:
         decisions = {result: decide(probe(result, self.manuals, self.catalogue)) for result in results}
-        for result, decision in (decisions | self._after_asking(decisions)).items():
+        decisions |= self._after_asking(decisions)
+        traces = self._consult(decisions) if has_chat_model() else {}
+        for result, decision in decisions.items():
             done = {
                 "root_cause": decision.cause,
                 "evidence": "\n".join(" ".join(line.split()) for line in decision.evidence),
                 "probed": decision.findings.model_dump(mode="json", exclude_defaults=True),
+                "trace": traces[result].model_dump(mode="json") if result in traces else None,
                 "state": Diagnosis.State.DONE,
                 "finished_at": timezone.now(),
                 "lease": None,
@@ -70,7 +77,9 @@ class Diagnostician:
         asks = {}
         for result, decision in decisions.items():
             miss, spec = decision.findings.miss, result.revision.spec
-            if decision.cause in _WORTH_ASKING and miss and miss.stated_in and miss.kind in (*STATED, "source"):
+            if not miss or not miss.stated_in or miss.kind not in (*STATED, "source"):
+                continue
+            if decision.cause in _WORTH_ASKING or may_have_balked(miss, decision.findings):
                 query = in_manuals_words(self.manuals, spec, decision.findings.missing_terms, miss.stated_in[0])
                 asks[result] = (spec.changed(query=query), miss)
         decided = {}
@@ -79,3 +88,13 @@ class Diagnostician:
             misses = (asks[result][1].model_copy(update={"reworded": reworded}), *findings.misses[1:])
             decided[result] = decide(findings.model_copy(update={"misses": misses}))
         return decided
+
+    def _consult(self, decisions: dict[Result, Decision]) -> dict[Result, Trace]:
+        """Puts the agent's decisions in place."""
+        others = Diagnosis.objects.filter(result__run=self.run, trace__isnull=False).exclude(result__in=decisions)
+        cases = [result for result, decision in decisions.items() if agent.has_a_part(decision)]
+        cases = cases[: max(agent.MAX_CASES_A_RUN - others.count(), 0)]
+        toolboxes = [Toolbox(result, decisions[result], self.manuals, self.catalogue) for result in cases]
+        traces = agent.consult(self.namespace, toolboxes)
+        decisions.update((tools.result, tools.decision) for tools in toolboxes)
+        return dict(zip(cases, traces, strict=True))

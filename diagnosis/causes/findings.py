@@ -65,13 +65,16 @@ class Miss(Frozen):
     kind: str
     expected: str  # alternatives are joined by " | "
     reason: str
+    cause: Cause | None = None  # its own, once decided
     stated_in: tuple[Place, ...] = ()  # for an expected source, its chunks
     held_by: str = ""  # a source whose own text states it
     outdated_source: str = ""  # what the target's copy of the stating chunk says instead
     other_values: tuple[OtherValue, ...] = ()
     split_across: tuple[Place, ...] = ()  # neighbours that only state it, or only name its subject, together
     doubtful: tuple[Place, ...] = ()  # they have all its words, but the grader can't tell whether they state it
+    removed_from: str = ""  # the section and revision that stated it when the query last passed
     fault_code: str = ""  # the query's, which the tuning doesn't map to the stating chunk
+    lacks_code: bool = False  # nor does that chunk name it
     echoed: bool = False  # the answer repeats the stating chunk's words, so the target had it
     reworded: Reworded | None = None
 
@@ -82,6 +85,7 @@ class Findings(Frozen):
     ungraded: str = ""  # why an answer had no verdict
     misses: tuple[Miss, ...] = ()  # once decided, the one that gave the cause is first
     abstained: bool = False
+    reads_tuning: bool = False  # the reply named a version of it
     sources: int = 0
     sources_matched: int = 0  # to a chunk or a document of ours
     same_sources: bool = False  # the very passages from which the target answered rightly before
@@ -92,6 +96,7 @@ class Findings(Frozen):
     tuning_version: int = 0  # in force when the run started; ranks are under it
     changes: tuple[str, ...] = ()  # since the reference, in plain words
     expansions: dict[str, str] = {}  # the agent's, by the query's term, in words that the stating chunk holds
+    is_opinion: bool = False  # the agent gave the cause, where the experiments left it open
 
     @property
     def miss(self) -> Miss | None:
@@ -104,3 +109,18 @@ class Findings(Frozen):
             others = [other.place for other in miss.other_values]
             return next(iter([*miss.stated_in, *miss.split_across, *others]), self.nearest)
         return None
+
+
+class Step(Frozen):
+    tool: str
+    given: str
+    gave: str
+
+
+class Trace(Frozen):
+    """What the agent did."""
+
+    model: str
+    tokens: int
+    steps: tuple[Step, ...]
+    ending: str

@@ -7,6 +7,7 @@ import facts
 from diagnosis.causes.findings import Place
 from knowledge.models import SearchIndex
 from knowledge.search.corpus import Passage
+from knowledge.search.keywords import rarity
 from knowledge.search.loading import load
 from knowledge.search.parsing import Parser, Term
 from knowledge.search.results import Found
@@ -19,6 +20,11 @@ from tenants.text import one_line
 # How far down a rank is known, and how many hits of a search the grader reads.
 DEPTH, READ = 100, 25
 QUOTE_CHARS = 300
+_ASKING = """tell know want need please help explain describe wonder wondering question hi hello thanks thank anyone
+    someone way ways get give show mean means happen happens possible supposed proper properly correct correctly exactly
+    best go going try trying like kindly info information"""
+# They stand in many a query and few manuals, and say nothing of what is asked.
+ASKING = frozenset(_ASKING.split())
 
 read = lru_cache(maxsize=1024)(facts.read)
 
@@ -29,10 +35,17 @@ class Manuals:
         self.searcher = Searcher(namespace)
         self.corpus, _ = load(namespace, SearchIndex.objects.first(), with_questions=False)
         self.documents = len({passage.document_id for passage in self.corpus.passages})
-        self.terms = Parser(self.corpus, self.tuning).terms
+        self.terms = lru_cache(maxsize=1024)(Parser(self.corpus, self.tuning).terms)
 
-    def search(self, query: str) -> Found:
-        return self.searcher.search(query[:MAX_QUERY_CHARS], DEPTH, tuning=self.tuning)
+    def search(self, query: str, tuning: Tuning | None = None) -> Found:
+        return self.searcher.search(query[:MAX_QUERY_CHARS], DEPTH, tuning=tuning or self.tuning)
+
+    def subject(self, query: str) -> list[Term]:
+        """The query's terms, less the words of asking."""
+        return [term for term in self.terms(query[:MAX_QUERY_CHARS]) if term.word not in ASKING]
+
+    def missing_terms(self, query: str) -> tuple[str, ...]:
+        return tuple(term.word for term in self.subject(query) if not any(key in self.corpus for key in term.keys))
 
     def with_words_of(self, text: str) -> list[Passage]:
         """By keywords alone, so that a tuning which is at fault can't hide a chunk from the probes."""
@@ -54,17 +67,21 @@ class Manuals:
         return [term for term in terms if term.keys & keys]
 
     def place(self, chunk: Passage, found: Found, *, quote: str = "") -> Place:
-        hit = next((hit for hit in found.hits if hit.chunk_id == chunk.chunk_id), None)
-        terms = self.terms(found.query)
-        held = self.held(terms, whole(chunk))
+        terms = self.subject(found.query)
+        # A term counts as held where the tuning's words for it are.
+        taught = [one.term for one in found.associations if self.held(self.terms(one.expansion), whole(chunk))]
+        taught += [one.code for one in found.fault_codes]
+        held = self.held(terms, " ".join([whole(chunk), *taught]))
+        bodies, headings = self.corpus.bodies, self.corpus.headings
+        weights = {term: rarity(bodies.frequency(term.keys) + headings.frequency(term.keys)) for term in terms}
         return Place(
             chunk_id=chunk.chunk_id,
             document_id=chunk.document_id,
             title=chunk.title,
             page=chunk.page,
             quote=one_line(quote or chunk.text, QUOTE_CHARS),
-            rank=hit.rank if hit else None,
-            coverage=round(hit.coverage if hit else len(held) / (len(terms) or 1), 3),
+            rank=found.rank_of(chunk.chunk_id),
+            coverage=round(sum(weights[term] for term in held) / sum(weights.values()), 3) if terms else 0,
             lacks=tuple(term.word for term in terms if term not in held),
         )
 

@@ -48,11 +48,12 @@ class _Probes:
             query=self.spec.query,
             misses=misses,
             abstained=facts.is_refusal(read(self.reply.answer)).met,
+            reads_tuning=self.reply.tuning_version is not None,
             sources=len(self.matches),
             sources_matched=sum(bool(match.chunks) for match in self.matches),
             same_sources=bool(ids) and "" not in ids and ids == {source.chunk_id for source in self.earlier},
             documents=self.manuals.documents,
-            missing_terms=self.found.missing_terms if self.manuals.documents else (),
+            missing_terms=self.manuals.missing_terms(self.spec.query) if self.manuals.documents else (),
             nearest=self.manuals.place(best[0], self.found) if best else None,
             top_k=self.manuals.tuning.retrieval.top_k,
             tuning_version=self.manuals.tuning_version,
@@ -67,7 +68,10 @@ class _Probes:
             miss = self._fact(miss)
         if not miss.stated_in:
             return miss
-        return miss.model_copy(update={"fault_code": unmapped_code(self.manuals, self.found, miss.stated_in[0])})
+        place = miss.stated_in[0]
+        code = unmapped_code(self.manuals, self.found, place)
+        lacks_code = any(term.word in place.lacks for term in self.manuals.terms(code))
+        return miss.model_copy(update={"fault_code": code, "lacks_code": lacks_code})
 
     def _wordings(self, expected: str) -> tuple[str, ...]:
         spec = self.spec
@@ -88,7 +92,7 @@ class _Probes:
     def _fact(self, miss: Miss) -> Miss:
         wordings = self._wordings(miss.expected)
         returned = [chunk for match in self.matches if not match.is_vague for chunk in match.chunks[:MOST_PLACES]]
-        statements = Statements(self.manuals, self.spec, self.found, wordings, returned)
+        statements = Statements(self.manuals, self.spec, self.found, wordings, returned, self.before.lost_chunks)
         homes = statements.homes()
         places = [self._with_return(statements.place(said), said.chunk, wordings) for said in homes]
         found: dict[str, object] = {"stated_in": tuple(places), "held_by": self._holder(statements, wordings)}
@@ -101,6 +105,7 @@ class _Probes:
             found["split_across"] = split
         else:
             found |= {"other_values": statements.other_values(self.reply.answer), "doubtful": statements.doubtful()}
+            found["removed_from"] = statements.removed_from
         return miss.model_copy(update=found)
 
     def _with_return(self, place: Place, chunk: Passage, wordings: Sequence[str]) -> Place:

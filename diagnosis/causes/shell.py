@@ -1,11 +1,12 @@
-"""Diagnoses as `eval_improve` prints them."""
+"""Diagnoses and documentation gaps, as the commands print them."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from diagnosis.causes.gaps import Gap
 from diagnosis.models import Diagnosis
 from evals.models import Run
-from tenants.text import one_line
+from tenants.text import counted, one_line
 
 
 def as_json(diagnosis: Diagnosis) -> dict[str, str]:
@@ -32,5 +33,9 @@ def gap_lines(gaps: Sequence[Gap]) -> Iterator[str]:
     yield f"{counted(len(gaps), 'gap')} in the documentation."
     for gap in gaps:
         yield f"\n{gap.kind}: {one_line(gap.missing)}"
-        details = {"Asked": gap.question, "Near": ": ".join(filter(None, [gap.document, gap.section])), "Note": gap.note}
+        details = {
+            "Asked": gap.question,
+            "Near": ": ".join(filter(None, [gap.document, gap.section])),
+            "Note": gap.note,
+        }
         yield from (f"  {name:6} {one_line(text)}" for name, text in details.items() if text)

@@ -1,9 +1,8 @@
 """Matches a target's sources to our chunks: by id, by title, or by overlap of text."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
@@ -31,13 +30,21 @@ class Catalogue:
 
     def __init__(self, manuals: Manuals) -> None:
         self.manuals = manuals
-        self.documents: defaultdict[str, list[Passage]] = defaultdict(list)
-        self.headings: defaultdict[str, list[Passage]] = defaultdict(list)
-        for chunk in manuals.corpus.passages:
-            for name in {*_keys(chunk.document_id), *_keys(chunk.document_title)}:
-                self.documents[name].append(chunk)
-            for name in {_key(chunk.title), _key(chunk.title.rpartition(" > ")[2])} - {""}:
-                self.headings[name].append(chunk)
+
+    @cached_property
+    def documents(self) -> dict[str, list[Passage]]:
+        return self._by(lambda chunk: {*_keys(chunk.document_id), *_keys(chunk.document_title)})
+
+    @cached_property
+    def headings(self) -> dict[str, list[Passage]]:
+        return self._by(lambda chunk: {_key(chunk.title), _key(chunk.title.rpartition(" > ")[2])} - {""})
+
+    def _by(self, names: Callable[[Passage], set[str]]) -> dict[str, list[Passage]]:
+        found: dict[str, list[Passage]] = {}
+        for chunk in self.manuals.corpus.passages:
+            for name in names(chunk):
+                found.setdefault(name, []).append(chunk)
+        return found
 
     def match_all(self, sources: Sequence[Source]) -> list[Matched]:
         rest = [Matched(source, []) for source in sources[MOST_SOURCES:]]

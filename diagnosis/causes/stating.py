@@ -3,13 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
+
+from django.db.models import Q, QuerySet
 
 import facts
 from diagnosis.causes.findings import OtherValue, Place
 from diagnosis.causes.manuals import READ, Manuals, around, headed, read, whole
 from evals.queries.spec import QuerySpec, alternatives
 from facts import Finding, Verdict
+from knowledge.models import Chunk
 from knowledge.search.corpus import Passage
 from knowledge.search.results import Found
 
@@ -27,16 +31,29 @@ class Said:
     verdict: Verdict
     quote: str
     nearness: float  # the share of the query's terms in the quote and the headings
+    is_plain: bool  # the fact's words stand close together
+
+    @property
+    def may_be_chance(self) -> bool:
+        """The grader is lenient with an answer, and in a whole manual it finds a fact's words strewn somewhere."""
+        return not self.is_plain and self.nearness < SAME_THING
 
 
 class Statements:
     """Of one fact, for one query."""
 
     def __init__(
-        self, manuals: Manuals, spec: QuerySpec, found: Found, wordings: Sequence[str], also: Sequence[Passage] = ()
+        self,
+        manuals: Manuals,
+        spec: QuerySpec,
+        found: Found,
+        wordings: Sequence[str],
+        also: Sequence[Passage] = (),
+        lost: QuerySet[Chunk] | None = None,
     ) -> None:
         self.manuals, self.spec, self.found, self.wordings = manuals, spec, found, wordings
-        self.asked = manuals.terms(found.query)
+        self.lost = Chunk.objects.none() if lost is None else lost
+        self.asked = manuals.subject(found.query)
         fact = " ".join(wordings)
         ranked = manuals.chunks(hit.chunk_id for hit in found.hits[:READ])
         self.worded = manuals.with_words_of(fact)
@@ -54,7 +71,10 @@ class Statements:
             verdict = lenient if lenient.met else verdict
         quote = around(reading, verdict.span)
         near = self.manuals.held(self.asked, f"{chunk.title} {quote}") if quote else []
-        return Said(chunk, verdict, quote, len(near) / (len(self.asked) or 1))
+        spanned = self.manuals.terms(reading.text[slice(*verdict.span)]) if verdict.span else ()
+        wanted = map(self.manuals.terms, self.wordings)
+        is_plain = any(len(set(terms) ^ set(spanned)) <= len(terms) // 3 for terms in wanted)
+        return Said(chunk, verdict, quote, len(near) / (len(self.asked) or 1), is_plain)
 
     def _names_subject(self, chunk: Passage) -> bool:
         """Whether the chunk holds, anywhere, the words that the fact shares with the query."""
@@ -66,7 +86,18 @@ class Statements:
         met = [said for said in self.said if said.verdict.met]
         if self.is_bare and self._rivals:
             met = [said for said in met if said.nearness >= self._rivals[0].nearness or said.nearness >= SAME_THING]
-        return met
+        sure = [said for said in met if not said.may_be_chance]
+        return sure if sure or self.removed_from else met
+
+    @cached_property
+    def removed_from(self) -> str:
+        """A chunk that stated it, and that a later revision has changed or dropped."""
+        cues = [Q(text__icontains=max(re.findall(r"\w+", wording), key=len, default="")) for wording in self.wordings]
+        for old in self.lost.filter(reduce(or_, cues)).select_related("revision", "document")[:READ]:
+            said = self._hear(Passage(old.chunk_id, old.document.doc_id, old.title, old.page, old.text))
+            if said.verdict.met and (said.nearness >= SAME_THING or (said.is_plain and not self.is_bare)):
+                return f"“{old.title or old.chunk_id}” in revision {old.revision.number} of {old.document.doc_id}"
+        return ""
 
     @cached_property
     def _rivals(self) -> list[Said]:
@@ -86,9 +117,14 @@ class Statements:
             words = reading.quote(said.verdict.span or (0, 0))
             mended = (fact for fact in self._with_values(said) if facts.check_fact(fact, reading).met)
             as_fact = next(mended, words)
-            agrees = facts.check_fact(as_fact, read(answer), query=self.spec.query).met
+            agrees = facts.check_fact(as_fact, read(answer), query=self.spec.query).met or self._quotes(answer, words)
             others.append(OtherValue(place=self.place(said), words=words, as_fact=as_fact, answer_agrees=agrees))
         return tuple(sorted(others, key=lambda other: not other.answer_agrees)[:3])
+
+    def _quotes(self, answer: str, words: str) -> bool:
+        """Whether the answer is wrong in the very words in which the manual differs."""
+        verdict = facts.check_fact(self.wordings, read(answer), query=self.spec.query)
+        return verdict.finding is Finding.CONTRADICTED and read(answer).quote(verdict.span or (0, 0)) == words
 
     def _with_values(self, said: Said) -> Iterator[str]:
         """The fact, with one of its values exchanged for one that the chunk has in its place."""
@@ -134,6 +170,8 @@ class Statements:
         return self.manuals.place(before, self.found, quote=heading), self.place(said)
 
     def doubtful(self) -> tuple[Place, ...]:
+        if self.removed_from:
+            return ()
         unsure = [said for said in self.said if said.verdict.finding is Finding.UNSURE]
         return tuple(self.place(said) for said in unsure if self._has_every_word(said))[:3]
 

@@ -88,7 +88,9 @@ class Toolbox:
             better = findings.model_copy(update={"expansions": findings.expansions | {term: expansion}})
             self.decision = Decision(Cause.ONTOLOGY, self.decision.evidence, better)
             self.is_finished = rank == 1
-        return f"With “{term} = {expansion}” the passage ranks {rank or 'far down'}. {'Kept' if is_kept else 'Dropped'}."
+        return (
+            f"With “{term} = {expansion}” the passage ranks {rank or 'far down'}. {'Kept' if is_kept else 'Dropped'}."
+        )
 
     def conclude(self, call: Call) -> str:
         cause = Cause(call.cause)

@@ -7,7 +7,7 @@ from uuid import UUID
 from django.conf import settings
 from django.contrib import admin, messages
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
@@ -17,7 +17,7 @@ from django.utils.module_loading import import_string
 
 from evals.admin.forms.queries import ConfirmForm, QueryForm, UploadForm
 from evals.admin.query_filters import OutcomeFilter, TagFilter
-from evals.models import Query, Result, Run, Upload
+from evals.models import Alert, Query, Result, Run, Upload
 from evals.queries import editing
 from evals.queries.exporting import export_queries
 from evals.queries.formats import FORMATS
@@ -25,6 +25,7 @@ from evals.queries.history import edits_of
 from evals.queries.import_report import Action
 from evals.queries.spec import Status, as_line
 from evals.queries.uploads import import_upload, preview_upload
+from evals.rules.terms import AlertType
 from evals.runs.trying import try_query
 from evals.triage.marking import marked
 from tenants.admin.base import OwnedAdmin, Request, actor_of, form_page
@@ -87,7 +88,11 @@ class QueryAdmin(OwnedAdmin):
     def get_queryset(self, request: Any) -> QuerySet[Query]:
         latest = Run.objects.filter(state=Run.State.COMPLETE, staging=False).order_by("-finished_at").values("pk")[:1]
         results = Result.objects.filter(run=Subquery(latest), query=OuterRef("pk"))
-        return super().get_queryset(request).annotate(outcome=Subquery(results.order_by().values("outcome")))
+        regressed = Alert.objects.filter(
+            type=AlertType.REGRESSION, resolved_at=None, query_ids__contains=[OuterRef("pk")]
+        )
+        outcome = Subquery(results.order_by().values("outcome"))
+        return super().get_queryset(request).annotate(outcome=outcome, is_flagged=Exists(regressed))
 
     @admin.display(description="Question", ordering="text")
     def question(self, query: Query) -> str:
@@ -104,6 +109,8 @@ class QueryAdmin(OwnedAdmin):
 
     @admin.display(description="Last run", ordering="outcome")
     def last_run(self, query: Any) -> str:
+        if query.is_flagged:
+            return format_html('{} <span class="pl-badge warn">Investigate</span>', _badge(query.outcome))
         return _badge(query.outcome)
 
     def edit(self, request: Request, object_id: UUID | None = None) -> HttpResponse:

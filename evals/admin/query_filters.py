@@ -29,7 +29,12 @@ class OutcomeFilter(admin.SimpleListFilter):
     parameter_name = "outcome"
 
     def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
-        return [*choices(Outcome), ("none", "Not in it"), ("promotable", "Ready to promote")]
+        return [
+            *choices(Outcome),
+            ("none", "Not in it"),
+            ("flagged", "To investigate"),
+            ("promotable", "Ready to promote"),
+        ]
 
     def queryset(self, request: Any, queryset: QuerySet[Any]) -> QuerySet[Any]:
         match self.value():
@@ -37,6 +42,8 @@ class OutcomeFilter(admin.SimpleListFilter):
                 return queryset
             case "none":
                 return queryset.filter(outcome__isnull=True)
+            case "flagged":
+                return queryset.filter(is_flagged=True)
             case "promotable":
                 return queryset.filter(status=Status.TRIAL, streak__gte=PASSES_TO_PROMOTE)
             case outcome:

@@ -4,11 +4,13 @@ import json
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import admin, messages
 from django.db.models import F, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.formats import date_format
+from django.utils.module_loading import import_string
 
 from evals.admin.comparisons import comparison_page
 from evals.admin.records import LISTED, RecordAdmin, ids, paged, powers
@@ -131,6 +133,7 @@ class RunAdmin(RecordAdmin):
             views=[(name, title, counts[name]) for name, (title, _) in listing.VIEWS.items()],
             page=page,
             rows=listing.rows(list(page)),
+            panels=[import_string(panel)(request, run) for panel in settings.PLANARA_RUN_PANELS],
         )
 
     def progress(self, request: Request, object_id: str) -> HttpResponse:

@@ -202,3 +202,26 @@ def test_the_order_of_checks_changes_no_cause_and_unknown_says_what_to_do(misses
     )
     assert one.cause == other.cause
     assert (one.cause is Cause.UNKNOWN) == any(line.startswith("To settle it") for line in one.evidence)
+
+
+def test_a_target_that_reads_the_tuning_and_balks_at_a_word_needs_that_word(rig, manual):
+    rig.assistant.default = SECTIONS["storing"][1]
+    assert diagnosed(rig, *WINTER, reply(NO_IDEA, "storing")).root_cause == "generation"
+    rig.assistant.script(WINTER[0], reply(NO_IDEA, "storing") | {"tuning_version": 0})
+    assert diagnose_run(namespace=rig.namespace, run=rig.run(), actor="test")[0].root_cause == "ontology"
+
+
+def test_words_of_asking_are_not_terms_that_the_manual_lacks(rig, manual):
+    diagnosis = diagnosed(rig, "Please tell me how to remove the thermostat", "3 bolts", ELSEWHERE)
+    assert (diagnosis.root_cause, diagnosis.findings.missing_terms) == ("retrieval", ())
+
+
+def test_a_removed_section_is_named_though_its_words_are_strewn_elsewhere(rig, manual):
+    rig.add(BOLTS, expected_facts=["lift the cover"])
+    rig.assistant.default = reply(SECTIONS["thermostat"][1], "thermostat")
+    rig.lock()
+    shelve(rig.namespace, {"tilt": ("Tilting", "Lift the heavy motor by the rear grip of its top cover.")})
+    rig.assistant.default = reply(NO_IDEA, {"chunk_id": "tilt"})
+    [diagnosis] = diagnose_run(namespace=rig.namespace, run=rig.run(), actor="test")
+    assert diagnosis.root_cause == "content_gap"
+    assert "It stood in “Cooling > Thermostat” in revision 1 of manual" in diagnosis.evidence

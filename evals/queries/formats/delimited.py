@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -69,11 +69,15 @@ def _unguarded(cell: str) -> str:
 
 
 def write(queries: list[dict[str, Any]], *, separator: str) -> bytes:
+    return write_rows(EXPORTED, (as_cells(query, keeps_text=False) for query in queries), separator)
+
+
+def write_rows(headings: Iterable[str], rows: Iterable[Iterable[str]], separator: str = ",") -> bytes:
     text = io.StringIO()
     # Quoting all keeps "a;=b" in one cell where the spreadsheet splits on semicolons too.
     writer = csv.writer(text, delimiter=separator, quoting=csv.QUOTE_ALL)
-    text.write(separator.join(EXPORTED) + "\r\n")
-    for query in queries:
-        writer.writerow("'" + cell if _FORMULA.match(cell) else cell for cell in as_cells(query, keeps_text=False))
+    text.write(separator.join(headings) + "\r\n")
+    for row in rows:
+        writer.writerow("'" + cell if _FORMULA.match(cell) else cell for cell in row)
     # Without the byte-order mark, Excel doesn't read it as UTF-8.
     return text.getvalue().encode("utf-8-sig")
