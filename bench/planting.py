@@ -71,7 +71,7 @@ def draw(sections: list[Section], asked: dict[str, list[str]], chance: random.Ra
         lines.sort(key=lambda line: (not line.startswith("|"), not _QUANTITY.search(line)))
         for line in lines:
             words = _words_of(line, chance)
-            others = [word.lower() for word in dict.fromkeys(_WORD.findall(line)) if word not in words]
+            others = [word for word in dict.fromkeys(_WORD.findall(line.lower())) if word not in words.lower()]
             # A row is asked for in the words of its table's header.
             if line.startswith("|") and (header := re.search(r"\|.*(?=\n\|[-: ]+\|)", section.text)):
                 others = re.findall(r"[a-z]{3,}", header[0].lower())

@@ -105,7 +105,7 @@ class _Probes:
             found["split_across"] = split
         else:
             found |= {"other_values": statements.other_values(self.reply.answer), "doubtful": statements.doubtful()}
-            found["removed_from"] = statements.removed_from
+            found["removed_from"] = statements.removed[1] if statements.removed else ""
         return miss.model_copy(update=found)
 
     def _with_return(self, place: Place, chunk: Passage, wordings: Sequence[str]) -> Place:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import or_
 
@@ -10,8 +10,8 @@ from django.db.models import Q, QuerySet
 
 import facts
 from diagnosis.causes.findings import OtherValue, Place
-from diagnosis.causes.manuals import READ, Manuals, around, headed, read, whole
-from evals.queries.spec import QuerySpec, alternatives
+from diagnosis.causes.manuals import READ, Manuals, around, read, whole
+from evals.queries.spec import QuerySpec, alternatives, normalise
 from facts import Finding, Verdict
 from knowledge.models import Chunk
 from knowledge.search.corpus import Passage
@@ -62,18 +62,17 @@ class Statements:
         # “27 Nm” says nothing of what it measures, so only the query can tell which 27 Nm is meant.
         self.is_bare = any(_is_bare(wording) for wording in wordings)
 
-    def _hear(self, chunk: Passage) -> Said:
+    def _hear(self, chunk: Passage, *, strictly: bool = False) -> Said:
         reading = read(whole(chunk))
         # An answer needn't repeat the query's words, but a manual wasn't asked: it must name its subject itself.
         verdict = facts.check_fact(self.wordings, reading)
-        if verdict.finding in (Finding.MISSING, Finding.UNSURE) and self._names_subject(chunk):
+        if not strictly and verdict.finding in (Finding.MISSING, Finding.UNSURE) and self._names_subject(chunk):
             lenient = facts.check_fact(self.wordings, reading, query=self.spec.query)
             verdict = lenient if lenient.met else verdict
         quote = around(reading, verdict.span)
         near = self.manuals.held(self.asked, f"{chunk.title} {quote}") if quote else []
-        spanned = self.manuals.terms(reading.text[slice(*verdict.span)]) if verdict.span else ()
-        wanted = map(self.manuals.terms, self.wordings)
-        is_plain = any(len(set(terms) ^ set(spanned)) <= len(terms) // 3 for terms in wanted)
+        spanned = reading.text[slice(*verdict.span)] if verdict.span else ""
+        is_plain = verdict.met and any(_is_plain(wording, spanned, chunk.text) for wording in self.wordings)
         return Said(chunk, verdict, quote, len(near) / (len(self.asked) or 1), is_plain)
 
     def _names_subject(self, chunk: Passage) -> bool:
@@ -87,17 +86,17 @@ class Statements:
         if self.is_bare and self._rivals:
             met = [said for said in met if said.nearness >= self._rivals[0].nearness or said.nearness >= SAME_THING]
         sure = [said for said in met if not said.may_be_chance]
-        return sure if sure or self.removed_from else met
+        return sure if sure or self.removed else met
 
     @cached_property
-    def removed_from(self) -> str:
-        """A chunk that stated it, and that a later revision has changed or dropped."""
+    def removed(self) -> tuple[Said, str] | None:
+        """A chunk that stated it, and that a later revision has changed or dropped, with its name."""
         cues = [Q(text__icontains=max(re.findall(r"\w+", wording), key=len, default="")) for wording in self.wordings]
         for old in self.lost.filter(reduce(or_, cues)).select_related("revision", "document")[:READ]:
             said = self._hear(Passage(old.chunk_id, old.document.doc_id, old.title, old.page, old.text))
             if said.verdict.met and (said.nearness >= SAME_THING or (said.is_plain and not self.is_bare)):
-                return f"“{old.title or old.chunk_id}” in revision {old.revision.number} of {old.document.doc_id}"
-        return ""
+                return said, f"“{old.title or old.chunk_id}” in revision {old.revision.number} of {old.document.doc_id}"
+        return None
 
     @cached_property
     def _rivals(self) -> list[Said]:
@@ -112,7 +111,9 @@ class Statements:
 
     def other_values(self, answer: str) -> tuple[OtherValue, ...]:
         others = []
-        for said in self._rivals[:MOST_PLACES]:
+        # A value that took the old one's place stands as near to the query as that did.
+        least = self.removed[0].nearness if self.removed else 0
+        for said in [said for said in self._rivals if said.nearness >= least][:MOST_PLACES]:
             reading = read(whole(said.chunk))
             words = reading.quote(said.verdict.span or (0, 0))
             mended = (fact for fact in self._with_values(said) if facts.check_fact(fact, reading).met)
@@ -141,15 +142,15 @@ class Statements:
         pairs = [
             pair for one in near for pair in ((self.manuals.beside(one, -1), one), (one, self.manuals.beside(one, 1)))
         ]
-        stating_alone = {said.chunk for said in self.said if said.verdict.met}
+        stating_alone = {said.chunk for said in self.said if said.verdict.met and not said.may_be_chance}
         for first, second in dict.fromkeys(pairs):
             if first and second and stating_alone.isdisjoint((first, second)):
                 # The cut may have run through a table or a sentence, or under a heading.
                 for joint in ("\n", " ", ":\n"):
-                    reading = read(headed(first.title, f"{first.text.rstrip()}{joint}{second.text.lstrip()}"))
-                    if (verdict := facts.check_fact(self.wordings, reading)).met:
-                        quote = around(reading, verdict.span)
-                        return tuple(self.manuals.place(one, self.found, quote=quote) for one in (first, second))
+                    text = f"{first.text.rstrip()}{joint}{second.text.lstrip()}"
+                    said = self._hear(replace(first, text=text), strictly=True)
+                    if said.verdict.met and not said.may_be_chance:
+                        return tuple(self.manuals.place(one, self.found, quote=said.quote) for one in (first, second))
         return ()
 
     def parted(self, said: Said) -> tuple[Place, ...]:
@@ -170,7 +171,7 @@ class Statements:
         return self.manuals.place(before, self.found, quote=heading), self.place(said)
 
     def doubtful(self) -> tuple[Place, ...]:
-        if self.removed_from:
+        if self.removed:
             return ()
         unsure = [said for said in self.said if said.verdict.finding is Finding.UNSURE]
         return tuple(self.place(said) for said in unsure if self._has_every_word(said))[:3]
@@ -181,6 +182,11 @@ class Statements:
 
     def place(self, said: Said) -> Place:
         return self.manuals.place(said.chunk, self.found, quote=said.quote)
+
+
+def _is_plain(fact: str, spanned: str, text: str) -> bool:
+    wanted = set(facts.terms(fact))
+    return normalise(fact) in normalise(text) or len(wanted ^ set(facts.terms(spanned))) <= len(wanted) // 3
 
 
 def _is_bare(fact: str) -> bool:

@@ -18,7 +18,8 @@ def calls(namespace, embeddings, provider):
     """What the model will call, in turn."""
     shelve(namespace, SECTIONS)
     script = []
-    provider.reply = lambda body: script.pop(0) if script else {"tool": "conclude"}
+    # The judge asks the same model.
+    provider.reply = lambda body: script.pop(0) if script and "tool call" in str(body) else {"tool": "conclude"}
     return script
 
 
@@ -63,7 +64,7 @@ def test_a_conclusion_against_the_findings_is_refused(rig, calls):
 def test_it_words_an_expansion_from_the_passage_but_cannot_overturn_the_cause(rig, calls):
     calls += [{"tool": "try_expansion", "term": "winterize", "text": "storing antifreeze long period"}]
     diagnosis = diagnosed(rig, *WINTER, reply("No idea.", "battery"))
-    assert diagnosis.findings.expansions == {"winterize": "storing long period"}, diagnosis.trace
+    assert diagnosis.findings.expansions == {"winterize": "storing long period"}
     calls += [conclusion("generation", "storing", "drain the vapor separator")]
     [again] = diagnose_run(namespace=rig.namespace, run=diagnosis.result.run, actor="test", again=True)
     assert (again.root_cause, results(again)) == ("ontology", ["The cause stays ontology."])
