@@ -95,6 +95,7 @@ PLANARA_JOBS = [
     "diagnosis.calibration.job.calibrate_due",
     "sampling.feedback.job.follow_up",
     "diagnosis.causes.job.diagnose_due",
+    "diagnosis.fixes.job.attend_to_fixes",
 ]
 PLANARA_RETENTION_DAYS = environment.positive_number("PLANARA_RETENTION_DAYS", 0)
 if PLANARA_RETENTION_DAYS:

@@ -5,6 +5,7 @@ from django.urls import URLPattern, URLResolver, include, path, re_path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 
+from diagnosis.fixes.api import FixesView
 from knowledge.api.assistant import AssistantView
 from knowledge.api.diagnostics import SessionsView, TemplatesView
 from knowledge.api.documents import DocumentsView, UploadView
@@ -23,6 +24,7 @@ api: list[URLPattern | URLResolver] = [
     path("assistant/query", AssistantView.as_view(), name="assistant"),
     path("diagnostic-templates", TemplatesView.as_view(), name="diagnostic-templates"),
     path("diagnostic-sessions", SessionsView.as_view(), name="diagnostic-sessions"),
+    path("fixes", FixesView.as_view(), name="fixes"),
     path("tuning", TuningView.as_view(), name="tuning"),
     path("feedback", FeedbackView.as_view(), name="feedback"),
     path("schema", SpectacularJSONAPIView.as_view(), name="schema"),

@@ -2,5 +2,6 @@
 
 from diagnosis.models.calibrations import Calibration
 from diagnosis.models.diagnoses import Diagnosis
+from diagnosis.models.fixes import Fix, Proposal, Verification
 
-__all__ = ["Calibration", "Diagnosis"]
+__all__ = ["Calibration", "Diagnosis", "Fix", "Proposal", "Verification"]

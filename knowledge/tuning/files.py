@@ -28,6 +28,16 @@ def is_behind(namespace: Namespace, version: int, tuning: Tuning) -> bool:
         return True
 
 
+def is_older(namespace: Namespace, version: int) -> bool:
+    """Whether the file is missing, or names another version. An edit by hand alone doesn't make it so."""
+    try:
+        return (path := path_of(namespace)) is not None and f"version: {version}".encode() not in (
+            path.read_bytes().splitlines()
+        )
+    except OSError:
+        return True
+
+
 def check_folder(namespace: Namespace) -> None:
     if path := path_of(namespace):
         try:

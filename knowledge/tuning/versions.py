@@ -1,8 +1,10 @@
 """Reads the tuning in force, and changes it against the version that the caller saw."""
 
+import logging
 from functools import lru_cache
 from typing import NamedTuple
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import TextField
 from django.db.models.functions import Cast
@@ -15,6 +17,8 @@ from tenants.errors import Refused
 from tenants.models import Namespace
 from tenants.scoping import within
 from tenants.text import storable
+
+logger = logging.getLogger(__name__)
 
 
 class Versioned(NamedTuple):
@@ -72,3 +76,19 @@ def write_tuning_file(namespace: Namespace) -> None:
     with transaction.atomic(), within(namespace):
         namespace.lock()
         files.write(namespace, *current_tuning())
+
+
+def catch_up_file(namespace: Namespace) -> None:
+    """Write the file that a process didn't live to write after its commit."""
+    with within(namespace):
+        version = current_tuning().version
+    if version and files.is_older(namespace, version):
+        write_tuning_file(namespace)
+
+
+def catch_up_files() -> None:
+    for namespace in Namespace.objects.all() if settings.PLANARA_TUNING_DIR else ():
+        try:
+            catch_up_file(namespace)
+        except Refused as refusal:
+            logger.warning("%s", refusal)

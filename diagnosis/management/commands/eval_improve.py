@@ -1,6 +1,7 @@
-"""`eval_improve`: find out why the latest run's queries failed."""
+"""`eval_improve`: find out why the latest run's queries failed, and mend them."""
 
 import json
+import sys
 from typing import Any
 from uuid import UUID
 
@@ -8,6 +9,7 @@ from django.core.management.base import CommandParser
 
 from diagnosis.causes import shell
 from diagnosis.causes.diagnosing import diagnose_run
+from diagnosis.fixes.shell import FixSteps, add_fix_options, wants_diagnosis
 from diagnosis.models import Diagnosis
 from evals.models import Run
 from tenants.commands import NamespaceCommand
@@ -15,18 +17,23 @@ from tenants.models import Namespace
 
 
 class Command(NamespaceCommand):
-    help = "Diagnose each failed or errored query of the latest run."
+    help = "Diagnose each failed or errored query of the latest run; propose, apply and verify fixes."
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
         parser.add_argument("--run", type=UUID, metavar="ID", help="diagnose this run, not the latest")
         parser.add_argument("--again", action="store_true", help="diagnose anew what has a diagnosis already")
+        add_fix_options(parser)
         parser.add_argument("--json", action="store_true", help="print only JSON on standard output")
 
     def handle_namespace(self, namespace: Namespace, **options: Any) -> None:
-        diagnoses = self.diagnose(namespace, options)
+        diagnoses = self.diagnose(namespace, options) if wants_diagnosis(options) else []
+        steps = FixSteps(namespace, actor=self.actor, say=self.note if options["json"] else self.stdout.write)
+        steps.take(options)
         if options["json"]:
-            self.stdout.write(json.dumps({"diagnoses": [shell.as_json(one) for one in diagnoses], "fixes": []}))
+            self.stdout.write(json.dumps({"diagnoses": [shell.as_json(one) for one in diagnoses], **steps.as_json()}))
+        if steps.exit_code:
+            sys.exit(int(steps.exit_code))
 
     def diagnose(self, namespace: Namespace, options: dict[str, Any]) -> list[Diagnosis]:
         run = Run.named(options["run"])

@@ -1,0 +1,1 @@
+"""Fixes: proposed from diagnoses, tried, approved by a person, applied, verified and rolled back."""
