@@ -91,7 +91,7 @@ class Findings(Frozen):
     same_sources: bool = False  # the very passages from which the target answered rightly before
     documents: int = 0
     missing_terms: tuple[str, ...] = ()  # the query's, in no chunk
-    nearest: Place | None = None  # our search's best hit
+    nearest: Place | None = None  # our search's best hit, if it has a word of the query
     top_k: int = 0
     tuning_version: int = 0  # in force when the run started; ranks are under it
     changes: tuple[str, ...] = ()  # since the reference, in plain words

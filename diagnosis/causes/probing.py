@@ -41,7 +41,7 @@ class _Probes:
 
     def findings(self) -> Findings:
         misses = tuple(map(self._miss, self.checks))
-        best = self.manuals.chunks(hit.chunk_id for hit in self.found.hits[:1])
+        best = self.manuals.chunks(hit.chunk_id for hit in self.found.hits[:1] if hit.why.words)
         places = [*(place for miss in misses for place in miss.stated_in), *self.found.hits[:1], *self.earlier]
         ids = {source.chunk_id for source in self.reply.sources}
         return Findings(
