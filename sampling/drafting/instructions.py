@@ -40,6 +40,8 @@ _PLACES = re.compile(
 )
 _STEPS = re.compile(rf"(?:^{_OPENING}|,? and (?:then )?|, then ){_SOFTENER}(?=(?P<order>{VERB} .+))")
 _VAGUE = re.compile(r"\b(?:this|these|those|us|one|sure|appropriate|following|instructions|guide|page)\b", re.I)
+# "Press the button" had a picture in it.
+_CUT_SHORT = re.compile(r" (?:an?|the|to|of|and|with|by|for|from|at|the (?:button|key|icon))$")
 _PRONOUN = re.compile(r"\b(?:it|they|them|you)\b")
 _HAZARD = re.compile(r"safe|warning|danger|caution|hazard", re.I)
 
@@ -64,8 +66,8 @@ def from_sentence(sentence: str, *, title: str) -> Iterator[Draft]:
         yield Draft(f"What can {lowered(found['subject'])}cause?", (result,), Kind.TROUBLESHOOTING, "result")
     elif (found := _LIKELIEST.fullmatch(sentence)) and _is_fact(answer := clause(found["answer"]), fewest=1):
         yield Draft(f"What is the {found['what']}?", (answer,), Kind.TROUBLESHOOTING, "likeliest")
-    elif found := _GOAL.fullmatch(sentence):
-        yield Draft(f"How do I {found['goal']}?", steps([found["order"]]), kind, "goal")
+    elif (found := _GOAL.fullmatch(sentence)) and len(terms(found["goal"])) > 1:
+        yield Draft(f"How do I {found['goal'].strip()}?", steps([found["order"]]), kind, "goal")
     elif found := _TOOL.fullmatch(sentence):
         goal = re.split(r" with | to ", clause(found["goal"]))[0]
         if len(terms(goal)) > 1 and _is_fact(tool := re.sub(r"^(?:an?|the) ", "", found["tool"]), fewest=1):
@@ -117,6 +119,5 @@ def _first(results: str) -> str:
 
 
 def _is_fact(phrase: str, fewest: int = 2) -> bool:
-    is_cut_short = phrase.endswith((" a", " an", " the", " to", " of", " and", " with"))
     is_brief = len(phrase.split()) <= LONGEST_FACT
-    return is_brief and len(terms(phrase)) >= fewest and not is_cut_short and not _VAGUE.search(phrase)
+    return is_brief and len(terms(phrase)) >= fewest and not _CUT_SHORT.search(phrase) and not _VAGUE.search(phrase)

@@ -62,6 +62,7 @@ def test_a_question_that_names_nothing_is_told_what_it_is_about():
         "When the engine is hot, do not open the radiator cap.",
         "| Part | Torque |\n|---|---|\n| Bolt | 8 Nm |\n| Bolt | 12 Nm |",
         "| Model | Flash, MB |\n|---|---|\n| PX-16MB | 16 |",
+        "To mute the sound, press the button.",
         "Thank you for choosing our product.",
     ],
 )
