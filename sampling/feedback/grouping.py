@@ -1,5 +1,7 @@
 """Folds a new query from feedback into an earlier one that asks the same, and takes it out again."""
 
+from typing import Any
+
 from django.db import transaction
 from django.db.models import Case, F, QuerySet, When
 from pgvector.django import CosineDistance
@@ -16,7 +18,7 @@ from tenants.errors import Refused
 NEAREST = 20
 
 
-def reports() -> QuerySet[Feedback]:
+def reports() -> QuerySet[Any]:
     """Every thumbs-down, with `counts_for`: the id of its query, or of the one which that is grouped with."""
     is_grouped = When(
         query__status=Status.RETIRED,

@@ -5,20 +5,19 @@ from collections.abc import Iterator
 
 from django.db import transaction
 
-from facts import check_fact, is_checkable, read, terms
+from facts import is_checkable
 from knowledge.assistant.choosing import choose
 from knowledge.assistant.extracting import extract
 from knowledge.models import Chunk, SearchIndex
 from knowledge.search.searching import MAX_QUERY_CHARS, search
 from sampling.models import Candidate, Complaint
+from sampling.statements import cells, statements, states, terms
 
 MOST = 5
 LONGEST_WORDS = 16
 
-_TABLE_HEAD = re.compile(r"^\|.*\n\|[-:| ]+$", re.MULTILINE)
-_BREAK = re.compile(r"(?<=[^\d\s][.!?])\s+|(?<=\d[.!?])\s+(?=[A-Z])|[;。]|,? and then |, (?:and|or|then) ")
-_BULLET = re.compile(r"^\s*(?:\d+[.)]|[-*•>#]+)\s+")
-_MARKUP = re.compile(r"[*`]|!?\[|\]\([^)]*\)|\]")
+_CLAUSE_END = re.compile(r";|,? and then |, (?:and|or|then) | and (?=\w+ (?:the|an?) )")
+_BULLET = re.compile(r"^\s*(?:\d+[.)]|[-*•])\s+")
 
 
 def suggest(complaint: Complaint) -> None:
@@ -40,26 +39,24 @@ def suggest(complaint: Complaint) -> None:
 
 def facts_in(passage: str, *, source: str, question: str) -> list[str]:
     """Short statements that add to the question and that the grader finds in the source, nearest the question first."""
-    asked, reading = set(terms(question)), read(source)
+    asked = terms(question)
     kept = [
         fact
-        for fact in dict.fromkeys(_statements(passage))
+        for fact in dict.fromkeys(_parts(passage))
         if len(fact.split()) <= LONGEST_WORDS
-        and set(terms(fact)) - asked
+        and terms(fact) - asked
         and is_checkable(fact)
-        and check_fact(fact, reading, query=question).met
+        and states(fact, source, question)
     ]
-    return sorted(kept, key=lambda fact: -len(asked.intersection(terms(fact))))[:MOST]
+    return sorted(kept, key=lambda fact: -len(asked & terms(fact)))[:MOST]
 
 
-def _statements(passage: str) -> Iterator[str]:
-    for block in re.split(r"\n(?=\s*(?:\n|\||\d+[.)] |[-*•] ))", _TABLE_HEAD.sub("", passage)):
-        line = " ".join(_MARKUP.sub("", _BULLET.sub("", block)).split())
-        if line.startswith("|"):
-            cells = [cell.strip() for cell in line.strip("|").split("|") if cell.strip()]
+def _parts(passage: str) -> Iterator[str]:
+    for statement in statements(passage):
+        if statement.header:
+            row = [cell for cell in cells(statement.text) if cell]
             # A value means nothing without its name.
-            is_value = len(cells) > 1 and cells[1][0].isdigit()
-            parts = [f"{cells[0]} {cell}" for cell in cells[1:]] if is_value else cells[1:]
+            parts = [f"{row[0]} {cell}" if cell[0].isdigit() else cell for cell in row[1:]]
         else:
-            parts = _BREAK.split(line)
-        yield from (part.strip(" .!") for part in parts if not part.rstrip().endswith(("?", ":")))
+            parts = _CLAUSE_END.split(_BULLET.sub("", statement.text))
+        yield from (part.strip(" .!") for part in parts if not part.endswith(("?", ":")))

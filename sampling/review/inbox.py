@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from django.db.models import Count, F, Window
+from django.db.models import BooleanField, Count, ExpressionWrapper, F, Q, Window
 from django.db.models.functions import Left, RowNumber
 
 from evals.grading.attempts import Check, Dimension
 from evals.models import Query
-from evals.queries.spec import Status, as_line
+from evals.queries.spec import LABELS, QUESTION, Status, as_line
 from evals.triage.marking import Piece, marked
 from facts import check_fact, check_forbidden, read
 from sampling.feedback.grouping import grouped, reports
@@ -31,6 +31,19 @@ class Card:
     @property
     def source(self) -> str:
         return self.candidate.text if self.candidate else ""
+
+    @property
+    def place(self) -> str:
+        """The source's document and section. A section's path often starts with the document's title."""
+        document = self.candidate.document.title if self.candidate and self.candidate.document else ""
+        section = self.candidate.title if self.candidate else ""
+        return " > ".join(filter(None, dict.fromkeys([document, *section.split(" > ")])))
+
+    @property
+    def other_checks(self) -> list[str]:
+        """The names of those that only the query's own page can edit."""
+        names = self.query.content.keys() - LABELS - QUESTION - {"expected_facts", "forbidden_facts"}
+        return sorted(name.replace("_", " ") for name in names)
 
     @property
     def suggestions(self) -> list[str]:
@@ -88,11 +101,13 @@ def cards(ids: Sequence[UUID]) -> list[Card]:
     for complaint in Complaint.objects.filter(query__in=ids).defer("vector"):
         made[complaint.query_id].complaint = complaint
     for paraphrase in grouped().filter(grouped_with__in=ids).order_by("pk"):
-        made[paraphrase.grouped_with_id].paraphrases.append(paraphrase)  # type: ignore[index]
+        made[paraphrase.grouped_with_id].paraphrases.append(paraphrase)
     told = reports().filter(counts_for__in=ids).exclude(rejected_answer="", comment="")
-    ranked = told.annotate(rank=Window(RowNumber(), partition_by=F("counts_for"), order_by="-id"))
+    # A comment says what was wrong, so reports that have one come first.
+    order = [ExpressionWrapper(Q(comment=""), BooleanField()).asc(), F("id").desc()]
+    ranked = told.annotate(rank=Window(RowNumber(), partition_by=F("counts_for"), order_by=order))
     shortened = ranked.annotate(shown=Left("rejected_answer", SHOWN_CHARS)).defer("rejected_answer")
-    for report in shortened.filter(rank__lte=LATEST_REPORTS):
+    for report in shortened.filter(rank__lte=LATEST_REPORTS).order_by("rank"):
         made[report.counts_for].latest.append(report)
     return [made[pk] for pk in ids]
 

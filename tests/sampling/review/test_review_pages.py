@@ -16,13 +16,16 @@ def statuses():
 
 
 def test_the_inbox_holds_every_pending_query_most_reported_first(rig, client_as):
-    rig.add("written", status="pending")
+    rig.add("written", status="pending", required_warnings=["hot"])
     rig.add("running")
     thumbs_down(rig.namespace, "once")
-    thumbs_down(rig.namespace, "often", times=5, answer="<b>9 L</b>")
+    thumbs_down(rig.namespace, "often", comment="It overflowed")
+    thumbs_down(rig.namespace, "often", times=4, answer="<b>9 L</b>")
     page = client_as(Role.VIEWER).get(INBOX)
     cards = [(card.query.text, card.reports, len(card.latest)) for card, _ in page.context["cards"]]
     assert cards == [("often", 5, 3), ("once", 1, 0), ("written", 0, 0)]
+    assert page.context["cards"][0][0].latest[0].comment == "It overflowed"
+    assert "Also checks: required warnings" in page.text
     assert "&lt;b&gt;9 L" in page.text and "Put on trial" not in page.text
 
 
