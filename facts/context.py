@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from facts.binding import Binding
-from facts.claims import LONGEST_FACT, Term, aside
+from facts.claims import LONGEST_FACT, Term
 from facts.languages import Language, wordset
+from facts.markup import plain
 from facts.sentences import Sentence
 from facts.tokens import CODE, MARK, Token, tokenize
 from facts.units import Unit, unit_named
@@ -30,19 +31,19 @@ class Query:
 
 @lru_cache(maxsize=4096)
 def parse_query(text: str, language: Language) -> Query:
-    sentence = aside(text[:LONGEST_FACT], language)
-    tokens = [token for token in tokenize(sentence.text, language) if token.kind is not MARK]
+    tokens = [token for token in tokenize(plain(text[:LONGEST_FACT]), language) if token.kind is not MARK]
+    words = [token.word for token in tokens]
     found = frozenset(token.key for token in tokens if token.key)
-    several = any(language.joiners.get(token.word) in ("and", "or") for token in tokens)
+    several = any(language.joiners.get(word) in ("and", "or") for word in words)
     named = (unit_named(token.raw) for before, token in itertools.pairwise(tokens) if before.word in ("in", "many"))
     return Query(
         keys=found,
         familiar=frozenset() if several else found - PARTS,
-        words=" ".join(token.word for token in tokens),
+        words=" ".join(words),
         units=frozenset(unit for unit in named if unit),
         asks_yes_or_no=bool(tokens) and tokens[0].word in _ASKS_YES_OR_NO,
-        asks_who="who" in sentence.cues,
-        asks_for_name=bool(tokens) and tokens[0].word in ("who", "where", "which") and "or" not in sentence.cues,
+        asks_who="who" in words,
+        asks_for_name=bool(tokens) and tokens[0].word in ("who", "where", "which") and "or" not in words,
     )
 
 
