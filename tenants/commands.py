@@ -32,6 +32,11 @@ class BaseCommand(base.BaseCommand):
         except Refused as error:
             raise base.CommandError(str(error)) from error
 
+    def say(self, text: str) -> None:
+        """At once, for a command that then keeps running."""
+        self.stdout.write(text)
+        self.stdout.flush()
+
     def note(self, text: str) -> None:
         """Tell the person, and keep standard output for the result."""
         self.stderr.write(text, style_func=str)

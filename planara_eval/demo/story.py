@@ -1,45 +1,95 @@
-"""The demo's steps. Each goes through the code that a real night does."""
+"""The demo's steps. Each is a real command, shown as a person would type it."""
 
+import shlex
 from collections.abc import Callable
+from io import StringIO
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TextIO
 
-from evals.models import Run
-from evals.queries.importing import import_file
-from evals.reports.console import report
-from evals.runs.driving import run_now
-from evals.runs.requests import RunRequest
+from django.core.management import call_command
+
+from diagnosis.fixes.reviewing import approve_fix
+from diagnosis.models import Fix
+from evals.evidence.gate.command import EXAMPLES
+from evals.rules.terms import ExitCode
 from evals.targets.store import save_target
-from planara_eval.demo.assistant import ManualAssistant
+from planara_eval.operations.deleting import delete_namespace
+from sampling.feedback.receiving import Rating, receive
 from tenants.errors import Refused
 from tenants.models import Namespace
 from tenants.scoping import within
 
 FOLDER = Path(__file__).parent
 SLUG = "planara-demo"
-ACTOR = "the demo"
+ACTOR = "the demo, in place of a person"
+THUMBS_DOWN = Rating(
+    id="demo-1", query="Which oil goes in the lower unit?", answer="Use 10W-30 marine oil.", rating="down"
+)
 
 
-def tell(*, say: Callable[[str], None]) -> None:
-    # Inactive, since its assistant lives only as long as the demo.
-    namespace, _ = Namespace.objects.get_or_create(slug=SLUG, defaults={"name": "Tern Outboards", "is_active": False})
-    assistant = ManualAssistant((FOLDER / "manual.md").read_text(encoding="utf-8"))
+def tell(out: TextIO) -> Namespace:
+    def say(text: str) -> None:
+        out.write(f"\n{text}\n")
 
-    def run(request: RunRequest) -> Run:
-        [finished] = run_now(namespaces=[namespace], request=request, actor=ACTOR)
-        say("\n" + "\n".join(report(finished)))
-        return finished
+    def shell(name: str, *arguments: str | Path, expect: int = ExitCode.OK, quiet: bool = False) -> None:
+        shown = [argument.name if isinstance(argument, Path) else argument for argument in arguments]
+        say(f"$ planara-eval {name} --namespace {SLUG} {shlex.join(shown)}".rstrip())
+        code = 0
+        try:
+            call_command(name, f"--namespace={SLUG}", *map(str, arguments), stdout=StringIO() if quiet else out)
+        except SystemExit as stop:
+            code = int(stop.code or 0)
+        if code != expect:
+            raise Refused(f"The demo stops here: {name} exited with {code}, not {expect}, for the reason above.")
 
-    with within(namespace), assistant.serving() as url:
-        say("1. Connect an assistant that answers from the manual of a fictional outboard motor, and import queries.")
-        save_target(namespace=namespace, settings={"url": url, "concurrency": 4}, actor=ACTOR)
-        say("\n".join(import_file(namespace=namespace, path=FOLDER / "queries.jsonl", actor=ACTOR).lines()))
+    if earlier := Namespace.objects.filter(slug=SLUG).first():
+        say(f"Starting afresh: the namespace {SLUG} of an earlier demo is deleted.")
+        delete_namespace(earlier)
+    # Inactive, so that it takes no part in the runs of real namespaces.
+    namespace = Namespace.objects.create(slug=SLUG, name="Tern Outboards", is_active=False)
+    with within(namespace), TemporaryDirectory() as folder:
+        save_target(namespace=namespace, settings={"builtin": True}, actor=ACTOR)
+        _from_manual_to_fix(say, shell, Path(folder, "tern-40.md"))
+        say("8. Leave some work for you: a thumbs-down, diagnostic templates, and made-up drafts to review.")
+        receive(namespace=namespace, ratings=[THUMBS_DOWN], actor=ACTOR)
+        shell("extract_templates")
+        shell("import_cases", "--suite", "Examples", EXAMPLES / "cases.json")
+        sides = ("--baseline", EXAMPLES / "baseline.json", "--candidate", EXAMPLES / "candidate.json")
+        shell("import_trials", "--suite", "Examples", *sides, expect=ExitCode.COULD_NOT_TELL, quiet=True)
+    return namespace
 
-        say("\n2. Ask them all, and lock the results as the baseline.")
-        if run(RunRequest(lock=True)).exit_code:
-            raise Refused("The demo could not lock its baseline, for the reason above.")
 
-        say('\n3. A new edition of the manual has a slip, "4 bolts" for "3 bolts". It also rewords a value without')
-        say('   changing it, "140 °F" for "60 °C". The next night:')
-        assistant.manual = assistant.manual.replace("3 bolts", "4 bolts").replace("60 °C", "140 °F")
-        night = run(RunRequest())
-        say(f"\n`nightly_eval` exits with {night.exit_code} on such a night. The README shows how to ask your API.")
+def _from_manual_to_fix(say: Callable[[str], None], shell: Callable[..., None], manual: Path) -> None:
+    text = (FOLDER / "manual.md").read_text(encoding="utf-8")
+
+    say("1. Ingest the manual of a fictional outboard motor. The built-in assistant answers from it.")
+    manual.write_text(text.replace("Storing the motor for a long period", "Winterizing the outboard"), encoding="utf-8")
+    shell("ingest", manual)
+
+    say("2. Import the team's queries, and draw more from the manual. Those wait for a person.")
+    shell("import_queries", FOLDER / "queries.jsonl")
+    shell("sample_queries")
+
+    say("3. Ask the golden and trial queries, and lock the results as the baseline.")
+    shell("nightly_eval", "--lock-baseline")
+
+    say(
+        "4. A new edition comes out. It drops the word “winterizing”, lowers a torque from 27 to 25 Nm, and\n"
+        "   gives 60 °C as 140 °F, which changes nothing."
+    )
+    edition = text.replace("27 Nm", "25 Nm").replace("60 °C", "140 °F")
+    manual.write_text(edition, encoding="utf-8")
+    shell("ingest", manual)
+
+    say("5. The next night catches the regressions, and exits with 3.")
+    shell("nightly_eval", expect=ExitCode.WORSE)
+
+    say("6. Find each cause by experiment, and propose fixes.")
+    shell("eval_improve", "--propose")
+
+    if not (fix := Fix.objects.filter(root_cause="ontology").first()):
+        raise Refused("The demo stops here: no ontology fix was proposed, for the reason above.")
+    say(f"7. Only a person approves a fix. As its own step, the demo stands in for you and approves {fix}.")
+    approve_fix(fix=fix, actor=ACTOR, seen=fix.digest)
+    shell("eval_improve", "--apply", "--rerun")

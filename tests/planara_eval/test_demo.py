@@ -1,8 +1,24 @@
+from diagnosis.models import Fix
+from evals.evidence.reviews import queue
+from evals.models import Query
+from tenants.models import Namespace
+from tenants.scoping import within
 from tests.support.assistant import command
 
 
-def test_the_demo_catches_the_slip_but_not_the_rewording_and_can_be_repeated(db):
+def test_the_demo_goes_round_the_whole_loop_and_can_be_repeated(db, embeddings, provider, client):
     for _ in range(2):
         ran = command("demo", "--no-serve")
-        assert ran.code == 0, ran.err
-        assert "=== Regressions (1) ===\n- How do I remove the thermostat?" in ran.out
+        assert ran.code == 0, ran.out + ran.err
+    assert "=== Regressions (2) ===" in ran.out
+    assert not provider.requests
+    with within(Namespace.objects.get()):
+        assert dict(Fix.objects.values_list("root_cause", "status")) == {
+            "ontology": "verified",
+            "wrong_expectation": "pending_review",
+        }
+        assert Query.objects.filter(status="pending").count() > 5
+        assert queue().exists()
+    words = ran.out.split("Log in as ")[1].split()
+    page = client.post("/admin/login/", {"username": words[0], "password": words[4]}, follow=True)
+    assert "Tern Outboards" in page.text

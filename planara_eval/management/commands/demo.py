@@ -1,18 +1,33 @@
-"""`demo`: the product at work on a fictional manual."""
+"""`demo`: the whole loop, on a fictional manual."""
 
-from typing import Any
+from typing import Any, TextIO, cast
 
+from django.conf import settings
 from django.core.management.base import CommandParser
 
+from planara_eval.demo.account import open_account
 from planara_eval.demo.story import tell
+from planara_eval.serving.site import serve
 from tenants.commands import BaseCommand
 
 
 class Command(BaseCommand):
-    help = "Lock a baseline, break a manual and catch the regression. Needs no API key."
+    help = "Catch a regression, diagnose it, fix it and verify the fix; then serve the admin. Needs no API key."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--no-serve", action="store_true", help="end after the report")
+        parser.add_argument("--no-serve", action="store_true", help="end without serving the admin")
+        parser.add_argument("--port", type=int, default=8000, metavar="N", help="8000 by default")
 
     def handle(self, **options: Any) -> None:
-        tell(say=self.stdout.write)
+        # A chat model would spend the user's money, and tell another story each time.
+        chat_model, settings.PLANARA_CHAT_MODEL = settings.PLANARA_CHAT_MODEL, ""
+        try:
+            name, password = open_account(tell(cast(TextIO, self.stdout)))
+        finally:
+            settings.PLANARA_CHAT_MODEL = chat_model
+        self.say("\nThe second fix, a review and the new queries are waiting in the admin.")
+        self.say(f"Log in as {name} with the password {password}")
+        if options["no_serve"]:
+            self.say("`planara-eval serve` starts it.")
+        else:
+            serve(host="127.0.0.1", port=options["port"], say=self.say)

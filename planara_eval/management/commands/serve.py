@@ -18,8 +18,4 @@ class Command(BaseCommand):
         add("--no-workers", action="store_true", help="only serve, and leave the work to `qcluster`")
 
     def handle(self, **options: Any) -> None:
-        serve(host=options["host"], port=options["port"], workers=not options["no_workers"], say=self._say)
-
-    def _say(self, line: str) -> None:
-        self.stdout.write(line)
-        self.stdout.flush()
+        serve(host=options["host"], port=options["port"], workers=not options["no_workers"], say=self.say)
