@@ -78,10 +78,11 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     ]
 
 
+def address(place: str) -> str:
+    return reverse(f"admin:{place.replace('.', '_').lower()}_changelist" if "." in place else place)
+
+
 def _link(request: HttpRequest, place: str) -> str | None:
-    if "." not in place:
-        return reverse(place)
-    model = apps.get_model(place)
-    if not admin.site.get_model_admin(model).has_view_permission(request):
+    if "." in place and not admin.site.get_model_admin(apps.get_model(place)).has_view_permission(request):
         return None
-    return reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
+    return address(place)

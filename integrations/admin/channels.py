@@ -6,13 +6,13 @@ from django.conf import settings
 from django.contrib import admin, messages
 from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
 from django.utils.decorators import method_decorator
 from django.views.decorators.debug import sensitive_post_parameters
 
 from integrations.admin.channel_form import ChannelForm
-from integrations.channels.deliveries import send_test
+from integrations.channels.deliveries import send_again, send_test
 from integrations.channels.mail import NO_SERVER
 from integrations.channels.store import KINDS, delete_channel, save_channel
 from integrations.models import Channel, Delivery
@@ -34,6 +34,9 @@ class ChannelAdmin(OwnedAdmin):
             path("<int:object_id>/change/", self.page(self.change), name="integrations_channel_change"),
             path("<int:object_id>/test/", self.page(self.test, methods=["POST"]), name="integrations_channel_test"),
             path("<int:object_id>/delete/", self.page(self.delete), name="integrations_channel_delete"),
+            path(
+                "again/<int:delivery_id>/", self.page(self.again, methods=["POST"]), name="integrations_channel_again"
+            ),
         ]
 
     def listing(self, request: Request) -> HttpResponse:
@@ -79,6 +82,16 @@ class ChannelAdmin(OwnedAdmin):
             messages.error(request, f"The test did not reach {channel.name}. {error}")
         else:
             messages.success(request, f"Sent a test to {channel.name}.")
+        return redirect(self.url())
+
+    def again(self, request: Request, delivery_id: int) -> HttpResponse:
+        delivery = get_object_or_404(Delivery.objects.all(), pk=delivery_id)
+        try:
+            send_again(delivery=delivery, actor=actor_of(request))
+        except Refused as refusal:
+            messages.error(request, str(refusal))
+        else:
+            messages.success(request, f"A worker will send the message to {delivery.channel.name} again.")
         return redirect(self.url())
 
     def delete(self, request: Request, object_id: int) -> HttpResponse:

@@ -8,7 +8,7 @@ from uuid import uuid4
 
 from asgiref.sync import async_to_sync
 from django.conf import settings
-from django.db import DatabaseError
+from django.db import DatabaseError, transaction
 from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Now
 
@@ -88,6 +88,22 @@ def send_test(*, channel: Channel) -> Delivery:
     delivery.attempts, delivery.error, delivery.finished_at = 1, str(error or ""), Now()
     delivery.save()
     return delivery
+
+
+@transaction.atomic
+def send_again(*, delivery: Delivery, actor: str) -> None:
+    """Put one that was given up back in line, with all its attempts before it."""
+    channel = delivery.channel
+    if not channel.enabled:
+        raise Refused(f"The channel {channel.name} is switched off. Switch it on, then send this again.")
+    if channel.deliveries.filter(subject=delivery.subject, pk__gt=delivery.pk, state=Delivery.State.DONE).exists():
+        raise Refused(f"{channel.name} has since had later news of the same thing, which this message would undo.")
+    given_up = Delivery.objects.filter(pk=delivery.pk, state=Delivery.State.FAILED)
+    if not given_up.update(state=Delivery.State.WAITING, attempts=0, error="", due_at=Now(), finished_at=None):
+        raise Refused("This message has been sent, or is still being tried.")
+    summary = f"Sent {delivery.event} to the channel {channel.name} again."
+    audit.record(namespace=delivery.namespace, actor=actor, action="delivery_repeated", summary=summary)
+    work.enqueue(JOB)
 
 
 def _delivery(channel: Channel, event: Event) -> Delivery:

@@ -5,12 +5,13 @@ from typing import Any
 from django.utils import timezone
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
-from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
+from rest_framework.exceptions import AuthenticationFailed, PermissionDenied, Throttled
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
-from rest_framework.throttling import BaseThrottle
+from rest_framework.throttling import BaseThrottle, SimpleRateThrottle
 
-from tenants.keys import admit, find_key
+from tenants.keys import admit, digest, find_key
+from tenants.middleware import client_address
 from tenants.models import ApiKey
 
 
@@ -21,6 +22,8 @@ class BearerKey(BaseAuthentication):
             raise AuthenticationFailed("Send an API key, in the header `Authorization: Bearer KEY`.")
         if key := find_key(given.strip()):
             return None, key
+        if not (wrong := WrongKeyRate()).allow_request(request, None):  # type: ignore[arg-type]
+            raise Throttled(wrong.wait(), "Too many requests with a wrong or revoked API key came from this address.")
         raise AuthenticationFailed("This API key is wrong or revoked. A namespace's admin can create another.")
 
     def authenticate_header(self, request: Request) -> str:
@@ -52,3 +55,12 @@ class KeyRate(BaseThrottle):
 
     def wait(self) -> int:
         return 60 - timezone.now().second
+
+
+class WrongKeyRate(SimpleRateThrottle):
+    """Counted in memory, so that a stranger causes no write. It never holds up a right key from the same address."""
+
+    rate = "60/min"
+
+    def get_cache_key(self, request: Request, view: Any) -> str:
+        return f"wrong-key:{digest(client_address(request) or '')}"

@@ -1,3 +1,7 @@
+import re
+
+import pytest
+
 from tenants.roles import Role
 from tests.support import samples
 
@@ -14,3 +18,17 @@ def test_the_root_leads_to_the_login_page(client, db):
 
 def test_health_is_answered_under_any_host_name(client, db):
     assert client.get("/healthz", headers={"host": "balancer.internal"}).json() == {"status": "ok"}
+
+
+@pytest.mark.parametrize(
+    ("page", "crumbs"),
+    [
+        ("auth/user", ["Installation", "Users"]),
+        ("tenants/auditevent", ["Access", "Audit trail"]),
+        ("evals/draft", ["Evidence", "Review queue"]),
+    ],
+)
+def test_breadcrumbs_use_the_sidebars_words(client, namespace, superuser, page, crumbs):
+    client.force_login(superuser)
+    heading = re.search(r"<h1.*?</h1>", client.get(f"/admin/{page}/").text, re.DOTALL)[0]
+    assert re.findall(r'class="truncate"[^>]*>([^<]+)', heading) == crumbs

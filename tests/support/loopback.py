@@ -1,9 +1,15 @@
 """Real HTTP servers on loopback, in a thread of their own."""
 
 import asyncio
+import socket
 import threading
 
 from aiohttp import web
+
+# A port that is ours and never listens, for an address that is stored but should get nothing.
+_deaf = socket.socket()
+_deaf.bind(("127.0.0.1", 0))
+DEAF_URL = f"http://127.0.0.1:{_deaf.getsockname()[1]}"
 
 
 class Loopback:

@@ -92,6 +92,14 @@ def test_a_key_over_its_rate_waits_for_the_next_minute(namespace, api_as, settin
     assert [client.get("/notes").status_code for _ in range(2)] == [200, 200]
 
 
+def test_wrong_keys_are_slowed_by_address_and_hold_up_no_right_one(api_as):
+    wrong, here = client_with("pln_wrong"), {"REMOTE_ADDR": "127.0.0.2"}
+    replies = [wrong.get("/notes", **here) for _ in range(61)]
+    assert [reply.status_code for reply in replies] == [401] * 60 + [429]
+    assert 1 <= int(replies[-1]["Retry-After"]) <= 60
+    assert (api_as().get("/notes", **here).status_code, wrong.get("/notes").status_code) == (200, 401)
+
+
 @pytest.mark.parametrize(
     ("body", "status", "words"),
     [

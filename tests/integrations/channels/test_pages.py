@@ -1,7 +1,9 @@
 import pytest
 
+from integrations.channels.deliveries import publish, send_due
+from integrations.channels.protocol import Event
 from integrations.channels.store import transport_of
-from integrations.models import Channel
+from integrations.models import Channel, Delivery
 from tenants.models import AuditEvent
 from tenants.roles import Role
 from tests.support.receiver import SECRET
@@ -57,3 +59,28 @@ def test_a_failed_test_says_why_and_a_channel_can_be_deleted(admin, namespace, r
     assert "The test did not reach slack." in listed and "HTTP 403" in listed and "Failing" in listed
     admin.post(f"{PAGES}{channel.pk}/delete/")
     assert not Channel.objects.exists()
+
+
+def given_up(namespace, receiver, *names):
+    """The address that sends the first of these again. It was refused, and the others arrived."""
+    receiver.channel(namespace)
+    receiver.statuses = [403]
+    for name in names:
+        publish(namespace=namespace, event=Event(name=name, subject="alert:1", severity="critical", title=name))
+    send_due()
+    return f"{PAGES}again/{Delivery.objects.get(state='failed').pk}/"
+
+
+def test_a_delivery_that_was_given_up_is_sent_again_once(admin, namespace, receiver):
+    again = given_up(namespace, receiver, "opened")
+    assert again in admin.get(PAGES).text
+    admin.post(again)
+    send_due()
+    assert "has been sent" in admin.post(again, follow=True).text
+    send_due()
+    assert (receiver.events, Delivery.objects.get().status) == (["opened", "opened"], "sent")
+
+
+def test_an_alert_is_not_sent_again_after_its_recovery(admin, namespace, receiver):
+    assert "later news" in admin.post(given_up(namespace, receiver, "opened", "resolved"), follow=True).text
+    assert not Delivery.objects.filter(state="waiting").exists()
