@@ -12,6 +12,7 @@ Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
 PATIENCE_S = 60.0
+UNREACHABLE = (OperationalError, InterfaceError)
 
 
 async def in_database(work: Callable[Arguments, Value], *args: Arguments.args, **kwargs: Arguments.kwargs) -> Value:
@@ -20,10 +21,10 @@ async def in_database(work: Callable[Arguments, Value], *args: Arguments.args, *
     while True:
         try:
             return await sync_to_async(work)(*args, **kwargs)
-        except (OperationalError, InterfaceError):
+        except UNREACHABLE:
+            await sync_to_async(_hang_up)()
             if time.monotonic() > deadline:
                 raise
-            await sync_to_async(_hang_up)()
             await asyncio.sleep(0.25)
 
 

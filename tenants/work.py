@@ -1,5 +1,6 @@
 """Hands jobs to the workers. A job takes no arguments: it finds its own due rows in the database."""
 
+import os
 import socket
 from ctypes import c_bool
 from datetime import datetime, timedelta
@@ -47,6 +48,8 @@ def perform(job: str) -> None:
     cluster = parent_process()
     try:
         with connection.cursor() as cursor:
+            # So that pg_stat_activity shows which process does what.
+            cursor.execute("SELECT set_config('application_name', %s, false)", [f"{os.getpid()} {job}"[:63]])
             turn = f"{socket.gethostname()} {cluster and cluster.pid} {job}"
             cursor.execute("SELECT pg_try_advisory_lock(hashtextextended(%s, 0))", [turn])
             [is_free] = cursor.fetchone()

@@ -17,7 +17,7 @@ from evals.runs.finishing import fail_run, finish_run
 from evals.runs.leases import Claim, LeaseLost
 from evals.runs.requests import RunRequest
 from evals.runs.runner import Runner
-from tenants.database import in_database
+from tenants.database import UNREACHABLE, in_database
 from tenants.models import Namespace
 from tenants.scoping import within
 
@@ -124,6 +124,9 @@ class Driver:
                 await in_database(on_stop)
             except* LeaseLost:
                 logger.warning("Run %s was cancelled, or taken over by another process", claim.run.pk)
+            except* UNREACHABLE:
+                # No fault of the run's. Its lease lapses, as after a kill.
+                logger.exception("Run %s lost the database, and is left to be resumed", claim.run.pk)
             except* Exception:
                 # One namespace's trouble must not stop another's run.
                 logger.exception("Run %s crashed", claim.run.pk)

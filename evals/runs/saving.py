@@ -16,7 +16,7 @@ from evals.rules.terms import Outcome
 from evals.runs.cases import Case
 from evals.runs.examiner import Standing
 from evals.runs.leases import RENEW_EVERY_S, Claim
-from tenants.database import in_database
+from tenants.database import UNREACHABLE, in_database
 
 SAVE_EVERY_S = 0.25
 # Asking waits for saving beyond these, so that a slow database can't fill the memory.
@@ -62,6 +62,7 @@ class Saver:
         self._claim = claim
         self._waiting: dict[UUID, Row] = {}
         self._waiting_chars = 0
+        self._failing = False
         self._renewed_at = time.monotonic()
         self._one_at_a_time = asyncio.Lock()
         self._done = asyncio.Event()
@@ -73,7 +74,7 @@ class Saver:
             self._waiting_chars += len(attempt.reply.answer) + sum(len(s.text) for s in attempt.reply.sources)
             for turn in attempt.reply.turns:
                 self._waiting_chars += len(turn.answer)
-        if len(self._waiting) >= MAX_WAITING_ROWS or self._waiting_chars >= MAX_WAITING_CHARS:
+        if self._failing or len(self._waiting) >= MAX_WAITING_ROWS or self._waiting_chars >= MAX_WAITING_CHARS:
             await self.save()
 
     async def keep_saving(self) -> None:
@@ -89,8 +90,16 @@ class Saver:
         async with self._one_at_a_time:
             if self._waiting or time.monotonic() - self._renewed_at >= RENEW_EVERY_S:
                 rows, self._waiting, self._waiting_chars = list(self._waiting.values()), {}, 0
-                await in_database(self._write, rows)
-                self._renewed_at = time.monotonic()
+                await in_database(self._try_to_write, rows)
+                self._failing, self._renewed_at = False, time.monotonic()
+
+    def _try_to_write(self, rows: list[Row]) -> None:
+        try:
+            self._write(rows)
+        except UNREACHABLE:
+            # Asking waits too: if the run is lost meanwhile, whatever wasn't saved is asked again.
+            self._failing = True
+            raise
 
     @transaction.atomic
     def _write(self, rows: list[Row]) -> None:

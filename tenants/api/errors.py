@@ -1,5 +1,6 @@
 """Every error as `{"detail": TEXT}`, with `fields` where the fault lies in named ones."""
 
+import logging
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,7 +11,10 @@ from rest_framework import exceptions
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
+from tenants.database import UNREACHABLE
 from tenants.errors import Refused
+
+logger = logging.getLogger(__name__)
 
 
 class LengthRequired(exceptions.APIException):
@@ -23,6 +27,9 @@ class TooLarge(exceptions.APIException):
 
 
 def respond(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, UNREACHABLE):
+        logger.error("The database can't be reached: %s", error)
+        return Response({"detail": "The database can't be reached. Try again."}, 503, headers={"Retry-After": "5"})
     if isinstance(error, Refused | SuspiciousOperation):
         error = exceptions.ParseError(str(error))
     if isinstance(error, exceptions.UnsupportedMediaType):

@@ -10,19 +10,11 @@ from urllib.request import urlopen
 import pytest
 from django.utils import timezone
 
-from evals.models import Run, Schedule
+from evals.models import Alert, Run, Schedule
 from evals.runs.requests import RunRequest, queue_run
 from evals.schedules import ScheduleSettings, save_schedule
 from tests.support.assistant import WRONG, command
-from tests.support.processes import on_test_database, start, wait_until
-
-
-def descendants(pid):
-    rows = subprocess.check_output(["ps", "-A", "-ww", "-o", "pid=,ppid=,args="], text=True).splitlines()
-    table, found = [row.split(None, 2) for row in rows], {str(pid): ""}
-    while more := {child: line for child, parent, line in table if parent in found and child not in found}:
-        found |= more
-    return {int(child): line for child, line in found.items() if line}
+from tests.support.processes import descendants, kill_with_descendants, on_test_database, start, wait_until
 
 
 def alive(pids):
@@ -40,16 +32,14 @@ def launch(transactional_db):
 
     yield launch
     for process in started:
-        for pid in [*descendants(process.pid), process.pid] if process.poll() is None else []:
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
-        process.communicate()
+        kill_with_descendants(process)
 
 
 def test_two_clusters_make_one_run_alert_once_and_stop_cleanly(launch, rig, receiver):
     rig.add("How many bolts?")
     rig.lock()
     rig.assistant.default = WRONG
+    rig.assistant.calls.clear()
     receiver.channel(rig.namespace)
     slot = timezone.now() - timedelta(minutes=5)
     settings = ScheduleSettings(time=slot.time(), heartbeat_url=f"{receiver.url}/ping")
@@ -72,6 +62,7 @@ def test_two_clusters_make_one_run_alert_once_and_stop_cleanly(launch, rig, rece
     wait_until(lambda: not alive(children))
     assert Run.objects.filter(started_by="schedule").get().state == Run.State.COMPLETE
     assert sorted(one.path for one in receiver.got) == ["/", "/ping"]
+    assert (rig.assistant.calls, Alert.objects.count()) == ({"How many bolts?": 4}, 1)
 
 
 def test_a_cluster_that_hangs_is_replaced_and_the_queued_run_is_made(launch, rig):
