@@ -1,4 +1,4 @@
-"""django-q2's database broker, made to outlast a restart, and with a pulse: a cluster can hang with its processes up."""
+"""django-q2's database broker, outlasting a restart, and with a pulse: a cluster can hang with its processes up."""
 
 import logging
 import time

@@ -1,5 +1,6 @@
 """The child process that runs a django-q2 cluster."""
 
+import gc
 import os
 import signal
 import sys
@@ -8,7 +9,9 @@ from contextlib import suppress
 from typing import Any
 
 import django
+from django.conf import settings
 from django.db import connections
+from django.utils.module_loading import import_string
 
 from planara_eval.serving.children import stop_with_parent
 
@@ -31,6 +34,10 @@ def main(pulse: int) -> None:
     post_execute.connect(beat, weak=False)
     start_ticking()
     connections.close_all()
+    # Loaded once, before the workers are forked, and kept from the collector, so that they all share those pages.
+    for job in settings.PLANARA_JOBS:
+        import_string(job)
+    gc.freeze()
     cluster = Cluster()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: work.stop())

@@ -12,6 +12,7 @@ from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 from uuid import uuid4
 
+import psycopg
 import pytest
 from django.db import connection, connections
 from django.db.models.functions import Now
@@ -182,13 +183,14 @@ class TestTheCommand:
         night.ends_well(cut_off_calls=0)
 
     def test_leaves_the_run_to_be_resumed_when_it_tires_of_waiting(self, night, server, monkeypatch):
-        def restart(query):
-            server.stop()
-            server.start()
+        def cut_the_connection(query):
+            with psycopg.connect(host=server.socket_folder.as_posix(), user=USER, dbname=NAME) as other:
+                other.execute("SELECT pg_terminate_backend(%s, 60000)", [backend])
             return RIGHT
 
+        backend = connection.connection.info.backend_pid
         monkeypatch.setattr(database, "PATIENCE_S", -1)
-        night.assistant.script(MIDWAY, restart, RIGHT)
+        night.assistant.script(MIDWAY, cut_the_connection, RIGHT)
         night.go_on.set()
         left = night.rig.run()
         assert (left.state, Alert.objects.count()) == ("running", 0)
