@@ -116,7 +116,8 @@ Q_CLUSTER = {
     "ack_failures": True,
     "save_limit": -1,
     "catch_up": False,
-    "max_rss": 500_000,
+    # Any worker takes any job, so without this each would come to hold the embedding model.
+    "max_rss": 200_000,
 }
 
 _address = environment.origin("PLANARA_BASE_URL", default="http://localhost:8000")
@@ -223,8 +224,8 @@ SPECTACULAR_SETTINGS = {
     "VERSION": "1",
     # The shapes are pydantic's, which writes this version's JSON Schema.
     "OAS_VERSION": "3.1.0",
-    # The default one merges choices by their field's name, and many a shape has a `state` of its own.
-    "POSTPROCESSING_HOOKS": [],
+    # Not the default one, which merges choices by their field's name: many a shape has a `state` of its own.
+    "POSTPROCESSING_HOOKS": ["tenants.api.schema.add_shared_errors"],
     "SERVE_INCLUDE_SCHEMA": False,
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "SWAGGER_UI_DIST": "SIDECAR",

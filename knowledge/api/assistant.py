@@ -11,6 +11,7 @@ from integrations.provider.client import ModelError
 from knowledge.assistant.answering import Answer, ask
 from knowledge.search.searching import MAX_QUERY_CHARS
 from tenants.api.base import ApiView
+from tenants.api.schema import error_reply
 from tenants.roles import Scope
 
 MAX_HISTORY = 400
@@ -43,7 +44,7 @@ class AssistantQuery(BaseModel):
 class AssistantView(ApiView):
     write_scopes = [Scope.SEARCH]
 
-    @extend_schema(request=AssistantQuery, responses=Answer)
+    @extend_schema(request=AssistantQuery, responses={200: Answer, 502: error_reply("A model gave no answer.")})
     def post(self, request: Request) -> Response:
         """Ask the built-in assistant. The reply has the shape that a target has by default."""
         asked = self.body(AssistantQuery)

@@ -14,6 +14,7 @@ from knowledge.diagnostics.ranking import Match, ranked
 from knowledge.diagnostics.sessions import Conflict, Report, ReportedStep, record
 from knowledge.diagnostics.tree import Node, Text
 from tenants.api.base import ApiView
+from tenants.api.schema import PAGING, error_reply
 from tenants.roles import Scope
 
 
@@ -81,10 +82,13 @@ class TemplatesView(ApiView):
     @extend_schema(
         summary="The diagnostic templates for a symptom, best first",
         parameters=[
-            OpenApiParameter(name, str, description=field.description or "")
-            for name, field in TemplatesWanted.model_fields.items()
+            *(
+                OpenApiParameter(name, str, description=field.description or "")
+                for name, field in TemplatesWanted.model_fields.items()
+            ),
+            *PAGING,
         ],
-        responses=RankedTemplates,
+        responses={200: RankedTemplates, 502: error_reply("The embedding model gave no answer.")},
     )
     def get(self, request: Request) -> Response:
         wanted = self.parameters(TemplatesWanted)
@@ -102,7 +106,7 @@ class SessionsView(ApiView):
     @extend_schema(
         summary="Report a session's start, steps or end",
         request=Report,
-        responses={200: RecordedSession, 201: RecordedSession},
+        responses={200: RecordedSession, 201: RecordedSession, 409: error_reply("It contradicts an earlier report.")},
     )
     def post(self, request: Request) -> Response:
         try:

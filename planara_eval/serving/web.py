@@ -20,6 +20,8 @@ class Web(BaseApplication):
             # Threads, since a page may wait minutes for an assistant.
             "worker_class": "gthread",
             "threads": 8,
+            # The most that gunicorn allows. A symptom and its telemetry come in the address.
+            "limit_request_line": 8190,
             "preload_app": True,
             "graceful_timeout": int(GRACE_S) - 5,
             "logconfig_dict": settings.LOGGING,

@@ -25,6 +25,14 @@ class Pages(PageNumberPagination):
     page_size = 100
     page_size_query_param = "page_size"
     max_page_size = 1000
+    invalid_page_message = "There is no page {page_number}. Follow `next` until it is null."
+
+
+class Paging(pydantic.BaseModel):
+    """`Pages` would pass over a size that it can't read."""
+
+    page: pydantic.PositiveInt | None = None
+    page_size: pydantic.PositiveInt | None = None
 
 
 class ApiView(APIView):
@@ -62,6 +70,7 @@ class ApiView(APIView):
 
     def paged(self, rows: Any, show: Callable[[Any], Any]) -> dict[str, Any]:
         """`count`, `next`, `previous` and `results`, for a query set or a list."""
+        self.parameters(Paging)
         pages = Pages()
         page: list[Any] = pages.paginate_queryset(rows, self.request) or []
         return dict(pages.get_paginated_response([show(row) for row in page]).data)
@@ -83,6 +92,8 @@ class ApiView(APIView):
 
 def validated(shape: type[Shape], data: Any) -> Shape:
     if isinstance(data, QueryDict):
+        if twice := [name for name, values in data.lists() if len(values) > 1 and name in shape.model_fields]:
+            raise ValidationError(dict.fromkeys(twice, "give it only once"))
         data = {name: value for name, value in data.items() if value != ""}
     if not isinstance(data, dict):
         raise ValidationError("must be a JSON object")

@@ -82,6 +82,23 @@ def test_replies_are_as_the_schema_says(regressed, api_client, client, route):
     jsonschema.validate(reply, {**shape, "components": schema["components"]})
 
 
+@pytest.mark.parametrize(
+    ("parameters", "status", "words"),
+    [
+        ("page_size=ten", 400, "page_size: "),
+        ("page_size=0", 400, "page_size: "),
+        ("page=0", 400, "page: "),
+        ("page=2", 404, "no page 2"),
+        ("status=golden&status=trial", 400, "status: give it only once"),
+    ],
+)
+def test_a_bad_parameter_is_refused_as_the_schema_says(api_client, client, parameters, status, words):
+    reply, schema = api_client.get(f"/api/v1/queries?{parameters}"), client.get("/api/v1/schema").json()
+    assert reply.status_code == status and words in reply.json()["detail"]
+    shape = schema["paths"]["/api/v1/queries"]["get"]["responses"][str(status)]["content"]["application/json"]["schema"]
+    jsonschema.validate(reply.json(), {**shape, "components": schema["components"]})
+
+
 def test_the_schema_is_valid_and_describes_every_route(db):
     assert command("spectacular", "--validate", "--fail-on-warn").code == 0
 
