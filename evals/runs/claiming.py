@@ -58,13 +58,16 @@ def claim_now(*, namespace: Namespace, request: RunRequest, actor: str) -> Claim
 
 def claim_due(*, most: int, besides: Collection[UUID] = ()) -> list[Claim]:
     """Runs for a worker, from any namespace: those that wait, and those that have lost their holder."""
+    wanted = ("namespace", "lease", "deaths")
     with across_namespaces():
         due = Run.objects.filter(state__in=Run.UNFINISHED).exclude(LIVE).exclude(CUT_OFF_BY_HAND & ~STALE)
-        runs = list(due.exclude(pk__in=besides).select_related("namespace").only("namespace").order_by("created_at"))
+        runs = list(due.exclude(pk__in=besides).select_related("namespace").only(*wanted).order_by("created_at"))
     claims: list[Claim] = []
     for run in runs:
         if len(claims) >= most:
             break
+        if run.lease and run.deaths + 2 == MAX_DEATHS and _a_last_try_is_on():
+            continue
         with within(run.namespace):
             try:
                 claims += filter(None, [_claim_for_worker(run.namespace, run.pk)])
@@ -74,6 +77,12 @@ def claim_due(*, most: int, besides: Collection[UUID] = ()) -> list[Claim]:
                 logger.exception("Run %s could not be started", run.pk)
                 fail_run(run=run, reason=f"The run could not be started ({type(error).__name__}). See the log.")
     return claims
+
+
+def _a_last_try_is_on() -> bool:
+    """Runs take their last tries in turn, each until it saves something, so that only the deadly one is given up."""
+    with across_namespaces():
+        return Run.objects.filter(LIVE, state=Run.State.RUNNING, deaths__gte=MAX_DEATHS - 1).exists()
 
 
 @transaction.atomic

@@ -60,11 +60,13 @@ class Runner:
         standing = await self._examiner.standing(case)
         confirming = self._confirming(case, standing)
         needed = self._claim.rules.min_attempts if confirming else 1
+        saved = len(case.log)
         known = await self._ask(case, standing, needed, last_tries=False)
         outcome = asking.outcome_of(case.log, failures_needed=needed)
         if known and not (confirming and outcome == Outcome.FAILED):
             await self._settle(case, standing, outcome)
-        else:
+        # Saving counts as progress, so a resumed run that saved the same again would never be given up.
+        elif len(case.log) > saved:
             await self._saver.add(case, standing)
 
     async def _closing_pass(self, case: Case, patience: Patience) -> None:

@@ -12,7 +12,7 @@ from evals.runs.driving import Watcher, run_now, work_on_due_runs
 from evals.runs.finishing import finish_run
 from evals.runs.leases import LeaseLost
 from evals.runs.requests import RunRequest, cancel_run, queue_run
-from tenants.scoping import within
+from tenants.scoping import across_namespaces, within
 from tests.support import processes
 from tests.support.assistant import HANG, RIGHT, WRONG, Rig
 
@@ -21,17 +21,20 @@ def lapse(minutes=0):
     Run.objects.filter(state="running").update(lease_until=timezone.now() - timedelta(minutes=minutes, seconds=1))
 
 
+class Stopper(Watcher):
+    def __init__(self, rig):
+        self.rig = rig
+
+    def wants_to_stop(self):
+        return bool(self.rig.assistant.calls["q2"])
+
+
 def cut_off(rig, **request):
     """A run of three queries, stopped while it waits for the last."""
-
-    class Stopper(Watcher):
-        def wants_to_stop(self):
-            return bool(rig.assistant.calls["q2"])
-
     rig.add_many(3)
     rig.set_target(concurrency=1)
     rig.assistant.script("q2", HANG, RIGHT)
-    [run] = run_now(namespaces=[rig.namespace], request=RunRequest(**request), actor="test", watcher=Stopper())
+    [run] = run_now(namespaces=[rig.namespace], request=RunRequest(**request), actor="test", watcher=Stopper(rig))
     assert (run.state, run.results.count()) == ("running", 2)
     return run
 
@@ -105,6 +108,32 @@ def test_a_run_that_keeps_killing_its_worker_is_given_up_and_alerted(rig):
         lapse()
     assert taken == [1, 1, 1, 0, 0]
     assert (Run.objects.get().state, Alert.objects.get().type) == ("failed", "run_failed")
+
+
+def test_a_run_that_only_shared_that_worker_is_not_given_up(rig, outsider, serve):
+    rig.add("q")
+    deadly = queue_run(namespace=rig.namespace, request=RunRequest(), actor="test")
+    with within(outsider):
+        Rig.connect(outsider, serve).add("q")
+        bystander = queue_run(namespace=outsider, request=RunRequest(), actor="test")
+    taken = []
+    for _ in range(3):
+        taken.append([claim.run for claim in claim_due(most=2)])
+        with across_namespaces():
+            lapse()
+    assert taken == [[deadly, bystander], [deadly, bystander], [deadly]]
+    work_on_due_runs(seconds=60)
+    with across_namespaces():
+        assert dict(Run.objects.values_list("pk", "state")) == {deadly.pk: "failed", bystander.pk: "complete"}
+
+
+def test_a_resumed_run_that_gets_no_new_answer_has_made_no_progress(rig):
+    rig.assistant.script("q1", WRONG)
+    cut_off(rig)
+    rig.assistant.script("q2", HANG)
+    rig.assistant.calls.clear()
+    work_on_due_runs(seconds=60, watcher=Stopper(rig))
+    assert (rig.assistant.calls, Run.objects.get().deaths) == ({"q2": 1}, 1)
 
 
 def test_a_cancelled_run_stops_and_raises_nothing(rig):
