@@ -51,7 +51,7 @@ def _quality() -> Iterator[Sample]:
     latest = runs.order_by("namespace_id", "-created_at").distinct("namespace_id").select_related("namespace")
     for run in latest.only("namespace__slug", "totals", "finished_at"):
         slug, summary = run.namespace.slug, run.summary
-        yield "last_run_timestamp_seconds", [slug], run.finished_at and run.finished_at.timestamp()
+        yield "last_run_timestamp_seconds", [slug], run.finished_at.timestamp() if run.finished_at else None
         yield "official_pass_rate", [slug], summary.official.pass_rate
         yield "latency_p95_seconds", [slug], summary.figures.latency_p95 and summary.figures.latency_p95 / 1000
         for outcome, count in summary.golden:

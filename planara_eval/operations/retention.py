@@ -69,5 +69,5 @@ def _is_held(model: type[Model]) -> Q:
         if isinstance(relation, ForeignObjectRel) and not relation.many_to_many:
             other = relation.field.model
             referring = other._base_manager.filter(**{relation.field.name: OuterRef("pk")})
-            held |= Exists(referring.filter(_is_held(other)) if other._meta.label in ONLY_HISTORY else referring)
+            held |= Q(Exists(referring.filter(_is_held(other)) if other._meta.label in ONLY_HISTORY else referring))
     return held
