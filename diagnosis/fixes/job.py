@@ -49,7 +49,8 @@ def attend_to_fixes() -> None:
 def _find_due() -> None:
     with across_namespaces():
         complete = Run.objects.filter(state=Run.State.COMPLETE, staging=False)
-        latest = list(complete.order_by("namespace", "-finished_at").distinct("namespace").values_list("pk", flat=True))
+        newest_first = complete.order_by("namespace_id", "-finished_at")
+        latest = list(newest_first.distinct("namespace_id").values_list("pk", flat=True))
         diagnoses = Diagnosis.objects.filter(result__run__in=latest).order_by()
         # The failures that share a cause get one fix, so all of them are waited for.
         unfinished = diagnoses.filter(state=Diagnosis.State.WAITING).values("result__run")
