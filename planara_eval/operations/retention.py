@@ -19,7 +19,10 @@ from tenants.models import Namespace
 from tenants.scoping import within
 
 # A row of any other table keeps what it refers to, so a table that is added later is safe by default.
-ONLY_HISTORY = {"evals.Result", "evals.Alert", "evals.AlertEvent", "evals.Night", "diagnosis.Diagnosis"}
+ONLY_HISTORY = {
+    *("evals.Result", "evals.Alert", "evals.AlertEvent", "evals.Night"),
+    *("diagnosis.Diagnosis", "diagnosis.Proposal", "diagnosis.Verification"),
+}
 BATCH = 20
 
 

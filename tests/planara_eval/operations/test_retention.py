@@ -3,6 +3,7 @@ from datetime import timedelta
 from django.db import connection
 from django.db.models import F
 
+from diagnosis.models import Diagnosis, Fix, Proposal
 from evals.grading.overruling import answer_digest
 from evals.models import Alert, Result, Run
 from evals.reviewing import review_answer
@@ -24,20 +25,23 @@ def test_old_runs_go_unless_something_that_lasts_refers_to_them(rig, monkeypatch
     rig.assistant.script("pump", *[WRONG] * 4, RIGHT)
     regressed, _mended = rig.run(), rig.run()
     assert regressed.exit_code == 3
+    Proposal.objects.create(namespace=rig.namespace, run=regressed)
+    Diagnosis.objects.create(namespace=rig.namespace, result=regressed.results.get(), query=rig.query("pump"))
     rig.run(url=rig.url)
+    fixed = Fix.objects.create(namespace=rig.namespace, run=rig.run(), details={}, confidence=1).run
     latest = rig.run()
     age(days=100)
     young = rig.run(url=rig.url)
 
     assert command("prune", "--days", 101).out == "Deleted nothing.\n"
     assert command("prune", "--days", 90, "--dry-run").out == "Would delete runs: 3, alerts: 1.\n"
-    assert Run.objects.count() == 7
+    assert Run.objects.count() == 8
 
     settings.PLANARA_RETENTION_DAYS = 90
     retention.prune_due()
     connection.check_constraints()
-    assert set(Run.objects.all()) == {locked, reviewed.run, latest, young}
-    assert (Result.objects.count(), Alert.objects.count()) == (4, 0)
+    assert set(Run.objects.all()) == {locked, reviewed.run, fixed, latest, young}
+    assert (Result.objects.count(), Alert.objects.count()) == (5, 0)
     rig.assistant.script("pump", WRONG)
     assert rig.result("pump").change == "regression"
 
