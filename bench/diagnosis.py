@@ -6,6 +6,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,9 @@ from bench.planting import Case, Fault, Section, draw, plant
 from bench.retrieval import rows
 from diagnosis.causes.diagnosing import diagnose_run
 from diagnosis.causes.findings import Cause
+from diagnosis.fixes.applying import apply_fix, roll_back_fix
+from diagnosis.fixes.proposing import propose_fixes
+from diagnosis.fixes.reviewing import approve_fix
 from evals.models import Query, Run
 from evals.queries.editing import save_queries, set_status
 from evals.queries.spec import QuerySpec, Status, normalise
@@ -29,6 +33,7 @@ from knowledge.documents.chunking import ChunkSettings
 from knowledge.documents.storing import ingest, read_draft
 from knowledge.tuning.document import Tuning
 from knowledge.tuning.versions import change_tuning, current_tuning
+from tenants.errors import Refused
 from tenants.models import Namespace
 from tenants.scoping import within
 
@@ -40,6 +45,7 @@ STYLES = {
     "ids": ("id",),
     "none": (),
 }
+OF_SEARCH = (Cause.FAULT_CODE, Cause.ONTOLOGY, Cause.RETRIEVAL)
 MOST_CASES, MOST_OF_A_MEANS = 90, 4
 
 
@@ -48,6 +54,7 @@ class Diagnosed:
     fault: Fault
     cause: str
     evidence: str
+    is_mended: bool
 
 
 def manuals(data: Path) -> Iterator[tuple[str, list[Section], dict[str, list[str]]]]:
@@ -88,7 +95,7 @@ class Trial:
 
     def stage(self, cases: list[Case], faults: list[Fault], tuning: Tuning) -> Run:
         """Put the manual, the tuning and the queries in place, and run."""
-        own = {"namespace": self.namespace, "actor": "bench"}
+        own: dict[str, Any] = {"namespace": self.namespace, "actor": "bench"}
         changed = {fault.case.section: fault.sections for fault in faults if fault.sections is not None}
         lines = [json.dumps(asdict(part)) for one in self.sections for part in changed.get(one, [one])]
         ingest(filename="manual.jsonl", data="\n".join(lines).encode(), **own)
@@ -115,7 +122,25 @@ class Trial:
         counted = {fault.case.query: fault for some in taken.values() for fault in some[:MOST_OF_A_MEANS]}
         run = self.stage([fault.case for fault in counted.values()], faults, tuning)
         found = diagnose_run(namespace=self.namespace, run=run, actor="bench")
-        return [Diagnosed(counted[one.query.text], one.root_cause, one.evidence) for one in found]
+        mended = self.mend(run) if any(one.root_cause in OF_SEARCH for one in found) else set()
+        return [
+            Diagnosed(counted[one.query.text], one.root_cause, one.evidence, one.query.text in mended) for one in found
+        ]
+
+    def mend(self, run: Run) -> set[str]:
+        """The queries that pass with the proposed fixes to search in force. The fixes are then undone."""
+        applied = []
+        for fix in propose_fixes(run=run, actor="bench").fixes:
+            if fix.root_cause in OF_SEARCH:
+                # One fix may leave another with nothing to mend.
+                with suppress(Refused):
+                    approve_fix(fix=fix, actor="bench", seen=fix.digest)
+                    apply_fix(fix=fix, actor="bench")
+                    applied.append(fix)
+        mended = passing(self.run())
+        for fix in reversed(applied):
+            roll_back_fix(fix=fix, actor="bench")
+        return mended
 
 
 def passing(run: Run) -> set[str]:
@@ -148,6 +173,9 @@ def report(found: list[Diagnosed]) -> None:
         )
     right, unknown = sum(counts[cause, cause] for cause in Cause), sum(one.cause == Cause.UNKNOWN for one in found)
     print(f"Right: {right} of {len(found)} ({right / len(found):.1%}). Unknown: {unknown}.")
+    for name, causes in {**{cause.value: [cause] for cause in OF_SEARCH}, "all three": list(OF_SEARCH)}.items():
+        mended = [one.is_mended for one in found if one.fault.cause in causes]
+        print(f"Mended by the proposed fix, {name}: {sum(mended)} of {len(mended)}")
 
 
 def main() -> None:
@@ -155,11 +183,14 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--sources", nargs="+", choices=STYLES, default=["ours", "text", "titles"])
+    parser.add_argument("--only", nargs="+", default=[""], metavar="NAME", help="the manuals whose names start so")
     parser.add_argument("--misses", action="store_true", help="print the evidence of each wrong diagnosis")
     options = parser.parse_args()
     settings.PLANARA_CHAT_MODEL = ""
     found: list[Diagnosed] = []
     for name, sections, asked in manuals(options.data):
+        if not name.startswith(tuple(options.only)):
+            continue
         with within(namespace := Namespace.objects.create(slug=name, name=name)):
             chance = random.Random(f"{options.seed} {name}")
             for one in measure(Trial(namespace, sections, options.sources), asked, chance):

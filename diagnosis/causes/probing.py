@@ -16,6 +16,7 @@ from evals.queries.spec import alternatives, as_line
 from evals.rules.terms import Outcome
 from evals.targets.protocol import Source
 from knowledge.search.corpus import Passage
+from knowledge.search.results import Hit
 from tenants.text import one_line
 
 MOST_MISSES = 20
@@ -42,7 +43,11 @@ class _Probes:
     def findings(self) -> Findings:
         misses = tuple(map(self._miss, self.checks))
         best = self.manuals.chunks(hit.chunk_id for hit in self.found.hits[:1] if hit.why.words)
-        places = [*(place for miss in misses for place in miss.stated_in), *self.found.hits[:1], *self.earlier]
+        places: list[Place | Hit | Source] = [
+            *(place for miss in misses for place in miss.stated_in),
+            *self.found.hits[:1],
+            *self.earlier,
+        ]
         ids = {source.chunk_id for source in self.reply.sources}
         return Findings(
             query=self.spec.query,

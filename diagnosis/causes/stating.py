@@ -34,6 +34,10 @@ class Said:
     is_plain: bool  # the fact's words stand close together
 
     @property
+    def strength(self) -> int:
+        return self.verdict.met + self.is_plain
+
+    @property
     def may_be_chance(self) -> bool:
         """The grader is lenient with an answer, and in a whole manual it finds a fact's words strewn somewhere."""
         return not self.is_plain and self.nearness < SAME_THING
@@ -76,7 +80,9 @@ class Statements:
         return Said(chunk, verdict, quote, len(near) / (len(self.asked) or 1), is_plain)
 
     def _names_subject(self, chunk: Passage) -> bool:
-        """Whether the chunk holds, anywhere, the words that the fact shares with the query."""
+        """Whether the chunk holds the fact word for word or, anywhere, the words that it shares with the query."""
+        if any(normalise(wording) in normalise(chunk.text) for wording in self.wordings):
+            return True
         shared = self.manuals.held(self.asked, " ".join(self.wordings))
         return bool(shared) and self.manuals.held(shared, f"{chunk.document_title} {whole(chunk)}") == shared
 
@@ -85,6 +91,8 @@ class Statements:
         met = [said for said in self.said if said.verdict.met]
         if self.is_bare and self._rivals:
             met = [said for said in met if said.nearness >= self._rivals[0].nearness or said.nearness >= SAME_THING]
+        if met and not any(said.is_plain for said in met) and any(said.is_plain for _, _, said in self._joined):
+            return []
         sure = [said for said in met if not said.may_be_chance]
         return sure if sure or self.removed else met
 
@@ -136,22 +144,27 @@ class Statements:
                 for new in (one for one in given if one.dimension == old.dimension):
                     yield wording[: old.span[0]] + text[slice(*new.span)] + wording[old.span[1] :]
 
-    def split(self) -> tuple[Place, ...]:
-        """Two neighbours that state it once they are joined again."""
+    @cached_property
+    def _joined(self) -> list[tuple[Passage, Passage, Said]]:
+        """Neighbours that state it together, and more plainly than either does alone."""
         near = [*self.worded, *self.manuals.chunks(hit.chunk_id for hit in self.found.hits[:5])]
-        pairs = [
-            pair for one in near for pair in ((self.manuals.beside(one, -1), one), (one, self.manuals.beside(one, 1)))
-        ]
-        stating_alone = {said.chunk for said in self.said if said.verdict.met and not said.may_be_chance}
-        for first, second in dict.fromkeys(pairs):
-            if first and second and stating_alone.isdisjoint((first, second)):
-                # The cut may have run through a table or a sentence, or under a heading.
-                for joint in ("\n", " ", ":\n"):
-                    text = f"{first.text.rstrip()}{joint}{second.text.lstrip()}"
-                    said = self._hear(replace(first, text=text), strictly=True)
-                    if said.verdict.met and not said.may_be_chance:
-                        return tuple(self.manuals.place(one, self.found, quote=said.quote) for one in (first, second))
-        return ()
+        pairs = [(self.manuals.beside(one, -1), one) for one in near]
+        sides = dict.fromkeys([*pairs, *((one, self.manuals.beside(one, 1)) for one in near)])
+        found = []
+        for first, second in ((first, second) for first, second in sides if first and second):
+            # The cut may have run through a table or a sentence, or under a heading.
+            for joint in ("\n", " ", ":\n"):
+                text = f"{first.text.rstrip()}{joint}{second.text.lstrip()}"
+                said = self._hear(replace(first, text=text), strictly=True)
+                if not said.may_be_chance and said.strength > max(self._hear(one).strength for one in (first, second)):
+                    found.append((first, second, said))
+        return sorted(found, key=lambda joined: -joined[2].strength)
+
+    def split(self) -> tuple[Place, ...]:
+        if not self._joined:
+            return ()
+        first, second, said = self._joined[0]
+        return tuple(self.manuals.place(one, self.found, quote=said.quote) for one in (first, second))
 
     def parted(self, said: Said) -> tuple[Place, ...]:
         """The chunk and the one before it, if that kept the heading or the table's header which the query names."""
