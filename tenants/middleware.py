@@ -5,7 +5,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.http import Http404, HttpRequest, HttpResponseBadRequest, HttpResponseBase, StreamingHttpResponse
+from django.http import Http404, HttpRequest, HttpResponseBase, JsonResponse, StreamingHttpResponse
 
 from tenants.members import memberships
 from tenants.models import Namespace
@@ -29,7 +29,7 @@ def enter_namespace(get_response: Callable[[HttpRequest], HttpResponseBase]) -> 
         request.namespace, request.role, request.namespaces = None, None, {}
         # PostgreSQL can't so much as search for one.
         if "\x00" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
-            return HttpResponseBadRequest("An address can't hold a NUL character.", content_type="text/plain")
+            return JsonResponse({"detail": "An address can't hold a NUL character."}, status=400)
         if not (request.path.startswith("/admin/") and request.user.is_authenticated):
             return get_response(request)
         request.namespaces = roles_of(request.user)

@@ -1,13 +1,13 @@
 """Records technicians' sessions, keeps each template's totals, and flags one whose success has fallen."""
 
 from dataclasses import asdict
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
-from pydantic import AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
 
 from integrations.channels.deliveries import publish
 from integrations.channels.protocol import Event
@@ -23,6 +23,16 @@ from tenants.text import one_line
 MAX_STEPS = 200
 Outcome = DiagnosticSession.Outcome
 _LOWER = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
+
+
+def _in_utc(moment: datetime) -> datetime:
+    """PostgreSQL takes fewer offsets than Python does, and the calendar's ends overflow when they are moved."""
+    if not 2000 <= moment.year < 2200:
+        raise ValueError("must be in the years 2000 to 2199")
+    return moment.astimezone(UTC)
+
+
+Moment = Annotated[AwareDatetime, AfterValidator(_in_utc)]
 
 
 class Conflict(Refused):
@@ -48,8 +58,8 @@ class Report(BaseModel):
     steps: list[ReportedStep] = Field([], max_length=MAX_STEPS, description="All so far, from the first.")
     outcome: Annotated[Literal["confirmed", "wrong", "abandoned"] | None, _LOWER] = None
     cause: Text = ""
-    started_at: AwareDatetime | None = Field(None, description="By default, when a report with no outcome first came.")
-    ended_at: AwareDatetime | None = Field(None, description="By default, when the outcome came.")
+    started_at: Moment | None = Field(None, description="By default, when a report with no outcome first came.")
+    ended_at: Moment | None = Field(None, description="By default, when the outcome came.")
 
 
 @transaction.atomic

@@ -88,6 +88,7 @@ def test_replies_are_as_the_schema_says(regressed, api_client, client, route):
         ("page_size=ten", 400, "page_size: "),
         ("page_size=0", 400, "page_size: "),
         ("page=0", 400, "page: "),
+        ("status=%00", 400, "NUL"),
         ("page=2", 404, "no page 2"),
         ("status=golden&status=trial", 400, "status: give it only once"),
     ],

@@ -49,6 +49,12 @@ def test_a_contradiction_is_refused_and_changes_nothing(post, namespace, templat
     assert (template.usage_count, template.confirmed, template.wrong) == (1, 0, 1)
 
 
+def test_a_time_is_taken_in_any_zone_but_not_in_any_year(post):
+    assert post(started_at="2026-01-02T00:00:00+23:00").json()["started_at"] == "2026-01-01T01:00:00Z"
+    for time in ("0001-01-01T00:00:00+01:00", "9999-12-31T23:59:59-01:00", 0):
+        assert "years 2000 to 2199" in post(ended_at=time).json()["fields"]["ended_at"]
+
+
 def test_routes_need_the_scope_and_keep_to_the_namespace(template, api_as, outsider):
     body = {"id": "s", "template": template.pk}
     assert api_as(Scope.READ).post(SESSIONS, body).status_code == api_as(Scope.READ).get(TEMPLATES).status_code == 403
