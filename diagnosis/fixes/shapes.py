@@ -1,9 +1,9 @@
 """A fix as JSON, for the command and the API."""
 
-from typing import Any
+from typing import Annotated, Any
 from uuid import UUID
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, WithJsonSchema
 
 from diagnosis.fixes.terms import Status, Trial, Verdict
 from diagnosis.models import Fix
@@ -21,7 +21,8 @@ class ShownFix(BaseModel):
     proposed_action: str
     details: dict[str, Any]
     confidence: float
-    status: Status
+    # Spelt out, since in the API's schema `Status` is a query's.
+    status: Annotated[Status, WithJsonSchema({"type": "string", "enum": [status.value for status in Status]})]
     query_ids: list[UUID]
     trial: ShownTrial | None = Field(description="Null for an action that search can't try.")
     instruction: str | None = Field(description="What a person has to do, if the fix may not reach the target.")

@@ -11,7 +11,7 @@ import facts
 from integrations.provider.chat import Chat, has_chat_model, prompt
 from integrations.provider.completions import as_data
 from knowledge.assistant.choosing import choose, confidence_in
-from knowledge.assistant.diagnosing import Diagnostic, follow, state_of, words_for
+from knowledge.assistant.diagnosing import DiagnosticState, follow, state_of, words_for
 from knowledge.assistant.extracting import extract
 from knowledge.diagnostics.findings import Miss
 from knowledge.search.results import Found
@@ -34,7 +34,7 @@ Cite each passage that you use by its number, as [1]. `glossary` gives the manua
 If the passages don't hold the answer, reply only: {ABSTENTION}"""
 
 
-class Source(BaseModel):
+class AnswerSource(BaseModel):
     chunk_id: str
     document_id: str
     title: str
@@ -45,9 +45,9 @@ class Source(BaseModel):
 class Answer(BaseModel):
     answer: str = Field(description="[1] cites the first source.")
     confidence: float = Field(description="0 to 1: how well the best chunk matches the query. 0 when it abstains.")
-    sources: list[Source] = Field(description="What search returned, best first, also when it abstains.")
+    sources: list[AnswerSource] = Field(description="What search returned, best first, also when it abstains.")
     tuning_version: int
-    diagnostic: Diagnostic | None = Field(None, description="Null unless it is following a diagnostic template.")
+    diagnostic: DiagnosticState | None = Field(None, description="Null unless it is following a diagnostic template.")
 
 
 def ask(*, namespace: Namespace, query: str, history: History = (), telemetry: Telemetry = None) -> Answer:
@@ -94,7 +94,7 @@ async def _look_up(namespace: Namespace, query: str, chat: Chat | None) -> Answe
     return Answer(
         answer=text or ABSTENTION,
         confidence=round(confidence_in(best, found), 3) if best and text else 0.0,
-        sources=[Source.model_validate(hit, from_attributes=True) for hit in found.hits],
+        sources=[AnswerSource.model_validate(hit, from_attributes=True) for hit in found.hits],
         tuning_version=found.tuning_version or 0,
     )
 

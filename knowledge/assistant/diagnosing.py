@@ -25,7 +25,7 @@ _PLEA = _TROUBLE | english_terms(
 )
 
 
-class Diagnostic(BaseModel):
+class DiagnosticState(BaseModel):
     path: str = Field(description="The template's name.")
     check: str | None
     candidates: list[str] = Field(description="The causes that no finding has ruled out.")
@@ -79,12 +79,12 @@ def _is_complaint(query: str, symptom: str) -> bool:
     )
 
 
-def state_of(walk: Walk) -> Diagnostic:
+def state_of(walk: Walk) -> DiagnosticState:
     check, cause, candidates = walk.check, walk.cause, walk.candidates
     repair = None
     if cause:
         repair = cause.repair if cause.cause.lower() in cause.repair.lower() else f"{_stop(cause.cause)} {cause.repair}"
-    return Diagnostic(
+    return DiagnosticState(
         path=walk.tree.name,
         check=check.check if check else None,
         candidates=candidates,

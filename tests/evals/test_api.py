@@ -1,7 +1,9 @@
 import json
+from collections import defaultdict
 
 import jsonschema
 import pytest
+from drf_spectacular.plumbing import ComponentRegistry
 
 from evals.models import Run
 from evals.runs import job
@@ -102,6 +104,22 @@ def test_a_bad_parameter_is_refused_as_the_schema_says(api_client, client, param
 
 def test_the_schema_is_valid_and_describes_every_route(db):
     assert command("spectacular", "--validate", "--fail-on-warn").code == 0
+
+
+def test_no_two_shapes_in_the_schema_share_a_name(client, monkeypatch):
+    """The generator would let the first stand for both, and say nothing."""
+    shapes, register = defaultdict(set), ComponentRegistry.register_on_missing
+
+    def note(registry, component):
+        shapes[component.name].add(json.dumps(component.schema, sort_keys=True))
+        register(registry, component)
+
+    monkeypatch.setattr(ComponentRegistry, "register_on_missing", note)
+    described = client.get("/api/v1/schema").json()["components"]["schemas"]
+    assert "Status" in shapes
+    for name in shapes.keys() & described.keys():
+        assert len(shapes[name]) == 1, name
+        assert json.loads(*shapes[name]).get("properties", {}).keys() == described[name].get("properties", {}).keys()
 
 
 def test_an_unknown_route_is_answered_in_json(api_client):
