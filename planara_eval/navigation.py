@@ -28,6 +28,7 @@ SECTIONS: dict[str, list[tuple[str, str, str]]] = {
     ],
     "Improve": [
         ("Diagnoses", "troubleshoot", "diagnosis.Diagnosis"),
+        ("Fixes", "build", "diagnosis.Fix"),
         ("Documentation gaps", "unknown_document", "admin:diagnosis_diagnosis_gaps"),
     ],
     "Knowledge": [

@@ -189,7 +189,11 @@ AXES_DISABLE_ACCESS_LOG = True
 AXES_LOCKOUT_TEMPLATE = "tenants/locked_out.html"
 
 # Each is `panel(request, result)`, and gives safe HTML (or "") for a result's page, below the answers.
-PLANARA_RESULT_PANELS = ["diagnosis.admin.diagnoses.result_panel", "evals.admin.answer_reviews.panel"]
+PLANARA_RESULT_PANELS = [
+    "diagnosis.admin.diagnoses.result_panel",
+    "diagnosis.admin.fixes.result_panel",
+    "evals.admin.answer_reviews.panel",
+]
 # The same with a query, for the top of its page.
 PLANARA_QUERY_PANELS = ["sampling.admin.stale.panel"]
 # The same with a run, above its results.

@@ -128,9 +128,10 @@ class _Proposer:
         waiting = [fix.action for fix in self.known if fix.proposed_action == kind.NAME and fix.status in OPEN]
         fitting = [one for one in waiting if (one.reaches(case.spec.query) if kind.IS_TRIED else one.covers(case))]
         for action in dict.fromkeys([*fitting, *kind.draft(case, left, self.manuals)]):
+            # The next best would only be a worse way around the person's decision.
+            if same := next((fix for fix in barred if action.is_like(fix.action)), None):
+                raise Refused(f"It would be like {same}, which was {same.get_status_display().lower()}.")
             try:
-                if same := next((fix for fix in barred if fix.action == action), None):
-                    raise Refused(f"It is the same as {same}, which was {same.get_status_display().lower()}.")
                 self.bench.vet(action, [case.failure.query_id])
                 yield action
             except Refused as refusal:

@@ -33,6 +33,12 @@ def reject_fix(*, fix: Fix, actor: str, reason: str) -> None:
         move(fix, Status.REJECTED, actor=actor, event="rejected", note=f"Rejected by {actor}: {reason}")
 
 
+def reopen_fix(*, fix: Fix, actor: str) -> None:
+    with holding(fix, (Status.REJECTED, Status.ROLLED_BACK), "reviewed again"):
+        fix.applied_at, fix.run_after, fix.verdict = None, None, ""
+        move(fix, Status.PENDING_REVIEW, actor=actor, event="reopened", note=f"Reopened by {actor}.")
+
+
 def edit_fix(*, fix: Fix, changes: Mapping[str, Any], actor: str) -> None:
     """The edited fix meets every test that a proposed one does, and needs a new approval."""
     kind = type(fix.action)

@@ -12,8 +12,8 @@ from knowledge.search.words import words
 from tenants.errors import Refused
 from tenants.text import one_line
 
-# With this share of their terms in common, a text is the query reworded. Fewer terms than that name only a topic.
-SAME_TERMS, FEWEST_TERMS = 0.75, 3
+# With this share of their terms in common, a text is the query reworded.
+SAME_TERMS = 0.75
 
 
 def refuse_teaching(action: Action, specs: Mapping[UUID, QuerySpec], own: Collection[UUID]) -> None:
@@ -43,12 +43,10 @@ def _terms(text: str) -> frozenset[str]:
 
 def _repeats(text: str, query: str) -> bool:
     asked, given = _terms(query), _terms(text)
-    if len(words(query)) > 1 and len(asked) > 1 and _holds(text, query):
-        return True
-    if len(asked) < FEWEST_TERMS:
-        # A query of one term or two may be no more than a code or a technician's word, which a fix has to name.
+    if len(asked) < 2:
+        # The query may be no more than a code or a technician's word, which a fix has to name.
         return len(words(query)) > 2 and _holds(text, query)
-    return len(asked & given) >= SAME_TERMS * len(asked | given)
+    return _holds(text, query) or len(asked & given) >= SAME_TERMS * len(asked | given)
 
 
 def _holds(text: str, part: str) -> bool:

@@ -1,25 +1,19 @@
-"""Judges the applied fixes by a run made after them, and rolls back those that broke something."""
+"""Runs the queries after the applied fixes, records each verdict, and rolls back those that broke something."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from uuid import UUID
-
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from diagnosis.fixes.applying import roll_back_fix
 from diagnosis.fixes.approvals import holding, move
-from diagnosis.fixes.confirming import repeats
+from diagnosis.fixes.judging import Evidence, blame, named, verdict_on
 from diagnosis.fixes.terms import Status, Verdict
 from diagnosis.models import Fix
 from evals.comparing import compare
-from evals.models import Result, Run
-from evals.rules.terms import Outcome, Rules
+from evals.models import Run
 from evals.runs.driving import run_now
 from evals.runs.requests import RunRequest
 from knowledge.tuning.versions import catch_up_file
 from tenants.errors import Refused
 from tenants.models import Namespace
-from tenants.text import counted, one_line
 
 REQUEST = RunRequest(label="Verifying fixes")
 
@@ -46,111 +40,32 @@ def judge_fixes(*, run: Run, actor: str) -> bool:
         for fix in applied():
             _settle(fix, None, Verdict.UNDECIDED, f"No verdict: the run is {run.state}. {run.note}", actor)
         return False
+    _follow_up(run, actor)
+    # Nothing had regressed by that run, so a fix that lingers isn't blamed for all that went wrong since its start.
+    applied().filter(verdict=Verdict.UNMENDED).exclude(run_after=run).update(run_before=F("run_after"))
     fixes = list(applied().filter(applied_at__lt=run.started_at))
-    evidence = _Evidence(run, fixes)
-    if blamed := _blamed(fixes, evidence):
+    evidence = Evidence(run, fixes)
+    if blamed := blame(fixes, evidence):
         for fix, broken in blamed.items():
-            why = f"Rolled back by itself: {_named(broken)} passed before it, and failed every time after it."
+            why = f"Rolled back by itself: {named(broken)} passed before it, and failed every time after it."
             _settle(fix, run, Verdict.REGRESSED, why, actor)
         return True
     for fix in fixes:
-        _settle(fix, run, *_verdict(fix, evidence), actor)
+        _settle(fix, run, *verdict_on(fix, evidence), actor)
     # A resumed run may have begun before a fix.
     return applied().filter(applied_at__gte=run.started_at).exists()
 
 
-@dataclass(frozen=True)
-class _Change:
-    """From the run before a fix to this one."""
-
-    broken: list[Result]
-    unsure: int  # passed before, and errors hide whether they still do
-
-
-class _Evidence:
-    def __init__(self, run: Run, fixes: Sequence[Fix]) -> None:
-        self.run = run
-        befores = {fix.run_before for fix in fixes if fix.run_before}
-        broke = {
-            before.pk: {pair.after.result_id for pair in compare(before=before, after=run).broke} for before in befores
-        }
-        results = run.results.select_related("revision")
-        failed = list(results.filter(pk__in=set().union(*broke.values())))
-        own = results.filter(query__in={query_id for fix in fixes for query_id in fix.query_ids})
-        self.own = {result.query_id: result for result in own}
-        most = Rules.model_validate(run.rules).max_attempts
-        asks = {result: 1 for result in self.own.values() if result.outcome == Outcome.PASSED}
-        self.repeats = repeats(run, asks | {result: most - result.attempts for result in failed})
-        self.changes: dict[UUID | None, _Change] = {}
-        for before in befores:
-            suspect = [result for result in failed if result.pk in broke[before.pk]]
-            passed = before.results.filter(outcome__in=[Outcome.PASSED, Outcome.FLAKY]).values("query")
-            errors = results.filter(outcome=Outcome.ERROR, query__in=passed).count()
-            self.changes[before.pk] = _Change(
-                broken=[result for result in suspect if self.repeats[result.query_id]],
-                unsure=errors + sum(self.repeats[result.query_id] is None for result in suspect),
-            )
-
-
-def _versions(results: Iterable[Result]) -> list[int]:
-    return [version for result in results if (version := result.first.reply.tuning_version) is not None]
-
-
-def _is_behind(fix: Fix, results: Iterable[Result]) -> bool:
-    """Whether the target says that it gave these answers without the fix."""
-    versions = _versions(results)
-    return bool(versions and fix.tuning_version and max(versions) < fix.tuning_version)
-
-
-def _blamed(fixes: Sequence[Fix], evidence: _Evidence) -> dict[Fix, list[Result]]:
-    """For each broken query, the fixes that reach it or, if none does, all that can change an answer."""
-    suspects: dict[Result, list[Fix]] = {}
-    for fix in fixes:
-        for result in evidence.changes[fix.run_before_id].broken:
-            if fix.action.CHANGES_ANSWERS and not _is_behind(fix, [result]):
-                suspects.setdefault(result, []).append(fix)
-    blamed: dict[Fix, list[Result]] = {}
-    for result, some in suspects.items():
-        for fix in [fix for fix in some if fix.action.reaches(result.revision.spec.query)] or some:
-            blamed.setdefault(fix, []).append(result)
-    return blamed
-
-
-def _verdict(fix: Fix, evidence: _Evidence) -> tuple[Verdict, str]:
-    change = evidence.changes[fix.run_before_id]
-    own = [evidence.own[query_id] for query_id in fix.query_ids if query_id in evidence.own]
-    again = {result: evidence.repeats[result.query_id] for result in own if result.outcome == Outcome.PASSED}
-    mended = sum(map(bool, again.values()))
-    errors = sum(result.outcome == Outcome.ERROR for result in own) + sum(one is None for one in again.values())
-    uptake = _uptake(fix, own)
-    if not own:
-        return Verdict.UNDECIDED, "No verdict: none of its queries runs any more."
-    if errors or change.unsure:
-        unsure = counted(errors + change.unsure, "query", "queries")
-        return Verdict.UNDECIDED, f"No verdict: {unsure} ended in error. It stays applied; verify it again."
-    if change.broken:
-        broken = _named(change.broken)
-        return Verdict.UNDECIDED, f"No verdict: {broken} regressed, which it can't have caused. {uptake}"
-    if mended < len(own):
-        how = f"Only {mended} of its {len(own)} queries mended" if mended else "Nothing mended"
-        return Verdict.UNMENDED, f"{how}, and nothing regressed. It stays applied. {uptake}"
-    if _is_behind(fix, own):
-        return Verdict.UNDECIDED, f"No verdict: its queries pass, but not through it. {uptake}"
-    others = counted(evidence.run.total - len(own), "other")
-    return Verdict.MENDED, f"Verified: {counted(mended, 'query', 'queries')} mended, and none of {others} regressed."
-
-
-def _uptake(fix: Fix, results: Sequence[Result]) -> str:
-    if not fix.tuning_version:
-        return "Check that its instruction was carried out." if fix.by_hand else ""
-    if not (versions := _versions(results)):
-        return (
-            "The target's replies have no tuning_version, so it may not have taken up the tuning. "
-            "If it doesn't read it, carry out the instruction and verify again."
-        )
-    if _is_behind(fix, results):
-        return f"The target has not taken up the tuning: it is at version {max(versions)}, not {fix.tuning_version}."
-    return f"The target has taken up the tuning (version {max(versions)})."
+def _follow_up(run: Run, actor: str) -> None:
+    """Says whether the rollback after the run before this one undid the regression."""
+    earlier = Run.objects.filter(state=Run.State.COMPLETE, staging=False, finished_at__lt=run.finished_at)
+    last = earlier.order_by("-finished_at").values("pk")[:1]
+    for fix in Fix.objects.filter(verdict=Verdict.REGRESSED, run_after__in=last, by_hand=False):
+        if fix.run_before and not (comparison := compare(before=fix.run_before, after=run)).errors:
+            still = "That still fails without it, so the cause lies elsewhere."
+            note = f"{fix.note} {still if comparison.broke else 'That passes again without it.'}"
+            with holding(fix, list(Status), "judged"):
+                move(fix, Status(fix.status), actor=actor, event="followed_up", note=note)
 
 
 def _settle(fix: Fix, run: Run | None, verdict: Verdict, note: str, actor: str) -> None:
@@ -166,8 +81,3 @@ def _settle(fix: Fix, run: Run | None, verdict: Verdict, note: str, actor: str) 
             move(fix, Status.VERIFIED, actor=actor, event="verified", note=note)
         else:
             move(fix, Status.APPLIED, actor=actor, event="not_verified", note=note.strip())
-
-
-def _named(results: Sequence[Result]) -> str:
-    first = f"“{one_line(results[0].revision.spec.query, 100)}”"
-    return f"{first} and {counted(len(results) - 1, 'other')}" if results[1:] else first

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from django.db.models import QuerySet
 from django.urls import reverse
 
+from diagnosis.models import Fix
 from evals.evidence.reviews import queue
 from evals.models import Alert, Query, Result, Run
 from evals.queries.spec import Status
@@ -50,6 +52,16 @@ AWAITING = [
         "admin:sampling_stalefact_changelist",
     ),
     Pile("failure to sort", "failures to sort", _unsorted_failures, "admin:evals_result_changelist", "show=unsorted"),
+    *(
+        Pile(
+            f"fix to {verb}",
+            f"fixes to {verb}",
+            partial(lambda status: Fix.objects.filter(status=status), status),
+            "admin:diagnosis_fix_changelist",
+            f"status__exact={status}",
+        )
+        for status, verb in (("pending_review", "review"), ("approved", "apply"), ("applied", "verify"))
+    ),
     Pile(
         "trial query ready to promote", "trial queries ready to promote", ready, "admin:sampling_promotion_changelist"
     ),

@@ -88,6 +88,10 @@ class Action(BaseModel):
         """Whether it could change the answer to this query."""
         return self.CHANGES_ANSWERS
 
+    def is_like(self, other: Self) -> bool:
+        """Whether a person who rejected one would not want to see the other."""
+        return self == other
+
     def indexed(self) -> Sequence[str]:
         """The texts that it gives to search."""
         return ()

@@ -56,8 +56,11 @@ class AddFaultCode(TuningAction):
     def reaches(self, query: str) -> bool:
         return code_key(self.code) in code_key(query)
 
+    def is_like(self, other: Self) -> bool:
+        return code_key(self.code) == code_key(other.code)
+
     def indexed(self) -> Sequence[str]:
         return self.code, self.meaning
 
     def prompted(self) -> Sequence[str]:
-        return [self.meaning]
+        return [self.meaning or self.section]

@@ -15,6 +15,8 @@ from knowledge.tuning.versions import current_tuning
 MOST_TERMS = 3
 # A term whose cosine with the passage is this far below the best one's is beside the point, as “need” or “boat”.
 NEARLY_AS_NEAR = 0.05
+# They name the kind of answer that is wanted. Tied to one passage, they would draw every such query to it.
+KINDS_OF_ANSWER = frozenset(facts.terms("step procedure process instruction method guide tip advice problem issue"))
 
 
 class AddOntologyAssociation(TuningAction):
@@ -32,7 +34,7 @@ class AddOntologyAssociation(TuningAction):
         sentence = telling_words(place.quote, case, manuals, most=4)
         path = telling_words(chunk.title, case, manuals, most=8)
         body = telling_words(chunk.text, case, manuals, most=8)
-        lacking = [term for term in case.findings.missing_terms or place.lacks if len(term) <= 100]
+        lacking = _topical(case.findings.missing_terms) or _topical(place.lacks)
         for term in _nearest(lacking[:30], chunk.chunk_id, manuals):
             for chosen in (heading, heading + sentence, path + sentence + body):
                 if chosen:
@@ -70,12 +72,19 @@ class AddOntologyAssociation(TuningAction):
     def reaches(self, query: str) -> bool:
         return set(words(self.term)) <= set(words(query)) or set(facts.terms(self.term)) <= set(facts.terms(query))
 
+    def is_like(self, other: Self) -> bool:
+        return self.reaches(other.term) and other.reaches(self.term)
+
     def indexed(self) -> Sequence[str]:
         return self.term, self.expansion
 
     def prompted(self) -> Sequence[str]:
         # Assistants hand it to their model as a glossary.
         return [f"{self.term}: {self.expansion}"]
+
+
+def _topical(terms: Sequence[str]) -> list[str]:
+    return [term for term in terms if len(term) <= 100 and KINDS_OF_ANSWER.isdisjoint(facts.terms(term))]
 
 
 def _nearest(terms: list[str], chunk_id: str, manuals: Manuals) -> list[str]:

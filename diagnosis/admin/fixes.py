@@ -1,0 +1,143 @@
+"""Fixes: their list, and the page on which a person reviews, applies and rolls back one."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.loader import render_to_string
+from django.urls import path
+from django.utils.html import format_html
+
+from diagnosis.admin.fix_form import FixForm
+from diagnosis.fixes.applying import apply_fix, roll_back_fix
+from diagnosis.fixes.job import request_verification
+from diagnosis.fixes.reviewing import approve_fix, edit_fix, reject_fix, reopen_fix
+from diagnosis.fixes.terms import OPEN, Status
+from diagnosis.models import Fix, Proposal, Verification
+from evals.admin.records import LISTED, RecordAdmin
+from evals.models import Result
+from evals.templatetags.verdicts import badge, label
+from tenants.admin.base import Request, actor_of, form_page
+from tenants.admin.lists import posted
+from tenants.errors import Refused
+from tenants.models import AuditEvent
+from tenants.roles import Role
+from tenants.text import one_line
+
+TONES = {"pending_review": "warn", "approved": "info", "applied": "info", "verified": "good", "rolled_back": "bad"}
+VERDICT_TONES = {"mended": "good", "unmended": "warn", "undecided": "warn", "regressed": "bad"}
+
+
+def result_panel(request: Request, result: Result) -> str:
+    fixes = Fix.objects.filter(failed__contains=[{"query_id": str(result.query_id)}])[:5]
+    rows = [(fix, badge(fix.status, TONES.get(fix.status, ""))) for fix in fixes]
+    return render_to_string("diagnosis/fixes/result.html", {"rows": rows}, request) if rows else ""
+
+
+@admin.register(Fix)
+class FixAdmin(RecordAdmin):
+    write_role = Role.ADMIN
+    list_display = ["what", "standing", "kind", "queries", "trial", "name"]
+    list_filter = ["status", "root_cause"]
+    list_before_template = "diagnosis/fixes/list_tools.html"
+    search_fields = ["fix_id", "description"]
+
+    def get_urls(self) -> list[Any]:
+        steps = (self.approve, self.reject, self.reopen, self.apply, self.verify, self.roll_back)
+        views = {step.__name__: self.page(step, methods=["POST"]) for step in steps}
+        views["edit"] = self.page(self.edit, role=Role.ADMIN)
+        own = [path(f"<int:object_id>/{name}/", view, name=f"diagnosis_fix_{name}") for name, view in views.items()]
+        return [*own, *super().get_urls()]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        proposal = Proposal.objects.order_by("-run__created_at").first()
+        return super().changelist_view(request, {"title": "Fixes", "proposal": proposal, "listed": f":{LISTED}"})
+
+    @admin.display(description="Fix")
+    def what(self, fix: Fix) -> str:
+        return one_line(fix.description, 120)
+
+    @admin.display(description="Status")
+    def standing(self, fix: Fix) -> str:
+        return badge(fix.status, TONES.get(fix.status, ""))
+
+    @admin.display(description="Action")
+    def kind(self, fix: Fix) -> str:
+        return label(fix.proposed_action)
+
+    def queries(self, fix: Fix) -> int:
+        return len(fix.query_ids)
+
+    def trial(self, fix: Fix) -> str:
+        return fix.trial.summary if fix.trial else "not tried"
+
+    @admin.display(description="Id")
+    def name(self, fix: Fix) -> str:
+        return format_html('<span class="ev-nowrap">{}</span>', fix.fix_id)
+
+    def detail(self, request: Request, fix: Fix) -> HttpResponse:
+        is_applied, failures = fix.status == Status.APPLIED, fix.failures
+        events = AuditEvent.objects.filter(action__startswith="fix.", summary__startswith=f"{fix}: ")
+        return self.render(
+            request,
+            "diagnosis/fixes/detail.html",
+            title=str(fix),
+            original=fix,
+            fix=fix,
+            standing=self.standing(fix),
+            tone=VERDICT_TONES.get(fix.verdict, "") if fix.status != Status.ROLLED_BACK else "bad",
+            is_open=fix.status in OPEN,
+            has_lapsed=fix.has_lapsed,
+            changes=fix.diff,
+            failures=failures[:LISTED],
+            verification=Verification.objects.filter(state="waiting").first() if is_applied else None,
+            events=[
+                (event, event.action.removeprefix("fix."), event.summary.partition(": ")[2])
+                for event in events[:LISTED]
+            ],
+        )
+
+    def _back(self, request: Request, fix: Fix, message: str) -> HttpResponse:
+        messages.success(request, message)
+        return redirect(self.url("change", fix.pk))
+
+    def approve(self, request: Request, object_id: int) -> HttpResponse:
+        fix = self.row(request, object_id)
+        approve_fix(fix=fix, actor=actor_of(request), seen=request.POST.get("digest", ""))
+        return self._back(request, fix, "Approved. Nothing changes until it is applied.")
+
+    def reject(self, request: Request, object_id: int) -> HttpResponse:
+        fix = self.row(request, object_id)
+        reject_fix(fix=fix, actor=actor_of(request), reason=request.POST.get("reason", ""))
+        return self._back(request, fix, "Rejected. It won't be proposed again.")
+
+    def reopen(self, request: Request, object_id: int) -> HttpResponse:
+        reopen_fix(fix=(fix := self.row(request, object_id)), actor=actor_of(request))
+        return self._back(request, fix, "It awaits review again.")
+
+    def apply(self, request: Request, object_id: int) -> HttpResponse:
+        apply_fix(fix=(fix := self.row(request, object_id)), actor=actor_of(request))
+        request_verification(namespace=request.namespace, actor=actor_of(request))
+        return self._back(request, fix, "Applied.")
+
+    def verify(self, request: Request, object_id: int) -> HttpResponse:
+        fix = self.row(request, object_id)
+        request_verification(namespace=request.namespace, actor=actor_of(request))
+        return self._back(request, fix, "A run is queued.")
+
+    def roll_back(self, request: Request, object_id: int) -> HttpResponse:
+        roll_back_fix(fix=(fix := self.row(request, object_id)), actor=actor_of(request))
+        return self._back(request, fix, "Rolled back. Other fixes stay in place.")
+
+    def edit(self, request: Request, object_id: int) -> HttpResponse:
+        fix = self.row(request, object_id)
+        if (form := FixForm(posted(request), fix.action)).is_valid():
+            try:
+                edit_fix(fix=fix, changes=form.cleaned_data, actor=actor_of(request))
+                return self._back(request, fix, f"Saved. It {fix.trial.summary}." if fix.trial else "Saved.")
+            except Refused as refusal:
+                form.add_error(None, f"Not saved. {refusal}")
+        intro = "An edited fix is checked and tried as a proposed one is, and needs a new approval."
+        back = self.url("change", fix.pk)
+        return form_page(request, form, f"Edit {fix}", intro=intro, submit="Try and save", back=back, opts=self.opts)

@@ -1,0 +1,87 @@
+import pytest
+
+from diagnosis.fixes.actions import AdjustRetrieval
+from diagnosis.models import Fix
+from evals.models import Alert, Run
+from knowledge.tuning.versions import current_tuning
+from tenants.roles import Role
+from tests.support.assistant import BROKEN, RIGHT, WRONG
+from tests.support.fixing import BOLTS, CODE, WINTERIZE, carry_out, improve, proposed
+from tests.support.outboard import reply
+
+MENDED, STILL = "Drain the vapor separator.", "No idea."
+
+
+def at(version, answer):
+    return {"answer": answer, "tuning_version": version}
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "code", "status", "words"),
+    [
+        ([MENDED], [RIGHT], 0, "verified", "1 query mended"),
+        ([MENDED], [WRONG] * 7 + [RIGHT], 0, "verified", "1 query mended"),
+        ([MENDED, STILL], [RIGHT], 0, "applied", "Nothing mended"),
+        ([STILL], [RIGHT], 0, "applied", "have no tuning_version"),
+        ([at(0, STILL)], [RIGHT], 0, "applied", "has not taken up the tuning"),
+        ([at(1, STILL)], [RIGHT], 0, "applied", "has taken up the tuning"),
+        ([at(0, MENDED)], [RIGHT], 4, "applied", "not through it"),
+        ([BROKEN], [RIGHT], 4, "applied", "ended in error"),
+        ([MENDED], [BROKEN], 4, "applied", "ended in error"),
+        ([MENDED], [WRONG] * 5 + [BROKEN], 4, "applied", "ended in error"),
+        ([at(0, STILL)], [at(0, WRONG)], 4, "applied", "can't have caused"),
+        ([MENDED], [WRONG], 3, "rolled_back", "Rolled back by itself"),
+    ],
+)
+def test_the_verdict(rig, outside, own, other, code, status, words):
+    rig.assistant.script(WINTERIZE, *own)
+    rig.assistant.script(BOLTS, *other)
+    ran = carry_out(outside, "--rerun")
+    assert (ran.code, outside.status) == (code, status) and words in ran.out
+    assert bool(current_tuning().tuning.ontology) == (status != "rolled_back")
+
+
+def test_an_assistant_that_may_not_read_the_tuning_gets_an_instruction(outside, client_as):
+    improve("--approve", outside)
+    page = client_as(Role.ADMIN).get(f"/admin/diagnosis/fix/{outside.pk}/change/").text
+    assert "I did this, verify" in page and "to any query that says “winterize”" in page
+    assert "By hand: In the assistant's search" in improve("--apply").out
+
+
+def test_only_the_fix_to_blame_is_rolled_back_and_its_alert_closes(rig, outside):
+    cold = "Winterize: which thermostat bolts?"
+    rig.add(cold)
+    rig.add(CODE, expected_facts=["clear the water intake"])
+    rig.assistant.script(CODE, reply("I could not find the answer in the manuals.", "battery"))
+    rig.lock()
+    code = proposed(rig)["add_fault_code"]
+    Fix.objects.update(by_hand=False)
+    rig.assistant.script(CODE, "Clear the water intake.")
+    # The run that finds the regression asks four times, and eight more answers confirm it.
+    rig.assistant.script(cold, *[WRONG] * 12, RIGHT)
+    ran = carry_out(outside, "--approve", code, "--rerun")
+    assert dict(Fix.objects.values_list("root_cause", "status")) == {
+        "ontology": "rolled_back",
+        "fault_code": "verified",
+    }
+    assert "passes again without it" in ran.out and current_tuning().tuning.fault_codes
+    assert Alert.objects.get(type="regression").resolved_at
+    assert not proposed(rig)
+
+
+def test_rolling_back_in_any_order_brings_back_no_fix(rig, winterize):
+    def applied(**settings):
+        fix = Fix(namespace=rig.namespace, run=Run.latest(), confidence=1, failed=winterize.failed, approved_by="test")
+        fix.take(AdjustRetrieval(**settings), None)
+        fix.status, fix.approval = "approved", fix.digest
+        fix.save()
+        assert improve("--apply").code == 0
+        return fix
+
+    first, second = applied(top_k=6, heading_weight=3), applied(top_k=7)
+    carry_out(winterize)
+    improve("--rollback", first)
+    assert (current_tuning().tuning.retrieval.top_k, current_tuning().tuning.retrieval.heading_weight) == (7, 2)
+    improve("--rollback", second)
+    assert current_tuning().tuning.retrieval.top_k == 5 and current_tuning().tuning.ontology
+    assert "is rolled back" in improve("--rollback", second).err
