@@ -66,9 +66,9 @@ def test_failures_that_share_a_cause_share_a_fix_and_later_ones_join_it(rig, win
 def test_one_that_does_harm_is_not_proposed(rig, embeddings):
     use_builtin(rig)
     stock(rig)
-    rig.add("Winterize: is storing a jetski the same?", expected_facts=[], must_abstain=True)
+    rig.add("Winterize battery?", expected_facts=[], must_abstain=True)
     assert not proposed(rig)
-    assert "harms 1 of 3, such as “Winterize: is storing" in improve("--propose").out
+    assert "harms 1 of 3, such as “Winterize battery?”" in improve("--propose").out
 
 
 def test_one_that_helps_nothing_is_not_proposed(rig, embeddings):
@@ -154,7 +154,7 @@ def test_a_document_is_cut_again_and_a_rollback_keeps_a_newer_edition(rig, embed
 
     use_builtin(rig)
     rechunk(document=add(), settings=ChunkSettings(size=200), actor="test")
-    rig.add("Anode screw torque?", expected_facts=["screw is tightened with a hand wrench to 8 Nm"])
+    rig.add("How is the anode screw tightened?", expected_facts=["screw is tightened with a hand wrench to 8 Nm"])
     carry_out(fix := proposed(rig)["rechunk_document"], "--rerun")
     assert (fix.status, fix.details["size"]) == ("verified", 400)
     edition = add(" Now in blue.").current.digest
