@@ -7,9 +7,7 @@ from tenants.scoping import within
 from tests.support.assistant import WRONG, Rig
 
 
-def test_every_job_finds_its_work_with_no_namespace_in_scope(
-    outsider, serve, receiver, embeddings, settings, caplog
-):
+def test_every_job_finds_its_work_with_no_namespace_in_scope(outsider, serve, receiver, embeddings, settings, caplog):
     with within(outsider):
         rig = Rig.connect(outsider, serve)
         rig.add("How many bolts?")
