@@ -25,7 +25,7 @@ def test_old_runs_go_unless_something_that_lasts_refers_to_them(rig, monkeypatch
     rig.assistant.script("pump", *[WRONG] * 4, RIGHT)
     regressed, _mended = rig.run(), rig.run()
     assert regressed.exit_code == 3
-    Proposal.objects.create(namespace=rig.namespace, run=regressed)
+    Proposal.objects.create(namespace=rig.namespace, run=regressed, started_at=regressed.finished_at)
     Diagnosis.objects.create(namespace=rig.namespace, result=regressed.results.get(), query=rig.query("pump"))
     rig.run(url=rig.url)
     fixed = Fix.objects.create(namespace=rig.namespace, run=rig.run(), details={}, confidence=1).run
