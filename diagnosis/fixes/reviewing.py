@@ -12,6 +12,7 @@ from diagnosis.models import Fix
 from tenants.errors import Refused, explain
 
 MAX_REASON_CHARS = 1000
+AS_PROPOSED = "Edited since. As proposed: "
 
 
 def approve_fix(*, fix: Fix, actor: str, seen: str) -> None:
@@ -51,5 +52,7 @@ def edit_fix(*, fix: Fix, changes: Mapping[str, Any], actor: str) -> None:
         before = fix.details
         fix.take(action, trial)
         changed = [name for name in kind.EDITABLE if before.get(name) != fix.details.get(name)]
+        if changed:
+            fix.description = AS_PROPOSED + fix.description.removeprefix(AS_PROPOSED)
         said = "; ".join(f"{name} was “{before.get(name, '')}”" for name in changed) or "nothing changed"
         move(fix, Status.PENDING_REVIEW, actor=actor, event="edited", note=f"Edited by {actor}: {said}.")

@@ -31,6 +31,7 @@ def test_an_edit_meets_every_test_that_a_proposal_does(winterize):
     improve("--approve", winterize)
     edit_fix(fix=winterize, changes={"expansion": "storing long period"}, actor="test")
     assert (winterize.status, winterize.details["expansion"]) == ("pending_review", "storing long period")
+    assert winterize.description.startswith("Edited since")
 
 
 def test_no_action_teaches_to_the_test(rig, winterize):
