@@ -1,4 +1,4 @@
-"""A person's decisions on a fix. Only the admin and the command import this; `lint-imports` holds the rest off."""
+"""A person's decisions on a fix. Only the admin and commands import this; `lint-imports` holds the rest off."""
 
 from collections.abc import Mapping
 from typing import Any
