@@ -1,7 +1,7 @@
 """Any program, by the Standard Webhooks specification."""
 
 from django.utils import timezone
-from pydantic import Field, field_validator
+from pydantic import Field
 from standardwebhooks import webhooks
 
 from integrations.channels.protocol import Message, Transport, Url, encoded, post
@@ -20,15 +20,11 @@ class Webhook(Transport):
         description="Optional. It starts with whsec_, and lets the receiver verify each message.",
     )
 
-    @field_validator("secret")
-    @classmethod
-    def _can_sign(cls, secret: str) -> str:
+    def _signer(self) -> webhooks.Webhook:
         try:
-            if secret:
-                webhooks.Webhook(secret)
+            return webhooks.Webhook(self.secret)
         except (ValueError, webhooks.EmptyWebhookSecretError):
-            raise ValueError("must be whsec_ and then base64, as `openssl rand -base64 32` prints it") from None
-        return secret
+            return webhooks.Webhook(self.secret.encode())
 
     async def send(self, message: Message, client: Client) -> None:
         body = encoded({"type": message.event.name, "timestamp": message.event.at.isoformat(), "data": message.data})
@@ -36,5 +32,5 @@ class Webhook(Transport):
         message_id, now = f"msg_{message.id.hex}", timezone.now()
         headers = {"webhook-id": message_id, "webhook-timestamp": str(int(now.timestamp()))}
         if self.secret:
-            headers["webhook-signature"] = webhooks.Webhook(self.secret).sign(message_id, now, body.decode())
+            headers["webhook-signature"] = self._signer().sign(message_id, now, body.decode())
         await post(client, self.url, body, headers)

@@ -60,6 +60,13 @@ def test_a_webhook_passes_the_reference_verifier(namespace, receiver):
     assert (body["type"], body["data"]["message"], body["data"]["count"]) == ("broke", MARKUP, 2)
 
 
+@pytest.mark.parametrize("secret", ["whsec_...", "topsecret", "geheimnis-ä"])
+def test_a_secret_that_is_not_base64_is_itself_the_key(namespace, receiver, secret):
+    receiver.channel(namespace, secret=secret)
+    tell(namespace)
+    assert Webhook(secret.encode()).verify(receiver.got[0].body, receiver.got[0].headers)["type"] == "broke"
+
+
 def test_posthog_gets_an_anonymous_event_under_the_deliverys_id(namespace, receiver):
     receiver.channel(namespace, "posthog")
     tell(namespace)

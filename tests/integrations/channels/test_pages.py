@@ -45,7 +45,6 @@ def test_a_stored_key_does_not_follow_a_channel_to_another_host(admin, namespace
     [
         ("slack", {"url": "hooks.example/x"}, "It must be a whole address"),
         ("email", {"to": "ops@acme.example, ops"}, "ops is not an email address"),
-        ("webhook", {"url": "https://hooks.example", "secret": "whsec_a"}, "It must be whsec_"),
     ],
 )
 def test_a_mistake_is_named_at_its_box(admin, kind, typed, words):
