@@ -39,15 +39,17 @@ class Reader:
             issued = self._name(self._started(document))
             error = "" if issued else f"The path `session.id` matches no id. {self.keys_of(document)}"
             return Reply(issued_session=issued or "", error=error)
-        found = self._answer(document)
+        found, details = self._answer(document), self.details(document)
         answer = as_text(found)
+        if not (answer or "").strip() and (state := self._diagnostic(details.get("diagnostic"))):
+            answer = state.repair or state.check or answer
         if answer is None:
             what = "matches nothing" if found is None else f"gives {_KINDS[type(found)]}, not text"
             keys = self.keys_of(document)
             return Reply(error=f"The answer path `{self._answer_path}` {what}. {keys} Check the target's `answer`.")
         if not answer.strip():
             return Reply(error=f"The answer at `{self._answer_path}` is blank. {self.keys_of(document)}")
-        return self.reply(answer, self.details(document))
+        return self.reply(answer, details)
 
     def reported_error(self, document: Any) -> str:
         if not (found := self._error(document)):
@@ -88,12 +90,18 @@ class Reader:
     def _diagnostic(self, found: Any) -> Diagnostic | None:
         if not isinstance(found, dict):
             return None
-        listed = found.get("candidates")
-        candidates = tuple(filter(None, map(self._name, listed[:MAX_CAUSES]))) if isinstance(listed, list) else None
+        candidates = self._candidates(found.get("candidates"))
         path, check, repair = (self._name(found.get(key)) for key in ("path", "check", "repair"))
         confidence = _confidence(found.get("confidence"))
         diagnostic = Diagnostic(path, check, candidates, repair, confidence)
         return None if diagnostic == Diagnostic() else diagnostic
+
+    def _candidates(self, listed: Any) -> tuple[str, ...] | None:
+        """None where they can't be read, which must not look like having none left."""
+        if not isinstance(listed, list):
+            return None
+        names = tuple(filter(None, (self._name(_cause_in(one)) for one in listed[:MAX_CAUSES])))
+        return names if names or not listed else None
 
     def _name(self, value: Any) -> str | None:
         """On one line, since a session's id may go into a header."""
@@ -118,6 +126,12 @@ def as_text(value: Any) -> str | None:
     if isinstance(value, str):
         return value
     return str(value) if type(value) is int or (type(value) is float and math.isfinite(value)) else None
+
+
+def _cause_in(candidate: Any) -> Any:
+    if not isinstance(candidate, dict):
+        return candidate
+    return next(filter(None, map(candidate.get, ("cause", "name", "label", "diagnosis"))), None)
 
 
 def _confidence(value: Any) -> float | None:

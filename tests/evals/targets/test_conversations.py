@@ -39,6 +39,21 @@ def test_a_diagnosis_and_the_tunings_version_are_read_and_stored(ask):
     assert load_attempts(dump_attempts([Attempt(reply)]))[0].reply == reply
 
 
+@pytest.mark.parametrize("beside", [{}, {"answer": None}, {"answer": ""}])
+def test_a_check_stands_in_for_a_missing_answer(ask, beside):
+    reply = ask(replying({"diagnostic": {"check": "Water?"}, **beside}))
+    assert (reply.error, reply.answer) == ("", "Water?")
+
+
+@pytest.mark.parametrize(
+    ("listed", "read"),
+    [([{"cause": "pump", "p": 0.5}, {"name": "hose"}], ("pump", "hose")), ([{"p": 0.5}], None), ([], ())],
+)
+def test_candidates_that_cannot_be_read_are_not_taken_for_none_left(ask, listed, read):
+    reply = ask(replying({"answer": "Water?", "diagnostic": {"check": "Water?", "candidates": listed}}))
+    assert reply.diagnostic.candidates == read
+
+
 @pytest.mark.parametrize("odd", [True, "text", -1.5, [1], {"path": {}, "candidates": "all", "confidence": 80}])
 def test_details_of_another_shape_count_as_missing(ask, odd):
     reply = ask(replying({"answer": "Yes.", "diagnostic": odd, "tuning_version": odd}))
