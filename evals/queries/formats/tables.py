@@ -12,6 +12,7 @@ from tenants.errors import Refused
 HEADINGS_WITHIN = 50
 MAX_COLUMNS = 500
 _TOTAL = re.compile(r"(?:(?:grand |sub)?totals?|sum|count):?", re.IGNORECASE)
+_FENCE = re.compile(r"(?:`{3,}|~{3,})\w*")
 _FIGURE = re.compile(r"[\d.,% -]*")
 
 # A row's number, and its cells without the space around them.
@@ -60,6 +61,8 @@ def records(lines: Iterable[Line], headings: Headings, notes: Notes, *, sheet: s
             notes.add("Skipped what stands above the headings", place)
         elif tuple(cells) == names:
             notes.add("Skipped a repeat of the headings", place)
+        elif _FENCE.fullmatch("".join(map(str, cells))):
+            notes.add("Skipped a Markdown code fence", place)
         elif _is_total(cells):
             notes.add("Skipped a row of totals", place)
         else:

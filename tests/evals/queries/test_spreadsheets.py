@@ -33,6 +33,7 @@ def xlsx(**sheets):
     [
         CLEAN,
         CLEAN + "\nTotal,1\n",
+        f"```csv\n{CLEAN}```\n",
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         "\ufeffGolden queries;;\n;;\nQuestion;Fact 1;Fact 2\nHow many bolts?;3 bolts;gasket | seal\n;;\n",
