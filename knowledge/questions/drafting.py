@@ -29,6 +29,7 @@ Each names the part or feature it is about.
 With each question give `answer`: at most 8 words, copied from the passage, that answer it."""
 
 _YES_OR_NO = re.compile(r"(?:yes|no)\.?", re.I)
+_LISTED = re.compile(r"^ *(?:(?:\d+[.)]|[-*•]) )?(.+[?？]) *$", re.M)
 _ENGLISH_OPENING = re.compile(r"(?:how|what|why|when|where|which|should|does)\b", re.I)
 
 
@@ -46,6 +47,11 @@ class Draft(BaseModel):
 
 class Drafts(BaseModel):
     questions: list[Draft] = Field(json_schema_extra={"minItems": FEWEST, "maxItems": MOST})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_list(cls, given: Any) -> Any:
+        return {"questions": given} if isinstance(given, list) else given
 
 
 @dataclass(frozen=True)
@@ -68,7 +74,15 @@ async def write_questions(chat: Chat, *, heading: str, text: str) -> Sifted:
 
 async def draft_questions(chat: Chat, *, heading: str, text: str, max_tokens: int = 4000) -> list[Draft]:
     messages = prompt(INSTRUCTIONS, as_data(heading=heading, passage=text[:MAX_PASSAGE]))
-    return (await chat.complete(messages, shape=Drafts, max_tokens=max_tokens)).parsed(Drafts).questions
+    completion = await chat.complete(messages, shape=Drafts, max_tokens=max_tokens)
+    try:
+        return completion.parsed(Drafts).questions
+    except ModelError:
+        listed = _LISTED.findall(completion.text())
+        # A single question may be the model's own, put to us.
+        if len(listed) < 2:
+            raise
+        return [Draft(question=question) for question in listed]
 
 
 def sift(drafts: Iterable[Draft], *, heading: str, text: str) -> Sifted:

@@ -52,6 +52,15 @@ def test_each_chunk_gets_numbered_questions_and_keeps_its_vectors(manual):
     assert [(row.pk, list(row.vector)) for row in Embedding.objects.order_by("pk")] == before
 
 
+@pytest.mark.parametrize("form", ['["{}", "{}"]', '```json\n["{}", "{}"]\n```', "Here:\n1. {}\n2) {}", "- {}\n{}"])
+def test_a_model_that_ignores_the_schema_is_still_read(namespace, embeddings, provider, form):
+    shelve(namespace, {"anode": MANUAL["anode"]})
+    questions = [f"{opening} the anode?" for opening in FIRST[:2]]
+    provider.reply = form.format(*questions)
+    assert generate().code == 0
+    assert stored() == {"anode_q0": questions[0], "anode_q1": questions[1]}
+
+
 def test_a_german_chunk_gets_one_question_for_two_spellings_and_a_second_run_adds_none(namespace, embeddings, provider):
     shelve(namespace, {"oel": ("Schmierung", "Füllen Sie 3,5 Liter Motoröl ein und prüfen Sie den Stand.")})
     provider.reply = {"questions": ["Wie viel Öl?", "wie viel öl ?", "How much Motoröl?"]}
