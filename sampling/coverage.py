@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from evals.models import Query
 from evals.queries.spec import RUNS_NIGHTLY, Status, alternatives
+from knowledge.documents.chunk_ids import as_given
 from knowledge.models import Chunk
 from sampling.locating import Shelf, expectations
 
@@ -31,7 +32,7 @@ def sections() -> list[Section]:
     named: defaultdict[str, list[Chunk]] = defaultdict(list)
     for chunk in chunks:
         found.setdefault((chunk.document_id, chunk.title), Section(chunk))
-        named[chunk.chunk_id].append(chunk)
+        named[as_given(chunk.chunk_id, chunk.document.doc_id)].append(chunk)
         named[chunk.title].append(chunk)
     shelf = Shelf(chunks)
     for query in Query.objects.exclude(status=Status.RETIRED) if chunks else ():

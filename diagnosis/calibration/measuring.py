@@ -76,7 +76,7 @@ def _rank(spec: QuerySpec, found: Found) -> int | None:
 
 def _answers(spec: QuerySpec, hit: Hit) -> bool:
     """A source names it, or it states half the facts. A whole document as a source counts only with no facts."""
-    names = [Source(chunk_id=hit.chunk_id, title=hit.title), Source(title=hit.title.rpartition(" > ")[2])]
+    names = [Source(chunk_id=hit.given_id, title=hit.title), Source(title=hit.title.rpartition(" > ")[2])]
     if not spec.expected_facts:
         names.append(Source(document_id=hit.document_id, title=hit.document_title))
     if any(rank_of(alternatives(source), names) for source in spec.expected_sources):

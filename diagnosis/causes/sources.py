@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from diagnosis.causes.manuals import Manuals
 from evals.targets.protocol import Source
+from knowledge.documents.chunk_ids import qualified
 from knowledge.search.corpus import Passage
 from knowledge.search.words import words
 
@@ -51,7 +52,8 @@ class Catalogue:
         return [*map(self.match, sources[:MOST_SOURCES]), *rest]
 
     def match(self, source: Source) -> Matched:
-        by_id = self.manuals.chunks([source.chunk_id, source.title])
+        by_id = self.manuals.chunks([qualified(source.chunk_id, source.document_id)])
+        by_id = by_id or self.manuals.chunks([source.chunk_id, source.title])
         if source.text:
             # The text decides, since an id such as “12” may be ours by chance.
             same = [chunk for chunk in by_id if overlap(source.text, chunk.text) >= SAME_TEXT]

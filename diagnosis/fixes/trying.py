@@ -113,7 +113,7 @@ class Bench:
 
 def _reply(found: Found) -> Reply:
     best = choose(found)
-    sources = tuple(Source(hit.chunk_id, hit.document_id, hit.title, hit.page, hit.text) for hit in found.hits)
+    sources = tuple(Source(hit.given_id, hit.document_id, hit.title, hit.page, hit.text) for hit in found.hits)
     return Reply(extract(best, found) if best else ABSTENTION, sources=sources)
 
 

@@ -46,5 +46,7 @@ class SearchView(ApiView):
     @extend_schema(summary="Search the documents", request=SearchRequest, responses=SearchReply)
     def post(self, request: Request) -> Response:
         asked = self.body(SearchRequest)
-        found = asdict(search(asked.query, asked.k, namespace=self.namespace))
-        return Response(SearchReply.model_validate({"results": found["hits"], **found}).model_dump())
+        found = search(asked.query, asked.k, namespace=self.namespace)
+        results = [asdict(hit) | {"chunk_id": hit.given_id} for hit in found.hits]
+        rest = {"missing_terms": found.missing_terms, "tuning_version": found.tuning_version}
+        return Response(SearchReply.model_validate({"results": results, **rest}).model_dump())

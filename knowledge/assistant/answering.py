@@ -94,7 +94,12 @@ async def _look_up(namespace: Namespace, query: str, chat: Chat | None) -> Answe
     return Answer(
         answer=text or ABSTENTION,
         confidence=round(confidence_in(best, found), 3) if best and text else 0.0,
-        sources=[AnswerSource.model_validate(hit, from_attributes=True) for hit in found.hits],
+        sources=[
+            AnswerSource(
+                chunk_id=hit.given_id, document_id=hit.document_id, title=hit.title, page=hit.page, text=hit.text
+            )
+            for hit in found.hits
+        ],
         tuning_version=found.tuning_version or 0,
     )
 

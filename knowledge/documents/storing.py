@@ -4,15 +4,16 @@ import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
 from django.db import connection, transaction
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from knowledge.documents import readers
 from knowledge.documents.blocks import Passage, Unreadable
+from knowledge.documents.chunk_ids import qualified
 from knowledge.documents.chunking import ChunkSettings, cut
 from knowledge.models import Chunk, Document, DocumentRevision, SourceFile
 from knowledge.search.indexing import Progress, prepare
@@ -103,8 +104,6 @@ def read_draft(*, filename: str, data: bytes, doc_id: str, settings: ChunkSettin
 def store(
     *, namespace: Namespace, doc_id: str, draft: Draft, actor: str, progress: Progress = lambda done, total: None
 ) -> Stored:
-    ids = [passage.chunk_id for passage in draft.passages]
-    _require_free(doc_id, ids)
     embedded = prepare(namespace=namespace, chunks=draft.passages, progress=progress)
     digest, settings = hashlib.sha256(draft.data).hexdigest(), draft.settings.model_dump()
     with changing(namespace):
@@ -126,7 +125,7 @@ def store(
             notes=draft.notes,
             created_by=actor,
         )
-        Chunk.objects.bulk_create(_chunks(revision, draft.passages), batch_size=500)
+        Chunk.objects.bulk_create(_chunks(revision, _kept_apart(doc_id, draft.passages)), batch_size=500)
         put_in_search(document, revision)
         summary = f"{doc_id}, revision {revision.number}, from {draft.filename}"
         audit.record(namespace=namespace, actor=actor, action="document.stored", summary=summary)
@@ -152,12 +151,22 @@ def put_in_search(document: Document, revision: DocumentRevision | None) -> None
     document.save()
 
 
+def _taken(doc_id: str, chunk_ids: Sequence[str]) -> QuerySet[Chunk]:
+    return Chunk.objects.filter(is_current=True, chunk_id__in=chunk_ids).exclude(document__doc_id=doc_id)
+
+
+def _kept_apart(doc_id: str, passages: list[Passage]) -> list[Passage]:
+    taken = set(_taken(doc_id, [one.chunk_id for one in passages]).values_list("chunk_id", flat=True))
+    return [
+        replace(one, chunk_id=qualified(one.chunk_id, doc_id)) if one.chunk_id in taken else one for one in passages
+    ]
+
+
 def _require_free(doc_id: str, chunk_ids: Sequence[str]) -> None:
-    taken = Chunk.objects.filter(is_current=True, chunk_id__in=chunk_ids).exclude(document__doc_id=doc_id)
-    if chunk := taken.first():
+    if chunk := _taken(doc_id, chunk_ids).first():
         raise Refused(
             f"{doc_id}: the chunk id “{one_line(chunk.chunk_id)}” is in use by the document {chunk.document.doc_id}. "
-            "Give each document's ids a prefix of its own, or remove the other from search."
+            "Ingest the file again, or remove the other from search."
         )
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from knowledge.documents.chunk_ids import as_given
 from knowledge.tuning.document import Association, FaultCode
 
 
@@ -37,6 +38,11 @@ class Hit:
     coverage: float  # 0 to 1: the share of the query's terms that the chunk holds, rare ones counting for more
     similarity: float  # the cosine of the chunk's nearest piece; its scale is the embedding model's
     why: Why
+
+    @property
+    def given_id(self) -> str:
+        """What an assistant, and so an expected source, calls the chunk."""
+        return as_given(self.chunk_id, self.document_id)
 
 
 @dataclass(frozen=True)

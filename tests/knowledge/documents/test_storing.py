@@ -55,12 +55,12 @@ def test_rechunking_is_previewed_and_then_outlasts_the_next_file(ingest):
     assert ingest(table + "| Nut | 9 Nm |").revision.chunks.count() == 1
 
 
-def test_given_ids_are_kept_and_belong_to_one_document(ingest):
+def test_a_given_id_that_is_taken_displaces_nothing(ingest):
     line = '{"id": "s1", "title": "Oil", "text": "Use 10W-30."}'
     ingest(line, "a.jsonl")
-    with pytest.raises(Refused, match="in use by the document a"):
-        ingest(line, "b.jsonl")
-    assert (in_search(), Document.objects.count()) == ({"s1": "Use 10W-30."}, 1)
+    ingest(line.replace("10W", "5W"), "b.jsonl")
+    ingest(line.replace("10W", "0W"), "b.jsonl")
+    assert in_search() == {"s1": "Use 10W-30.", "s1@b": "Use 0W-30."}
 
 
 def test_a_bad_file_does_not_stop_a_folder_but_stops_configure(tmp_path):

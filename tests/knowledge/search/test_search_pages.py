@@ -1,6 +1,8 @@
 import pytest
 from django.test import Client
 
+from knowledge.assistant.answering import ask
+from knowledge.documents.storing import ingest
 from knowledge.tuning.document import Tuning
 from knowledge.tuning.versions import change_tuning
 from tenants.keys import create_key
@@ -35,6 +37,14 @@ def test_the_route_gives_the_keys_own_chunks(namespace, outsider, manual):
     assert best["score"] > reply["results"][1]["score"]
     assert post(caller(outsider, "search"), query="thermostat").json()["results"] == []
     assert post(caller(namespace, "feedback"), query="thermostat").status_code == 403
+
+
+def test_two_documents_keep_the_same_chunk_id(namespace):
+    for name in ("a.jsonl", "b.jsonl"):
+        ingest(namespace=namespace, filename=name, data=b'{"id": "s1", "text": "Use 10W-30 oil."}', actor="ann")
+    hits = post(caller(namespace, "search"), query="oil").json()["results"]
+    assert {(hit["document_id"], hit["chunk_id"]) for hit in hits} == {("a", "s1"), ("b", "s1")}
+    assert [source.chunk_id for source in ask(namespace=namespace, query="oil").sources] == ["s1", "s1"]
 
 
 @pytest.mark.parametrize(("field", "value"), [("query", " "), ("query", 5), ("k", 0), ("k", 101)])
