@@ -14,6 +14,7 @@ from knowledge.models import Chunk, Document
 from sampling.locating import Fact, Place, Shelf, expectations
 from sampling.models import StaleCheck, StaleFact
 from sampling.stale.values import with_new_value
+from sampling.statements import statements, states
 from tenants import work
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
@@ -90,7 +91,12 @@ class _Manuals:
         if not (old := self.before.locate(question, fact)):
             return None
         now = self.now.locate(question, fact)
-        return None if now and now.fit >= AS_FITTING * old.fit else old
+        if now and now.fit >= AS_FITTING * old.fit:
+            return None
+        # A new heading can make a passage fit the question less, though it says what it said.
+        new = self._successor(old.chunk)
+        is_kept = new and old.statement.in_context in {statement.in_context for statement in statements(new.text)}
+        return None if new and is_kept and states(fact, new.text, question) else old
 
     def _successor(self, old: Chunk) -> Chunk | None:
         if old.revision_id not in self._successors:

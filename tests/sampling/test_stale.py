@@ -77,6 +77,9 @@ def test_a_changed_or_removed_fact_is_flagged(namespace, first, question, fact, 
         ),
         (PLUG, "17 Nm", {"plug | 17 Nm": "plug | 12.5 ft-lb"}),
         ("What is the idle speed?", "750 rpm", {"The idle speed is 750 rpm": "The engine idles at 750 rpm"}),
+        # Only the heading changes.
+        ("How long is the period of storing?", "2 months", {"Storing the motor for a long period": "Lay-up"}),
+        ("How do I store it for a long period?", "drain the vapor separator", {"for a long period": "over winter"}),
         # The manual never gave these answers to these questions.
         (PLUG, "18 Nm", {"filter | 18": "filter | 20"}),
         ("How tight is the trailer hitch?", "35 Nm", {"nut | 35": "nut | 40"}),
