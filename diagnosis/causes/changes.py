@@ -80,10 +80,15 @@ class Before:
         if now.error:
             return
         old, new = ({identity(one): one.name or one.text for one in reply.sources} for reply in (before, now))
-        if gone := [name for key, name in old.items() if key not in new]:
-            yield f"the target no longer returns {_listed(gone)}"
-        if come := [name for key, name in new.items() if key not in old]:
-            yield f"the target newly returns {_listed(come)}"
+        gone = [name for key, name in old.items() if key not in new]
+        come = [name for key, name in new.items() if key not in old]
+        for verb, names in (
+            ("no longer returns", [name for name in gone if name not in come]),
+            ("newly returns", [name for name in come if name not in gone]),
+            ("returns other text under", [name for name in gone if name in come]),
+        ):
+            if names:
+                yield f"the target {verb} {_listed(names)}"
 
     def _setting(self, then: Run, named: set[str]) -> Iterator[str]:
         start, end = began(then), began(self.result.run)

@@ -145,6 +145,15 @@ def test_a_judge_with_no_verdict_is_not_the_targets_fault(rig, provider):
     assert diagnosis.root_cause == "unknown" and "could not be graded" in diagnosis.evidence
 
 
+def test_an_edited_passage_is_not_said_to_have_both_gone_and_come(rig, manual):
+    rig.add(BOLTS)
+    rig.assistant.default = reply("Remove the 3 bolts.", {"title": "Thermostat", "text": "Remove the 3 bolts."})
+    rig.lock()
+    rig.assistant.default = reply("Remove the 4 bolts.", {"title": "Thermostat", "text": "Remove the 4 bolts."})
+    [diagnosis] = diagnose_run(namespace=rig.namespace, run=rig.run(), actor="test")
+    assert diagnosis.findings.changes == ("Since the baseline, the target returns other text under “Thermostat”.",)
+
+
 def test_it_says_what_changed_since_the_baseline(rig, manual):
     rig.add(BOLTS)
     rig.assistant.default = reply("Remove the 3 bolts.", "thermostat")
