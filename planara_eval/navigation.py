@@ -1,5 +1,6 @@
 """The sidebar. A model's list shows to those whom its admin lets in."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from django.apps import apps
@@ -15,41 +16,41 @@ SECTIONS: dict[str, list[tuple[str, str, str]]] = {
     "Evaluate": [
         ("Queries", "quiz", "evals.Query"),
         ("Runs", "play_circle", "evals.Run"),
-        ("Baselines", "lock", "evals.Baseline"),
         ("Alerts", "notifications", "evals.Alert"),
+        ("Baselines", "lock", "evals.Baseline"),
         ("Reviewed answers", "rate_review", "evals.AnswerReview"),
-    ],
-    "Grow": [
-        ("Inbox", "inbox", "sampling.Inbox"),
-        ("Promotion", "trending_up", "sampling.Promotion"),
-        ("Feedback", "thumb_down", "sampling.Feedback"),
-        ("Coverage", "checklist", "sampling.Sample"),
-        ("Stale queries", "update", "sampling.StaleFact"),
     ],
     "Improve": [
         ("Diagnoses", "troubleshoot", "diagnosis.Diagnosis"),
         ("Fixes", "build", "diagnosis.Fix"),
         ("Documentation gaps", "unknown_document", "admin:diagnosis_diagnosis_gaps"),
     ],
+    "Grow the queries": [
+        ("Inbox", "inbox", "sampling.Inbox"),
+        ("Promotion", "trending_up", "sampling.Promotion"),
+        ("Stale queries", "update", "sampling.StaleFact"),
+        ("Coverage", "checklist", "sampling.Sample"),
+        ("Feedback", "thumb_down", "sampling.Feedback"),
+    ],
     "Knowledge": [
         ("Documents", "menu_book", "knowledge.Document"),
-        ("Diagnostic templates", "account_tree", "knowledge.DiagnosticTemplate"),
         ("Search", "search", "knowledge.SearchIndex"),
-        ("Questions", "contact_support", "knowledge.Question"),
-        ("Calibration", "balance", "diagnosis.Calibration"),
         ("Tuning", "instant_mix", "knowledge.TuningVersion"),
+        ("Diagnostic templates", "account_tree", "knowledge.DiagnosticTemplate"),
+        ("Hypothetical questions", "contact_support", "knowledge.Question"),
+        ("Calibration", "balance", "diagnosis.Calibration"),
     ],
-    "Evidence": [
+    "Evidence gate": [
         ("Suites", "folder_open", "evals.Suite"),
         ("Comparisons", "compare", "evals.Comparison"),
         ("Review queue", "grading", "evals.Draft"),
+        ("Model prices", "payments", "evals.ModelPrice"),
     ],
     "Settings": [
         ("Targets", "cable", "evals.Target"),
-        ("Run rules", "tune", "evals.RunRules"),
         ("Schedule", "schedule", "evals.Schedule"),
         ("Channels", "campaign", "integrations.Channel"),
-        ("Model prices", "payments", "evals.ModelPrice"),
+        ("Run rules", "tune", "evals.RunRules"),
     ],
     "Access": [
         ("Members", "group", "tenants.Member"),
@@ -63,20 +64,46 @@ SECTIONS: dict[str, list[tuple[str, str, str]]] = {
         ("Users", "manage_accounts", "auth.User"),
     ],
 }
+# The others stay folded until one of their pages is open, so that the whole sidebar fits a laptop's screen.
+UNFOLDED = ("", "Evaluate", "Improve")
+# Pages with no line of their own, and the line that they are reached from.
+UNDER = {
+    "evals.Result": "evals.Run",
+    "evals.EvidenceCase": "evals.Suite",
+    "evals.HeldOutUse": "evals.Suite",
+}
+
+
+@dataclass(frozen=True)
+class Line:
+    section: str
+    title: str
+    link: str
 
 
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
+    here = line_of(request.path)
     return [
         {
             "title": section,
+            "collapsible": section not in UNFOLDED,
             "items": [
-                {"title": title, "icon": icon, "link": link}
+                {"title": title, "icon": icon, "link": link, "active": here == Line(section, title, link)}
                 for title, icon, place in lines
                 if (link := _link(request, place))
             ],
         }
         for section, lines in SECTIONS.items()
     ]
+
+
+def line_of(path: str) -> Line | None:
+    """The line that a page belongs to."""
+    path = next((address(above) for place, above in UNDER.items() if path.startswith(address(place))), path)
+    lines = [Line(section, title, address(place)) for section in SECTIONS for title, _, place in SECTIONS[section]]
+    # Every address starts with the dashboard's.
+    found = [line for line in lines if path == line.link or (line.section and path.startswith(line.link))]
+    return max(found, key=lambda line: len(line.link), default=None)
 
 
 def address(place: str) -> str:

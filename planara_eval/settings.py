@@ -205,7 +205,10 @@ UNFOLD = {
     "SITE_URL": None,
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}planara/icon.svg"}],
     "SHOW_HISTORY": False,
-    "STYLES": [f"{STATIC_URL}planara/site.css"],
+    "STYLES": [
+        f"{STATIC_URL}{sheet}.css" for sheet in ("planara/site", "evals/records", "evals/forms", "evals/conversation")
+    ],
+    "SCRIPTS": [f"{STATIC_URL}planara/site.js"],
     "DASHBOARD_CALLBACK": "planara_eval.dashboard.page.context",
     "SIDEBAR": {"navigation": "planara_eval.navigation.sidebar"},
     "LOGIN": {"form": "tenants.admin.site.LoginForm"},
@@ -240,6 +243,7 @@ SPECTACULAR_SETTINGS = {
 TIME_ZONE = "UTC"
 USE_TZ = True
 USE_I18N = False
+FORMAT_MODULE_PATH = "planara_eval.formats"
 
 LOGGING = logging_settings(
     form=environment.choice("PLANARA_LOG_FORMAT", "plain", "json"),

@@ -76,7 +76,7 @@ class AlertAdmin(RecordAdmin):
         return one_line(alert.message, 70)
 
     def opened(self, alert: Alert) -> str:
-        return date_format(alert.opened_at, "j M Y, H:i T")
+        return date_format(alert.opened_at, "DATETIME_FORMAT")
 
     @admin.display(description="Deliveries")
     def undelivered(self, alert: Any) -> str:

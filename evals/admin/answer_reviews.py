@@ -49,6 +49,7 @@ def panel(request: Request, result: Result) -> str:
 
 @admin.register(AnswerReview)
 class AnswerReviewAdmin(RecordAdmin):
+    intro = "People's verdicts on answers, which take the grader's place. Give one under “Review” on any result."
     list_display = ["query", "grader", "given", "why", "reviewer", "at"]
     list_filter = ["verdict", "grader_passed"]
     search_fields = ["query__text", "reason"]

@@ -34,7 +34,7 @@ class BaselineAdmin(RecordAdmin):
         return f"{percent(baseline.pass_rate)} ({baseline.passed} of {baseline.total})"
 
     def locked(self, baseline: Baseline) -> str:
-        return date_format(baseline.locked_at, "D j M Y, H:i T")
+        return date_format(baseline.locked_at, "DATETIME_FORMAT")
 
     @admin.display(description="Note")
     def why(self, baseline: Baseline) -> str:

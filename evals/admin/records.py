@@ -31,12 +31,8 @@ def powers(request: HttpRequest) -> dict[str, bool]:
 
 class RecordAdmin(OwnedAdmin):
     write_role = Role.REVIEWER
-    change_list_template = "evals/list.html"
     list_per_page = 30
     sortable_by = ()
-
-    class Media:
-        css = {"all": ["evals/records.css"]}
 
     def detail(self, request: Any, row: Any) -> HttpResponse:
         raise NotImplementedError

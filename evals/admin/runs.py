@@ -74,7 +74,7 @@ class RunAdmin(RecordAdmin):
 
     @admin.display(description="Run")
     def when(self, run: Run) -> str:
-        return date_format(run.created_at, "j M Y, H:i T")
+        return date_format(run.created_at, "DATETIME_FORMAT")
 
     @admin.display(description="Label")
     def tested(self, run: Run) -> str | None:

@@ -48,6 +48,8 @@ class DocumentAdmin(OwnedAdmin):
     list_display = ["title", "doc_id", "revision", "chunk_count", "changed_at"]
     search_fields = ["title", "doc_id"]
     actions = ["generate_questions"]
+    intro = "Search, sampling and diagnosis work from the manuals that you upload."
+    add_label = "Upload documents"
     list_before_template = "knowledge/documents/uploads.html"
 
     def get_urls(self) -> list[Any]:

@@ -5,19 +5,17 @@ from typing import Any
 from django import template
 from django.urls import resolve
 
-from planara_eval.navigation import SECTIONS, address
+from planara_eval.navigation import line_of
 
 register = template.Library()
 
 
 @register.filter
-def as_in_sidebar(crumbs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def as_in_sidebar(crumbs: list[dict[str, Any]], path: str) -> list[dict[str, Any]]:
     """Django starts them with the app, which means nothing to users."""
-    if not crumbs[0].get("link") or resolve(str(crumbs[0]["link"])).url_name != "app_list":
+    if crumbs[0].get("link") and resolve(str(crumbs[0]["link"])).url_name == "app_list":
+        crumbs = crumbs[1:]
+    if not (line := line_of(path)):
         return crumbs
-    _, listing, *rest = crumbs
-    for section, lines in SECTIONS.items():
-        for title, _, place in lines:
-            if address(place) == listing["link"]:
-                return [*([{"title": section}] if section else []), {**listing, "title": title}, *rest]
-    return [listing, *rest]
+    below = [] if path == line.link else [crumb for crumb in crumbs if crumb.get("link") != line.link]
+    return [*([{"title": line.section}] if line.section else []), {"title": line.title, "link": line.link}, *below]

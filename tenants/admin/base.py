@@ -59,6 +59,11 @@ class OwnedAdmin(ModelAdmin):
     view_role = Role.VIEWER
     write_role = Role.ADMIN
     list_per_page = 50
+    change_list_template = "tenants/list.html"
+    # Above the list: a line of explanation, and the words on the button that adds a row.
+    list_before_template = "tenants/list_intro.html"
+    intro = ""
+    add_label = ""
 
     def page(self, view: View, *, role: Role | None = None, methods: Sequence[str] = ("GET", "POST")) -> View:
         """Wrap a custom URL's view. With no `role`, reading takes `view_role` and posting takes `write_role`."""

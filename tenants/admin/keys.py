@@ -6,6 +6,7 @@ from django import forms
 from django.contrib import admin
 from django.http import HttpResponse
 from django.urls import reverse
+from django.utils.formats import date_format
 
 from tenants import keys
 from tenants.admin.base import actor_of
@@ -35,11 +36,10 @@ class ApiKeyAdmin(AccessList):
 
     @admin.display(description="")
     def state(self, key: ApiKey) -> str:
-        return f"Revoked on {key.revoked_at:%Y-%m-%d}" if key.revoked_at else self.links(key, delete="Revoke")
+        return f"Revoked on {date_format(key.revoked_at)}" if key.revoked_at else self.links(key, delete="Revoke")
 
     def changelist_view(self, request: Any, extra_context: Any = None) -> HttpResponse:
-        buttons = {self.add_label: self.url("add"), "API reference": reverse("api:docs")}
-        return super().changelist_view(request, {"buttons": buttons})
+        return super().changelist_view(request, {"links": {"API reference": reverse("api:docs")}})
 
     def add_view(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
         if not (form := KeyForm(posted(request))).is_valid():

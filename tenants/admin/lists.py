@@ -1,4 +1,4 @@
-"""The base of the lists about access: a line of explanation above, and one small page for each change."""
+"""The base of the lists about access: for admins only, with one small page for each change."""
 
 from typing import Any
 
@@ -13,15 +13,7 @@ from tenants.roles import Role
 
 class AccessList(OwnedAdmin):
     view_role = Role.ADMIN
-    change_list_template = "tenants/access_list.html"
-    list_before_template = "tenants/list_intro.html"
     list_display_links: Any = None
-    intro = ""
-    add_label = ""
-
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        buttons = {self.add_label: self.url("add")} if self.add_label else {}
-        return super().changelist_view(request, {"intro": self.intro, "buttons": buttons, **(extra_context or {})})
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         return redirect(self.url())

@@ -33,6 +33,7 @@ class InvitationForm(RoleForm):
 
 class MemberAdmin(AccessList):
     intro = "The people who can open this namespace. Superusers can open every namespace."
+    add_label = "Invite someone"
     list_display = ["name", "role", "joined_at", "changes"]
     list_select_related = ["user"]
     search_fields = ["user__username"]
@@ -47,10 +48,8 @@ class MemberAdmin(AccessList):
         return self.links(member, change="Change role", delete="Remove")
 
     def changelist_view(self, request: Any, extra_context: Any = None) -> HttpResponse:
-        buttons = {"Invite someone": reverse("admin:tenants_invitation_add")}
-        if self.has_add_permission(request):
-            buttons["Add an existing user"] = self.url("add")
-        return super().changelist_view(request, {"buttons": buttons})
+        links = {"Add an existing user": self.url("add")} if self.has_add_permission(request) else {}
+        return super().changelist_view(request, {"links": links, "main_link": reverse("admin:tenants_invitation_add")})
 
     def has_add_permission(self, request: Any) -> bool:
         """The form lists every account."""

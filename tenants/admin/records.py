@@ -4,6 +4,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
+from django.utils.formats import date_format
 from django.utils.html import format_html
 
 from tenants.admin.lists import AccessList
@@ -24,11 +25,11 @@ class AuditEventAdmin(Record):
 
     @admin.display(ordering="at")
     def when(self, event: AuditEvent) -> str:
-        return format_html('<span class="whitespace-nowrap">{}</span>', f"{event.at:%Y-%m-%d %H:%M:%S}")
+        return format_html('<span class="whitespace-nowrap">{}</span>', date_format(event.at, "j M Y, H:i:s"))
 
     @admin.display(description="action", ordering="action")
     def what(self, event: AuditEvent) -> str:
-        return format_html('<span class="pl-badge">{}</span>', event.action.replace("_", " "))
+        return format_html('<span class="pl-badge">{}</span>', event.action.replace("_", " ").replace(".", " "))
 
     def details(self, event: AuditEvent) -> str:
         return format_html('<span class="pl-text">{}</span>', event.summary)

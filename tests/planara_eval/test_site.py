@@ -25,7 +25,10 @@ def test_health_is_answered_under_any_host_name(client, db):
     [
         ("auth/user", ["Installation", "Users"]),
         ("tenants/auditevent", ["Access", "Audit trail"]),
-        ("evals/draft", ["Evidence", "Review queue"]),
+        ("evals/draft", ["Evidence gate", "Review queue"]),
+        ("evals/evidencecase", ["Evidence gate", "Suites", "Cases"]),
+        ("evals/schedule", ["Settings", "Schedule"]),
+        ("diagnosis/diagnosis/gaps", ["Improve", "Documentation gaps"]),
     ],
 )
 def test_breadcrumbs_use_the_sidebars_words(client, namespace, superuser, page, crumbs):

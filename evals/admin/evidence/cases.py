@@ -20,6 +20,8 @@ from tenants.text import one_line
 @admin.register(EvidenceCase)
 class CaseAdmin(OwnedAdmin):
     write_role = Role.REVIEWER
+    intro = "A case holds source records, the references that a draft must cite, and a rubric for its reviewer."
+    add_label = "Add a case"
     list_display = ["key", "suite", "split", "rubric"]
     list_filter = ["suite", "held_out", "retired"]
     list_select_related = ["suite"]

@@ -13,6 +13,8 @@ from tenants.errors import Refused
 
 @admin.register(ModelPrice)
 class ModelPriceAdmin(OwnedAdmin):
+    intro = "A comparison estimates what each side costs from these prices, and from no others."
+    add_label = "Add a price"
     list_display = ["model", "currency", "input", "cached_input", "output"]
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:

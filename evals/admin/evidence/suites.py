@@ -82,7 +82,7 @@ class HeldOutUseAdmin(RecordAdmin):
     list_display = ["at", "actor", "suite", "purpose", "cases"]
     list_filter = ["suite"]
     list_select_related = ["suite"]
-    list_before_template = "evals/evidence/use_tools.html"
+    intro = "Each look at a held-out case makes it less of a fair test. Replace those that a change was tuned on."
 
     def cases(self, use: HeldOutUse) -> str:
         return f"{len(use.keys)}: {one_line(', '.join(use.keys), 80)}"
