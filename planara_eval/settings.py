@@ -97,6 +97,16 @@ PLANARA_JOBS = [
     "diagnosis.causes.job.diagnose_due",
     "diagnosis.fixes.job.attend_to_fixes",
 ]
+# Jobs that leave work for others, which then start without waiting for the tick.
+PLANARA_FOLLOW_UPS = {
+    "evals.runs.job.carry_out_runs": ["diagnosis.causes.job.diagnose_due"],
+    "diagnosis.causes.job.diagnose_due": ["diagnosis.fixes.job.attend_to_fixes"],
+    "knowledge.documents.uploads.ingest_due": [
+        "sampling.documents.job.sample_due",
+        "sampling.stale.finding.flag_due",
+        "knowledge.diagnostics.extracting.extract_due",
+    ],
+}
 PLANARA_RETENTION_DAYS = environment.positive_number("PLANARA_RETENTION_DAYS", 0)
 if PLANARA_RETENTION_DAYS:
     PLANARA_JOBS.append("planara_eval.operations.retention.prune_due")
@@ -195,7 +205,7 @@ PLANARA_RESULT_PANELS = [
     "evals.admin.answer_reviews.panel",
 ]
 # The same with a query, for the top of its page.
-PLANARA_QUERY_PANELS = ["sampling.admin.stale.panel"]
+PLANARA_QUERY_PANELS = ["sampling.admin.stale.panel", "diagnosis.admin.fixes.query_panel"]
 # The same with a run, above its results.
 PLANARA_RUN_PANELS = ["diagnosis.admin.diagnoses.run_panel"]
 UNFOLD = {

@@ -36,6 +36,8 @@ class Sampled:
     def __str__(self) -> str:
         added = counted(self.added, "pending query", "pending queries")
         text = f"{self.template}: {counted(self.paths, 'path')}; added {added}."
+        if not self.added:
+            text += " Each path was given one before."
         if self.followed:
             text += f" Updated or retired {self.followed} that nobody had touched."
         if self.outdated:

@@ -55,6 +55,8 @@ def perform(job: str) -> None:
             [is_free] = cursor.fetchone()
         if is_free and not stopping():
             import_string(job)()
+            for follow_up in settings.PLANARA_FOLLOW_UPS.get(job, ()):
+                enqueue(follow_up)
         else:
             enqueue(job, after_s=BUSY_DELAY_S)
     finally:

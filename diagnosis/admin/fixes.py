@@ -1,6 +1,7 @@
 """Fixes: their list, and the page on which a person reviews, applies and rolls back one."""
 
 from typing import Any
+from uuid import UUID
 
 from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
@@ -16,7 +17,7 @@ from diagnosis.fixes.reviewing import approve_fix, edit_fix, reject_fix, reopen_
 from diagnosis.fixes.terms import OPEN, Status
 from diagnosis.models import Fix, Proposal, Verification
 from evals.admin.records import LISTED, RecordAdmin
-from evals.models import Result
+from evals.models import Query, Result
 from evals.templatetags.verdicts import badge, label
 from tenants.admin.base import Request, actor_of, form_page
 from tenants.admin.lists import posted
@@ -30,7 +31,15 @@ VERDICT_TONES = {"mended": "good", "unmended": "warn", "undecided": "warn", "reg
 
 
 def result_panel(request: Request, result: Result) -> str:
-    fixes = Fix.objects.filter(failed__contains=[{"query_id": str(result.query_id)}])[:5]
+    return _panel(request, result.query_id)
+
+
+def query_panel(request: Request, query: Query) -> str:
+    return _panel(request, query.pk)
+
+
+def _panel(request: Request, query_id: UUID) -> str:
+    fixes = Fix.objects.filter(failed__contains=[{"query_id": str(query_id)}])[:5]
     rows = [(fix, badge(fix.status, TONES.get(fix.status, ""))) for fix in fixes]
     return render_to_string("diagnosis/fixes/result.html", {"rows": rows}, request) if rows else ""
 
