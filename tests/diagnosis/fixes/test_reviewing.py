@@ -98,3 +98,9 @@ def test_a_fix_is_edited_approved_verified_and_rolled_back_in_a_browser(browser,
     click("Reject")
     page.get_by_text("Rejected by acme-admin: Not our word").first.wait_for()
     assert not current_tuning().tuning.ontology
+
+
+def test_a_fix_is_linked_from_its_result_and_its_query(winterize, client_as):
+    client, [failure] = client_as(Role.VIEWER), winterize.failed
+    for page in f"result/{failure['result_id']}", f"query/{failure['query_id']}":
+        assert f"/admin/diagnosis/fix/{winterize.pk}/change/" in client.get(f"/admin/evals/{page}/change/").text
