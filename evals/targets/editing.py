@@ -10,11 +10,10 @@ from evals.models.targets import Target
 from evals.targets.builtin import BUILTIN
 from evals.targets.config import TargetConfig
 from evals.targets.secrets import MASK, VARIABLE, Expansion, unmasked_url
-from evals.targets.store import SEALED_KEYS, check_size, origin, save_target, write_target
+from evals.targets.store import NO_SECRETS, SEALED_KEYS, check_size, open_secrets, origin, save_target, write_target
 from tenants import audit
 from tenants.errors import Refused
 from tenants.models import Namespace
-from tenants.secrets import unseal
 
 
 @transaction.atomic
@@ -28,7 +27,7 @@ def edit_target(*, namespace: Namespace, name: str, settings: Mapping[str, Any],
     typed = json.dumps({key: value for key, value in settings.items() if key in SEALED_KEYS})
     named = set(VARIABLE.findall(typed))
     # Opened only when needed, so that secrets whose key is lost can be entered again.
-    opened = unseal(target.secrets) if target and (named or MASK in typed) else {"settings": {}, "variables": {}}
+    opened = open_secrets(target) if target and (named or MASK in typed) else NO_SECRETS
     stored, variables = opened["settings"], opened["variables"]
     if unknown := named - variables.keys():
         raise Refused(f"${{{min(unknown)}}} is read only by `planara-eval configure`. Enter the value itself here.")

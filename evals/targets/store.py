@@ -26,6 +26,7 @@ from tenants.scoping import within
 from tenants.secrets import seal, unseal
 
 SEALED_KEYS = {"url", "headers", "body", "session", "auth"}
+NO_SECRETS: dict[str, Any] = {"settings": {}, "variables": {}}
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +58,7 @@ def save_target(
     if "builtin" in settings:
         if settings != BUILTIN:
             raise Refused("For the built-in assistant, write `builtin: true` alone. For your own, leave `builtin` out.")
-        return _store(namespace, name, dict(BUILTIN), {"settings": {}, "variables": {}}, actor)
+        return _store(namespace, name, dict(BUILTIN), NO_SECRETS, actor)
     settings = with_preset(settings)
     expansion = Expansion(environ or {})
     config = _validated(settings if environ is None else expansion.apply(settings))
@@ -79,8 +80,15 @@ def write_target(
     sealed = config.model_dump(include=SEALED_KEYS)
     if MASK in json.dumps(sealed):
         raise Refused(f"The target's settings hold {MASK} in place of a secret. Enter the secret again.")
-    secrets = {"settings": sealed, "variables": dict(variables)}
-    return _store(namespace, name, masked_settings(config, written), secrets, actor)
+    shown = masked_settings(config, written)
+    hides_something = variables or any(shown[key] != value for key, value in sealed.items())
+    secrets = {"settings": sealed, "variables": dict(variables)} if hides_something else NO_SECRETS
+    return _store(namespace, name, shown, secrets, actor)
+
+
+def open_secrets(target: Target) -> dict[str, Any]:
+    """A target that has none needs no key, so it works after a restore on another machine."""
+    return unseal(target.secrets) if target.secrets else NO_SECRETS
 
 
 def _store(namespace: Namespace, name: str, shown: dict[str, Any], secrets: dict[str, Any], actor: str) -> Target:
@@ -91,9 +99,10 @@ def _store(namespace: Namespace, name: str, shown: dict[str, Any], secrets: dict
         target = Target.objects.filter(name=name).first() or Target(namespace=namespace, name=name)
         # A secret whose key is lost is mended by saving it again.
         with suppress(Refused):
-            if target.config == shown and unseal(target.secrets) == secrets:
+            if target.config == shown and open_secrets(target) == secrets:
                 return target
-        target.config, target.secrets, target.updated_at = shown, seal(secrets), timezone.now()
+        target.config, target.updated_at = shown, timezone.now()
+        target.secrets = "" if secrets == NO_SECRETS else seal(secrets)
         summary = f"{'Changed' if target.pk else 'Added'} the target {name}: {target.address}"
         target.save()
         audit.record(namespace=namespace, actor=actor, action="target_saved", summary=summary)
@@ -115,7 +124,7 @@ def resolve_target(*, name: str = Target.DEFAULT, url: str | None = None, send_h
         config = _validated({"url": url})
         return _resolved(name, config, masked_settings(config, {"url": url}), secret_values(config, {}), [])
 
-    opened = unseal(target.secrets)
+    opened = open_secrets(target)
     config = _validated(target.config | opened["settings"])
     secrets = secret_values(config, opened["variables"])
     stored = _resolved(name, config, target.config, secrets, [])

@@ -67,6 +67,13 @@ def test_a_secret_whose_key_is_lost_can_be_entered_again(target):
     assert target(**SECRETIVE).config.headers == {"X-Api-Key": "hush-3"}
 
 
+def test_a_target_with_no_secret_needs_no_key(target, settings):
+    target(**SECRETIVE)
+    target(URL)
+    settings.PLANARA_ENCRYPTION_KEYS = []
+    assert (resolve_target().config.url, resolve_target().config.headers) == (URL, {})
+
+
 def endless():
     body = {"q": "{{query}}"}
     body["again"] = [body, body]

@@ -1,5 +1,6 @@
 import pytest
 
+from evals.targets.store import save_target
 from planara_eval import home
 from planara_eval.operations.keys import count_unreadable
 from tests.support.assistant import command
@@ -15,14 +16,16 @@ def old_keys(settings, tmp_path):
 
 def test_after_a_rotation_only_the_new_key_opens_any_secret(old_keys, namespace, settings, tmp_path):
     populate(namespace, "mark")
+    save_target(namespace=namespace, settings={"url": "https://a.example", "headers": {"X-Key": "hush"}}, actor="ann")
     ran = command("rotate_keys", "--drop-old")
     [new] = settings.PLANARA_ENCRYPTION_KEYS = home.stored_keys(tmp_path).encryption_keys
     assert (count_unreadable(), new in ran.out + ran.err) == (0, False)
     settings.PLANARA_ENCRYPTION_KEYS = old_keys
-    assert count_unreadable() == int(ran.out.split()[1]) >= 4
+    assert count_unreadable() == int(ran.out.split()[1]) >= 3
 
 
 def test_old_keys_are_kept_unless_dropped_and_whenever_a_secret_cannot_be_opened(old_keys, rig, settings, tmp_path):
+    rig.set_target(headers={"X-Key": "hush"})
     command("rotate_keys")
     assert home.stored_keys(tmp_path).encryption_keys[1:] == old_keys
     home.replace_keys(tmp_path, home.Keys("secret", old_keys))
