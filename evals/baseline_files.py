@@ -151,13 +151,15 @@ def _parse(data: bytes, filename: str) -> dict[str, FileEntry]:
 
 
 def _match(rows: dict[str, FileEntry]) -> Iterator[tuple[str, Revision]]:
-    """By a query's own id, else by its text, else by the id that it has here. A query is matched once at most."""
+    """By a query's own id, else by its text, else by the entry's key as either id. A query is matched once at most."""
     golden = Query.objects.filter(status=Status.GOLDEN).defer("content")
     revisions = {revision.query_id: revision for revision in Revision.current().filter(query__in=golden)}
+    own_ids = {query.key: query.pk for query in golden if query.key}
     finders = (
-        ({query.key: query.pk for query in golden if query.key}, lambda key: rows[key].id),
+        (own_ids, lambda key: rows[key].id),
         ({query.match_key: query.pk for query in golden}, lambda key: _match_key(rows[key])),
         ({str(query.pk): query.pk for query in golden}, str.lower),
+        (own_ids, str),
     )
     left = dict(rows)
     for known, name_of in finders:

@@ -117,6 +117,12 @@ def test_the_barest_shape_matches_by_query_id_and_outranks_the_stored_baseline(r
     assert (ran.code, changes["known"]) == (3, "regression")
 
 
+def test_the_barest_shape_may_be_keyed_by_a_querys_own_id(rig, tmp_path):
+    rig.add("pump", id="q-1")
+    (path := tmp_path / "b.json").write_text('{"results": {"q-1": {"passed": false}}}')
+    assert compare(path, namespace="acme")[1] == {"pump": "improvement"}
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
