@@ -56,6 +56,6 @@ def _seal_again() -> int:
 
 def _sealed() -> Iterator[tuple[QuerySet[Any], str]]:
     for model in apps.get_models():
-        for field in model._meta.fields:
+        for field in model._meta.local_fields:
             if isinstance(field, SealedField):
                 yield model._default_manager.exclude(**{field.name: ""}), field.name

@@ -67,7 +67,7 @@ def _work() -> Iterator[Sample]:
     for state in Run.UNFINISHED:
         yield "unfinished_runs", [state.value], Run.objects.filter(state=state).count()
     for model in apps.get_models():
-        if issubclass(model, Leased):
+        if issubclass(model, Leased) and not model._meta.proxy:
             kind, rows = model._meta.label_lower, model.objects.order_by()
             counts = dict(rows.exclude(state=Leased.State.DONE).values_list("state").annotate(Count("pk")))
             for kept in (Leased.State.WAITING, Leased.State.FAILED):

@@ -9,7 +9,7 @@ from tests.support.samples import populate
 
 def counts(namespace_id):
     with across_namespaces():
-        owned = [model for model in apps.get_models() if issubclass(model, Owned)]
+        owned = [model for model in apps.get_models() if issubclass(model, Owned) and not model._meta.proxy]
         return {model: model.objects.filter(namespace=namespace_id).count() for model in owned}
 
 
