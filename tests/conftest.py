@@ -1,4 +1,5 @@
 import pytest
+from django.db import connection
 from hypothesis import HealthCheck, settings
 
 from tenants.models import Namespace
@@ -20,6 +21,16 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(django_db_modify_db_settings, django_db_blocker):
+    """Nothing here needs to outlive a power cut, and statistics taken between tests say that every table is empty."""
+    with django_db_blocker.unblock(), connection.cursor() as cursor:
+        for name in ("fsync", "autovacuum"):
+            cursor.execute(f"ALTER SYSTEM SET {name} = off")
+        cursor.execute("SELECT pg_reload_conf()")
+    connection.close()
 
 
 @pytest.fixture

@@ -35,7 +35,9 @@ class AnswerReview(Owned):
         return f"Review by {self.reviewer}"
 
     @classmethod
-    def verdicts(cls, query_ids: Collection[UUID]) -> dict[tuple[UUID, str], dict[str, Reviewed | None]]:
+    def verdicts(
+        cls, query_ids: Collection[UUID] | models.Expression
+    ) -> dict[tuple[UUID, str], dict[str, Reviewed | None]]:
         """By query and fingerprint, so that a review from before an edit is never found."""
         found: dict[tuple[UUID, str], dict[str, Reviewed | None]] = {}
         for review in cls.objects.filter(query__in=query_ids).defer("answer"):

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from django.db.models import Case as SqlCase
 from django.db.models import Count, F, JSONField, Q, Sum, When
+from django.db.models.expressions import RawSQL
 
 from evals.grading.attempts import Attempt, load_attempts
 from evals.grading.overruling import Verdicts
@@ -46,11 +47,11 @@ class Case:
 def load_cases(run: Run, revision_ids: Sequence[int]) -> list[Case]:
     """Those of the given queries that have no outcome in this run yet."""
     rows = list(
-        Revision.objects.filter(pk__in=revision_ids)
+        Revision.objects.filter(pk__in=_array(revision_ids, "bigint"))
         .order_by("id")
         .values_list("query_id", "id", "content", "fingerprint", "query__earned")
     )
-    query_ids = [row[0] for row in rows]
+    query_ids = _array([row[0] for row in rows], "uuid")
     saved = {
         query_id: (outcome, log)
         for query_id, outcome, log in Result.objects.filter(run=run, query__in=query_ids)
@@ -81,6 +82,11 @@ def stored_log(run_id: UUID, query_id: UUID) -> list[Attempt]:
 
 def unsettled(run: Run) -> list[int]:
     return list(Result.objects.filter(run=run, outcome="").values_list("revision_id", flat=True))
+
+
+def _array(keys: Sequence[int | UUID], kind: str) -> RawSQL:
+    """One parameter, where Django would prepare each key as its own. The planner then also knows how many there are."""
+    return RawSQL(f"SELECT unnest(%s::{kind}[])", ["{" + ",".join(map(str, keys)) + "}"])
 
 
 def _entries(run: Run, which: Q) -> dict[tuple[UUID, str], StoredEntry]:
