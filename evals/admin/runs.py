@@ -15,8 +15,8 @@ from django.utils.module_loading import import_string
 from evals.admin.comparisons import comparison_page
 from evals.admin.records import LISTED, RecordAdmin, ids, paged, powers
 from evals.baselines import accept_results, lock_baseline
-from evals.models import Baseline, Result, Run, Target
-from evals.queries.spec import Status
+from evals.models import Baseline, Query, Result, Run, Target
+from evals.queries.spec import RUNS_NIGHTLY, Status
 from evals.reports.console import percent
 from evals.rules.terms import AlertType, Outcome
 from evals.runs.requests import RunRequest, cancel_run, queue_run
@@ -150,6 +150,11 @@ class RunAdmin(RecordAdmin):
         name = form.cleaned_data["target"] or Target.DEFAULT
         if name != Target.DEFAULT and not Target.objects.filter(name=name).exists():
             raise Refused("There is no such target any more. Choose another.")
+        # Such a run would only open an alert, and tell the channels of it.
+        if not Target.objects.filter(name=name).exists():
+            raise Refused("No assistant is connected yet. Connect one under Settings → Targets, then run.")
+        if not Query.objects.filter(status__in=RUNS_NIGHTLY).exists():
+            raise Refused("No query is golden, approved or on trial yet. Add some under Queries, then run.")
         return self._queue(request, RunRequest(target=name, label=form.cleaned_data["label"]))
 
     def retry(self, request: Request, object_id: str) -> HttpResponse:

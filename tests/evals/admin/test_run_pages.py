@@ -1,6 +1,6 @@
 import pytest
 
-from evals.models import Baseline, Result, Run
+from evals.models import Baseline, Result, Run, Target
 from evals.runs.driving import work_on_due_runs
 from evals.targets.store import save_target
 from tenants.roles import Role
@@ -128,3 +128,12 @@ def test_a_comparison_names_what_broke_before_it_speaks_of_latency(rig, admin):
     old, new = (run.results.get(query__text="the broken one").pk for run in (before, after))
     assert admin.get(f"/admin/evals/result/{new}/change/?against={old}").context["reference"]["reply"].answer == RIGHT
     assert "names no run" in words(admin.get(f"{RUNS}compare/?after=x", follow=True))
+
+
+def test_run_now_says_what_is_missing_and_starts_nothing(rig, client_as):
+    client = client_as(Role.REVIEWER)
+    assert "No query is golden" in client.post("/admin/evals/run/start/", follow=True).text
+    rig.add("How many bolts?")
+    Target.objects.all().delete()
+    assert "No assistant is connected" in client.post("/admin/evals/run/start/", follow=True).text
+    assert not Run.objects.exists()
