@@ -80,8 +80,8 @@ class DiagnosisAdmin(RecordAdmin):
             *super().get_urls(),
         ]
 
-    def lookup_allowed(self, lookup: str, *args: Any, **kwargs: Any) -> bool:
-        return lookup == "result__run" or super().lookup_allowed(lookup, *args, **kwargs)
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        return lookup == "result__run" or super().lookup_allowed(lookup, value, request)
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         return super().changelist_view(request, {"title": "Diagnoses", **_progress(_latest()), **powers(request)})

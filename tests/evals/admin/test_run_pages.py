@@ -44,6 +44,7 @@ def test_a_run_that_cannot_be_started_is_refused(rig, admin, sent):
 
 
 def test_another_target_makes_a_staging_run(rig, admin):
+    rig.add("How many bolts?")
     save_target(namespace=rig.namespace, name="next", settings={"url": rig.url}, actor="test")
     assert "next (staging)" in words(admin.get(RUNS))
     admin.post(f"{RUNS}start/", {"target": "next"})
@@ -51,6 +52,7 @@ def test_another_target_makes_a_staging_run(rig, admin):
 
 
 def test_a_cancelled_run_says_who_cancelled_it_and_cannot_be_locked(rig, admin):
+    rig.add("How many bolts?")
     admin.post(f"{RUNS}start/")
     run = Run.objects.get()
     assert "Cancelled by acme-admin" in words(admin.post(f"{RUNS}{run.pk}/cancel/", follow=True))
