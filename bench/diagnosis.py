@@ -17,6 +17,7 @@ import bench.inside  # noqa: F401
 from bench.installation import assistant
 from bench.planting import Case, Fault, Section, draw, plant
 from bench.retrieval import rows
+from bench.tables import split_tables
 from diagnosis.causes.diagnosing import diagnose_run
 from diagnosis.causes.findings import Cause
 from diagnosis.fixes.applying import apply_fix, roll_back_fix
@@ -103,7 +104,9 @@ class Trial:
         self.faults = {fault.case.query: fault for fault in faults}
         set_status(queries=list(Query.objects.all()), status=Status.RETIRED, **own)
         stored = {query.key: query for query in Query.objects.all()}
-        specs = [QuerySpec(id=one.section.id, query=one.query, expected_facts=(one.fact,)) for one in cases]
+        specs = [
+            QuerySpec(id=one.section.id + one.suffix, query=one.query, expected_facts=(one.fact,)) for one in cases
+        ]
         save_queries(edits=[(stored.get(spec.id), spec.changed(status="approved")) for spec in specs], **own)
         return self.run()
 
@@ -162,6 +165,20 @@ def measure(trial: Trial, asked: dict[str, list[str]], chance: random.Random) ->
     yield from trial.diagnose([dead, replace(dead, case=healthy[1])], Tuning())
 
 
+def measure_tables(trial: Trial, chance: random.Random) -> Iterator[Diagnosed]:
+    """Every query counts that passes with its table whole and fails with it cut, whatever search returns."""
+    faults = {fault.case.query: fault for fault in split_tables(trial.sections, chance)}
+    if not faults:
+        return
+    with assistant(trial.reply) as url:
+        save_target(namespace=trial.namespace, settings={"url": url}, actor="bench")
+        passed = passing(trial.stage([fault.case for fault in faults.values()], [], Tuning()))
+        run = trial.stage([faults[query].case for query in sorted(passed)], list(faults.values()), Tuning())
+        found = diagnose_run(namespace=trial.namespace, run=run, actor="bench")
+    print(f"{trial.namespace.slug}: {len(faults)} rows asked for, {len(passed)} passed whole, {len(found)} failed cut")
+    yield from (Diagnosed(faults[one.query.text], one.root_cause, one.evidence, is_mended=False) for one in found)
+
+
 def report(found: list[Diagnosed]) -> None:
     counts = Counter((one.fault.cause, one.cause) for one in found)
     print(f"{'planted, and diagnosed as':26}" + "".join(f"{cause[:7]:>8}" for cause in Cause))
@@ -174,8 +191,8 @@ def report(found: list[Diagnosed]) -> None:
     right, unknown = sum(counts[cause, cause] for cause in Cause), sum(one.cause == Cause.UNKNOWN for one in found)
     print(f"Right: {right} of {len(found)} ({right / len(found):.1%}). Unknown: {unknown}.")
     for name, causes in {**{cause.value: [cause] for cause in OF_SEARCH}, "all three": list(OF_SEARCH)}.items():
-        mended = [one.is_mended for one in found if one.fault.cause in causes]
-        print(f"Mended by the proposed fix, {name}: {sum(mended)} of {len(mended)}")
+        if mended := [one.is_mended for one in found if one.fault.cause in causes]:
+            print(f"Mended by the proposed fix, {name}: {sum(mended)} of {len(mended)}")
 
 
 def main() -> None:
@@ -184,6 +201,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--sources", nargs="+", choices=STYLES, default=["ours", "text", "titles"])
     parser.add_argument("--only", nargs="+", default=[""], metavar="NAME", help="the manuals whose names start so")
+    parser.add_argument("--tables", action="store_true", help="cut every table, and plant nothing else")
     parser.add_argument("--misses", action="store_true", help="print the evidence of each wrong diagnosis")
     options = parser.parse_args()
     settings.PLANARA_CHAT_MODEL = ""
@@ -193,10 +211,13 @@ def main() -> None:
             continue
         with within(namespace := Namespace.objects.create(slug=name, name=name)):
             chance = random.Random(f"{options.seed} {name}")
-            for one in measure(Trial(namespace, sections, options.sources), asked, chance):
+            trial = Trial(namespace, sections, options.sources)
+            for one in measure_tables(trial, chance) if options.tables else measure(trial, asked, chance):
                 found.append(one)
                 if options.misses and one.cause != one.fault.cause:
                     print(f"{name}, {one.fault.means}, as {one.cause}: {one.fault.case.query}\n{one.evidence}\n")
+    if not found:
+        parser.exit(1, "No planted fault made a query fail. Choose other manuals.\n")
     report(found)
 
 

@@ -47,6 +47,7 @@ class Case:
     line: str  # the sentence or row
     fact: str
     query: str
+    suffix: str = ""  # to the query's id, where a section has several cases
 
 
 @dataclass(frozen=True)

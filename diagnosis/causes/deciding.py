@@ -53,7 +53,7 @@ def _unknown(*lines: str, settle: str) -> Ruling:
 
 
 def _fact(miss: Miss, findings: Findings) -> Ruling:
-    if had := _how_it_was_had(miss, findings):
+    if not miss.row_told_nothing and (had := _how_it_was_had(miss, findings)):
         if may_have_balked(miss, findings) and miss.reworded and miss.reworded.passed:
             lines = [had[0], "But the target declined: it did not take that for an answer to these words."]
             return _wording(miss, findings, [*lines, *_asked(miss)])
@@ -68,8 +68,11 @@ def _fact(miss: Miss, findings: Findings) -> Ruling:
     if miss.split_across:
         first, second = miss.split_across
         if miss.stated_in:
-            parted = f"but what the query asks about is named in the chunk before, {first.chunk_id}: “{first.quote}”"
-            return Cause.CHUNKING, [f"The chunk {second.chunk_id} states it, {parted}"]
+            parted = f"but what the query asks about is named in an earlier chunk, {first.chunk_id}: “{first.quote}”"
+            return Cause.CHUNKING, [
+                f"The chunk {second.chunk_id} states it, {parted}",
+                *filter(None, [miss.row_told_nothing]),
+            ]
         joined = f"{first.chunk_id} and {second.chunk_id}, in {first.name}, do when joined: “{first.quote}”"
         return Cause.CHUNKING, [f"No one chunk states it, but {joined}"]
     if miss.stated_in:

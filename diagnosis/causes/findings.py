@@ -71,6 +71,7 @@ class Miss(Frozen):
     outdated_source: str = ""  # what the target's copy of the stating chunk says instead
     other_values: tuple[OtherValue, ...] = ()
     split_across: tuple[Place, ...] = ()  # neighbours that only state it, or only name its subject, together
+    row_told_nothing: str = ""  # why it didn't help the target, if it had the row without its header
     doubtful: tuple[Place, ...] = ()  # they have all its words, but the grader can't tell whether they state it
     removed_from: str = ""  # the section and revision that stated it when the query last passed
     fault_code: str = ""  # the query's, which the tuning doesn't map to the stating chunk

@@ -1,10 +1,11 @@
 """The namespace's documents as the probes see them: searched under one tuning, and read by the fact grader."""
 
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import facts
 from diagnosis.causes.findings import Place
+from diagnosis.causes.tables import Head, lost_heads, stray_rows
 from knowledge.models import SearchIndex
 from knowledge.search.corpus import Passage
 from knowledge.search.keywords import rarity
@@ -61,6 +62,14 @@ class Manuals:
         """The chunk before (-1) or after (1), in the same document."""
         at, passages = self.corpus.places[chunk.chunk_id] + step, self.corpus.passages
         return passages[at] if 0 <= at < len(passages) and passages[at].document_id == chunk.document_id else None
+
+    @cached_property
+    def _heads(self) -> dict[Passage, Head]:
+        return lost_heads(self.corpus.passages)
+
+    def lost_head(self, chunk: Passage, quote: str) -> Head | None:
+        """If the quote is a row whose header is in an earlier chunk."""
+        return self._heads.get(chunk) if quote and quote in stray_rows(chunk.text) else None
 
     def held(self, terms: Iterable[Term], text: str) -> list[Term]:
         keys = {key for term in self.terms(text) for key in term.keys}

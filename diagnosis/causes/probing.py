@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 import facts
 from diagnosis.causes.changes import Before
-from diagnosis.causes.deciding import STATED
+from diagnosis.causes.deciding import SHARES, STATED
 from diagnosis.causes.findings import Findings, Miss, Place
 from diagnosis.causes.manuals import Manuals, headed, read
 from diagnosis.causes.sources import Catalogue, runs, was_returned
-from diagnosis.causes.stating import MOST_PLACES, Statements
+from diagnosis.causes.stating import MOST_PLACES, Said, Statements
+from diagnosis.causes.tables import stray_rows
 from diagnosis.causes.wording import unmapped_code
 from evals.grading.attempts import Check
 from evals.models import Result
-from evals.queries.spec import alternatives, as_line
+from evals.queries.spec import alternatives, as_line, normalise
 from evals.rules.terms import Outcome
 from evals.targets.protocol import Source
 from knowledge.search.corpus import Passage
@@ -105,13 +106,28 @@ class _Probes:
             ours, answered = runs(homes[0].chunk.text), runs(self.reply.answer)
             found["echoed"] = len(ours & answered) >= max(ECHOED_RUNS, ECHOED_SHARE * len(answered))
             found["outdated_source"] = self._outdated(homes[0].chunk, wordings)
-            found["split_across"] = statements.parted(homes[0])
+            if parted := statements.parted(homes[0]):
+                found |= {"split_across": parted, "row_told_nothing": self._row_alone(statements, homes, places)}
         elif split := statements.split():
             found["split_across"] = split
         else:
             found |= {"other_values": statements.other_values(self.reply.answer), "doubtful": statements.doubtful()}
             found["removed_from"] = statements.removed[1] if statements.removed else ""
         return miss.model_copy(update=found)
+
+    def _row_alone(self, statements: Statements, homes: Sequence[Said], places: Sequence[Place]) -> str:
+        """The evidence, if any, that a row without its header was not enough, and that the target had no more."""
+        row = homes[0]
+        had = [said for said, place in zip(homes, places, strict=True) if place.returned]
+        best = [row, *(said for said in had if said.nearness >= row.nearness)]
+        texts = [source.text for source in self.reply.sources if normalise(row.quote) in normalise(source.text)]
+        if not all(self.manuals.lost_head(said.chunk, said.quote) for said in best) or not all(map(stray_rows, texts)):
+            return ""
+        if self.before.passing_reply and statements.removed and not stray_rows(statements.removed[0].chunk.text):
+            return f"The query passed while the row had its header, in {statements.removed[1]}."
+        if (share := places[0].coverage) < SHARES:
+            return f"Without its header the row holds {share:.0%} of the query's terms, by their weight."
+        return ""
 
     def _with_return(self, place: Place, chunk: Passage, wordings: Sequence[str]) -> Place:
         returned = was_returned(chunk, self.matches)
@@ -141,7 +157,10 @@ class _Probes:
             by_chance -= stating
         for match in self.matches:
             source = match.source
-            is_by_chance = match.chunks and by_chance.issuperset(match.chunks)
+            is_by_chance = bool(match.chunks) and by_chance.issuperset(match.chunks)
+            # The target's own chunker may have kept together what ours has cut.
+            if is_by_chance and statements.stands_in(source.text):
+                is_by_chance = any(statements.stands_in(chunk.text) for chunk in match.chunks)
             if not source.text or is_by_chance:
                 continue
             if facts.check_fact(wordings, read(headed(source.title, source.text))).met:

@@ -20,7 +20,6 @@ from knowledge.search.results import Found
 MOST_PLACES = 20
 # The share of the query's terms that must stand by a value for it to be a value of the thing asked about.
 SAME_THING = 0.5
-_TABLE_HEAD = re.compile(r"\|.*\n\|[-:| ]+\n")
 
 
 @dataclass(frozen=True)
@@ -32,10 +31,11 @@ class Said:
     quote: str
     nearness: float  # the share of the query's terms in the quote and the headings
     is_plain: bool  # the fact's words stand close together
+    is_verbatim: bool  # in the chunk's own text, with no help from its heading
 
     @property
     def strength(self) -> int:
-        return self.verdict.met + self.is_plain
+        return self.verdict.met + self.is_plain + self.is_verbatim
 
     @property
     def may_be_chance(self) -> bool:
@@ -74,14 +74,21 @@ class Statements:
             lenient = facts.check_fact(self.wordings, reading, query=self.spec.query)
             verdict = lenient if lenient.met else verdict
         quote = around(reading, verdict.span)
-        near = self.manuals.held(self.asked, f"{chunk.title} {quote}") if quote else []
+        # A row is about what its header names, in whichever chunk that stands.
+        head = self.manuals.lost_head(chunk, quote)
+        near = self.manuals.held(self.asked, f"{chunk.title} {head.words if head else ''} {quote}") if quote else []
         spanned = reading.text[slice(*verdict.span)] if verdict.span else ""
-        is_plain = verdict.met and any(_is_plain(wording, spanned, chunk.text) for wording in self.wordings)
-        return Said(chunk, verdict, quote, len(near) / (len(self.asked) or 1), is_plain)
+        is_verbatim = verdict.met and self.stands_in(chunk.text)
+        is_plain = is_verbatim or (verdict.met and any(_is_plain(wording, spanned) for wording in self.wordings))
+        return Said(chunk, verdict, quote, len(near) / (len(self.asked) or 1), is_plain, is_verbatim)
+
+    def stands_in(self, text: str) -> bool:
+        """Word for word."""
+        return any(normalise(wording) in normalise(text) for wording in self.wordings)
 
     def _names_subject(self, chunk: Passage) -> bool:
         """Whether the chunk holds the fact word for word or, anywhere, the words that it shares with the query."""
-        if any(normalise(wording) in normalise(chunk.text) for wording in self.wordings):
+        if self.stands_in(chunk.text):
             return True
         shared = self.manuals.held(self.asked, " ".join(self.wordings))
         return bool(shared) and self.manuals.held(shared, f"{chunk.document_title} {whole(chunk)}") == shared
@@ -91,10 +98,17 @@ class Statements:
         met = [said for said in self.said if said.verdict.met]
         if self.is_bare and self._rivals:
             met = [said for said in met if said.nearness >= self._rivals[0].nearness or said.nearness >= SAME_THING]
+        if met and not any(said.is_verbatim for said in met):
+            met = [said for said in met if not self._is_by_the_cut(said.chunk)]
         if met and not any(said.is_plain for said in met) and any(said.is_plain for _, _, said in self._joined):
             return []
         sure = [said for said in met if not said.may_be_chance]
         return sure if sure or self.removed else met
+
+    def _is_by_the_cut(self, chunk: Passage) -> bool:
+        """Whether it is of a section in which the fact is cut in two. Its heading may lend it the rest of the words."""
+        cuts = [(first, second) for first, second, said in self._joined if said.is_verbatim]
+        return any(chunk in cut or (chunk.title and chunk.title == cut[0].title) for cut in cuts)
 
     @cached_property
     def removed(self) -> tuple[Said, str] | None:
@@ -167,13 +181,13 @@ class Statements:
         return tuple(self.manuals.place(one, self.found, quote=said.quote) for one in (first, second))
 
     def parted(self, said: Said) -> tuple[Place, ...]:
-        """The chunk and the one before it, if that kept the heading or the table's header which the query names."""
+        """The chunk and an earlier one, if that kept the heading or the table's header which the query names."""
         chunk, before = said.chunk, self.manuals.beside(said.chunk, -1)
         if before is None or not before.text.strip():
             return ()
         last = before.text.strip().splitlines()[-1]
-        if chunk.text.startswith("|") and last.startswith("|") and not _TABLE_HEAD.match(chunk.text):
-            heading = " ".join([before.title, *_TABLE_HEAD.findall(f"{before.text}\n")[-1:]])
+        if head := self.manuals.lost_head(chunk, said.quote):
+            before, heading = head.chunk, head.words
         elif not chunk.title and (before.title or last.startswith("#") or last.endswith(":") or last[-1].isalnum()):
             heading = f"{before.title} {last}"
         else:
@@ -197,9 +211,9 @@ class Statements:
         return self.manuals.place(said.chunk, self.found, quote=said.quote)
 
 
-def _is_plain(fact: str, spanned: str, text: str) -> bool:
+def _is_plain(fact: str, spanned: str) -> bool:
     wanted = set(facts.terms(fact))
-    return normalise(fact) in normalise(text) or len(wanted ^ set(facts.terms(spanned))) <= len(wanted) // 3
+    return len(wanted ^ set(facts.terms(spanned))) <= len(wanted) // 3
 
 
 def _is_bare(fact: str) -> bool:
