@@ -17,6 +17,7 @@ from evals.queries.editing import set_status
 from evals.queries.spec import QuerySpec, Status
 from evals.runs.driving import run_now
 from evals.runs.examiner import Examiner
+from evals.runs.grader import Grader
 from evals.runs.requests import RunRequest
 from evals.targets.protocol import Diagnostic, Question, Reply
 from evals.targets.store import save_target
@@ -42,7 +43,7 @@ class Scripted:
 
 
 def attempt(spec: QuerySpec, fault: str = "", *, in_prose: bool = False) -> Attempt:
-    examiner = Examiner(assistant=Scripted(spec, fault, in_prose), namespace="bench", judge=None)
+    examiner = Examiner(assistant=Scripted(spec, fault, in_prose), namespace="bench", grader=Grader(), judge=None)
     return async_to_sync(examiner.attempt)(spec)
 
 

@@ -14,6 +14,7 @@ from evals.models import Run
 from evals.runs.claiming import claim_due, claim_now
 from evals.runs.examiner import open_examiner
 from evals.runs.finishing import fail_run, finish_run
+from evals.runs.grader import Grader
 from evals.runs.leases import Claim, LeaseLost
 from evals.runs.requests import RunRequest
 from evals.runs.runner import Runner
@@ -63,6 +64,7 @@ class Driver:
         self._watcher = watcher
         self._deadline = deadline
         self._slots = asyncio.Semaphore(settings.PLANARA_MAX_IN_FLIGHT)
+        self._grader = Grader()
 
     async def run_each(self, namespaces: Sequence[Namespace], request: RunRequest, actor: str) -> None:
         room = asyncio.Semaphore(MAX_RUNS_AT_ONCE)
@@ -73,10 +75,15 @@ class Driver:
                     await self._run_one(namespace, request, actor)
 
         pending = {asyncio.create_task(run(namespace)) for namespace in namespaces}
-        while pending:
-            pending = await self._wait(pending)
+        async with self._grader:
+            while pending:
+                pending = await self._wait(pending)
 
     async def run_due(self) -> None:
+        async with self._grader:
+            await self._claim_until_none_is_left()
+
+    async def _claim_until_none_is_left(self) -> None:
         pending: dict[asyncio.Task[None], UUID] = {}
         while True:
             if not self._out_of_time() and not self._watcher.wants_to_stop():
@@ -110,7 +117,7 @@ class Driver:
             try:
                 self._watcher.started(claim)
                 async with open_examiner(
-                    namespace=claim.run.namespace, target=claim.snapshot.target, slots=self._slots
+                    namespace=claim.run.namespace, target=claim.snapshot.target, slots=self._slots, grader=self._grader
                 ) as examiner:
                     is_whole = await Runner(
                         claim=claim,

@@ -7,7 +7,6 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from evals.grading.attempts import Attempt
-from evals.grading.checks import grade
 from evals.grading.overruling import is_reviewed, reviewed
 from evals.judge import Judge
 from evals.queries.spec import QuerySpec
@@ -15,6 +14,7 @@ from evals.rules.asking import Reference, outcome_of
 from evals.rules.terms import Outcome
 from evals.runs.cases import Case, StoredEntry
 from evals.runs.conversing import converse
+from evals.runs.grader import Grader
 from evals.targets.connecting import open_assistant
 from evals.targets.protocol import Assistant, Question, Reply
 from evals.targets.store import AnyTarget
@@ -23,8 +23,6 @@ from tenants.errors import Refused
 from tenants.models import Namespace
 
 logger = logging.getLogger(__name__)
-
-LONG_ANSWER_CHARS = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,9 +35,10 @@ class Standing:
 
 
 class Examiner:
-    def __init__(self, *, assistant: Assistant, namespace: str, judge: Judge | None) -> None:
+    def __init__(self, *, assistant: Assistant, namespace: str, grader: Grader, judge: Judge | None) -> None:
         self.assistant = assistant
         self._namespace = namespace
+        self._grader = grader
         self._judge = judge
 
     async def attempt(self, spec: QuerySpec) -> Attempt:
@@ -49,9 +48,7 @@ class Examiner:
 
     async def grade(self, spec: QuerySpec, reply: Reply) -> Attempt:
         try:
-            # A very long answer would keep every other reply waiting, and show up as their latency.
-            is_long = len(reply.answer) > LONG_ANSWER_CHARS or reply.turns
-            attempt = await asyncio.to_thread(grade, spec, reply) if is_long else grade(spec, reply)
+            attempt = await self._grader.grade(spec, reply)
         except Exception as error:
             # One answer that trips the grader must not cost the whole night.
             logger.exception("An answer could not be graded")
@@ -97,7 +94,7 @@ class NoAssistant:
 
 @asynccontextmanager
 async def open_examiner(
-    *, namespace: Namespace, target: AnyTarget | Refused, slots: asyncio.Semaphore
+    *, namespace: Namespace, target: AnyTarget | Refused, slots: asyncio.Semaphore, grader: Grader | None = None
 ) -> AsyncIterator[Examiner]:
     async with AsyncExitStack() as stack:
         assistant: Assistant
@@ -108,4 +105,5 @@ async def open_examiner(
         judge = None
         if has_chat_model():
             judge = Judge(namespace, await stack.enter_async_context(Chat(namespace=namespace, purpose="judge")))
-        yield Examiner(assistant=assistant, namespace=namespace.slug, judge=judge)
+        grader = grader or await stack.enter_async_context(Grader())
+        yield Examiner(assistant=assistant, namespace=namespace.slug, grader=grader, judge=judge)

@@ -1,0 +1,43 @@
+import asyncio
+import os
+
+from evals.grading.checks import grade
+from evals.queries.spec import QuerySpec
+from evals.runs import grader as placing
+from evals.targets.protocol import Reply, Source
+
+SPEC = QuerySpec(
+    query="Bolts?", expected_facts=[["3 bolts", "71 °C"]], expected_sources=["Cooling"], min_confidence=0.5
+)
+REPLIES = [
+    Reply(f"Remove\u2028the {number} bolts.\n", number / 5, (Source(title="Cooling"),), 12) for number in range(6)
+] + [Reply(error="down")]
+
+
+def test_a_second_process_gives_the_same_verdicts_and_its_death_costs_none(monkeypatch):
+    here, started, start = [], [], asyncio.create_subprocess_exec
+
+    async def noted(*arguments, **options):
+        started.append(await start(*arguments, **options))
+        return started[-1]
+
+    monkeypatch.setattr(asyncio, "create_subprocess_exec", noted)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(placing, "BUSY_S", 0)
+    monkeypatch.setattr(placing, "grade", lambda spec, reply: here.append(reply) or grade(spec, reply))
+
+    async def scene():
+        async with placing.Grader() as grader, asyncio.timeout(60):
+
+            def everything():
+                here.clear()
+                return asyncio.gather(*(grader.grade(SPEC, reply) for reply in REPLIES))
+
+            while (elsewhere := await everything()) and here:
+                await asyncio.sleep(0.05)
+            started[0].kill()
+            return elsewhere, await everything()
+
+    elsewhere, after_its_death = asyncio.run(scene())
+    assert elsewhere == after_its_death == [grade(SPEC, reply) for reply in REPLIES]
+    assert (here, len(started)) == (REPLIES, 1)
