@@ -16,8 +16,9 @@ $(VENV)/.installed: requirements.txt pyproject.toml
 demo: install
 	$(BIN)/planara-eval demo --no-serve
 
+# Many tests wait for a process that they start, so three keep two cores busy, and cached bytecode saves each start.
 test: install
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3
 
 lint: install
 	$(BIN)/ruff check .
