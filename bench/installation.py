@@ -9,11 +9,13 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import psutil
 from aiohttp import web
 
 MANAGE = Path(__file__).parents[1] / "manage.py"
@@ -27,17 +29,27 @@ class Measure:
     output: str
 
 
+def children_peak_bytes(pid: int, ended: threading.Event) -> int:
+    peak = 0
+    while not ended.wait(0.25):
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(child.memory_info().rss for child in psutil.Process(pid).children()))
+    return peak
+
+
 def measured(command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Measure:
-    """A whole command's wall time and peak memory."""
-    with tempfile.TemporaryFile("w+") as output:
-        started = time.perf_counter()
+    """A whole command's wall time, and its peak memory added to that of the processes under it."""
+    with tempfile.TemporaryFile("w+") as output, ThreadPoolExecutor() as pool:
+        started, ended = time.perf_counter(), threading.Event()
         process = subprocess.Popen(command, env=env, stdout=output)
+        children = pool.submit(children_peak_bytes, process.pid, ended)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
+        ended.set()
         if os.waitstatus_to_exitcode(status):
             sys.exit(f"{' '.join(map(str, command))} failed")
         output.seek(0)
-        return Measure(seconds, usage.ru_maxrss / 1024, output.read())
+        return Measure(seconds, usage.ru_maxrss / 2**10 + children.result() / 2**20, output.read())
 
 
 @dataclass(frozen=True)

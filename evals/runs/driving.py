@@ -26,6 +26,8 @@ logger = logging.getLogger(__name__)
 
 POLL_S = 0.5
 MAX_RUNS_AT_ONCE = 200
+# The database takes its work in turn, so with all claims queued no run could load its queries before the last.
+CLAIMS_AT_ONCE = 4
 
 
 class Watcher:
@@ -65,6 +67,7 @@ class Driver:
         self._deadline = deadline
         self._slots = asyncio.Semaphore(settings.PLANARA_MAX_IN_FLIGHT)
         self._grader = Grader()
+        self._claiming = asyncio.Semaphore(CLAIMS_AT_ONCE)
 
     async def run_each(self, namespaces: Sequence[Namespace], request: RunRequest, actor: str) -> None:
         room = asyncio.Semaphore(MAX_RUNS_AT_ONCE)
@@ -105,12 +108,16 @@ class Driver:
         return pending
 
     async def _run_one(self, namespace: Namespace, request: RunRequest, actor: str) -> None:
-        while not (claim := await in_database(claim_now, namespace=namespace, request=request, actor=actor)):
+        while not (claim := await self._claim(namespace, request, actor)):
             self._watcher.waiting(namespace)
             await asyncio.sleep(POLL_S)
         self.runs[namespace.pk] = claim.run
         await self._carry_out(claim, on_stop=claim.cut_off)
         await in_database(claim.run.refresh_from_db)
+
+    async def _claim(self, namespace: Namespace, request: RunRequest, actor: str) -> Claim | None:
+        async with self._claiming:
+            return await in_database(claim_now, namespace=namespace, request=request, actor=actor)
 
     async def _carry_out(self, claim: Claim, *, on_stop: Callable[[], None]) -> None:
         with within(claim.run.namespace):
