@@ -1,5 +1,6 @@
 """The `planara-eval` command: Django's command line, on a database that is ready for use."""
 
+import atexit
 import gc
 import io
 import os
@@ -21,6 +22,8 @@ BUILT_IN = {"help", "version", "--help", "-h", "--version"}
 def main() -> None:
     # At Python's default of 700, collecting garbage takes a good part of starting up, and of a large run.
     gc.set_threshold(20_000)
+    # Nor is it worth collecting on the way out.
+    atexit.register(gc.freeze)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "planara_eval.settings")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that lacks a character must not cost the report.
