@@ -96,7 +96,7 @@ async def measure(url: str, closed_url: str) -> None:
 
 
 def main() -> None:
-    settings.configure(PLANARA_ALLOWED_NETWORKS=[ip_network("127.0.0.1")])
+    settings.configure(PLANARA_ALLOWED_NETWORKS=[ip_network("127.0.0.1")], PLANARA_PROXY="")
     with socket.create_server(("127.0.0.1", 0)) as listener, socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         server = multiprocessing.Process(target=serve, args=(listener,), daemon=True)

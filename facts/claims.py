@@ -102,7 +102,7 @@ class Claim:
         return self.keys | halves | verbs | ({_NEW} if _REPLACE in self.keys else set())
 
 
-@lru_cache(maxsize=32768)
+@lru_cache(maxsize=8192)
 def parse(fact: str, language: Language, decimal_comma: bool = False) -> tuple[Claim, ...]:
     if len(fact) > LONGEST_FACT:
         return ()

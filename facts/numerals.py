@@ -45,7 +45,7 @@ def numeral(text: str, decimal_comma: bool = False) -> tuple[float, float]:
     return float(f"{text.replace(',', '').replace('.', '')}e-{places}"), 10.0**-places
 
 
-@lru_cache(maxsize=32768)
+@lru_cache(maxsize=8192)
 def spelled(words: str, language: str) -> float | None:
     """The value of "twenty five" or "dreiundzwanzig"."""
     if language == "ru" or words in ("o", "oh", "nought"):

@@ -94,7 +94,7 @@ def tokenize(text: str, language: Language, start: int = 0, end: int | None = No
     ]
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=16384)
 def _describe(raw: str, group: str, language: Language) -> tuple[Kind, str, str, str]:
     kind = _KINDS.get(group, WORD)
     word = fold(raw)
