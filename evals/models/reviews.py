@@ -7,6 +7,7 @@ from django.db import models
 from django.utils import timezone
 
 from evals.grading.attempts import Reviewed
+from evals.models.lookups import among
 from tenants.models import Owned
 
 
@@ -35,12 +36,10 @@ class AnswerReview(Owned):
         return f"Review by {self.reviewer}"
 
     @classmethod
-    def verdicts(
-        cls, query_ids: Collection[UUID] | models.Expression
-    ) -> dict[tuple[UUID, str], dict[str, Reviewed | None]]:
+    def verdicts(cls, query_ids: Collection[UUID]) -> dict[tuple[UUID, str], dict[str, Reviewed | None]]:
         """By query and fingerprint, so that a review from before an edit is never found."""
         found: dict[tuple[UUID, str], dict[str, Reviewed | None]] = {}
-        for review in cls.objects.filter(query__in=query_ids).defer("answer"):
+        for review in cls.objects.filter(among("query", query_ids)).defer("answer"):
             verdict = Reviewed(review.verdict == cls.Verdict.PASS, review.reason, review.reviewer)
             held = found.setdefault((review.query_id, review.fingerprint), {})
             held[review.digest] = None if review.verdict == cls.Verdict.NEEDS_REVIEW else verdict

@@ -7,11 +7,11 @@ from uuid import UUID
 
 from django.db.models import Case as SqlCase
 from django.db.models import Count, F, JSONField, Q, Sum, When
-from django.db.models.expressions import RawSQL
 
 from evals.grading.attempts import Attempt, load_attempts
 from evals.grading.overruling import Verdicts
 from evals.models import AnswerReview, Entry, Result, Revision, Run
+from evals.models.lookups import among
 from evals.queries.spec import QuerySpec, Status
 from evals.rules.flakiness import Flakiness, Record
 from evals.rules.terms import Outcome, Rules
@@ -47,21 +47,22 @@ class Case:
 def load_cases(run: Run, revision_ids: Sequence[int]) -> list[Case]:
     """Those of the given queries that have no outcome in this run yet."""
     rows = list(
-        Revision.objects.filter(pk__in=_array(revision_ids, "bigint"))
+        Revision.objects.filter(among("pk", revision_ids))
         .order_by("id")
         .values_list("query_id", "id", "content", "fingerprint", "query__earned")
     )
-    query_ids = _array([row[0] for row in rows], "uuid")
+    query_ids = [row[0] for row in rows]
+    on_page = among("query", query_ids)
     saved = {
         query_id: (outcome, log)
-        for query_id, outcome, log in Result.objects.filter(run=run, query__in=query_ids)
+        for query_id, outcome, log in Result.objects.filter(on_page, run=run)
         .order_by()
         .values_list("query_id", "outcome", "log")
     }
     if run.baseline_file_id:
-        locked, earned = _entries(run, Q(file=run.baseline_file_id, query__in=query_ids)), {}
+        locked, earned = _entries(run, Q(on_page, file=run.baseline_file_id)), {}
     else:
-        locked = _entries(run, Q(baseline=run.baseline_id, query__in=query_ids)) if run.baseline_id else {}
+        locked = _entries(run, Q(on_page, baseline=run.baseline_id)) if run.baseline_id else {}
         earned = _entries(run, Q(pk__in=[row[4] for row in rows if row[4]]))
     verdicts, cases = AnswerReview.verdicts(query_ids), []
     for query_id, revision_id, content, fingerprint, _ in rows:
@@ -82,11 +83,6 @@ def stored_log(run_id: UUID, query_id: UUID) -> list[Attempt]:
 
 def unsettled(run: Run) -> list[int]:
     return list(Result.objects.filter(run=run, outcome="").values_list("revision_id", flat=True))
-
-
-def _array(keys: Sequence[int | UUID], kind: str) -> RawSQL:
-    """One parameter, where Django would prepare each key as its own. The planner then also knows how many there are."""
-    return RawSQL(f"SELECT unnest(%s::{kind}[])", ["{" + ",".join(map(str, keys)) + "}"])
 
 
 def _entries(run: Run, which: Q) -> dict[tuple[UUID, str], StoredEntry]:

@@ -45,8 +45,9 @@ def claim_now(*, namespace: Namespace, request: RunRequest, actor: str) -> Claim
         return None
     snapshot = take_snapshot(request)
     if request.resume or not (request.staging or request.lock):
-        same = rivals.filter(snapshot_digest=snapshot.digest, revision_ids=snapshot.revision_ids)
-        same = same.filter(request=fresh.request)
+        # Django would make an expression of each id in a bare list.
+        ids = Value(snapshot.revision_ids, Run._meta.get_field("revision_ids"))
+        same = rivals.filter(snapshot_digest=snapshot.digest, revision_ids=ids, request=fresh.request)
         if cut_off := same.exclude(LIVE).first():
             return _take(cut_off, namespace, request, snapshot)
         if same.exists():
