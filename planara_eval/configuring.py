@@ -74,6 +74,8 @@ def configure(*, path: Path, actor: str, environ: Mapping[str, str]) -> list[str
 
 def _apply(settings: NamespaceSettings, *, folder: Path, actor: str, environ: Mapping[str, str]) -> Iterator[str]:
     namespace, is_new = Namespace.objects.get_or_create(slug=settings.slug, defaults={"name": settings.slug})
+    if is_new and (clash := namespace.slug_clash()):
+        raise Refused(clash)
     if is_new and settings.target is None:
         raise Refused("target.url is needed: the address that answers the queries. Or set `target: {builtin: true}`.")
     namespace.name = settings.name or namespace.name

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils import timezone
 from django_scopes import ScopedManager
@@ -28,6 +29,17 @@ class Namespace(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        if clash := self.slug_clash():
+            raise ValidationError(clash)
+
+    def slug_clash(self) -> str:
+        """Why the slug can't be used, if it is another's in another letter case."""
+        twin = Namespace.objects.filter(slug__iexact=self.slug).exclude(slug=self.slug).first()
+        if twin is None:
+            return ""
+        return f"The namespace {twin.slug} differs only in letter case. Write it so, or use another slug."
 
     def lock(self) -> None:
         """Inside a transaction: wait for others who change this namespace's queries, baselines or alerts."""

@@ -55,6 +55,7 @@ def test_what_a_later_file_leaves_out_stays(configure):
         ("{slug: b, traget: {}}", "traget: is not a known key"),
         ("{slug: 'b c'}", "namespaces[1].slug"),
         ("{slug: a}", "the namespace a 2 times"),
+        ("{slug: A, target: {url: 'https://b.example'}}", "The namespace a differs only in letter case"),
         ("{slug: b, target: {url: 'https://b.example'}, queries: gone.csv}", "gone.csv"),
         ("{slug: b, target: {url: 'https://b.example', headers: {K: '${NOT_SET_ANYWHERE}'}}}", "NOT_SET_ANYWHERE"),
         ("{slug: b, rules: {min_attempts: 20}}", "max_attempts is below min_attempts"),

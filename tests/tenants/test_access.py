@@ -105,6 +105,7 @@ def test_a_superuser_creates_edits_and_deactivates_a_namespace(superuser):
     assert "Start it with" in root.post("/admin/tenants/namespace/add/", {"name": "New", "slug": "-x"}).text
     created = root.post("/admin/tenants/namespace/add/", {"name": "New", "slug": "new", "is_active": "on"}, follow=True)
     new = created.context["request"].namespace
+    assert "only in letter case" in root.post("/admin/tenants/namespace/add/", {"name": "Twin", "slug": "NEW"}).text
     root.post(f"/admin/tenants/namespace/{new.pk}/change/", {"name": "Old", "slug": "other", "monthly_token_cap": 9})
     assert Namespace.objects.values_list("name", "slug", "is_active").get() == ("Old", "new", False)
     with within(new):
