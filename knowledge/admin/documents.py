@@ -1,6 +1,8 @@
 """Documents: uploading them, reading their chunks, and their revisions."""
 
+from collections import Counter
 from datetime import timedelta
+from pathlib import PurePath
 from typing import Any
 
 from django import forms
@@ -41,6 +43,9 @@ class UploadForm(forms.Form):
     def clean(self) -> None:
         if self.cleaned_data.get("doc_id") and len(self.cleaned_data.get("chosen", ())) > 1:
             self.add_error("doc_id", "An id names one document. Choose one file, or leave the id empty.")
+        ids = Counter(PurePath(file.name).stem.strip() for file in self.cleaned_data.get("chosen", ()))
+        if shared := [doc_id for doc_id, count in ids.items() if count > 1]:
+            self.add_error("chosen", f"One file would replace another: both have the id {shared[0]}. Rename one.")
 
 
 @admin.register(Document)

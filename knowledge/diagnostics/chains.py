@@ -5,10 +5,11 @@ from typing import Any
 
 from knowledge.diagnostics.reading import build
 from knowledge.diagnostics.tree import MAX_NAME_CHARS, Tree
-from knowledge.diagnostics.wording import english_terms
+from knowledge.diagnostics.wording import denies, english_terms, plain_words
 from tenants.text import one_line
 
 _SOUND = english_terms("ok okay good intact normal correct properly working sufficient")
+_OFF_THE_MARK = {"below", "above", "than"}
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,9 @@ class Suspect:
     @property
     def answers(self) -> tuple[str, str]:
         """The one that confirms it, then the other. “Is the fuse intact?” confirms a fault by a no."""
-        return ("no", "yes") if self.check.endswith("?") and _SOUND & english_terms(self.check) else ("yes", "no")
+        asks_if_sound = self.check.endswith("?") and _SOUND & english_terms(self.check)
+        is_turned = denies(self.check) or _OFF_THE_MARK.intersection(plain_words(self.check))
+        return ("no", "yes") if asks_if_sound and not is_turned else ("yes", "no")
 
 
 def chain(symptom: str, suspects: list[Suspect], *, source: str) -> Tree:

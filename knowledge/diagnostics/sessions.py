@@ -114,9 +114,12 @@ def _merge(session: DiagnosticSession, report: Report, now: datetime) -> None:
         new["finding"] = new["finding"] or old["finding"]
     session.steps = steps + session.steps[len(steps) :]
     session.symptom, session.cause = session.symptom or report.symptom, session.cause or report.cause
+    # Until the time is counted, the caller's start may replace the one that was assumed.
+    if report.started_at and _seconds(session) is None:
+        session.started_at = report.started_at
     if report.outcome and not session.outcome:
         session.outcome, session.ended_at = report.outcome, report.ended_at or now
-    session.started_at = session.started_at or report.started_at or (None if session.outcome else now)
+    session.started_at = session.started_at or (None if session.outcome else now)
     if session.started_at and session.ended_at and session.ended_at < session.started_at:
         raise Refused("The session would end before it started. Give both `started_at` and `ended_at`, or neither.")
 

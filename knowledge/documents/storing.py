@@ -64,12 +64,12 @@ def ingest(
     """A new revision is cut with the settings of the last. The same file again changes nothing."""
     doc_id = document_id(doc_id, filename)
     digest = hashlib.sha256(data).hexdigest()
-    current = DocumentRevision.objects.filter(
-        document__doc_id=doc_id, pk__in=Document.objects.values("current")
-    ).first()
+    revisions = DocumentRevision.objects.filter(document__doc_id=doc_id)
+    current = revisions.filter(pk__in=Document.objects.values("current")).first()
     if current and current.digest == digest:
         return Stored(current, is_changed=False)
-    settings = ChunkSettings.model_validate(current.chunk_settings if current else {})
+    last = current or revisions.first()
+    settings = ChunkSettings.model_validate(last.chunk_settings if last else {})
     draft = read_draft(filename=filename, data=data, doc_id=doc_id, settings=settings)
     return store(namespace=namespace, doc_id=doc_id, draft=draft, actor=actor, progress=progress)
 

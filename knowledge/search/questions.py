@@ -20,10 +20,6 @@ def current_questions() -> QuerySet[Question]:
     return Question.objects.filter(Exists(parent)).defer("vector")
 
 
-def questions_of(chunk: Chunk) -> QuerySet[Question]:
-    return Question.objects.filter(chunk_id=chunk.chunk_id, chunk_digest=chunk.digest).defer("vector")
-
-
 def add_questions(
     *,
     namespace: Namespace,

@@ -17,7 +17,9 @@ _TEMPLATE_TAG = re.compile(r"\{%((?:(?!\{%).){0,10000}?)%\}", re.S)
 _ARGUMENT = re.compile(r'\b(type|title|content|text|caption)="((?:[^"\\]|\\.)*)"')
 _WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|\n]+\|)?([^\[\]|\n]+)\]\]")
 _HEADING_ID = re.compile(r" \{[#.-][^{}\n]*\}[ \t]*$", re.M)
-_PLACEHOLDER = re.compile(r"<([A-Z_]{3,}|[a-z]+_[a-z_]+)>")
+_BARE_TAG = re.compile(r"<([A-Za-z]\w*+)[\w +-]{0,40}>")
+_END_TAG = re.compile(r"</(\w+)")
+_NEEDS_NO_END = {"br", "hr", "wbr", "col", "p", "li", "dd", "dt", "tr", "td", "th", "thead", "tbody", "tfoot", "table"}
 _ALARMS = {"warning", "danger", "caution"}
 
 
@@ -31,7 +33,7 @@ def read(data: bytes, filename: str) -> Content:
             about = {key: storable(squeezed(value)) for key, value in values.items() if isinstance(value, str)}
             text = text[front.end() :]
     text = "".join(part if place % 2 else _plain(part) for place, part in enumerate(_CODE.split(text)))
-    content = html.parse(MarkdownIt("js-default", {"html": True}).render(text))
+    content = html.parse(_with_names_as_text(MarkdownIt("js-default", {"html": True}).render(text)))
     if description := about.get("description"):
         start = int(content.blocks[:1] == [Heading(1, about.get("title", ""))])
         content.blocks.insert(start, Paragraph(description))
@@ -44,8 +46,15 @@ def read(data: bytes, filename: str) -> Content:
 
 def _plain(text: str) -> str:
     text = _TEMPLATE_TAG.sub(_callout, _HEADING_ID.sub("", text))
-    text = _PLACEHOLDER.sub(lambda found: escape(found[0]) if found[1].lower() != "table" else found[0], text)
     return with_pipe_tables(_WIKI_LINK.sub(r"\1", text))
+
+
+def _with_names_as_text(markup: str) -> str:
+    """`<Enter>` and `<PORT>` name a key or a placeholder: unlike tags, they are never closed."""
+    closed = set(_END_TAG.findall(markup))
+    return _BARE_TAG.sub(
+        lambda tag: tag[0] if tag[1] in closed or tag[1].lower() in _NEEDS_NO_END else escape(tag[0]), markup
+    )
 
 
 def _callout(tag: re.Match[str]) -> str:

@@ -30,6 +30,19 @@ MAX_XML_BYTES = 50 * 2**20
 # Word keeps an encrypted document in the container of its old format.
 _OLD_CONTAINER = b"\xd0\xcf\x11\xe0"
 _SIGNS = {qn("w:tab"): " ", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
+# The Symbol font's codes for the signs that manuals use.
+_SYMBOLS = {
+    "B1": "±",
+    "B0": "°",
+    "6D": "µ",
+    "57": "Ω",
+    "44": "Δ",
+    "A3": "≤",
+    "B3": "≥",
+    "B4": "×",
+    "BB": "≈",
+    "2D": "-",
+}
 # A text box is saved twice, the second time for older programs.
 _UNSEEN = {qn("w:del"), qn("w:moveFrom"), "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"}
 
@@ -178,7 +191,15 @@ def _text(paragraph: Any) -> str:
     for run in _within(paragraph, "w:r"):
         if _value(run, "w:rPr/w:vanish") in ("on", "true", "1"):
             continue
-        text = "".join(part.text or "" if part.tag == qn("w:t") else _SIGNS.get(part.tag, "") for part in run)
+        text = "".join(map(_characters, run))
         parts.append(raised(text) if _value(run, "w:rPr/w:vertAlign") == "superscript" else text)
         parts += [f"\n{_text(boxed)}\n" for boxed in _within(run, "w:p")]
     return "\n".join(filter(None, map(squeezed, "".join(parts).split("\n"))))
+
+
+def _characters(part: Any) -> str:
+    if part.tag == qn("w:sym"):
+        code = part.get(qn("w:char"), "")[-2:].upper() if part.get(qn("w:font")) == "Symbol" else ""
+        # Dropping an unknown sign would join its neighbours into another value.
+        return _SYMBOLS.get(code, "\ufffd")
+    return part.text or "" if part.tag == qn("w:t") else _SIGNS.get(part.tag, "")

@@ -101,3 +101,11 @@ def test_a_failing_model_is_tried_again_and_tables_still_count(namespace, embedd
     request_extraction(namespace=namespace, actor="ann")
     extract_due()
     assert Extraction.objects.get().state == "done" and DiagnosticTemplate.objects.count() == 2
+
+
+@pytest.mark.parametrize(
+    ("check", "confirming"),
+    [("Is the pressure normal?", "no"), ("Is the pressure below normal?", "yes"), ("Is the fan not working?", "yes")],
+)
+def test_the_answer_that_confirms_a_fault_follows_the_check_s_wording(check, confirming):
+    assert Suspect("a fault", check).answers[0] == confirming

@@ -3,6 +3,8 @@ import zipfile
 
 import docx
 import pytest
+from docx.oxml import OxmlElement
+from docx.oxml.ns import qn
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -120,3 +122,36 @@ BAD = {
 def test_a_bad_file_is_refused_by_name_and_cause(name):
     with pytest.raises(Refused, match=f"^{name}.*{BAD[name][1]}"):
         chunks(name, BAD[name][0])
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Part | Dry | Oiled\nPlug | | 27 Nm\n | 9 Nm | 8 Nm",
+        "| Part | Dry | Oiled |\n|---|---|---|\n|Plug||27 Nm|\n|  | 9 Nm | 8 Nm |",
+        "Part\tDry\tOiled\nPlug\t\t27 Nm\n\t9 Nm\t8 Nm",
+        "Part\t\tDry\tOiled\nPlug\t\t\t27 Nm\n\t\t9 Nm\t8 Nm",
+        "  Part    Dry     Oiled\n  Plug            27 Nm\n          9 Nm    8 Nm",
+    ],
+)
+def test_an_empty_cell_of_a_typed_table_keeps_its_place(table):
+    [(_, text, _)] = chunks("a.txt", table)
+    assert text.split("\n")[2:] == ["| Plug |  | 27 Nm |", "|  | 9 Nm | 8 Nm |"]
+
+
+def test_names_in_angle_brackets_stay_in_markdown_and_tags_go():
+    sentence = "Press <Select>, <Page Up> or <Del>, and type the <title>, <PORT> and <user_name>."
+    assert chunks("a.md", f"# Menu\n{sentence} <b>Wait</b>.\n# Oil\nFill it.") == [
+        ("Menu", f"{sentence} Wait.", None),
+        ("Oil", "Fill it.", None),
+    ]
+
+
+@pytest.mark.parametrize(("font", "sign"), [("Symbol", "±"), ("Wingdings", "\ufffd")])
+def test_a_symbol_in_word_never_joins_two_numbers(font, sign):
+    document = docx.Document()
+    paragraph = document.add_paragraph("Tighten to 27")
+    paragraph.add_run()._r.append(OxmlElement("w:sym", {qn("w:font"): font, qn("w:char"): "F0B1"}))
+    paragraph.add_run("2 Nm.")
+    document.save(file := io.BytesIO())
+    assert chunks("a.docx", file.getvalue())[0][1] == f"Tighten to 27{sign}2 Nm."

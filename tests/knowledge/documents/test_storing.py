@@ -53,6 +53,8 @@ def test_rechunking_is_previewed_and_then_outlasts_the_next_file(ingest):
     assert revising.rechunk(document=document, settings=whole, actor="me").revision.number == 2
     assert not ingest(table).is_changed
     assert ingest(table + "| Nut | 9 Nm |").revision.chunks.count() == 1
+    revising.remove(document=document, actor="me")
+    assert ingest(table).revision.chunks.count() == 1
 
 
 def test_a_given_id_that_is_taken_displaces_nothing(ingest):
@@ -78,6 +80,9 @@ def test_a_bad_file_does_not_stop_a_folder_but_stops_configure(tmp_path):
 def test_uploads_in_the_admin_are_stored_or_refused_by_the_job(client_as):
     url, client = "/admin/knowledge/document/", client_as(Role.ADMIN)
     assert client_as(Role.REVIEWER).post(f"{url}add/").status_code == 403
+    twins = [SimpleUploadedFile(name, MANUAL.encode()) for name in ("m.md", "m.txt")]
+    assert "both have the id m." in client.post(f"{url}add/", {"chosen": twins}).text
+    assert not Upload.objects.exists()
     client.post(f"{url}add/", {"chosen": [SimpleUploadedFile(name, MANUAL.encode()) for name in ("m.md", "b.pdf")]})
     assert "Waiting for a worker" in client.get(url).text
     uploads.ingest_due()

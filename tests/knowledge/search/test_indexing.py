@@ -6,7 +6,7 @@ from django.core.management import call_command
 from knowledge.documents.blocks import Passage
 from knowledge.models import Embedding, Question, SearchIndex
 from knowledge.search.indexing import BATCH, prepare, reindex
-from knowledge.search.questions import add_questions, current_questions, questions_of, remove_questions
+from knowledge.search.questions import add_questions, current_questions, remove_questions
 from knowledge.search.searching import search
 from tenants.errors import Refused
 from tests.support.manuals import shelve
@@ -87,7 +87,8 @@ def test_questions_are_numbered_kept_once_and_leave_the_chunks_vectors_alone(nam
     assert add_questions(namespace=namespace, questions={oil: ["WHICH GRADE"]}) == []
     add_questions(namespace=namespace, questions={oil: ["Too full?"]}, origin="fix")
     add_questions(namespace=namespace, questions={oil: ["How full?"]}, replace=True)
-    assert [(q.question_id, q.text) for q in questions_of(oil)] == [("oil_q0", "How full?"), ("oil_q2", "Too full?")]
+    of_oil = current_questions().filter(chunk_id=oil.chunk_id)
+    assert [(q.question_id, q.text) for q in of_oil] == [("oil_q0", "How full?"), ("oil_q2", "Too full?")]
     assert vectors() == before
 
 
