@@ -3,6 +3,7 @@
 import asyncio
 import re
 import smtplib
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from django.conf import settings
@@ -55,8 +56,10 @@ class Email(Transport):
             headers={"Message-ID": f"<{message.id}@planara-eval>", "Auto-Submitted": "auto-generated"},
             connection=_server(),
         )
+        # In the loop's own few threads, a hung mail server would hold up other channels' DNS look-ups.
+        thread = ThreadPoolExecutor(1)
         try:
-            await asyncio.to_thread(mail.send)
+            await asyncio.get_running_loop().run_in_executor(thread, mail.send)
         except smtplib.SMTPRecipientsRefused as error:
             permanent = all(code >= 500 for code, _ in error.recipients.values())
             raise TransportError("The mail server refused every recipient.", permanent=permanent) from None
@@ -66,6 +69,8 @@ class Email(Transport):
         except OSError as error:
             trouble = f"The mail server could not be used ({type(error).__name__}). Check PLANARA_SMTP_URL."
             raise TransportError(trouble, permanent=False) from None
+        finally:
+            thread.shutdown(wait=False)
 
 
 def _server() -> EmailBackend:

@@ -99,4 +99,4 @@ async def post(client: Client, url: str, body: bytes, headers: Mapping[str, str]
     async with client.request(
         "POST", URL(url), headers=headers, body=body, timeout_s=TIMEOUT_S, max_bytes=MAX_REPLY_BYTES
     ) as response:
-        response.raise_for_status()
+        response.raise_for_status(path_is_secret=True)

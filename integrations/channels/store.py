@@ -96,7 +96,8 @@ def configure_channels(*, namespace: Namespace, listed: Sequence[Mapping[str, An
             if not settings.name:
                 unnamed[settings.kind] += 1
                 settings.name = f"{settings.kind} {unnamed[settings.kind]}".removesuffix(" 1")
-            stored = Channel.objects.filter(name=one_line(settings.name, 100)).exclude(name__in=names).first()
+            named = Channel.objects.filter(name=one_line(settings.name, 100), from_file=True)
+            stored = named.exclude(name__in=names).first()
             channel = stored or Channel(namespace=namespace)
             channel.from_file = True
             names.append(save_channel(channel=channel, settings=settings, actor=actor).name)

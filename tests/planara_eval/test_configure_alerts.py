@@ -57,3 +57,9 @@ def test_a_mistake_is_named_and_changes_nothing(configure, line, words):
     ran = configure(line)
     assert ran.code == 1 and words in ran.err and "s3cret" not in ran.err
     assert not Channel.objects.exists() and not Schedule.objects.exists()
+
+
+def test_the_file_cannot_take_over_a_channel_made_in_the_admin(configure, namespace, receiver):
+    receiver.channel(namespace, name="webhook")
+    assert "already a channel named webhook" in configure('channels: [{kind: webhook, url: "https://h.example"}]').err
+    assert not Channel.objects.get().from_file

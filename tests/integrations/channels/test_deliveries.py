@@ -117,3 +117,10 @@ def test_a_channel_is_held_to_the_allowed_networks(namespace, receiver, hook, se
     tell(namespace)
     send_due()
     assert "PLANARA_ALLOWED_NETWORKS" in Delivery.objects.get().error and not receiver.got
+
+
+def test_a_redirect_does_not_show_the_secret_path(namespace, receiver, hook):
+    receiver.statuses, receiver.headers = [308], {"Location": "https://hooks.example/s3cret/"}
+    tell(namespace)
+    send_due()
+    assert "It points to https://hooks.example. " in Delivery.objects.get().error
