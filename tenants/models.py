@@ -31,7 +31,7 @@ class Namespace(models.Model):
         return self.name
 
     def clean(self) -> None:
-        if clash := self.slug_clash():
+        if self.pk is None and (clash := self.slug_clash()):
             raise ValidationError(clash)
 
     def slug_clash(self) -> str:

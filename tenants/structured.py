@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -147,6 +146,10 @@ def _measure_yaml(text: str, filename: str) -> None:
 
 
 class _Loader(yaml.CSafeLoader):
+    def __init__(self, stream: str) -> None:
+        super().__init__(stream)
+        self._flattened: set[yaml.MappingNode] = set()
+
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
         try:
             return super().construct_object(node, deep)
@@ -155,15 +158,19 @@ class _Loader(yaml.CSafeLoader):
             problem = f"not a valid {node.tag.rpartition(':')[2]}; put it in quotes"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from error
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        # Merging rewrites a node, after which a key that it overrides does stand twice.
+        if node in self._flattened:
+            return
+        self._flattened.add(node)
         seen = set()
-        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+        for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
                     problem = f"the key “{one_line(key.value, 60)}” stands twice"
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
-        return super().construct_mapping(node, deep)
+        super().flatten_mapping(node)
 
 
 class _TypedLoader(_Loader):

@@ -51,7 +51,7 @@ def form_page(
 
 
 class OwnedAdmin(ModelAdmin):
-    """An action needs `write_role` unless its `permissions` name "view", "review" or "admin".
+    """An action needs `write_role` unless its `permissions` name "view".
 
     Nothing can be deleted unless `has_delete_permission` is overridden.
     """
@@ -144,12 +144,6 @@ class OwnedAdmin(ModelAdmin):
 
     def has_write_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return has_role(request, self.write_role)
-
-    def has_review_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return has_role(request, Role.REVIEWER)
-
-    def has_admin_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return has_role(request, Role.ADMIN)
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return self.has_write_permission(request)

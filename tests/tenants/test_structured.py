@@ -43,3 +43,8 @@ def test_a_file_over_the_size_limit_is_refused(tmp_path, monkeypatch):
     (tmp_path / "big.json").write_bytes(bytes(2**20 + 1))
     with pytest.raises(Refused, match="over the limit of 1 MB"):
         structured.read_file(tmp_path / "big.json")
+
+
+def test_a_merged_mapping_can_be_merged_again():
+    data = b"base: &base {t: 1}\ndeep: {slow: &slow {<<: *base, t: 9}}\nlast: {<<: *slow}"
+    assert load_structured(data, filename="c.yaml")["last"] == {"t": 9}
