@@ -15,7 +15,7 @@ from facts.tokens import CODE
 from facts.verdicts import Finding, Verdict
 from facts.vocabulary import CORRECTIONS
 
-VERSION = 4  # raise it whenever any verdict may change, so that stored answers are graded again
+VERSION = 5  # raise it whenever any verdict may change, so that stored answers are graded again
 
 MET, CONTRADICTED, MISSING, UNSURE = Finding
 # Among alternatives, one that is unsure may yet be right, so it outranks one that is plainly wrong.

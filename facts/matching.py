@@ -198,7 +198,16 @@ class _Attempt:
     def _has_polarity(self) -> bool:
         """Whether the answer denies what the claim denies, and nothing else."""
         absent = [token for term, token in self.found.items() if term.token.negation is Negation.ABSENT]
-        return all(token.negation for token in absent) and self._is_denied(absent) == self.claim.is_negative
+        return all(map(self._negation, absent)) and self._is_denied(absent) == self.claim.is_negative
+
+    def _negation(self, token: Token) -> Negation:
+        """An action that is forbidden past a limit is denied, unless the claim speaks of that limit."""
+        claim = self.claim
+        if not token.past_limit or not (claim.verb or claim.is_negative):
+            return token.negation
+        tokens = [*self.found.values(), *(term.token for term in claim.terms)]
+        is_about_limit = any(t.bound for t in tokens) or any(term.token.past_limit for term in claim.terms)
+        return token.negation if is_about_limit else token.past_limit
 
     def _is_denied(self, besides: list[Token]) -> bool:
         claim, sentence = self.claim, self.binding.sentence
@@ -213,7 +222,7 @@ class _Attempt:
         if claim.verb:
             tokens += [token for token in self.borrowed if isinstance(token, Token) and token.key in claim.verb.keys]
         least = Negation.DISTANT if claim.verb or claim.value or claim.is_negative else Negation.DIRECT
-        if any(token.negation >= least for token in tokens):
+        if any(self._negation(token) >= least for token in tokens):
             return True
         return bool(verb and claim.keys.isdisjoint(HARMS) and is_warned_against(sentence.clauses, verb))
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from facts.languages import ENGLISH, Language, wordset
-from facts.numerals import HAN_DIGITS, HAN_POWERS, SCALES, han_number, numeral, spelled
+from facts.numerals import HAN_DIGITS, HAN_MYRIADS, HAN_POWERS, SCALES, han_number, numeral, spelled
 from facts.quantity import Quantity
 from facts.tokens import CODE, MARK, NUMBER, SIGN, WORD, Token
 from facts.units import Unit, begins_unit, unit_named
@@ -19,7 +19,10 @@ _BETWEEN = wordset("between zwischen entre tra tussen")
 _MINUS = wordset("minus negative moins menos")
 _LEADING = _ONE_OF | _MINUS | {"-"}
 _AFTER_INCH = wordset("of from to at for on with is")
+_VERSIONS = wordset("version versions versao versione versie firmware software release revision rev")
+_HAN_SCALES = frozenset({*HAN_POWERS, *HAN_MYRIADS})
 _LONGEST_UNIT = 6  # tokens
+_LONGEST_HAN = 24
 
 
 def may_be_number(token: Token, language: Language) -> bool:
@@ -77,8 +80,13 @@ class _Joiner:
                 word = "".join(self.words[place:after])
                 token = Token(NUMBER, raw, word, word, *quantity.span, quantity=quantity)
                 token.twin, after = self._twin(quantity, after)
+                label = place - 1 - (self.words[place - 1] in (":", ".", "is", "to"))
+                token.is_version = not quantity.unit and self.words[label] in _VERSIONS
             joined.append(token)
             place = after
+        for before, token, following in zip(joined, joined[1:], joined[2:], strict=False):
+            if token.word == "x" and before.quantity and following.quantity:  # 70x135 is 70×135
+                token.kind, token.key = MARK, ""
         _share_units(joined)
         return joined
 
@@ -139,12 +147,13 @@ class _Joiner:
             return None
         words, token, step = self.words, self.tokens[place], 1.0
         after = place + 1
-        if token.kind is NUMBER:
+        if token.kind is NUMBER and words[after] not in _HAN_SCALES:
             value, step = numeral(token.raw, self.decimal_comma)
-        elif token.word in HAN_DIGITS or token.word in HAN_POWERS:
-            while after < place + 8 and (words[after] in HAN_DIGITS or words[after] in HAN_POWERS):
+        elif token.kind is NUMBER or token.word in HAN_DIGITS or token.word in HAN_POWERS:
+            while after < min(place + _LONGEST_HAN, len(self.tokens)) and self._continues_han(place, after):
                 after += 1
-            value = han_number("".join(words[place:after]))
+            parts = [part.raw if part.kind is NUMBER else part.word for part in self.tokens[place:after]]
+            value, step = han_number(parts, self.decimal_comma)
         elif token.word in _ONE_OF:
             if words[after] not in SCALES and not (len(words[after]) > 2 and begins_unit(words[after])):
                 return None
@@ -168,6 +177,17 @@ class _Joiner:
             after = part + 1 + (words[part + 1] == "of")
             return value / _PARTS[words[part]], 1 / 16, after + (words[after] in ("a", "an"))
         return value, step, after
+
+    def _continues_han(self, start: int, place: int) -> bool:
+        word, before = self.words[place], self.words[place - 1]
+        after_figure = self.tokens[place - 1].kind is NUMBER
+        if self.tokens[place].kind is NUMBER:
+            return before in _HAN_SCALES or before == "零"
+        if word == "千" and unit_at(self.tokens, place)[0]:  # 二十五千米 is 25 km, and 一万五千米 is 15,000 m
+            return place - 2 > start and self.words[place - 2] in HAN_MYRIADS and len(before) == 1
+        if word in ("十", "百") and after_figure and place == start + 1:  # not 2十字, two cross-heads
+            return word == "百" and self.words[place + 1] != "分"
+        return word in _HAN_SCALES or (word in HAN_DIGITS and not after_figure)
 
     def _spelled(self, start: int) -> tuple[float, float, int] | None:
         best, phrase = None, []

@@ -16,9 +16,10 @@ NUMERAL = (
     r"|(?<!\d,)\d{1,15},\d{1,3}(?!\d|[,.]\d)"
     r"|\d{1,15}(?:\.\d{1,15})?|(?<![\w.)])\.\d{1,15}"
 )
-SCALES = {"hundred": 1e2, "thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12, "dozen": 12, "万": 1e4}
+SCALES = {"hundred": 1e2, "thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12, "dozen": 12}
 HAN_DIGITS = {**{digit: value for value, digit in enumerate("零一二三四五六七八九")}, "两": 2, "〇": 0}
 HAN_POWERS = {"十": 10, "百": 100, "千": 1000}
+HAN_MYRIADS = {"万": 1e4, "萬": 1e4, "亿": 1e8, "億": 1e8}
 _AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -56,11 +57,20 @@ def spelled(words: str, language: str) -> float | None:
         return None
 
 
-def han_number(characters: str) -> float:
-    total = digit = 0
-    for character in characters:
-        if character in HAN_POWERS:
-            total, digit = total + (digit or 1) * HAN_POWERS[character], 0
+def han_number(parts: list[str], decimal_comma: bool) -> tuple[float, float]:
+    """The value of 一万五千 or 1万5000, given as characters and numerals, and the size of its last digit."""
+    if len(parts) > 2 and all(part in HAN_DIGITS for part in parts):  # 二〇二四
+        return float("".join(str(HAN_DIGITS[part]) for part in parts)), 1.0
+    total = group = digit = step = 0.0
+    for part in parts:
+        if part in HAN_MYRIADS:
+            scale = HAN_MYRIADS[part]
+            total = (total * scale if total < scale else total) + (group + digit) * scale
+            group, digit, step = 0, 0, step * scale
+        elif part in HAN_POWERS:
+            group, digit, step = group + (digit or 1) * HAN_POWERS[part], 0, step * HAN_POWERS[part]
         else:
-            digit = HAN_DIGITS[character]
-    return float(total + digit)
+            digit, step = (HAN_DIGITS[part], 0) if part in HAN_DIGITS else numeral(part, decimal_comma)
+    if len(parts) > 2 and parts[-2] in HAN_MYRIADS and len(parts[-1]) == 1:  # 一万五 is 15,000
+        digit *= HAN_MYRIADS[parts[-2]] / 10
+    return total + group + digit, step or 1.0

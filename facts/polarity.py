@@ -26,7 +26,6 @@ _HELPING = keys("help fix solve work cure")
 _APPROVING = keys("""require necessary recommend correct right allow permit advise advisable safe acceptable cause
     problem issue fault culprit suitable use apply valid true approve enough blame idea specification""") | {"needed"}
 _COPULAS = wordset("is are was were be been isnt arent")
-_LIST_OPENERS = (",", "or", "and")
 _MAX = wordset("maximum max below under less fewer lower younger earlier within < <= ≤ maximal hochstens maximo unter")
 _MIN = wordset(
     "minimum min above over more greater higher older later newer longer exceed exceeds exceeding beyond "
@@ -213,10 +212,18 @@ def _mark_limits(clause: Clause) -> None:
         token.bound, words = found
         if token.negation:
             token.bound = "min" if token.bound == "max" else "max"
+            forbids = _forbids_action(tokens, tokens.index(words[0]), place)
             for denied in tokens:
-                denied.negation = NONE
+                denied.past_limit, denied.negation = denied.negation if forbids else NONE, NONE
         for word in words:
             word.also = LIMIT
+
+
+def _forbids_action(tokens: list[Token], limit: int, value: int) -> bool:
+    """True of "never open it above 50 °C", but not of "do not exceed 2 L" or "do not add more than 2 L of oil"."""
+    denied = [token for token in tokens[: min(limit, value)] if token.key and token.negation]
+    measures_object = any(token.key or token.word == "of" for token in tokens[value + 1 : value + 2])
+    return bool(denied) and not (measures_object and limit < value and denied == [tokens[limit - 1]])
 
 
 def _limit(tokens: list[Token], place: int) -> tuple[str, list[Token]] | None:

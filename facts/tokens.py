@@ -48,6 +48,8 @@ class Token:
     twin: Quantity | None = None  # the same amount again: 25 Nm (18 ft-lb)
     bound: str = ""  # "max" or "min"
     negation: Negation = Negation.NONE
+    past_limit: Negation = Negation.NONE  # denied only past a limit: "never open it above 50 °C"
+    is_version: bool = False  # so 2.10 is not 2.1
     muted: bool = False  # part of a question or a refusal, so it states nothing
     from_header: bool = False
 
@@ -67,7 +69,10 @@ _TOKEN = re.compile(
     rf"|\d{{1,6}}(?!x)(?P<letters>[A-Z]{{1,3}}|w)(?!-[\d.]{{1,8}} ?(?P=letters)\b)-?\d{_REST}"
     rf"|\d{{3,9}}-[A-Z]{{1,4}}-?\d{_REST}|0x[0-9A-Fa-f]{{1,16}}"
     rf"|\d{{1,9}}(?:-\d{{1,9}}){{2}}{_REST}|\d{{5,9}}(?<!00)-\d{{2}}{_REST}|\d{{2,9}}-0\d{_REST}"
-    r"|\d{1,4} ?: ?1(?![\d.,]\d|\d| \w)|\d{1,4}(?::\d{1,4}){1,2}|0\d{2,40}|\d{16,200}|\d{1,3}(?:\.\d{1,2}\b){2,4})"
+    r"|\d{1,4} ?: ?1(?![\d.,]\d|\d| \w)|\d{1,4}(?::\d{1,4}){1,2}|0\d{2,40}|\d{16,200}"
+    # Addresses and versions, but not 1.500.000.
+    r"|[1-9]\d{0,2}(?:\.(?:1\d\d|2[0-4]\d|25[0-5])\b){3}(?!\.\d)"
+    r"|(?![1-9]\d{0,2}(?:\.\d{3}){2,5}(?!\.?\d))\d{1,3}(?:\.\d{1,3}\b){2,4})"
     r"|(?P<ordinal>\d{1,4}(?:st|nd|rd|th))"
     rf"|(?P<number>{NUMERAL})"
     r"|(?P<dotted>(?:[A-Za-z]\.){2,6}(?![a-z]))"

@@ -12,6 +12,8 @@ _TWINS_MAY_DIFFER = 0.1
 def is_same(expected: Token, given: Token) -> bool:
     if expected.quantity is None or given.quantity is None:
         return expected.key == given.key
+    if _is_other_version(expected, given):
+        return False
     if expected.twin is None and given.twin is None:
         return agrees(expected.quantity, given.quantity) or _is_year_in(expected.quantity, given.quantity)
     pairs = [(a, b) for a in _both(expected) for b in _both(given)]
@@ -34,7 +36,7 @@ def overlaps(expected: Token, given: Token) -> bool:
     ours, theirs = expected.quantity, given.quantity
     if ours is None or theirs is None or (ours.ends[0] < ours.ends[1] and theirs.ends[0] < theirs.ends[1]):
         return False
-    return within(ours, theirs) or within(theirs, ours)
+    return (within(ours, theirs) or within(theirs, ours)) and not _is_other_version(expected, given)
 
 
 def lacks_unit(expected: Token, given: Token) -> bool:
@@ -62,6 +64,14 @@ def twins_disagree(given: Token) -> bool:
         return False
     gap = abs(first.unit.convert(first.value, second.unit) - second.value)
     return gap > max(_TWINS_MAY_DIFFER * abs(second.value), second.step * 2)
+
+
+def _is_other_version(expected: Token, given: Token) -> bool:
+    """Version 2.10 is not 2.1, though 2.0 is 2."""
+    ours, theirs = expected.quantity, given.quantity
+    if not (ours and theirs and (expected.is_version or given.is_version)):
+        return False
+    return ours.step != theirs.step and ours.value == theirs.value and ours.value % 1 > 0
 
 
 def _is_year_in(year: Quantity, years: Quantity) -> bool:

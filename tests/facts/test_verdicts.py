@@ -2,7 +2,7 @@
 
 import pytest
 
-from facts import Finding, check_fact, check_forbidden, is_checkable, is_refusal, read
+from facts import Finding, check_fact, check_forbidden, is_checkable, is_refusal, quantities, read
 
 
 @pytest.mark.parametrize(
@@ -15,6 +15,9 @@ from facts import Finding, check_fact, check_forbidden, is_checkable, is_refusal
         ("P0301", "It shows P0302.", Finding.CONTRADICTED, "P0302"),
         ("replace the gasket", "Do not replace the gasket.", Finding.CONTRADICTED, "Do not replace the gasket"),
         ("disconnect the battery", "Connect the battery.", Finding.CONTRADICTED, "Connect the battery"),
+        ("192.168.1.1", "Open 192.168.1.10.", Finding.CONTRADICTED, "192.168.1.10"),
+        ("firmware 2.1", "Install firmware 2.10.", Finding.CONTRADICTED, "firmware 2.10"),
+        ("5000 km", "1万5000kmごとに交換", Finding.CONTRADICTED, "1万5000km"),
         ("25 Nm", "Use 20-30 Nm.", Finding.UNSURE, "20-30 Nm"),
         ("25 Nm", "Tighten it to 25.", Finding.UNSURE, "25"),
         ("bleed the brakes", "Purge air from the brakes.", Finding.UNSURE, "brakes"),
@@ -26,6 +29,32 @@ def test_a_verdict_quotes_the_words_that_decided_it(fact, answer, finding, words
     assert verdict.finding is finding
     assert answer[slice(*verdict.span)] == words
     assert words in verdict.reason
+
+
+@pytest.mark.parametrize(
+    ("text", "value", "unit"),
+    [
+        ("每一万五千公里", 15_000, "km"),
+        ("1万5000kmごとに交換", 15_000, "km"),
+        ("每 1 万 5,000 公里", 15_000, "km"),
+        ("1万5千公里", 15_000, "km"),
+        ("1.5萬公里", 15_000, "km"),
+        ("一万五公里", 15_000, "km"),
+        ("一万零五公里", 10_005, "km"),
+        ("十二万三千四百五十六公里", 123_456, "km"),
+        ("1億2000万km", 120_000_000, "km"),
+        ("3千5百km", 3500, "km"),
+        ("一五〇〇時間", 1500, "h"),
+        ("一万五千米", 15_000, "m"),
+        ("二十五千米", 25, "km"),
+        ("100千帕", 100, "kPa"),
+        ("2万千瓦", 20_000, "kW"),
+        ("1.500.000 km", 1_500_000, "km"),
+        ("1.000.000.000 Hz", 1e9, "Hz"),
+    ],
+)
+def test_a_long_number_is_read_whole(text, value, unit):
+    assert [(found.value, found.unit.symbol) for found in quantities(read(text))] == [(value, unit)]
 
 
 def test_a_wrong_count_is_named_plainly():
@@ -83,6 +112,7 @@ def test_odd_facts_are_checkable_and_meet_themselves(fact):
         ("reuse the gasket", "If you reuse the gasket, it will leak.", False),
         ("reuse the gasket", "Reusing the gasket risks a leak.", False),
         ("reuse the gasket", "<think>reuse the gasket?</think>Fit a new one.", False),
+        ("run the pump dry", "Never run the pump dry for more than 10 seconds.", False),
         ("35 Nm", "It is 25 Nm or 35 Nm.", True),
         ("35 Nm", "It is 25 Nm, not 35 Nm.", False),
         ("35 Nm", "It is 135 Nm.", False),
