@@ -46,7 +46,7 @@ class _Proposer:
     def __init__(self, run: Run, actor: str) -> None:
         self.run, self.actor, self.bench = run, actor, Bench(run)
         self.manuals = Manuals(run.namespace, current_tuning().version)
-        self.known = list(Fix.objects.all())
+        self.known = [fix for fix in Fix.objects.all() if fix.status not in OPEN or _fits(fix)]
         self.proposed = Proposed()
         self.reads_ours = self.bench.is_builtin
 
@@ -95,7 +95,7 @@ class _Proposer:
             raise Refused("With no chat model the built-in assistant has no prompt: it quotes its best passage.")
         barred = [fix for fix in self.known if fix.proposed_action == kind.NAME and self._bars(fix)]
         for fix in barred:
-            if case.failure.key in {failure.key for failure in fix.failures}:
+            if case.failure.key in {failure.key for failure in fix.failures} and _fits(fix):
                 raise Refused(f"{fix} was {fix.get_status_display().lower()}. {fix.note}")
         objections: list[str] = []
         candidates = [*self._candidates(kind, case, left, barred, objections)]
@@ -175,6 +175,15 @@ class _Proposer:
     def _decline(self, failure: Failure, cause: str, why: str) -> None:
         declined = Declined(query_id=failure.query_id, query=failure.query, root_cause=cause, why=why.strip())
         self.proposed.declined.append(declined)
+
+
+def _fits(fix: Fix) -> bool:
+    """One that the documents or the queries have left behind must not keep out its replacement."""
+    try:
+        fix.action.check()
+    except Refused:
+        return False
+    return True
 
 
 def _failure(diagnosis: Diagnosis) -> Failure:

@@ -44,6 +44,10 @@ class UpdateExpectedFacts(Action):
     def covers(self, case: Case) -> bool:
         return case.failure.query_id in self.query_ids
 
+    def is_like(self, other: Self) -> bool:
+        is_same = (self.old_fact, self.new_fact, self.chunk_id) == (other.old_fact, other.new_fact, other.chunk_id)
+        return is_same and not set(self.query_ids).isdisjoint(other.query_ids)
+
     def describe(self, case: Case) -> str:
         place = case.miss.other_values[0].place
         return f"The query expects “{as_line(self.old_fact)}”, but {place.name} says: “{self.quote}”"

@@ -17,6 +17,7 @@ from knowledge.tuning.versions import change_tuning, current_tuning
 from tests.support.fixing import BOLTS, CODE, WINTERIZE, carry_out, improve, proposed, stock, use_builtin
 from tests.support.manuals import shelve
 from tests.support.outboard import SECTIONS, reply
+from tests.support.revisions import publish
 
 MANUAL = Path(planara_eval.demo.__file__).with_name("manual.md")
 NO_IDEA = reply("I could not find the answer in the manuals.", "battery")
@@ -87,6 +88,32 @@ def test_a_rejected_fix_is_not_proposed_again(rig, winterize):
     assert not proposed(rig)
     assert "We say lay-up" in improve("--propose").out
     assert "is rejected" in improve("--approve", winterize).err
+
+
+@pytest.mark.parametrize("is_rejected", [False, True])
+def test_a_fix_that_a_new_edition_outdates_makes_way(rig, embeddings, is_rejected):
+    use_builtin(rig)
+    publish(rig.namespace, {"the 3 bolts": "the 4 bolts"})
+    rig.add(BOLTS, expected_facts=["remove 3 bolts"])
+    old = proposed(rig)["update_expected_facts"]
+    if is_rejected:
+        improve("--reject", old, "--reason", "A misprint")
+    publish(rig.namespace, {"the 3 bolts": "the 5 bolts"})
+    proposed(rig)
+    carry_out(new := Fix.objects.exclude(pk=old.pk).get(), "--rerun")
+    assert (new.status, rig.query(BOLTS).spec.expected_facts) == ("verified", ("remove 5 bolts",))
+
+
+def test_a_rejected_correction_stays_out_when_one_of_its_queries_is_edited(rig, embeddings):
+    use_builtin(rig)
+    shelve(rig.namespace, SECTIONS)
+    rig.add(BOLTS, "Thermostat removal?", expected_facts=["remove 4 bolts"])
+    fix = proposed(rig)["update_expected_facts"]
+    assert len(fix.query_ids) == 2
+    improve("--reject", fix, "--reason", "A misprint")
+    rig.edit(BOLTS, expected_facts=["remove 3 bolts"])
+    assert not proposed(rig)
+    assert f"It would be like {fix}" in improve("--propose").out
 
 
 def test_a_job_proposes_after_a_regression_and_approves_nothing(rig, embeddings):
