@@ -56,10 +56,22 @@ def _is_behind(fix: Fix, results: Iterable[Result]) -> bool:
     return bool(versions and fix.tuning_version and max(versions) < fix.tuning_version)
 
 
+def was_in_force(fix: Fix, run: Run | None) -> bool:
+    """Whether the target is known to have had the fix throughout that run."""
+    if fix.by_hand or not (run and run.started_at and fix.applied_at and fix.applied_at < run.started_at):
+        return False
+    if not fix.tuning_version:
+        return True
+    return min(_versions(run.results.filter(query__in=fix.query_ids)), default=0) >= fix.tuning_version
+
+
 def blame(fixes: Sequence[Fix], evidence: Evidence) -> dict[Fix, list[Result]]:
     """For each broken query, the fixes that reach it or, if none does, all that can change an answer."""
     suspects: dict[Result, list[Fix]] = {}
     for fix in fixes:
+        # What passed with the fix was broken by something else.
+        if was_in_force(fix, fix.run_before):
+            continue
         for result in evidence.changes[fix.run_before_id].broken:
             if fix.action.CHANGES_ANSWERS and not _is_behind(fix, [result]):
                 suspects.setdefault(result, []).append(fix)

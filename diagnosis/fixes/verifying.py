@@ -4,7 +4,7 @@ from django.db.models import F, QuerySet
 
 from diagnosis.fixes.applying import roll_back_fix
 from diagnosis.fixes.approvals import holding, move
-from diagnosis.fixes.judging import Evidence, blame, named, verdict_on
+from diagnosis.fixes.judging import Evidence, blame, named, verdict_on, was_in_force
 from diagnosis.fixes.terms import Status, Verdict
 from diagnosis.models import Fix
 from evals.comparing import compare
@@ -36,13 +36,18 @@ def verify_now(*, namespace: Namespace, actor: str) -> list[Fix]:
 
 def judge_fixes(*, run: Run, actor: str) -> bool:
     """Returns whether another run is due: after a rollback, to judge the other fixes and to close the alert."""
+    # Nothing had regressed by that run, so a fix that lingers isn't blamed for all that went wrong since its start.
+    applied().filter(verdict=Verdict.UNMENDED).exclude(run_after=run).update(run_before=F("run_after"))
     if run.state != Run.State.COMPLETE:
         for fix in applied():
             _settle(fix, None, Verdict.UNDECIDED, f"No verdict: the run is {run.state}. {run.note}", actor)
         return False
-    _follow_up(run, actor)
-    # Nothing had regressed by that run, so a fix that lingers isn't blamed for all that went wrong since its start.
-    applied().filter(verdict=Verdict.UNMENDED).exclude(run_after=run).update(run_before=F("run_after"))
+    earlier = Run.objects.filter(state=Run.State.COMPLETE, staging=False, finished_at__lt=run.finished_at)
+    if last := earlier.order_by("-finished_at").first():
+        _follow_up(last, run, actor)
+        # One that has shown itself harmless is judged by what changed since the last run.
+        harmless = [fix.pk for fix in applied() if was_in_force(fix, fix.run_before) and was_in_force(fix, last)]
+        applied().filter(pk__in=harmless).update(run_before=last)
     fixes = list(applied().filter(applied_at__lt=run.started_at))
     evidence = Evidence(run, fixes)
     if blamed := blame(fixes, evidence):
@@ -56,11 +61,9 @@ def judge_fixes(*, run: Run, actor: str) -> bool:
     return applied().filter(applied_at__gte=run.started_at).exists()
 
 
-def _follow_up(run: Run, actor: str) -> None:
-    """Says whether the rollback after the run before this one undid the regression."""
-    earlier = Run.objects.filter(state=Run.State.COMPLETE, staging=False, finished_at__lt=run.finished_at)
-    last = earlier.order_by("-finished_at").values("pk")[:1]
-    for fix in Fix.objects.filter(verdict=Verdict.REGRESSED, run_after__in=last, by_hand=False):
+def _follow_up(last: Run, run: Run, actor: str) -> None:
+    """Says whether the rollback after the last run undid the regression."""
+    for fix in Fix.objects.filter(verdict=Verdict.REGRESSED, run_after=last, by_hand=False):
         if fix.run_before and not (comparison := compare(before=fix.run_before, after=run)).errors:
             still = "That still fails without it, so the cause lies elsewhere."
             note = f"{fix.note} {still if comparison.broke else 'That passes again without it.'}"

@@ -41,6 +41,30 @@ def test_the_verdict(rig, outside, own, other, code, status, words):
     assert bool(current_tuning().tuning.ontology) == (status != "rolled_back")
 
 
+@pytest.mark.parametrize(
+    ("by_hand", "version", "nights", "verdicts"),
+    [
+        (False, 1, 1, ["unmended"]),
+        (False, 1, 0, ["undecided", "unmended"]),
+        (False, 0, 1, ["regressed"]),
+        (True, 1, 1, ["regressed"]),
+    ],
+)
+def test_a_lingering_fix_is_not_blamed_for_what_passed_with_it(rig, outside, by_hand, version, nights, verdicts):
+    Fix.objects.update(by_hand=by_hand)
+    rig.assistant.script(WINTERIZE, at(version, STILL))
+    carry_out(outside, "--rerun")
+    assert outside.verdict == "unmended"
+    rig.assistant.script(WINTERIZE, at(1, STILL))
+    rig.assistant.script(BOLTS, WRONG)
+    for _ in range(nights):
+        rig.run()
+    for verdict in verdicts:
+        improve("--rerun")
+        assert Fix.objects.get().verdict == verdict
+    assert bool(current_tuning().tuning.ontology) == (verdicts != ["regressed"])
+
+
 def test_an_assistant_that_may_not_read_the_tuning_gets_an_instruction(outside, client_as):
     improve("--approve", outside)
     page = client_as(Role.ADMIN).get(f"/admin/diagnosis/fix/{outside.pk}/change/").text
