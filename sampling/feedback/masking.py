@@ -16,6 +16,7 @@ _SPACE, _DASH = r" \u00a0\u202f", r"\u2010-\u2013\-"
 _GAP = rf"[{_SPACE}.{_DASH}]"
 _EDGE, _END = r"(?<![a-zA-Z\d_+])(?<![a-zA-Z\d]-)(?<!\d[./])", r"(?![a-zA-Z\d_]|[-./:]\d|-[a-zA-Z])"
 _DATE = r"(?:\d\d?[-./ ]\d\d?[-./ ](?:19|20)\d\d|(?:19|20)\d\d[-./]\d\d?[-./]\d\d?|\d\d\.\d\d\.\d\d)(?![-./]?\d)"
+_DECIMALS = rf"\d\d?\.\d\d?[{_SPACE}/{_DASH}]\d\d?\.\d\d?(?![.\d]?\d)"
 # Shapes that little but a phone number has.
 _PHONE = re.compile(
     rf"""{_EDGE}(?!{_DATE})(?:
@@ -29,15 +30,16 @@ _PHONE = re.compile(
 )
 # Any other run of digits is a part number or a serial, unless the words before it say otherwise.
 _ANNOUNCED = re.compile(
-    rf"""(?P<words>\b(?:call|ring\ (?:me|us)|text|sms|(?:tele|cell)?phone|tel|ph|mobile|fax|whatsapp|my\ cell|my\ number
-        |(?:reach|contact)\ (?:me|us)|telefon|handy|tel[eé]fono|t[eé]l(?:[eé]phone)?)
+    rf"""(?P<words>\b(?:call|ring\ (?:me|us)|text|sms|(?:tele|cell)?phone|tel|(?!(?-i:pH))ph|mobile|fax|whatsapp
+        |my\ cell|my\ number|(?:reach|contact)\ (?:me|us)|telefon|handy|tel[eé]fono|t[eé]l(?:[eé]phone)?)
         (?:[\s:.,\#]{{1,3}}(?:me|us|him|her|back|at|on|is|number|no)){{0,4}}[\s:.,\#]{{0,3}})
-    (?!{_DATE})\(?\d(?:(?:{_GAP}|/|\){_GAP}?)?\d){{6,14}}{_END}""",
+    (?!{_DATE}|{_DECIMALS})\(?\d(?:(?:{_GAP}|/|\){_GAP}?)?\d){{6,14}}{_END}""",
     re.VERBOSE | re.IGNORECASE,
 )
+# A full stop ends the sentence, unless it ends an abbreviation.
 _NAMED_AS_CODE = re.compile(
-    r"\b(?:parts?|p/?n|serial|s/?n|sku|model|code|fault|error|order|item|kit|lot|batch|firmware|version)"
-    r"(?:[\s:.#]{1,3}(?:number|no|nr|is)){0,2}[\s:.#]{0,3}$",
+    r"\b(?:parts?|[ps]/?n\.?|serial|sku|model|code|fault|error|order|item|kit|lot|batch|firmware|version)"
+    r"(?:[\s:#]{1,3}(?:number|n[or]\.?|is)){0,2}[\s:#]{0,3}$",
     re.IGNORECASE,
 )
 _NEXT_WORD = re.compile(r" ?(?!(?:in|at|a|to|as|am|us)\b)[^\s\d.,;]{1,12}")
