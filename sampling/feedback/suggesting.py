@@ -10,7 +10,7 @@ from knowledge.assistant.choosing import choose
 from knowledge.assistant.extracting import extract
 from knowledge.models import Chunk, SearchIndex
 from knowledge.search.searching import MAX_QUERY_CHARS, search
-from sampling.models import Candidate, Complaint
+from sampling.models import Candidate, Complaint, Origin
 from sampling.statements import cells, statements, states, terms
 
 MOST = 5
@@ -34,7 +34,9 @@ def suggest(complaint: Complaint) -> None:
         candidate = Candidate.objects.select_for_update().get(query=complaint.query)
         if chunk:
             candidate.cite(chunk)
-            candidate.save()
+        elif candidate.origin == Origin.FEEDBACK:
+            candidate.drop_source()
+        candidate.save()
 
 
 def facts_in(passage: str, *, source: str, question: str) -> list[str]:

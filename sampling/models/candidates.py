@@ -35,6 +35,11 @@ class Candidate(Owned):
     def __str__(self) -> str:
         return str(self.query)
 
+    def drop_source(self) -> None:
+        """The caller saves."""
+        self.document = None
+        self.chunk_id = self.chunk_digest = self.title = self.text = ""
+
     def cite(self, chunk: Chunk) -> None:
         """Take this chunk as the source passage. The caller saves."""
         self.document_id, self.chunk_id, self.chunk_digest = chunk.document_id, chunk.chunk_id, chunk.digest

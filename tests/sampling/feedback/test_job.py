@@ -1,8 +1,11 @@
+from uuid import uuid4
+
 import pytest
 from django.db.models.functions import Now
 
 from evals.models import Query
 from evals.queries.editing import edit_query, set_status
+from knowledge.models import SearchIndex
 from sampling.feedback.grouping import ungroup
 from sampling.feedback.job import follow_up
 from sampling.feedback.paraphrases import differ
@@ -107,6 +110,17 @@ def test_facts_are_suggested_once_the_manual_arrives_and_are_not_yet_expected(na
     embeddings.texts.clear()
     follow_up()
     assert embeddings.texts == []
+
+
+def test_the_source_goes_when_no_passage_answers_any_more(namespace, embeddings):
+    query = thumbs_down(namespace, "What is the oil capacity?")
+    for manual, source in ((MANUAL, MANUAL["o"][1]), ({"t": MANUAL["t"]}, "")):
+        shelve(namespace, manual)
+        SearchIndex.objects.update(vectors_stamp=uuid4())
+        follow_up()
+        [card] = inbox.cards([query.pk])
+        assert card.source == source
+    assert (card.suggestions, card.place, card.candidate.chunk_id) == ([], "", "")
 
 
 def test_a_fact_that_the_source_does_not_state_is_not_suggested():
