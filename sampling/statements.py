@@ -7,6 +7,7 @@ from functools import lru_cache
 import facts
 
 _CELL_WALL = re.compile(r"(?<!\\)\|")
+_UNDER_HEADER = re.compile(r"\|[:| ]*-[-:| ]*")
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def statements(text: str) -> tuple[Statement, ...]:
     lead_in = header = ""
     for block in text.split("\n\n"):
         lines = block.splitlines()
-        if len(lines) > 2 and lines[1].startswith("|--"):
+        if len(lines) > 2 and _UNDER_HEADER.fullmatch(lines[1].strip()):
             header, _, *rows = lines
             found += [Statement(row, lead_in, header) for row in rows]
         else:

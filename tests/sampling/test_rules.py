@@ -43,6 +43,12 @@ def test_a_statement_becomes_a_question(text, question, fact):
     assert asked(text) == {question: [fact]}
 
 
+@pytest.mark.parametrize("rule", ["| --- | --- |", "|:---|---:|", "| :-: | - | "])
+def test_a_table_is_read_whatever_its_separator(rule):
+    text = f"| Tyre | Pressure (psi) |\n{rule}\n| Front tyre | 32 |"
+    assert asked(text) == {"What is the pressure for the front tyre?": ["32 psi"]}
+
+
 def test_a_heading_that_names_a_task_asks_for_its_steps():
     text = "1. Loosen the 4 screws.\n2. Pull the guard off, then clean the blade."
     steps = ["loosen the 4 screws", "pull the guard off", "clean the blade"]
