@@ -20,6 +20,7 @@ from evals.models import Result, Run
 from evals.templatetags.verdicts import badge
 from evals.triage import listing
 from tenants.admin.base import Request, actor_of
+from tenants.errors import Refused
 from tenants.text import counted, one_line
 
 
@@ -57,7 +58,10 @@ def _progress(run: Run | None) -> dict[str, Any]:
 
 
 def _latest() -> Run | None:
-    return Run.objects.filter(state=Run.State.COMPLETE, staging=False).defer("revision_ids").first()
+    try:
+        return Run.latest()
+    except Refused:
+        return None
 
 
 @admin.register(Diagnosis)

@@ -7,6 +7,7 @@ from django.urls import reverse
 from diagnosis.causes.gaps import gaps
 from diagnosis.causes.job import diagnose_due
 from diagnosis.models import Diagnosis
+from evals.models import Run
 from tenants.roles import Role
 from tests.support.assistant import BROKEN, RIGHT, WRONG, command
 from tests.support.manuals import shelve
@@ -55,6 +56,16 @@ def test_a_reviewer_has_a_result_or_a_run_diagnosed(rig, regressed, client_as):
     page = client.get(reverse("admin:evals_run_change", args=[regressed.pk])).text
     assert "Generation 1" in page and "Unknown 1" in page
     assert client.post(reverse(START), {"run": "x"}).status_code == 404
+
+
+def test_the_list_offers_the_run_that_ended_last(rig, client_as):
+    client, address = client_as(Role.REVIEWER), reverse("admin:diagnosis_diagnosis_changelist")
+    assert client.get(address).context["failures"] == 0
+    rig.add("fails")
+    rig.assistant.default = WRONG
+    first, last = rig.run(), rig.run()
+    Run.objects.filter(pk=first.pk).update(created_at=last.finished_at)
+    assert client.get(address).context["run"] == last
 
 
 def test_another_tenant_cannot_have_a_run_diagnosed(regressed, outsider, client_as):
