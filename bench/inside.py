@@ -6,13 +6,14 @@ from contextlib import ExitStack
 
 import django
 
-from bench.installation import scratch_installation
+from bench.installation import NOT_INHERITED, scratch_installation
 from planara_eval.database.schema import prepare_schema
 
 _until_exit = ExitStack()
 atexit.register(_until_exit.close)
 INSTALLATION = _until_exit.enter_context(scratch_installation())
-for _name in ("DATABASE_URL", "PLANARA_EMBEDDING_MODEL", "PLANARA_TUNING_DIR"):
+# The chat model stays, for the benchmarks that ask it.
+for _name in NOT_INHERITED:
     os.environ.pop(_name, None)
 os.environ.update(PLANARA_HOME=str(INSTALLATION.home), DJANGO_SETTINGS_MODULE="planara_eval.settings")
 django.setup()

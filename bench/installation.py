@@ -20,6 +20,8 @@ from aiohttp import web
 
 MANAGE = Path(__file__).parents[1] / "manage.py"
 FINISHED = (0, 3, 4)
+# These would tie a scratch installation to the real one's data, or change what is measured.
+NOT_INHERITED = ("DATABASE_URL", "PLANARA_EMBEDDING_MODEL", "PLANARA_TUNING_DIR")
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Installation:
 
     @property
     def env(self) -> dict[str, str]:
-        left_out = ("DATABASE_URL", "OPENAI_", "PLANARA_CHAT_MODEL", "PLANARA_EMBEDDING_MODEL")
+        left_out = (*NOT_INHERITED, "OPENAI_", "PLANARA_CHAT_MODEL")
         own = {name: value for name, value in os.environ.items() if not name.startswith(left_out)}
         return {**own, **self.variables, "PLANARA_HOME": str(self.home)}
 
