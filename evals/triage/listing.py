@@ -83,12 +83,15 @@ def with_standing(results: QuerySet[Result]) -> QuerySet[Result]:
         outcome=Outcome.FAILED,
         revision__fingerprint=OuterRef("revision__fingerprint"),
     )
+    # An acceptance from before the query earned a reference, or before its entry came to pass, settles no regression.
+    still_guarded = Q(entry=F("query__earned")) | Exists(known.filter(log=OuterRef("entry__log")))
     return results.annotate(
         rank=Case(*(When(kind, then=rank) for rank, kind in enumerate(WORST_FIRST)), default=len(WORST_FIRST)),
         settled=Case(
             When(~FAILED, then=Value("")),
             When(~Q(query__status__in=RUNS_NIGHTLY), then=F("query__status")),
             When(~Q(revision__fingerprint=F("query__fingerprint")), then=Value("edited")),
+            When(Q(change=Change.REGRESSION) & still_guarded, then=Value("")),
             When(Exists(known), then=Value("accepted")),
             default=Value(""),
         ),

@@ -1,6 +1,7 @@
 from evals.baselines import accept_results
 from evals.models import Result
 from evals.triage.listing import Filter, Place, counts, listed, place_of, rows
+from tests.evals.test_reviewing import ODD, review
 from tests.support.assistant import RIGHT, WRONG
 
 
@@ -31,3 +32,28 @@ def test_a_failure_leaves_the_list_to_sort_once_edited_retired_or_accepted(rig):
     first, _, retired, _, last = Result.objects.all()
     assert place_of(retired, Filter("unsorted")) == Place(None, 2, first.pk, last.pk)
     assert place_of(last, Filter("unsorted")) == Place(2, 2, first.pk, None)
+
+
+def test_an_accepted_failure_that_was_mended_is_to_sort_when_it_regresses(rig):
+    rig.add("pump")
+    rig.assistant.default = WRONG
+    locked = rig.lock()
+    rig.assistant.default = RIGHT
+    rig.run(), rig.run()
+    rig.assistant.default = WRONG
+    run = rig.run()
+    assert (texts(run, show="unsorted"), texts(locked, show="unsorted")) == (["pump"], [])
+    accept_results(run=run, query_ids=[rig.query("pump").pk], actor="ann")
+    assert texts(run, show="unsorted") == []
+
+
+def test_so_is_one_that_a_reviewer_passed(rig):
+    rig.add("pump")
+    rig.assistant.default = ODD
+    rig.lock()
+    review(Result.objects.get(), "pass")
+    rig.assistant.default = WRONG
+    run = rig.run()
+    assert texts(run, show="unsorted") == texts(run, show="regression") == ["pump"]
+    accept_results(run=run, query_ids=[rig.query("pump").pk], actor="ann")
+    assert texts(run, show="unsorted") == []
