@@ -29,7 +29,17 @@ def powers(request: HttpRequest) -> dict[str, bool]:
     return {"can_review": has_role(request, Role.REVIEWER), "can_admin": has_role(request, Role.ADMIN)}
 
 
-class RecordAdmin(OwnedAdmin):
+class FilteredAdmin(OwnedAdmin):
+    """Its list takes only the filters that it offers. Any other could spell out a column that the page withholds."""
+
+    def lookup_allowed(self, lookup: str, value: Any, request: Any = None) -> bool:
+        filters = (one[0] if isinstance(one, tuple | list) else one for one in self.get_list_filter(request))
+        offered = (getattr(one, "parameter_name", one) for one in filters)
+        is_offered = any(f"{lookup}__".startswith(f"{name}__") for name in offered)
+        return is_offered and super().lookup_allowed(lookup, value, request)
+
+
+class RecordAdmin(FilteredAdmin):
     write_role = Role.REVIEWER
     list_per_page = 30
     sortable_by = ()

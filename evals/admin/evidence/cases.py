@@ -8,17 +8,18 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from evals.admin.evidence.case_form import CaseForm
+from evals.admin.records import FilteredAdmin
 from evals.evidence.held_out import log_use
 from evals.evidence.suites import save_case
 from evals.models.evidence import EvidenceCase
-from tenants.admin.base import OwnedAdmin, Request, actor_of, form_page
+from tenants.admin.base import Request, actor_of, form_page
 from tenants.errors import Refused
 from tenants.roles import Role
 from tenants.text import one_line
 
 
 @admin.register(EvidenceCase)
-class CaseAdmin(OwnedAdmin):
+class CaseAdmin(FilteredAdmin):
     write_role = Role.REVIEWER
     intro = "A case holds source records, the references that a draft must cite, and a rubric for its reviewer."
     add_label = "Add a case"

@@ -139,3 +139,13 @@ def test_run_now_says_what_is_missing_and_starts_nothing(rig, client_as):
     Target.objects.all().delete()
     assert "No assistant is connected" in client.post("/admin/evals/run/start/", follow=True).text
     assert not Run.objects.exists()
+
+
+@pytest.mark.parametrize("role", [Role.VIEWER, Role.REVIEWER, Role.ADMIN])
+def test_only_an_admin_reads_the_targets_settings_in_a_run(rig, client_as, role):
+    rig.add("q")
+    run, client = rig.run(), client_as(role)
+    Run.objects.update(target=run.target | {"url": "https://assistant.example/hook/9911"})
+    assert ("/hook/9911" in client.get(f"{RUNS}{run.pk}/change/").text) == (role == Role.ADMIN)
+    assert client.get(f"{RUNS}?target__url__contains=hook").status_code == 400
+    assert list(client.get(f"{RUNS}?state__exact=complete").context["cl"].result_list) == [run]

@@ -171,3 +171,13 @@ def test_the_reason_for_an_open_verdict_does_not_give_its_side_away(suite, clien
     assert "yet to finish" in client.get(f"{ROOT}/draft/{trial.draft_id}/change/").text
     for page in ("change/", f"trial/?id={trial.pk}"):
         assert "yet to finish" not in client.get(f"{ROOT}/comparison/{comparison.pk}/{page}").text
+
+
+def test_a_list_takes_only_its_own_filters(suite, client_as):
+    client = client_as(Role.REVIEWER)
+    for search in ("evidencecase/?content__rubric", "comparison/?inputs", "draft/?content", "suite/?cases__content"):
+        assert client.get(f"{ROOT}/{search}__icontains=warranty").status_code == 400
+    case = EvidenceCase.objects.first()
+    listed = client.get(f"{ROOT}/evidencecase/?suite__id__exact={case.suite_id}&retired__exact=0&q={case.key}")
+    assert list(listed.context["cl"].result_list) == [case]
+    assert client.get(f"{ROOT}/draft/?show=decided").status_code == 200
