@@ -86,7 +86,7 @@ def _unmasked(typed: Any, stored: Any, key: str = "") -> Any:
         return [_unmasked(item, stored[at] if at < len(stored) else None) for at, item in enumerate(typed)]
     if key in ("url", "token_url") and isinstance(typed, str) and isinstance(stored, str):
         return unmasked_url(typed, stored)
-    return stored if typed == MASK and isinstance(stored, str) else typed
+    return stored if typed == MASK and type(stored) in (str, int, float) else typed
 
 
 def _token_host(settings: Mapping[str, Any]) -> str:

@@ -16,6 +16,7 @@ MASK = "[secret]"
 VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 _USERINFO = re.compile(r"(?<=://)[^/?#]*(?=@)")
 _CREDENTIAL = re.compile(r"(key|token|secret|password|auth|authorization|sig|signature|cookie|credentials?)$", re.I)
+_AMOUNT = re.compile(r"(?i:max|min|num)(?![a-z])")
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
 
 
@@ -40,7 +41,7 @@ class Expansion:
         return expanded
 
     def in_texts(self, value: Any) -> Any:
-        return _map_texts(value, lambda _, text: VARIABLE.sub(self._value, text))
+        return _map_texts(value, lambda text: VARIABLE.sub(self._value, text))
 
     def _value(self, found: re.Match[str]) -> str:
         name = found[1]
@@ -98,7 +99,7 @@ def is_open(pair: str) -> bool:
 
 
 def masked_body(body: Any) -> Any:
-    return _map_texts(body, lambda key, text: MASK if _is_body_secret(key, text) else text)
+    return _map_secrets(body, lambda *_: MASK)
 
 
 def secret_values(config: TargetConfig, variables: Mapping[str, str]) -> set[str]:
@@ -121,7 +122,8 @@ def secret_values(config: TargetConfig, variables: Mapping[str, str]) -> set[str
         user, _, password = unquote(userinfo[0]).partition(":")
         named += [("password", password or user), ("password", b64encode(f"{user}:{password}".encode()).decode())]
     bodies = [config.body, start.body if start else None]
-    _map_texts(bodies, lambda key, text: named.append((key, text)) if _is_body_secret(key, text) else None)
+    # A number goes unnamed, so that only a long one is struck: answers are full of short ones.
+    _map_secrets(bodies, lambda key, value: named.append((key, value) if isinstance(value, str) else ("", str(value))))
     return {value for name, value in named if _could_be_a_credential(name, value)}
 
 
@@ -152,8 +154,16 @@ def _could_be_a_credential(name: str, value: str) -> bool:
     return len(value) >= (16 if value.replace(" ", "").isalpha() else 8)
 
 
-def _is_body_secret(key: str, text: str) -> bool:
-    return bool(text and _CREDENTIAL.search(key) and not PLACEHOLDER.search(text))
+def _map_secrets(value: Any, change: Callable[[str, Any], Any], key: str = "", inside: bool = False) -> Any:
+    """Changes each text and number that lies, at any depth, under a credential's name."""
+    inside = inside or bool(_CREDENTIAL.search(key))
+    if isinstance(value, Mapping):
+        return {name: _map_secrets(item, change, str(name), inside) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_map_secrets(item, change, key, inside) for item in value]
+    if isinstance(value, str):
+        return change(key, value) if inside and value and not PLACEHOLDER.search(value) else value
+    return change(key, value) if inside and type(value) in (int, float) and not _AMOUNT.match(key) else value
 
 
 def _split_pair(pair: str) -> tuple[str, str]:
@@ -166,9 +176,9 @@ def _masked_pair(pair: str) -> str:
     return f"{name}={MASK}" if name else MASK
 
 
-def _map_texts(value: Any, change: Callable[[str, str], Any], key: str = "") -> Any:
+def _map_texts(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, Mapping):
-        return {name: _map_texts(item, change, str(name)) for name, item in value.items()}
+        return {name: _map_texts(item, change) for name, item in value.items()}
     if isinstance(value, list):
-        return [_map_texts(item, change, key) for item in value]
-    return change(key, value) if isinstance(value, str) else value
+        return [_map_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

@@ -1,6 +1,7 @@
 import pytest
 
 from evals.models.targets import Target
+from evals.targets.editing import edit_target
 from evals.targets.store import resolve_target, save_target
 from tenants.errors import Refused
 from tenants.models import AuditEvent
@@ -182,3 +183,15 @@ def test_a_secret_path_is_kept_from_another_origin(target, url, value):
 def test_a_host_from_the_environment_leaves_the_path_free_to_move(target):
     target("${BASE}/v1/query", environ={"BASE": "https://assistant.example"})
     assert resolve_target(url="https://staging.example").config.url == "https://staging.example/v1/query"
+
+
+def test_nested_and_numeric_credentials_are_masked_and_survive_an_edit(target, namespace):
+    plain = {"q": "{{query}}", "max_tokens": 512, "max_token": 4096, "use_auth": True}
+    body = plain | {"credentials": {"user": "service", "pass": "hunter2-xyz"}, "api_key": 123456789, "shop_key": 2020}
+    resolved = target(URL, body=body)
+    hidden = {"credentials": {"user": "[secret]", "pass": "[secret]"}, "api_key": "[secret]", "shop_key": "[secret]"}
+    assert resolved.snapshot["body"] == Target.objects.get().config["body"] == plain | hidden
+    assert resolved.secrets == {"hunter2-xyz", "123456789"}
+    edit_target(namespace=namespace, name="default", settings=resolved.snapshot, actor="ada", is_new=False)
+    assert resolved.config.body == resolve_target().config.body == body
+    assert resolve_target(url="https://staging.example").config.body == plain | hidden
