@@ -93,10 +93,13 @@ def raise_alert(
     return alert
 
 
-def release(*, query_ids: Collection[UUID], resolution: str) -> None:
-    """Take queries out of every open alert, because they were retired or their results accepted."""
-    leaving = set(query_ids)
+def release(*, query_ids: Collection[UUID], resolution: str, unanswered: Collection[UUID] = ()) -> None:
+    """Take queries out of every open alert, because they were retired or their results accepted.
+
+    The `unanswered` leave only `run_failed`: nobody has accepted what they did before the error.
+    """
     for alert in Alert.objects.filter(resolved_at=None).exclude(query_ids=[]):
+        leaving = {*query_ids, *(unanswered if alert.type == AlertType.RUN_FAILED else ())}
         alert.query_ids = [query_id for query_id in alert.query_ids if query_id not in leaving]
         alert.save(update_fields=["query_ids"])
         if not alert.query_ids:

@@ -96,4 +96,9 @@ def _start_afresh(baseline: Baseline, results: QuerySet[Result]) -> None:
     """A lock takes the place of what these queries had earned, and settles their alerts."""
     Query.objects.filter(pk__in=results.values("query"), earned__isnull=False).update(earned=None)
     Query.objects.filter(pk__in=results.filter(outcome=Outcome.FAILED).values("query")).update(streak=0)
-    alerts.release(query_ids=results.values_list("query_id", flat=True), resolution=f"{baseline} was locked.")
+    query_ids = results.values_list("query_id", flat=True)
+    alerts.release(
+        query_ids=query_ids.exclude(outcome=Outcome.ERROR),
+        unanswered=query_ids.filter(outcome=Outcome.ERROR),
+        resolution=f"{baseline} was locked.",
+    )

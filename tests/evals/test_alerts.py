@@ -119,3 +119,16 @@ def test_a_dead_target_is_no_pass_even_with_no_golden_query(rig):
     rig.add("q", status="trial")
     rig.assistant.default = BROKEN
     assert rig.run().exit_code == 4
+
+
+@pytest.mark.parametrize("then", ["passes", "is accepted"])
+def test_a_lock_that_leaves_a_query_out_leaves_its_regression_open(locked, then):
+    locked.assistant.script("q0", WRONG)
+    locked.run()
+    locked.assistant.script("q0", BROKEN)
+    locked.run()
+    locked.lock(leave_out_errors=True)
+    assert (events(), events("run_failed")) == (["opened"], ["opened", "resolved"])
+    locked.assistant.script("q0", RIGHT if then == "passes" else WRONG)
+    locked.run() if then == "passes" else locked.lock()
+    assert events() == ["opened", "resolved"]
