@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from evals import alerts
 from evals.grading.attempts import dump_attempts
@@ -63,7 +64,7 @@ def review_answer(*, result: Result, digest: str, verdict: str, reason: str, rev
         reason=reason,
         reviewer=reviewer,
     )
-    _follow(review, since=result.run)
+    _follow(review, since=_asked_in(result))
     summary = f"Gave an answer to “{result.query}” the verdict {verdict}: {reason}"
     audit.record(namespace=result.namespace, actor=reviewer, action="answer_reviewed", summary=summary)
     return review
@@ -81,25 +82,42 @@ def grader_agreement() -> Agreement:
     )
 
 
+def _asked_in(result: Result) -> Run:
+    """A carried result is a copy, and it is the original that counts toward the streak."""
+    while result.carried and not result.run.staging:
+        if not (earlier := Result.objects.filter(run=result.run.request["retry_of"], query=result.query_id).first()):
+            break
+        result = earlier
+    return result.run
+
+
 def _follow(review: AnswerReview, *, since: Run) -> None:
     query = review.query
     verdicts = AnswerReview.verdicts([query.pk])[query.pk, review.fingerprint]
     results = Result.objects.filter(query=query, revision__fingerprint=review.fingerprint)
     results = results.filter(run__state=Run.State.COMPLETE).select_related("run", "entry")
     changed = [one for one in results.filter(run__created_at__gte=since.created_at) if _settle_again(one, verdicts)]
+    own = [result for result in changed if not result.run.staging and query.fingerprint == review.fingerprint]
+    # Before the summaries, which count the candidates for promotion by their streaks.
+    if own:
+        Query.objects.filter(pk=query.pk).update(streak=_streak(results))
     for result in changed:
         _summarise_again(result.run)
-    own = [result for result in changed if not result.run.staging]
-    if not own or query.fingerprint != review.fingerprint:
+    if not own:
         return
+    latest = Run.latest()
+    in_latest = next((result for result in own if result.run == latest), None)
+    if in_latest and query.status == Status.GOLDEN:
+        # After a lock, the run's comparison is with a baseline that no longer counts.
+        alerts.follow_review(in_latest, may_join=latest.baseline == Baseline.current())
+    elif not in_latest and query.status == Status.TRIAL:
+        _summarise_again(latest)
+
+
+def _streak(results: QuerySet[Result]) -> int:
     counted = results.filter(run__staging=False, carried=False).exclude(outcome=Outcome.ERROR)
     outcomes = counted.order_by("-run__finished_at").values_list("outcome", flat=True)
-    Query.objects.filter(pk=query.pk).update(streak=len(list(takewhile(Outcome.PASSED.__eq__, outcomes))))
-    latest = Run.latest()
-    for result in own:
-        if result.run == latest and query.status == Status.GOLDEN:
-            # After a lock, the run's comparison is with a baseline that no longer counts.
-            alerts.follow_review(result, may_join=latest.baseline == Baseline.current())
+    return len(list(takewhile(Outcome.PASSED.__eq__, outcomes)))
 
 
 def _settle_again(result: Result, verdicts: Verdicts) -> bool:

@@ -6,7 +6,7 @@ from evals.reviewing import grader_agreement, review_answer
 from tenants.errors import Refused
 from tenants.models import AuditEvent
 from tenants.roles import Role
-from tests.support.assistant import RIGHT, WRONG, command
+from tests.support.assistant import BROKEN, RIGHT, WRONG, command
 
 ODD = "Take out the trio of fasteners."
 
@@ -138,3 +138,23 @@ def test_a_reviewer_overrules_on_the_results_page_and_a_viewer_cannot(regressed,
     rig.assistant.script("pump", WRONG)
     later = client_as(Role.VIEWER).get(f"/admin/evals/result/{rig.result('pump').pk}/change/").text
     assert "Stale: it was for another answer" in later
+
+
+@pytest.mark.parametrize(("reviewed", "streak"), [(2, 0), (1, 1)])
+def test_a_fail_ends_the_candidacy_in_the_latest_summary(rig, reviewed, streak):
+    rig.add("pump", status="trial")
+    results = []
+    for night in ("One", "Two", "Three"):
+        rig.assistant.script("pump", f"{RIGHT} {night}.")
+        results.append(rig.result("pump"))
+    assert Run.latest().summary.promotion_candidates == 1
+    review(results[reviewed], "fail")
+    assert (rig.query("pump").streak, Run.latest().summary.promotion_candidates) == (streak, 0)
+
+
+def test_a_fail_on_a_carried_result_breaks_the_streak(rig):
+    rig.add("pump", "seal", status="trial")
+    rig.assistant.script("seal", BROKEN)
+    carried = rig.result("pump", retry_of=rig.run(retry_of=rig.run().pk).pk)
+    assert (carried.carried, rig.query("pump").streak) == (True, 1)
+    assert (review(carried, "fail").outcome, rig.query("pump").streak) == ("failed", 0)
