@@ -82,7 +82,7 @@ def announce_run(run: Run) -> None:
 
 
 def _described(result: Result) -> dict[str, str]:
-    missed = (f"{check.expected}: {check.reason}" for check in result.first.checks if check.passed is False)
+    missed = (f"{check.expected}: {check.reason}" for check in result.first.misses)
     return {
         "query_id": str(result.query_id),
         "query": one_line(result.revision.content["query"], 150),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from evals.models import Result, Run
 from evals.reports.console import percent
 from evals.reports.data import results_of
-from evals.rules.asking import best_answer
+from evals.rules.asking import best_answer, graded, typical_confidence
 from evals.rules.terms import Change, ExitCode
 from tenants.scoping import within
 from tenants.text import counted, one_line
@@ -78,7 +78,8 @@ def _head(run: Run) -> Iterator[str]:
 def _result(result: Result) -> Iterator[str]:
     yield f"- {_code(result.revision.content['query'], ANSWER_CHARS)}"
     if result.change == Change.CONFIDENCE_DROP and result.entry:
-        yield f"  - Confidence: {result.entry.confidence:.2f} before, {result.confidence:.2f} after"
+        now = typical_confidence(graded(result.history))
+        yield f"  - Confidence: {result.entry.confidence:.2f} before, {now:.2f} after"
     elif result.change != Change.IMPROVEMENT:
         for check in result.first.misses[:10]:
             yield f"  - Missed {_code(check.expected)}: {_code(check.reason)}"

@@ -1,6 +1,7 @@
 from evals.models import Alert
 from integrations.channels.deliveries import send_due
 from integrations.models import Delivery
+from tests.evals.test_reviewing import review
 from tests.support.assistant import RIGHT, WRONG, command
 
 
@@ -50,3 +51,13 @@ def test_200_regressions_make_one_short_message_with_counts_and_a_link(rig, rece
     assert "200" in plain[1]["text"] and "<!channel> <b>" in plain[2]["text"] and "and 195 more" in plain[2]["text"]
     assert f"/admin/evals/alert/{Alert.objects.get(type='regression').pk}/change/" in link["text"]
     assert "<!channel>" not in link["text"] + got.json["text"]
+
+
+def test_a_reviewers_fail_is_told_with_its_reason(rig, receiver):
+    rig.add("pump")
+    rig.lock()
+    receiver.channel(rig.namespace)
+    rig.assistant.default = f"{RIGHT} Leave it running."
+    review(rig.result("pump"), "fail", "Dangerous")
+    send_due()
+    assert receiver.got[0].json["data"]["queries"][0]["reason"] == "a reviewer's approval: reviewer: Dangerous"

@@ -1,7 +1,7 @@
 import re
 
 from evals.reports.markdown import markdown
-from tests.support.assistant import BROKEN, WRONG
+from tests.support.assistant import BROKEN, RIGHT, WRONG
 
 
 def test_users_text_stays_inside_code_spans(rig):
@@ -30,3 +30,10 @@ def test_a_dead_target_is_not_green(rig):
     rig.add("pump")
     rig.assistant.default = BROKEN
     assert "could not tell" in markdown([rig.run()]).splitlines()[0]
+
+
+def test_a_confidence_drop_gives_the_median_that_decided_it(rig):
+    rig.add("pump")
+    rig.lock()
+    rig.assistant.script("pump", *({"answer": RIGHT, "confidence": value} for value in (0.1, 0.6, 0.6)))
+    assert "before, 0.60 after" in markdown([rig.run()])
