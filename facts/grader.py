@@ -15,7 +15,7 @@ from facts.tokens import CODE
 from facts.verdicts import Finding, Verdict
 from facts.vocabulary import CORRECTIONS
 
-VERSION = 5  # raise it whenever any verdict may change, so that stored answers are graded again
+VERSION = 6  # raise it whenever any verdict may change, so that stored answers are graded again
 
 MET, CONTRADICTED, MISSING, UNSURE = Finding
 # Among alternatives, one that is unsure may yet be right, so it outranks one that is plainly wrong.
@@ -91,7 +91,9 @@ def _check_claims(claims: tuple[Claim, ...], reading: Reading, query: Query, for
             leading = claim.opener not in ("before", "after")
             first_comes_first = ((claims[0].opener if leading else opener) == "before") != leading
             if not any(_precedes(a, b) if first_comes_first else _precedes(b, a) for a, b in pairs):
-                return Verdict(CONTRADICTED, "the answer gives the steps in the other order", _cover(pairs[0]))
+                return Verdict(
+                    CONTRADICTED, "the answer gives the steps in the other order", _cover(pairs[0]), firm=True
+                )
         elif claim.is_tied and not any(_stand_together(a, b) for a, b in pairs):
             return Verdict(UNSURE, "the answer has the fact's parts, but not together", _cover(pairs[0]))
     span = _cover([support[0] for support in stated])
@@ -199,4 +201,4 @@ def _cover(evidence: Sequence[Evidence]) -> tuple[int, int]:
 
 
 def _verdict(evidence: Evidence, reading: Reading) -> Verdict:
-    return Verdict(evidence.finding, evidence.reason.format(reading.quote(evidence.span)), evidence.span)
+    return Verdict(evidence.finding, evidence.reason.format(reading.quote(evidence.span)), evidence.span, evidence.firm)

@@ -27,6 +27,7 @@ class Evidence:
     anchor: Token
     borrowed: int = 0  # terms that came from outside the sentence
     is_hedge: bool = False  # stated, but as one of several possibilities
+    firm: bool = False  # as in Verdict
 
 
 def weigh(claim: Claim, sentence: Sentence, query: Query) -> Iterator[Evidence]:
@@ -234,10 +235,10 @@ class _Attempt:
             assert expected.quantity
             if expected.quantity.unit in self.query.units:
                 return self._say(MET, "the answer says {}")
-            return self._say(UNSURE, "the answer says {}, without the unit")
+            return self._say(UNSURE, "the answer says {}, without the unit", firm=True)
         if overlaps(expected, given):
-            return self._say(UNSURE, "the answer says {}, which overlaps the expected value but isn't it")
-        return self._say(CONTRADICTED, "the answer says {}")
+            return self._say(UNSURE, "the answer says {}, which overlaps the expected value but isn't it", firm=True)
+        return self._say(CONTRADICTED, "the answer says {}", firm=True)
 
     def _doubt(self) -> Evidence | None:
         """What keeps a claim whose terms are all there from being plainly stated."""
@@ -275,7 +276,9 @@ class _Attempt:
                     return True
         return False
 
-    def _say(self, finding: Finding, reason: str, *, whole: bool = False, is_hedge: bool = False) -> Evidence:
+    def _say(
+        self, finding: Finding, reason: str, *, whole: bool = False, is_hedge: bool = False, firm: bool = False
+    ) -> Evidence:
         tokens = [*self.found.values(), *self.contrary]
         if whole:
             numbers = {token.clause for token in tokens}
@@ -283,7 +286,9 @@ class _Attempt:
         elif finding is CONTRADICTED and not self.binding.sentence.is_row:
             tokens = [token for term, token in self.found.items() if not term.is_verb]
         span = min(token.start for token in tokens), max(token.end for token in tokens)
-        return Evidence(finding, reason, span, self.binding, self.anchor, len(self.borrowed), is_hedge)
+        return Evidence(
+            finding, reason, span, self.binding, self.anchor, len(self.borrowed), is_hedge, firm or is_hedge
+        )
 
 
 _MAYBE = (",", "maybe", "perhaps", "possibly")

@@ -8,7 +8,7 @@ Span = tuple[int, int]
 
 class Finding(StrEnum):
     MET = "met"
-    CONTRADICTED = "contradicted"  # plainly wrong: a judge may never overrule it
+    CONTRADICTED = "contradicted"  # another value, or the opposite
     MISSING = "missing"
     UNSURE = "unsure"  # the rules can't settle it, so it doesn't pass
 
@@ -18,6 +18,7 @@ class Verdict:
     finding: Finding
     reason: str
     span: Span | None = None  # offsets into the original answer
+    firm: bool = False  # a value, unit, sign, code or order decided it, so no model or judge may overrule it
 
     @property
     def met(self) -> bool:
