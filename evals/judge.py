@@ -1,5 +1,7 @@
 """Asks the chat model about what the rules cannot settle. A verdict is paid for once, and then kept."""
 
+from dataclasses import replace
+
 from django.conf import settings
 
 import facts
@@ -36,7 +38,7 @@ class Judge:
             await self._settle(matter, question=spec.query, shown=shown) if matter.expected else matter.check
             for matter in judging.matters(spec, attempt, reading)
         ]
-        return Attempt(attempt.reply, tuple(checks), notes=attempt.notes)
+        return replace(attempt, checks=tuple(checks))
 
     async def _settle(self, matter: judging.Matter, *, question: str, shown: str) -> Check:
         answer = "\n".join(" ".join(line.split()) for line in shown.splitlines() if line.strip())

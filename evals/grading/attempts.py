@@ -20,6 +20,15 @@ class Dimension(StrEnum):
     DIAGNOSIS = "diagnosis"
 
 
+class Reader(StrEnum):
+    """Who decided a check."""
+
+    RULES = "rules"
+    MODEL = "model"
+    JUDGE = "judge"
+    PERSON = "person"
+
+
 @dataclass(frozen=True, slots=True)
 class JudgedBy:
     model: str
@@ -43,6 +52,25 @@ class Check:
     judge: JudgedBy | None = None
     # False where the reply can't show it. It then has no verdict, and counts neither way.
     measured: bool = True
+    # Nothing shows the answer to be right or wrong. `passed` is then False.
+    unsure: bool = False
+    # It turns on a value, unit, sign or code, so neither the model nor the judge may overrule it.
+    firm: bool = False
+    reader: Reader = Reader.RULES
+
+    @property
+    def outcome(self) -> str:
+        return _outcome(self.passed, self.unsure)
+
+
+@dataclass(frozen=True, slots=True)
+class Grounding:
+    """Whether the sources support what an answer says."""
+
+    # How many of its sentences make a claim.
+    sentences: int
+    # Where the unsupported ones stand in the answer.
+    unsupported: tuple[tuple[int, int], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +96,8 @@ class Attempt:
     checks: tuple[Check, ...] = ()
     review: Reviewed | None = None
     notes: tuple[Note, ...] = ()
+    # None where it wasn't measured, as for sources that come without their text.
+    grounding: Grounding | None = None
 
     @property
     def first_fault(self) -> Note | None:
@@ -77,6 +107,15 @@ class Attempt:
     def passed(self) -> bool | None:
         """None if there was no answer or no verdict."""
         return self.review.passed if self.review else self.graded_as
+
+    @property
+    def is_unsure(self) -> bool:
+        """No check failed, one could not be settled, and no reviewer has settled it since."""
+        return self.passed is False and not self.review and all(check.unsure for check in self.misses)
+
+    @property
+    def outcome(self) -> str:
+        return _outcome(self.passed, self.is_unsure)
 
     @property
     def graded_as(self) -> bool | None:
@@ -98,7 +137,9 @@ class Attempt:
         missed = [] if self.passed else [check for check in self.checks if check.passed is False]
         if self.review and not self.review.passed:
             reason = f"{self.review.reviewer}: {self.review.reason}"
-            missed.append(Check("review", Dimension.FACTS, "a reviewer's approval", False, reason))
+            missed.append(
+                Check("review", Dimension.FACTS, "a reviewer's approval", False, reason, reader=Reader.PERSON)
+            )
         return missed
 
     @property
@@ -112,10 +153,14 @@ class Attempt:
 
 
 def _all_passed(checks: Sequence[Check]) -> bool | None:
-    verdicts = {check.passed for check in checks if check.measured}
-    if False in verdicts:
+    outcomes = {check.outcome for check in checks if check.measured}
+    if "failed" in outcomes:
         return False
-    return True if verdicts == {True} else None
+    return None if "error" in outcomes or not outcomes else "unsure" not in outcomes
+
+
+def _outcome(passed: bool | None, unsure: bool) -> str:
+    return "error" if passed is None else "passed" if passed else "unsure" if unsure else "failed"
 
 
 _LOG = TypeAdapter(list[Attempt])

@@ -33,7 +33,11 @@ def grade(spec: QuerySpec, reply: Reply) -> Attempt:
     if spec.scenario:
         return _grade_turns(spec, spec.scenario, reply)
     reading = facts.read(reply.answer)
-    return Attempt(reply, tuple(check for kind in KINDS for check in kind(spec, reply, reading)))
+    return Attempt(
+        reply,
+        tuple(check for kind in KINDS for check in kind(spec, reply, reading)),
+        grounding=sources.grounding(spec, reply, reading),
+    )
 
 
 def _grade_turns(spec: QuerySpec, scenario: Scenario, reply: Reply) -> Attempt:

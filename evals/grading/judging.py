@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator
 
 import facts
-from evals.grading.attempts import Attempt, Check, Dimension, JudgedBy
+from evals.grading.attempts import Attempt, Check, Dimension, JudgedBy, Reader
 from evals.queries.spec import QuerySpec, alternatives, as_line
 from tenants.text import one_line
 
@@ -91,11 +91,13 @@ def matters(spec: QuerySpec, attempt: Attempt, reading: facts.Reading) -> Iterat
 def settled(check: Check, verdict: Verdict, *, shown: str, by: JudgedBy) -> Check:
     span = find_quote(verdict.quote, shown)
     reason = f"judge: {one_line(verdict.reason, 500) or verdict.verdict}"
-    return replace(check, passed=verdict.verdict == "pass", reason=reason, span=span, judge=by)
+    return replace(
+        check, passed=verdict.verdict == "pass", reason=reason, span=span, judge=by, unsure=False, reader=Reader.JUDGE
+    )
 
 
 def ungraded(check: Check, why: str) -> Check:
-    return replace(check, passed=None, reason=why)
+    return replace(check, passed=None, reason=why, unsure=False)
 
 
 def find_quote(quote: str, text: str) -> tuple[int, int] | None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import facts
-from evals.grading.attempts import Check, Dimension
+from evals.grading.attempts import Check, Dimension, Grounding
 from evals.queries.spec import QuerySpec, alternatives, as_line, normalise
 from evals.targets.protocol import Reply, Source
 from tenants.text import one_line
@@ -49,6 +49,15 @@ def citations(spec: QuerySpec, reply: Reply, reading: facts.Reading) -> Iterator
         yield Check(
             "citation", Dimension.CITATION, "each quantity and quote is in the sources", not missing, reason, span
         )
+
+
+def grounding(spec: QuerySpec, reply: Reply, reading: facts.Reading) -> Grounding | None:
+    if not reply.sources or not all(source.text for source in reply.sources):
+        return None
+    texts = [f"{source.title}\n\n{source.text}" for source in reply.sources]
+    starts = [verdict.span[0] for verdict in facts.unsupported(reading, texts, query=spec.query) if verdict.span]
+    spans = [one.span for one in reading.sentences if any(one.start <= start < one.end for start in starts)]
+    return Grounding(len(reading.sentences), tuple(spans))
 
 
 def rank_of(wanted: Iterable[str], sources: Sequence[Source]) -> int | None:

@@ -3,7 +3,7 @@
 from evals.models import evidence  # noqa: F401 (Django must load its tables, which stay out of `__all__`)
 from evals.models.alerts import Alert, AlertEvent
 from evals.models.baselines import Baseline, BaselineFile, Entry
-from evals.models.judgements import Judgement
+from evals.models.judgements import Entailments, Judgement
 from evals.models.queries import Query, Revision, Upload
 from evals.models.reviews import AnswerReview
 from evals.models.runs import Result, Run, RunRules
@@ -16,6 +16,7 @@ __all__ = [
     "AnswerReview",
     "Baseline",
     "BaselineFile",
+    "Entailments",
     "Entry",
     "Judgement",
     "Night",

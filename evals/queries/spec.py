@@ -156,6 +156,8 @@ class QuerySpec(BaseModel):
     max_latency_ms: Annotated[int, Field(ge=1)] | None = None
     min_confidence: Annotated[float, Field(allow_inf_nan=False)] | None = None
     reference_answer: Text = ""
+    # Claims of the reference answer that a right answer may leave out.
+    optional_claims: Annotated[tuple[Text, ...], Field(max_length=MAX_ITEMS), BeforeValidator(_listed)] = ()
     rubric: Text = ""
     scenario: Scenario | None = None
 
@@ -185,7 +187,7 @@ class QuerySpec(BaseModel):
     @property
     def has_rule_checks(self) -> bool:
         """Whether an answer can be graded with no chat model."""
-        return bool(self.as_json().keys() - LABELS - QUESTION - JUDGED)
+        return bool(self.as_json().keys() - LABELS - QUESTION - JUDGED - {"optional_claims"})
 
     @property
     def has_judge_checks(self) -> bool:

@@ -1,0 +1,62 @@
+"""Split a reference answer into claims, and tell what the query asks for from the asides."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from facts.grounding import quantities, terms
+from facts.reading import read
+
+# Where a sentence goes on to a claim of its own. The words in `aside` open one that only explains or illustrates.
+_JOINT = re.compile(
+    r"(?P<reason>,? (?=because |so that |since (?!\d)|(?:in order )?to (?:prevent|avoid|protect) )"
+    r"|, (?=as (?:it|this|they) ))"
+    r"|(?P<aside>, (?=preferably |ideally |optionally |for example|e\.g\.|such as |including |which |otherwise ))"
+    r"|; (?:and |but )?|, (?:so|but) | [-—] (?=[A-Za-z])",
+    re.I,
+)
+_OPENS_ASIDE = re.compile(r"(?:note|tip|see|refer to|for example|optionally|ideally|otherwise)\b", re.I)
+_BRACKETS = re.compile(r" \([^()]{1,300}\)")
+_ASKS_WHY = re.compile(r"\b(?:why|explain|reason|cause[sd]?|purpose)\b", re.I)
+_ASKS_FOR_STEPS = re.compile(
+    r"\bhow (?:do|does|can|to|should)\b|\bwhat (?:do|should|must|to)\b|\b(?:steps|procedure|difference)\b", re.I
+)
+
+
+@dataclass(frozen=True, slots=True)
+class ReferenceClaim:
+    text: str
+    # An aside need not be stated, but may not be contradicted.
+    is_aside: bool
+
+
+@lru_cache(maxsize=1024)
+def split_reference(reference: str, query: str) -> tuple[ReferenceClaim, ...]:
+    asks_why = bool(_ASKS_WHY.search(query))
+    unanswered = set(terms(query))
+    is_answered = False
+    claims: dict[str, ReferenceClaim] = {}
+    for text, role in _parts(reference):
+        named = unanswered.intersection(terms(text))
+        is_aside = role == "aside" or (role == "reason" and not asks_why) or (is_answered and not named)
+        claims.setdefault(text, ReferenceClaim(text, is_aside and bool(claims)))
+        if not claims[text].is_aside:
+            unanswered -= named
+            # Asked for a value, the reference has answered once it gives one.
+            is_answered |= not (asks_why or _ASKS_FOR_STEPS.search(query)) and bool(quantities(read(text)))
+    return tuple(claims.values())
+
+
+def _parts(reference: str) -> Iterator[tuple[str, str | None]]:
+    reading = read(reference)
+    for sentence in reading.sentences:
+        if sentence.is_heading and sentence.following:
+            continue
+        text = _BRACKETS.sub("", " ".join(reading.wording[slice(*sentence.span)].replace("**", "").split()))
+        start, role = 0, "aside" if _OPENS_ASIDE.match(text) else None
+        for joint in _JOINT.finditer(text):
+            yield text[start : joint.start()], role
+            start, role = joint.end(), joint.lastgroup
+        if rest := text[start:].rstrip(". "):
+            yield rest, role
