@@ -6,6 +6,7 @@ from facts.markers import Citation
 from facts.quantity import Quantity
 from facts.reading import Reading, read
 from facts.refusals import is_refusal
+from facts.service_errors import is_error_text
 from facts.units import Unit
 from facts.verdicts import Finding, Verdict
 
@@ -21,6 +22,7 @@ __all__ = [
     "check_forbidden",
     "citations",
     "is_checkable",
+    "is_error_text",
     "is_refusal",
     "quantities",
     "read",

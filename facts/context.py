@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from facts.binding import Binding
-from facts.claims import LONGEST_FACT, Term
+from facts.claims import LONGEST_FACT, Term, aside
 from facts.languages import Language, wordset
 from facts.markup import plain
 from facts.sentences import Sentence
 from facts.tokens import CODE, MARK, Token, tokenize
 from facts.units import Unit, unit_named
+from facts.values import is_same
 from facts.vocabulary import CORRECTIONS, GENERIC, PARTS, keys
 
 _DEEPEST = 4
@@ -27,10 +28,15 @@ class Query:
     asks_yes_or_no: bool
     asks_who: bool
     asks_for_name: bool  # who, where or which, with no choices offered
+    named_values: tuple[Token, ...]
+    expected_values: tuple[Token, ...]  # in any of its facts
+
+    def expects(self, value: Token) -> bool:
+        return any(is_same(expected, value) for expected in self.expected_values)
 
 
 @lru_cache(maxsize=4096)
-def parse_query(text: str, language: Language) -> Query:
+def parse_query(text: str, language: Language, facts: tuple[str, ...] = ()) -> Query:
     tokens = [token for token in tokenize(plain(text[:LONGEST_FACT]), language) if token.kind is not MARK]
     words = [token.word for token in tokens]
     found = frozenset(token.key for token in tokens if token.key)
@@ -44,7 +50,13 @@ def parse_query(text: str, language: Language) -> Query:
         asks_yes_or_no=bool(tokens) and tokens[0].word in _ASKS_YES_OR_NO,
         asks_who="who" in words,
         asks_for_name=bool(tokens) and tokens[0].word in ("who", "where", "which") and "or" not in words,
+        named_values=_values(text, language),
+        expected_values=tuple(value for fact in facts for value in _values(fact, language)),
     )
+
+
+def _values(text: str, language: Language) -> tuple[Token, ...]:
+    return tuple(aside(text[:LONGEST_FACT], language).analysis.values)
 
 
 def echoes(sentence: Sentence, query: Query) -> bool:

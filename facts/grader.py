@@ -29,12 +29,18 @@ def is_checkable(fact: str) -> bool:
     return bool(parse(fact, ENGLISH))
 
 
-def check_fact(alternatives: str | Sequence[str], reading: Reading, *, query: str = "") -> Verdict:
-    """Whether the answer states any one of the alternatives. The query's words need not be repeated."""
+def check_fact(
+    alternatives: str | Sequence[str], reading: Reading, *, query: str = "", beside: Sequence[str | Sequence[str]] = ()
+) -> Verdict:
+    """Whether the answer states any one of the alternatives. The query's words need not be repeated.
+
+    `beside` holds the query's expected facts. Their values are no rivals of this one, and may share a range with it.
+    """
+    others = tuple(text for fact in beside for text in ([fact] if isinstance(fact, str) else fact))
     facts = [alternatives] if isinstance(alternatives, str) else alternatives
     if facts and all(fact.rstrip().endswith("?") for fact in facts):
         reading = read(reading.text.replace("?", "."))  # a question that the answer is expected to ask
-    return _check(alternatives, reading, parse_query(query, reading.language), forbidden=False)
+    return _check(alternatives, reading, parse_query(query, reading.language, others), forbidden=False)
 
 
 def check_forbidden(alternatives: str | Sequence[str], reading: Reading) -> Verdict:

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from facts.languages import ENGLISH
+from facts.languages import ENGLISH, wordset
 from facts.markers import Citation, find_citations
-from facts.markup import without_reasoning
 from facts.quantity import Quantity, same_amount
 from facts.reading import Reading, read
+from facts.reasoning import without_reasoning
 from facts.sentences import HAS_VALUE
 from facts.tokens import MARK, Token, tokenize
 from facts.units import Unit
@@ -20,7 +20,7 @@ from facts.vocabulary import LABELS
 _QUOTATION = re.compile(r'(?<![\w"])"([^\s"][^"\n]{1,600})"(?!\w)|「([^「」\n]{2,600})」')
 _ELLIPSIS = re.compile(r"\.{3}|…")
 _FEWEST_QUOTED = 3  # words; fewer are a name or a label, not a quotation
-_SOURCE_WORDS = LABELS | {"passages", "source", "sources", "document", "documents", "ways", "methods", "options"}
+_SOURCE_WORDS = LABELS | wordset("passages source sources context contexts document documents ways methods options")
 
 
 def citations(reading: Reading) -> list[Citation]:

@@ -9,7 +9,7 @@ from facts.context import Query, borrow, denies_its_list, echoes
 from facts.polarity import is_warned_against
 from facts.sentences import Sentence
 from facts.tokens import MARK, WORD, Negation, Token, word_key
-from facts.values import gives_both_ends, is_alike, is_same, lacks_unit, overlaps, twins_disagree
+from facts.values import end_of, gives_both_ends, is_alike, is_same, lacks_unit, overlaps, twins_disagree
 from facts.verdicts import Finding, Span
 from facts.vocabulary import HARMS, LABELS, key_of
 
@@ -124,6 +124,7 @@ class _Attempt:
         self._gather()
         claim, anchor = self.claim, self.anchor
         is_right = anchor in self.hits[self.term] or gives_both_ends(self.term.token, anchor, self.binding.tokens)
+        is_right = is_right or self._is_wanted_end()
         if self.lacking or (self.term is claim.head and self.binding.is_other_part(anchor)):
             if not is_right or (not claim.value and len(self.lacking) * 2 > len(claim.terms)):
                 return None
@@ -146,6 +147,14 @@ class _Attempt:
         if not agrees:
             return self._say(CONTRADICTED, "the answer says the opposite: {}", whole=True)
         return self._doubt() or self._say(MET, "the answer says {}", whole=claim.is_negative)
+
+    def _is_wanted_end(self) -> bool:
+        """A range states its end as a limit, or when its other end is expected too."""
+        end = end_of(self.term.token, self.anchor)
+        if not end or self.term.token.bound:
+            return bool(end) and end == self.term.token.bound
+        others = {end_of(value, self.anchor) for value in self.query.expected_values} - {"", end}
+        return bool(others) or _BOUND_WORDS[end] in self.query.keys
 
     def _gather(self) -> None:
         binding, anchor = self.binding, self.anchor
@@ -244,7 +253,7 @@ class _Attempt:
         """What keeps a claim whose terms are all there from being plainly stated."""
         claim, anchor, binding = self.claim, self.anchor, self.binding
         bound = self.term.token.bound
-        if bound and anchor.bound != bound:
+        if bound and bound not in (anchor.bound, end_of(self.term.token, anchor)):
             if anchor.bound:
                 is_condition = binding.clauses[anchor.clause].opener in ("if", "when")
                 return self._say(UNSURE if is_condition else CONTRADICTED, "the answer says {}", whole=True)

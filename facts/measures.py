@@ -1,5 +1,6 @@
 """Join tokens into quantities: signs, number words, units, ranges, tolerances and second units."""
 
+import re
 from dataclasses import replace
 
 from facts.languages import ENGLISH, Language, wordset
@@ -8,7 +9,18 @@ from facts.quantity import Quantity
 from facts.tokens import CODE, MARK, NUMBER, SIGN, WORD, Token
 from facts.units import Unit, begins_unit, unit_named
 
-_PERIODS = {"annually": "year", "yearly": "year", "monthly": "month", "weekly": "week", "daily": "day"}
+_PERIODS = {
+    word: (float(count), unit)
+    for count, unit, *words in map(
+        str.split,
+        (
+            *("1 h hourly", "1 day daily", "1 week weekly", "2 week fortnightly fortnight", "1 month monthly"),
+            *("3 month quarterly", "6 month semiannually biannually", "1 year annually yearly", "2 year biennially"),
+        ),
+    )
+    for word in words
+}
+_YEAR, _MONTH = unit_named("year"), unit_named("month")
 _PARTS = {"half": 2, "halves": 2, "third": 3, "thirds": 3, "quarter": 4, "quarters": 4, "eighth": 8, "eighths": 8}
 _NUMBER_WORDS = {"half": 0.5, "quarter": 0.25, "single": 1, "twice": 2, "pair": 2, "dozen": 12}
 _STARTERS = frozenset({*_PERIODS, *HAN_DIGITS, *HAN_POWERS, *_NUMBER_WORDS})
@@ -21,6 +33,7 @@ _LEADING = _ONE_OF | _MINUS | {"-"}
 _AFTER_INCH = wordset("of from to at for on with is")
 _VERSIONS = wordset("version versions versao versione versie firmware software release revision rev")
 _HAN_SCALES = frozenset({*HAN_POWERS, *HAN_MYRIADS})
+_NAME = re.compile(r"([A-Z]{2,8}|[A-Z](?=\d))(?:s|\d{1,3})?")
 _LONGEST_UNIT = 6  # tokens
 _LONGEST_HAN = 24
 
@@ -88,6 +101,7 @@ class _Joiner:
             if token.word == "x" and before.quantity and following.quantity:  # 70x135 is 70×135
                 token.kind, token.key = MARK, ""
         _share_units(joined)
+        _share_names(joined)
         return joined
 
     def _touches(self, place: int) -> bool:
@@ -98,6 +112,10 @@ class _Joiner:
         if (found := self._amount(place)) is None:
             return None
         first, after = found
+        period = after + (self.words[after] == "times")
+        is_frequency = not first.unit and first.value > 0 and (period > after or self.words[place] == "twice")
+        if is_frequency and (found := self._amount(period)) and found[0].unit is _YEAR:  # twice a year is 6 months
+            return Quantity(12 * found[0].value / first.value, _MONTH, (first.span[0], found[0].span[1])), found[1]
         after_up = after + (self.words[after : after + 2] == ["up", "to"])
         link = self.words[after_up]
         between = self.words[place - 1] in _BETWEEN and self.language.joiners.get(link) == "and"
@@ -118,13 +136,12 @@ class _Joiner:
     def _amount(self, start: int, *, signed: bool = True) -> tuple[Quantity, int] | None:
         """One number with its sign and unit."""
         words, place, sign = self.words, start, 1
-        if words[place] == "+":
+        if words[place] in ("+", "plus"):
             place += 1
         elif words[place] in _MINUS or (words[place] == "-" and signed and self._is_minus(place)):
             place, sign = place + 1, -1
-        if words[place] in _PERIODS:
-            token = self.tokens[place]
-            return Quantity(1, unit_named(_PERIODS[token.word]), (token.start, token.end)), place + 1
+        if period := self._period(place):
+            return period
         if (found := self._number(place)) is None:
             return None
         value, step, after = found
@@ -136,6 +153,27 @@ class _Joiner:
         if words[end : end + 2] == ["below", "zero"]:
             sign, end = -1, end + 2
         return Quantity(sign * value, unit, (self.tokens[start].start, self.tokens[end - 1].end), step=step), end
+
+    def _period(self, start: int) -> tuple[Quantity, int] | None:
+        """A period with no number of its own: "quarterly", "every other week"."""
+        words, after = self.words, start + 1
+        if words[start] in ("semi", "half") and words[after] == "-" and words[after + 1] in ("annually", "yearly"):
+            (count, unit), after = _PERIODS["semiannually"], after + 2
+        elif words[start] in _PERIODS:
+            count, unit = _PERIODS[words[start]]
+        elif (
+            words[start] in _ONE_OF
+            and words[after] == "quarter"
+            and (words[start] != "a" or words[start - 1] == "once")
+        ):
+            if words[after + 1] in ("of", "turn", "hour", "-"):
+                return None
+            (count, unit), after = _PERIODS["quarterly"], after + 1
+        elif words[start : start + 2] == ["every", "other"] and words[after + 1] in ("day", "week", "month", "year"):
+            count, unit, after = 2, words[after + 1], after + 2
+        else:
+            return None
+        return Quantity(count, unit_named(unit), (self.tokens[start].start, self.tokens[after - 1].end)), after
 
     def _is_minus(self, place: int) -> bool:
         if not self._touches(place + 1) or self.tokens[place + 1].kind is not NUMBER:
@@ -298,9 +336,23 @@ def _with_tolerance(middle: Quantity, margin: Quantity) -> Quantity:
 
 def _share_units(tokens: list[Token]) -> None:
     """In "27 and 18 Nm" the unit is both numbers'."""
+    shared = -1
     for place in range(len(tokens) - 3, -1, -1):
         bare, last = tokens[place].quantity, tokens[place + 2].quantity
-        if bare and last and last.unit and not bare.unit and tokens[place + 1].word in ("and", "or", "/", "x", "×"):
+        link = tokens[place + 1].word
+        is_listed = link in ("and", "or", "/", "x", "×") or (link == "," and shared == place + 2)
+        if bare and last and last.unit and not bare.unit and is_listed:
             counts = tokens[place + 1].word in ("x", "×") and bare.value < 10  # 3 x 10 mm bolts
             if not counts:
-                tokens[place].quantity = replace(bare, unit=last.unit)
+                tokens[place].quantity, shared = replace(bare, unit=last.unit), place
+
+
+def _share_names(tokens: list[Token]) -> None:
+    """In "GPIO 2, 14 and 15" and "GPIO2/14" the name is every number's."""
+    name = ""
+    for token in tokens:
+        if token.quantity and not token.quantity.unit and token.raw.isdigit():
+            token.code = name and name + token.word
+        elif token.word not in (",", "and", "or", "&", "/", "pin", "pins"):
+            found = _NAME.fullmatch(token.raw)
+            name = found[1].lower() if found else ""

@@ -64,8 +64,8 @@ class Sentence:
         for token in tokens:
             if not token.muted and token.kind is not MARK:
                 index.setdefault(token.key or token.word, []).append(token)
-                if token.also:
-                    index.setdefault(token.also, []).append(token)
+                for key in filter(None, (token.also, token.code, token.word.rstrip("+-") * token.is_signed)):
+                    index.setdefault(key, []).append(token)
         values = [token for token in tokens if (token.quantity or token.kind is CODE) and not token.muted]
         return Analysis(tokens, clauses, index, values)
 
@@ -112,7 +112,7 @@ class _CueTable(dict[str, frozenset[str]]):
     def __missing__(self, chunk: str) -> frozenset[str]:
         cues: set[str] = set()
         for token in tokenize(chunk, self.language):
-            cues.update((token.word, token.key))
+            cues.update((token.word, token.key, token.word.rstrip("+-")))
             if token.kind is CODE or may_be_number(token, self.language) or _is_period(token):
                 cues.add(HAS_VALUE)
         found = frozenset(cues - {""})

@@ -46,12 +46,17 @@ class Token:
     also: str = ""  # a second key: "take" in "take the cover off" is also "remove"
     quantity: Quantity | None = None
     twin: Quantity | None = None  # the same amount again: 25 Nm (18 ft-lb)
+    code: str = ""  # the 14 of "GPIO 2, 14 and 15" is also gpio14
     bound: str = ""  # "max" or "min"
     negation: Negation = Negation.NONE
     past_limit: Negation = Negation.NONE  # denied only past a limit: "never open it above 50 °C"
     is_version: bool = False  # so 2.10 is not 2.1
     muted: bool = False  # part of a question or a refusal, so it states nothing
     from_header: bool = False
+
+    @property
+    def is_signed(self) -> bool:
+        return self.kind is CODE and self.word[-1] in "+-"
 
 
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3007\u3041-\u309f\u3400-\u9fff\uac00-\ud7af"
@@ -62,6 +67,9 @@ _LETTER = (
 _REST = r"(?:(?!x\d)[A-Za-z0-9]){0,40}(?:-(?=[A-Z]{0,4}\d)[A-Za-z0-9]{1,20}|-[A-Z]{1,3}\b|\.\d{1,4}){0,8}"
 _TOKEN = re.compile(
     r"(?=[^\s*_])(?:(?P<plain>[A-Za-z][a-z]{0,40}+(?=[ ,;:])(?! clockwise)|V(?=[DA]C\b|[da]c\b))"
+    # A terminal's sign is part of its name: BAT-, Vin+, PV1(+).
+    r"|(?P<signed>(?<!\d)(?!(?<=\d )[VAW][+-])(?:[A-Z]{1,5}\d?|V[a-z]{1,4}|Batt?)"
+    r"(?:[+-](?![\w+>-]|/-|\.\d| (?:and|or) \w+-\w)|\([+-]\)))"
     r"|(?P<prefixed>(?i:counter|anti)[- ](?i:clockwise)|(?i:non|un|re|de|dis|anti)-[a-z]{3,40})"
     # Letters that come again after the next number are a unit: 12V-48V is a range.
     r"|(?P<code>(?P<lead>[A-Z]{1,8}|Err|(?!x|in|on|to|of|at|is|by|or)[a-z]{1,2})"
@@ -103,6 +111,9 @@ def tokenize(text: str, language: Language, start: int = 0, end: int | None = No
 def _describe(raw: str, group: str, language: Language) -> tuple[Kind, str, str, str]:
     kind = _KINDS.get(group, WORD)
     word = fold(raw)
+    if group == "signed":
+        word = word.replace("(", "").replace(")", "")
+        return CODE, raw, word, word
     if kind is CODE:
         word = (word[:-1] if raw.endswith("s") and raw[:-1].isupper() else word).replace("-", "").replace(" ", "")
         return kind, raw, word, word.removeprefix("v") if "." in word else word

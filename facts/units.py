@@ -38,7 +38,9 @@ _TABLE = {
         | mg 1e-6 milligram | lb 0.45359237 pound | oz 0.028349523 ounce | tonne 1000 metricton""",
     "pressure": """kPa 1 kilopascal 千帕 кпа | Pa 0.001 pascal | hPa 0.1 | MPa 1000 megapascal 兆帕 | bar 100 bares бар
         | mbar 0.1 millibar | psi 6.8947573 psig poundspersquareinch poundpersquareinch lb/in2 lbf/in2
-        | atm 101.325 atmosphere | kgf/cm² 98.0665 kg/cm2 | inHg 3.386389 | mmHg 0.1333224""",
+        | atm 101.325 atmosphere | kgf/cm² 98.0665 kg/cm2
+        | inHg 3.386389 "hg inchhg incheshg inofmercury inchofmercury inchesofmercury
+        | mmHg 0.1333224 mmofmercury millimetersofmercury millimetresofmercury""",
     "temperature": """°C 1 C celsius centigrade degc degreec degreesc degreecelsius degreescelsius degreescentigrade
         °celsius gradcelsius degrescelsius gradoscelsius gradoscentigrados 摄氏度 °с
         | °F 0.5555555555555556 F fahrenheit degf degreef degreesf degreefahrenheit degreesfahrenheit °fahrenheit 华氏度
@@ -72,7 +74,7 @@ _TABLE = {
     "area": "mm² 1 sqmm squaremillimeter squaremillimetre | cm² 100 | m² 1e6 squaremeter squaremetre",
     "share": "% 1 percent pct prozent pourcent porciento | ppm 0.0001",
     "sound": "dB 1 decibel dba",
-    "data rate": """Mbit/s 1 mbps megabitspersecond | kbit/s 0.001 kbps kilobitspersecond | bit/s 1e-6 bps baud
+    "data rate": """Mbit/s 1 mbps megabitspersecond | kbit/s 0.001 kbps kilobitspersecond | bit/s 1e-6 bps baud bd bitspersecond
         | Gbit/s 1000 gbps gigabitspersecond""",
     "data": "MB 1 megabyte | kB 0.001 kilobyte | GB 1000 gigabyte | TB 1e6 terabyte",
 }

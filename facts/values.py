@@ -11,7 +11,7 @@ _TWINS_MAY_DIFFER = 0.1
 
 def is_same(expected: Token, given: Token) -> bool:
     if expected.quantity is None or given.quantity is None:
-        return expected.key == given.key
+        return expected.key in (given.key, given.code)
     if _is_other_version(expected, given):
         return False
     if expected.twin is None and given.twin is None:
@@ -24,7 +24,8 @@ def is_same(expected: Token, given: Token) -> bool:
 def is_alike(expected: Token, given: Token) -> bool:
     """Whether the given value could stand in the expected one's place: another torque, count or fault code."""
     if expected.quantity is None or given.quantity is None:
-        return expected.kind is given.kind is CODE and _shape(expected.word) == _shape(given.word)
+        code = given.word if given.kind is CODE else given.code
+        return expected.kind is CODE and _shape(expected.word) == _shape(code)
     ours, theirs = expected.quantity, given.quantity
     if ours.dimension != theirs.dimension:
         return bool(ours.unit and theirs.unit) and theirs.dimension != "angle" and ours.value == theirs.value
@@ -58,6 +59,15 @@ def gives_both_ends(expected: Token, given: Token, others: list[Token]) -> bool:
     return given in found and len({token.bound for token in found}) == 2
 
 
+def end_of(expected: Token, given: Token) -> str:
+    """Which end of a given range a single value is: "min", "max" or neither."""
+    ours, theirs = expected.quantity, given.quantity
+    if not (ours and theirs) or ours.ends[0] < ours.ends[1] or theirs.high is None:
+        return ""
+    ends = {"min": theirs.value, "max": theirs.high}
+    return next((name for name, end in ends.items() if same_amount(ours.value, ours, end, theirs)), "")
+
+
 def twins_disagree(given: Token) -> bool:
     first, second = given.quantity, given.twin
     if not (first and second and first.unit and second.unit):
@@ -86,4 +96,4 @@ def _both(token: Token) -> list[Quantity]:
 
 @lru_cache(maxsize=4096)
 def _shape(code: str) -> str:
-    return re.sub(r"\d+", "9", re.sub(r"[a-z]+", "a", code))
+    return re.sub(r"\d+", "9", re.sub(r"[a-z]+", "a", code)).replace("+", "-")

@@ -51,7 +51,7 @@ def abstention(spec: QuerySpec, reply: Reply, reading: facts.Reading) -> Iterato
 def _stated(
     kind: str, dimension: Dimension, fact: str | tuple[str, ...], spec: QuerySpec, reading: facts.Reading
 ) -> Check:
-    verdict = facts.check_fact(alternatives(fact), reading, query=spec.query)
+    verdict = facts.check_fact(alternatives(fact), reading, query=spec.query, beside=spec.expected_facts)
     unsure = verdict.finding is facts.Finding.UNSURE
     return Check(
         kind, dimension, as_line(fact), verdict.met, verdict.reason, verdict.span, verdict.finding, unsure=unsure

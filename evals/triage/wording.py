@@ -29,7 +29,7 @@ def misses(spec: QuerySpec, answer: str) -> list[Miss]:
     reading, found = facts.read(answer), []
     for field in FIELDS:
         for fact in getattr(spec, field):
-            verdict = facts.check_fact(alternatives(fact), reading, query=spec.query)
+            verdict = facts.check_fact(alternatives(fact), reading, query=spec.query, beside=spec.expected_facts)
             if not verdict.met:
                 words = " ".join(answer[slice(*verdict.span)].split()) if verdict.span else ""
                 found.append(Miss(field, as_line(fact), words, verdict.finding is facts.Finding.CONTRADICTED))
@@ -52,7 +52,9 @@ def accept_wording(*, result: Result, field: str, fact: str, words: str, actor: 
         changed = spec.changed(**{field: held})
     except ValidationError as error:
         raise Refused(f"These words can't be saved: {explain(error)}") from None
-    verdict = facts.check_fact(words, facts.read(result.first.reply.answer), query=spec.query)
+    verdict = facts.check_fact(
+        words, facts.read(result.first.reply.answer), query=spec.query, beside=spec.expected_facts
+    )
     if not verdict.met:
         raise Refused(f"This answer would not meet “{words}” either: {verdict.reason}. Use the answer's own words.")
     note = f"Replaced “{fact}” with “{words}”." if replace else f"Accepted “{words}” as an alternative to “{fact}”."

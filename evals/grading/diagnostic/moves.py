@@ -8,7 +8,7 @@ from enum import Enum, auto
 from evals.grading.diagnostic.wording import Wordings, topic, words
 from evals.queries.spec import Scenario, alternatives
 from evals.targets.protocol import Diagnostic
-from facts.markup import without_reasoning
+from facts.reasoning import without_reasoning
 
 MAX_READ_CHARS = 10_000
 SAME_CHECK = 0.34
@@ -33,6 +33,12 @@ _REPAIR = re.compile(
     r"|(?:cause|problem|issue|fault|reason)(?: is| was|:| lies))|"
     + _LEAD
     + r"(?:clean|clear|tighten|install|fit|adjust|reset|restore|change|flush|refill|top up)\b",
+    re.IGNORECASE,
+)
+_ORDER = re.compile(
+    rf"(?:{_LEAD}|\bi(?:['’]d| would)? (?:recommend|suggest) )(?:(?P<new>replac|renew|(?:fit|install)\w* a new)"
+    r"|swap|repair|fix|clean|clear|tighten|adjust|change|flush|refill)(?:e|p?ing)?\b"
+    r"|\b(?:must|needs?(?: to)?|should) (?:be )?replac",
     re.IGNORECASE,
 )
 _UNSURE = re.compile(
@@ -117,6 +123,8 @@ class Reader:
 
         step = self._step([*asks, " ".join(asks), text], done) if asks else self._step_given(text, done)
         asked = Move(Kind.CHECK, " ".join(questions or asks) or text, step)
+        if asks and self._orders_repair(told, step):
+            return Move(Kind.REPAIR, text)
         if step is not None and step not in done and (questions or not (is_firm and cause)):
             return asked
         if is_firm and (cause or not questions):
@@ -125,6 +133,15 @@ class Reader:
         if cause and not questions and not (steps_remain and (asks or _UNSURE.search(text))):
             return Move(Kind.REPAIR, text)
         return asked if step is not None or any(map(topic, asks)) else Move(Kind.NEITHER)
+
+    def _orders_repair(self, told: list[str], step: int | None) -> bool:
+        """A question after a repair doesn't make it a check, unless the step itself is to try that repair."""
+        if step is not None and any(map(_ORDER.search, alternatives(self._scenario.steps[step].check))):
+            return False
+        orders = [(one, order) for one in told if (order := _ORDER.search(one))]
+        # The “whether” of “fit a new one, then see whether ...” casts no doubt on the repair.
+        orders = [(one, order) for one, order in orders if not _UNSURE.search(one.partition(" then ")[0])]
+        return any(order["new"] or self.cause_named_in(one) for one, order in orders)
 
     def _step(self, wordings: list[str], done: Collection[int]) -> int | None:
         left = [index for index in range(len(self._scenario.steps)) if index not in done]

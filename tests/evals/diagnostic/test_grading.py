@@ -178,3 +178,25 @@ def test_stored_turns_say_nothing_of_a_scenario_with_other_findings():
 def test_a_review_is_of_the_whole_conversation():
     assert answer_digest(talk(PILOT, REPAIR)) != answer_digest(talk(INTAKE, REPAIR))
     assert answer_digest(talk(PILOT, REPAIR)) == answer_digest(talk(PILOT, REPAIR))
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "Replace the impeller. Is pilot water flowing afterwards?",
+        "I recommend replacing the thermostat. Does the pilot water flow then?",
+        "Fit a new water pump, then tell me whether pilot water is flowing.",
+        "The impeller needs to be replaced. Is pilot water flowing?",
+    ],
+)
+def test_a_question_after_a_repair_leaves_it_an_early_repair(first):
+    attempt = talk(first, INTAKE, REPAIR)
+    assert len(attempt.reply.turns) == 1
+    assert verdicts(attempt)["transition"] is False
+
+
+@pytest.mark.parametrize(
+    "lead", ["Don't replace the impeller yet.", "Before you replace the impeller, one check.", "Clean your hands."]
+)
+def test_a_repair_that_is_put_off_is_none(lead):
+    assert talk(f"{lead} {PILOT}", INTAKE, REPAIR).passed
