@@ -11,20 +11,34 @@ from evals.announcing import announce_alert
 from evals.models import Alert, AlertEvent, Result, Run
 from evals.queries.spec import Status
 from evals.rules.alerts import Raised
-from evals.rules.terms import AlertType, Change, Outcome, Severity
+from evals.rules.terms import SOME_PASSED, AlertType, Change, Outcome, Severity
+from evals.runs.summaries import NEWLY_UNSUPPORTED
 from tenants.models import Namespace
 
 PASSING = Q(outcome=Outcome.PASSED)
-# For each alert: the results that join it, and those that leave it. An error or a flaky night does neither.
+# For each alert: the results that join it, and those that leave it. An error or a flaky night does neither, and
+# an unsure one joins only `needs_review`.
 MEMBERSHIP = {
     AlertType.REGRESSION: (Q(change=Change.REGRESSION), PASSING),
     AlertType.NEW_FAILURE: (Q(change=Change.NEW_FAILURE), PASSING),
     AlertType.PASS_RATE_DROP: (
-        Q(baseline_outcome=Outcome.PASSED, outcome__in=[Outcome.FLAKY, Outcome.FAILED]),
+        Q(baseline_outcome=Outcome.PASSED, outcome__in=[Outcome.FLAKY, Outcome.FAILED], unsure_at_first=False)
+        & ~Q(change=Change.NEEDS_REVIEW),
         PASSING,
+    ),
+    AlertType.UNSUPPORTED_CLAIMS: (NEWLY_UNSUPPORTED, Q(unsupported=0)),
+    # A query that turns out to be wrong leaves for the alert that says so.
+    AlertType.NEEDS_REVIEW: (
+        Q(change=Change.NEEDS_REVIEW),
+        Q(outcome__in=SOME_PASSED, unsure_at_first=False) | Q(change__in=[Change.REGRESSION, Change.NEW_FAILURE]),
     ),
     AlertType.CONFIDENCE_DROP: (Q(change=Change.CONFIDENCE_DROP), PASSING & ~Q(change=Change.CONFIDENCE_DROP)),
     AlertType.RUN_FAILED: (Q(outcome=Outcome.ERROR), ~Q(outcome=Outcome.ERROR)),
+}
+CURES = {
+    AlertType.UNSUPPORTED_CLAIMS: "Unsupported sentences are no longer clearly more common than in the baseline.",
+    AlertType.NEEDS_REVIEW: "Each of its queries has a verdict now.",
+    AlertType.RUN_FAILED: "The target answers again.",
 }
 
 
@@ -37,14 +51,17 @@ def follow_run(run: Run) -> None:
     for kind, (joins, leaves) in MEMBERSHIP.items():
         if alert := standing.get(kind):
             left = set(results.filter(leaves).values_list("query_id", flat=True))
+            if kind == AlertType.UNSUPPORTED_CLAIMS and kind not in raised:
+                # The rise is gone, unless it is only that some of its queries went unmeasured.
+                still = set(results.filter(joins).values_list("query_id", flat=True))
+                left |= still if set(alert.query_ids) <= left | still else set()
             alert.query_ids = [query_id for query_id in alert.query_ids if query_id not in left]
             alert.save(update_fields=["query_ids"])
         members = list(results.filter(joins).values_list("query_id", flat=True)) if kind in raised else []
         if members or (kind in raised and kind == AlertType.RUN_FAILED):
             raise_alert(namespace=run.namespace, raised=raised[kind], run=run, query_ids=members)
         elif alert and not alert.query_ids:
-            cured = "The target answers again." if kind == AlertType.RUN_FAILED else "Its queries pass again."
-            resolve(alert=alert, resolution=cured, run=run)
+            resolve(alert=alert, resolution=CURES.get(kind, "Its queries pass again."), run=run)
     # The run that catches up leaves the alert open, or the gap would be gone before anyone saw it.
     if (missed := standing.get(AlertType.RUN_MISSED)) and missed.run_id != run.pk:
         resolve(alert=missed, resolution="Runs are completing again.", run=run)
@@ -57,6 +74,9 @@ def follow_review(result: Result, *, may_join: bool) -> None:
     standing = {alert.type: alert for alert in Alert.objects.filter(resolved_at=None)}
     for kind, (joins, leaves) in MEMBERSHIP.items():
         alert = standing.get(kind)
+        # A verdict is on the query's checks, and changes no answer's grounding.
+        if kind == AlertType.UNSUPPORTED_CLAIMS:
+            continue
         if may_join and kind in raised and this.filter(joins).exists():
             raise_alert(namespace=run.namespace, raised=raised[kind], run=run, query_ids=[result.query_id])
         elif alert and result.query_id in alert.query_ids:
@@ -68,7 +88,8 @@ def follow_review(result: Result, *, may_join: bool) -> None:
                 alert.message = raised[kind].message if kind in raised else alert.message
                 alert.save(update_fields=["query_ids", "message"])
             if not alert.query_ids or (kind not in raised and not events.exclude(run=run).exists()):
-                resolve(alert=alert, resolution="A reviewer overruled the grader.", run=run)
+                settled = CURES[kind] if kind == AlertType.NEEDS_REVIEW else "A reviewer overruled the grader."
+                resolve(alert=alert, resolution=settled, run=run)
 
 
 def raise_alert(

@@ -15,6 +15,8 @@ ALERTS = {
     AlertType.REGRESSION: ("eval_regression_detected", "Regression"),
     AlertType.NEW_FAILURE: ("eval_new_failure_detected", "New failure"),
     AlertType.PASS_RATE_DROP: ("eval_pass_rate_drop_detected", "Pass rate drop"),
+    AlertType.UNSUPPORTED_CLAIMS: ("eval_unsupported_claims_detected", "Unsupported claims"),
+    AlertType.NEEDS_REVIEW: ("eval_needs_review", "Answers to review"),
     AlertType.CONFIDENCE_DROP: ("eval_confidence_drop_detected", "Confidence drop"),
     AlertType.RUN_FAILED: ("eval_run_failed", "Failed run"),
     AlertType.RUN_MISSED: ("eval_run_missed", "Missed run"),
@@ -29,7 +31,7 @@ def announce_alert(moment: AlertEvent) -> None:
     name, heading = ALERTS[AlertType(alert.type)]
     resolves = moment.kind == AlertEvent.Kind.RESOLVED
     joined = Result.objects.filter(run=moment.run, query__in=moment.joined).select_related("revision")
-    queries = [_described(result) for result in joined[:LISTED_FOR_PROGRAMS]]
+    queries = [_described(result, alert.type) for result in joined[:LISTED_FOR_PROGRAMS]]
     lines = [" — ".join(filter(None, (query["query"], query["reason"]))) for query in queries[:LISTED_FOR_PEOPLE]]
     if more := len(moment.joined) - len(lines):
         lines.append(f"and {more} more")
@@ -81,8 +83,12 @@ def announce_run(run: Run) -> None:
     publish(namespace=run.namespace, event=event)
 
 
-def _described(result: Result) -> dict[str, str]:
-    missed = (f"{check.expected}: {check.reason}" for check in result.first.misses)
+def _described(result: Result, alert_type: str) -> dict[str, str]:
+    if alert_type == AlertType.UNSUPPORTED_CLAIMS:
+        missed = (f"Unsupported: {sentence}" for sentence in result.unsupported_sentences)
+    else:
+        failed_first = sorted(result.typical.misses, key=lambda check: check.unsure)
+        missed = (f"{check.expected}: {check.reason}" for check in failed_first)
     return {
         "query_id": str(result.query_id),
         "query": one_line(result.revision.content["query"], 150),

@@ -13,7 +13,7 @@ from evals.models import Baseline, BaselineFile, Entry, Query, Revision
 from evals.queries.spec import Data, Label, QuerySpec, Status, Text, digest, normalise
 from evals.reports.data import timestamp
 from evals.rules.asking import best_answer
-from evals.rules.terms import Outcome
+from evals.rules.terms import NONE_PASSED, Outcome
 from evals.targets.protocol import Diagnostic, Exchange, Reply, Source
 from tenants.errors import Refused, explain
 from tenants.models import Namespace
@@ -59,6 +59,8 @@ class FileEntry(BaseModel):
     passed: bool
     outcome: Outcome | None = None
     confidence: float | None = Field(None, allow_inf_nan=False)
+    # Sentences of the first answer that no source supports, where that was measured.
+    unsupported: int | None = Field(None, ge=0, le=10**6)
     answer: Stored = ""
     turns: list[FileTurn] = []
     sources: list[FileSource] = []
@@ -123,13 +125,15 @@ def _order(spec: QuerySpec) -> tuple[str, str, str]:
 
 
 def _written(entry: Entry) -> dict[str, Any]:
-    spec, reply = entry.revision.spec, best_answer(entry.history).reply
+    spec = entry.revision.spec
+    reply = (entry.typical if entry.outcome in NONE_PASSED else best_answer(entry.history)).reply
     row = FileEntry(
         id=spec.id,
         query=spec.query,
         vars=spec.vars,
         passed=entry.outcome == Outcome.PASSED,
         outcome=Outcome(entry.outcome),
+        unsupported=entry.unsupported,
         answer=reply.answer,
         turns=[FileTurn.model_validate(turn, from_attributes=True) for turn in reply.turns],
         fingerprint=spec.fingerprint,
@@ -174,18 +178,18 @@ def _match_key(row: FileEntry) -> str:
 
 
 def _entry(file: BaselineFile, row: FileEntry, revision: Revision, grader: str) -> Entry:
-    outcome = Outcome.PASSED if row.passed else Outcome.FLAKY if row.outcome == Outcome.FLAKY else Outcome.FAILED
+    missed = row.outcome if row.outcome in (Outcome.FLAKY, Outcome.UNSURE) else Outcome.FAILED
     sources = tuple(Source(**source.model_dump()) for source in row.sources)
-    # The file keeps one answer, which can't show flakiness again.
-    can_be_regraded = (row.answer or row.turns) and row.grader and outcome != Outcome.FLAKY
+    can_be_regraded = (row.answer or row.turns) and row.grader
     reply = Reply(row.answer, row.confidence, sources, row.latency_ms, turns=tuple(t.exchange() for t in row.turns))
     return Entry(
         namespace_id=file.namespace_id,
         file=file,
         query_id=revision.query_id,
         revision=revision,
-        outcome=outcome,
+        outcome=Outcome.PASSED if row.passed else missed,
         confidence=row.confidence,
+        unsupported=row.unsupported,
         log=dump_attempts([Attempt(reply)]),
         grader=row.grader if can_be_regraded else grader,
     )

@@ -11,13 +11,13 @@ from evals import alerts
 from evals.models import Baseline, Entry, Query, Result, Run
 from evals.models.copying import copy_rows
 from evals.queries.spec import Status
-from evals.rules.terms import Outcome
+from evals.rules.terms import NONE_PASSED, Outcome
 from tenants import audit
 from tenants.errors import Refused
 from tenants.models import Namespace
 from tenants.text import counted
 
-COPIED = ("namespace_id", "query_id", "revision_id", "outcome", "confidence", "log")
+COPIED = ("namespace_id", "query_id", "revision_id", "outcome", "confidence", "unsupported", "log")
 
 
 @transaction.atomic
@@ -95,7 +95,7 @@ def _lock(run: Run, results: QuerySet[Result], kept: QuerySet[Entry], *, actor: 
 def _start_afresh(baseline: Baseline, results: QuerySet[Result]) -> None:
     """A lock takes the place of what these queries had earned, and settles their alerts."""
     Query.objects.filter(pk__in=results.values("query"), earned__isnull=False).update(earned=None)
-    Query.objects.filter(pk__in=results.filter(outcome=Outcome.FAILED).values("query")).update(streak=0)
+    Query.objects.filter(pk__in=results.filter(outcome__in=NONE_PASSED).values("query")).update(streak=0)
     query_ids = results.values_list("query_id", flat=True)
     alerts.release(
         query_ids=query_ids.exclude(outcome=Outcome.ERROR),

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from evals.models import Result, Run
 from evals.rules.statistics import mcnemar_p
-from evals.rules.terms import Outcome
+from evals.rules.terms import NONE_PASSED, SOME_PASSED, Outcome
 from tenants.errors import Refused
 
 
@@ -19,6 +19,11 @@ class Side(NamedTuple):
     outcome: str
     latency_ms: int | None
     confidence: float | None
+    unsure_at_first: bool
+
+    @property
+    def is_plain(self) -> bool:
+        return not self.unsure_at_first and self.outcome != Outcome.UNSURE
 
 
 class Pair(NamedTuple):
@@ -47,7 +52,9 @@ class Comparison:
     mended: list[Pair]
     # Flaky in one run only, which may be chance.
     wavered: list[Pair]
-    # Two-sided and exact, on first answers. None if no first answer flipped.
+    # Newly unsure, or unsure before and failed now.
+    unsure: list[Pair]
+    # Two-sided and exact, on first answers that were not unsure. None if none of them flipped.
     p: float | None
     errors: int
     edited: int
@@ -66,23 +73,27 @@ def compare(*, before: Run, after: Run) -> Comparison:
     graded = [pair for pair in alike if Outcome.ERROR not in (pair.before.outcome, pair.after.outcome)]
     moved = [pair for pair in graded if pair.before.outcome != pair.after.outcome]
     steady = [pair for pair in graded if pair.before.outcome == pair.after.outcome == Outcome.PASSED]
-    worse = sum(pair.before.outcome == Outcome.PASSED for pair in moved)
-    better = sum(pair.after.outcome == Outcome.PASSED for pair in moved)
+    plain = [pair for pair in moved if pair.before.is_plain and pair.after.is_plain]
+    worse = sum(pair.before.outcome == Outcome.PASSED for pair in plain)
+    better = sum(pair.after.outcome == Outcome.PASSED for pair in plain)
     fewer, more = sorted((worse, better))
     return Comparison(
         before=before,
         after=after,
         compared=len(graded),
-        passed_before=len(steady) + worse,
-        passed_after=len(steady) + better,
-        broke=[pair for pair in moved if pair.after.outcome == Outcome.FAILED],
-        mended=[
-            pair for pair in moved if pair.before.outcome == Outcome.FAILED and pair.after.outcome == Outcome.PASSED
-        ],
+        passed_before=sum(pair.before.outcome == Outcome.PASSED for pair in graded),
+        passed_after=sum(pair.after.outcome == Outcome.PASSED for pair in graded),
+        broke=[pair for pair in moved if pair.before.outcome in SOME_PASSED and pair.after.outcome == Outcome.FAILED],
+        mended=[pair for pair in moved if pair.before.outcome in NONE_PASSED and pair.after.outcome == Outcome.PASSED],
         wavered=[
             pair
             for pair in moved
-            if Outcome.FLAKY in (pair.before.outcome, pair.after.outcome) and pair.after.outcome != Outcome.FAILED
+            if Outcome.FLAKY in (pair.before.outcome, pair.after.outcome) and pair.after.outcome in SOME_PASSED
+        ],
+        unsure=[
+            pair
+            for pair in moved
+            if Outcome.UNSURE in (pair.before.outcome, pair.after.outcome) and pair.after.outcome in NONE_PASSED
         ],
         p=min(1.0, 2 * mcnemar_p(worse=more, better=fewer)) if more else None,
         errors=len(alike) - len(graded),
@@ -97,7 +108,7 @@ def compare(*, before: Run, after: Run) -> Comparison:
 def _sides(run: Run) -> dict[UUID, Side]:
     if run.state != Run.State.COMPLETE:
         raise Refused(f"The {str(run).lower()} is {run.state}. Only complete runs can be compared.")
-    columns = ("query_id", "pk", "revision__fingerprint", "outcome", "latency_ms", "confidence")
+    columns = ("query_id", "pk", "revision__fingerprint", "outcome", "latency_ms", "confidence", "unsure_at_first")
     return {query_id: Side(*side) for query_id, *side in Result.objects.filter(run=run).values_list(*columns)}
 
 

@@ -24,6 +24,11 @@ def grader_signature() -> str:
     return f"{SIGNATURE}, judge {settings.PLANARA_CHAT_MODEL[:200]} with prompt {judging.PROMPT_VERSION}"
 
 
+def names_judge(signature: str) -> bool:
+    """Whether the grader with this signature, of this release or an earlier one, had a chat model."""
+    return ", judge " in signature
+
+
 class Judge:
     def __init__(self, namespace: Namespace, chat: Chat) -> None:
         self._namespace = namespace

@@ -1,6 +1,6 @@
 """Records a reviewer's verdict on an answer, and works out again the runs and alerts that it bears on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from django.db import transaction
@@ -13,7 +13,7 @@ from evals.models import AnswerReview, Baseline, Query, Result, Run
 from evals.queries.spec import Status
 from evals.rules import asking
 from evals.rules.alerts import raised_by
-from evals.rules.terms import Outcome, Rules
+from evals.rules.terms import Change, Outcome, Rules
 from evals.runs.summaries import summarise
 from tenants import audit
 from tenants.errors import Refused
@@ -59,7 +59,7 @@ def review_answer(*, result: Result, digest: str, verdict: str, reason: str, rev
         fingerprint=result.revision.fingerprint,
         digest=digest,
         answer=attempt.reply.answer,
-        grader_passed=attempt.graded_as,
+        grader_passed=None if replace(attempt, review=None).is_unsure else attempt.graded_as,
         verdict=verdict,
         reason=reason,
         reviewer=reviewer,
@@ -122,26 +122,30 @@ def _streak(results: QuerySet[Result]) -> int:
 
 def _settle_again(result: Result, verdicts: Verdicts) -> bool:
     """True if its outcome or change is another now."""
-    before = (result.outcome, result.change, result.reference)
+    before = (result.outcome, result.change, result.reference, result.unsure_at_first)
+    # Only a reference that needs its judge makes a failed result one to review.
+    needs_judge = result.outcome == Outcome.FAILED and result.change == Change.NEEDS_REVIEW
     log = [reviewed(attempt, verdicts) for attempt in result.history]
     if is_reviewed(log, verdicts):
         result.outcome = asking.outcome_of_stored(log)
     reference = None
     if entry := result.entry:
         if is_reviewed(entry.history, verdicts):
-            view = asking.outcome_of([reviewed(attempt, verdicts) for attempt in entry.history])
-            result.reference = entry.outcome if view == Outcome.ERROR else view
+            view = [reviewed(attempt, verdicts) for attempt in entry.history]
+            result.reference = asking.outcome_of_entry(Outcome(entry.outcome), view)
             result.baseline_outcome = (
                 result.reference if entry.baseline_id or entry.file_id else result.baseline_outcome
             )
-        reference = asking.Reference(Outcome(result.reference), entry.confidence)
+        reference = asking.Reference(Outcome(result.reference), entry.confidence, needs_judge=needs_judge)
     if result.status == Status.GOLDEN:
         rules = Rules.model_validate(result.run.rules)
         result.change = asking.change_of(log, Outcome(result.outcome), reference, rules)
     result.log, result.attempts = dump_attempts(log), len(asking.graded(log))
-    result.dimensions, result.error = asking.first_answer(log).by_dimension, asking.error_of(log, result.outcome)
+    first = asking.first_answer(log)
+    result.dimensions, result.unsure_at_first = asking.dimensions_of(first), first.is_unsure
+    result.error = asking.error_of(log, result.outcome)
     result.save()
-    return before != (result.outcome, result.change, result.reference)
+    return before != (result.outcome, result.change, result.reference, result.unsure_at_first)
 
 
 def _summarise_again(run: Run) -> None:

@@ -66,7 +66,7 @@ def _task(tools: Toolbox) -> list[dict[str, str]]:
         return prompt(TO_EXPAND, as_data(question=question, terms=miss.stated_in[0].lacks[:20], passage=passage))
     data = as_data(
         question=question,
-        answer=one_line(tools.result.first.reply.answer, 1000),
+        answer=one_line(tools.result.typical.reply.answer, 1000),
         found_so_far=[one_line(line, 400) for line in tools.decision.evidence[:6]],
         chunk_ids=[place.chunk_id for place in (*miss.stated_in, *miss.doubtful)[:3]],
     )

@@ -45,6 +45,8 @@ def ask_again(run: Run, asks: Sequence[tuple[QuerySpec, Miss]]) -> list[Reworded
 
 
 def _outcome(spec: QuerySpec, miss: Miss, attempt: Attempt) -> Reworded:
-    same = (check.passed for check in attempt.checks if (check.kind, check.expected) == (miss.kind, miss.expected))
-    passed = next(same, None)
+    same = next((check for check in attempt.checks if (check.kind, check.expected) == (miss.kind, miss.expected)), None)
+    if same and same.unsure:
+        return Reworded(query=spec.query, passed=None, error="The grader could not settle its answer.")
+    passed = same.passed if same else None
     return Reworded(query=spec.query, passed=passed, error=attempt.error if passed is None else "")

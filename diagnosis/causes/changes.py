@@ -8,7 +8,7 @@ from django.db.models import Exists, Max, Min, OuterRef, QuerySet
 
 from evals.models import Entry, Result, Run
 from evals.rules.asking import best_answer
-from evals.rules.terms import Outcome
+from evals.rules.terms import NONE_PASSED, Outcome
 from evals.targets.protocol import Reply, Source
 from knowledge.models import Chunk, Document, DocumentRevision, TuningVersion
 from tenants.text import one_line
@@ -34,7 +34,7 @@ class Before:
         self.then: Entry | Result | None = entry
         self.run = entry.baseline.run if entry and entry.baseline else None
         self.since = "Since the baseline"
-        if entry is None or entry.outcome == Outcome.FAILED:
+        if entry is None or entry.outcome in NONE_PASSED:
             passes = Result.objects.filter(query=result.query_id, outcome=Outcome.PASSED, run__staging=False)
             earlier = passes.filter(run__created_at__lt=run.created_at).order_by("-run__created_at")
             if last := earlier.select_related("run", "revision").first():
@@ -76,7 +76,7 @@ class Before:
             yield f"the query was edited ({', '.join(fields)}), last by {new.actor}"
 
     def _sources(self, then: Entry | Result) -> Iterator[str]:
-        before, now = best_answer(then.history).reply, self.result.first.reply
+        before, now = best_answer(then.history).reply, self.result.typical.reply
         if now.error:
             return
         old, new = ({identity(one): one.name or one.text for one in reply.sources} for reply in (before, now))

@@ -146,7 +146,7 @@ def _wording(miss: Miss, findings: Findings, lines: list[str]) -> Ruling:
 
 def _asked(miss: Miss) -> Iterator[str]:
     if asked := miss.reworded:
-        outcome = {True: "passed this check", False: "failed it again", None: f"gave no answer ({asked.error})"}
+        outcome = {True: "passed this check", False: "failed it again", None: f"got no verdict ({asked.error})"}
         yield f"Asked in the manual's words, “{asked.query}”, the target {outcome[asked.passed]}."
 
 

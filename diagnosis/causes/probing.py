@@ -36,7 +36,9 @@ def probe(result: Result, manuals: Manuals, catalogue: Catalogue) -> Findings:
 class _Probes:
     def __init__(self, result: Result, manuals: Manuals, catalogue: Catalogue, before: Before) -> None:
         self.manuals, self.catalogue, self.before = manuals, catalogue, before
-        self.spec, self.reply, self.checks = result.revision.spec, result.first.reply, result.first.misses[:MOST_MISSES]
+        self.spec, self.reply = result.revision.spec, result.typical.reply
+        # An unsure check may well be met, so there is no cause to look for.
+        self.checks = [check for check in result.typical.misses if not check.unsure][:MOST_MISSES]
         self.found = manuals.search(self.spec.query)
         self.matches = catalogue.match_all(self.reply.sources)
         self.earlier = reply.sources if (reply := before.passing_reply) else ()

@@ -132,5 +132,5 @@ class Toolbox:
         raise Refused("There is no such chunk. Take `chunk_id` from a search.")
 
     def _place(self, chunk: Passage, quote: str = "") -> Place:
-        returned = was_returned(chunk, self.catalogue.match_all(self.result.first.reply.sources))
+        returned = was_returned(chunk, self.catalogue.match_all(self.result.typical.reply.sources))
         return self.manuals.place(chunk, self.found, quote=quote).model_copy(update={"returned": returned})

@@ -10,12 +10,12 @@ from django.conf import settings
 from diagnosis.causes.asking import target_of
 from evals.grading.overruling import reviewed
 from evals.models import AnswerReview, Result, Run
-from evals.rules.terms import Outcome
+from evals.rules.terms import NO_VERDICT
 from evals.runs.examiner import Examiner, open_examiner
 
 
 def repeats(run: Run, asks: Mapping[Result, int]) -> dict[UUID, bool | None]:
-    """By query: whether so many more answers all end as its result did. None if an error leaves that open."""
+    """By query: whether so many more answers all end as its result did. None after an error or unsure answer."""
     if not asks:
         return {}
     namespace, target = run.namespace, target_of(run)
@@ -25,9 +25,9 @@ def repeats(run: Run, asks: Mapping[Result, int]) -> dict[UUID, bool | None]:
         overruled = verdicts.get((result.query_id, result.revision.fingerprint), {})
         async with turns:
             for _ in range(asks[result]):
-                passed = reviewed(await examiner.attempt(result.revision.spec), overruled).passed
-                if passed != (result.outcome == Outcome.PASSED):
-                    return None if passed is None else False
+                outcome = reviewed(await examiner.attempt(result.revision.spec), overruled).outcome
+                if outcome != result.outcome:
+                    return None if outcome in NO_VERDICT else False
         return True
 
     async def ask_all() -> list[bool | None]:

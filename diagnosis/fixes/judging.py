@@ -9,7 +9,7 @@ from diagnosis.fixes.terms import Verdict
 from diagnosis.models import Fix
 from evals.comparing import compare
 from evals.models import Result, Run
-from evals.rules.terms import Outcome, Rules
+from evals.rules.terms import NO_VERDICT, Outcome, Rules
 from tenants.text import counted, one_line
 
 
@@ -18,7 +18,7 @@ class _Change:
     """From the run before a fix to this one."""
 
     broken: list[Result]
-    unsure: int  # passed before, and errors hide whether they still do
+    unsure: int  # passed before, and errors or unsure answers hide whether they still do
 
 
 class Evidence:
@@ -39,10 +39,10 @@ class Evidence:
         for before in befores:
             suspect = [result for result in failed if result.pk in broke[before.pk]]
             passed = before.results.filter(outcome__in=[Outcome.PASSED, Outcome.FLAKY]).values("query")
-            errors = results.filter(outcome=Outcome.ERROR, query__in=passed).count()
+            undecided = results.filter(outcome__in=NO_VERDICT, query__in=passed).count()
             self.changes[before.pk] = _Change(
                 broken=[result for result in suspect if self.repeats[result.query_id]],
-                unsure=errors + sum(self.repeats[result.query_id] is None for result in suspect),
+                unsure=undecided + sum(self.repeats[result.query_id] is None for result in suspect),
             )
 
 
@@ -87,13 +87,13 @@ def verdict_on(fix: Fix, evidence: Evidence) -> tuple[Verdict, str]:
     own = [evidence.own[query_id] for query_id in fix.query_ids if query_id in evidence.own]
     again = {result: evidence.repeats[result.query_id] for result in own if result.outcome == Outcome.PASSED}
     mended = sum(map(bool, again.values()))
-    errors = sum(result.outcome == Outcome.ERROR for result in own) + sum(one is None for one in again.values())
+    undecided = sum(result.outcome in NO_VERDICT for result in own) + sum(one is None for one in again.values())
     uptake = _uptake(fix, own)
     if not own:
         return Verdict.UNDECIDED, "No verdict: none of its queries runs any more."
-    if errors or change.unsure:
-        unsure = counted(errors + change.unsure, "query", "queries")
-        return Verdict.UNDECIDED, f"No verdict: {unsure} ended in error. It stays applied; verify it again."
+    if undecided or change.unsure:
+        unsure = counted(undecided + change.unsure, "query", "queries")
+        return Verdict.UNDECIDED, f"No verdict: {unsure} ended in error or unsure. It stays applied; verify it again."
     if change.broken:
         broken = named(change.broken)
         return Verdict.UNDECIDED, f"No verdict: {broken} regressed, which it can't have caused. {uptake}"

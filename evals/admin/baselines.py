@@ -17,6 +17,8 @@ from evals.triage.listing import FirstMiss
 from tenants.admin.base import Request
 from tenants.text import one_line
 
+WORST_FIRST = (Outcome.FAILED, Outcome.UNSURE, Outcome.FLAKY, Outcome.PASSED)
+
 
 @admin.register(Baseline)
 class BaselineAdmin(RecordAdmin):
@@ -42,7 +44,7 @@ class BaselineAdmin(RecordAdmin):
 
     def detail(self, request: Request, baseline: Baseline) -> HttpResponse:
         earlier = Baseline.objects.filter(number__lt=baseline.number).first()
-        worst_first = Case(When(outcome=Outcome.FAILED, then=0), When(outcome=Outcome.FLAKY, then=1), default=2)
+        worst_first = Case(*(When(outcome=outcome, then=rank) for rank, outcome in enumerate(WORST_FIRST)))
         entries = baseline.entries.order_by(worst_first, "revision_id")
         page = paged(request, entries.values_list("pk", flat=True))
         then = Entry.objects.filter(baseline=earlier.pk if earlier else 0, query=OuterRef("query"))

@@ -31,7 +31,13 @@ def comparison_page(runs: RecordAdmin, request: Request) -> HttpResponse:
         raise Refused("There is no earlier complete run to compare with.")
     found = compare(before=before, after=after)
     sections = []
-    for title, pairs in ("Broke", found.broke), ("Mended", found.mended), ("Flaky in one run", found.wavered):
+    titled = {
+        "Broke": found.broke,
+        "Unsure in one run": found.unsure,
+        "Mended": found.mended,
+        "Flaky in one run": found.wavered,
+    }
+    for title, pairs in titled.items():
         rows = listing.rows([pair.after.result_id for pair in pairs[:LISTED]])
         sections.append((title, len(pairs), list(zip(pairs, rows, strict=False))))
     offered = sorted({before, after, *complete[:RUNS_OFFERED]}, key=lambda run: run.created_at, reverse=True)

@@ -36,7 +36,7 @@ from tenants.text import counted, one_line
 
 NIGHTS = 30
 PREVIEWED = 200
-TONES = {"passed": "good", "flaky": "warn", "failed": "bad", "error": "warn", "golden": "info"}
+TONES = {"passed": "good", "flaky": "warn", "unsure": "warn", "failed": "bad", "error": "warn", "golden": "info"}
 
 
 def _badge(word: str | None) -> str:

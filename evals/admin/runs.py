@@ -18,7 +18,7 @@ from evals.baselines import accept_results, lock_baseline
 from evals.models import Baseline, Query, Result, Run, Target
 from evals.queries.spec import RUNS_NIGHTLY, Status
 from evals.reports.console import percent
-from evals.rules.terms import AlertType, Outcome
+from evals.rules.terms import NONE_PASSED, AlertType
 from evals.runs.requests import RunRequest, cancel_run, queue_run
 from evals.runs.watching import progress_of
 from evals.templatetags.verdicts import badge, duration
@@ -91,7 +91,12 @@ class RunAdmin(RecordAdmin):
     @admin.display(description="Not passed")
     def missed(self, run: Run) -> str | None:
         official = run.summary.official
-        counts = {"failed": official.failed, "flaky": official.flaky, "in error": official.errors}
+        counts = {
+            "failed": official.failed,
+            "unsure": official.unsure,
+            "flaky": official.flaky,
+            "in error": official.errors,
+        }
         return ", ".join(f"{count} {name}" for name, count in counts.items() if count) or None
 
     @admin.display(description="Latency")
@@ -184,7 +189,7 @@ class RunAdmin(RecordAdmin):
             messages.success(request, f"{baseline} is locked. Runs are compared with it from now on.")
             return redirect("admin:evals_baseline_change", baseline.pk)
         golden = listing.listed(run, listing.Filter()).filter(status=Status.GOLDEN)
-        failures = golden.filter(outcome=Outcome.FAILED)
+        accepted = golden.filter(outcome__in=NONE_PASSED)
         return form_page(
             request,
             form,
@@ -198,7 +203,7 @@ class RunAdmin(RecordAdmin):
             golden=run.summary.golden,
             current=Baseline.current(),
             edited=golden.exclude(revision__fingerprint=F("query__fingerprint")).count(),
-            rows=listing.rows(list(failures.values_list("pk", flat=True)[:LISTED])),
+            rows=listing.rows(list(accepted.values_list("pk", flat=True)[:LISTED])),
         )
 
     def accept(self, request: Request, object_id: str) -> HttpResponse:

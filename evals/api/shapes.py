@@ -1,15 +1,17 @@
 """What the routes take and give. Requests are checked against these; replies are only described by them."""
 
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from evals.grading.attempts import Check, Note
+from evals.grading import attempts
+from evals.grading.attempts import Note
 from evals.queries.spec import Label, QuerySpec, Status
 from evals.rules.alerts import Raised
-from evals.rules.summary import Figures
+from evals.rules.summary import Figures, Support
 from evals.rules.terms import AlertType, Change, Outcome, Severity
 from evals.targets.protocol import Exchange, Source
 
@@ -52,6 +54,7 @@ class Score(BaseModel):
     passed: int
     flaky: int
     failed: int
+    unsure: int
     errors: int
     pass_rate: float | None
 
@@ -79,6 +82,7 @@ class Run(BaseModel):
     by_type: dict[str, Score]
     by_dimension: dict[str, Score]
     figures: Figures
+    grounding: Support
     alerts: list[Raised]
 
 
@@ -90,6 +94,12 @@ class Progress(BaseModel):
 
 class WatchedRun(Run):
     progress: Progress
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check(attempts.Check):
+    # A bare annotation would take the property of that name for its default.
+    outcome: Literal["passed", "failed", "unsure", "error"] = field()
 
 
 class Result(BaseModel):
@@ -107,6 +117,7 @@ class Result(BaseModel):
     error: str | None
     sources: list[Source]
     checks: list[Check]
+    unsupported_sentences: list[str] | None = Field(description="Of the answer. Null if its grounding wasn't measured.")
     turns: list[Exchange] = Field([], description="Only for a diagnostic query: its conversation.")
     first_fault: Note | None = Field(None, description="Only for a diagnostic query: where it first went wrong.")
 

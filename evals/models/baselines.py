@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from evals.grading.attempts import Attempt, load_attempts
 from evals.models.options import UNINDEXED, choices
-from evals.rules.asking import first_answer
+from evals.rules.asking import typical_answer
 from evals.rules.terms import Outcome
 from tenants.models import Owned
 
@@ -72,6 +72,7 @@ class Entry(Immutable):
     revision = models.ForeignKey("Revision", on_delete=models.RESTRICT, related_name="+", **UNINDEXED)
     outcome = models.CharField(max_length=20, choices=choices(Outcome))
     confidence = models.FloatField(null=True)
+    unsupported = models.PositiveIntegerField(null=True)
     log = models.JSONField()
     grader = models.CharField(max_length=300)
 
@@ -81,7 +82,9 @@ class Entry(Immutable):
         ordering = ["revision_id"]
         constraints = [
             models.UniqueConstraint(fields=["baseline", "query"], name="one_entry_a_query"),
-            models.CheckConstraint(condition=models.Q(outcome__in=["passed", "flaky", "failed"]), name="entry_graded"),
+            models.CheckConstraint(
+                condition=models.Q(outcome__in=["passed", "flaky", "unsure", "failed"]), name="entry_graded"
+            ),
         ]
 
     @cached_property
@@ -89,5 +92,5 @@ class Entry(Immutable):
         return load_attempts(self.log)
 
     @property
-    def first(self) -> Attempt:
-        return first_answer(self.history)
+    def typical(self) -> Attempt:
+        return typical_answer(self.history, self.outcome)

@@ -11,7 +11,7 @@ from evals.grading.attempts import Attempt, load_attempts
 from evals.models.options import UNINDEXED, choices
 from evals.queries.spec import Status
 from evals.rules.alerts import Raised, exit_code
-from evals.rules.asking import first_answer
+from evals.rules.asking import first_answer, typical_answer
 from evals.rules.summary import Summary
 from evals.rules.terms import Change, ExitCode, Outcome, Rules
 from tenants.errors import Refused
@@ -151,11 +151,16 @@ class Result(Owned):
     latency_ms = models.IntegerField(null=True)
     error = models.TextField(blank=True)
     dimensions = models.JSONField(default=dict, help_text="Whether the first answer met each dimension's checks.")
+    unsure_at_first = models.BooleanField(db_default=False, help_text="The first answer was unsure.")
+    unsupported = models.PositiveIntegerField(
+        null=True, help_text="Sentences of the first answer that no source supports. Null if not measured."
+    )
 
     # What a golden query was compared with. The outcomes are as today's grader sees the stored answers.
     entry = models.ForeignKey("Entry", null=True, on_delete=models.RESTRICT, related_name="+", **UNINDEXED)
     reference = models.CharField(max_length=20, choices=choices(Outcome), blank=True)
     baseline_outcome = models.CharField(max_length=20, choices=choices(Outcome), blank=True)
+    baseline_unsupported = models.PositiveIntegerField(null=True)
 
     class Meta:
         ordering = ["revision_id"]
@@ -171,3 +176,12 @@ class Result(Owned):
     @property
     def first(self) -> Attempt:
         return first_answer(self.history)
+
+    @property
+    def typical(self) -> Attempt:
+        return typical_answer(self.history, self.outcome)
+
+    @property
+    def unsupported_sentences(self) -> list[str]:
+        first = self.first
+        return [first.reply.answer[start:end] for start, end in first.grounding.unsupported] if first.grounding else []

@@ -10,12 +10,16 @@ from evals.queries.spec import Status
 from evals.reports.data import results_of
 from evals.rules.asking import best_answer, graded, typical_confidence
 from evals.rules.summary import Figures, Summary, Tally
-from evals.rules.terms import PASSES_TO_PROMOTE, AlertType, Change, Outcome
-from evals.runs.summaries import regraded_entries
+from evals.rules.terms import NONE_PASSED, PASSES_TO_PROMOTE, AlertType, Change, Outcome
+from evals.runs.summaries import newly_unsupported, regraded_entries
 from tenants.text import counted, one_line
 
 ANSWER_CHARS = 400
 LISTED = 200
+ACCEPTED = {
+    Outcome.FAILED: ("failure", "will not alert"),
+    Outcome.UNSURE: ("unsure result", "will alert only on a plain failure"),
+}
 
 
 def report(run: Run) -> Iterator[str]:
@@ -32,6 +36,7 @@ def report(run: Run) -> Iterator[str]:
     yield from _counts(summary.golden)
     yield from _figures(summary.figures)
     yield from _official(summary)
+    yield from summary.grounding.lines
     yield ""
     yield from _comparison(summary)
     if summary.trial.total:
@@ -53,19 +58,26 @@ def report(run: Run) -> Iterator[str]:
 def lock_report(baseline: Baseline) -> Iterator[str]:
     rate = percent(baseline.pass_rate)
     yield f"Locked baseline {baseline.number}: {baseline.passed} of {baseline.total} passed ({rate})."
-    failures = baseline.entries.filter(outcome=Outcome.FAILED).select_related("revision")
-    if count := failures.count():
-        yield f"It accepts {counted(count, 'failure')}, which will not alert:"
-        for entry in failures.iterator():
-            yield f"- {one_line(entry.revision.content['query'])}"
-            yield from _misses(entry.first)
+    for outcome, (noun, effect) in ACCEPTED.items():
+        entries = baseline.entries.filter(outcome=outcome).select_related("revision")
+        if count := entries.count():
+            yield f"It accepts {counted(count, noun)}, which {effect}:"
+            for entry in entries.iterator():
+                yield f"- {one_line(entry.revision.content['query'])}"
+                yield from _misses(entry.typical)
     left_out = results_of(baseline.run).filter(status=Status.GOLDEN, outcome=Outcome.ERROR)
     for result in left_out.exclude(query__in=baseline.entries.values("query")):
         yield f"Left out, for its error: {one_line(result.revision.content['query'])}"
 
 
 def _counts(tally: Tally) -> Iterator[str]:
-    rows = [("Passed", tally.passed), ("Failed", tally.failed), ("Flaky", tally.flaky), ("Errors", tally.errors)]
+    rows = [
+        ("Passed", tally.passed),
+        ("Failed", tally.failed),
+        ("Unsure", tally.unsure),
+        ("Flaky", tally.flaky),
+        ("Errors", tally.errors),
+    ]
     for label, count in rows:
         if tally.total and (count or label in ("Passed", "Failed")):
             yield f"{label}: {count} ({percent(count / tally.total)})"
@@ -103,14 +115,17 @@ def _comparison(summary: Summary) -> Iterator[str]:
         yield f"Baseline: none -> Current: {percent(now)}"
     else:
         yield f"Baseline: {percent(before)} -> Current: {percent(now)} ({round((now - before) * 100):+d}%)"
+    to_review = summary.changes.get(Change.NEEDS_REVIEW, 0)
     told = (Change.REGRESSION, Change.IMPROVEMENT, Change.NEW_FAILURE)
     if any(summary.changes.get(change) for change in told):
         counts = (counted(summary.changes.get(change, 0), change.replace("_", " ")) for change in told)
         yield f"{', '.join(counts)}{'' if before is None else ' vs baseline'}."
     elif summary.golden.errors:
         yield f"{counted(summary.golden.errors, 'query', 'queries')} could not be compared."
-    elif before is not None:
+    elif before is not None and not to_review:
         yield "No regressions, improvements, or new failures vs baseline."
+    if to_review:
+        yield f"{counted(to_review, 'query needs', 'queries need')} review."
 
 
 def _details(run: Run) -> Iterator[str]:
@@ -119,11 +134,14 @@ def _details(run: Run) -> Iterator[str]:
     yield from _section("Regressions", results.filter(change=Change.REGRESSION), limit=None)
     if not accepted:
         yield from _section("New Failures", results.filter(change=Change.NEW_FAILURE))
+        yield from _section("Needs Review", results.filter(change=Change.NEEDS_REVIEW))
+    yield from _unsupported(run)
     yield from _section("Confidence Drops", results.filter(change=Change.CONFIDENCE_DROP))
     yield from _section("Improvements", results.filter(change=Change.IMPROVEMENT))
     yield from _section("Flaky", results.filter(outcome=Outcome.FLAKY))
     yield from _section("Failed Approved Queries", results.filter(status=Status.APPROVED, outcome=Outcome.FAILED))
     yield from _section("Failed Trial Queries", results.filter(status=Status.TRIAL, outcome=Outcome.FAILED))
+    yield from _section("Unsure Approved and Trial Queries", results.filter(change="", outcome=Outcome.UNSURE))
     if flipped := list(regraded_entries(run).select_related("revision", "entry")):
         yield from _heading("Baseline Entries That Today's Grader or a Reviewer Reads Otherwise")
         for result in flipped:
@@ -138,6 +156,18 @@ def _details(run: Run) -> Iterator[str]:
             yield f"- {counted(count, 'query', 'queries')}: {one_line(message, 1000)}"
     if len(errors) and run.summary.everything.errors < run.summary.everything.total:
         yield from _section("Queries That Ended in Error", results.filter(outcome=Outcome.ERROR))
+
+
+def _unsupported(run: Run) -> Iterator[str]:
+    if AlertType.UNSUPPORTED_CLAIMS in {alert.type for alert in run.alerts}:
+        count = run.summary.grounding.worse
+        yield from _heading(f"Answers With New Unsupported Sentences ({count})")
+        for result in newly_unsupported(run)[:LISTED]:
+            yield f"- {one_line(result.revision.content['query'], ANSWER_CHARS)}"
+            for sentence in result.unsupported_sentences:
+                yield f"    Unsupported: {one_line(sentence, ANSWER_CHARS)}"
+        if count > LISTED:
+            yield f"... and {count - LISTED} more; --json lists them all."
 
 
 def _regraded(run: Run) -> Iterator[str]:
@@ -169,11 +199,11 @@ def _explanation(result: Result) -> Iterator[str]:
         yield f"    Confidence: {result.entry.confidence:.2f} -> {now:.2f} (median of {result.attempts} answers)"
     elif result.outcome == Outcome.FLAKY:
         yield f"    Passed on answer {result.attempts}."
-    elif result.outcome == Outcome.FAILED:
-        yield from _misses(result.first)
+    elif result.outcome in NONE_PASSED:
+        yield from _misses(result.typical)
         if result.entry:
             yield f"    Baseline: {one_line(best_answer(result.entry.history).reply.answer, ANSWER_CHARS)}"
-        yield f"    Today:    {one_line(result.first.reply.answer, ANSWER_CHARS)}"
+        yield f"    Today:    {one_line(result.typical.reply.answer, ANSWER_CHARS)}"
 
 
 def _misses(attempt: Attempt) -> Iterator[str]:
@@ -182,6 +212,8 @@ def _misses(attempt: Attempt) -> Iterator[str]:
         yield f"    First went wrong in turn {fault.turn}, after “{sent}”: {one_line(fault.text, ANSWER_CHARS)}"
     for check in attempt.misses:
         label = "Missed" if check.kind == "fact" else check.kind.replace("_", " ").capitalize()
+        if check.unsure:
+            label = "Unsure" if check.kind == "fact" else f"{label}, unsure"
         reason = one_line(check.reason, 1000) if attempt.notes else one_line(check.reason)
         yield f"    {label + ':':<9} {one_line(check.expected)} ({reason})"
 

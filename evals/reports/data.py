@@ -41,6 +41,7 @@ def run_json(run: Run) -> dict[str, Any]:
         "by_type": {name: _tally(tally) for name, tally in sorted(summary.by_type.items())},
         "by_dimension": {name: _tally(tally) for name, tally in sorted(summary.by_dimension.items())},
         "figures": summary.figures.model_dump(),
+        "grounding": summary.grounding.model_dump(),
         "alerts": run.raised,
     }
 
@@ -61,7 +62,8 @@ def result_json(result: Result) -> dict[str, Any]:
         "latency_ms": result.latency_ms,
         "error": result.error or None,
         "sources": [asdict(source) for source in first.reply.sources],
-        "checks": [asdict(check) for check in first.checks],
+        "checks": [{**asdict(check), "outcome": check.outcome} for check in first.checks],
+        "unsupported_sentences": result.unsupported_sentences if first.grounding else None,
         "review": first.review and asdict(first.review),
         **(_conversation(first) if first.reply.turns else {}),
     }

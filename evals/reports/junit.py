@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from evals.models import Result, Run
 from evals.queries.spec import Status
 from evals.reports.data import results_of
-from evals.rules.terms import Outcome
+from evals.rules.terms import AlertType, Outcome
 from tenants.scoping import within
 from tenants.text import printable
 
@@ -19,6 +19,11 @@ def junit_xml(runs: Iterable[Run]) -> bytes:
         suite = SubElement(root, "testsuite", name=run.namespace.slug, id=str(run.pk))
         with within(run.namespace):
             suite.extend(_case(run, result) for result in results_of(run).iterator(chunk_size=500))
+        # No one query fails for this, so without a case of its own the report would be green.
+        for alert in run.alerts:
+            if alert.type == AlertType.UNSUPPORTED_CLAIMS:
+                case = SubElement(suite, "testcase", classname=run.namespace.slug, name="Answers keep to their sources")
+                SubElement(case, "failure", message=alert.message, type=alert.type)
         # An empty or broken run must not read as a green one.
         if run.state != Run.State.COMPLETE or not len(suite):
             why = run.note or " ".join(alert.message for alert in run.alerts) or "The run did not complete."
@@ -40,13 +45,13 @@ def _case(run: Run, result: Result) -> Element:
     if result.outcome == Outcome.FLAKY:
         SubElement(case, "system-out").text = f"Flaky: passed on answer {result.attempts}."
     elif result.outcome != Outcome.PASSED:
-        missed = (f"{check.expected}: {check.reason}" for check in result.first.misses)
-        tag = "error" if result.outcome == Outcome.ERROR else "failure"
+        missed = (f"{check.expected}: {check.reason}" for check in result.typical.misses)
+        tag = "failure" if result.outcome == Outcome.FAILED else "error"
         # A query on trial is not trusted yet, and must not turn a build red.
         problem = SubElement(case, "skipped" if result.status == Status.TRIAL else tag)
         problem.attrib = {
             "message": printable(result.error or "; ".join(missed)),
-            "type": result.change or result.outcome,
+            "type": result.outcome if result.outcome == Outcome.UNSURE else result.change or result.outcome,
         }
-        problem.text = printable(result.first.reply.answer)
+        problem.text = printable(result.typical.reply.answer)
     return case

@@ -1,13 +1,16 @@
 """A summary for a pull request's comment."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+
+from django.db.models import QuerySet
 
 from evals.models import Result, Run
 from evals.reports.console import percent
 from evals.reports.data import results_of
 from evals.rules.asking import best_answer, graded, typical_confidence
-from evals.rules.terms import Change, ExitCode
+from evals.rules.terms import AlertType, Change, ExitCode
+from evals.runs.summaries import newly_unsupported
 from tenants.scoping import within
 from tenants.text import counted, one_line
 
@@ -22,6 +25,7 @@ VERDICTS = {
 SECTIONS = {
     Change.REGRESSION: "Regressions",
     Change.NEW_FAILURE: "New failures",
+    Change.NEEDS_REVIEW: "Needs review",
     Change.CONFIDENCE_DROP: "Confidence drops",
     Change.IMPROVEMENT: "Improvements",
 }
@@ -41,16 +45,25 @@ def _blocks(run: Run, room: int) -> Iterator[str]:
     room -= len(head)
     if run.state != Run.State.COMPLETE or (run.locking and not run.note):
         return
-    for change, title in SECTIONS.items():
-        if left := run.summary.changes.get(change, 0):
+    for title, left, results, lines_of in _sections(run):
+        if left:
             yield f"### {title} ({left})"
-            for result in results_of(run).filter(change=change).select_related("entry").iterator(chunk_size=100):
-                block = "\n".join(_result(result))
+            for result in results.iterator(chunk_size=100):
+                block = "\n".join([f"- {_code(result.revision.content['query'], ANSWER_CHARS)}", *lines_of(result)])
                 if (room := room - len(block) - 2) < 0:
                     yield f"… and {left} more, which `--json` lists."
                     break
                 left -= 1
                 yield block
+
+
+def _sections(run: Run) -> Iterator[tuple[str, int, QuerySet[Result], Callable[[Result], Iterator[str]]]]:
+    summary = run.summary
+    for change, title in SECTIONS.items():
+        results = results_of(run).filter(change=change).select_related("entry")
+        yield title, summary.changes.get(change, 0), results, _explanation
+    if AlertType.UNSUPPORTED_CLAIMS in {alert.type for alert in run.alerts}:
+        yield "Answers with new unsupported sentences", summary.grounding.worse, newly_unsupported(run), _unsupported
 
 
 def _head(run: Run) -> Iterator[str]:
@@ -60,32 +73,43 @@ def _head(run: Run) -> Iterator[str]:
         yield f"Label: {_code(run.label)}"
     if run.state == Run.State.COMPLETE:
         summary = run.summary
-        rows = ["| Queries | Total | Passed | Flaky | Failed | Errors | Pass rate |", "|---" + "|--:" * 6 + "|"]
+        rows = [
+            "| Queries | Total | Passed | Flaky | Failed | Unsure | Errors | Pass rate |",
+            "|---" + "|--:" * 7 + "|",
+        ]
         for name, tally in (("Golden", summary.golden), ("Approved", summary.approved), ("Trial", summary.trial)):
             if tally.total or name == "Golden":
-                cells = (name, tally.total, tally.passed, tally.flaky, tally.failed, tally.errors)
+                cells = (name, tally.total, tally.passed, tally.flaky, tally.failed, tally.unsure, tally.errors)
                 rows.append(f"| {' | '.join(map(str, cells))} | {percent(tally.pass_rate)} |")
         yield "\n".join(rows)
-        counts = (counted(summary.changes.get(change, 0), change.replace("_", " ")) for change in SECTIONS)
+        changes = {change: summary.changes.get(change, 0) for change in SECTIONS}
+        to_review = changes.pop(Change.NEEDS_REVIEW)
+        counts = [counted(count, change.replace("_", " ")) for change, count in changes.items()]
+        counts += [f"{to_review} to review"] if to_review else []
         before = "none" if summary.baseline_pass_rate is None else percent(summary.baseline_pass_rate)
         yield f"Baseline: {before}. Now: {percent(summary.golden.pass_rate)}. {', '.join(counts)}."
+        yield from summary.grounding.lines
     if run.alerts:
         yield "\n".join(f"- **{alert.severity}**: {_code(alert.message, 1000)}" for alert in run.alerts)
     elif run.note:
         yield _code(run.note, 1000)
 
 
-def _result(result: Result) -> Iterator[str]:
-    yield f"- {_code(result.revision.content['query'], ANSWER_CHARS)}"
+def _unsupported(result: Result) -> Iterator[str]:
+    for sentence in result.unsupported_sentences[:10]:
+        yield f"  - Unsupported: {_code(sentence, ANSWER_CHARS)}"
+
+
+def _explanation(result: Result) -> Iterator[str]:
     if result.change == Change.CONFIDENCE_DROP and result.entry:
         now = typical_confidence(graded(result.history))
         yield f"  - Confidence: {result.entry.confidence:.2f} before, {now:.2f} after"
     elif result.change != Change.IMPROVEMENT:
-        for check in result.first.misses[:10]:
-            yield f"  - Missed {_code(check.expected)}: {_code(check.reason)}"
+        for check in result.typical.misses[:10]:
+            yield f"  - {'Unsure of' if check.unsure else 'Missed'} {_code(check.expected)}: {_code(check.reason)}"
         if result.entry:
             yield f"  - Before: {_code(best_answer(result.entry.history).reply.answer, ANSWER_CHARS)}"
-        yield f"  - After: {_code(result.first.reply.answer, ANSWER_CHARS)}"
+        yield f"  - After: {_code(result.typical.reply.answer, ANSWER_CHARS)}"
 
 
 def _code(text: str, limit: int = 200) -> str:

@@ -11,10 +11,12 @@ from tenants.text import counted
 
 SIGNIFICANCE = 0.01
 CRITICAL_ERROR_SHARE = 0.05
-QUALITY_ALERTS = {AlertType.REGRESSION, AlertType.NEW_FAILURE, AlertType.PASS_RATE_DROP}
+QUALITY_ALERTS = {AlertType.REGRESSION, AlertType.NEW_FAILURE, AlertType.PASS_RATE_DROP, AlertType.UNSUPPORTED_CLAIMS}
+UNDECIDED_ALERTS = {AlertType.RUN_FAILED, AlertType.NEEDS_REVIEW}
 BY_CHANGE = {
     Change.REGRESSION: (AlertType.REGRESSION, Severity.CRITICAL, "regressed"),
-    Change.NEW_FAILURE: (AlertType.NEW_FAILURE, Severity.WARNING, "failed with no baseline entry to compare with"),
+    Change.NEW_FAILURE: (AlertType.NEW_FAILURE, Severity.WARNING, "failed with no baseline verdict to compare with"),
+    Change.NEEDS_REVIEW: (AlertType.NEEDS_REVIEW, Severity.WARNING, "gave an answer that the grader could not settle"),
     Change.CONFIDENCE_DROP: (AlertType.CONFIDENCE_DROP, Severity.WARNING, "passed with much lower confidence"),
 }
 
@@ -31,14 +33,15 @@ def raised_by(summary: Summary, rules: Rules) -> list[Raised]:
         for change, (kind, severity, verb) in BY_CHANGE.items()
         if summary.changes.get(change)
     ]
-    return alerts + [alert for alert in (_pass_rate_drop(summary, rules), _run_failed(summary)) if alert]
+    of_the_run = (_pass_rate_drop(summary, rules), _unsupported_claims(summary), _run_failed(summary))
+    return alerts + [alert for alert in of_the_run if alert]
 
 
 def exit_code(alerts: Iterable[AlertType]) -> ExitCode:
     kinds = set(alerts)
     if kinds & QUALITY_ALERTS:
         return ExitCode.WORSE
-    return ExitCode.COULD_NOT_TELL if AlertType.RUN_FAILED in kinds else ExitCode.OK
+    return ExitCode.COULD_NOT_TELL if kinds & UNDECIDED_ALERTS else ExitCode.OK
 
 
 def worst(codes: Iterable[ExitCode]) -> ExitCode:
@@ -60,6 +63,21 @@ def _pass_rate_drop(summary: Summary, rules: Rules) -> Raised | None:
         severity=Severity.WARNING,
         message=f"The pass rate fell {drop * 100:.1f} points below the baseline: of {flips.pairs} first answers, "
         f"{flips.worse} got worse and {flips.better} better (p = {p:.2g}).",
+    )
+
+
+def _unsupported_claims(summary: Summary) -> Raised | None:
+    """One answer's reading is too noisy to page on, so only a rise over the whole run counts."""
+    support = summary.grounding
+    p = mcnemar_p(worse=support.worse, better=support.better)
+    if p >= SIGNIFICANCE:
+        return None
+    now = support.baseline_unsupported + support.worse - support.better
+    return Raised(
+        type=AlertType.UNSUPPORTED_CLAIMS,
+        severity=Severity.CRITICAL,
+        message=f"More answers say what their sources don't: {now} of {support.pairs} hold an unsupported sentence "
+        f"(baseline: {support.baseline_unsupported}; p = {p:.2g}).",
     )
 
 

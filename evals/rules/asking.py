@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from statistics import median
 
 from evals.grading.attempts import Attempt
-from evals.rules.terms import Change, Outcome, Rules
+from evals.rules.terms import NONE_PASSED, Change, Outcome, Rules
+from facts import Finding
 
 CONFIDENCE_ASKS = 3
 # The first error, and the one more try at the run's end.
@@ -16,6 +17,10 @@ MAX_ERRORS = 2
 class Reference:
     outcome: Outcome
     confidence: float | None = None
+    # How many sentences of its first answer no source supports. None if that wasn't measured.
+    unsupported: int | None = None
+    # A judge passed its answer, and without one that same answer fails.
+    needs_judge: bool = False
 
 
 def graded(log: Sequence[Attempt]) -> list[Attempt]:
@@ -36,11 +41,39 @@ def best_answer(log: Sequence[Attempt]) -> Attempt:
     return next((attempt for attempt in log if attempt.passed), None) or first_answer(log)
 
 
+def typical_answer(log: Sequence[Attempt], outcome: str) -> Attempt:
+    """The attempt that explains an outcome. A failed result's first answer may have been only unsure."""
+    return next((attempt for attempt in graded(log) if attempt.outcome == outcome), None) or first_answer(log)
+
+
+def dimensions_of(attempt: Attempt) -> dict[str, bool | str | None]:
+    """As `by_dimension`, with "unsure" for a dimension whose only misses are unsure."""
+    failed = {check.dimension for check in attempt.misses if not check.unsure}
+    return {
+        name: Outcome.UNSURE.value if passed is False and name not in failed and not attempt.review else passed
+        for name, passed in attempt.by_dimension.items()
+    }
+
+
+def unsupported_in(attempt: Attempt) -> int | None:
+    return len(attempt.grounding.unsupported) if attempt.grounding else None
+
+
 def outcome_of(log: Sequence[Attempt], *, failures_needed: int = 1) -> Outcome:
-    verdicts = [attempt.passed for attempt in graded(log)]
-    if any(verdicts):
-        return Outcome.PASSED if verdicts[0] else Outcome.FLAKY
-    return Outcome.FAILED if len(verdicts) >= failures_needed else Outcome.ERROR
+    answers = graded(log)
+    if any(attempt.passed for attempt in answers):
+        return Outcome.PASSED if answers[0].passed else Outcome.FLAKY
+    if len(answers) < failures_needed:
+        return Outcome.ERROR
+    return Outcome.UNSURE if 2 * sum(attempt.is_unsure for attempt in answers) > len(answers) else Outcome.FAILED
+
+
+def outcome_of_entry(stored: Outcome, log: Sequence[Attempt]) -> Outcome:
+    """A reference's outcome, once its answers have been graded again or reviewed."""
+    outcome = outcome_of(log)
+    # A baseline file keeps only the passing answer of a flaky query.
+    still_flaky = stored == Outcome.FLAKY and outcome == Outcome.PASSED and len(log) == 1
+    return stored if still_flaky or outcome == Outcome.ERROR else outcome
 
 
 def outcome_of_stored(log: Sequence[Attempt]) -> Outcome:
@@ -55,9 +88,13 @@ def error_of(log: Sequence[Attempt], outcome: str | None) -> str:
     return f"A failed answer could not be confirmed. {log[-1].error}" if graded(log) else log[-1].error
 
 
-def confirms_failures(reference: Reference | None, *, locking: bool) -> bool:
-    """Whether a golden query's failure is news, and so has to be confirmed."""
-    return locking or reference is None or reference.outcome != Outcome.FAILED
+def confirms_failures(log: Sequence[Attempt], reference: Reference | None, *, locking: bool) -> bool:
+    """Whether a golden query's misses are news, and so have to be confirmed."""
+    if locking or reference is None:
+        return True
+    if reference.outcome == Outcome.UNSURE:
+        return not all(attempt.is_unsure for attempt in graded(log))
+    return reference.outcome != Outcome.FAILED
 
 
 def wants_another_answer(
@@ -78,15 +115,25 @@ def change_of(log: Sequence[Attempt], outcome: Outcome, reference: Reference | N
     if outcome == Outcome.ERROR:
         return Change.ERROR
     if reference is None:
-        return Change.NEW_FAILURE if outcome == Outcome.FAILED else Change.NEW
-    if reference.outcome == Outcome.FAILED:
+        return {Outcome.FAILED: Change.NEW_FAILURE, Outcome.UNSURE: Change.NEEDS_REVIEW}.get(outcome, Change.NEW)
+    if reference.outcome == Outcome.UNSURE and outcome == Outcome.FAILED:
+        return Change.NEW_FAILURE
+    if reference.outcome in NONE_PASSED:
         return Change.IMPROVEMENT if outcome == Outcome.PASSED else Change.UNCHANGED
+    if outcome == Outcome.UNSURE:
+        return Change.NEEDS_REVIEW
     if outcome == Outcome.FAILED:
-        return Change.REGRESSION
+        in_doubt = reference.needs_judge and all(map(_may_be_only_wording, graded(log)))
+        return Change.NEEDS_REVIEW if in_doubt else Change.REGRESSION
     answers = graded(log)
     if len(answers) >= CONFIDENCE_ASKS and _confidence_fell(answers[:CONFIDENCE_ASKS], reference, rules):
         return Change.CONFIDENCE_DROP
     return Change.UNCHANGED
+
+
+def _may_be_only_wording(attempt: Attempt) -> bool:
+    """Whether a judge, if there still were one, might pass it."""
+    return all(check.unsure or (check.finding is Finding.MISSING and not check.firm) for check in attempt.misses)
 
 
 def typical_confidence(answers: Sequence[Attempt]) -> float | None:

@@ -1,4 +1,4 @@
-"""The exact test behind `pass_rate_drop`, and the interval around a pass rate."""
+"""The exact test behind `pass_rate_drop` and `unsupported_claims`, and the interval around a pass rate."""
 
 import math
 

@@ -5,21 +5,23 @@ from typing import Self
 from pydantic import BaseModel
 
 from evals.rules.terms import Change, Outcome
+from tenants.text import counted
 
 
 class Tally(BaseModel):
     passed: int = 0
     flaky: int = 0
     failed: int = 0
+    unsure: int = 0
     errors: int = 0
 
     @property
     def total(self) -> int:
-        return self.passed + self.flaky + self.failed + self.errors
+        return self.passed + self.flaky + self.failed + self.unsure + self.errors
 
     @property
     def pass_rate(self) -> float | None:
-        """Flaky and errored queries stay in the denominator, so that asking again never raises it."""
+        """Flaky, unsure and errored queries stay in the denominator, so that asking again never raises it."""
         return self.passed / self.total if self.total else None
 
     def add(self, outcome: str, count: int = 1) -> None:
@@ -42,11 +44,55 @@ class Figures(BaseModel):
 
 
 class Flips(BaseModel):
-    """First answers of the golden queries that were graded both in the baseline and now."""
+    """First answers of the golden queries that plainly passed or failed, both in the baseline and now."""
 
     pairs: int = 0
     worse: int = 0
     better: int = 0
+
+
+class Support(BaseModel):
+    """First answers whose grounding was measured, and how many of them hold a sentence that no source supports."""
+
+    measured: int = 0
+    unsupported: int = 0
+    # Golden queries that were measured in the baseline too, and how many of them held such a sentence then.
+    pairs: int = 0
+    baseline_unsupported: int = 0
+    worse: int = 0
+    better: int = 0
+    # Golden queries that were measured in the baseline, and were answered now but not measured.
+    no_longer_measured: int = 0
+
+    def add(self, *, before: int | None, now: int | None, count: int = 1) -> None:
+        """`before` and `now` count an answer's unsupported sentences. None means not measured."""
+        if now is None:
+            self.no_longer_measured += count * (before is not None)
+            return
+        self.measured += count
+        self.unsupported += count * bool(now)
+        if before is not None:
+            self.pairs += count
+            self.baseline_unsupported += count * bool(before)
+            self.worse += count * bool(now and not before)
+            self.better += count * bool(before and not now)
+
+    @property
+    def lines(self) -> list[str]:
+        """As every report words it."""
+        lines = []
+        if self.measured:
+            then = str(self.baseline_unsupported) if self.pairs else "not measured"
+            then += f" of {self.pairs}" if 0 < self.pairs < self.measured else ""
+            verb = "holds" if self.unsupported == 1 else "hold"
+            answers = counted(self.measured, "answer")
+            lines.append(f"{self.unsupported} of {answers} {verb} an unsupported sentence (baseline: {then}).")
+        if self.no_longer_measured:
+            lines.append(
+                f"Grounding was measured in the baseline but not now for {counted(self.no_longer_measured, 'answer')}. "
+                "Check that the target still sends its sources with their full text."
+            )
+        return lines
 
 
 class Summary(BaseModel):
@@ -60,6 +106,7 @@ class Summary(BaseModel):
     figures: Figures = Figures()
     changes: dict[Change, int] = {}
     flips: Flips = Flips()
+    grounding: Support = Support()
     baseline_pass_rate: float | None = None
     # The commonest error messages, with how many queries ended in each.
     errors: dict[str, int] = {}

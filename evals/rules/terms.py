@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 class Outcome(StrEnum):
     PASSED = "passed"
     FLAKY = "flaky"
+    UNSURE = "unsure"
     FAILED = "failed"
     ERROR = "error"
 
@@ -17,6 +18,7 @@ class Change(StrEnum):
     REGRESSION = "regression"
     IMPROVEMENT = "improvement"
     NEW_FAILURE = "new_failure"
+    NEEDS_REVIEW = "needs_review"
     NEW = "new"
     CONFIDENCE_DROP = "confidence_drop"
     ERROR = "error"
@@ -27,6 +29,8 @@ class AlertType(StrEnum):
     REGRESSION = "regression"
     NEW_FAILURE = "new_failure"
     PASS_RATE_DROP = "pass_rate_drop"
+    UNSUPPORTED_CLAIMS = "unsupported_claims"
+    NEEDS_REVIEW = "needs_review"
     CONFIDENCE_DROP = "confidence_drop"
     RUN_FAILED = "run_failed"
     RUN_MISSED = "run_missed"
@@ -45,6 +49,10 @@ class ExitCode(IntEnum):
     COULD_NOT_TELL = 4
 
 
+# The outcomes in which some answer passed, and those in which answers were graded and none did.
+SOME_PASSED = (Outcome.PASSED, Outcome.FLAKY)
+NONE_PASSED = (Outcome.FAILED, Outcome.UNSURE)
+NO_VERDICT = (Outcome.UNSURE, Outcome.ERROR)
 PASSES_TO_PROMOTE = 3
 PASSES_TO_EARN_REFERENCE = 2
 

@@ -10,11 +10,12 @@ from django.db.models import Count, F, JSONField, Q, Sum, When
 
 from evals.grading.attempts import Attempt, load_attempts
 from evals.grading.overruling import Verdicts
+from evals.judge import names_judge
 from evals.models import AnswerReview, Entry, Result, Revision, Run
 from evals.models.lookups import among
 from evals.queries.spec import QuerySpec, Status
 from evals.rules.flakiness import Flakiness, Record
-from evals.rules.terms import Outcome, Rules
+from evals.rules.terms import SOME_PASSED, Outcome, Rules
 
 FLAKINESS_RUNS = 20
 
@@ -24,7 +25,9 @@ class StoredEntry:
     id: int
     outcome: Outcome
     confidence: float | None
+    unsupported: int | None
     is_of_another_grader: bool
+    had_judge: bool
     # Its answers, loaded only where today's grader or a reviewer may see them otherwise.
     log: list[Attempt]
 
@@ -92,13 +95,21 @@ def _entries(run: Run, which: Q) -> dict[tuple[UUID, str], StoredEntry]:
         Entry.objects.filter(which)
         .annotate(needed=SqlCase(When(in_doubt, then="log"), output_field=JSONField()))
         .order_by()
-        .values_list("query_id", "revision__fingerprint", "id", "outcome", "confidence", "grader", "needed")
+        .values_list(
+            "query_id", "revision__fingerprint", "id", "outcome", "confidence", "unsupported", "grader", "needed"
+        )
     )
     return {
         (query_id, fingerprint): StoredEntry(
-            pk, Outcome(outcome), confidence, grader != run.grader, load_attempts(log or [])
+            pk,
+            Outcome(outcome),
+            confidence,
+            unsupported,
+            grader != run.grader,
+            names_judge(grader),
+            load_attempts(log or []),
         )
-        for query_id, fingerprint, pk, outcome, confidence, grader, log in rows
+        for query_id, fingerprint, pk, outcome, confidence, unsupported, grader, log in rows
     }
 
 
@@ -112,7 +123,7 @@ class Patience:
                 run__in=[run.pk, *recent[:FLAKINESS_RUNS]],
                 status=Status.GOLDEN,
                 carried=False,
-                outcome__in=[Outcome.PASSED, Outcome.FLAKY],
+                outcome__in=SOME_PASSED,
                 revision__fingerprint=F("query__fingerprint"),
             )
             .order_by()

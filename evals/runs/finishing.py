@@ -11,7 +11,7 @@ from evals.announcing import announce_run
 from evals.models import Query, Result, Run
 from evals.queries.spec import Status
 from evals.rules.alerts import Raised, raised_by
-from evals.rules.terms import PASSES_TO_EARN_REFERENCE, AlertType, Outcome, Severity
+from evals.rules.terms import NONE_PASSED, PASSES_TO_EARN_REFERENCE, AlertType, Outcome, Severity
 from evals.runs.leases import Claim
 from evals.runs.summaries import summarise
 from tenants.errors import Refused
@@ -65,11 +65,11 @@ def _count_streaks(run: Run) -> None:
     """An error neither counts nor breaks a streak. A query edited while the run went on is left as it is."""
     results = Result.objects.filter(run=run, carried=False, revision__fingerprint=F("query__fingerprint")).order_by()
     passed = results.filter(outcome=Outcome.PASSED)
-    missed = results.filter(outcome__in=[Outcome.FLAKY, Outcome.FAILED])
+    missed = results.filter(outcome__in=[Outcome.FLAKY, *NONE_PASSED])
     Query.objects.filter(pk__in=passed.values("query")).update(streak=F("streak") + 1)
     Query.objects.filter(pk__in=missed.values("query"), streak__gt=0).update(streak=0)
     baselines.earn_references(
         passed.filter(
-            status=Status.GOLDEN, reference__in=["", Outcome.FAILED], query__streak__gte=PASSES_TO_EARN_REFERENCE
+            status=Status.GOLDEN, reference__in=["", *NONE_PASSED], query__streak__gte=PASSES_TO_EARN_REFERENCE
         )
     )

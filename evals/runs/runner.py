@@ -11,7 +11,7 @@ from uuid import UUID
 
 from evals.grading.overruling import reviewed
 from evals.rules import asking
-from evals.rules.terms import Outcome
+from evals.rules.terms import NONE_PASSED, Outcome
 from evals.runs.cases import Case, Patience, load_cases, stored_log, unsettled
 from evals.runs.examiner import Examiner, Standing
 from evals.runs.leases import Claim
@@ -58,12 +58,11 @@ class Runner:
 
     async def _first_pass(self, case: Case) -> None:
         standing = await self._examiner.standing(case)
-        confirming = self._confirming(case, standing)
-        needed = self._claim.rules.min_attempts if confirming else 1
-        saved = len(case.log)
+        needed, saved = self._claim.rules.min_attempts, len(case.log)
         known = await self._ask(case, standing, needed, last_tries=False)
-        outcome = asking.outcome_of(case.log, failures_needed=needed)
-        if known and not (confirming and outcome == Outcome.FAILED):
+        confirming = self._confirming(case, standing)
+        outcome = asking.outcome_of(case.log, failures_needed=needed if confirming else 1)
+        if known and not (confirming and outcome in NONE_PASSED):
             await self._settle(case, standing, outcome)
         # Saving counts as progress, so a resumed run that saved the same again would never be given up.
         elif len(case.log) > saved:
@@ -71,8 +70,9 @@ class Runner:
 
     async def _closing_pass(self, case: Case, patience: Patience) -> None:
         standing = await self._examiner.standing(case)
-        needed = patience.failures_needed(case) if self._confirming(case, standing) else 1
+        needed = patience.failures_needed(case)
         await self._ask(case, standing, needed, last_tries=True)
+        needed = needed if self._confirming(case, standing) else 1
         await self._settle(case, standing, asking.outcome_of(case.log, failures_needed=needed))
 
     async def _grade_again(self, run_id: UUID, case: Case) -> None:
@@ -81,12 +81,19 @@ class Runner:
         await self._settle(case, await self._examiner.standing(case), asking.outcome_of_stored(case.log))
 
     def _confirming(self, case: Case, standing: Standing) -> bool:
-        return case.is_golden and asking.confirms_failures(standing.reference, locking=self._claim.run.locking)
+        return case.is_golden and asking.confirms_failures(
+            case.log, standing.reference, locking=self._claim.run.locking
+        )
 
     async def _ask(self, case: Case, standing: Standing, needed: int, *, last_tries: bool) -> bool:
-        """Ask until the answers are enough (True), or an error is in the way (False)."""
+        """Ask until the answers are enough (True), or an error is in the way (False). `needed` misses confirm news."""
         log, unsaved = case.log, False
-        while asking.wants_another_answer(log, standing.reference, failures_needed=needed, rules=self._claim.rules):
+        while asking.wants_another_answer(
+            log,
+            standing.reference,
+            failures_needed=needed if self._confirming(case, standing) else 1,
+            rules=self._claim.rules,
+        ):
             if log and log[-1].passed is None and not (last_tries and asking.may_try_again(log)):
                 return False
             if unsaved:

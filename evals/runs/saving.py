@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from evals.grading.attempts import Attempt
 from evals.models import Result
-from evals.rules.asking import change_of, error_of, first_answer, graded
+from evals.rules.asking import change_of, dimensions_of, error_of, first_answer, graded, unsupported_in
 from evals.rules.terms import Outcome
 from evals.runs.cases import Case
 from evals.runs.examiner import Standing
@@ -41,10 +41,13 @@ class Row:
     confidence: float | None
     latency_ms: int | None
     error: str
-    dimensions: dict[str, bool | None]
+    dimensions: dict[str, bool | str | None]
+    unsure_at_first: bool
+    unsupported: int | None
     entry_id: int | None
     reference: str
     baseline_outcome: str
+    baseline_unsupported: int | None
 
 
 _ROWS = TypeAdapter(list[Row])
@@ -109,7 +112,7 @@ class Saver:
                 cursor.execute(_UPSERT, [_ROWS.dump_json(rows, exclude_defaults=True).decode()])
 
     def _row(self, case: Case, standing: Standing, outcome: Outcome | None) -> Row:
-        first, reference = first_answer(case.log), standing.reference
+        first, reference, locked = first_answer(case.log), standing.reference, standing.locked
         return Row(
             namespace_id=self._claim.run.namespace_id,
             run_id=self._claim.run.pk,
@@ -124,8 +127,11 @@ class Saver:
             confidence=first.reply.confidence,
             latency_ms=None if first.reply.error else first.reply.latency_ms,
             error=error_of(case.log, outcome),
-            dimensions=first.by_dimension,
+            dimensions=dimensions_of(first),
+            unsure_at_first=first.is_unsure,
+            unsupported=unsupported_in(first),
             entry_id=standing.entry_id,
             reference=reference.outcome if reference else "",
-            baseline_outcome=standing.baseline_outcome or "",
+            baseline_outcome=locked.outcome if locked else "",
+            baseline_unsupported=locked.unsupported if locked else None,
         )

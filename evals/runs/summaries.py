@@ -2,15 +2,16 @@
 
 from collections import Counter
 
-from django.db.models import Aggregate, Avg, Count, F, FloatField, Max, Min, QuerySet
+from django.db.models import Aggregate, Avg, Count, F, FloatField, Max, Min, Q, QuerySet
 
 from evals.models import AnswerReview, Result, Run
 from evals.queries.spec import OFFICIAL, Status
 from evals.rules.summary import Figures, Summary, Tally
 from evals.rules.terms import PASSES_TO_PROMOTE, Change, Outcome
 
-DIMENSION_OUTCOMES = {True: Outcome.PASSED, False: Outcome.FAILED, None: Outcome.ERROR}
+DIMENSION_OUTCOMES = {True: Outcome.PASSED, False: Outcome.FAILED, "unsure": Outcome.UNSURE, None: Outcome.ERROR}
 ERRORS_LISTED = 5
+NEWLY_UNSUPPORTED = Q(baseline_unsupported=0, unsupported__gt=0) & ~Q(outcome=Outcome.ERROR)
 
 
 class Percentile(Aggregate):
@@ -22,8 +23,10 @@ class Percentile(Aggregate):
 def summarise(run: Run) -> Summary:
     results = Result.objects.filter(run=run).exclude(outcome="").order_by()
     summary, changes = Summary(), Counter[Change]()
-    groups = results.values_list("status", "type", "outcome", "change", "baseline_outcome", "dimensions")
-    for status, query_type, outcome, change, before, dimensions, count in groups.annotate(count=Count("*")):
+    groups = results.values_list(
+        "status", "type", "outcome", "change", "baseline_outcome", "dimensions", "unsure_at_first"
+    )
+    for status, query_type, outcome, change, before, dimensions, unsure, count in groups.annotate(count=Count("*")):
         getattr(summary, status).add(outcome, count)
         if status in OFFICIAL:
             summary.by_type.setdefault(query_type, Tally()).add(outcome, count)
@@ -31,11 +34,15 @@ def summarise(run: Run) -> Summary:
                 summary.by_dimension.setdefault(dimension, Tally()).add(DIMENSION_OUTCOMES[passed], count)
         if change:
             changes[Change(change)] += count
-        if before and outcome != Outcome.ERROR:
+        in_doubt = unsure or Outcome.UNSURE in (before, outcome) or change == Change.NEEDS_REVIEW
+        if before and outcome != Outcome.ERROR and not in_doubt:
             summary.flips.pairs += count
             summary.flips.worse += count * (before == Outcome.PASSED != outcome)
             summary.flips.better += count * (before != Outcome.PASSED == outcome)
     summary.changes = dict(changes)
+    answered = results.exclude(outcome=Outcome.ERROR).values_list("baseline_unsupported", "unsupported")
+    for then, now, count in answered.annotate(count=Count("*")):
+        summary.grounding.add(before=then, now=now, count=count)
     summary.figures = _figures(results.filter(status__in=OFFICIAL))
     summary.promotion_candidates = results.filter(
         status=Status.TRIAL, query__status=Status.TRIAL, query__streak__gte=PASSES_TO_PROMOTE
@@ -44,6 +51,10 @@ def summarise(run: Run) -> Summary:
     summary.errors = dict(errors.order_by("-count", "error")[:ERRORS_LISTED])
     summary.baseline_pass_rate = _baseline_pass_rate(run)
     return summary
+
+
+def newly_unsupported(run: Run) -> QuerySet[Result]:
+    return Result.objects.filter(NEWLY_UNSUPPORTED, run=run).select_related("revision")
 
 
 def regraded_entries(run: Run) -> QuerySet[Result]:

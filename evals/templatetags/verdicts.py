@@ -15,7 +15,17 @@ register.filter(one_line)
 TONES = {
     "good": ("passed", "improvement", "resolved", "sent", "current"),
     "bad": ("failed", "regression", "new_failure", "critical", "open"),
-    "warn": ("flaky", "error", "confidence_drop", "warning", "retrying", "abandoned", "worsened"),
+    "warn": (
+        "flaky",
+        "unsure",
+        "needs_review",
+        "error",
+        "confidence_drop",
+        "warning",
+        "retrying",
+        "abandoned",
+        "worsened",
+    ),
     "info": ("queued", "running", "acknowledged", "edited", "accepted", "staging", "new"),
 }
 _TONE_OF = {word: tone for tone, words in TONES.items() for word in words}

@@ -18,6 +18,8 @@ def headline(run: Run) -> Headline:
     summary, raised = run.summary, {alert.type for alert in run.alerts}
     if AlertType.REGRESSION in raised:
         return Headline("bad", counted(summary.changes[Change.REGRESSION], "regression"))
+    if AlertType.UNSUPPORTED_CLAIMS in raised:
+        return Headline("bad", "More unsupported claims")
     if AlertType.NEW_FAILURE in raised:
         return Headline("bad", counted(summary.changes[Change.NEW_FAILURE], "new failure"))
     if AlertType.PASS_RATE_DROP in raised:
@@ -26,6 +28,10 @@ def headline(run: Run) -> Headline:
         return Headline("warn", "Nothing to run")
     if AlertType.RUN_FAILED in raised:
         return Headline("warn", f"{counted(summary.everything.errors, 'query', 'queries')} ended in error")
+    if AlertType.NEEDS_REVIEW in raised:
+        return Headline(
+            "warn", f"{counted(summary.changes[Change.NEEDS_REVIEW], 'query needs', 'queries need')} review"
+        )
     if AlertType.CONFIDENCE_DROP in raised:
         return Headline("warn", counted(summary.changes[Change.CONFIDENCE_DROP], "confidence drop"))
     if run.locking and not run.note:

@@ -20,6 +20,9 @@ VIEWS = {
     "unsorted": ("To sort", FAILED & Q(settled="")),
     "regression": ("Regressions", Q(change=Change.REGRESSION)),
     "failed": ("Failed", FAILED),
+    "unsure": ("Unsure", Q(outcome=Outcome.UNSURE)),
+    "needs_review": ("Need review", Q(change=Change.NEEDS_REVIEW)),
+    "unsupported_claims": ("Unsupported", Q(unsupported__gt=0)),
     "flaky": ("Flaky", Q(outcome=Outcome.FLAKY)),
     "error": ("Errors", Q(outcome=Outcome.ERROR)),
     "confidence_drop": ("Less confident", Q(change=Change.CONFIDENCE_DROP)),
@@ -30,8 +33,10 @@ VIEWS = {
 WORST_FIRST = (
     Q(change=Change.REGRESSION),
     Q(change=Change.NEW_FAILURE),
+    Q(change=Change.NEEDS_REVIEW),
     FAILED & ~Q(status=Status.TRIAL),
     FAILED,
+    Q(outcome=Outcome.UNSURE),
     Q(outcome=Outcome.ERROR),
     Q(change=Change.CONFIDENCE_DROP),
     Q(outcome=Outcome.FLAKY),
@@ -40,10 +45,13 @@ WORST_FIRST = (
 
 
 class FirstMiss(Func):
-    """A log's failing review, or else its first failed check. Picked in the database, so that no answer travels."""
+    """A log's failing review, else its first failed or unsure check. Picked in the database, so no answer travels."""
 
     template = """COALESCE(
         jsonb_path_query_first(%(expressions)s, '$[*].review ? (@.passed == false)'),
+        jsonb_path_query_first(
+            %(expressions)s, '$[*] ? (!exists(@.review)).checks[*] ? (@.passed == false && !exists(@.unsure))'
+        ),
         jsonb_path_query_first(%(expressions)s, '$[*] ? (!exists(@.review)).checks[*] ? (@.passed == false)')
     )"""
     output_field = JSONField()

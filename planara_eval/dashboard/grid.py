@@ -10,7 +10,7 @@ from django.urls import reverse
 
 from evals.models import Query, Result, Run
 from evals.queries.spec import OFFICIAL
-from evals.rules.terms import Outcome
+from evals.rules.terms import NONE_PASSED, Outcome
 
 RUNS = 30
 ROWS = 15
@@ -44,7 +44,7 @@ class Row:
 class Grid:
     runs: int
     rows: list[Row]
-    # Queries that failed or were flaky in any of these runs, shown or not.
+    # Queries that failed, or were flaky or unsure, in any of these runs, shown or not.
     troubled: int
 
 
@@ -53,7 +53,7 @@ def grid(runs: Sequence[Run]) -> Grid:
     runs = runs[-RUNS:]
     results = Result.objects.filter(run__in=runs).order_by()
     troubled = (
-        results.filter(outcome__in=[Outcome.FLAKY, Outcome.FAILED], query__status__in=OFFICIAL)
+        results.filter(outcome__in=[Outcome.FLAKY, *NONE_PASSED], query__status__in=OFFICIAL)
         .values_list("query_id")
         .annotate(
             regressed=Count("pk", filter=Q(run=runs[-1], change="regression")),

@@ -30,7 +30,8 @@ def steps(request: Request) -> list[Step]:
     locked = Baseline.objects.exists()
     complete = Run.objects.filter(state=Run.State.COMPLETE, staging=False)
     # A run in which every golden query ended in error has nothing to lock.
-    graded = complete.exclude(totals__golden__passed=0, totals__golden__flaky=0, totals__golden__failed=0)
+    settled = complete.exclude(totals__golden__passed=0, totals__golden__flaky=0, totals__golden__failed=0)
+    graded = settled | complete.filter(totals__golden__unsure__gt=0)
     run_id = None if locked else graded.values_list("pk", flat=True).first()
     return [
         step(

@@ -12,7 +12,8 @@ from django.contrib.contenttypes.models import ContentType
 
 from diagnosis.models import Verification
 from evals.baseline_files import baseline_text, load_baseline_file
-from evals.models import Baseline, Judgement, Result, Run
+from evals.grading.overruling import answer_digest
+from evals.models import AnswerReview, Baseline, Judgement, Result, Run
 from evals.runs.driving import run_now
 from evals.runs.requests import RunRequest
 from knowledge.documents.storing import ingest
@@ -81,6 +82,8 @@ def test_a_release_s_data_migrates_and_opens_whole(dump, settings):
         assert row_counts().items() >= json.loads(dump.with_suffix(".json").read_text()).items()
         assert count_unreadable() == 0
         assert "300 hours" in search("impeller", 1, namespace=namespace).hits[0].text
+        for review in AnswerReview.objects.all():
+            assert review.digest in map(answer_digest, review.result.history)
         regressed = Result.objects.filter(change="regression").earliest("pk")
         [regraded] = run_now(namespaces=[namespace], request=RunRequest(regrade_of=regressed.run_id), actor="test")
         assert Result.objects.get(run=regraded, query=regressed.query).change == "regression"

@@ -152,10 +152,10 @@ def test_with_no_judge_a_baseline_can_always_be_locked(rig, tmp_path):
     assert rig.query("judge only").status == "pending"
 
 
-def test_taking_the_judge_away_is_not_their_regression(rig, provider, settings):
+def test_taking_the_judge_away_is_neither_their_regression_nor_a_pass(rig, provider, settings):
     provider.reply = PASS
     rig.add("q", expected_facts=["undo the fasteners"])
     assert rig.lock().summary.golden.passed == 1
     settings.PLANARA_CHAT_MODEL = ""
     ran = command("nightly_eval")
-    assert (ran.code, "- q (passed -> failed)" in ran.out) == (0, True)
+    assert (ran.code, "1 query needs review" in ran.out) == (4, True)

@@ -14,7 +14,7 @@ def test_users_text_stays_inside_code_spans(rig):
     outside = re.sub(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)", "", text)
     assert not set(outside) & set("@<[`")
     assert "❌ quality got worse" in text
-    assert "| Golden | 1 | 0 | 0 | 1 | 0 | 0% |" in text
+    assert "| Golden | 1 | 0 | 0 | 1 | 0 | 0 | 0% |" in text
 
 
 def test_many_regressions_still_fit_in_one_comment(rig):

@@ -49,7 +49,7 @@ def test_json_has_the_fixed_shape(rig):
     ran = command("nightly_eval", "--json")
     [run] = ran.json["runs"]
     assert (ran.code, run["namespace"], run["baseline_pass_rate"], run["official_pass_rate"]) == (3, "acme", 1, 0)
-    assert run["golden"] == {"total": 1, "passed": 0, "flaky": 0, "failed": 1, "errors": 0, "pass_rate": 0}
+    assert run["golden"] == {"total": 1, "passed": 0, "flaky": 0, "failed": 1, "unsure": 0, "errors": 0, "pass_rate": 0}
     assert (
         run["trial"].items() >= {"total": 0, "passed": 0, "failed": 0, "errors": 0, "promotion_candidates": 0}.items()
     )

@@ -18,6 +18,9 @@ from evals.targets.store import save_target
 
 RIGHT = "Remove the 3 bolts."
 WRONG = "Remove the 4 bolts."
+# No reader can tell whether a bare number meets a fact that has a unit.
+TORQUE = {"expected_facts": ["25 Nm"]}
+SURE, UNSURE, OFF = "Tighten it to 25 Nm.", "Tighten it to 25.", "Tighten it to 40 Nm."
 BROKEN = 400
 HANG = object()
 

@@ -10,6 +10,7 @@ from tests.support.fixing import BOLTS, CODE, WINTERIZE, carry_out, improve, pro
 from tests.support.outboard import reply
 
 MENDED, STILL = "Drain the vapor separator.", "No idea."
+HEDGED = "Remove 2-4 bolts."
 
 
 def at(version, answer):
@@ -29,6 +30,8 @@ def at(version, answer):
         ([BROKEN], [RIGHT], 4, "applied", "ended in error"),
         ([MENDED], [BROKEN], 4, "applied", "ended in error"),
         ([MENDED], [WRONG] * 5 + [BROKEN], 4, "applied", "ended in error"),
+        ([MENDED], [HEDGED], 4, "applied", "or unsure"),
+        ([MENDED], [WRONG] * 5 + [HEDGED], 4, "applied", "or unsure"),
         ([at(0, STILL)], [at(0, WRONG)], 4, "applied", "can't have caused"),
         ([MENDED], [WRONG], 3, "rolled_back", "Rolled back by itself"),
     ],
