@@ -4,12 +4,12 @@ from facts.claims import Claim, Term
 from facts.clauses import DETERMINERS, PREPOSITIONS, PRONOUNS, Clause
 from facts.languages import wordset
 from facts.sentences import Sentence
-from facts.tokens import CODE, MARK, SIGN, WORD, Token
+from facts.tokens import CODE, MARK, SIGN, WORD, Negation, Token
 from facts.values import is_alike, is_same
 from facts.vocabulary import GENERIC, NAMING, PARTS, keys
 
 _ELSEWHERE = wordset("near beside behind next under underneath beneath opposite adjacent unlike")
-_AUXILIARIES = wordset("is are was were be should must can may will has have needs need")
+AUXILIARIES = wordset("is are was were be should must can may will has have needs need")
 _LISTING = ("and", "or", ",", "|", "/")
 _SUBORDINATE = ("if", "when", "after", "before", "until", "unless", "because", "which", "while")
 _APPLYING = keys("use apply add put lubricate run")
@@ -31,7 +31,8 @@ class Binding:
         if token.kind is CODE:
             return any(is_alike(term.token, token) for term in self.claim.terms if term is not self.claim.value)
         if token.kind is WORD:
-            return self._modifies(token) if token.key in GENERIC else not token.word.endswith(("ly", "ed"))
+            is_inflected = len(token.word) > 3 and token.word.endswith(("ly", "ed"))
+            return self._modifies(token) if token.key in GENERIC else not is_inflected
         return token.kind is SIGN
 
     def names_other(self, clause: Clause, anchor: Token | None = None) -> bool:
@@ -49,6 +50,13 @@ class Binding:
             elif self.is_foreign(token) and not aside:
                 return True
         return False
+
+    def plainly_denies(self, value: Token) -> bool:
+        """True of "not 27 Nm" and "27 Nm is wrong", but not of "don't let go for 3 seconds"."""
+        clause = self.clauses[value.clause]
+        before = [t.word for t in clause.tokens if t.place < value.place and t.word not in ("use", "the", "a", "be")]
+        is_next = before[-1] in self.sentence.language.negators if before else clause.opener != "or"
+        return is_next and value.negation is Negation.DIRECT
 
     def claim_words(self, clause: Clause) -> set[str]:
         implied = {term.token.key for term in self.claim.terms if term.is_implied or term.is_verb}
@@ -158,10 +166,12 @@ class Binding:
         return run
 
     def _points_away(self, term: Term, token: Token) -> bool:
-        """Whether the fact says "to neutral" and the answer "out of neutral"."""
-        if not term.is_goal:
+        """Whether the fact says "to neutral" and the answer "out of neutral", or the reverse."""
+        if not (term.is_goal or term.is_source):
             return False
         before = [t.word for t in self.tokens[max(0, token.place - 3) : token.place] if t.word not in DETERMINERS]
+        if term.is_source:
+            return before[-1:] in (["to"], ["into"])
         return before[-1:] == ["from"] or before[-2:] == ["out", "of"]
 
     def _is_noun(self, term: Term, token: Token) -> bool:
@@ -181,7 +191,7 @@ class Binding:
 
     def _is_fragment(self, clause: Clause) -> bool:
         acts = any(not verb.word.endswith("ing") or verb.key not in self.claim.keys for verb in clause.verbs)
-        return not acts and not any(token.word in _AUXILIARIES for token in clause.tokens[:4])
+        return not acts and not any(token.word in AUXILIARIES for token in clause.tokens[:4])
 
     def _is_further_off(self, verb: Token, thing: Token) -> bool:
         """Whether the verb has another object, and the thing only says where: "the hose behind the filter"."""

@@ -29,11 +29,12 @@ class Term:
     is_verb: bool = False
     is_command: bool = False  # surely a verb, since an article follows it
     is_goal: bool = False  # it follows "to" or "into"
+    is_source: bool = False  # it follows "from"
     is_implied: bool = False  # by the value's unit, so it may be left out
 
     @property
     def is_value(self) -> bool:
-        return self.token.quantity is not None or self.token.kind is CODE
+        return self.token.is_value
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,7 @@ class Claim:
     terms: tuple[Term, ...]
     opener: str  # how the fact joins it to the claim before
     is_tied: bool  # a condition or a detail, which must stand with the claim before
+    words: frozenset[str] = frozenset()  # all of its clause's, the small ones too
 
     @cached_property
     def value(self) -> Term | None:
@@ -119,7 +121,12 @@ def parse(fact: str, language: Language, decimal_comma: bool = False) -> tuple[C
         return (Claim(tuple(small), "", is_tied=False),) if small else ()
     _share_verbs(groups)
     return tuple(
-        Claim(_with_implied(terms), opener, n > 0 and _is_tied(groups[n - 1][0], opener, terms))
+        Claim(
+            _with_implied(terms),
+            opener,
+            n > 0 and _is_tied(groups[n - 1][0], opener, terms),
+            frozenset(token.word for token in sentence.clauses[terms[-1].token.clause].tokens),
+        )
         for n, (opener, terms) in enumerate(groups)
     )
 
@@ -129,6 +136,7 @@ def _is_tied(earlier: str, opener: str, terms: list[Term]) -> bool:
     return earlier in ("if", "when") or not (opener in _FREE_STANDING or (opener == "," and is_whole))
 
 
+@lru_cache(maxsize=1024)
 def aside(text: str, language: Language, *, decimal_comma: bool = False) -> Sentence:
     """A fact or a query, read as one sentence."""
     text = plain(text)
@@ -169,6 +177,7 @@ def _terms(clause: Clause, language: Language) -> list[Term]:
                 is_verb=is_verb,
                 is_command=is_verb and any(t.word in DETERMINERS for t in tokens[place + 1 : place + 2]),
                 is_goal=not is_verb and before[-1:] in (["to"], ["into"]),
+                is_source=not is_verb and before[-1:] == ["from"],
             )
         )
     return terms

@@ -29,6 +29,7 @@ class Clause:
     opener: str  # the mark or English word that joins it to the clause before
     tokens: list[Token] = field(default_factory=list)
     verbs: list[Token] = field(default_factory=list)
+    is_sequel: bool = False  # "then" leads it, perhaps after "and" or a comma
 
 
 def divide(tokens: list[Token], language: Language) -> list[Clause]:
@@ -43,6 +44,7 @@ def divide(tokens: list[Token], language: Language) -> list[Clause]:
                 measures = {}
             elif current.opener != "|" and not (opener in (",", "then") and current.opener):
                 current.opener = opener
+            clauses[-1].is_sequel |= opener == "then"
             token.clause = len(clauses) - 1
             continue
         if current.opener in ("if", "when") and _starts_command(tokens, place):
@@ -83,6 +85,13 @@ def _opener(tokens: list[Token], place: int, language: Language) -> str:
         return ""
     if token.word in ("after", "once", "before") and following and (following.quantity or following.word == "every"):
         return ""
+    refers_back = following and following.word in ("that", "this", "which")
+    if (
+        token.word == "after"
+        and refers_back
+        and all(not t.key or t.key in ACTIONS for t in tokens[place + 2 : place + 3])
+    ):
+        return "then"
     return language.joiners.get(token.word, "")
 
 

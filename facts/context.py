@@ -12,7 +12,7 @@ from facts.sentences import Sentence
 from facts.tokens import CODE, MARK, Token, tokenize
 from facts.units import Unit, unit_named
 from facts.values import is_same
-from facts.vocabulary import CORRECTIONS, GENERIC, PARTS, keys
+from facts.vocabulary import CORRECTIONS, GENERIC, PARTS, key_of, keys
 
 _DEEPEST = 4
 _ASKS_YES_OR_NO = wordset("should shall can could may must do does is are will would")
@@ -34,6 +34,12 @@ class Query:
     def expects(self, value: Token) -> bool:
         return any(is_same(expected, value) for expected in self.expected_values)
 
+    def names(self, value: Token) -> bool:
+        return value.is_value and any(is_same(named, value) for named in self.named_values)
+
+    def asks_for(self, bound: str) -> bool:
+        return key_of(bound) in self.keys
+
 
 @lru_cache(maxsize=4096)
 def parse_query(text: str, language: Language, facts: tuple[str, ...] = ()) -> Query:
@@ -41,7 +47,8 @@ def parse_query(text: str, language: Language, facts: tuple[str, ...] = ()) -> Q
     words = [token.word for token in tokens]
     found = frozenset(token.key for token in tokens if token.key)
     several = any(language.joiners.get(word) in ("and", "or") for word in words)
-    named = (unit_named(token.raw) for before, token in itertools.pairwise(tokens) if before.word in ("in", "many"))
+    pairs = itertools.pairwise(tokens)
+    named = (unit_named(token.raw) for before, token in pairs if before.word in ("in", "many") or len(token.raw) > 3)
     return Query(
         keys=found,
         familiar=frozenset() if several else found - PARTS,

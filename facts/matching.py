@@ -1,21 +1,25 @@
 """Weigh each place in a sentence where a claim might be stated."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from facts.binding import Binding
 from facts.claims import Claim, Term
 from facts.context import Query, borrow, denies_its_list, echoes
+from facts.languages import wordset
 from facts.polarity import is_warned_against
+from facts.qualifiers import gives_one_for_both, is_changed, is_taken_back
 from facts.sentences import Sentence
 from facts.tokens import MARK, WORD, Negation, Token, word_key
+from facts.units import unit_named
 from facts.values import end_of, gives_both_ends, is_alike, is_same, lacks_unit, overlaps, twins_disagree
 from facts.verdicts import Finding, Span
-from facts.vocabulary import HARMS, LABELS, key_of
+from facts.vocabulary import HARMS, LABELS, MAYBE, key_of
 
 MET, CONTRADICTED, MISSING, UNSURE = Finding
 _MOST_TRIES = 6  # places for one term in one sentence; keeps the work linear
-_BOUND_WORDS = {"max": key_of("maximum"), "min": key_of("minimum")}
+_PLAIN_LIMITS = wordset("least most maximum max minimum min keep stay remain be")
+_ORDERING = ("first", "last")
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +32,7 @@ class Evidence:
     borrowed: int = 0  # terms that came from outside the sentence
     is_hedge: bool = False  # stated, but as one of several possibilities
     firm: bool = False  # as in Verdict
+    locates: bool = False  # it lacks only the verb, or "first", so it still shows where the step stands
 
 
 def weigh(claim: Claim, sentence: Sentence, query: Query) -> Iterator[Evidence]:
@@ -35,9 +40,11 @@ def weigh(claim: Claim, sentence: Sentence, query: Query) -> Iterator[Evidence]:
     hits = _Hits(sentence)
     if value := claim.value:
         anchor_term = value
-        others = [t for t in sentence.analysis.values if t not in hits[value]]
+        others = [
+            t for t in sentence.analysis.values if not any(t in hits[term] for term in claim.terms if term.is_value)
+        ]
         rivals = [t for t in others if is_alike(value.token, t) or lacks_unit(value.token, t)]
-        anchors = [t for t in hits[value][:_MOST_TRIES] + rivals[:_MOST_TRIES] if _can_anchor(claim, binding, t)]
+        anchors = [t for t in hits[value][:_MOST_TRIES] + rivals[:_MOST_TRIES] if can_anchor(claim, binding, t)]
     else:
         present = [term for term in (claim.head, claim.verb, *claim.terms) if term and hits[term]]
         if not present:
@@ -97,7 +104,7 @@ def _spelled_apart(term: Term, sentence: Sentence) -> list[Token]:
     return found
 
 
-def _can_anchor(claim: Claim, binding: Binding, token: Token) -> bool:
+def can_anchor(claim: Claim, binding: Binding, token: Token) -> bool:
     if token.quantity is None:
         return True
     before = binding.tokens[max(0, token.place - 2) : token.place]
@@ -126,12 +133,14 @@ class _Attempt:
         is_right = anchor in self.hits[self.term] or gives_both_ends(self.term.token, anchor, self.binding.tokens)
         is_right = is_right or self._is_wanted_end()
         if self.lacking or (self.term is claim.head and self.binding.is_other_part(anchor)):
-            if not is_right or (not claim.value and len(self.lacking) * 2 > len(claim.terms)):
+            locates = all(term.is_verb or term.token.word in _ORDERING for term in self.lacking)
+            if not is_right or (not claim.value and not locates and len(self.lacking) * 2 > len(claim.terms)):
                 return None
             words = " ".join(term.token.raw for term in self.lacking).replace("{", "").replace("}", "")
             if self.contrary or not words:
                 return None
-            return self._say(UNSURE, f'the answer says {{}}, but doesn\'t tie it to "{words}"')
+            evidence = self._say(UNSURE, f'the answer says {{}}, but doesn\'t tie it to "{words}"')
+            return replace(evidence, locates=locates and not anchor.negation)
         if not is_right:
             return None if self.contrary else self._wrong_value()
         if all(not term.keys.isdisjoint(self.query.keys) for term in self.found):
@@ -141,11 +150,12 @@ class _Attempt:
                 return self._say(MISSING, "the answer only repeats the query")
         agrees = self._has_polarity()
         if self.contrary:
-            return self._say(
-                CONTRADICTED if agrees and not claim.is_negative else UNSURE, "the answer says {}", whole=True
-            )
+            if not agrees or claim.is_negative:
+                return self._say(UNSURE, "the answer says {}", whole=True)
+            return self._say(CONTRADICTED, "the answer says {}", whole=True)
         if not agrees:
-            return self._say(CONTRADICTED, "the answer says the opposite: {}", whole=True)
+            is_firm = anchor.is_value and not claim.is_negative and self.binding.plainly_denies(anchor)
+            return self._say(CONTRADICTED, "the answer says the opposite: {}", whole=True, firm=is_firm)
         return self._doubt() or self._say(MET, "the answer says {}", whole=claim.is_negative)
 
     def _is_wanted_end(self) -> bool:
@@ -154,7 +164,7 @@ class _Attempt:
         if not end or self.term.token.bound:
             return bool(end) and end == self.term.token.bound
         others = {end_of(value, self.anchor) for value in self.query.expected_values} - {"", end}
-        return bool(others) or _BOUND_WORDS[end] in self.query.keys
+        return bool(others) or self.query.asks_for(end)
 
     def _gather(self) -> None:
         binding, anchor = self.binding, self.anchor
@@ -213,8 +223,13 @@ class _Attempt:
     def _negation(self, token: Token) -> Negation:
         """An action that is forbidden past a limit is denied, unless the claim speaks of that limit."""
         claim = self.claim
-        if not token.past_limit or not (claim.verb or claim.is_negative):
+        if not token.past_limit:
             return token.negation
+        if not (claim.verb or claim.is_negative):
+            # "Never use bleach above 40 °C" denies the bleach. "Never let it exceed 90 °C" sets a limit.
+            verbs = self.binding.clauses[token.clause].verbs
+            is_rejected = not claim.value and any(verb.key != key_of("let") for verb in verbs)
+            return token.past_limit if is_rejected else token.negation
         tokens = [*self.found.values(), *(term.token for term in claim.terms)]
         is_about_limit = any(t.bound for t in tokens) or any(term.token.past_limit for term in claim.terms)
         return token.negation if is_about_limit else token.past_limit
@@ -242,7 +257,8 @@ class _Attempt:
             return None
         if lacks_unit(expected, given):
             assert expected.quantity
-            if expected.quantity.unit in self.query.units:
+            named = {unit_named(token.raw) for token in self.binding.tokens if len(token.raw) > 3}  # "the baud rate"
+            if expected.quantity.unit in self.query.units | named:
                 return self._say(MET, "the answer says {}")
             return self._say(UNSURE, "the answer says {}, without the unit", firm=True)
         if overlaps(expected, given):
@@ -256,25 +272,39 @@ class _Attempt:
         if bound and bound not in (anchor.bound, end_of(self.term.token, anchor)):
             if anchor.bound:
                 is_condition = binding.clauses[anchor.clause].opener in ("if", "when")
-                return self._say(UNSURE if is_condition else CONTRADICTED, "the answer says {}", whole=True)
-            if _BOUND_WORDS[bound] not in self.query.keys:
+                if is_condition:
+                    return self._say(UNSURE, "the answer says {}", whole=True)
+                return self._say(CONTRADICTED, "the answer says {}", whole=True, firm=self._sets_limit())
+            if not self.query.asks_for(bound):
                 return self._say(UNSURE, "the answer says {}, but not as a limit")
         if claim.counted and anchor.bound and not bound:
             return self._say(UNSURE, "the answer gives a limit, not a count: {}", whole=True)
         if twins_disagree(anchor):
             return self._say(UNSURE, "the answer gives two figures that disagree: {}", whole=True, is_hedge=True)
-        if anchor.quantity and self._is_one_of_two():
+        if self.term.token.quantity and anchor.quantity and self._is_one_of_two():
             return self._say(UNSURE, "the answer doesn't settle on one value: {}", whole=True, is_hedge=True)
         if claim.verb and (verb := self.found.get(claim.verb)) and claim.opener not in ("if", "unless", "when"):
             clause = binding.clauses[verb.clause]
             if clause.opener == "if" and not verb.word.endswith("ed"):
                 return self._say(UNSURE, "the answer only supposes it: {}", whole=True)
+        if gives_one_for_both(binding, anchor):
+            return self._say(CONTRADICTED, "the answer says {}", whole=True, firm=True)
+        if is_changed(binding, anchor, self.found):
+            return self._say(UNSURE, "the answer has the fact's words, but may mean another thing: {}", whole=True)
+        if is_taken_back(binding, anchor):
+            return self._say(UNSURE, "the answer says {}, but then seems to take it back")
         return None
+
+    def _sets_limit(self) -> bool:
+        """True of "at most 25 psi" and "keep it below 25 psi", but not of "it stops below 25 psi"."""
+        words = {token.word for token in self.binding.clauses[self.anchor.clause].tokens}
+        is_same_statement = self.claim.verb in self.found and len(self.binding.clauses) == 1
+        return is_same_statement or (not words.isdisjoint(_PLAIN_LIMITS) and "will" not in words)
 
     def _is_one_of_two(self) -> bool:
         tokens, place = self.binding.tokens, self.anchor.place
         for step in (-1, 1):
-            near = [t for t in tokens[place + step :: step][:5] if t.word not in _MAYBE] if place + step >= 0 else []
+            near = [t for t in tokens[place + step :: step][:5] if t.word not in MAYBE] if place + step >= 0 else []
             if len(near) > 1 and near[0].word == "or" and near[1].quantity:
                 last = max(place, near[1].place)
                 qualified = any(
@@ -282,7 +312,7 @@ class _Attempt:
                     for token in tokens[last + 1 : last + 2]
                 )
                 if is_alike(self.anchor, near[1]) and not is_same(self.anchor, near[1]) and not qualified:
-                    return True
+                    return not self.query.expects(near[1])
         return False
 
     def _say(
@@ -298,6 +328,3 @@ class _Attempt:
         return Evidence(
             finding, reason, span, self.binding, self.anchor, len(self.borrowed), is_hedge, firm or is_hedge
         )
-
-
-_MAYBE = (",", "maybe", "perhaps", "possibly")

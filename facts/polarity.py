@@ -3,7 +3,7 @@
 import re
 
 from facts.clauses import Clause
-from facts.languages import Language, wordset
+from facts.languages import ENGLISH, Language, wordset
 from facts.tokens import CODE, LIMIT, MARK, SIGN, WORD, Negation, Token
 from facts.vocabulary import HARMS, keys
 
@@ -16,15 +16,18 @@ _LIGHT = keys(
     "use add apply install recommend require cause idea practice longer necessary due replace fill pour "
     "try think believe"
 )
-_REJECTING = wordset(
+REJECTING = wordset(
     "unnecessary prohibited forbidden wrong incorrect unsafe discouraged avoided myth outdated optional "
     "bad dangerous pointless inadvisable"
 )
-_OTHER_DENIALS = _WITHOUT | _REJECTING | wordset("instead rather free too")
+_OTHER_DENIALS = _WITHOUT | REJECTING | wordset("instead rather free too")
 _HARMLESS = wordset("problem harm wrong")  # "there is no harm in ..."
 _HELPING = keys("help fix solve work cure")
-_APPROVING = keys("""require necessary recommend correct right allow permit advise advisable safe acceptable cause
-    problem issue fault culprit suitable use apply valid true approve enough blame idea specification""") | {"needed"}
+_APPROVING = (
+    keys("""require necessary recommend correct right allow permit advise advisable safe acceptable cause
+    problem issue fault culprit suitable use apply valid true approve enough blame idea specification support accept""")
+    | {"needed"}
+)
 _COPULAS = wordset("is are was were be been isnt arent")
 _MAX = wordset("maximum max below under less fewer lower younger earlier within < <= ≤ maximal hochstens maximo unter")
 _MIN = wordset(
@@ -56,10 +59,10 @@ def mark_polarity(clauses: list[Clause], language: Language) -> None:
 
 def _rejects_what_came_before(clause: Clause) -> bool:
     """As in "some drain the tank, but that is not recommended"."""
-    said = [token for token in clause.tokens if token.key or token.word in _REJECTING]
+    said = [token for token in clause.tokens if token.key or token.word in REJECTING]
     if len(said) != 1 or not (clause.opener == "which" or clause.tokens[0].word in ("that", "this", "it")):
         return False
-    rejects = said[0].word in _REJECTING or bool(said[0].negation and said[0].key in _APPROVING)
+    rejects = said[0].word in REJECTING or bool(said[0].negation and said[0].key in _APPROVING)
     return rejects and clause.opener in ("but", "which", "-", ";")
 
 
@@ -110,6 +113,8 @@ def _mark_negation(clause: Clause, language: Language, state: Negation) -> Negat
                     _deny(tokens[:place])
                 twice = word == "not" and before.negation and following and following.word == "to"
                 state = NONE if twice else DIRECT  # "no reason not to"
+        elif word == "by" and following and following.word.endswith("ing") and _denies_only_a_thing(tokens[:place]):
+            state = NONE
         elif word in _WITHOUT:
             # "Never start it without checking the oil" asks for the check.
             token.key = "<without>" if state else ""
@@ -119,7 +124,7 @@ def _mark_negation(clause: Clause, language: Language, state: Negation) -> Negat
         elif word == "free" and place > 1 and before.word == "-":
             tokens[place - 2].negation = ABSENT
         elif token.key:
-            if word in _REJECTING and not state and _is_verdict(tokens, place):
+            if word in REJECTING and not state and _is_verdict(tokens, place):
                 _deny(tokens[:place])
                 token.key = ""
                 state = DIRECT if following and following.word in ("to", "idea", "practice") else NONE
@@ -138,6 +143,13 @@ def _mark_negation(clause: Clause, language: Language, state: Negation) -> Negat
             ):
                 state = DISTANT  # that word was the verb, and took the denial
     return state
+
+
+def _denies_only_a_thing(tokens: list[Token]) -> bool:
+    """Then the means is affirmed: "leave no water by draining it", unlike "never cool it by pouring water"."""
+    return {token.word for token in tokens} & ENGLISH.negators in ({"no"}, {"nothing"}) and not any(
+        token.word in ("need", "reason") for token in tokens
+    )
 
 
 def _is_verdict(tokens: list[Token], place: int) -> bool:
@@ -180,7 +192,7 @@ def _rejects_subject(tokens: list[Token], place: int) -> bool:
     if following is None:
         return False
     if following.key in _HELPING:
-        return tokens[0].word.endswith("ing")
+        return tokens[0].word.endswith("ing") or tokens[0].is_value
     passive = any(token.word in _COPULAS for token in tokens[max(0, place - 1) : place + 2])
     return passive and (following.key or following.word) in _APPROVING
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from facts.languages import ENGLISH, Language, guess_language
 from facts.markup import wording
@@ -17,7 +18,7 @@ _LEAD = re.compile(
     r"(?P<bullet>[-*+•·▪] +|[*_]{0,2}(?:(?i:step) \d{1,3}[.:)]|\(?\d{1,2}[.)](?![\d.]))[*_]{0,2} *+(?=\S))?"
 )
 _RULE = re.compile(r"[ \t|:+=-]*+")
-_STOP = re.compile(r"[.!?][*_\")]{0,3}(?: ++|(?=[A-Z][a-z]{2}))|。|\?(?=[^\x00-\x7f])")
+_STOP = re.compile(r"(?:[.?]|(?<! )!)[*_\")]{0,3}(?: ++|(?=[A-Z][a-z]{2}))|。|\?(?=[^\x00-\x7f])")
 _ABBREVIATION = re.compile(
     r"(?:\b(?:approx|ca|e\.g|i\.e|vs|fig|nr|mr|mrs|ms|dr|st|mt|jr|sr|pp?|ref|bzw|z\. ?b|incl)"
     r"|(?<![\w°/·-])(?<!\d )[a-z])\.$",
@@ -26,6 +27,16 @@ _ABBREVIATION = re.compile(
 _INLINE_STEP = re.compile(r"(?:^|(?<=: ))\d{1,2}\.$")
 _BOLD_LINE = re.compile(r"(\*\*|__)[^*_]{1,200}\1:?")
 
+_QUOTED = re.compile(r'(?<![\w"])"[^\s"](?:[^"\n]{0,200} ){2}[^"\n]{0,200}"(?!\w)|^ {0,3}>(?!=| ?\d).*', re.M)
+# A list of sources runs to the end of its paragraph, and on over list items and quotations.
+_TRAILER = re.compile(
+    r"(?:(?<=\n)|(?<=[.!] ))[#*_ (]{0,8}"
+    r"(?:(?:sources|references|citations|quellen|fuentes|参考资料|来源)(?: used| cited)?[*_ ]{0,3}(?::|$)"
+    r"|(?:source|reference)[*_: ]{0,6}(?:$|(?=  |\")))"
+    r"[*_]{0,2}\s*.*(?:\n.+|\n+(?:[ \t>\"*•-]|\d+[.)]).*)*",
+    re.I | re.M,
+)
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -33,6 +44,19 @@ class Reading:
     wording: str = field(repr=False)  # the same length, with what doesn't count blanked out
     language: Language = field(repr=False)
     sentences: tuple[Sentence, ...] = field(repr=False)
+
+    @cached_property
+    def trailers(self) -> list[Span]:
+        """The lists of sources that follow the answer's own words."""
+        first_word = len(self.wording) - len(self.wording.lstrip())
+        return [found.span() for found in _TRAILER.finditer(self.wording, first_word + 1)]
+
+    @cached_property
+    def _quoted(self) -> list[Span]:
+        return self.trailers + [found.span() for found in _QUOTED.finditer(self.wording)]
+
+    def is_quoted(self, offset: int) -> bool:
+        return any(start <= offset < end for start, end in self._quoted)
 
     def quote(self, span: Span) -> str:
         """The words at a span, fit to stand in a reason."""
@@ -113,6 +137,7 @@ class _Layout:
         for span in _sentence_spans(self.text, start, end):
             for piece in _pieces(self.text, *span):
                 sentence = self._add(*piece)
+                sentence.step = int("".join(filter(str.isdecimal, lead["bullet"] or "")) or 0)
                 if is_heading:
                     sentence.previous = None
                 yield sentence
@@ -134,7 +159,7 @@ def _sentence_spans(text: str, start: int, end: int) -> Iterator[Span]:
                     continue
             numbered = following.isdigit() and before.lower().endswith(("no.", "max.", "min."))
             shortened = following.islower() and before.endswith(("in.", "ft.", "lb.", "lbs.", "oz.", "max.", "min."))
-            if numbered or shortened or _ABBREVIATION.search(before):
+            if numbered or shortened or text.startswith("Hg", stop.end()) or _ABBREVIATION.search(before):
                 continue
         yield start, stop.start() + len(stop[0].rstrip())
         start = stop.end()

@@ -32,6 +32,7 @@ class Sentence:
     parent: "Sentence | None" = None  # the heading, lead-in or outer list item above it
     header: "Sentence | None" = None  # a table row's column names
     is_answer = True  # only an answer's questions and refusals are set aside
+    step = 0  # its number in a numbered list
     is_row = False
     is_heading = False
 

@@ -55,6 +55,10 @@ class Token:
     from_header: bool = False
 
     @property
+    def is_value(self) -> bool:
+        return self.quantity is not None or self.kind is CODE
+
+    @property
     def is_signed(self) -> bool:
         return self.kind is CODE and self.word[-1] in "+-"
 
@@ -129,7 +133,8 @@ def _describe(raw: str, group: str, language: Language) -> tuple[Kind, str, str,
         return kind, raw, word, word
     if word in language.stop_words or word in language.negators or word in language.joiners:
         return kind, raw, word, ""
-    return kind, raw, word, word_key(word, language)
+    is_plural = len(raw) > 3 and raw[-1] == "s" and raw[:-1].isupper() and raw.isalpha()  # the stemmer misses NTCs
+    return kind, raw, word, word_key(word[:-1] if is_plural else word, language)
 
 
 def word_key(word: str, language: Language) -> str:

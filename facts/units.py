@@ -74,8 +74,8 @@ _TABLE = {
     "area": "mm² 1 sqmm squaremillimeter squaremillimetre | cm² 100 | m² 1e6 squaremeter squaremetre",
     "share": "% 1 percent pct prozent pourcent porciento | ppm 0.0001",
     "sound": "dB 1 decibel dba",
-    "data rate": """Mbit/s 1 mbps megabitspersecond | kbit/s 0.001 kbps kilobitspersecond | bit/s 1e-6 bps baud bd bitspersecond
-        | Gbit/s 1000 gbps gigabitspersecond""",
+    "data rate": """Mbit/s 1 mbps megabitspersecond | kbit/s 0.001 kbps kilobitspersecond | bit/s 1e-6 bps baud bd
+        bitspersecond | Gbit/s 1000 gbps gigabitspersecond""",
     "data": "MB 1 megabyte | kB 0.001 kilobyte | GB 1000 gigabyte | TB 1e6 terabyte",
 }
 _ZEROS = {"°F": -160 / 9, "kelvin": -273.15}

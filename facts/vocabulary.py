@@ -107,6 +107,8 @@ PARTS = keys("""filter pump cap cover sensor hose plug housing gasket seal switc
 HARMS = keys("""damage destroy ruin harm injure injury kill burn crack strip leak fail failure void explode explosion
     fire seize overheat warp risk danger dangerous hazard fatal shock""")
 CORRECTIONS = wordset("actually correction sorry mistake correct actual revised updated now meant rather instead")
+MAYBE = wordset(", maybe perhaps possibly")
+STAGES = keys("initial final stage pass new") | {"1th", "2th"}
 LABELS = wordset(
     "step steps page pages p pp figure fig section chapter table item note passage paragraph option grade class"
 )
