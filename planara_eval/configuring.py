@@ -51,7 +51,7 @@ class Configuration(BaseModel):
 
 
 @transaction.atomic
-def configure(*, path: Path, actor: str, environ: Mapping[str, str]) -> list[str]:
+def configure(*, path: Path, actor: str, environ: Mapping[str, str], remove_checks: bool = False) -> list[str]:
     """All or nothing. Returns what was done, as lines for a person."""
     content = load_structured(read_file(path), filename=path.name)
     if not isinstance(content, dict):
@@ -66,13 +66,15 @@ def configure(*, path: Path, actor: str, environ: Mapping[str, str]) -> list[str
     lines: list[str] = []
     for settings in namespaces:
         try:
-            lines += _apply(settings, folder=path.parent, actor=actor, environ=environ)
+            lines += _apply(settings, folder=path.parent, actor=actor, environ=environ, remove_checks=remove_checks)
         except Refused as refusal:
             raise Refused(f"{path.name}, namespace {settings.slug}: {refusal}\nNothing was changed.") from None
     return lines
 
 
-def _apply(settings: NamespaceSettings, *, folder: Path, actor: str, environ: Mapping[str, str]) -> Iterator[str]:
+def _apply(
+    settings: NamespaceSettings, *, folder: Path, actor: str, environ: Mapping[str, str], remove_checks: bool
+) -> Iterator[str]:
     namespace, is_new = Namespace.objects.get_or_create(slug=settings.slug, defaults={"name": settings.slug})
     if is_new and (clash := namespace.slug_clash()):
         raise Refused(clash)
@@ -98,7 +100,9 @@ def _apply(settings: NamespaceSettings, *, folder: Path, actor: str, environ: Ma
             listed = Expansion(environ, "A channel").in_texts(settings.channels)
             yield from configure_channels(namespace=namespace, listed=listed, actor=actor)
         for file in settings.queries:
-            yield from import_file(namespace=namespace, path=folder / file, actor=actor).lines()
+            yield from import_file(
+                namespace=namespace, path=folder / file, actor=actor, remove_checks=remove_checks
+            ).lines()
         for outcome in ingest_paths(namespace=namespace, paths=[folder / at for at in settings.documents], actor=actor):
             if outcome.is_refused:
                 raise Refused(str(outcome))

@@ -176,7 +176,8 @@ class QueryAdmin(OwnedAdmin):
             actor=actor_of(request),
         )
         # What needs a look comes first.
-        rows = sorted(report.rows, key=lambda row: (not row.reason, row.action == Action.UNCHANGED))[:PREVIEWED]
+        rows = sorted(report.rows, key=lambda row: (not row.removed, not row.reason, row.action == Action.UNCHANGED))
+        del rows[PREVIEWED:]
         shown = [(row, list(map(as_line, row.spec.expected_facts))) for row in rows]
         context = {"upload": upload, "report": report, "rows": shown, "more": len(report.rows) - len(rows)}
         return self.render(request, "evals/queries/preview.html", title="Preview of the import", **context)
@@ -186,7 +187,9 @@ class QueryAdmin(OwnedAdmin):
         mine = Upload.objects.filter(actor=actor_of(request))
         if not (upload := form.is_valid() and mine.filter(pk=form.cleaned_data["upload"]).first()):
             raise Refused("That file was imported already, or a later one took its place. Choose it again.")
-        messages.success(request, import_upload(upload=upload).summary)
+        messages.success(
+            request, import_upload(upload=upload, removals_mark=form.cleaned_data["remove_checks"]).summary
+        )
         return redirect(self.url())
 
     def export(self, request: Any) -> HttpResponse:

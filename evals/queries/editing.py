@@ -36,6 +36,11 @@ def set_status(*, namespace: Namespace, queries: Sequence[Query], status: Status
     return save_queries(namespace=namespace, edits=edits, actor=actor)
 
 
+def adopt(*, queries: Sequence[Query]) -> None:
+    """These candidates are now a person's own, from a file, and so owe no trial."""
+    Query.objects.filter(pk__in=[query.pk for query in queries]).update(origin="import")
+
+
 @transaction.atomic
 def save_queries(
     *,

@@ -31,5 +31,8 @@ def exported(query: Query) -> dict[str, Any]:
 
 def revision_mark(query: Query) -> str:
     """Stands for the query as it is now. The letter keeps a spreadsheet from taking it for a number."""
-    letter = UNTRIED if owes_trial(query) else "r"
-    return letter + digest({name: value for name, value in query.content.items() if name != "id"})[:10]
+    return (UNTRIED if owes_trial(query) else "r") + content_mark(query.content)
+
+
+def content_mark(content: dict[str, Any]) -> str:
+    return digest({name: value for name, value in content.items() if name != "id"})[:10]

@@ -29,12 +29,12 @@ def edits_of(query: Query) -> list[Edit]:
     """The latest first."""
     revisions = list(query.revisions.all()[: SHOWN + 1])
     return [
-        Edit(revision, _differences(before.content, revision.content) if before else [])
+        Edit(revision, differences(before.content, revision.content) if before else [])
         for revision, before in zip_longest(revisions[:SHOWN], revisions[1:])
     ]
 
 
-def _differences(before: dict[str, Any], after: dict[str, Any]) -> list[Difference]:
+def differences(before: dict[str, Any], after: dict[str, Any]) -> list[Difference]:
     found = []
     for name in QuerySpec.model_fields:
         if before.get(name) != after.get(name):

@@ -6,6 +6,8 @@ from integrations.provider.chat import has_chat_model
 from tenants.text import one_line
 
 BY_PEOPLE = ("manual", "import")
+# The actor of the edits that sampling makes to its own candidates.
+SAMPLER = "sampling"
 
 
 def can_be_checked(spec: QuerySpec) -> bool:

@@ -187,7 +187,7 @@ class QuerySpec(BaseModel):
     @property
     def has_rule_checks(self) -> bool:
         """Whether an answer can be graded with no chat model."""
-        return bool(self.as_json().keys() - LABELS - QUESTION - JUDGED - {"optional_claims"})
+        return bool(self.as_json().keys() & CHECKS - {"rubric"})
 
     @property
     def has_judge_checks(self) -> bool:
@@ -197,6 +197,7 @@ class QuerySpec(BaseModel):
 LABELS = frozenset({"id", "status", "type", "tags"})
 QUESTION = frozenset({"query", "vars"})
 JUDGED = frozenset({"reference_answer", "rubric"})
+CHECKS = frozenset(QuerySpec.model_fields) - LABELS - QUESTION - {"optional_claims"}
 
 
 def alternatives(fact: str | tuple[str, ...]) -> tuple[str, ...]:

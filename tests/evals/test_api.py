@@ -21,13 +21,15 @@ def regressed(rig):
 
 
 def test_queries_have_the_fields_of_an_export_and_filter_by_status(rig, api_client, tmp_path):
-    [golden] = rig.add("a", id="own", tags=["cooling"], expected_facts=[["gasket", "seal"]])
+    [golden] = rig.add(
+        "a", id="own", tags=["cooling"], expected_facts=[["gasket", "seal"]], optional_claims=["Go slowly"]
+    )
     rig.add("b", status="pending")
     command("export_queries", "--namespace", "acme", tmp_path / "all.jsonl")
     lines = [json.loads(line) for line in (tmp_path / "all.jsonl").read_text().splitlines()]
     [listed] = api_client.get("/api/v1/queries?status=golden").json()["results"]
     assert listed.pop("query_id") == str(golden.pk)
-    assert listed in lines
+    assert listed in lines and listed["optional_claims"] == ["Go slowly"]
     assert api_client.get("/api/v1/queries?status=").json()["count"] == 2
     assert "'golden'" in api_client.get("/api/v1/queries?status=gold").json()["fields"]["status"]
 

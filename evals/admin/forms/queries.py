@@ -152,3 +152,4 @@ class UploadForm(forms.Form):
 
 class ConfirmForm(forms.Form):
     upload = forms.UUIDField()
+    remove_checks = forms.CharField(required=False)

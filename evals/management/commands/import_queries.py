@@ -28,6 +28,9 @@ class Command(NamespaceCommand):
             help="for new rows that name no status (default: golden)",
         )
         parser.add_argument("--dry-run", action="store_true", help="say what would happen, and save nothing")
+        parser.add_argument(
+            "--remove-checks", action="store_true", help="also import the rows that leave a query with fewer checks"
+        )
 
     def handle_namespace(self, namespace: Namespace, **options: Any) -> None:
         report = import_file(
@@ -36,5 +39,6 @@ class Command(NamespaceCommand):
             actor=self.actor,
             status=Status(options["status"]),
             dry_run=options["dry_run"],
+            remove_checks=options["remove_checks"],
         )
         self.stdout.write("\n".join(report.lines()))

@@ -1,9 +1,10 @@
 """The names that people and other tools give to a query's fields."""
 
+import difflib
 import re
 from functools import lru_cache
 
-from evals.queries.spec import QuerySpec
+from evals.queries.spec import CHECKS, QuerySpec
 
 # What an export adds to each query, so that an import knows which state of it the file started from.
 REVISION = "revision"
@@ -26,9 +27,11 @@ ALIASES = {
     "forbidden_facts": "forbidden_fact forbidden must_not_contain must_not_include must_not_mention must_not_say",
     "required_warnings": "required_warning warning warnings safety_warning safety_warnings",
     "expected_sources": "expected_source expected_document expected_documents reference_context_ids",
+    "reference_answer": "reference_output reference_response",
     "rubric": "rubrics criteria grading_notes",
     EXPECTED: "expected expected_answer expected_output expected_response expected_result ground_truth "
-    "ground_truth_answer correct_answer gold_answer golden_answer ideal ideal_answer",
+    "ground_truth_answer correct_answer gold_answer golden_answer right_answer true_answer ideal ideal_answer "
+    "ideal_response",
     ACCEPTED: "ground_truths accepted_answers acceptable_answers gold_answers",
 }
 # These mean something else as often as not, so they count only where no plainer column does their job.
@@ -40,6 +43,18 @@ LAST_RESORTS = {
 }
 # Beside these, as in Ragas, `answer` is what the assistant said, and not what it should say.
 SIGNS_OF_A_RUN = {"contexts", "retrievedcontexts", "userinput"}
+
+# A heading with one of these words was probably meant as a check.
+_SAYS_CHECK = re.compile(
+    r"\b(?:expect\w*|must\w*|should\w*|required|mandatory|forbid\w*|prohibited|banned|disallowed|facts?|claims?"
+    r"|warnings?|cautions?|rubrics?|criteri\w+|key ?(?:words?|points?|phrases?)|assert\w*|checks|abstain|contains?"
+    r"|ground truths?|(?:gold|golden|ideal|correct|reference|model|target|desired) (?:answers?|responses?|outputs?))\b"
+)
+# Unless it is about something else: other tools' contexts, tools and measurements, or the team's bookkeeping.
+_SAYS_OTHER = re.compile(
+    r"^(?:notes?|comments?|metadata)\b|\b(?:contexts?|tools?|scores?|count|by|date|notes?|comments?)\b"
+    r"|^(?:confidence|latency(?: ms)?)$"
+)
 
 
 def plain(name: str) -> str:
@@ -81,6 +96,24 @@ def roles(names: tuple[str, ...]) -> tuple[str | None, ...]:
 def _look_up(name: str, table: dict[str, tuple[str, int]]) -> tuple[str, int] | None:
     numbered = table.get(name.rstrip("0123456789")) if table is _SURE else None
     return table.get(name) or (numbered if numbered and numbered[0] in _REPEATABLE else None)
+
+
+def refusal_of(name: str) -> str:
+    """Why a column with no role may not be passed over: it looks like a check, which would be lost. Else blank."""
+    spelled = plain(name)
+    words = " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200]).casefold()))
+    checks = {alias: role for alias, (role, _) in _SURE.items() if role in CHECKS | {EXPECTED, ACCEPTED}}
+    or_ignore = "To have it ignored, start its name with “note”."
+    if role := checks.get(spelled):
+        return f"another column already gives {role}. Join the two. {or_ignore}"
+    if _SAYS_OTHER.search(words) or spelled in _UNSURE:
+        return ""
+    # Short names are too easily near another word: “idea”, “factor”.
+    near = difflib.get_close_matches(spelled, [alias for alias in checks if len(alias) > 6], n=1, cutoff=0.85)
+    if not near and not _SAYS_CHECK.search(words):
+        return ""
+    meant = checks[near[0]] if near else "expected_facts, forbidden_facts, required_warnings or reference_answer"
+    return f"this looks like a check, but no check has that name. Rename it, for example to {meant}. {or_ignore}"
 
 
 def no_query_column(names: list[str] | tuple[str, ...]) -> str:

@@ -26,6 +26,7 @@ FIELDS = {
     "g-eval": "rubric",
     "model-graded-closedqa": "rubric",
 }
+ASSERTED = frozenset({*FIELDS.values(), "max_latency_ms", "must_abstain"}) - {columns.EXPECTED}
 # In a cell, text that starts with none of promptfoo's types is the expected answer itself.
 _TYPES = (
     r"i?contains(?:-[a-z]+)?|is-[a-z-]+|(?:context|model-graded|trace|trajectory|tool-call|rouge)[-:][a-z0-9-]+|equals"
@@ -64,11 +65,17 @@ def tests_of(config: dict[Any, Any], filename: str, notes: Notes) -> list[Any]:
             default
             | test
             | {"vars": {**(default.get("vars") or {}), **(test.get("vars") or {})}}
-            | {"assert": [*(default.get("assert") or []), *(test.get("assert") or [])]}
+            | {"assert": [*_inherited(test, default), *(test.get("assert") or [])]}
             for test in tests
         ]
     except (TypeError, AttributeError) as error:
         raise Refused(f"{filename}: each test needs “vars” as a mapping and “assert” as a list.") from error
+
+
+def _inherited(test: dict[Any, Any], default: dict[Any, Any]) -> Any:
+    options = test.get("options")
+    is_disabled = isinstance(options, dict) and str(options.get("disableDefaultAsserts")).lower() == "true"
+    return [] if is_disabled else default.get("assert") or []
 
 
 def translate(record: Record, notes: Notes) -> Iterator[Record]:
@@ -76,6 +83,7 @@ def translate(record: Record, notes: Notes) -> Iterator[Record]:
     variables: dict[str, Any] = {}
     assertions: list[Any] = []
     fields: list[tuple[str, Any]] = []
+    scoring: dict[str, Any] = {}
     is_flat = "vars" not in record.names and "assert" not in record.names
     for name, value in zip(record.names, record.values, strict=False):
         if isinstance(value, Unreadable):
@@ -86,6 +94,8 @@ def translate(record: Record, notes: Notes) -> Iterator[Record]:
             assertions.append(_from_cell(str(value)))
         elif name == "assert":
             assertions += value if isinstance(value, list) else [value]
+        elif name == "__threshold" or (not is_flat and name in ("threshold", "assertScoringFunction")):
+            scoring[name.lstrip("_")] = value
         elif name == "vars":
             if not isinstance(value, dict):
                 raise BadValue(name, "must be a mapping written in place. Other files are not followed.")
@@ -117,6 +127,11 @@ def translate(record: Record, notes: Notes) -> Iterator[Record]:
         if isinstance(value, str) and value.startswith("file://"):
             notes.add(f"The variable {quoted(name)} names a file, which was not read", record.place)
     checks: dict[str, list[Any]] = {}
+    held = ""
+    if assertions and not _needs_all(assertions, scoring):
+        setting = "assertScoringFunction" if "assertScoringFunction" in scoring else "threshold"
+        assertions, held = [], f"its {setting} lets the test pass while an assertion fails, and here every check counts"
+        notes.add(f"Left out the assertions of a test with a {quoted(setting)} that we can't express", record.place)
     for assertion in _flattened(assertions):
         if check := _as_check(assertion, variables):
             checks.setdefault(check[0], []).extend(check[1])
@@ -124,8 +139,10 @@ def translate(record: Record, notes: Notes) -> Iterator[Record]:
             kind = assertion.get("type", assertion) if isinstance(assertion, dict) else assertion
             notes.add(f"Left out the assertion {quoted(str(kind))}, which no check here expresses", record.place)
     fields += [("vars", others), *((name, _COMBINED.get(name, list)(values)) for name, values in checks.items())]
+    asserts = any(name == "assert" or name.lower().startswith("__expected") for name in record.names)
     for first in questions:
-        yield Record(record.place, tuple(name for name, _ in first + fields), [value for _, value in first + fields])
+        names, values = zip(*first, *fields, strict=True)
+        yield Record(record.place, names, values, ASSERTED if asserts else frozenset(), held)
 
 
 _COMBINED: dict[str, Any] = {
@@ -160,11 +177,24 @@ def _from_cell(text: str) -> dict[str, Any]:
 def _flattened(assertions: list[Any]) -> Iterator[Any]:
     for assertion in assertions:
         is_set = isinstance(assertion, dict) and assertion.get("type") == "assert-set"
-        # With a threshold only some of the set need hold, which we can't say.
-        if is_set and "threshold" not in assertion and isinstance(assertion.get("assert"), list):
+        if is_set and isinstance(assertion.get("assert"), list) and _needs_all(assertion["assert"], assertion):
             yield from _flattened(assertion["assert"])
         else:
             yield assertion
+
+
+def _needs_all(assertions: list[Any], scoring: dict[str, Any]) -> bool:
+    """Whether one failed assertion fails the whole. With a threshold, promptfoo asks only for that weighted share."""
+    if "assertScoringFunction" in scoring:
+        return False
+    if scoring.get("threshold") is None:
+        return True
+    try:
+        weights = [float(one.get("weight", 1)) if isinstance(one, dict) else 1.0 for one in assertions]
+        lightest = min(weight for weight in weights if weight > 0)
+        return float(str(scoring["threshold"]).replace(",", ".")) > (sum(weights) - lightest) / sum(weights)
+    except (TypeError, ValueError, ZeroDivisionError):
+        return False
 
 
 def _as_check(assertion: Any, variables: dict[str, Any]) -> tuple[str, list[Any]] | None:
@@ -177,7 +207,9 @@ def _as_check(assertion: Any, variables: dict[str, Any]) -> tuple[str, list[Any]
         limit = str(assertion.get("threshold")).strip()
         return ("max_latency_ms", [int(limit)]) if re.fullmatch(r"[1-9]\d{0,8}", limit) else None
     if isinstance(value, str) and kind.endswith(("-all", "-any")):
-        value = [in_quotes.replace('\\"', '"') or bare.strip() for in_quotes, bare in _ITEM.findall(value[:20_000])]
+        # Variables go in first, since one of them may hold the whole list.
+        items = _ITEM.findall(_filled_in(value, variables)[:20_000])
+        value = [in_quotes.replace('\\"', '"') or bare.strip() for in_quotes, bare in items]
     texts = [_filled_in(text, variables) for text in (value if isinstance(value, list) else [value])]
     field = FIELDS.get(kind)
     if not field or not texts or not all(texts):

@@ -30,6 +30,10 @@ class Record:
     # Two sequences and no dict, since a sheet may have two columns of one name.
     names: tuple[str, ...]
     values: Sequence[Any]
+    # Fields that it speaks for without naming them, as a list of assertions does for each kind that it lacks.
+    covers: frozenset[str] = frozenset()
+    # Why its checks were left out, if they were.
+    held: str = ""
 
 
 class BadValue(Exception):

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -23,7 +23,7 @@ from evals.queries.formats.records import (
     quoted,
     some,
 )
-from evals.queries.formats.values import as_data, as_list, as_text, shaped
+from evals.queries.formats.values import as_data, as_list, as_text, shaped, top_level
 from evals.queries.spec import QuerySpec, alternatives, as_line
 from tenants.errors import Refused
 from tenants.structured import check_size
@@ -46,7 +46,12 @@ Problem = tuple[str, str]
 class Row:
     place: str
     spec: QuerySpec
+    # The fields that the file has a column or key for, even an empty one. `vars.NAME` is one variable, and
+    # `expected` an expected text.
+    given: frozenset[str]
     revision: str = ""
+    # Why its checks were left out, if they were.
+    held: str = ""
 
 
 def read_rows(data: bytes, *, filename: str, notes: Notes) -> list[Row]:
@@ -58,7 +63,7 @@ def read_rows(data: bytes, *, filename: str, notes: Notes) -> list[Row]:
     for record in FORMATS[format_of(filename)].read(data, filename, notes):
         try:
             for ours in promptfoo.translate(record, notes) if promptfoo.is_test(record.names) else [record]:
-                rows.append(_row(ours, ignored))
+                rows.append(_row(ours, ignored, notes))
                 chars += len(rows[-1].spec.model_dump_json(exclude_defaults=True))
                 if len(rows) > MAX_ROWS or chars > MAX_CHARS:
                     limit = f"{MAX_ROWS:,} queries or {MAX_CHARS:,} characters"
@@ -67,7 +72,10 @@ def read_rows(data: bytes, *, filename: str, notes: Notes) -> list[Row]:
             problems.append((record.place, str(error)))
             if len(problems) > MAX_PROBLEMS:
                 break
-    refuse_if_any(problems, filename=filename)
+    unknown = [
+        (f"column {quoted(name)}", f": {why}") for name in list(ignored)[:500] if (why := columns.refusal_of(name))
+    ]
+    refuse_if_any(unknown + problems, filename=filename)
     if not rows:
         raise Refused(f"{filename} holds no queries. Add at least one.")
     if ignored:
@@ -88,7 +96,7 @@ def refuse_if_any(problems: list[Problem], *, filename: str) -> None:
         raise Refused("\n".join(["Nothing was imported.", *lines, *more]))
 
 
-def _row(record: Record, ignored: dict[str, None]) -> Row:
+def _row(record: Record, ignored: dict[str, None], notes: Notes) -> Row:
     roles = columns.roles(record.names)
     if "query" not in roles:
         advice = columns.no_query_column(record.names)
@@ -102,6 +110,9 @@ def _row(record: Record, ignored: dict[str, None]) -> Row:
             ignored[name] = None
             continue
         try:
+            if role == "rubric" and (best := top_level(value)):
+                notes.add("Took the highest of a rubric's score levels as what an answer must meet", record.place)
+                value = best
             for field, part in _fields(name, role, value):
                 headings[field] = name
                 _add(fields, field, part)
@@ -109,9 +120,21 @@ def _row(record: Record, ignored: dict[str, None]) -> Row:
             raise BadValue(name, str(error)) from error
     revision = fields.pop(columns.REVISION, "")
     try:
-        return Row(record.place, QuerySpec.model_validate(fields), revision)
+        spec = QuerySpec.model_validate(fields)
     except ValidationError as error:
         raise _explained(error, headings) from error
+    return Row(record.place, spec, _given(record.names, record.covers), revision, record.held)
+
+
+@lru_cache(maxsize=256)
+def _given(names: tuple[str, ...], covers: frozenset[str]) -> frozenset[str]:
+    given = set(covers)
+    for name, role in zip(names, columns.roles(names), strict=True):
+        if role == columns.VARIABLE:
+            given.add(f"vars.{name.partition('.')[2]}")
+        elif role:
+            given.add(columns.EXPECTED if role == columns.ACCEPTED else role)
+    return frozenset(given)
 
 
 def _fields(name: str, role: str, value: Any) -> list[tuple[str, Any]]:
@@ -201,7 +224,7 @@ def _merged(rows: list[Row], filename: str, notes: Notes) -> list[Row]:
         if (first := kept.setdefault(identity, row)) is row:
             continue
         try:
-            kept[identity] = Row(first.place, _joined(first.spec, row.spec), first.revision)
+            kept[identity] = replace(first, spec=_joined(first.spec, row.spec), given=first.given | row.given)
             notes.add("Merged rows that ask the same question", f"{row.place} into {first.place}")
         except ValidationError:
             problems.append((f"{first.place} and {row.place}", ": one question has too many checks. Remove some."))

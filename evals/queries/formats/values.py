@@ -6,13 +6,14 @@ from enum import Enum
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
-from evals.queries.formats.cells import LIST_FIELDS, read_list
+from evals.queries.formats.cells import LIST_FIELDS, read_list, written_as_data
 from evals.queries.formats.records import Cell, quoted
 from evals.queries.spec import MAX_FACT_CHARS, MAX_ITEMS, QuerySpec
 from tenants.errors import Refused
 from tenants.structured import Typed, parse_json
 
 _JSON_LITERAL = re.compile(r"true|false|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?", re.IGNORECASE)
+_LEVEL = re.compile(r"(?:score|level|grade)[ _-]?(\d{1,3})(?:[ _-]?description)?", re.IGNORECASE)
 
 
 def shaped(value: Any, field: str) -> Any:
@@ -25,6 +26,8 @@ def as_text(value: Any) -> str:
         raise ValueError("must be text, and is a list or a mapping. In YAML, put quotes around text with a colon.")
     if value is None:
         raise ValueError("holds an empty item. Remove it.")
+    if value is ...:
+        raise ValueError("holds a list that was cut short with “...”. Save the whole list.")
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
@@ -74,8 +77,18 @@ def _as_typed(value: Any) -> Any:
     return list(map(_as_typed, value)) if isinstance(value, list) else as_text(value)
 
 
+def top_level(rubric: Any) -> str | None:
+    """What earns the highest score, if the rubric describes each score as Ragas's do. No answer meets them all."""
+    levels = written_as_data(rubric) if isinstance(rubric, Cell) else rubric
+    if not isinstance(levels, dict):
+        return None
+    scores = {int(found[1]): text for key, text in levels.items() if (found := _LEVEL.fullmatch(str(key)))}
+    # A table of rows with different scales fills the gaps with nulls.
+    described = [score for score, text in scores.items() if text]
+    return as_text(scores[max(described)]) if described and len(scores) == len(levels) else None
+
+
 def _prose(value: Any) -> str:
-    # Ragas's rubrics are a description for each score.
     if isinstance(value, dict):
         return "\n".join(f"{key}: {as_text(inner)}" for key, inner in value.items())
     return "\n".join(map(as_text, value)) if isinstance(value, list) else as_text(value)

@@ -15,6 +15,12 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE")
+        parser.add_argument(
+            "--remove-checks", action="store_true", help="also import the rows that leave a query with fewer checks"
+        )
 
     def handle(self, **options: Any) -> None:
-        self.stdout.write("\n".join(configure(path=options["file"], actor=self.actor, environ=os.environ)))
+        lines = configure(
+            path=options["file"], actor=self.actor, environ=os.environ, remove_checks=options["remove_checks"]
+        )
+        self.stdout.write("\n".join(lines))

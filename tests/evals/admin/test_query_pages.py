@@ -2,6 +2,7 @@ import json
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db.models import F
 
 from evals.admin.forms.queries import QueryForm
 from evals.models import Query, Result, Upload
@@ -152,6 +153,25 @@ def test_an_import_is_previewed_and_then_saved_once(reviewer, client_as):
     reviewer.post(**confirm)
     assert dict(Query.objects.values_list("text", "status")) == {"How many bolts?": "trial", "Which oil?": "pending"}
     assert "imported already" in reviewer.post(**confirm).text and not Upload.objects.exists()
+
+
+def test_checks_are_removed_only_as_the_preview_showed_them(rig, reviewer):
+    rig.add("Bolts?", forbidden_facts=["glue"])
+
+    def confirm(*, removing, meanwhile=None):
+        page = preview(reviewer, b"query,forbidden\nBolts?,\n")
+        assert "forbidden facts from 1 query" in page.text and ">glue</del>" in page.text
+        if meanwhile:
+            rig.edit("Bolts?", forbidden_facts=meanwhile)
+            Query.objects.update(imported_version=F("version"))
+        consent = {"remove_checks": page.context["report"].removals_mark} if removing else {}
+        reviewer.post(LIST + "import/confirm/", {"upload": page.context["upload"].pk, **consent})
+        return rig.query("Bolts?").spec.forbidden_facts
+
+    Query.objects.update(imported_version=F("version"))
+    assert confirm(removing=False) == ("glue",)
+    assert confirm(removing=True, meanwhile=["glue", "tape"]) == ("glue", "tape")
+    assert confirm(removing=True) == ()
 
 
 def test_a_file_that_cannot_be_read_is_refused_with_the_cause(reviewer):

@@ -36,8 +36,16 @@ def test_an_assistants_recorded_answer_is_not_taken_for_the_right_one(read):
 
 
 def test_ragas_context_ids_and_rubrics_are_checks(read):
-    row = {"user_input": "Oil?", "reference_context_ids": [7, "m-2"], "rubrics": {"score1": "Wrong."}}
-    assert read([row], "q.jsonl") == [{"query": "Oil?", "expected_sources": ["7", "m-2"], "rubric": "score1: Wrong."}]
+    row = {"user_input": "Oil?", "reference_context_ids": [7, "m-2"], "rubrics": {"tone": "Polite."}}
+    assert read([row], "q.jsonl") == [{"query": "Oil?", "expected_sources": ["7", "m-2"], "rubric": "tone: Polite."}]
+
+
+def test_of_ragas_score_levels_only_the_highest_must_be_met(read):
+    levels = {"score10_description": "All correct.", "score1_description": "Wrong.", "score9_description": "Nearly."}
+    files = {"q.jsonl": [{"user_input": "Oil?", "rubrics": levels}], "q.csv": f'user_input,rubrics\nOil?,"{levels}"'}
+    for filename, content in files.items():
+        assert read(content, filename) == [{"query": "Oil?", "rubric": "All correct."}]
+        assert "highest of a rubric's score levels" in read.notes
 
 
 @pytest.mark.parametrize(
@@ -132,7 +140,59 @@ def test_a_promptfoo_config_adds_its_defaults_to_each_test(read):
     assert "Left out the assertion “contains”" in read.notes
 
 
+@pytest.mark.parametrize(
+    ("kind", "checks"),
+    [
+        ("icontains-any", {"expected_facts": [["gasket", "O-ring"]]}),
+        ("contains-all", {"expected_facts": ["gasket", "O-ring"]}),
+        ("not-contains-any", {"forbidden_facts": ["gasket", "O-ring"]}),
+    ],
+)
+def test_a_promptfoo_list_may_come_from_a_variable(read, kind, checks):
+    test = {
+        "vars": {"question": "Seal?", "wanted": "gasket,O-ring"},
+        "assert": [{"type": kind, "value": "{{ wanted }}"}],
+    }
+    assert read([test], "q.jsonl") == [{"query": "Seal?", "vars": {"wanted": "gasket,O-ring"}, **checks}]
+
+
+def test_a_promptfoo_test_may_turn_the_default_assertions_off(read):
+    config = """
+    defaultTest: {assert: [{type: contains, value: see the manual}]}
+    tests:
+      - {vars: {query: "Oil?"}, options: {disableDefaultAsserts: true}, assert: [{type: contains, value: 3 L}]}
+      - {vars: {query: "Fuel?"}, options: {disableDefaultAsserts: false}}
+    """
+    assert read(config, "q.yaml") == [OIL, {"query": "Fuel?", "expected_facts": ["see the manual"]}]
+
+
+@pytest.mark.parametrize(
+    ("scoring", "weight", "is_read"),
+    [
+        ({"threshold": 1}, 1, True),
+        ({"threshold": 0.8}, 1, True),
+        ({"threshold": 0.5}, 1, False),
+        ({"threshold": 0.8}, 9, False),
+        ({"threshold": 0}, 1, False),
+        ({"assertScoringFunction": "file://score.js"}, 1, False),
+    ],
+)
+def test_a_promptfoo_threshold_is_honoured_or_holds_the_row(bring, scoring, weight, is_read):
+    assertions = [{"type": "contains", "value": "3 L", "weight": weight}, {"type": "contains", "value": "SAE 30"}]
+    test = {"vars": {"query": "Oil?"}, "assert": assertions}
+    [row] = bring([test | scoring]).rows
+    assert (row.spec.status, row.spec.expected_facts) == (("golden", ("3 L", "SAE 30")) if is_read else ("pending", ()))
+    assert is_read or next(iter(scoring)) in row.reason
+    assert bring([test]).rows[0].spec.status == "golden"
+
+
+def test_a_threshold_counts_in_a_promptfoo_sheet_too(bring):
+    report = bring("query,__expected1,__expected2,__threshold\nOil?,3 L,SAE 30,0.5\nFuel?,40 L,diesel,", "q.csv")
+    assert [row.spec.status for row in report.rows] == ["pending", "golden"]
+
+
 KEYS = "query question vars assert type value tests defaultTest metadata __expected facts answers tags rubric id status"
+KEYS += " threshold options weight"
 WORDS = ["contains", "contains-any", "assert-set", "latency", "equals", "grade", "3 L", "", "{{query}}", "[1]"]
 anything = st.recursive(
     st.none() | st.booleans() | st.integers(-1, 2) | st.sampled_from(WORDS),

@@ -23,6 +23,7 @@ HARD = [
     {"query": "Why?\nReally?", "rubric": "+ polite", "reference_answer": "Short.", "vars": {"n": 1.5, "m": ["0042"]}},
     {"query": "All?", "expected_sources": ["[1]"], "max_source_rank": 2, "check_citations": True, "must_abstain": True}
     | {"max_latency_ms": 900, "min_confidence": -0.5, "required_warnings": ["1. hot", "2. sharp"], "type": "safety"},
+    {"query": "Torque?", "reference_answer": "2 Nm. Use key A | B. Go slowly.", "optional_claims": ["Use key A | B"]},
 ]
 
 
@@ -86,6 +87,7 @@ queries = st.builds(
     query=texts,
     id=texts,
     tags=st.lists(texts, max_size=2),
+    optional_claims=st.lists(texts, max_size=2),
     expected_facts=st.lists(texts | st.lists(texts, min_size=1, max_size=2), max_size=3),
     vars=st.dictionaries(noise, noise | st.integers() | st.booleans() | st.none() | st.floats(-1e30, 1e30), max_size=2),
 )

@@ -9,6 +9,7 @@ from tenants.models import AuditEvent
 
 OIL = {"query": "How much oil?", "expected_facts": ["3 L"]}
 MORE_OIL = OIL | {"expected_facts": ["4 L"]}
+PROSE = "Warm oil drains faster and carries more of the dirt out of the engine with it."
 
 
 def edit(**fields):
@@ -109,6 +110,35 @@ def test_a_promotion_outlasts_the_file(bring):
     assert bring([OIL | {"status": "trial"}]).left_alone == 1
     assert bring([MORE_OIL], status=Status.TRIAL).updated == 1
     assert Query.objects.get().content == MORE_OIL | {"status": "golden"}
+
+
+@pytest.mark.parametrize(
+    ("filename", "content"),
+    [
+        *(("q.csv", f"Question,{name}\nWhy?,{PROSE}") for name in ("Answer", "Expected answer", "Ground truth")),
+        ("q.jsonl", [{"query": "Why?", "reference_answer": PROSE}]),
+        ("deepeval.jsonl", [{"input": "Why?", "expected_output": PROSE, "actual_output": "No.", "context": ["x"]}]),
+        ("ragas.jsonl", [{"user_input": "Why?", "reference": PROSE, "reference_contexts": ["x"]}]),
+        ("promptfoo.csv", f"question,__expected\nWhy?,factuality:{PROSE}"),
+    ],
+)
+def test_a_question_with_only_a_reference_answer_is_golden_with_no_chat_model(bring, filename, content):
+    bring(content, filename)
+    assert Query.objects.get().content == {"query": "Why?", "reference_answer": PROSE, "status": "golden"}
+
+
+def test_a_reference_answer_that_waited_for_a_judge_is_golden_once_imported_again(bring):
+    row = {"query": "Why?", "reference_answer": PROSE}
+    bring([row | {"status": "pending"}])
+    assert bring([row]).rows[0].spec.status == "golden"
+
+
+def test_an_import_with_no_judge_does_not_stop_a_golden_rubric(bring, monkeypatch):
+    row = {"query": "Why?", "rubric": "Is polite."}
+    with monkeypatch.context() as patch:
+        patch.setattr(life_cycle, "has_chat_model", lambda: True)
+        bring([row])
+    assert (bring([row]).left_alone, Query.objects.get().status) == (1, "golden")
 
 
 @pytest.mark.parametrize(("origin", "action"), [("manual", "left alone"), ("feedback", "updated")])

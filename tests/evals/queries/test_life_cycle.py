@@ -3,9 +3,10 @@ import json
 import pytest
 
 from evals.models import Query
-from evals.queries.editing import create_query, set_status
+from evals.queries.editing import create_query, edit_query, set_status
 from evals.queries.exporting import export_queries
 from evals.queries.importing import OWES_TRIAL
+from evals.queries.life_cycle import SAMPLER
 from evals.queries.spec import QuerySpec
 from tenants.errors import Refused
 from tenants.models import AuditEvent
@@ -78,3 +79,36 @@ def test_the_trial_is_still_owed_in_another_namespace(namespace, outsider, bring
         assert [bring([row], into=outsider).kept_pending for _ in range(2)] == [1, 1]
         with pytest.raises(Refused, match="on trial first"):
             walk(Query.objects.get(), "golden")
+
+
+@pytest.mark.parametrize("named", [{}, {"status": "golden"}, {"id": "oil"}])
+@pytest.mark.parametrize("fact", ["1.7 L", "2 L"])
+def test_a_persons_row_takes_a_candidate_over_without_its_drafted_checks(namespace, bring, named, fact):
+    generated(namespace, OIL.changed(required_warnings=["drafted"]))
+    row = {"query": OIL.query, "expected_facts": [fact], **named}
+    assert bring([row], dry_run=True).rows[0].spec.status == "golden"
+    assert Query.objects.get().origin == "document"
+    bring([row])
+    assert (Query.objects.get().content, Query.objects.get().origin) == (row | {"status": "golden"}, "import")
+
+
+@pytest.mark.parametrize(
+    ("actor", "change", "status"),
+    [
+        (SAMPLER, {"expected_facts": ["3 L"]}, "golden"),
+        (SAMPLER, {"status": "retired"}, "golden"),
+        ("ann", {"expected_facts": ["2 L"]}, "golden"),
+        ("ann", {"expected_facts": ["3 L"]}, "pending"),
+        ("ann", {"status": "retired"}, "retired"),
+    ],
+)
+def test_only_a_persons_own_decision_keeps_a_candidate_from_the_row(namespace, bring, actor, change, status):
+    edit_query(query=generated(namespace), spec=OIL.changed(**change), actor=actor)
+    report = bring([{"query": OIL.query, "expected_facts": ["2 L"]}])
+    assert (Query.objects.get().status, report.left_alone) == (status, status != "golden")
+
+
+def test_a_bare_question_does_not_make_drafted_checks_golden(namespace, bring):
+    generated(namespace)
+    assert bring([{"query": OIL.query, "status": "golden"}]).rows[0].reason == OWES_TRIAL
+    assert Query.objects.get().spec == OIL.changed(status="pending")

@@ -1,5 +1,6 @@
 import datetime
 import io
+import re
 import zipfile
 
 import openpyxl
@@ -97,11 +98,61 @@ def test_a_question_that_stands_twice_keeps_the_checks_of_both_rows(read):
 
 
 def test_what_is_passed_over_is_noted(read):
-    read("Title\nquery,facts,Owner,forbiden_facts,\nOil?,3 L,Ann,4 L,stray")
+    read("Title\nquery,facts,Owner,stattus,\nOil?,3 L,Ann,trial,stray")
     assert "above the headings (row 1)" in read.notes
     assert "“Owner”" in read.notes
-    assert "means forbidden_facts" in read.notes
+    assert "means status" in read.notes
     assert "no heading; check that the row's cells haven't slipped (row 3)" in read.notes
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("forbiden_facts", "Expcted facts", "warnigns", "Must say", "shouldNotContain", "Banned words", "Checks"),
+        *("Required safety steps", "expected_facts_old", "Facts (EN)", "Key points", "Model answer", "max_latency"),
+    ],
+)
+def test_an_unknown_column_that_looks_like_a_check_is_refused_by_name(read, name):
+    for content, filename in ((f"query,{name}\nOil?,3 L", "q.csv"), ([{"query": "Oil?", name: "3 L"}], "q.jsonl")):
+        with pytest.raises(Refused, match=f"column “{re.escape(name)}”: this looks like a check"):
+            read(content, filename)
+    assert read(f"query,Note: {name}\nOil?,3 L") == [{"query": "Oil?"}]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("Owner", "Checked by", "Fact check date", "Factory", "Source", "Page", "Difficulty", "actual_output"),
+        *("expected_tools", "reference_contexts", "ground_truth_context", "factual_correctness", "rubrics_score"),
+        *("source_file", "additional_metadata", "synthesizer_name", "reference_topics", "Confidence", "latency_ms"),
+    ],
+)
+def test_bookkeeping_and_other_tools_columns_are_ignored(read, name):
+    assert read(f"query,facts,{name}\nOil?,3 L,x") == [{"query": "Oil?", "expected_facts": ["3 L"]}]
+
+
+def test_a_second_column_for_one_check_is_refused(read):
+    with pytest.raises(Refused, match="column “Criteria”: another column already gives rubric"):
+        read("query,Rubric,Criteria\nOil?,Is polite,Is short")
+
+
+@pytest.mark.parametrize(
+    ("cell", "facts"),
+    [
+        ("['fill the casing' '3 turns']", ["fill the casing", "3 turns"]),
+        ("['fill the casing'\n \"don't prime\"'3 turns']", ["fill the casing", "don't prime", "3 turns"]),
+        ("[['gasket' 'seal']\n ['3 bolts' 'three bolts']]", [["gasket", "seal"], ["3 bolts", "three bolts"]]),
+        ('["a 3\' \'x\' hose", "see [1] [2]..." "12 Nm"]', ["a 3' 'x' hose", "see [1] [2]...", "12 Nm"]),
+    ],
+)
+def test_a_list_printed_without_commas_keeps_its_items_apart(read, cell, facts):
+    escaped = cell.replace('"', '""')
+    assert read(f'query,facts\nHow?,"{escaped}"')[0]["expected_facts"] == facts
+
+
+def test_a_list_that_was_printed_only_in_part_is_refused(read):
+    with pytest.raises(Refused, match="cut short"):
+        read("query,facts\nHow?,['step 1' ... 'step 9']")
 
 
 def test_too_many_rows_are_refused(read, monkeypatch):
