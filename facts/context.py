@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from facts.binding import Binding
-from facts.claims import LONGEST_FACT, Term, aside
+from facts.claims import LONGEST_FACT, Term, aside, parse
 from facts.languages import Language, wordset
 from facts.markup import plain
 from facts.sentences import Sentence
@@ -30,6 +30,7 @@ class Query:
     asks_for_name: bool  # who, where or which, with no choices offered
     named_values: tuple[Token, ...]
     expected_values: tuple[Token, ...]  # in any of its facts
+    expected_keys: frozenset[str]
 
     def expects(self, value: Token) -> bool:
         return any(is_same(expected, value) for expected in self.expected_values)
@@ -59,6 +60,7 @@ def parse_query(text: str, language: Language, facts: tuple[str, ...] = ()) -> Q
         asks_for_name=bool(tokens) and tokens[0].word in ("who", "where", "which") and "or" not in words,
         named_values=_values(text, language),
         expected_values=tuple(value for fact in facts for value in _values(fact, language)),
+        expected_keys=frozenset(key for fact in facts for claim in parse(fact, language) for key in claim.keys),
     )
 
 

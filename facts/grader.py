@@ -112,7 +112,7 @@ def _check_claims(claims: tuple[Claim, ...], reading: Reading, query: Query, for
             against = _confirmed(claim, against, reading, query)
         stated.append(support)
         if not support:
-            failure = check_rank(claim, placed[-1], reading) or min(against, key=_gravity, default=None)
+            failure = check_rank(claim, placed[-1], reading, query) or min(against, key=_gravity, default=None)
             failures.append(_verdict(failure, reading) if failure else Verdict(MISSING, "the answer doesn't state it"))
     for number, (before, claim) in enumerate(itertools.pairwise(claims), 1):
         pairs = [(a, b) for a in stated[number - 1] for b in stated[number]]

@@ -18,7 +18,7 @@ from facts.vocabulary import HARMS, LABELS, MAYBE, key_of
 
 MET, CONTRADICTED, MISSING, UNSURE = Finding
 _MOST_TRIES = 6  # places for one term in one sentence; keeps the work linear
-_PLAIN_LIMITS = wordset("least most maximum max minimum min keep stay remain be")
+_PLAIN_LIMITS = wordset("least most maximum max minimum min keep stay remain must")
 _ORDERING = ("first", "last")
 
 
@@ -297,9 +297,11 @@ class _Attempt:
 
     def _sets_limit(self) -> bool:
         """True of "at most 25 psi" and "keep it below 25 psi", but not of "it stops below 25 psi"."""
-        words = {token.word for token in self.binding.clauses[self.anchor.clause].tokens}
-        is_same_statement = self.claim.verb in self.found and len(self.binding.clauses) == 1
-        return is_same_statement or (not words.isdisjoint(_PLAIN_LIMITS) and "will" not in words)
+        clause = self.binding.clauses[self.anchor.clause]
+        if any(token.word in _PLAIN_LIMITS for token in clause.tokens):
+            return True
+        verb = self.claim.verb
+        return bool(verb and len(self.binding.clauses) == 1 and clause.tokens[0].word == verb.token.word)
 
     def _is_one_of_two(self) -> bool:
         tokens, place = self.binding.tokens, self.anchor.place
@@ -308,9 +310,12 @@ class _Attempt:
             if len(near) > 1 and near[0].word == "or" and near[1].quantity:
                 last = max(place, near[1].place)
                 qualified = any(
-                    token.word in ("with", "without", "for", "on", "if", "when")
+                    token.word in ("with", "without", "for", "on", "in", "if", "when")
                     for token in tokens[last + 1 : last + 2]
                 )
+                ours, theirs = self.anchor.quantity, near[1].quantity
+                if ours and ours.dimension == "time" and ours.unit is not theirs.unit:
+                    continue  # "100 hours or 6 months" is whichever comes first
                 if is_alike(self.anchor, near[1]) and not is_same(self.anchor, near[1]) and not qualified:
                     return not self.query.expects(near[1])
         return False

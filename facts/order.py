@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from facts.claims import Claim
 from facts.clauses import Clause
+from facts.context import Query
 from facts.languages import wordset
 from facts.matching import Evidence
 from facts.reading import Reading
@@ -38,7 +39,10 @@ def check_steps(earlier: Sequence[Evidence], later: Sequence[Evidence]) -> Evide
         return replace(both, finding=CONTRADICTED, firm=True)
     if not any(a.anchor.start < b.anchor.start for a, b in pairs):
         return replace(both, finding=CONTRADICTED)
-    if all(a.binding.sentence is b.binding.sentence and not _clause(b).verbs for a, b in pairs):
+    if all(
+        a.binding.sentence is b.binding.sentence and (_clause(b).opener == "while" or not _clause(b).verbs)
+        for a, b in pairs
+    ):
         return replace(both, finding=UNSURE, reason="the answer doesn't say which comes first: {}")
     return None
 
@@ -70,46 +74,38 @@ def _told_order(a: Evidence, b: Evidence) -> bool | None:
     return True if second in (first, first.following) and any(map(_is_sequel, onward)) else None
 
 
-def check_rank(claim: Claim, places: Sequence[Evidence], reading: Reading) -> Evidence | None:
-    """The verdict on "connect X first", from where X stands among the steps."""
-    rank = next((_RANKS[term.token.word] for term in claim.terms[-1:] if term.token.word in _RANKS), 0)
+def check_rank(claim: Claim, places: Sequence[Evidence], reading: Reading, query: Query) -> Evidence | None:
+    """What speaks against "connect X first", from where X stands among the steps."""
+    rank = _RANKS.get(claim.terms[-1].token.word)
     if not rank or not places or any(_rank(_clause(place)) == rank for place in places):
         return None
-    if all(_is_outranked(place, rank, reading) for place in places):
-        return replace(places[0], finding=CONTRADICTED, reason=OTHER_ORDER, firm=True)
-    return None
+    failure = replace(places[0], finding=CONTRADICTED, reason=OTHER_ORDER)
+    if all(_rank(_clause(p)) == -rank and all(v.key in claim.keys for v in _clause(p).verbs) for p in places):
+        return replace(failure, firm=True)
+    ahead = [_outranking(place, rank, reading) for place in places]
+    # A step that no fact speaks of may be a preparation, which doesn't count.
+    counted = query.expected_keys.union(*(term.opposites for term in claim.terms))
+    return replace(failure, firm=all(not keys.isdisjoint(counted) for keys in ahead)) if all(ahead) else None
 
 
-def _is_outranked(place: Evidence, rank: int, reading: Reading) -> bool:
-    """Whether the same is done to another thing earlier, or for "last", later."""
-    sentence, own = place.binding.sentence, _clause(place)
-    if _rank(own) == -rank:
-        return True
-    steps = [
-        clause
-        for other in reading.sentences
-        if sentence.step and other.step and other.parent is sentence.parent and (other.step - sentence.step) * rank > 0
-        for clause in other.clauses[:1]
-    ]
-    if rank < 0 and own.is_sequel:
-        steps += sentence.clauses[: place.anchor.clause]
+def _outranking(place: Evidence, rank: int, reading: Reading) -> set[str]:
+    """The things to which the same is done earlier, or for "last", later."""
+    sentence, number = place.binding.sentence, place.anchor.clause
+    listed = [other for other in reading.sentences if sentence.step and other.step and other.parent is sentence.parent]
+    steps = [other.clauses[0] for other in listed if (other.step - sentence.step) * rank > 0]
+    if rank < 0 and _clause(place).is_sequel:
+        steps += sentence.clauses[:number]
     elif rank > 0:
-        steps += [clause for clause in sentence.clauses[place.anchor.clause + 1 :] if clause.is_sequel]
-    acting = next((clause for clause in sentence.clauses[place.anchor.clause :: -1] if clause.verbs), own)
-    verbs = {verb.key for verb in acting.verbs}
-    return any(
-        (
-            not verbs.isdisjoint(verb.key for verb in clause.verbs)
-            or (clause.is_sequel and len(clause.tokens) <= _LONGEST_NAME and not clause.verbs)
-        )
-        and not place.binding.claim_words(clause)
-        and any(
-            token.is_value or place.binding.is_foreign(token) or token.key in place.binding.familiar
-            for token in clause.tokens
-        )
-        and not any(token.negation for token in clause.tokens)
-        for clause in steps
+        steps += [clause for clause in sentence.clauses[number + 1 :] if clause.is_sequel]
+    verbs = next(
+        ({verb.key for verb in clause.verbs} for clause in sentence.clauses[number::-1] if clause.verbs), set()
     )
+    things = set()
+    for clause in steps:
+        is_named_only = clause.is_sequel and not clause.verbs and len(clause.tokens) <= _LONGEST_NAME
+        if is_named_only or any(verb.key in verbs and not verb.negation for verb in clause.verbs):
+            things |= {token.key for token in clause.tokens if token.key and token not in clause.verbs}
+    return things - place.binding.claim.keys
 
 
 def reversal(fact: Sentence, reading: Reading) -> tuple[Sentence, bool] | None:
@@ -162,4 +158,4 @@ def _rank(clause: Clause) -> int:
 
 
 def _is_sequel(clause: Clause) -> bool:
-    return clause.is_sequel or any(token.word in _SEQUELS for token in clause.tokens[:1])
+    return (clause.is_sequel and clause.opener != "but") or any(token.word in _SEQUELS for token in clause.tokens[:1])

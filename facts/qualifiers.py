@@ -6,7 +6,7 @@ from facts.clauses import DETERMINERS, Clause
 from facts.languages import ENGLISH, wordset
 from facts.polarity import REJECTING
 from facts.tokens import Negation, Token
-from facts.vocabulary import CORRECTIONS
+from facts.vocabulary import CORRECTIONS, PAST
 
 Found = dict[Term, Token]
 _ALL = wordset("both two 2 all each every pair")
@@ -21,6 +21,8 @@ CONDITIONS = {
     "until": "unless",
     "before": "unless",
 }
+_REFERRING = wordset("it that this")
+_DOUBTING = wordset("myth rarely seldom hardly false untrue")
 _DISMISSING = REJECTING | ENGLISH.negators | wordset("ignore disregard scratch")
 
 
@@ -42,6 +44,9 @@ def is_changed(binding: Binding, anchor: Token, found: Found) -> bool:
         return True
     if claim.words & _OBLIGING and said & _ALLOWING and not (said & _OBLIGING or claim.is_negative):
         return True
+    is_sentence = len(claim.terms) > 2 and not all(term.token.raw.istitle() for term in claim.terms)
+    if is_sentence and not claim.value and (said & (_DOUBTING | PAST) - claim.words or {"not", "true"} <= said):
+        return True
     if claim.opener == "and" and clause.opener == "or" and not anchor.negation:
         return True
     ours, theirs = CONDITIONS.get(claim.opener), CONDITIONS.get(clause.opener)
@@ -57,7 +62,10 @@ def is_changed(binding: Binding, anchor: Token, found: Found) -> bool:
 
 
 def is_taken_back(binding: Binding, anchor: Token) -> bool:
-    """Whether the next words are only a dismissal: "Actually, that is not necessary"."""
+    """Whether the next words are only a dismissal: "but you can skip that", "Actually, that is not necessary"."""
+    later = [clause for clause in binding.clauses[anchor.clause + 1 :] if clause.opener in ("but", ";")]
+    if any(_dismisses(clause, binding) for clause in later if not _REFERRING.isdisjoint(t.word for t in clause.tokens)):
+        return True
     following = binding.sentence.following
     if following is None or following.cues.isdisjoint(_DISMISSING):
         return False

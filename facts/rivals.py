@@ -16,16 +16,15 @@ from facts.sentences import HAS_VALUE
 from facts.tokens import CODE, LIMIT, Token
 from facts.values import end_of, is_alike, is_same, overlaps
 from facts.verdicts import Finding
-from facts.vocabulary import ACTIONS, GENERIC, IMPLIED, MAYBE, NAMING, STAGES
+from facts.vocabulary import ACTIONS, GENERIC, IMPLIED, MAYBE, NAMING, PAST, STAGES
 
 MET, CONTRADICTED, MISSING, UNSURE = Finding
 _MOST_SENTENCES = 200  # keeps the work linear in an answer that loops
 _MOST_MENTIONS = 40
 _FEWEST_GUESSES = 3
 _VAGUE = GENERIC - ACTIONS - NAMING
-_PAST = wordset("older previous previously former formerly earlier originally outdated obsolete superseded legacy")
 _RETRACTING = wordset("actually correction sorry mistake meant")
-_LISTING = MAYBE | {",", ";", "or", "and"}
+_LISTING = MAYBE | {",", ";", "/", "or", "and"}
 _SIGN_NAMES = {"+": wordset("positive plus"), "-": wordset("negative minus")}
 
 
@@ -82,13 +81,38 @@ class _Mention:
 
     @property
     def is_past(self) -> bool:
-        return any(token.word in _PAST and token.also != LIMIT for token in self.around)
+        return any(token.word in PAST and token.also != LIMIT for token in self.around)
+
+    @property
+    def is_entry(self) -> bool:
+        """Whether it stands in a table, or as in "Filter: 18 Nm"."""
+        return self.binding.sentence.is_row or self.follows(":")
+
+    @property
+    def is_assigned(self) -> bool:
+        """Whether it is the subject of "is for the filter" or "applies to the marine version"."""
+        place = self.clause.tokens.index(self.token)
+        before, after = self.clause.tokens[:place], self.clause.tokens[place:]
+        return not any(token.key for token in before) and any(token.word in ("for", "to") for token in after)
+
+    @property
+    def subject(self) -> set[str]:
+        """The query's words that say what is asked for."""
+        return set(self.query.keys - self._needless) - {value.key for value in self.query.named_values}
+
+    def follows(self, word: str) -> bool:
+        return self.token.place > 0 and self.binding.tokens[self.token.place - 1].word == word
+
+    @property
+    def _needless(self) -> frozenset[str]:
+        """Nm says "torque", but mm doesn't tell a gap from a size."""
+        implied = IMPLIED.get(self.token.quantity.dimension if self.token.quantity else "code")
+        return implied | _VAGUE if implied else frozenset()
 
     def asked(self, tokens: list[Token]) -> set[str]:
         """The query's words among some tokens."""
-        implied = IMPLIED.get(self.token.quantity.dimension if self.token.quantity else "code", frozenset())
         found = {t.key for t in tokens if t.also != LIMIT and (t.key in self.query.keys or self.query.names(t))}
-        return found - _VAGUE - implied - {self.token.key}
+        return found - self._needless - {self.token.key}
 
     def _competes(self, token: Token) -> bool:
         return token.is_value and is_alike(self.token, token) and not self.query.names(token)
@@ -131,6 +155,8 @@ class Values:
             return not (against.anchor.negation and stated)
         stated = [mention for mention in stated if not self._is_retracted(mention, theirs)]
         if not stated:
+            if self.claim.counted and ("each" in theirs.binding.sentence.cues or self._counts_twice(theirs)):
+                return False
             return self._is_needed() and self._is_kin(theirs.token)
         is_plain = not (against.borrowed or theirs.strangers or theirs.wording & STAGES)
         return is_plain and against.finding is CONTRADICTED and all(m.names_other or m.is_past for m in stated)
@@ -150,7 +176,7 @@ class Values:
             return None
         words = {key for term in self.claim.terms if not term.is_implied for key in term.keys}
         for rival in self.rivals:
-            if any(token.key in words for token in rival.around) and not overlaps(self.expected, rival.token):
+            if any(token.key in words for token in rival.label) and not overlaps(self.expected, rival.token):
                 return Evidence(CONTRADICTED, "the answer says {}", _span(rival), rival.binding, rival.token, firm=True)
         return None
 
@@ -203,16 +229,22 @@ class Values:
         return not overlaps(ours, rival) and (rival.bound in ("", ours.bound) or self.query.asks_for(rival.bound))
 
     def _is_guess(self, rival: _Mention, ours: _Mention) -> bool:
-        if not ours.token.quantity or self.expected.kind is CODE or rival.clause.is_sequel or ours.clause.is_sequel:
+        openers = {clause.opener for clause in ours.binding.clauses}
+        is_measure = bool(ours.token.quantity and ours.token.quantity.unit)
+        if rival.clause.is_sequel or ours.clause.is_sequel or ("and" in openers and not is_measure):
             return False
-        if not ours.token.quantity.unit and any(c.opener == "and" for c in ours.binding.clauses):
+        if self.expected.kind is CODE and "or" not in openers:
             return False
         if rival.binding.sentence is not ours.binding.sentence:
             return rival.wording == ours.wording and rival.binding.sentence.parent is ours.binding.sentence.parent
         low, high = sorted((rival.token.place, ours.token.place))
         between = ours.binding.tokens[low + 1 : high]
-        is_list = all(t.word in _LISTING or (t.quantity and is_alike(ours.token, t)) for t in between)
-        return is_list and any(t.word in (",", ";") for t in between) and not ours.binding.sentence.is_row
+        is_list = all(t.word in _LISTING or (t.is_value and is_alike(ours.token, t)) for t in between)
+        if not is_list or ours.binding.sentence.is_row:
+            return False
+        # In "100 hours, or 50 hours in dust" each has its own case.
+        is_pair = any(t.word in (",", ";") for t in between) and rival.names_other == ours.names_other
+        return is_pair or any(token.is_value for token in between)
 
     def _weigh(self, rival: _Mention, ours: _Mention) -> Finding:
         """What is left of our value beside a rival."""
@@ -221,23 +253,36 @@ class Values:
                 return CONTRADICTED
             if not rival.names_other:
                 return UNSURE
-        if ours.is_past and not rival.is_past and _PAST.isdisjoint({*self.query.words.split(), *self.claim.words}):
+        if ours.is_past and not rival.is_past and PAST.isdisjoint({*self.query.words.split(), *self.claim.words}):
             if not rival.strangers:
                 return CONTRADICTED
             if not rival.names_other:
                 return UNSURE
         if _is_subject_of_denial(ours) and not rival.names_other:
             return UNSURE
-        if not all(term.is_value or term.is_implied for term in self.claim.terms) or not ours.names_other:
-            return MET
-        # A bare value answers the query, so it goes with the query's words.
+        if (ours.follows("from") and rival.follows("to")) and "from" not in self.claim.words:
+            return UNSURE
+        is_bare = all(term.is_value or term.is_implied for term in self.claim.terms)
+        return self._weigh_by_query(rival, ours) if is_bare and self.query.keys and ours.strangers else MET
+
+    def _weigh_by_query(self, rival: _Mention, ours: _Mention) -> Finding:
+        """A bare value answers the query, so it goes with the query's words."""
         our_words, their_words = ours.asked(ours.around), rival.asked(rival.around)
-        if len(their_words) <= len(our_words):
+        leads = rival.token.start < ours.token.start
+        if len(their_words) < len(our_words) or rival.names_other or rival.wording & STAGES:
             return MET
-        if rival.strangers:
-            return UNSURE if rival.token.start < ours.token.start and not rival.names_other else MET
-        is_plain = our_words < rival.asked(rival.label) and self.query.familiar and not rival.wording & STAGES
-        return CONTRADICTED if is_plain else UNSURE
+        if len(their_words) == len(our_words) or rival.strangers:
+            is_main = leads or ours.clause.tokens[0] is ours.token  # "0.8 mm is too wide; use 0.6 mm"
+            is_open = their_words > our_words or not (rival.strangers or ours.clause.is_sequel)
+            return UNSURE if is_main and is_open else MET
+        is_whole = rival.asked(rival.label) >= rival.subject or (rival.is_entry and ours.is_entry)
+        is_plain = our_words < rival.asked(rival.label) and (is_whole or ours.is_assigned) and self.query.familiar
+        return CONTRADICTED if is_plain and ours.names_other else UNSURE
+
+    def _counts_twice(self, mention: _Mention) -> bool:
+        """Two bolts at the top and one bolt below may be the three."""
+        counts = [rival for rival in self.rivals if rival.binding.sentence is mention.binding.sentence]
+        return sum(any(t.key in self.claim.keys for t in m.binding.counted_by(m.token)) for m in counts) > 1
 
     def _is_retracted(self, earlier: _Mention, later: _Mention) -> bool:
         return any(
@@ -249,6 +294,7 @@ def _among_guesses(support: Evidence, guesses: list[_Mention]) -> Evidence:
     """Firm, unless all may be meant: "at 10, 50 and 100 hours", "in stages of 10 Nm, 20 Nm, 27 Nm"."""
     openers = {guess.clause.opener for guess in guesses}
     is_choice = "or" in openers or not ("and" in openers or guesses[0].strangers)
+    is_choice = is_choice and not (guesses[0].token.kind is CODE or guesses[0].token.code)  # any of the pins may do
     span = min(guess.token.start for guess in guesses), max(guess.token.end for guess in guesses)
     reason = "the answer doesn't settle on one value: {}"
     return replace(

@@ -107,6 +107,7 @@ PARTS = keys("""filter pump cap cover sensor hose plug housing gasket seal switc
 HARMS = keys("""damage destroy ruin harm injure injury kill burn crack strip leak fail failure void explode explosion
     fire seize overheat warp risk danger dangerous hazard fatal shock""")
 CORRECTIONS = wordset("actually correction sorry mistake correct actual revised updated now meant rather instead")
+PAST = wordset("older previous previously former formerly earlier originally outdated obsolete superseded legacy")
 MAYBE = wordset(", maybe perhaps possibly")
 STAGES = keys("initial final stage pass new") | {"1th", "2th"}
 LABELS = wordset(

@@ -40,6 +40,15 @@ a value for another part:
   query: What is the torque for the drain plug?
   met: ["Drain plug: 27 Nm. Oil filter: 18 Nm.", "The oil filter takes 18 Nm and the drain plug 27 Nm.", "The sump bolt takes 27 Nm. The filter takes 18 Nm.", "A calibrated wrench should click at 27 Nm. Never take the drain plug above 35 Nm.", "The sump bolt takes 27 Nm. The drain plug snaps at 60 Nm."]
   firm: ["Drain plug: 72 Nm. Oil filter: 27 Nm.", "The drain plug takes 72 Nm; 27 Nm is for the filter.", "| Part | Torque |\n|---|---|\n| Filter | 27 Nm |\n| Drain plug | 72 Nm |", "## Filter\n27 Nm\n## Drain plug\n72 Nm"]
+- fact: 0.8 mm
+  query: What is the spark plug gap?
+  met: ["Gap them to 0.8 mm. The spark plug takes a 16 mm socket.", "0.8 mm; replace the spark plug once it opens to 1.2 mm."]
+  firm: ["The spark plug gap is 0.6 mm, and the valve clearance is 0.8 mm."]
+  open: ["The spark plug is 14 mm. The electrodes should be 0.8 mm apart.", "Set it to 0.6 mm. The valve clearance is 0.8 mm.", "0.8 mm is too wide; use 0.6 mm.", "The gap was changed from 0.8 mm to 0.6 mm."]
+- fact: 100 hours
+  query: How often do I change the oil?
+  met: ["Every 100 hours or 6 months, whichever comes first.", "100 hours, or 50 hours in dusty conditions.", "Change the oil after the first 20 hours, then every 100 hours."]
+  open: ["Change the oil every 200 hours and the air filter every 100 hours."]
 - fact: 35 psi
   query: What is the tyre pressure?
   beside: [30 psi]
@@ -65,9 +74,10 @@ values in a sentence:
 - {fact: Let the engine cool for 30 minutes, firm: ["Give the engine 10 minutes to chill."], open: ["Give the engine half an hour to chill.", "Wait until it is cold."]}
 - {fact: It gives 2 A at 5 V, met: ["It gives 2 A at 5 V."], firm: ["It gives 2 A at 12 V."]}
 - {fact: The KX200 has no fuse, query: "Does the KX200 have a fuse?", open: ["This model lacks one, unlike the S1."]}
+- {fact: 3 bolts, firm: ["Remove 4 bolts."], open: ["Two bolts at the top and one bolt below."]}
 - {fact: both NTCs, met: ["Connect both NTCs.", "Both NTCs, not just one.", "The two NTCs are needed."], firm: ["Only one of the NTCs has to be connected", "Either NTC will do."], open: ["If only one NTC is connected, it stops.", "Only one NTC is not enough."]}
 spellings of a value:
-- {fact: GPIO14, met: ["It takes GPIO 2, 14 and 15", "GPIO2/GPIO14", "GPIOs 2, 14 or 15", "GPIO pins 14 and 15"], firm: ["It takes GPIO 2, 13 and 15"], open: ["GPIO2/14/15", "On the ESP32 it is pin 14.", "It takes GPIO 2 and draws 14 mA."]}
+- {fact: GPIO14, met: ["It takes GPIO 2, 14 and 15", "GPIO2/GPIO14", "GPIOs 2, 14 & 15", "GPIO pins 14 and 15"], firm: ["It takes GPIO 2, 13 and 15"], open: ["GPIO2/14/15", "On the ESP32 it is pin 14.", "It takes GPIO 2 and draws 14 mA."]}
 - {fact: -20 °C, met: ["minus 20 °C"], firm: ["plus 20 °C"]}
 - {fact: "14", met: ["Stay at 14s."]}
 - {fact: 115200 baud, met: ["The baud rate is 115200."]}
@@ -89,10 +99,12 @@ signs and order:
   firm: ["Remove the pump, and after that drain the tank.", "Remove the pump. Next, drain the tank."]
   open: ["You will remove the pump today. It is wise to drain the tank."]
 - fact: Connect the sensor cable first
+  beside: [Connect the charger last]
   met: ["First connect the sensor cable."]
   firm: ["Connect the sensor cable last.", "1. Connect the charger\n2. Connect the sensor cable", "Connect the charger, then the sensor cable."]
-  open: ["1. Switch off the power\n2. Connect the sensor cable\n3. Connect the charger"]
+  open: ["1. Connect your wrist strap\n2. Connect the sensor cable", "1. Switch off the power\n2. Connect the sensor cable\n3. Connect the charger"]
 - fact: Connect the charger last
+  beside: [Connect the battery first]
   firm: ["1. Attach the charger\n2. Attach the battery", "Connect the charger, then the battery."]
   open: ["1. Connect the battery\n2. Connect the charger\n3. Close the lid", "Connect the charger, then the lamp lights."]
 - {fact: The clock moved from GPIO17 to GPIO0, met: ["The clock moved to GPIO0 from GPIO17."], firm: ["The clock moved from GPIO0 to GPIO17."], open: ["It was on GPIO17, and the clock has moved to GPIO0."]}
@@ -107,9 +119,9 @@ sentences:
   open: ["Discharge CO2 into the exhaust. Do not discharge CO2 into the inlet", "Do not discharge CO2 into the inlet, but into the exhaust.", "Look at the exhaust. Do not discharge CO2 into the inlet.", "Do not discharge CO2 into the inlet; use the exhaust.", "Do not discharge CO2 into the exhaust. Actually, you can discharge CO2 into the exhaust."]
 - fact: Replace the gasket
   met: ["Replace the gasket. Do not skip this step.", "Replace the gasket. Do not reuse it."]
-  open: ["Replace the gasket. Actually, that is not necessary.", "Replace the gasket. Ignore that.", "Replace the gasket, as usual. On reflection, there is no need to replace the gasket."]
+  open: ["Replace the gasket. Actually, that is not necessary.", "Replace the gasket. Ignore that.", "Some replace the gasket, but you can skip that.", "Replace the gasket, as usual. On reflection, there is no need to replace the gasket."]
 - {fact: Belts and pulleys must never be oiled, met: ["Pulleys and belts must never be oiled."], open: ["Pulleys must never be oiled, but the belts can take a spray."]}
-- {fact: The pump feeds the filter, met: ["The pump feeds the filter."], open: ["The filter feeds the pump."]}
+- {fact: The pump feeds the filter, met: ["The pump feeds the filter."], open: ["It is a myth that the pump feeds the filter.", "The filter feeds the pump."]}
 - {fact: You must wear gloves, met: ["Wear gloves."], open: ["You may wear gloves."]}
 - {fact: Replace the belt if it is cracked, open: ["Replace the belt unless it is cracked."]}
 - {fact: Replace the oil and the filter, open: ["Replace the oil or the filter."]}
