@@ -3,9 +3,9 @@
 from django.conf import settings
 from pydantic import JsonValue
 
-from evals.models import AlertEvent, Result, Run
+from evals.models import Alert, AlertEvent, Result, Run
 from evals.rules.terms import AlertType
-from integrations.channels.deliveries import publish
+from integrations.channels.deliveries import missed_news_of, publish, unaware_of
 from integrations.channels.protocol import Event
 from integrations.models import Channel
 from tenants.text import one_line
@@ -26,6 +26,37 @@ LISTED_FOR_PROGRAMS = 25
 
 
 def announce_alert(moment: AlertEvent) -> None:
+    alert, event = moment.alert, _event(moment)
+    if moment.kind != AlertEvent.Kind.WORSENED:
+        publish(namespace=alert.namespace, event=event)
+        return
+    # What has just joined is the whole news only to a channel that knows the rest.
+    publish(namespace=alert.namespace, event=event, to=~unaware_of(event.subject) & ~missed_news_of(event.subject))
+    _catch_up(alert)
+
+
+def announce_open_alerts() -> None:
+    """After each run, under the namespace's lock: for the channels that were down, switched off or not yet added."""
+    for alert in Alert.objects.filter(resolved_at=None).order_by("pk"):
+        _catch_up(alert)
+
+
+def subject_of(alert: Alert) -> str:
+    return f"alert:{alert.pk}"
+
+
+def _catch_up(alert: Alert) -> None:
+    """Send the alert as it stands now, with all of its queries, to each channel that is behind."""
+    subject = subject_of(alert)
+    for kind, to in (
+        (AlertEvent.Kind.OPENED, unaware_of(subject)),
+        (AlertEvent.Kind.WORSENED, missed_news_of(subject)),
+    ):
+        now = AlertEvent(alert=alert, kind=kind, run_id=alert.run_id, joined=alert.query_ids)
+        publish(namespace=alert.namespace, event=_event(now), to=to)
+
+
+def _event(moment: AlertEvent) -> Event:
     """However many queries an alert holds, its message is short: counts, the first few, and a link."""
     alert = moment.alert
     name, heading = ALERTS[AlertType(alert.type)]
@@ -36,9 +67,9 @@ def announce_alert(moment: AlertEvent) -> None:
     if more := len(moment.joined) - len(lines):
         lines.append(f"and {more} more")
     prefix = {AlertEvent.Kind.RESOLVED.value: "Resolved", AlertEvent.Kind.WORSENED.value: "Worse"}
-    event = Event(
+    return Event(
         name="eval_alert_resolved" if resolves else name,
-        subject=f"alert:{alert.pk}",
+        subject=subject_of(alert),
         severity=Channel.Severity(alert.severity),
         resolves=resolves,
         title=f"{prefix.get(moment.kind, alert.severity.capitalize())}: {heading} in {one_line(alert.namespace.name)}",
@@ -56,7 +87,6 @@ def announce_alert(moment: AlertEvent) -> None:
         },
         at=moment.at,
     )
-    publish(namespace=alert.namespace, event=event)
 
 
 def announce_run(run: Run) -> None:

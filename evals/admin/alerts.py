@@ -10,6 +10,7 @@ from django.shortcuts import redirect
 from django.utils.formats import date_format
 
 from evals.admin.records import LISTED, RecordAdmin, paged, powers
+from evals.announcing import subject_of
 from evals.models import Alert, Result
 from evals.templatetags.verdicts import badge
 from evals.triage import listing
@@ -88,7 +89,7 @@ class AlertAdmin(RecordAdmin):
         about = alert.query_ids or [query_id for event in events for query_id in event.joined]
         results = Result.objects.filter(run=alert.run_id, query__in=about).exclude(outcome="")
         page = paged(request, results.values_list("pk", flat=True))
-        deliveries = Delivery.objects.filter(subject=f"alert:{alert.pk}").select_related("channel")
+        deliveries = Delivery.objects.filter(subject=subject_of(alert)).select_related("channel")
         return self.render(
             request,
             "evals/alerts/detail.html",

@@ -7,7 +7,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from evals import alerts, baselines
-from evals.announcing import announce_run
+from evals.announcing import announce_open_alerts, announce_run
 from evals.models import Query, Result, Run
 from evals.queries.spec import Status
 from evals.rules.alerts import Raised, raised_by
@@ -41,6 +41,7 @@ def finish_run(claim: Claim) -> None:
         run.save(update_fields=["raised", "note"])
     if not run.staging:
         alerts.follow_run(run)
+        announce_open_alerts()
         announce_run(run)
 
 
@@ -59,6 +60,7 @@ def fail_run(*, run: Run, reason: str, lease: UUID | None = None) -> None:
     )
     if failed and not run.staging:
         alerts.raise_alert(namespace=run.namespace, raised=raised, run=run)
+        announce_open_alerts()
 
 
 def _count_streaks(run: Run) -> None:

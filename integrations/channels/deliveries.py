@@ -9,7 +9,7 @@ from uuid import uuid4
 from asgiref.sync import async_to_sync
 from django.conf import settings
 from django.db import DatabaseError, transaction
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, Max, OuterRef, Q
 from django.db.models.functions import Now
 
 from integrations.channels.protocol import Event, Message
@@ -29,18 +29,35 @@ AT_ONCE = 100
 COMMAND_WAITS_S = 6.0
 COMMAND_STOPS_S = 15.0
 GONE = 410
+NEVER_HEARD = "Not sent: this channel never heard of the trouble that has now ended."
 
 
-def publish(*, namespace: Namespace, event: Event) -> None:
-    """Call it in the transaction that made the event, so that neither is saved without the other."""
+def publish(*, namespace: Namespace, event: Event, to: Q | None = None) -> None:
+    """Call it in the transaction that made the event, so that neither is saved without the other.
+
+    `to` narrows the channels that want the event.
+    """
     ranks = Channel.Severity.values
-    wanted = Q(severity__in=ranks[: ranks.index(event.severity) + 1])
-    if event.resolves:
-        # Whoever was told of the trouble is told of its end, whatever they have chosen since.
-        wanted |= Q(pk__in=Delivery.objects.filter(subject=event.subject).values("channel"))
-    channels = Channel.objects.filter(wanted, namespace=namespace, enabled=True)
+    # Whoever was told of the trouble is told of its end, whatever they have chosen since, and nobody else is.
+    wanted = (
+        Q(pk__in=Delivery.objects.filter(subject=event.subject).values("channel"))
+        if event.resolves
+        else Q(severity__in=ranks[: ranks.index(event.severity) + 1])
+    )
+    channels = Channel.objects.filter(wanted & (to or Q()), namespace=namespace, enabled=True)
     if Delivery.objects.bulk_create(_delivery(channel, event) for channel in channels):
         work.enqueue(JOB)
+
+
+def unaware_of(subject: str) -> Q:
+    """The channels that no message on the subject has reached, or is on its way to."""
+    return ~Q(pk__in=Delivery.objects.filter(subject=subject).exclude(state=Delivery.State.FAILED).values("channel"))
+
+
+def missed_news_of(subject: str) -> Q:
+    """The channels whose latest message on the subject was given up."""
+    latest = Delivery.objects.filter(subject=subject).values("channel").annotate(latest=Max("pk")).values("latest")
+    return Q(pk__in=Delivery.objects.filter(pk__in=latest, state=Delivery.State.FAILED).values("channel"))
 
 
 def send_due() -> None:
@@ -68,7 +85,7 @@ def send_now(*, namespaces: Collection[Namespace]) -> list[str]:
                 break
     except DatabaseError:
         logger.exception("Deliveries could not be sent")
-    return [_trouble(delivery) for delivery in tried.values() if delivery.error]
+    return [_trouble(delivery) for delivery in tried.values() if delivery.error not in ("", NEVER_HEARD)]
 
 
 def send_test(*, channel: Channel) -> Delivery:
@@ -96,8 +113,10 @@ def send_again(*, delivery: Delivery, actor: str) -> None:
     channel = delivery.channel
     if not channel.enabled:
         raise Refused(f"The channel {channel.name} is switched off. Switch it on, then send this again.")
-    if channel.deliveries.filter(subject=delivery.subject, pk__gt=delivery.pk, state=Delivery.State.DONE).exists():
-        raise Refused(f"{channel.name} has since had later news of the same thing, which this message would undo.")
+    if channel.deliveries.filter(subject=delivery.subject, pk__gt=delivery.pk).exists():
+        raise Refused(f"There is later news of the same thing for {channel.name}, which this message would undo.")
+    if _ends_what_was_never_heard(delivery):
+        raise Refused(NEVER_HEARD)
     given_up = Delivery.objects.filter(pk=delivery.pk, state=Delivery.State.FAILED)
     if not given_up.update(state=Delivery.State.WAITING, attempts=0, error="", due_at=Now(), finished_at=None):
         raise Refused("This message has been sent, or is still being tried.")
@@ -126,7 +145,14 @@ def _next_in_line() -> Q:
 def _send_batch(only: Q) -> list[Delivery]:
     """Side by side, so that a slow receiver costs the others one timeout at most, which the lease outlasts."""
     batch = leases.claim(Delivery, only, most=AT_ONCE, related=["channel"])
-    wanted = [delivery for delivery in batch if delivery.channel.enabled]
+    wanted = []
+    for delivery in batch:
+        if not delivery.channel.enabled:
+            delivery.fail("The channel was switched off before this was sent.", permanent=True)
+        elif _ends_what_was_never_heard(delivery):
+            delivery.fail(NEVER_HEARD, permanent=True)
+        else:
+            wanted.append(delivery)
     errors = async_to_sync(_send_all)(wanted) if wanted else []
     for delivery, error in zip(wanted, errors, strict=True):
         if error is None:
@@ -135,10 +161,17 @@ def _send_batch(only: Q) -> list[Delivery]:
             logger.info("Delivery %s failed: %s", delivery.pk, error)
             if error.status == GONE:
                 _switch_off(delivery)
-    for delivery in batch:
-        if not delivery.channel.enabled:
-            delivery.fail("The channel was switched off before this was sent.", permanent=True)
     return batch
+
+
+def _ends_what_was_never_heard(delivery: Delivery) -> bool:
+    """Asked only when its turn comes: until then, the alert before it may still get through."""
+    if not delivery.payload.get("resolves"):
+        return False
+    with across_namespaces():
+        sent = Delivery.objects.filter(channel=delivery.channel_id, subject=delivery.subject, state=Delivery.State.DONE)
+        last = sent.filter(pk__lt=delivery.pk).order_by("pk").last()
+    return last is None or bool(last.payload.get("resolves"))
 
 
 async def _send_all(deliveries: Sequence[Delivery]) -> list[TransportError | None]:

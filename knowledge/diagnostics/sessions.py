@@ -155,10 +155,14 @@ def clear_flag(*, template: DiagnosticTemplate, actor: str) -> None:
         _announce(template, "diagnostic_template_cleared", "Resolved:", f"Reviewed by {actor}.", resolves=True)
 
 
+def subject_of_flag(template: DiagnosticTemplate) -> str:
+    return f"template:{template.pk}"
+
+
 def _announce(template: DiagnosticTemplate, name: str, lead: str, text: str, *, resolves: bool = False) -> None:
     event = Event(
         name=name,
-        subject=f"template:{template.pk}",
+        subject=subject_of_flag(template),
         severity=Channel.Severity.WARNING,
         resolves=resolves,
         title=f"{lead} the diagnostic template “{one_line(template.name)}” in {one_line(template.namespace.name)}",

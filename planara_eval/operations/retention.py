@@ -11,9 +11,12 @@ from django.db import transaction
 from django.db.models import Exists, ForeignObjectRel, Model, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from evals.announcing import subject_of
 from evals.models import Alert, Run
 from evals.runs.cases import FLAKINESS_RUNS
 from integrations.models import Delivery
+from knowledge.diagnostics.sessions import subject_of_flag
+from knowledge.models import DiagnosticTemplate
 from tenants import work
 from tenants.models import Namespace
 from tenants.scoping import within
@@ -57,10 +60,13 @@ def _prune(days: int, dry_run: bool = False) -> Iterator[Counter[str]]:
 def _old(before: datetime) -> list[QuerySet[Any]]:
     recent = Run.objects.filter(state=Run.State.COMPLETE, staging=False).values("pk")[:FLAKINESS_RUNS]
     alerting = Alert.objects.filter(resolved_at=None, run__isnull=False).values("run")
+    # Deliveries are the record of who has heard of a trouble, and so must hear of its end and not be paged again.
+    unresolved = [subject_of(alert) for alert in Alert.objects.filter(resolved_at=None)]
+    unresolved += [subject_of_flag(template) for template in DiagnosticTemplate.objects.exclude(flagged_at=None)]
     kinds: list[QuerySet[Any]] = [
         Run.objects.filter(finished_at__lt=before).exclude(pk__in=recent).exclude(pk__in=alerting),
         Alert.objects.filter(resolved_at__lt=before),
-        Delivery.objects.filter(finished_at__lt=before),
+        Delivery.objects.filter(finished_at__lt=before).exclude(subject__in=unresolved),
     ]
     return [rows.exclude(_is_held(rows.model)) for rows in kinds]
 

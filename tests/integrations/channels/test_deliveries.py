@@ -86,6 +86,16 @@ def test_a_recovery_never_overtakes_its_alert(namespace, receiver, hook):
     assert receiver.events == ["broke", "broke", "mended"]
 
 
+def test_a_recovery_is_dropped_when_its_alert_is_given_up_while_it_waits(namespace, receiver, hook):
+    receiver.statuses = [200, 200, 503, 404]
+    for _ in range(2):
+        tell(namespace)
+        tell(namespace, "mended", resolves=True)
+        send_due()
+    send_later()
+    assert receiver.events == ["broke", "mended", "broke", "broke"]
+
+
 def test_who_was_told_of_trouble_is_told_of_its_end(namespace, receiver, hook):
     tell(namespace, severity="warning")
     Channel.objects.update(severity="critical")
