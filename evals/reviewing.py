@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from evals import alerts
 from evals.grading.attempts import dump_attempts
@@ -96,7 +96,10 @@ def _follow(review: AnswerReview, *, since: Run) -> None:
     verdicts = AnswerReview.verdicts([query.pk])[query.pk, review.fingerprint]
     results = Result.objects.filter(query=query, revision__fingerprint=review.fingerprint)
     results = results.filter(run__state=Run.State.COMPLETE).select_related("run", "entry")
-    changed = [one for one in results.filter(run__created_at__gte=since.created_at) if _settle_again(one, verdicts)]
+    # The reviewed run may be a staging one, made after the run that the open alerts come from.
+    own_latest = Run.objects.filter(state=Run.State.COMPLETE, staging=False).values("pk")[:1]
+    reached = results.filter(Q(run__created_at__gte=since.created_at) | Q(run__in=own_latest))
+    changed = [one for one in reached if _settle_again(one, verdicts)]
     own = [result for result in changed if not result.run.staging and query.fingerprint == review.fingerprint]
     # Before the summaries, which count the candidates for promotion by their streaks.
     if own:

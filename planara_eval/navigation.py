@@ -17,6 +17,7 @@ SECTIONS: dict[str, list[tuple[str, str, str]]] = {
         ("Queries", "quiz", "evals.Query"),
         ("Runs", "play_circle", "evals.Run"),
         ("Alerts", "notifications", "evals.Alert"),
+        ("Unsure answers", "help", "admin:evals_answerreview_unsure"),
         ("Baselines", "lock", "evals.Baseline"),
         ("Reviewed answers", "rate_review", "evals.AnswerReview"),
     ],

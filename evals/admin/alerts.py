@@ -15,6 +15,7 @@ from evals.models import Alert, Result
 from evals.templatetags.verdicts import badge
 from evals.triage import listing
 from evals.triage.acknowledging import acknowledge_alert, resolve_alert
+from evals.triage.unsure import to_review
 from integrations.models import Channel, Delivery
 from tenants.admin.base import Request, actor_of
 from tenants.text import one_line
@@ -100,6 +101,7 @@ class AlertAdmin(RecordAdmin):
             page=page,
             rows=listing.rows(list(page)),
             chosen=listing.Filter.read({"show": alert.type}),
+            first_unsure=to_review(alert.run).filter(query__in=alert.query_ids).values_list("pk", flat=True).first(),
             deliveries=list(deliveries.defer("payload", "channel__sealed")[:LISTED]),
         )
 

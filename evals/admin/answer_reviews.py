@@ -1,4 +1,4 @@
-"""Reviews of nightly answers: the panel on a result's page, and the list of them all."""
+"""Reviews of nightly answers: the page of unsure ones, the panel on a result's page, and the list of verdicts."""
 
 from typing import Any
 
@@ -8,17 +8,22 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.template.loader import render_to_string
 from django.urls import reverse
+from django.utils.html import format_html
 
-from evals.admin.records import RecordAdmin, ids, powers
+from evals.admin.records import RecordAdmin, ids, powers, shown
 from evals.grading.overruling import answer_digest
 from evals.models import AnswerReview, Result, Run
 from evals.reviewing import MAX_REASON_CHARS, review_answer
+from evals.rules.asking import best_answer
 from evals.templatetags.verdicts import badge
 from evals.triage import listing
+from evals.triage.unsure import latest_run, to_review, unsure_answers
 from tenants.admin.base import Request, actor_of
+from tenants.errors import Refused
 from tenants.text import one_line
 
 SHOWN = 20
+SETTLED_AS = {"pass": "right", "fail": "wrong"}
 
 
 def panel(request: Request, result: Result) -> str:
@@ -59,10 +64,15 @@ class AnswerReviewAdmin(RecordAdmin):
         return super().get_queryset(request).select_related("query").defer("answer")
 
     def get_urls(self) -> list[Any]:
-        return [self.route("give/", self.give, methods=["POST"]), *super().get_urls()]
+        return [
+            self.route("give/", self.give, methods=["POST"]),
+            self.route("unsure/", self.unsure, methods=["GET"]),
+            self.route("settle/", self.settle, methods=["POST"]),
+            *super().get_urls(),
+        ]
 
     def grader(self, review: AnswerReview) -> str:
-        return badge({True: "passed", False: "failed", None: "error"}[review.grader_passed])
+        return badge({True: "passed", False: "failed", None: "no verdict"}[review.grader_passed])
 
     @admin.display(description="review")
     def given(self, review: AnswerReview) -> str:
@@ -83,3 +93,44 @@ class AnswerReviewAdmin(RecordAdmin):
         messages.success(request, f"Your verdict is saved. The result's outcome is {result.outcome}.")
         page = reverse("admin:evals_result_change", args=[result.pk])
         return redirect(f"{page}?{listing.Filter.read(request.GET).query_string}")
+
+    def unsure(self, request: Request) -> HttpResponse:
+        """One unsure answer of the latest run or, from the given result on, of that result's run."""
+        asked = request.GET.get("result")
+        start = get_object_or_404(Result.objects.defer("log"), pk__in=ids([asked])) if asked else None
+        run = start.run if start else latest_run()
+        waiting = list(to_review(run).values_list("pk", flat=True))
+        if start and start.pk in waiting:
+            place = waiting.index(start.pk)
+            waiting = waiting[place:] + waiting[:place]
+        context: dict[str, Any] = {"title": "Unsure answers", "run": run}
+        if answer := next(unsure_answers(waiting), None):
+            result = answer.result
+            waiting = waiting[waiting.index(result.pk) :]
+            context |= {
+                "result": result,
+                "digest": answer.digest,
+                "checks": answer.attempt.misses,
+                "today": shown(answer.attempt),
+                "reference": result.entry and shown(best_answer(result.entry.history)),
+                "left": len(waiting),
+                "following": next(iter(waiting[1:]), None),
+            }
+        return self.render(request, "evals/results/unsure.html", **context)
+
+    def settle(self, request: Request) -> HttpResponse:
+        result = get_object_or_404(Result, pk__in=ids([request.POST.get("result", "")]))
+        verdict, digest = request.POST.get("verdict", ""), request.POST.get("digest", "")
+        if not (word := SETTLED_AS.get(verdict)):
+            raise Refused("Choose right or wrong.")
+        waiting = list(to_review(result.run).values_list("pk", flat=True))
+        review_answer(
+            result=result, digest=digest, verdict=verdict, reason=f"Marked {word}.", reviewer=actor_of(request)
+        )
+        page = reverse("admin:evals_result_change", args=[result.pk])
+        saved = 'The answer to “{}” is marked {}. <a class="underline" href="{}">Change that</a>'
+        messages.success(request, format_html(saved, result.query, word, page))
+        # On from here, so that what was skipped comes last. This result may hold another unsure wording.
+        onward = waiting[waiting.index(result.pk) :] if result.pk in waiting else []
+        still = set(to_review(result.run).values_list("pk", flat=True))
+        return redirect(f"{self.url('unsure')}?result={next((pk for pk in onward if pk in still), result.pk)}")

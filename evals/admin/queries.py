@@ -17,6 +17,7 @@ from django.utils.module_loading import import_string
 
 from evals.admin.forms.queries import ConfirmForm, QueryForm, UploadForm
 from evals.admin.query_filters import OutcomeFilter, TagFilter
+from evals.grading.statements import reference_claims
 from evals.models import Alert, Query, Result, Run, Upload
 from evals.queries import editing
 from evals.queries.exporting import export_queries
@@ -28,6 +29,7 @@ from evals.queries.uploads import import_upload, preview_upload
 from evals.rules.terms import AlertType
 from evals.runs.trying import try_query
 from evals.triage.marking import marked
+from evals.triage.wording import set_claim_optional
 from tenants.admin.base import OwnedAdmin, Request, actor_of, form_page
 from tenants.errors import Refused
 from tenants.roles import Role
@@ -83,6 +85,7 @@ class QueryAdmin(OwnedAdmin):
             path("import/confirm/", self.page(self.confirm, methods=["POST"]), name="evals_query_confirm"),
             path("export/", self.page(self.export, methods=["GET"]), name="evals_query_export"),
             path("<uuid:object_id>/change/", self.page(self.edit), name="evals_query_change"),
+            path("<uuid:object_id>/claim/", self.page(self.claim, methods=["POST"]), name="evals_query_claim"),
         ]
 
     def get_queryset(self, request: Any) -> QuerySet[Query]:
@@ -134,7 +137,8 @@ class QueryAdmin(OwnedAdmin):
             editable=self.has_write_permission(request),
             panels=[import_string(panel)(request, query) for panel in settings.PLANARA_QUERY_PANELS] if query else [],
             attempt=attempt,
-            pieces=marked(attempt.reply.answer, attempt.checks) if attempt else [],
+            pieces=marked(attempt.reply.answer, attempt.checks, attempt.grounding) if attempt else [],
+            claims=reference_claims(query.spec) if query else [],
             edits=edits_of(query) if query else [],
             nights=[(result, _badge(result.outcome)) for result in _nights(query)] if query else [],
         )
@@ -148,6 +152,12 @@ class QueryAdmin(OwnedAdmin):
             saved = editing.create_query(namespace=request.namespace, spec=form.spec, actor=actor_of(request))
         messages.success(request, f"Saved “{saved}”.")
         return redirect(self.url("add") if "another" in request.POST else self._back(request))
+
+    def claim(self, request: Request, object_id: UUID) -> HttpResponse:
+        query, optional = self.row(request, object_id), bool(request.POST.get("optional"))
+        set_claim_optional(query=query, claim=request.POST.get("claim", ""), optional=optional, actor=actor_of(request))
+        messages.success(request, f"Saved. That claim is {'optional' if optional else 'needed'} now.")
+        return redirect(self.url("change", object_id))
 
     def _back(self, request: Request) -> str:
         """The page that sent the person here: a result, or the list with its filters."""

@@ -9,6 +9,8 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path
 
+from evals.grading.attempts import Attempt
+from evals.triage.marking import marked
 from tenants.admin.base import OwnedAdmin, has_role
 from tenants.roles import Role
 
@@ -27,6 +29,12 @@ def ids(sent: list[str]) -> list[int]:
 
 def powers(request: HttpRequest) -> dict[str, bool]:
     return {"can_review": has_role(request, Role.REVIEWER), "can_admin": has_role(request, Role.ADMIN)}
+
+
+def shown(attempt: Attempt) -> dict[str, Any]:
+    """For `evals/parts/answer.html`."""
+    pieces = marked(attempt.reply.answer, attempt.checks, attempt.grounding)
+    return {"attempt": attempt, "reply": attempt.reply, "pieces": pieces}
 
 
 class FilteredAdmin(OwnedAdmin):

@@ -11,27 +11,21 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.module_loading import import_string
 
-from evals.admin.records import RecordAdmin, ids
+from evals.admin.records import RecordAdmin, ids, shown
 from evals.baselines import accept_results
-from evals.grading.attempts import Attempt
 from evals.grading.checks import grade
 from evals.models import Result, Run
 from evals.queries.editing import set_status
 from evals.queries.spec import Status
 from evals.rules.asking import best_answer
 from evals.triage import listing
-from evals.triage.marking import marked
+from evals.triage.unsure import to_review
 from evals.triage.wording import accept_wording, misses
 from tenants.admin.base import Request, actor_of
 from tenants.errors import Refused
 from tenants.roles import Role
 
 RECENT = 30
-
-
-def shown(attempt: Attempt) -> dict[str, Any]:
-    """For `evals/parts/answer.html`."""
-    return {"attempt": attempt, "reply": attempt.reply, "pieces": marked(attempt.reply.answer, attempt.checks)}
 
 
 @admin.register(Result)
@@ -78,6 +72,7 @@ class ResultAdmin(RecordAdmin):
             reference=reference and shown(reference),
             attempts=[shown(attempt) for attempt in result.history],
             edited=edited,
+            in_doubt=to_review(result.run).filter(pk=result.pk).exists(),
             regraded=grade(spec, first.reply) if edited and gradable else None,
             misses=misses(spec, first.reply.answer) if gradable and not (first.passed or spec.scenario) else [],
             recent=list(recent.values("pk", "outcome", "run__created_at")[:RECENT])[::-1],

@@ -24,6 +24,7 @@ from evals.runs.watching import progress_of
 from evals.templatetags.verdicts import badge, duration
 from evals.triage import listing
 from evals.triage.headlines import headline
+from evals.triage.unsure import to_review
 from tenants.admin.base import Request, actor_of, form_page
 from tenants.errors import Refused
 from tenants.roles import Role
@@ -133,6 +134,7 @@ class RunAdmin(RecordAdmin):
             and not run.staging
             and run == Run.latest(),
             first_unsorted=unsorted.values_list("pk", flat=True).first() if summary.everything.failed else None,
+            first_unsure=to_review(run).values_list("pk", flat=True).first(),
             target=json.dumps(run.target, indent=2, ensure_ascii=False),
             chosen=chosen,
             views=[(name, title, counts[name]) for name, (title, _) in listing.VIEWS.items()],

@@ -3,6 +3,7 @@
 from django import template
 from django.utils.html import format_html
 
+from evals.grading.attempts import Reader
 from evals.reports.console import percent
 from evals.rules.statistics import wilson_interval
 from evals.rules.summary import Tally
@@ -28,6 +29,12 @@ TONES = {
     ),
     "info": ("queued", "running", "acknowledged", "edited", "accepted", "staging", "new"),
 }
+READERS = {
+    Reader.RULES: "the rules",
+    Reader.MODEL: "the entailment model",
+    Reader.JUDGE: "the judge",
+    Reader.PERSON: "a person",
+}
 _TONE_OF = {word: tone for tone, words in TONES.items() for word in words}
 
 
@@ -44,6 +51,11 @@ def badge(word: str, tone: str = "") -> str:
 @register.filter
 def label(word: str) -> str:
     return word.replace("_", " ").capitalize()
+
+
+@register.filter
+def read_by(reader: str) -> str:
+    return f"by {READERS[Reader(reader)]}"
 
 
 @register.filter

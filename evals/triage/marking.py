@@ -4,26 +4,35 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
-from evals.grading.attempts import Check
+from evals.grading.attempts import Check, Grounding
+
+# Each mark with its tone. Where spans overlap, the earliest here shows.
+TONES = {"missed": "bad", "unsure": "warn", "unsupported": "info", "met": "good"}
+MARKS = {"failed": "missed", "unsure": "unsure", "passed": "met"}
 
 
 @dataclass(frozen=True)
 class Piece:
     text: str
-    # "met", "missed", or blank for words that decided nothing.
+    # One of `TONES`, or blank for words that decided nothing.
     mark: str = ""
     note: str = ""
 
+    @property
+    def tone(self) -> str:
+        return TONES[self.mark]
 
-def marked(answer: str, checks: Iterable[Check]) -> list[Piece]:
-    """The pieces join up to the answer. Where spans overlap, a miss shows."""
-    spans = [(check.span, check) for check in checks if check.span and check.passed is not None]
-    cuts = {0, len(answer)} | {edge for span, _ in spans for edge in span if 0 < edge < len(answer)}
+
+def marked(answer: str, checks: Iterable[Check], grounding: Grounding | None = None) -> list[Piece]:
+    """The pieces join up to the answer."""
+    spans = [
+        (check.span, MARKS[check.outcome], check.expected) for check in checks if check.span and check.outcome in MARKS
+    ]
+    spans += [(span, "unsupported", "no source says this") for span in (grounding.unsupported if grounding else ())]
+    spans.sort(key=lambda one: list(TONES).index(one[1]))
+    cuts = {0, len(answer)} | {edge for span, *_ in spans for edge in span if 0 < edge < len(answer)}
     pieces = []
     for start, end in pairwise(sorted(cuts)):
-        covering = [check for span, check in spans if span[0] <= start and end <= span[1]]
-        if check := min(covering, key=lambda check: bool(check.passed), default=None):
-            pieces.append(Piece(answer[start:end], "met" if check.passed else "missed", check.expected))
-        else:
-            pieces.append(Piece(answer[start:end]))
+        covering = ((mark, note) for span, mark, note in spans if span[0] <= start and end <= span[1])
+        pieces.append(Piece(answer[start:end], *next(covering, ("", ""))))
     return pieces

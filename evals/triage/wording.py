@@ -1,10 +1,11 @@
-"""Mends a fact from an answer that a person finds right: takes its words as an alternative, or in the fact's place."""
+"""Mends a check that right answers miss: takes an answer's words for a fact, or makes a claim optional."""
 
 from dataclasses import dataclass
 
 from pydantic import ValidationError
 
 import facts
+from evals.grading.statements import reference_claims
 from evals.models import Query, Result
 from evals.queries.editing import edit_query
 from evals.queries.spec import QuerySpec, alternatives, as_line
@@ -58,4 +59,21 @@ def accept_wording(*, result: Result, field: str, fact: str, words: str, actor: 
     if not verdict.met:
         raise Refused(f"This answer would not meet “{words}” either: {verdict.reason}. Use the answer's own words.")
     note = f"Replaced “{fact}” with “{words}”." if replace else f"Accepted “{words}” as an alternative to “{fact}”."
+    return edit_query(query=query, spec=changed, actor=actor, note=note)
+
+
+def set_claim_optional(*, query: Query, claim: str, optional: bool, actor: str) -> Query:
+    """`claim` is as the person saw it, so that an edit made meanwhile is noticed."""
+    spec = query.spec
+    claims = reference_claims(spec)
+    if claim not in {one.text for one in claims}:
+        raise Refused("The reference answer no longer makes this claim. Look at it again, then repeat your change.")
+    if optional and not any(one.is_needed and one.text != claim for one in claims):
+        raise Refused("This is the last needed claim. Without it any answer would do, so edit the reference instead.")
+    others = [text for text in spec.optional_claims if text != claim]
+    try:
+        changed = spec.changed(optional_claims=[*others, claim] if optional else others)
+    except ValidationError as error:
+        raise Refused(f"This can't be saved: {explain(error)}") from None
+    note = f"Made “{claim}” {'optional' if optional else 'needed'}."
     return edit_query(query=query, spec=changed, actor=actor, note=note)

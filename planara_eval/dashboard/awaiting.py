@@ -10,9 +10,10 @@ from django.urls import reverse
 
 from diagnosis.models import Fix
 from evals.evidence.reviews import queue
-from evals.models import Alert, Query, Result, Run
+from evals.models import Alert, Query, Result
 from evals.queries.spec import Status
 from evals.triage import listing
+from evals.triage.unsure import latest_run, to_review
 from knowledge.models import DiagnosticTemplate
 from sampling.models import StaleFact
 from sampling.review.promotion import ready
@@ -33,7 +34,7 @@ class Pile:
 
 
 def _unsorted_failures() -> QuerySet[Result]:
-    latest = Run.objects.filter(state=Run.State.COMPLETE, staging=False).only("pk").first()
+    latest = latest_run()
     return listing.listed(latest, listing.Filter("unsorted")) if latest else Result.objects.none()
 
 
@@ -52,6 +53,12 @@ AWAITING = [
         "admin:sampling_stalefact_changelist",
     ),
     Pile("failure to sort", "failures to sort", _unsorted_failures, "admin:evals_result_changelist", "show=unsorted"),
+    Pile(
+        "unsure answer to review",
+        "unsure answers to review",
+        lambda: to_review(latest_run()),
+        "admin:evals_answerreview_unsure",
+    ),
     *(
         Pile(
             f"fix to {verb}",

@@ -8,7 +8,7 @@ from diagnosis.causes.findings import Cause, Findings, Miss, OtherValue, Place
 from evals.targets.store import save_target
 from knowledge.tuning.document import Tuning
 from knowledge.tuning.versions import change_tuning
-from tests.support.assistant import BROKEN, command
+from tests.support.assistant import BROKEN, OFF, TORQUE, UNSURE, WRONG, command
 from tests.support.manuals import shelve
 from tests.support.outboard import SECTIONS, diagnosed, reply, source
 
@@ -234,3 +234,16 @@ def test_a_removed_section_is_named_though_its_words_are_strewn_elsewhere(rig, m
     [diagnosis] = diagnose_run(namespace=rig.namespace, run=rig.run(), actor="test")
     assert diagnosis.root_cause == "content_gap"
     assert "It stood in “Cooling > Thermostat” in revision 1 of manual" in diagnosis.evidence
+
+
+def test_what_is_only_unsure_is_not_diagnosed(rig, manual):
+    rig.add("only unsure", **TORQUE)
+    rig.add("beside a failure", expected_facts=["25 Nm", "3 bolts"])
+    rig.add("unsure at first", **TORQUE)
+    rig.assistant.default = f"{UNSURE} {WRONG}"
+    rig.assistant.script("unsure at first", UNSURE, OFF)
+    found = diagnose_run(namespace=rig.namespace, run=rig.run(), actor="test")
+    assert {one.query.text: [miss.expected for miss in one.findings.misses] for one in found} == {
+        "beside a failure": ["3 bolts"],
+        "unsure at first": ["25 Nm"],
+    }

@@ -34,6 +34,16 @@ class ListLines(Lines):
         return read_field(Cell(text), self._name)
 
 
+class ClaimLines(Lines):
+    """A claim is a sentence, so only a line end parts two of them."""
+
+    def write(self, value: Any) -> str:
+        return "\n".join(value)
+
+    def read(self, text: str) -> Any:
+        return [line.strip() for line in text.split("\n") if line.strip()]
+
+
 class VariableLines(Lines):
     def read(self, text: str) -> Any:
         if not isinstance(variables := super().read(text), dict):
@@ -55,6 +65,7 @@ class QueryForm(SchemaForm):
     vars = VariableLines()
     status = forms.ChoiceField(choices=choices(Status))
     reference_answer = Prose(rows=3)
+    optional_claims = ClaimLines()
     rubric = Prose(rows=3)
     note = forms.CharField(required=False, max_length=500)
 
@@ -95,10 +106,14 @@ class QueryForm(SchemaForm):
             folded=True,
         ),
         Section(
-            "Judged by a chat model",
+            "Reference answer and rubric",
             {
-                "reference_answer": ("Reference answer", "A model answer to compare with."),
-                "rubric": ("Rubric", "What makes an answer good, in your own words."),
+                "reference_answer": (
+                    "Reference answer",
+                    "A right answer. It is split into claims, and each is checked.",
+                ),
+                "optional_claims": ("Its optional claims", "One to a line, as the list of claims words them."),
+                "rubric": ("Rubric", "What makes an answer good, in your own words. It needs a chat model."),
             },
             folded=True,
         ),

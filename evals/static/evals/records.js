@@ -8,6 +8,8 @@ document.addEventListener("keydown", (event) => {
   const control = document.querySelector(`[data-key="${CSS.escape(event.key)}"]`);
   if (!control) return;
   event.preventDefault();
+  // A key that is held down must not give a verdict on the next answer too.
+  if (event.repeat && control.matches("button")) return;
   control.matches("input") ? control.focus() : control.click();
 });
 
