@@ -13,7 +13,7 @@ from evals.models import AnswerReview, Baseline, Query, Result, Run
 from evals.queries.spec import Status
 from evals.rules import asking
 from evals.rules.alerts import raised_by
-from evals.rules.terms import Change, Outcome, Rules
+from evals.rules.terms import NONE_PASSED, Change, Outcome, Rules
 from evals.runs.summaries import summarise
 from tenants import audit
 from tenants.errors import Refused
@@ -135,6 +135,9 @@ def _settle_again(result: Result, verdicts: Verdicts) -> bool:
     if entry := result.entry:
         if is_reviewed(entry.history, verdicts):
             view = [reviewed(attempt, verdicts) for attempt in entry.history]
+            if entry.grader != result.run.grader and result.reference in NONE_PASSED:
+                # The stored checks are an earlier grader's, and today's passed none of these answers.
+                view = [attempt for attempt in view if attempt.review or not attempt.passed]
             result.reference = asking.outcome_of_entry(Outcome(entry.outcome), view)
             result.baseline_outcome = (
                 result.reference if entry.baseline_id or entry.file_id else result.baseline_outcome

@@ -34,7 +34,9 @@ def raised_by(summary: Summary, rules: Rules) -> list[Raised]:
         if summary.changes.get(change)
     ]
     of_the_run = (_pass_rate_drop(summary, rules), _unsupported_claims(summary), _run_failed(summary))
-    return alerts + [alert for alert in of_the_run if alert]
+    alerts += filter(None, of_the_run)
+    # What is only unsure comes after all that is known to be wrong.
+    return sorted(alerts, key=lambda alert: alert.type == AlertType.NEEDS_REVIEW)
 
 
 def exit_code(alerts: Iterable[AlertType]) -> ExitCode:

@@ -55,7 +55,7 @@ def label(word: str) -> str:
 
 @register.filter
 def read_by(reader: str) -> str:
-    return f"by {READERS[Reader(reader)]}"
+    return f"read by {READERS[Reader(reader)]}"
 
 
 @register.filter

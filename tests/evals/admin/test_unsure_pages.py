@@ -32,7 +32,7 @@ def settle(client, page, verdict):
 def test_one_key_settles_each_answer_and_shows_the_next(browser, rig, run):
     page = browser.log_in(rig.namespace, Role.REVIEWER)
     page.get_by_text("3 unsure answers to review").click()
-    assert page.locator("mark.warn").all_inner_texts() == ["25"]
+    assert page.inner_text("mark.warn") == "25"
     assert SURE in page.inner_text("#content")
     for query, key in [("first", "j"), ("second", "y"), ("third", "n"), ("first", "y")]:
         assert page.inner_text("h2.ev-title") == query
@@ -92,11 +92,11 @@ def test_a_result_marks_unsupported_sentences_and_names_each_reader(rig, client_
     rig.assistant.default = INVENTED
     page = client_as(Role.VIEWER).get(f"/admin/evals/result/{rig.result('q').pk}/change/")
     assert re.findall(r'title="Unsupported[^>]*>(.*?)</mark>', page.text) == [INVENTION]
-    assert "3 bolts by the rules" in words(page)
+    assert "3 bolts · read by the rules" in words(page)
 
 
 def test_a_claim_is_made_optional_and_the_form_keeps_that(rig, client_as):
-    drain, bolts = "Drain the coolant, the oil | the fuel", "Remove the 3 bolts"
+    drain, bolts = "Drain the coolant, the oil and the fuel", "Remove the 3 bolts"
     [query] = rig.add("How do I open it?", reference_answer=f"{drain}. {bolts}.")
     reviewer, address = client_as(Role.REVIEWER), f"/admin/evals/query/{query.pk}/"
 

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from evals.models import Entry
+from tests.evals.test_reviewing import review
 from tests.support.assistant import OFF, SURE, TORQUE, UNSURE, command
 
 RELEASED = "facts 1, checks 1, as released"
@@ -37,3 +38,14 @@ def test_a_flaky_entry_of_a_file_stays_flaky_and_guarded(rig, tmp_path):
     rig.assistant.default = OFF
     code, result = against_file(tmp_path, outcome="flaky", answer=SURE)
     assert (code, result["reference"], result["change"]) == (3, "flaky", "regression")
+
+
+def test_a_verdict_does_not_bring_back_an_older_graders_pass(rig):
+    rig.add("q", **TORQUE)
+    rig.assistant.script("q", UNSURE, SURE)
+    rig.lock()
+    # As if that grader had passed a range.
+    [missed, passed] = Entry.objects.get().log
+    Entry.objects.update(grader=RELEASED, log=[missed, {**passed, "reply": {"answer": "Use 20-30 Nm."}}])
+    rig.assistant.script("q", UNSURE)
+    assert review(rig.result("q"), "fail").change == "unchanged"
