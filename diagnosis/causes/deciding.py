@@ -247,7 +247,7 @@ RULES: dict[str, Callable[[Miss, Findings], Ruling]] = {
     "source": _source,
     "forbidden_fact": _forbidden,
     "abstain": _abstain,
-    "citation": _citation,
+    **dict.fromkeys(("citation", "grounding"), _citation),
     "latency": _latency,
     "confidence": _confidence,
     **dict.fromkeys(("path", "order", "narrowing", "transition"), _dialogue),

@@ -74,7 +74,7 @@ class ResultAdmin(RecordAdmin):
             edited=edited,
             in_doubt=to_review(result.run).filter(pk=result.pk).exists(),
             regraded=grade(spec, first.reply) if edited and gradable else None,
-            misses=misses(spec, first.reply.answer) if gradable and not (first.passed or spec.scenario) else [],
+            misses=misses(spec, first) if gradable and not (first.passed or spec.scenario) else [],
             recent=list(recent.values("pk", "outcome", "run__created_at")[:RECENT])[::-1],
             chosen=chosen,
             view=listing.VIEWS[chosen.show][0],
@@ -98,7 +98,7 @@ class ResultAdmin(RecordAdmin):
         except Refused as refusal:
             messages.error(request, str(refusal))
             return self._page(request, result, **typed)
-        if misses(query.spec, result.first.reply.answer):
+        if misses(query.spec, result.first):
             messages.success(request, "Saved. This answer still misses another fact.")
             return self._open(request, result.pk)
         return self._move_on(request, result, f"Saved. The answer to “{query}” now states every fact.")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from evals.grading.attempts import Attempt
+from evals.grading.attempts import Attempt, Reader
 from evals.rules.terms import NONE_PASSED, Change, Outcome, Rules
 from facts import Finding
 
@@ -133,7 +133,10 @@ def change_of(log: Sequence[Attempt], outcome: Outcome, reference: Reference | N
 
 def _may_be_only_wording(attempt: Attempt) -> bool:
     """Whether a judge, if there still were one, might pass it."""
-    return all(check.unsure or (check.finding is Finding.MISSING and not check.firm) for check in attempt.misses)
+    failed = [check for check in attempt.misses if not check.unsure]
+    return all(
+        not check.firm and (check.finding is Finding.MISSING or check.reader is Reader.MODEL) for check in failed
+    )
 
 
 def typical_confidence(answers: Sequence[Attempt]) -> float | None:

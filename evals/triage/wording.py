@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 import facts
+from evals.grading.attempts import Attempt
 from evals.grading.statements import reference_claims
 from evals.models import Query, Result
 from evals.queries.editing import edit_query
@@ -26,12 +27,15 @@ class Miss:
     contradicted: bool
 
 
-def misses(spec: QuerySpec, answer: str) -> list[Miss]:
+def misses(spec: QuerySpec, attempt: Attempt) -> list[Miss]:
+    answer = attempt.reply.answer
     reading, found = facts.read(answer), []
+    # The rules alone would miss what the model or the judge has found.
+    met = {check.expected for check in attempt.checks if check.passed and check.kind in ("fact", "warning")}
     for field in FIELDS:
         for fact in getattr(spec, field):
             verdict = facts.check_fact(alternatives(fact), reading, query=spec.query, beside=spec.expected_facts)
-            if not verdict.met:
+            if not verdict.met and as_line(fact) not in met:
                 words = " ".join(answer[slice(*verdict.span)].split()) if verdict.span else ""
                 found.append(Miss(field, as_line(fact), words, verdict.finding is facts.Finding.CONTRADICTED))
     return found

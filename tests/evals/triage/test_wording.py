@@ -1,5 +1,7 @@
 import pytest
 
+from evals.grading.attempts import Attempt
+from evals.targets.protocol import Reply
 from evals.triage.wording import accept_wording, misses
 from tenants.errors import Refused
 
@@ -18,7 +20,7 @@ def accept(result, **given):
 
 
 def test_an_accepted_wording_passes_from_then_on_and_is_in_the_history(rig, result):
-    assert [miss.fact for miss in misses(result.query.spec, ANSWER)] == ["gasket"]
+    assert [miss.fact for miss in misses(result.query.spec, result.first)] == ["gasket"]
     query = accept(result, words=" sealing\nwasher ")
     assert query.spec.expected_facts == ("cover", ("gasket", "sealing washer"))
     assert (query.revisions.first().actor, rig.result("q").outcome) == ("ann", "passed")
@@ -30,7 +32,7 @@ def test_the_words_can_take_the_place_of_the_fact(result):
 
 def test_another_value_is_told_apart_from_another_wording(rig):
     [query] = rig.add("q")
-    [miss] = misses(query.spec, "Remove the 4 bolts.")
+    [miss] = misses(query.spec, Attempt(Reply("Remove the 4 bolts.")))
     assert miss.contradicted and "4" in miss.words
 
 
