@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from facts.languages import ENGLISH, Language, guess_language
+from facts.languages import ENGLISH, Language, guess_language, wordset
 from facts.markup import wording
 from facts.sentences import Sentence
 from facts.verdicts import Span
@@ -28,6 +28,7 @@ _INLINE_STEP = re.compile(r"(?:^|(?<=: ))\d{1,2}\.$")
 _BOLD_LINE = re.compile(r"(\*\*|__)[^*_]{1,200}\1:?")
 
 _QUOTED = re.compile(r'(?<![\w"])"[^\s"](?:[^"\n]{0,200} ){2}[^"\n]{0,200}"(?!\w)|^ {0,3}>(?!=| ?\d).*', re.M)
+_SOURCE_WORDS = wordset("source sources reference references citations quellen fuentes 源 考")
 # A list of sources runs to the end of its paragraph, and on over list items and quotations.
 _TRAILER = re.compile(
     r"(?:(?<=\n)|(?<=[.!] ))[#*_ (]{0,8}"
@@ -48,12 +49,15 @@ class Reading:
     @cached_property
     def trailers(self) -> list[Span]:
         """The lists of sources that follow the answer's own words."""
+        if all(sentence.cues.isdisjoint(_SOURCE_WORDS) for sentence in self.sentences):
+            return []
         first_word = len(self.wording) - len(self.wording.lstrip())
         return [found.span() for found in _TRAILER.finditer(self.wording, first_word + 1)]
 
     @cached_property
     def _quoted(self) -> list[Span]:
-        return self.trailers + [found.span() for found in _QUOTED.finditer(self.wording)]
+        may_quote = '"' in self.wording or ">" in self.wording
+        return self.trailers + ([found.span() for found in _QUOTED.finditer(self.wording)] if may_quote else [])
 
     def is_quoted(self, offset: int) -> bool:
         return any(start <= offset < end for start, end in self._quoted)

@@ -12,7 +12,7 @@ from facts.context import Query
 from facts.languages import wordset
 from facts.matching import Evidence, can_anchor
 from facts.reading import Reading
-from facts.sentences import HAS_VALUE
+from facts.sentences import HAS_VALUE, Sentence
 from facts.tokens import CODE, LIMIT, Token
 from facts.values import end_of, is_alike, is_same, overlaps
 from facts.verdicts import Finding
@@ -81,6 +81,9 @@ class _Mention:
 
     @property
     def is_past(self) -> bool:
+        sentence = self.binding.sentence
+        if sentence.cues.isdisjoint(PAST) and (not sentence.parent or sentence.parent.cues.isdisjoint(PAST)):
+            return False
         return any(token.word in PAST and token.also != LIMIT for token in self.around)
 
     @property
@@ -119,8 +122,9 @@ class _Mention:
 
     def _is_strange(self, token: Token) -> bool:
         if token.is_value and token is not self.token and not self._competes(token):
-            return not self.query.names(token) and any(is_alike(named, token) for named in self.query.named_values)
-        return not token.is_value and self.binding.is_foreign(token)
+            is_name = token.kind is CODE or any(is_alike(named, token) for named in self.query.named_values)
+            return is_name and not self.query.names(token) and token.key not in self.binding.claim.keys
+        return not token.is_value and token.word not in MAYBE and self.binding.is_foreign(token)
 
 
 class Values:
@@ -128,14 +132,30 @@ class Values:
 
     def __init__(self, claim: Claim, term: Term, reading: Reading, query: Query) -> None:
         self.claim, self.expected, self.reading, self.query = claim, term.token, reading, query
-        mentions = list(self._mentions())
-        self.right = [mention for mention in mentions if self._is_right(mention.token)][:_MOST_MENTIONS]
-        self.rivals = [mention for mention in mentions if self._is_rival(mention)][:_MOST_MENTIONS]
+        self.is_bare = all(term.is_value or term.is_implied for term in claim.terms)
+
+    @cached_property
+    def mentions(self) -> list[_Mention]:
+        sentences = [sentence for sentence in self.reading.sentences if HAS_VALUE in sentence.cues]
+        return [mention for sentence in sentences[:_MOST_SENTENCES] for mention in self._mentions_in(sentence)]
+
+    @cached_property
+    def right(self) -> list[_Mention]:
+        return [mention for mention in self.mentions if self._is_right(mention.token)][:_MOST_MENTIONS]
+
+    @cached_property
+    def rivals(self) -> list[_Mention]:
+        return list(filter(self._is_rival, self.mentions))[:_MOST_MENTIONS]
 
     def doubt(self, support: Evidence) -> Evidence | None:
         """Why a value that is there isn't the answer's own choice."""
         ours = self._mention(support)
-        rivals = [rival for rival in self.rivals if self._can_displace(rival.token, ours.token)]
+        is_loose = self.is_bare or support.borrowed or ours.is_past or _is_subject_of_denial(ours)
+        if is_loose or self.reading.is_quoted(ours.token.start):
+            rivals = self.rivals
+        else:  # a value beside its own subject needs no look at the other sentences, which is slow
+            rivals = list(filter(self._is_rival, self._mentions_in(ours.binding.sentence)))
+        rivals = [rival for rival in rivals if self._can_displace(rival.token, ours.token)]
         findings = {self._weigh(rival, ours): rival for rival in reversed(rivals)}
         if CONTRADICTED not in findings and (guesses := [rival for rival in rivals if self._is_guess(rival, ours)]):
             return _among_guesses(support, [ours, *guesses])
@@ -163,7 +183,7 @@ class Values:
 
     def rejection(self) -> list[Evidence]:
         """The firm doubt, if there is one about every place that gives the value."""
-        places = [Evidence(MET, "", _span(mention), mention.binding, mention.token) for mention in self.right]
+        places = [Evidence(MET, "", _span(m), m.binding, m.token, borrowed=1) for m in self.right]
         doubts = [doubt for doubt in map(self.doubt, places) if doubt and doubt.firm]
         return doubts[:1] if len(doubts) == len(places) else []
 
@@ -180,12 +200,11 @@ class Values:
                 return Evidence(CONTRADICTED, "the answer says {}", _span(rival), rival.binding, rival.token, firm=True)
         return None
 
-    def _mentions(self) -> Iterator[_Mention]:
-        for sentence in [s for s in self.reading.sentences if HAS_VALUE in s.cues][:_MOST_SENTENCES]:
-            binding = Binding(self.claim, sentence, self.query.keys)
-            for token in sentence.analysis.values:
-                if not token.from_header and (self._is_right(token) or can_anchor(self.claim, binding, token)):
-                    yield _Mention(token, binding, self.query)
+    def _mentions_in(self, sentence: Sentence) -> Iterator[_Mention]:
+        binding = Binding(self.claim, sentence, self.query.keys)
+        for token in sentence.analysis.values:
+            if not token.from_header and (self._is_right(token) or can_anchor(self.claim, binding, token)):
+                yield _Mention(token, binding, self.query)
 
     def _mention(self, evidence: Evidence) -> _Mention:
         return _Mention(evidence.anchor, Binding(self.claim, evidence.binding.sentence, self.query.keys), self.query)
@@ -222,7 +241,7 @@ class Values:
         if self.expected.kind is CODE:  # "pin 14" may be GPIO14
             number = re.search(r"(?<=[a-z])\d+$", self.expected.word)
             return not (number and re.search(rf"(?<![\w.-]){number[0]}\b", self.reading.wording))
-        return len({end_of(mention.token, self.expected) for mention in self._mentions()} - {""}) < 2
+        return len({end_of(mention.token, self.expected) for mention in self.mentions} - {""}) < 2
 
     def _can_displace(self, rival: Token, ours: Token) -> bool:
         """A limit is no rival of a setting, unless a limit was asked for."""
@@ -262,8 +281,7 @@ class Values:
             return UNSURE
         if (ours.follows("from") and rival.follows("to")) and "from" not in self.claim.words:
             return UNSURE
-        is_bare = all(term.is_value or term.is_implied for term in self.claim.terms)
-        return self._weigh_by_query(rival, ours) if is_bare and self.query.keys and ours.strangers else MET
+        return self._weigh_by_query(rival, ours) if self.is_bare and self.query.keys and ours.strangers else MET
 
     def _weigh_by_query(self, rival: _Mention, ours: _Mention) -> Finding:
         """A bare value answers the query, so it goes with the query's words."""

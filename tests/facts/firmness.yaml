@@ -44,7 +44,7 @@ a value for another part:
   query: What is the spark plug gap?
   met: ["Gap them to 0.8 mm. The spark plug takes a 16 mm socket.", "0.8 mm; replace the spark plug once it opens to 1.2 mm."]
   firm: ["The spark plug gap is 0.6 mm, and the valve clearance is 0.8 mm."]
-  open: ["The spark plug is 14 mm. The electrodes should be 0.8 mm apart.", "Set it to 0.6 mm. The valve clearance is 0.8 mm.", "0.8 mm is too wide; use 0.6 mm.", "The gap was changed from 0.8 mm to 0.6 mm."]
+  open: ["The spark plug is 14 mm. The electrodes should be 0.8 mm apart.", "Set it to 0.6 mm. The valve clearance is 0.8 mm.", "0.8 mm is too wide; use 0.6 mm.", "The gap is 0.6 mm, or 0.8 mm on the F300.", "The gap was changed from 0.8 mm to 0.6 mm."]
 - fact: 100 hours
   query: How often do I change the oil?
   met: ["Every 100 hours or 6 months, whichever comes first.", "100 hours, or 50 hours in dusty conditions.", "Change the oil after the first 20 hours, then every 100 hours."]
