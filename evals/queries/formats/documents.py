@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
@@ -13,20 +14,28 @@ from evals.queries.formats.records import Notes, Record, listed
 from tenants.errors import Refused
 from tenants.structured import decode, load_structured, parse_json
 
+# A chat model puts a Markdown code fence around the file that it writes.
+_FENCED = re.compile(rb"((?:\xef\xbb\xbf)?\s*)```\w*[ \t]*([\r\n].*[\r\n])```\s*", re.DOTALL)
+
 
 def read(data: bytes, filename: str, notes: Notes) -> Iterator[Record]:
-    document = load_structured(data, filename=filename, as_typed=True)
+    document = load_structured(_unfenced(data), filename=filename, as_typed=True)
     for number, item in enumerate(_items(document, filename, notes), 1):
         yield _record(item, f"item {number}", filename)
 
 
 def read_lines(data: bytes, filename: str, notes: Notes) -> Iterator[Record]:
     # Not splitlines(), which also breaks at U+2028 inside a string.
-    for number, line in enumerate(io.StringIO(decode(data, filename=filename), newline=None), 1):
+    for number, line in enumerate(io.StringIO(decode(_unfenced(data), filename=filename), newline=None), 1):
         if line.lstrip().startswith("["):
             raise Refused(f"{filename}, line {number}: a list starts here, not a query. Name such a file .json.")
         if line.strip():
             yield _record(parse_json(line, filename=filename, as_typed=True, line=number), f"line {number}", filename)
+
+
+def _unfenced(data: bytes) -> bytes:
+    """Every line keeps its number."""
+    return found[1] + found[2] if (found := _FENCED.fullmatch(data)) else data
 
 
 def _items(document: Any, filename: str, notes: Notes) -> list[Any]:

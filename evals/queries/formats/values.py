@@ -1,6 +1,7 @@
 """Gives a value from a file the shape that its field takes. The shapes are read from QuerySpec."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from enum import Enum
 from types import UnionType
@@ -95,7 +96,7 @@ def _prose(value: Any) -> str:
 
 
 def _word(value: Any) -> str:
-    return as_text(value).strip().lower()
+    return unicodedata.normalize("NFKC", as_text(value)).strip().lower()
 
 
 def _flag(value: Any) -> str:
@@ -104,9 +105,13 @@ def _flag(value: Any) -> str:
 
 def _whole(value: Any) -> int:
     # 1.000 and 1,000 are one in some countries and a thousand in others.
-    if not (found := re.fullmatch(r"(\d{1,12})(?:[.,]00?)?", _word(value))):
+    if not (found := re.fullmatch(r"(\d{1,12}|\d{1,3}(?: \d{3}){1,3})(?:[.,]00?)?", _word(value))):
         raise ValueError(f"{quoted(as_text(value))} is not a plain whole number. Write digits only, such as 5000.")
-    return int(found[1])
+    return int(found[1].replace(" ", ""))
+
+
+def _milliseconds(value: Any) -> int:
+    return _whole(_word(value).removesuffix("ms"))
 
 
 def _decimal(value: Any) -> float:
@@ -127,6 +132,7 @@ def _shape_of(annotation: Any) -> Callable[[Any], Any]:
 
 
 _SHAPES = {name: _shape_of(field.annotation) for name, field in QuerySpec.model_fields.items()} | {
+    "max_latency_ms": _milliseconds,
     "rubric": _prose,
     "scenario": _scenario,
 }

@@ -16,6 +16,9 @@ LONG = "Drain the oil while the engine is warm, then fit a new washer and refill
     ("filename", "content"),
     [
         ("q.json", json.dumps([OIL])),
+        ("q.json", f"```json\n{json.dumps([OIL])}\n```\n"),
+        ("q.jsonl", f"\ufeff```\r\n{json.dumps(OIL)}\r\n```"),
+        ("q.yaml", "```yaml\n- query: Oil?\n  facts: 3 L\n```\n"),
         ("q.JSON", json.dumps(OIL)),
         ("q.json", json.dumps({"name": "set", "queries": [OIL]})),
         ("q.json", json.dumps({"question": ["Oil?"], "ground_truth": ["3 L"]})),

@@ -90,6 +90,11 @@ def test_a_wrong_file_is_refused_with_the_place_and_the_cause(read, content, mes
         read(content)
 
 
+@pytest.mark.parametrize("typed", ["1200 ms", "1200ms", "1 200", "1\u202f200 ms", "１２００"])
+def test_a_time_limit_may_have_its_unit_and_spaces(read, typed):
+    assert read(f"query,max_latency_ms\nOil?,{typed}")[0]["max_latency_ms"] == 1200
+
+
 def test_a_question_that_stands_twice_keeps_the_checks_of_both_rows(read):
     assert read("query,fact\nOil?,3 L\nOIL,SAE 30\nOil?,3 L") == [
         {"query": "Oil?", "expected_facts": ["3 L", "SAE 30"]}
