@@ -54,10 +54,11 @@ class Comparison:
     wavered: list[Pair]
     # Newly unsure, or unsure before and failed now.
     unsure: list[Pair]
+    # Its question or checks differ between the runs, so it is in no figure. It may have got worse all the same.
+    edited: list[Pair]
     # Two-sided and exact, on first answers that were not unsure. None if none of them flipped.
     p: float | None
     errors: int
-    edited: int
     only_before: int
     only_after: int
     latency: Shift | None
@@ -70,6 +71,7 @@ def compare(*, before: Run, after: Run) -> Comparison:
     old, new = _sides(before), _sides(after)
     shared = [Pair(old[query_id], side) for query_id, side in new.items() if query_id in old]
     alike = [pair for pair in shared if pair.before.fingerprint == pair.after.fingerprint]
+    edited = [pair for pair in shared if pair.before.fingerprint != pair.after.fingerprint]
     graded = [pair for pair in alike if Outcome.ERROR not in (pair.before.outcome, pair.after.outcome)]
     moved = [pair for pair in graded if pair.before.outcome != pair.after.outcome]
     steady = [pair for pair in graded if pair.before.outcome == pair.after.outcome == Outcome.PASSED]
@@ -97,7 +99,7 @@ def compare(*, before: Run, after: Run) -> Comparison:
         ],
         p=min(1.0, 2 * mcnemar_p(worse=more, better=fewer)) if more else None,
         errors=len(alike) - len(graded),
-        edited=len(shared) - len(alike),
+        edited=sorted(edited, key=lambda pair: pair.after.outcome in SOME_PASSED),
         only_before=len(old) - len(shared),
         only_after=len(new) - len(shared),
         latency=_shift([(pair.before.latency_ms, pair.after.latency_ms) for pair in steady]),

@@ -33,6 +33,7 @@ def comparison_page(runs: RecordAdmin, request: Request) -> HttpResponse:
     sections = []
     titled = {
         "Broke": found.broke,
+        "Edited in between": found.edited,
         "Unsure in one run": found.unsure,
         "Mended": found.mended,
         "Flaky in one run": found.wavered,

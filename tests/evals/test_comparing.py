@@ -29,7 +29,7 @@ def test_errors_edits_and_new_queries_are_counted_apart_and_flakiness_is_no_brea
     rig.add("joins")
     rig.assistant.scripts = {"errs": [BROKEN], "wavers": [WRONG, RIGHT]}
     found = compare(before=before, after=rig.run())
-    assert (found.errors, found.edited, found.only_before, found.only_after) == (1, 1, 1, 1)
+    assert (found.errors, texts(found.edited), found.only_before, found.only_after) == (1, ["edited"], 1, 1)
     assert (found.broke, texts(found.wavered), found.latency) == ([], ["wavers"], None)
 
 

@@ -132,6 +132,21 @@ def test_a_comparison_names_what_broke_before_it_speaks_of_latency(rig, admin):
     assert "names no run" in words(admin.get(f"{RUNS}compare/?after=x", follow=True))
 
 
+def test_a_comparison_lists_edited_queries_with_both_outcomes_and_failures_first(rig, admin):
+    rig.add("steady", "loosened", "edited and broken")
+    rig.run()
+    rig.edit("loosened", expected_facts=[["3 bolts", "3 screws"]])
+    rig.edit("edited and broken", forbidden_facts=["hammer"])
+    rig.assistant.script("edited and broken", WRONG)
+    rig.run()
+    response = admin.get(f"{RUNS}compare/")
+    page = words(response)
+    assert "0 broke, 0 mended, 2 edited" in page
+    assert page.index("Edited in between (2)") < page.index("edited and broken") < page.index("loosened")
+    [(pair, _), _] = next(rows for _, count, rows in response.context["sections"] if count)
+    assert (pair.before.outcome, pair.after.outcome) == ("passed", "failed")
+
+
 def test_run_now_says_what_is_missing_and_starts_nothing(rig, client_as):
     client = client_as(Role.REVIEWER)
     assert "No query is golden" in client.post("/admin/evals/run/start/", follow=True).text
