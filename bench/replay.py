@@ -24,7 +24,7 @@ def main() -> None:
     with scratch_installation() as installation, assistant(lambda query: replayed[query]["answer"]) as url:
         queries = [{"query": query, "expected_facts": [row["expected"]]} for query, row in before.items()]
         installation.configure(["replay"], queries, url=url)
-        installation.night("replay", "--lock-baseline", "--leave-out-errors")
+        installation.night("replay", "--lock-baseline", "--leave-out-errors", "--accept-failures")
         replayed.update(after)
         night = installation.night("replay")
 

@@ -1,17 +1,17 @@
 """Keeps alerts in step with runs: an open alert holds a set of queries, and pages again only when one joins."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Set
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
 from evals.announcing import announce_alert
 from evals.models import Alert, AlertEvent, Result, Run
 from evals.queries.spec import Status
-from evals.rules.alerts import Raised
-from evals.rules.terms import SOME_PASSED, AlertType, Change, Outcome, Severity
+from evals.rules.alerts import COUNTING, Raised, holding
+from evals.rules.terms import NONE_PASSED, SOME_PASSED, AlertType, Change, Outcome, Severity
 from evals.runs.summaries import NEWLY_UNSUPPORTED
 from tenants.models import Namespace
 
@@ -35,6 +35,14 @@ MEMBERSHIP = {
     AlertType.CONFIDENCE_DROP: (Q(change=Change.CONFIDENCE_DROP), PASSING & ~Q(change=Change.CONFIDENCE_DROP)),
     AlertType.RUN_FAILED: (Q(outcome=Outcome.ERROR), ~Q(outcome=Outcome.ERROR)),
 }
+# A person accepted this failure from an older run, which settled nothing until a run showed the same.
+ACCEPTED = Q(change=Change.UNCHANGED, reference=F("entry__outcome"))
+AS_ACCEPTED = {
+    AlertType.REGRESSION: ACCEPTED & Q(reference=Outcome.FAILED),
+    AlertType.NEW_FAILURE: ACCEPTED & Q(reference=Outcome.FAILED),
+    AlertType.PASS_RATE_DROP: ACCEPTED & Q(reference=Outcome.FAILED),
+    AlertType.NEEDS_REVIEW: ACCEPTED & Q(reference__in=NONE_PASSED),
+}
 CURES = {
     AlertType.UNSUPPORTED_CLAIMS: "Unsupported sentences are no longer clearly more common than in the baseline.",
     AlertType.NEEDS_REVIEW: "Each of its queries has a verdict now.",
@@ -49,19 +57,24 @@ def follow_run(run: Run) -> None:
     # A query that was retired while the run went on must not join.
     results = Result.objects.filter(run=run, status=Status.GOLDEN, query__status=Status.GOLDEN).order_by("revision_id")
     for kind, (joins, leaves) in MEMBERSHIP.items():
+        cure = CURES.get(kind, "Its queries pass again.")
         if alert := standing.get(kind):
             left = set(results.filter(leaves).values_list("query_id", flat=True))
             if kind == AlertType.UNSUPPORTED_CLAIMS and kind not in raised:
                 # The rise is gone, unless it is only that some of its queries went unmeasured.
                 still = set(results.filter(joins).values_list("query_id", flat=True))
                 left |= still if set(alert.query_ids) <= left | still else set()
-            alert.query_ids = [query_id for query_id in alert.query_ids if query_id not in left]
-            alert.save(update_fields=["query_ids"])
+            _take_out(alert, left)
+            accepted = (
+                results.filter(AS_ACCEPTED[kind]).values_list("query_id", flat=True) if kind in AS_ACCEPTED else ()
+            )
+            if _take_out(alert, set(accepted)):
+                cure = "Each of its queries passes again, or fails as the baseline accepts."
         members = list(results.filter(joins).values_list("query_id", flat=True)) if kind in raised else []
         if members or (kind in raised and kind == AlertType.RUN_FAILED):
             raise_alert(namespace=run.namespace, raised=raised[kind], run=run, query_ids=members)
         elif alert and not alert.query_ids:
-            resolve(alert=alert, resolution=CURES.get(kind, "Its queries pass again."), run=run)
+            resolve(alert=alert, resolution=cure, run=run)
     # The run that catches up leaves the alert open, or the gap would be gone before anyone saw it.
     if (missed := standing.get(AlertType.RUN_MISSED)) and missed.run_id != run.pk:
         resolve(alert=missed, resolution="Runs are completing again.", run=run)
@@ -84,9 +97,7 @@ def follow_review(result: Result, *, may_join: bool) -> None:
             # What only this run put there goes with its cause, even if the query still doesn't pass.
             joined_now = events.filter(run=run, joined__contains=[result.query_id]).exists()
             if this.filter(leaves).exists() or (joined_now and not this.filter(joins).exists()):
-                alert.query_ids.remove(result.query_id)
-                alert.message = raised[kind].message if kind in raised else alert.message
-                alert.save(update_fields=["query_ids", "message"])
+                _take_out(alert, {result.query_id})
             if not alert.query_ids or (kind not in raised and not events.exclude(run=run).exists()):
                 settled = CURES[kind] if kind == AlertType.NEEDS_REVIEW else "A reviewer overruled the grader."
                 resolve(alert=alert, resolution=settled, run=run)
@@ -106,6 +117,8 @@ def raise_alert(
     # Severity never falls, so that whoever was paged is also told of the recovery.
     alert.severity = Severity.CRITICAL if escalated else alert.severity
     alert.message, alert.run, alert.query_ids = raised.message, run, alert.query_ids + joined
+    if raised.type in COUNTING:
+        alert.message = holding(raised.type, len(alert.query_ids))
     if pages:
         alert.acknowledged_at, alert.acknowledged_by = None, ""
     alert.save()
@@ -114,15 +127,17 @@ def raise_alert(
     return alert
 
 
-def release(*, query_ids: Collection[UUID], resolution: str, unanswered: Collection[UUID] = ()) -> None:
+def release(
+    *, query_ids: Collection[UUID], resolution: str, unanswered: Collection[UUID] = (), as_of: Run | None = None
+) -> None:
     """Take queries out of every open alert, because they were retired or their results accepted.
 
-    The `unanswered` leave only `run_failed`: nobody has accepted what they did before the error.
+    The `unanswered` leave only `run_failed`: nobody has accepted what they did before the error. An alert that
+    a later run than `as_of` has raised, such as one that crashed, stays as it is.
     """
-    for alert in Alert.objects.filter(resolved_at=None).exclude(query_ids=[]):
-        leaving = {*query_ids, *(unanswered if alert.type == AlertType.RUN_FAILED else ())}
-        alert.query_ids = [query_id for query_id in alert.query_ids if query_id not in leaving]
-        alert.save(update_fields=["query_ids"])
+    standing = Alert.objects.filter(resolved_at=None).exclude(query_ids=[])
+    for alert in standing.exclude(run__finished_at__gt=as_of.finished_at) if as_of else standing:
+        _take_out(alert, {*query_ids, *(unanswered if alert.type == AlertType.RUN_FAILED else ())})
         if not alert.query_ids:
             resolve(alert=alert, resolution=resolution)
 
@@ -133,6 +148,17 @@ def resolve(*, alert: Alert, resolution: str, run: Run | None = None) -> None:
     # Conditional, so that two who resolve it at once announce it once.
     if Alert.objects.filter(pk=alert.pk, resolved_at=None).update(resolved_at=alert.resolved_at, resolution=resolution):
         _announce(alert, AlertEvent.Kind.RESOLVED, run=run, joined=[])
+
+
+def _take_out(alert: Alert, leaving: Set[UUID]) -> bool:
+    """True if it held any of them."""
+    staying = [query_id for query_id in alert.query_ids if query_id not in leaving]
+    if staying == alert.query_ids:
+        return False
+    alert.query_ids = staying
+    alert.message = holding(AlertType(alert.type), len(staying)) if staying else alert.message
+    alert.save(update_fields=["query_ids", "message"])
+    return True
 
 
 def _announce(alert: Alert, kind: AlertEvent.Kind, *, run: Run | None, joined: list[UUID]) -> None:

@@ -8,6 +8,7 @@ from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery, Value
 from django.db.models.functions import Now
 
 from evals import alerts
+from evals.losses import TooManyFailures, losses_of_accepting, losses_of_lock
 from evals.models import Baseline, Entry, Query, Result, Run
 from evals.models.copying import copy_rows
 from evals.queries.spec import Status
@@ -22,12 +23,20 @@ COPIED = ("namespace_id", "query_id", "revision_id", "outcome", "confidence", "u
 
 @transaction.atomic
 def lock_baseline(
-    *, namespace: Namespace, actor: str, run: Run | None = None, leave_out_errors: bool = False, note: str = ""
+    *,
+    namespace: Namespace,
+    actor: str,
+    run: Run | None = None,
+    leave_out_errors: bool = False,
+    accept_failures: bool = False,
+    note: str = "",
 ) -> Baseline:
     """Make a run's golden results the baseline. With none named, the stored target's latest complete run."""
     namespace.lock()
     run = run or Run.latest()
     golden = _golden_results(run)
+    if not accept_failures and (losses := losses_of_lock(run)):
+        raise TooManyFailures(losses)
     if (errors := golden.filter(outcome=Outcome.ERROR).count()) and not leave_out_errors:
         raise Refused(
             f"{counted(errors, 'golden query', 'golden queries')} ended in error in run {run.pk}. "
@@ -39,12 +48,16 @@ def lock_baseline(
 
 
 @transaction.atomic
-def accept_results(*, run: Run, query_ids: Collection[UUID], actor: str, note: str = "") -> Baseline:
+def accept_results(
+    *, run: Run, query_ids: Collection[UUID], actor: str, accept_failures: bool = False, note: str = ""
+) -> Baseline:
     """A new baseline: the current one, with these queries' results from `run` in place of their entries."""
     run.namespace.lock()
     chosen = _golden_results(run).filter(query__in=query_ids).exclude(outcome=Outcome.ERROR)
     if missing := set(query_ids) - set(chosen.values_list("query_id", flat=True)):
         raise Refused(f"Query {min(missing)} has no graded golden result in run {run.pk}, so it can't be accepted.")
+    if not accept_failures and (losses := losses_of_accepting(run, chosen)):
+        raise TooManyFailures(losses)
     current = Baseline.current()
     kept = current.entries.exclude(query__in=query_ids) if current else Entry.objects.none()
     note = note or f"Accepted {counted(len(set(query_ids)), 'result')}."
@@ -96,9 +109,13 @@ def _start_afresh(baseline: Baseline, results: QuerySet[Result]) -> None:
     """A lock takes the place of what these queries had earned, and settles their alerts."""
     Query.objects.filter(pk__in=results.values("query"), earned__isnull=False).update(earned=None)
     Query.objects.filter(pk__in=results.filter(outcome__in=NONE_PASSED).values("query")).update(streak=0)
+    # An older or staging run says nothing of how the assistant answers now, so there the next run decides.
+    if not baseline.run.is_latest:
+        return
     query_ids = results.values_list("query_id", flat=True)
     alerts.release(
         query_ids=query_ids.exclude(outcome=Outcome.ERROR),
         unanswered=query_ids.filter(outcome=Outcome.ERROR),
         resolution=f"{baseline} was locked.",
+        as_of=baseline.run,
     )

@@ -15,6 +15,7 @@ from django.utils.module_loading import import_string
 from evals.admin.comparisons import comparison_page
 from evals.admin.records import LISTED, RecordAdmin, ids, paged, powers
 from evals.baselines import accept_results, lock_baseline
+from evals.losses import TooManyFailures, losses_of_lock
 from evals.models import Baseline, Query, Result, Run, Target
 from evals.queries.spec import RUNS_NIGHTLY, Status
 from evals.reports.console import percent
@@ -43,6 +44,10 @@ class LockForm(forms.Form):
     leave_out_errors = forms.BooleanField(
         label="Leave out the queries that ended in error",
         error_messages={"required": "Tick this, or go back and retry the errors first."},
+    )
+    accept_failures = forms.BooleanField(
+        label="Accept these failures anyway",
+        error_messages={"required": "Tick this, or check the assistant and run again."},
     )
 
 
@@ -129,10 +134,7 @@ class RunAdmin(RecordAdmin):
             lock=run.locks.first(),
             # The headline already tells of the first regression or new failure.
             notes=[alert for n, alert in enumerate(run.alerts) if n or alert.type not in HEADLINED],
-            can_retry=run.state == Run.State.COMPLETE
-            and summary.everything.errors
-            and not run.staging
-            and run == Run.latest(),
+            can_retry=summary.everything.errors and run.is_latest,
             first_unsorted=unsorted.values_list("pk", flat=True).first() if summary.everything.failed else None,
             first_unsure=to_review(run).values_list("pk", flat=True).first(),
             target=json.dumps(run.target, indent=2, ensure_ascii=False),
@@ -186,6 +188,8 @@ class RunAdmin(RecordAdmin):
         form = LockForm(request.POST if request.method == "POST" else None)
         if not run.summary.golden.errors:
             del form.fields["leave_out_errors"]
+        if not (losses := losses_of_lock(run)):
+            del form.fields["accept_failures"]
         if form.is_valid():
             baseline = lock_baseline(namespace=request.namespace, run=run, actor=actor_of(request), **form.cleaned_data)
             messages.success(request, f"{baseline} is locked. Runs are compared with it from now on.")
@@ -203,6 +207,7 @@ class RunAdmin(RecordAdmin):
             original=run,
             run=run,
             golden=run.summary.golden,
+            losses=losses,
             current=Baseline.current(),
             edited=golden.exclude(revision__fingerprint=F("query__fingerprint")).count(),
             rows=listing.rows(list(accepted.values_list("pk", flat=True)[:LISTED])),
@@ -214,9 +219,27 @@ class RunAdmin(RecordAdmin):
         query_ids = list(Result.objects.filter(run=run, pk__in=ticked).values_list("query_id", flat=True))
         if not query_ids:
             raise Refused("Tick the results to accept first.")
-        baseline = accept_results(run=run, query_ids=query_ids, actor=actor_of(request))
+        back = f"{self.url('change', run.pk)}?{listing.Filter.read(request.GET).query_string}"
+        try:
+            baseline = accept_results(
+                run=run, query_ids=query_ids, actor=actor_of(request), accept_failures="accept_failures" in request.POST
+            )
+        except TooManyFailures as refusal:
+            return form_page(
+                request,
+                None,
+                "Accept into the baseline",
+                submit="Accept these failures anyway",
+                back=back,
+                template="evals/runs/accept.html",
+                opts=self.opts,
+                original=run,
+                losses=refusal.losses,
+                ticked=ticked,
+                rows=listing.rows(ticked[:LISTED]),
+            )
         messages.success(request, f"{counted(len(query_ids), 'result')} accepted, in {str(baseline).lower()}.")
-        return redirect(f"{self.url('change', run.pk)}?{listing.Filter.read(request.GET).query_string}")
+        return redirect(back)
 
     def compare(self, request: Request) -> HttpResponse:
         return comparison_page(self, request)

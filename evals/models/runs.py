@@ -108,6 +108,10 @@ class Run(Owned):
             raise Refused(f"Run {self.pk} is {self.state}. This needs a complete run.")
 
     @property
+    def is_latest(self) -> bool:
+        return self.state == self.State.COMPLETE and not self.staging and self == Run.latest()
+
+    @property
     def label(self) -> str:
         return self.request.get("label", "")
 

@@ -65,6 +65,8 @@ def lock_report(baseline: Baseline) -> Iterator[str]:
             for entry in entries.iterator():
                 yield f"- {one_line(entry.revision.content['query'])}"
                 yield from _misses(entry.typical)
+    if not baseline.run.is_latest:
+        yield "That is not the assistant's latest run, so open alerts stay as they are until the next one."
     left_out = results_of(baseline.run).filter(status=Status.GOLDEN, outcome=Outcome.ERROR)
     for result in left_out.exclude(query__in=baseline.entries.values("query")):
         yield f"Left out, for its error: {one_line(result.revision.content['query'])}"

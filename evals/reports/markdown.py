@@ -91,7 +91,7 @@ def _head(run: Run) -> Iterator[str]:
         yield from summary.grounding.lines
     if run.alerts:
         yield "\n".join(f"- **{alert.severity}**: {_code(alert.message, 1000)}" for alert in run.alerts)
-    elif run.note:
+    if run.note and run.note not in (alert.message for alert in run.alerts):
         yield _code(run.note, 1000)
 
 

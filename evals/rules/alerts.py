@@ -19,12 +19,24 @@ BY_CHANGE = {
     Change.NEEDS_REVIEW: (AlertType.NEEDS_REVIEW, Severity.WARNING, "gave an answer that the grader could not settle"),
     Change.CONFIDENCE_DROP: (AlertType.CONFIDENCE_DROP, Severity.WARNING, "passed with much lower confidence"),
 }
+COUNTING = {kind: verb for kind, _, verb in BY_CHANGE.values()}
+# The others give a run's figures, for as long as they hold that run's queries.
+STILL = COUNTING | {
+    AlertType.PASS_RATE_DROP: "missed when the pass rate fell, with no pass since",
+    AlertType.UNSUPPORTED_CLAIMS: "gave an unsupported sentence, with no supported answer since",
+    AlertType.RUN_FAILED: "ended in error",
+}
 
 
 class Raised(BaseModel):
     type: AlertType
     severity: Severity
     message: str
+
+
+def holding(kind: AlertType, count: int) -> str:
+    """What an open alert says of the queries that it holds, which may be other ones than its last run raised."""
+    return f"{_golden(count)} {STILL[kind]}."
 
 
 def raised_by(summary: Summary, rules: Rules) -> list[Raised]:

@@ -32,7 +32,11 @@ def finish_run(claim: Claim) -> None:
     if run.locking:
         try:
             baselines.lock_baseline(
-                namespace=run.namespace, run=run, actor=run.started_by, leave_out_errors=claim.request.leave_out_errors
+                namespace=run.namespace,
+                run=run,
+                actor=run.started_by,
+                leave_out_errors=claim.request.leave_out_errors,
+                accept_failures=claim.request.accept_failures,
             )
             # What a person has just accepted is no news to them.
             run.raised = []

@@ -24,6 +24,7 @@ class RunRequest(BaseModel):
     send_headers: bool = False
     lock: bool = False
     leave_out_errors: bool = False
+    accept_failures: bool = False
     resume: bool = Field(False, exclude=True)
     # Keep this run's graded results, and ask only what ended in error.
     retry_of: UUID | None = None

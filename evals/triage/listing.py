@@ -9,9 +9,9 @@ from uuid import UUID
 from django.db.models import Case, Count, Exists, F, Func, JSONField, OuterRef, Q, QuerySet, Value, When
 from django.db.models.fields.json import KeyTextTransform
 
-from evals.models import Baseline, Entry, Result, Run
+from evals.models import Alert, Baseline, Entry, Result, Run
 from evals.queries.spec import RUNS_NIGHTLY, Status
-from evals.rules.terms import Change, Outcome
+from evals.rules.terms import AlertType, Change, Outcome
 from tenants.text import storable
 
 FAILED = Q(outcome=Outcome.FAILED)
@@ -92,7 +92,10 @@ def with_standing(results: QuerySet[Result]) -> QuerySet[Result]:
         revision__fingerprint=OuterRef("revision__fingerprint"),
     )
     # An acceptance from before the query earned a reference, or before its entry came to pass, settles no regression.
-    still_guarded = Q(entry=F("query__earned")) | Exists(known.filter(log=OuterRef("entry__log")))
+    still_guarded = Q(entry=F("query__earned")) | Q(Exists(known.filter(log=OuterRef("entry__log"))))
+    # Nor does accepting an older failure, while the alert of this one is open.
+    alerts = Alert.objects.filter(resolved_at=None, type=AlertType.REGRESSION, run=OuterRef("run"))
+    still_guarded |= Exists(alerts.filter(query_ids__contains=[OuterRef("query")]))
     return results.annotate(
         rank=Case(*(When(kind, then=rank) for rank, kind in enumerate(WORST_FIRST)), default=len(WORST_FIRST)),
         settled=Case(

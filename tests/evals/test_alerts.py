@@ -1,7 +1,11 @@
 import pytest
 
+from evals.baselines import accept_results
 from evals.models import Alert, AlertEvent
-from tests.support.assistant import BROKEN, RIGHT, WRONG
+from evals.runs.finishing import fail_run
+from evals.runs.requests import RunRequest, queue_run
+from evals.triage import listing
+from tests.support.assistant import BROKEN, RIGHT, WRONG, command
 
 
 def raised(run):
@@ -132,3 +136,51 @@ def test_a_lock_that_leaves_a_query_out_leaves_its_regression_open(locked, then)
     locked.assistant.script("q0", RIGHT if then == "passes" else WRONG)
     locked.run() if then == "passes" else locked.lock()
     assert events() == ["opened", "resolved"]
+
+
+@pytest.mark.parametrize("which", ["older", "staging"])
+def test_locking_another_run_than_the_latest_resolves_nothing(locked, which):
+    older = locked.run()
+    locked.assistant.script("q0", WRONG)
+    locked.run()
+    locked.assistant.script("q0", RIGHT)
+    named = older if which == "older" else locked.run(url=locked.url)
+    assert "open alerts stay as they are" in command("lock_baseline", "--namespace", "acme", "--run", named.pk).out
+    locked.assistant.script("q0", WRONG)
+    assert (locked.run().exit_code, events()) == (3, ["opened"])
+
+
+def test_accepting_an_old_failure_leaves_todays_alert_to_the_next_run(locked):
+    runs = []
+    for reply in (WRONG, RIGHT, WRONG):
+        locked.assistant.script("q0", reply)
+        runs.append(locked.run())
+    accept_results(run=runs[0], query_ids=[locked.query("q0").pk], actor="ann")
+    assert events() == ["opened", "resolved", "opened"]
+    assert listing.listed(runs[2], listing.Filter("unsorted")).count() == 1
+    assert locked.run().exit_code == 0
+    assert "fails as the baseline accepts" in Alert.objects.first().resolution
+
+
+def test_a_lock_does_not_resolve_the_crash_of_a_later_run(locked):
+    locked.assistant.script("q0", BROKEN)
+    locked.run()
+    fail_run(run=queue_run(namespace=locked.namespace, request=RunRequest(), actor="ann"), reason="It crashed.")
+    assert command("lock_baseline", "--namespace", "acme", "--leave-out-errors").code == 0
+    assert Alert.objects.get(resolved_at=None).message == "It crashed."
+
+
+def test_an_alert_counts_the_queries_that_it_holds(locked):
+    def after(**replies):
+        locked.assistant.scripts = {text: [reply] for text, reply in replies.items()}
+        locked.run()
+        return Alert.objects.get(type="regression").message
+
+    assert after(q0=WRONG, q1=WRONG, q2=WRONG) == "3 golden queries regressed."
+    assert after(q0=BROKEN, q1=BROKEN, q2=BROKEN, q3=WRONG) == "4 golden queries regressed."
+    assert after(q0=BROKEN, q1=BROKEN) == "2 golden queries regressed."
+    locked.edit("q0", status="retired")
+    assert {alert.message for alert in Alert.objects.all()} == {
+        "1 golden query regressed.",
+        "1 golden query ended in error.",
+    }

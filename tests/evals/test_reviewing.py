@@ -96,7 +96,7 @@ def test_it_leaves_an_alert_that_a_later_wrong_answer_holds(regressed, rig):
 def test_it_gives_a_view_of_the_baseline_and_never_rewrites_it(rig):
     rig.add("pump")
     rig.assistant.script("pump", ODD)
-    review(rig.result("pump", lock=True), "pass")
+    review(rig.result("pump", lock=True, accept_failures=True), "pass")
     rig.assistant.script("pump", WRONG)
     ran = command("nightly_eval")
     assert (ran.code, Baseline.current().entries.get().outcome) == (3, "failed")

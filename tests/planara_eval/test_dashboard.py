@@ -61,7 +61,7 @@ def test_it_says_what_broke_and_what_awaits_a_person(rig, dashboard, client_as):
 def test_failures_that_a_lock_accepted_are_no_longer_listed(rig, dashboard):
     rig.add("q")
     rig.assistant.default = WRONG
-    lock_baseline(namespace=rig.namespace, run=rig.run(), actor="test")
+    lock_baseline(namespace=rig.namespace, run=rig.run(), actor="test", accept_failures=True)
     page = words(dashboard())
     assert "1 new failure Since accepted" in page and "What is failing" not in page
 

@@ -91,7 +91,7 @@ class Rig:
         return run
 
     def lock(self, **request):
-        return self.run(lock=True, **request)
+        return self.run(lock=True, accept_failures=True, **request)
 
     def result(self, text, **request):
         """Run, and give this query's result."""

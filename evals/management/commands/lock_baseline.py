@@ -22,11 +22,13 @@ class Command(NamespaceCommand):
         add = parser.add_argument
         add("--run", type=UUID, metavar="ID", help="the run to lock")
         add("--leave-out-errors", action="store_true", help="lock without the golden queries that ended in error")
+        add("--accept-failures", action="store_true", help="lock even if all fail, or over a fifth of what passed")
         add("--only", type=UUID, nargs="+", metavar="QUERY_ID", help="accept only these results into the baseline")
         add("--note", type=storable, default="", help="why, for the baseline's history")
 
     def handle_namespace(self, namespace: Namespace, **options: Any) -> None:
         common = {"run": Run.named(options["run"]), "actor": self.actor, "note": options["note"]}
+        common["accept_failures"] = options["accept_failures"]
         if options["only"]:
             baseline = accept_results(query_ids=options["only"], **common)
         else:

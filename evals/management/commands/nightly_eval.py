@@ -37,11 +37,12 @@ class Command(BaseCommand):
         add("--label", default="", help="a name for what is being tried, such as a commit")
         add("--lock-baseline", action="store_true", help="make this run the baseline")
         add("--leave-out-errors", action="store_true", help="lock even if golden queries end in error, without them")
+        add("--accept-failures", action="store_true", help="lock even if all fail, or over a fifth of what passed")
         add("--resume", action="store_true", help="go on with a staging or locking run that was cut off")
         add_report_options(parser)
 
     def handle(self, **options: Any) -> None:
-        passed_on = ("url", "send_headers", "target", "label", "leave_out_errors", "resume")
+        passed_on = ("url", "send_headers", "target", "label", "leave_out_errors", "accept_failures", "resume")
         try:
             request = RunRequest(lock=options["lock_baseline"], **{name: options[name] for name in passed_on})
         except ValidationError as error:

@@ -102,7 +102,7 @@ def test_every_report_counts_it(torque, tmp_path):
 
 def test_a_lock_lists_it_and_a_baseline_file_keeps_it(torque, tmp_path):
     torque.assistant.default = UNSURE
-    ran = command("nightly_eval", "--lock-baseline")
+    ran = command("nightly_eval", "--lock-baseline", "--accept-failures")
     assert (ran.code, "It accepts 1 unsure result" in ran.out, Alert.objects.count()) == (0, True, 0)
     command("export_baseline", "--namespace", "acme", tmp_path / "b.json")
     torque.assistant.default = OFF
