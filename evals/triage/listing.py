@@ -95,7 +95,7 @@ def with_standing(results: QuerySet[Result]) -> QuerySet[Result]:
     still_guarded = Q(entry=F("query__earned")) | Q(Exists(known.filter(log=OuterRef("entry__log"))))
     # Nor does accepting an older failure, while the alert of this one is open.
     alerts = Alert.objects.filter(resolved_at=None, type=AlertType.REGRESSION, run=OuterRef("run"))
-    still_guarded |= Exists(alerts.filter(query_ids__contains=[OuterRef("query")]))
+    still_guarded |= Q(Exists(alerts.filter(query_ids__contains=[OuterRef("query")])))
     return results.annotate(
         rank=Case(*(When(kind, then=rank) for rank, kind in enumerate(WORST_FIRST)), default=len(WORST_FIRST)),
         settled=Case(
