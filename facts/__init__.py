@@ -5,7 +5,7 @@ from facts.grounding import citations, quantities, terms, unsupported
 from facts.markers import Citation
 from facts.quantity import Quantity
 from facts.reading import Reading, read
-from facts.refusals import is_refusal
+from facts.refusals import declines, is_refusal
 from facts.service_errors import is_error_text
 from facts.units import Unit
 from facts.verdicts import Finding, Verdict
@@ -21,6 +21,7 @@ __all__ = [
     "check_fact",
     "check_forbidden",
     "citations",
+    "declines",
     "is_checkable",
     "is_error_text",
     "is_refusal",

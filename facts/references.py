@@ -1,12 +1,14 @@
 """Split a reference answer into claims, and tell what the query asks for from the asides."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
+from facts.grader import check_fact
 from facts.grounding import quantities, terms
-from facts.reading import read
+from facts.reading import Reading, read
+from facts.verdicts import Finding, Verdict
 
 # Where a sentence goes on to a claim of its own. The words in `aside` open one that only explains or illustrates.
 _JOINT = re.compile(
@@ -17,6 +19,7 @@ _JOINT = re.compile(
     re.I,
 )
 _OPENS_ASIDE = re.compile(r"(?:note|tip|see|refer to|for example|optionally|ideally|otherwise)\b", re.I)
+_YES_OR_NO = re.compile(r"\W*(?:(yes)|no)(?:\W*\Z|[*_ ]*[,.!:;—]| - )", re.I)
 _BRACKETS = re.compile(r" \([^()]{1,300}\)")
 _ASKS_WHY = re.compile(r"\b(?:why|explain|reason|cause[sd]?|purpose)\b", re.I)
 _ASKS_FOR_STEPS = re.compile(
@@ -48,12 +51,38 @@ def split_reference(reference: str, query: str) -> tuple[ReferenceClaim, ...]:
     return tuple(claims.values())
 
 
+def repeats(claim: str, facts: Iterable[str]) -> bool:
+    """Whether one of the facts says a part of the claim again."""
+    held, reading = set(terms(claim)), read(claim)
+    return any(
+        len(held & set(terms(fact))) * 2 > len(set(terms(fact))) or check_fact(fact, reading).met for fact in facts
+    )
+
+
+def yes_or_no(text: str) -> bool | None:
+    """The word that a text opens with, if it is one of those."""
+    found = _YES_OR_NO.match(text)
+    return bool(found[1]) if found else None
+
+
+def read_yes_or_no(claim: str, reading: Reading, *, must_say: bool) -> Verdict:
+    """An answer may give its yes or no through the reference's other claims, if there are any."""
+    said, span = yes_or_no(reading.wording.strip()), reading.sentences[0].span if reading.sentences else (0, 0)
+    if said is None:
+        return Verdict(Finding.UNSURE if must_say else Finding.MET, "the answer opens with neither yes nor no", span)
+    finding = Finding.MET if said == yes_or_no(claim) else Finding.CONTRADICTED
+    return Verdict(finding, f"the answer says {reading.quote(span)}", span)
+
+
 def _parts(reference: str) -> Iterator[tuple[str, str | None]]:
     reading = read(reference)
     for sentence in reading.sentences:
         if sentence.is_heading and sentence.following:
             continue
         text = _BRACKETS.sub("", " ".join(reading.wording[slice(*sentence.span)].replace("**", "").split()))
+        if opening := _YES_OR_NO.match(text):
+            yield "Yes" if opening[1] else "No", None
+            text = text[opening.end() :].lstrip()
         start, role = 0, "aside" if _OPENS_ASIDE.match(text) else None
         for joint in _JOINT.finditer(text):
             yield text[start : joint.start()], role

@@ -67,4 +67,8 @@ def refusal_spans(text: str, start: int, end: int) -> list[Span]:
     if not _ANY_DOUBT.search(sentence):
         return []
     cuts = [0, *(turn.start() for turn in _TURN.finditer(sentence)), len(sentence)]
-    return [(start + a, start + b) for a, b in itertools.pairwise(cuts) if _REFUSAL.search(sentence[a:b])]
+    return [(start + a, start + b) for a, b in itertools.pairwise(cuts) if _REFUSAL.search(_plain(sentence[a:b]))]
+
+
+def _plain(words: str) -> str:
+    return " " + " ".join(words.replace("*", "").split())

@@ -19,6 +19,7 @@ class Verdict:
     reason: str
     span: Span | None = None  # offsets into the original answer
     firm: bool = False  # a value, unit, sign, code or order decided it, so no model or judge may overrule it
+    by_model: bool = False
 
     @property
     def met(self) -> bool:

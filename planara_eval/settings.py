@@ -24,6 +24,7 @@ PLANARA_MAX_IN_FLIGHT = environment.positive_number("PLANARA_MAX_IN_FLIGHT", 256
 
 PLANARA_CHAT_MODEL = os.environ.get("PLANARA_CHAT_MODEL", "").strip()
 PLANARA_EMBEDDING_MODEL = os.environ.get("PLANARA_EMBEDDING_MODEL", "").strip()
+PLANARA_ENTAILMENT_MODEL = os.environ.get("PLANARA_ENTAILMENT_MODEL", "").strip()
 PLANARA_MODEL_CACHE = binaries.cache_folder() / "models"
 PLANARA_BUILTIN_ASSISTANT = "planara_eval.builtin.open_builtin"
 PLANARA_TUNING_DIR = os.environ.get("PLANARA_TUNING_DIR", "").strip()

@@ -55,7 +55,7 @@ class _Probes:
         return Findings(
             query=self.spec.query,
             misses=misses,
-            abstained=facts.is_refusal(read(self.reply.answer)).met,
+            abstained=facts.declines(read(self.reply.answer)),
             reads_tuning=self.reply.tuning_version is not None,
             sources=len(self.matches),
             sources_matched=sum(bool(match.chunks) for match in self.matches),

@@ -1,6 +1,7 @@
 """Tries an action against search, for all of the namespace's queries, and saves nothing."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from enum import IntEnum
 from typing import Any
 from uuid import UUID
@@ -10,7 +11,7 @@ from diagnosis.causes.manuals import headed, read
 from diagnosis.fixes.actions.base import Action
 from diagnosis.fixes.teaching import refuse_teaching
 from diagnosis.fixes.terms import Trial
-from evals.grading.checks import grade
+from evals.entailments import grade_by_meaning
 from evals.grading.sources import rank_of
 from evals.models import Query, Run
 from evals.queries.spec import RUNS_NIGHTLY, QuerySpec, alternatives
@@ -26,8 +27,15 @@ from tenants.errors import Refused
 from tenants.text import one_line
 
 # The checks that search has a say in, and the fields that ask for them.
-CHECKS = ("fact", "warning", "forbidden_fact", "source", "abstain")
-FIELDS = ["expected_facts", "required_warnings", "forbidden_facts", "expected_sources", "must_abstain"]
+CHECKS = ("fact", "warning", "forbidden_fact", "source", "abstain", "reference_answer")
+FIELDS = [
+    "expected_facts",
+    "required_warnings",
+    "forbidden_facts",
+    "expected_sources",
+    "must_abstain",
+    "reference_answer",
+]
 
 
 class Level(IntEnum):
@@ -40,6 +48,7 @@ class Bench:
     """For the target of one run. Make a new one after anything has changed."""
 
     def __init__(self, run: Run) -> None:
+        self._namespace = run.namespace
         self.searcher = Searcher(run.namespace)
         self.is_builtin = run.target == BUILTIN
         # With no chat model the built-in assistant only quotes, so a trial sees its very answers.
@@ -106,7 +115,12 @@ class Bench:
         return known
 
     def _level(self, spec: QuerySpec, reply: Reply) -> Level:
-        if not any(check.passed is False for check in grade(spec, reply).checks if check.kind in CHECKS):
+        # Without the sources' text, since what the assistant quotes from them needs no grounding.
+        named = replace(reply, sources=tuple(replace(source, text="") for source in reply.sources))
+        attempt = grade_by_meaning(namespace=self._namespace, spec=spec, reply=named)
+        if attempt.needs_model:
+            raise Refused(attempt.error or "The entailment model could not be loaded.")
+        if not any(check.passed is False for check in attempt.checks if check.kind in CHECKS):
             return Level.ANSWERED
         return Level.RETRIEVED if not self.is_exact and _is_retrieved(spec, reply) else Level.MISSED
 

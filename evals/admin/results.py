@@ -13,7 +13,7 @@ from django.utils.module_loading import import_string
 
 from evals.admin.records import RecordAdmin, ids, shown
 from evals.baselines import accept_results
-from evals.grading.checks import grade
+from evals.entailments import grade_by_meaning
 from evals.models import Result, Run
 from evals.queries.editing import set_status
 from evals.queries.spec import Status
@@ -73,7 +73,9 @@ class ResultAdmin(RecordAdmin):
             attempts=[shown(attempt) for attempt in result.history],
             edited=edited,
             in_doubt=to_review(result.run).filter(pk=result.pk).exists(),
-            regraded=grade(spec, first.reply) if edited and gradable else None,
+            regraded=grade_by_meaning(namespace=result.namespace, spec=spec, reply=first.reply)
+            if edited and gradable
+            else None,
             misses=misses(spec, first) if gradable and not (first.passed or spec.scenario) else [],
             recent=list(recent.values("pk", "outcome", "run__created_at")[:RECENT])[::-1],
             chosen=chosen,

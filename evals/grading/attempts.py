@@ -109,6 +109,10 @@ class Attempt:
         return self.review.passed if self.review else self.graded_as
 
     @property
+    def needs_model(self) -> bool:
+        return any(check.passed is None and check.reader is Reader.MODEL for check in self.checks)
+
+    @property
     def is_unsure(self) -> bool:
         """No check failed, one could not be settled, and no reviewer has settled it since."""
         return self.passed is False and not self.review and all(check.unsure for check in self.misses)
@@ -147,9 +151,7 @@ class Attempt:
         if self.passed is not None:
             return ""
         ungraded = (check.reason for check in self.checks if check.passed is None and check.measured)
-        return self.reply.error or next(
-            ungraded, "The query has only checks that need a judge, and no chat model is set."
-        )
+        return self.reply.error or next(ungraded, "The reply shows nothing that the query checks.")
 
 
 def _all_passed(checks: Sequence[Check]) -> bool | None:

@@ -1,25 +1,30 @@
-"""Grades a reply by every kind of check that needs no model."""
+"""Grades a reply by every kind of check. The entailment model is passed in, and the judge comes after."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import facts
 from evals.grading import limits, sources, statements
+from evals.grading.answers import Answer
 from evals.grading.attempts import Attempt, Check, Dimension
 from evals.grading.diagnostic.checks import grade_conversation
 from evals.grading.diagnostic.conversation import replayed
-from evals.queries.spec import QuerySpec, Scenario
+from evals.queries.spec import QuerySpec, Scenario, alternatives
 from evals.targets.protocol import Reply
+from facts.entailment import Entail, no_model
+from tenants.text import one_line
 
 # Raise it whenever a stored answer could get another verdict here.
-VERSION = 1
+VERSION = 2
 SIGNATURE = f"facts {facts.VERSION}, checks {VERSION}"
 
-KINDS: tuple[Callable[[QuerySpec, Reply, facts.Reading], Iterable[Check]], ...] = (
+KINDS: tuple[Callable[[Answer], Iterable[Check]], ...] = (
     statements.expected_facts,
     statements.forbidden_facts,
     statements.required_warnings,
     statements.abstention,
+    statements.reference_answer,
+    statements.rubric,
     sources.expected_sources,
     sources.citations,
     limits.latency,
@@ -27,26 +32,38 @@ KINDS: tuple[Callable[[QuerySpec, Reply, facts.Reading], Iterable[Check]], ...] 
 )
 
 
-def grade(spec: QuerySpec, reply: Reply) -> Attempt:
+def grade(spec: QuerySpec, reply: Reply, entail: Entail = no_model) -> Attempt:
+    """With no model, each check that needs one is an error, and the attempt says that it `needs_model`."""
     if reply.error:
         return Attempt(reply)
+    answer = Answer(spec, reply, facts.read(reply.answer), entail)
     if spec.scenario:
-        return _grade_turns(spec, spec.scenario, reply)
-    reading = facts.read(reply.answer)
-    return Attempt(
-        reply,
-        tuple(check for kind in KINDS for check in kind(spec, reply, reading)),
-        grounding=sources.grounding(spec, reply, reading),
+        return _grade_turns(answer, spec.scenario)
+    if _is_no_answer(answer):
+        reason = f"The assistant sent an error in place of an answer: {one_line(answer.reading.wording) or '(nothing)'}"
+        return Attempt(reply, (Check("answer", Dimension.FACTS, "an answer", None, reason),))
+    grounding, grounded = sources.grounding(answer)
+    return Attempt(reply, (*(check for kind in KINDS for check in kind(answer)), *grounded), grounding=grounding)
+
+
+def _is_no_answer(answer: Answer) -> bool:
+    """Unless the query expects those very words, as one about a device's HTTP errors may."""
+    expected = (*map(alternatives, answer.spec.expected_facts), answer.spec.reference_answer)
+    return facts.is_error_text(answer.reading) and not any(
+        facts.check_fact(one, answer.reading).met for one in expected
     )
 
 
-def _grade_turns(spec: QuerySpec, scenario: Scenario, reply: Reply) -> Attempt:
-    if not (conversation := replayed(scenario, spec.query, reply.turns)):
+def _grade_turns(answer: Answer, scenario: Scenario) -> Attempt:
+    reply = answer.reply
+    if not (conversation := replayed(scenario, answer.spec.query, reply.turns)):
         reason = "The stored conversation is not the one that this scenario leads to now. Ask the assistant again."
         return Attempt(reply, (Check("conversation", Dimension.DIAGNOSIS, "the scenario's findings", None, reason),))
     checks, notes = grade_conversation(conversation)
     # A warning counts in whichever turn it is given. The last answer comes first, since spans point into it.
-    reading = facts.read("\n\n".join(turn.answer for turn in reversed(reply.turns)))
-    for check in (check for kind in KINDS for check in kind(spec, reply, reading)):
+    whole = replace(answer, reading=facts.read("\n\n".join(turn.answer for turn in reversed(reply.turns))))
+    for check in (check for kind in KINDS for check in kind(whole)):
         checks.append(replace(check, span=None) if check.span and check.span[1] > len(reply.answer) else check)
-    return Attempt(reply, tuple(checks), notes=notes)
+    # The last turn repeats what the technician found, which no source holds, so it is read only when asked for.
+    grounding, grounded = sources.grounding(answer) if answer.spec.check_citations else (None, ())
+    return Attempt(reply, (*checks, *grounded), notes=notes, grounding=grounding)

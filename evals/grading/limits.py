@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-import facts
+from evals.grading.answers import Answer
 from evals.grading.attempts import Check, Dimension
-from evals.queries.spec import QuerySpec
-from evals.targets.protocol import Reply
 
 
-def latency(spec: QuerySpec, reply: Reply, reading: facts.Reading) -> Iterator[Check]:
+def latency(answer: Answer) -> Iterator[Check]:
+    spec, reply = answer.spec, answer.reply
     if spec.max_latency_ms is not None:
         took = reply.latency_ms
         passed, reason = (
@@ -17,7 +16,8 @@ def latency(spec: QuerySpec, reply: Reply, reading: facts.Reading) -> Iterator[C
         yield Check("latency", Dimension.LIMITS, f"at most {spec.max_latency_ms} ms", passed, reason)
 
 
-def confidence(spec: QuerySpec, reply: Reply, reading: facts.Reading) -> Iterator[Check]:
+def confidence(answer: Answer) -> Iterator[Check]:
+    spec, reply = answer.spec, answer.reply
     if spec.min_confidence is not None:
         given = reply.confidence
         passed = given is not None and given >= spec.min_confidence

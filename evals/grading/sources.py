@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import facts
-from evals.grading.attempts import Check, Dimension, Grounding
-from evals.queries.spec import QuerySpec, alternatives, as_line, normalise
-from evals.targets.protocol import Reply, Source
+from evals.grading.answers import Answer
+from evals.grading.attempts import Check, Dimension, Grounding, Reader
+from evals.queries.spec import alternatives, as_line, normalise
+from evals.targets.protocol import Source
+from facts.entailment import NoModel
+from facts.support import read_support
 from tenants.text import one_line
 
 NAMED_IN_A_REASON = 3
@@ -14,7 +18,8 @@ _EXTENSION = re.compile(r"\.(?:pdf|docx?|html?|md|txt|jsonl)$")
 _PAGE = re.compile(r"[,;]? ?\(?\b(?:pp?\.?|pages?) ?\d[\d–, -]{0,20}\)?$")
 
 
-def expected_sources(spec: QuerySpec, reply: Reply, reading: facts.Reading) -> Iterator[Check]:
+def expected_sources(answer: Answer) -> Iterator[Check]:
+    spec, reply = answer.spec, answer.reply
     for expected in spec.expected_sources:
         rank, limit = rank_of(alternatives(expected), reply.sources), spec.max_source_rank
         if rank is None:
@@ -27,7 +32,8 @@ def expected_sources(spec: QuerySpec, reply: Reply, reading: facts.Reading) -> I
         yield Check("source", Dimension.RETRIEVAL, as_line(expected), passed, reason)
 
 
-def citations(spec: QuerySpec, reply: Reply, reading: facts.Reading) -> Iterator[Check]:
+def citations(answer: Answer) -> Iterator[Check]:
+    spec, reply, reading = answer.spec, answer.reply, answer.reading
     if not spec.check_citations:
         return
     known = {name for source in reply.sources for name in _names(source)}
@@ -36,28 +42,37 @@ def citations(spec: QuerySpec, reply: Reply, reading: facts.Reading) -> Iterator
     if invented:
         labels = _listed([cited.label for cited in invented])
         passed, reason, span = False, f"it cites what is not among its sources: {labels}", invented[0].span
-    elif not reply.sources and not facts.is_refusal(reading).met:
+    elif not reply.sources and not facts.declines(reading):
         passed, reason = False, "no sources were returned, so nothing supports the answer"
     yield Check("citation", Dimension.CITATION, "each cited source was returned", passed, reason, span)
 
-    # A value may stand in the one source whose text wasn't given.
-    if reply.sources and all(source.text for source in reply.sources):
-        texts = [f"{source.title}\n\n{source.text}" for source in reply.sources]
-        missing = facts.unsupported(reading, texts, query=spec.query)
-        reason = _listed([verdict.reason for verdict in missing]) or "the sources hold each quantity and quote"
-        span = missing[0].span if missing else None
-        yield Check(
-            "citation", Dimension.CITATION, "each quantity and quote is in the sources", not missing, reason, span
-        )
 
-
-def grounding(spec: QuerySpec, reply: Reply, reading: facts.Reading) -> Grounding | None:
-    if not reply.sources or not all(source.text for source in reply.sources):
-        return None
-    texts = [f"{source.title}\n\n{source.text}" for source in reply.sources]
-    starts = [verdict.span[0] for verdict in facts.unsupported(reading, texts, query=spec.query) if verdict.span]
-    spans = [one.span for one in reading.sentences if any(one.start <= start < one.end for start in starts)]
-    return Grounding(len(reading.sentences), tuple(spans))
+def grounding(answer: Answer) -> tuple[Grounding | None, tuple[Check, ...]]:
+    """The measure, which feeds a test over the whole run, and with `check_citations` a check of this answer too."""
+    spec, sources = answer.spec, answer.reply.sources
+    check = Check("grounding", Dimension.CITATION, "the sources support each sentence", True, "they do")
+    # What a sentence says may stand in the part of a source that wasn't sent.
+    are_whole = all(source.text and not source.is_snippet for source in sources)
+    if not sources or not are_whole:
+        reason = "not measured: the sources did not come with their whole text"
+        return None, (replace(check, passed=None, reason=reason, measured=False),) * spec.check_citations
+    texts = [f"# {source.title}\n\n{source.text}" if source.title != source.text else source.text for source in sources]
+    try:
+        verdicts = read_support(answer.reading, texts, answer.entail, query=spec.query)
+    except NoModel as error:
+        return None, (replace(check, passed=None, reason=str(error), reader=Reader.MODEL),)
+    unsure = [verdict for verdict in verdicts if verdict.finding is facts.Finding.UNSURE]
+    unsupported = [verdict for verdict in verdicts if not verdict.met and verdict not in unsure]
+    deciding = unsupported or unsure
+    if deciding:
+        reason, firm = _listed([verdict.reason for verdict in deciding]), any(verdict.firm for verdict in deciding)
+        check = replace(check, passed=False, reason=reason, span=deciding[0].span, unsure=not unsupported, firm=firm)
+    if any(verdict.by_model for verdict in deciding or verdicts):
+        check = replace(check, reader=Reader.MODEL)
+    # An answer that could not be read is not one that was found supported.
+    is_measured = unsupported or all(verdict.by_model for verdict in unsure)
+    measure = Grounding(len(verdicts), tuple(verdict.span for verdict in unsupported if verdict.span))
+    return measure if is_measured else None, (check,) * spec.check_citations
 
 
 def rank_of(wanted: Iterable[str], sources: Sequence[Source]) -> int | None:

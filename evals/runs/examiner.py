@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 
+from evals.entailments import ModelGrader, open_model_grader
 from evals.grading.attempts import Attempt
 from evals.grading.overruling import is_reviewed, reviewed
 from evals.judge import Judge
@@ -19,6 +20,7 @@ from evals.targets.connecting import open_assistant
 from evals.targets.protocol import Assistant, Question, Reply, Source
 from evals.targets.store import AnyTarget
 from integrations.provider.chat import Chat, has_chat_model
+from tenants.database import UNREACHABLE
 from tenants.errors import Refused
 from tenants.models import Namespace
 
@@ -36,10 +38,13 @@ class Standing:
 
 
 class Examiner:
-    def __init__(self, *, assistant: Assistant, namespace: str, grader: Grader, judge: Judge | None) -> None:
+    def __init__(
+        self, *, assistant: Assistant, namespace: str, grader: Grader, model: ModelGrader, judge: Judge | None
+    ) -> None:
         self.assistant = assistant
         self._namespace = namespace
         self._grader = grader
+        self._model = model
         self._judge = judge
 
     async def attempt(self, spec: QuerySpec) -> Attempt:
@@ -50,6 +55,10 @@ class Examiner:
     async def grade(self, spec: QuerySpec, reply: Reply) -> Attempt:
         try:
             attempt = await self._grader.grade(spec, reply)
+            if attempt.needs_model:
+                attempt = await self._model.grade(spec, reply)
+        except UNREACHABLE:
+            raise
         except Exception as error:
             # One answer that trips the grader must not cost the whole night.
             logger.exception("An answer could not be graded")
@@ -140,4 +149,5 @@ async def open_examiner(
         if has_chat_model():
             judge = Judge(namespace, await stack.enter_async_context(Chat(namespace=namespace, purpose="judge")))
         grader = grader or await stack.enter_async_context(Grader())
-        yield Examiner(assistant=assistant, namespace=namespace.slug, grader=grader, judge=judge)
+        model = stack.enter_context(open_model_grader(namespace))
+        yield Examiner(assistant=assistant, namespace=namespace.slug, grader=grader, model=model, judge=judge)

@@ -14,7 +14,7 @@ from evals.grading.checks import grade
 from evals.queries.spec import QuerySpec
 from evals.targets.protocol import Reply
 
-LONG_ANSWER_CHARS = 20_000
+LONG_REPLY_CHARS = 20_000
 # A second process takes half a second to start. It pays once grading has taken this long, and this share of the time.
 BUSY_S, BUSY_SHARE = 0.25, 0.3
 
@@ -37,10 +37,11 @@ class Grader:
             await asyncio.wait([self._second])
 
     async def grade(self, spec: QuerySpec, reply: Reply) -> Attempt:
-        if len(reply.answer) > LONG_ANSWER_CHARS or reply.turns:
+        if len(reply.answer) + sum(len(source.text) for source in reply.sources) > LONG_REPLY_CHARS or reply.turns:
             return await asyncio.to_thread(grade, spec, reply)
-        if self._pipe and (checks := await self._send(self._pipe, spec, reply)):
-            return Attempt(reply, piped.CHECKS.validate_json(checks))
+        if self._pipe and (graded := await self._send(self._pipe, spec, reply)):
+            checks, grounding = piped.GRADED.validate_json(graded)
+            return Attempt(reply, checks, grounding=grounding)
         # Other replies that have arrived are timed first, or this one's grading would count as their latency.
         await asyncio.sleep(0)
         started = time.perf_counter()

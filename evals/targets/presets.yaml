@@ -84,7 +84,7 @@ onyx:
     body: {message: "{{query}}", chat_session_id: "{{session_id}}", stream: false}
     answer: answer_citationless
     sources: >-
-      (top_documents || obj.final_documents)[].{document_id: document_id, title: semantic_identifier, text: blurb}
+      (top_documents || obj.final_documents)[].{document_id: document_id, title: semantic_identifier, snippet: blurb}
     error: error_msg || error || obj.type == 'error'
     stream: {delta: obj.type == 'message_delta' && obj.content, until: obj.type == 'stop'}
     session: {id: chat_session_id}

@@ -41,6 +41,8 @@ class Source:
     title: str = ""
     page: int | None = None
     text: str = ""
+    # Its text is only a part of what the assistant was shown.
+    is_snippet: bool = False
 
     @property
     def name(self) -> str:

@@ -14,7 +14,8 @@ _CHUNK = ("chunkid", "segmentid", "id")
 _DOCUMENT = ("documentid", "docid", "fileid", "sourceid")
 _TITLE = ("title", "documenttitle", "documentname", "name", "filename", "source", "document", "filepath", "url")
 _PAGE = ("page", "pagenumber", "pagelabel")
-_TEXT = ("text", "content", "pagecontent", "snippet", "excerpt", "chunk")
+_TEXT = ("text", "content", "pagecontent", "chunk")
+_SNIPPET = ("snippet", "excerpt", "blurb", "preview")
 
 
 def read_sources(found: Any, clean: Callable[[str], str]) -> tuple[Source, ...]:
@@ -28,7 +29,7 @@ def read_sources(found: Any, clean: Callable[[str], str]) -> tuple[Source, ...]:
 def _from_text(item: Any, clean: Callable[[str], str]) -> Source:
     text = clean(str(item).strip()) if type(item) in (str, int) else ""
     # A long string is a passage more than a name.
-    return Source(title=text[:MAX_NAME], text=text[:MAX_TEXT] if len(text) > 200 else "")
+    return Source(title=text[:MAX_NAME], text=text[:MAX_TEXT] if len(text) > 200 else "", is_snippet=_is_cut(text))
 
 
 def _from_object(item: dict[str, Any], clean: Callable[[str], str]) -> Source:
@@ -42,11 +43,16 @@ def _from_object(item: dict[str, Any], clean: Callable[[str], str]) -> Source:
                 return clean(text)
         return ""
 
-    page = first(_PAGE).removesuffix(".0")
+    page, text = first(_PAGE).removesuffix(".0"), first(_TEXT + _SNIPPET)
     return Source(
         chunk_id=first(_CHUNK)[:MAX_NAME],
         document_id=first(_DOCUMENT)[:MAX_NAME],
         title=first(_TITLE)[:MAX_NAME],
         page=int(page) if page.isdecimal() and len(page) < 10 else None,
-        text=first(_TEXT)[:MAX_TEXT],
+        text=text[:MAX_TEXT],
+        is_snippet=bool(text) and (_is_cut(text) or not first(_TEXT)),
     )
+
+
+def _is_cut(text: str) -> bool:
+    return len(text) > MAX_TEXT or text.endswith(("...", "…"))

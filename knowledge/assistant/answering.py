@@ -115,4 +115,4 @@ async def _generate(chat: Chat, found: Found) -> str:
             passages.append({"number": hit.rank, "heading": hit.title, "text": hit.text})
     data = as_data(passages=passages, glossary=glossary, question=found.query)
     text = (await chat.complete(prompt("\n".join([INSTRUCTIONS, *notes]), data))).text()
-    return "" if facts.is_refusal(facts.read(text)).met else text
+    return "" if facts.declines(facts.read(text)) else text

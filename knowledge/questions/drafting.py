@@ -107,7 +107,7 @@ def sift(drafts: Iterable[Draft], *, heading: str, text: str) -> Sifted:
 
 
 def _is_answered(question: str, answer: str, passage: str, held: set[str]) -> bool:
-    if facts.is_refusal(facts.read(answer)).met:
+    if facts.declines(facts.read(answer)):
         return False
     # A bare yes or no quotes nothing.
     asked, answered = facts.terms(question), [] if _YES_OR_NO.fullmatch(answer.strip()) else facts.terms(answer)

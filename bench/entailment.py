@@ -1,0 +1,23 @@
+"""The real entailment model, for benchmarks that need no database."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from facts.entailment import Entail
+from integrations.entailment import client
+from integrations.entailment.server import THREADS
+
+Given, Made = TypeVar("Given"), TypeVar("Made")
+
+
+def model() -> Entail:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "planara_eval.settings")
+    return cache(client.entail)
+
+
+def in_parallel(work: Callable[[Given], Made], items: Sequence[Given]) -> list[Made]:
+    with ThreadPoolExecutor(THREADS + 1) as threads:
+        return list(threads.map(work, items))

@@ -1,0 +1,230 @@
+"""Whether an answer states a fact, in any words. The rules go first, and the model reads what they can't settle."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from facts.entailment import Entail, Entailment, is_english
+from facts.grader import check_fact, check_forbidden
+from facts.prose import Line, as_sentence, excerpt, joined, lines_of, short_query, terms_of
+from facts.reading import Reading, read
+from facts.refusals import is_refusal
+from facts.tokens import CODE, SIGN, WORD, Token
+from facts.values import is_alike, is_same
+from facts.verdicts import Finding, Span, Verdict
+
+MET, CONTRADICTED, MISSING, UNSURE = Finding
+UNREADABLE = "the rules can't settle it, and the entailment model reads only English"
+
+# The model's chance of entailment above which a fact is stated, and below which it is not. Between them it is unsure.
+STATED, UNSTATED = 0.6, 0.05
+# It takes more to overrule the rules, or to fail an answer for what the rules didn't find in it.
+CERTAIN = 0.9
+# Words of the answer that the model is shown: all of a short one, and of a longer one what bears on the fact.
+_WHOLE_WORDS, _EXCERPT_WORDS, _MOST_WORDS = 60, 45, 250
+_BEST_FIRST = (MET, UNSURE, CONTRADICTED, MISSING)
+
+
+def read_fact(
+    alternatives: Sequence[str],
+    reading: Reading,
+    entail: Entail,
+    *,
+    query: str = "",
+    beside: Sequence[str | Sequence[str]] = (),
+) -> Verdict:
+    """As `check_fact`, but by meaning. Raises `NoModel`."""
+    if (ruled := check_fact(alternatives, reading, query=query, beside=beside)).met:
+        return ruled
+    if is_refusal(reading).met:
+        return replace(ruled, finding=MISSING) if not ruled.firm else ruled
+    verdicts = []
+    for fact in alternatives:
+        own = check_fact(fact, reading, query=query, beside=beside) if len(alternatives) > 1 else ruled
+        # Met alone but not among the others, it only repeats the query.
+        verdicts.append(ruled if own.met else _settle(fact, own, reading, entail, query, needs_every_value=True))
+        if verdicts[-1].met:
+            break
+    return min(verdicts, key=lambda verdict: _BEST_FIRST.index(verdict.finding), default=ruled)
+
+
+def read_claim(claim: str, reading: Reading, entail: Entail, *, query: str = "", beside: Sequence[str] = ()) -> Verdict:
+    """As `read_fact`, for a claim of a reference answer, which often gives more values than were asked for."""
+    ruled = check_fact(claim, reading, query=query, beside=beside)
+    if ruled.met:
+        # The rules see a long claim's words, but not always which of them go together.
+        is_plain = len(_words(claim)) < 3 or as_sentence(claim)[:-1].casefold() in joined(lines_of(reading)).casefold()
+        return (not is_plain and _contradiction(claim, ruled, reading, entail, query)) or ruled
+    if is_refusal(reading).met:
+        return replace(ruled, finding=MISSING)
+    return _settle(claim, ruled, reading, entail, query, needs_every_value=False)
+
+
+def read_aside(claim: str, reading: Reading, entail: Entail, *, query: str = "", beside: Sequence[str] = ()) -> Verdict:
+    """Met unless the answer contradicts the claim."""
+    ruled = check_fact(claim, reading, query=query, beside=beside)
+    if ruled.firm and ruled.finding is CONTRADICTED:
+        return ruled
+    unopposed = ruled if ruled.met else Verdict(MET, "it may be left out, and the answer doesn't contradict it")
+    return (not ruled.met and _contradiction(claim, ruled, reading, entail, query)) or unopposed
+
+
+def _contradiction(claim: str, ruled: Verdict, reading: Reading, entail: Entail, query: str) -> Verdict | None:
+    wanted = terms_of(claim)
+    near = [line for line in lines_of(reading) if len(wanted & line.terms) >= max(2, len(wanted) / 3)]
+    if near and is_english(claim) and is_english(reading.wording):
+        line = max(near, key=lambda line: len(wanted & line.terms))
+        looks = ([line], excerpt(lines_of(reading), wanted, words=_EXCERPT_WORDS, whole_up_to=_WHOLE_WORDS))
+        if all(_look(lines, as_sentence(claim), entail, query).contradicted > CERTAIN for lines in looks):
+            # The model often takes a nearby denial for a contradiction, so the words must be the claim's own.
+            is_about_it = ruled.finding is CONTRADICTED or len(wanted & line.terms) >= len(wanted) * 0.75
+            finding = CONTRADICTED if is_about_it else UNSURE
+            return _by_model(finding, "the answer seems to contradict it: {}", line.span, reading)
+    return None
+
+
+def read_forbidden(alternatives: Sequence[str], reading: Reading, entail: Entail, *, query: str = "") -> Verdict:
+    """Met when the answer states the forbidden fact, in any words."""
+    verdict = check_forbidden(alternatives, reading)
+    if verdict.met or is_refusal(reading).met:
+        return verdict
+    for fact in alternatives:
+        ruled = check_fact(fact, reading)
+        is_open = not (ruled.firm or ruled.finding is CONTRADICTED or _lacking(fact, reading, query))
+        if not is_open or len(_words(fact)) < 2:
+            continue
+        if not (is_english(fact) and is_english(reading.wording)):
+            if ruled.finding is UNSURE or is_english(reading.wording) != is_english(fact + " " + query):
+                verdict = Verdict(UNSURE, UNREADABLE, ruled.span)
+        elif lines := _bearing_on(fact, reading):
+            entailed, span = _look(lines, as_sentence(fact), entail, query).entailed, _nearest(fact, lines).span
+            if entailed >= CERTAIN:
+                return _by_model(MET, "the answer says {}", span, reading)
+            if entailed >= STATED:
+                verdict = _by_model(UNSURE, "the answer may state it: {}", span, reading)
+            else:
+                verdict = replace(verdict, by_model=verdict.by_model or verdict.finding is MISSING)
+    return verdict
+
+
+def _settle(
+    fact: str, ruled: Verdict, reading: Reading, entail: Entail, query: str, needs_every_value: bool
+) -> Verdict:
+    if ruled.firm or not _words(fact):
+        return replace(ruled, firm=True)
+    lacking = _lacking(fact, reading, query)
+    if rival := next(_rivals(lacking, fact, reading, query), None):
+        span = rival.start, rival.end
+        return Verdict(CONTRADICTED, f"the answer says {reading.quote(span)}", span, firm=True)
+    # A count in words has too many paraphrases to be a value: "two people" is "you and a helper".
+    lacking = [
+        token for token in lacking if any(map(str.isdigit, token.raw)) or (token.quantity and token.quantity.unit)
+    ]
+    gap = f"the answer doesn't give {lacking[0].raw}" if lacking else ""
+    if any(token.quantity for token in lacking) and (needs_every_value or len(lacking) == len(_values(read(fact)))):
+        return Verdict(MISSING, gap, ruled.span, firm=True)
+    if not (is_english(fact) and is_english(reading.wording)):
+        if gap or ruled.finding is CONTRADICTED:
+            return replace(ruled, finding=MISSING, reason=gap, firm=True) if gap else ruled
+        return Verdict(UNSURE, UNREADABLE, ruled.span)
+    verdict = _by_meaning(fact, ruled, reading, entail, query)
+    return (
+        replace(verdict, finding=UNSURE, reason=gap, firm=True) if gap and verdict.finding in (MET, UNSURE) else verdict
+    )
+
+
+def _by_meaning(fact: str, ruled: Verdict, reading: Reading, entail: Entail, query: str) -> Verdict:
+    if not (lines := _bearing_on(fact, reading)):
+        return replace(ruled, finding=MISSING)
+    hypothesis, nearest = as_sentence(_as_the_answer_spells(fact, reading)), _nearest(fact, lines)
+    needed = CERTAIN if ruled.finding is CONTRADICTED else STATED
+    score = _look(lines, hypothesis, entail, query)
+    if score.entailed < needed and score.contradicted < 0.5:
+        # A paraphrase may share no word with the fact, and so not be in the excerpt.
+        wider = excerpt(lines_of(reading), terms_of(f"{fact} {query}"), words=_MOST_WORDS, whole_up_to=_MOST_WORDS)
+        score = max(score, _look(wider, hypothesis, entail, query)) if wider != lines else score
+    if score.entailed >= needed:
+        return _by_model(MET, "the answer says {}", nearest.span, reading)
+    # The words around a statement can mislead the model, above all a denial of something else.
+    part = max(nearest.text.split("; "), key=lambda clause: len(terms_of(clause) & terms_of(fact)))
+    alone = _look([replace(nearest, text=as_sentence(part))], hypothesis, entail, query)
+    if alone.entailed >= CERTAIN and score.contradicted < 0.5 and ruled.finding is not CONTRADICTED:
+        return _by_model(MET, "the answer says {}", nearest.span, reading)
+    if alone.entailed < STATED and score.contradicted >= 0.5:
+        return _by_model(CONTRADICTED, "the answer says otherwise: {}", nearest.span, reading)
+    if ruled.finding is CONTRADICTED and score.contradicted > max(score.entailed, UNSTATED):
+        return replace(ruled, by_model=True)
+    # Where the fact entails the answer's words, those may be a paraphrase that the model can't follow back.
+    if max(score.entailed, alone.entailed) < UNSTATED and entail(hypothesis, as_sentence(part)).entailed < STATED:
+        return _unstated(nearest, fact)
+    return _by_model(UNSURE, "the answer may or may not state it: {}", nearest.span, reading)
+
+
+def _look(lines: Sequence[Line], hypothesis: str, entail: Entail, query: str) -> Entailment:
+    """An answer leans on its question for its subjects, so the model is shown both."""
+    asked = short_query(query)
+    if not asked or not is_english(asked):
+        return entail(joined(lines), hypothesis)
+    score = entail(f"{asked} {joined(lines)}", hypothesis)
+    wanted = terms_of(hypothesis)
+    echoes = len(wanted & terms_of(asked)) * 2 > len(wanted)
+    if score.entailed >= UNSTATED and echoes and entail(asked, hypothesis).entailed >= 0.5:
+        return entail(joined(lines), hypothesis)  # the question says it, whatever the answer does
+    return score
+
+
+def _bearing_on(fact: str, reading: Reading) -> list[Line]:
+    lines = lines_of(reading)
+    return excerpt(lines, terms_of(fact), words=_EXCERPT_WORDS, whole_up_to=_WHOLE_WORDS) or list(lines[:3])
+
+
+def _nearest(fact: str, lines: Sequence[Line]) -> Line:
+    wanted = terms_of(fact)
+    return max(lines, key=lambda line: (len(wanted & line.terms), len(line.terms) > 1))
+
+
+def _unstated(nearest: Line, fact: str) -> Verdict:
+    span = nearest.span if nearest.terms & terms_of(fact) else None
+    return Verdict(MISSING, "the answer doesn't state it", span, by_model=True)
+
+
+def _by_model(finding: Finding, reason: str, span: Span, reading: Reading) -> Verdict:
+    return Verdict(finding, reason.format(reading.quote(span)), span, by_model=True)
+
+
+def _words(fact: str) -> list[Token]:
+    return [token for one in read(fact).sentences for token in one.tokens if token.key and token.kind in (WORD, SIGN)]
+
+
+def _values(reading: Reading) -> list[Token]:
+    return [token for sentence in reading.sentences for token in sentence.analysis.values]
+
+
+def _lacking(fact: str, reading: Reading, query: str) -> list[Token]:
+    """The fact's values and codes that neither the answer nor the query gives."""
+    if not (expected := _values(read(fact))):
+        return []
+    given = _values(reading) + _values(read(query.replace("?", ".")))
+    return [
+        token
+        for token in expected
+        if not any(is_same(token, other) for other in given) and not check_fact(token.raw, reading, beside=[fact]).met
+    ]
+
+
+def _rivals(lacking: list[Token], fact: str, reading: Reading, query: str) -> Iterator[Token]:
+    """Values of the answer that stand where a lacking one should: of its kind, and beside the fact's words."""
+    known, wanted = _values(read(f"{fact}\n\n{query}".replace("?", "."))), terms_of(fact)
+    for line in lines_of(reading) if lacking else ():
+        for token in line.sentence.analysis.values if len(wanted & line.terms) * 2 >= len(wanted) else ():
+            is_figure = token.kind is CODE or (token.quantity and token.quantity.unit) or token.raw[0].isdigit()
+            is_new = is_figure and not any(is_same(one, token) for one in known)
+            if is_new and any(is_alike(one, token) for one in lacking):
+                yield token
+
+
+def _as_the_answer_spells(fact: str, reading: Reading) -> str:
+    """The model doesn't know that 0.2 A is 200 mA, and the rules have already compared the two."""
+    for token in reversed([token for token in _values(read(fact)) if token.quantity and token.quantity.unit]):
+        if same := next((given for given in _values(reading) if is_same(token, given)), None):
+            fact = fact[: token.start] + same.raw + fact[token.end :]
+    return fact
