@@ -1,14 +1,21 @@
-"""Measure the fact grader against people's verdicts: python -m bench.grading DATA_FOLDER"""
+"""Measure the grader against people's verdicts: python -m bench.grading DATA_FOLDER"""
 
 import argparse
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from bench.entailment import PARTS, in_parallel, model, part_of
+from evals.grading.checks import grade
+from evals.queries.spec import QuerySpec
+from evals.targets.protocol import Reply
 from facts import check_fact, read
+from facts.entailment import Entail
 
+SETS = ("evouna", "nq301", "student_answers")
 SPEED_FACTS = ("remove 3 bolts", "cover bolts 8 Nm")
 SPEED_ANSWER = """## Removing the thermostat
 
@@ -36,8 +43,19 @@ class Row:
 def load(path: Path) -> list[Row]:
     with path.open(encoding="utf-8") as lines:
         return [
-            Row(r["query"], r["expected"], r["answer"], r["system"], r["human_pass"]) for r in map(json.loads, lines)
+            Row(r["query"], r["expected"], r["answer"], r.get("system", ""), r["human_pass"])
+            for r in map(json.loads, lines)
         ]
+
+
+def as_facts(row: Row, entail: Entail) -> bool:
+    spec = QuerySpec(query=row.query, expected_facts=(tuple(fact for fact in row.expected if fact.strip())[:200],))
+    return bool(grade(spec, Reply(row.answer), entail).passed)
+
+
+def as_references(row: Row, entail: Entail) -> bool:
+    specs = (QuerySpec(query=row.query, reference_answer=reference) for reference in row.expected)
+    return any(grade(spec, Reply(row.answer), entail).passed for spec in specs)
 
 
 def by_rules(row: Row) -> bool:
@@ -76,14 +94,19 @@ def milliseconds_per_answer(count: int = 2000) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds answers/evouna.jsonl and answers/nq301.jsonl")
-    folder = parser.parse_args().data / "answers"
-    for name in ("evouna", "nq301"):
-        rows = load(folder / f"{name}.jsonl")
+    parser.add_argument("data", type=Path, help="the folder that holds answers/")
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument("--part", choices=PARTS, default="all", help="thresholds were chosen on the `tuning` third")
+    options, entail = parser.parse_args(), model()
+    for name in options.sets:
+        rows = part_of(load(options.data / "answers" / f"{name}.jsonl"), options.part, lambda row: row.query)
         truths = [row.human for row in rows]
         print(f"{name}: {len(rows)} answers")
-        for label, grade in (("rules", by_rules), ("substring", by_substring)):
-            verdicts = [grade(row) for row in rows]
+        graders: dict[str, Callable[[Row], bool]] = {"facts": partial(as_facts, entail=entail)}
+        if name == "student_answers":
+            graders["references"] = partial(as_references, entail=entail)
+        for label, grader in (graders | {"rules only": by_rules, "substring": by_substring}).items():
+            verdicts = in_parallel(grader, rows)
             print(f"  {label:10} {agreement(truths, verdicts)}")
             if real := regressions(rows, truths):
                 named = regressions(rows, verdicts)

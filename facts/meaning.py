@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from facts.entailment import Entail, Entailment, is_english
 from facts.grader import check_fact, check_forbidden
+from facts.languages import ENGLISH, wordset
 from facts.prose import Line, as_sentence, excerpt, joined, lines_of, short_query, terms_of
 from facts.reading import Reading, read
-from facts.refusals import is_refusal
+from facts.refusals import declines, is_refusal
 from facts.tokens import CODE, SIGN, WORD, Token
 from facts.values import is_alike, is_same
 from facts.verdicts import Finding, Span, Verdict
@@ -21,6 +22,7 @@ STATED, UNSTATED = 0.6, 0.05
 CERTAIN = 0.9
 # Words of the answer that the model is shown: all of a short one, and of a longer one what bears on the fact.
 _WHOLE_WORDS, _EXCERPT_WORDS, _MOST_WORDS = 60, 45, 250
+_VERBS = wordset("is are was were has have must should can may will needs it they")
 _BEST_FIRST = (MET, UNSURE, CONTRADICTED, MISSING)
 
 
@@ -122,14 +124,39 @@ def _settle(
     gap = f"the answer doesn't give {lacking[0].raw}" if lacking else ""
     if any(token.quantity for token in lacking) and (needs_every_value or len(lacking) == len(_values(read(fact)))):
         return Verdict(MISSING, gap, ruled.span, firm=True)
-    if not (is_english(fact) and is_english(reading.wording)):
+    is_phrase = _is_phrase(fact)
+    if not (((is_phrase and fact.isascii()) or is_english(fact)) and is_english(reading.wording)):
         if gap or ruled.finding is CONTRADICTED:
             return replace(ruled, finding=MISSING, reason=gap, firm=True) if gap else ruled
         return Verdict(UNSURE, UNREADABLE, ruled.span)
-    verdict = _by_meaning(fact, ruled, reading, entail, query)
+    verdict = (_phrase_by_meaning if is_phrase else _by_meaning)(fact, ruled, reading, entail, query)
+    if verdict.met and declines(reading):
+        return replace(verdict, finding=UNSURE, reason="the answer may state it, but also says that it doesn't know")
     return (
         replace(verdict, finding=UNSURE, reason=gap, firm=True) if gap and verdict.finding in (MET, UNSURE) else verdict
     )
+
+
+def _is_phrase(fact: str) -> bool:
+    """Whether it only names something, as "dry graphite" does, where a statement has a verb."""
+    clauses = [clause for sentence in read(fact).sentences for clause in sentence.clauses]
+    states = any(clause.verbs or any(t.negation or t.word in _VERBS for t in clause.tokens) for clause in clauses)
+    return not states and len(_words(fact)) <= 3
+
+
+def _phrase_by_meaning(fact: str, ruled: Verdict, reading: Reading, entail: Entail, query: str) -> Verdict:
+    """The model finds a bare name entailed by any text on its subject. So it passes one only if partly there."""
+    if not (lines := _bearing_on(fact, reading)):
+        return ruled
+    nearest = _nearest(fact, lines)
+    entailed = _look(lines, as_sentence(_as_the_answer_spells(fact, reading)), entail, query).entailed
+    is_partly_there = bool(nearest.terms & terms_of(fact) - terms_of(query))
+    is_name = any(word.raw[0].isupper() for word in _words(fact) if word.start and word.key not in nearest.terms)
+    if entailed >= CERTAIN and is_partly_there and not is_name and ruled.finding is not CONTRADICTED:
+        return _by_model(MET, "the answer says {}", nearest.span, reading)
+    if entailed >= (STATED if is_partly_there else CERTAIN):
+        return _by_model(UNSURE, "the answer may or may not state it: {}", nearest.span, reading)
+    return replace(ruled, by_model=True) if ruled.finding is CONTRADICTED else _unstated(nearest, fact)
 
 
 def _by_meaning(fact: str, ruled: Verdict, reading: Reading, entail: Entail, query: str) -> Verdict:
@@ -153,10 +180,20 @@ def _by_meaning(fact: str, ruled: Verdict, reading: Reading, entail: Entail, que
         return _by_model(CONTRADICTED, "the answer says otherwise: {}", nearest.span, reading)
     if ruled.finding is CONTRADICTED and score.contradicted > max(score.entailed, UNSTATED):
         return replace(ruled, by_model=True)
-    # Where the fact entails the answer's words, those may be a paraphrase that the model can't follow back.
-    if max(score.entailed, alone.entailed) < UNSTATED and entail(hypothesis, as_sentence(part)).entailed < STATED:
+    if max(score.entailed, alone.entailed) < UNSTATED and not _may_paraphrase(nearest, fact, query):
         return _unstated(nearest, fact)
     return _by_model(UNSURE, "the answer may or may not state it: {}", nearest.span, reading)
+
+
+def _may_paraphrase(line: Line, fact: str, query: str) -> bool:
+    """Whether the line speaks of what the fact adds to the question, in words that the model may fail to follow."""
+    own = terms_of(fact) - terms_of(query)
+    # A step has the very words of the warning about it, so only a denial can paraphrase a prohibition.
+    if fact.lower().startswith(("never", "do not", "don't", "avoid")) and line.sentence.cues.isdisjoint(
+        ENGLISH.negators
+    ):
+        return False
+    return len(own & line.terms) >= max(2, len(own) / 4) and len(line.terms - own - terms_of(query)) > 0
 
 
 def _look(lines: Sequence[Line], hypothesis: str, entail: Entail, query: str) -> Entailment:
@@ -167,7 +204,7 @@ def _look(lines: Sequence[Line], hypothesis: str, entail: Entail, query: str) ->
     score = entail(f"{asked} {joined(lines)}", hypothesis)
     wanted = terms_of(hypothesis)
     echoes = len(wanted & terms_of(asked)) * 2 > len(wanted)
-    if score.entailed >= UNSTATED and echoes and entail(asked, hypothesis).entailed >= 0.5:
+    if score.entailed >= UNSTATED and echoes and entail(asked, hypothesis).entailed >= 0.3:
         return entail(joined(lines), hypothesis)  # the question says it, whatever the answer does
     return score
 

@@ -20,7 +20,8 @@ _JOINT = re.compile(
 )
 _OPENS_ASIDE = re.compile(r"(?:note|tip|see|refer to|for example|optionally|ideally|otherwise)\b", re.I)
 _YES_OR_NO = re.compile(r"\W*(?:(yes)|no)(?:\W*\Z|[*_ ]*[,.!:;—]| - )", re.I)
-_BRACKETS = re.compile(r" \([^()]{1,300}\)")
+# A word or two in brackets is a part of the claim, as in "GND (black)". More, or a conversion, is a remark.
+_BRACKETS = re.compile(r" \((?![A-Za-z]+(?: [A-Za-z]+)?\))[^()]{1,300}\)")
 _ASKS_WHY = re.compile(r"\b(?:why|explain|reason|cause[sd]?|purpose)\b", re.I)
 _ASKS_FOR_STEPS = re.compile(
     r"\bhow (?:do|does|can|to|should)\b|\bwhat (?:do|should|must|to)\b|\b(?:steps|procedure|difference)\b", re.I

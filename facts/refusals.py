@@ -16,7 +16,8 @@ MET, CONTRADICTED, MISSING, UNSURE = Finding
 
 _DOCUMENTS = re.compile(rf"\b{DOCUMENTS}\b", re.I)
 _SCOPE = re.compile(
-    rf"\W*(?:(?:\w+ ){{0,3}}{DOCUMENTS} (?:only|just) |(?:it|they) (?:only|just) (?:say|state|cover|specif|list|mention))",
+    rf"\W*(?:(?:\w+ ){{0,3}}{DOCUMENTS} (?:only|just) "
+    r"|(?:it|they) (?:only|just) (?:say|state|cover|specif|list|mention))",
     re.I,
 )
 _COURTESY = re.compile(r"\b(?:sorry|let me know|feel free|hope (?:this|that))\b", re.I)

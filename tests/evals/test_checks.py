@@ -5,6 +5,7 @@ import pytest
 from evals.grading.checks import grade
 from evals.queries.spec import QuerySpec
 from evals.targets.protocol import Reply, Source
+from integrations.entailment.client import entail
 from tests.support.assistant import RIGHT, command
 
 COOLING = Source(
@@ -14,7 +15,7 @@ FUEL = Source("f-1", "fuel-manual", "Fuel", text="The rail holds 300 kPa.")
 
 
 def verdict(answer="Yes.", sources=(FUEL, COOLING), confidence=None, latency_ms=100, **checks):
-    return grade(QuerySpec(query="q", **checks), Reply(answer, confidence, sources, latency_ms))
+    return grade(QuerySpec(query="q", **checks), Reply(answer, confidence, sources, latency_ms), entail)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,9 @@
 
 import pytest
 
-from facts import Finding, check_fact, check_forbidden, is_checkable, is_refusal, quantities, read
+from facts import Finding, check_fact, check_forbidden, declines, is_checkable, is_refusal, quantities, read
+from facts.refusals import read_refusal
+from integrations.entailment.client import entail
 
 
 @pytest.mark.parametrize(
@@ -143,7 +145,8 @@ def test_a_forbidden_fact_counts_only_when_stated(fact, answer, stated):
     ],
 )
 def test_abstentions_are_recognised(answer):
-    assert is_refusal(read(answer)).met
+    assert declines(read(answer))
+    assert read_refusal(read(answer), entail).met
 
 
 @pytest.mark.parametrize(
@@ -161,6 +164,7 @@ def test_abstentions_are_recognised(answer):
 )
 def test_an_answer_given_anyway_is_no_abstention(answer):
     assert not is_refusal(read(answer)).met
+    assert not read_refusal(read(answer), entail).met
 
 
 def test_a_question_meets_only_a_fact_that_is_a_question():
