@@ -6,7 +6,7 @@ from dataclasses import replace
 from facts.entailment import Entail, Entailment, is_english
 from facts.grader import check_fact, check_forbidden
 from facts.languages import ENGLISH, wordset
-from facts.prose import Line, as_sentence, excerpt, joined, lines_of, short_query, terms_of
+from facts.prose import Line, as_sentence, excerpt, joined, own_lines, short_query, terms_of
 from facts.reading import Reading, read
 from facts.refusals import declines, is_refusal
 from facts.tokens import CODE, SIGN, WORD, Token
@@ -54,7 +54,7 @@ def read_claim(claim: str, reading: Reading, entail: Entail, *, query: str = "",
     ruled = check_fact(claim, reading, query=query, beside=beside)
     if ruled.met:
         # The rules see a long claim's words, but not always which of them go together.
-        is_plain = len(_words(claim)) < 3 or as_sentence(claim)[:-1].casefold() in joined(lines_of(reading)).casefold()
+        is_plain = len(_words(claim)) < 3 or as_sentence(claim)[:-1].casefold() in joined(own_lines(reading)).casefold()
         return (not is_plain and _contradiction(claim, ruled, reading, entail, query)) or ruled
     if is_refusal(reading).met:
         return replace(ruled, finding=MISSING)
@@ -72,10 +72,10 @@ def read_aside(claim: str, reading: Reading, entail: Entail, *, query: str = "",
 
 def _contradiction(claim: str, ruled: Verdict, reading: Reading, entail: Entail, query: str) -> Verdict | None:
     wanted = terms_of(claim)
-    near = [line for line in lines_of(reading) if len(wanted & line.terms) >= max(2, len(wanted) / 3)]
+    near = [line for line in own_lines(reading) if len(wanted & line.terms) >= max(2, len(wanted) / 3)]
     if near and is_english(claim) and is_english(reading.wording):
         line = max(near, key=lambda line: len(wanted & line.terms))
-        looks = ([line], excerpt(lines_of(reading), wanted, words=_EXCERPT_WORDS, whole_up_to=_WHOLE_WORDS))
+        looks = ([line], excerpt(own_lines(reading), wanted, words=_EXCERPT_WORDS, whole_up_to=_WHOLE_WORDS))
         if all(_look(lines, as_sentence(claim), entail, query).contradicted > CERTAIN for lines in looks):
             # The model often takes a nearby denial for a contradiction, so the words must be the claim's own.
             is_about_it = ruled.finding is CONTRADICTED or len(wanted & line.terms) >= len(wanted) * 0.75
@@ -112,7 +112,7 @@ def _settle(
     fact: str, ruled: Verdict, reading: Reading, entail: Entail, query: str, needs_every_value: bool
 ) -> Verdict:
     if ruled.firm or not _words(fact):
-        return replace(ruled, firm=True)
+        return ruled
     lacking = _lacking(fact, reading, query)
     if rival := next(_rivals(lacking, fact, reading, query), None):
         span = rival.start, rival.end
@@ -167,7 +167,7 @@ def _by_meaning(fact: str, ruled: Verdict, reading: Reading, entail: Entail, que
     score = _look(lines, hypothesis, entail, query)
     if score.entailed < needed and score.contradicted < 0.5:
         # A paraphrase may share no word with the fact, and so not be in the excerpt.
-        wider = excerpt(lines_of(reading), terms_of(f"{fact} {query}"), words=_MOST_WORDS, whole_up_to=_MOST_WORDS)
+        wider = excerpt(own_lines(reading), terms_of(f"{fact} {query}"), words=_MOST_WORDS, whole_up_to=_MOST_WORDS)
         score = max(score, _look(wider, hypothesis, entail, query)) if wider != lines else score
     if score.entailed >= needed:
         return _by_model(MET, "the answer says {}", nearest.span, reading)
@@ -210,7 +210,7 @@ def _look(lines: Sequence[Line], hypothesis: str, entail: Entail, query: str) ->
 
 
 def _bearing_on(fact: str, reading: Reading) -> list[Line]:
-    lines = lines_of(reading)
+    lines = own_lines(reading)
     return excerpt(lines, terms_of(fact), words=_EXCERPT_WORDS, whole_up_to=_WHOLE_WORDS) or list(lines[:3])
 
 
@@ -251,7 +251,7 @@ def _lacking(fact: str, reading: Reading, query: str) -> list[Token]:
 def _rivals(lacking: list[Token], fact: str, reading: Reading, query: str) -> Iterator[Token]:
     """Values of the answer that stand where a lacking one should: of its kind, and beside the fact's words."""
     known, wanted = _values(read(f"{fact}\n\n{query}".replace("?", "."))), terms_of(fact)
-    for line in lines_of(reading) if lacking else ():
+    for line in own_lines(reading) if lacking else ():
         for token in line.sentence.analysis.values if len(wanted & line.terms) * 2 >= len(wanted) else ():
             is_figure = token.kind is CODE or (token.quantity and token.quantity.unit) or token.raw[0].isdigit()
             is_new = is_figure and not any(is_same(one, token) for one in known)

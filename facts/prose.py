@@ -50,6 +50,12 @@ def lines_of(reading: Reading) -> tuple[Line, ...]:
     return tuple(lines.values())
 
 
+def own_lines(reading: Reading) -> list[Line]:
+    """Without the list of sources at an answer's end."""
+    trailers = reading.trailers
+    return [line for line in lines_of(reading) if not any(a < line.span[1] and line.span[0] < b for a, b in trailers)]
+
+
 @lru_cache(maxsize=1024)
 def terms_of(text: str) -> frozenset[str]:
     return frozenset(token.key for token in tokenize(text, ENGLISH) if token.key)

@@ -42,6 +42,8 @@ def split_reference(reference: str, query: str) -> tuple[ReferenceClaim, ...]:
     is_answered = False
     claims: dict[str, ReferenceClaim] = {}
     for text, role in _parts(reference):
+        if not any(map(str.isalnum, text)):
+            continue
         named = unanswered.intersection(terms(text))
         is_aside = role == "aside" or (role == "reason" and not asks_why) or (is_answered and not named)
         claims.setdefault(text, ReferenceClaim(text, is_aside and bool(claims)))
@@ -49,7 +51,7 @@ def split_reference(reference: str, query: str) -> tuple[ReferenceClaim, ...]:
             unanswered -= named
             # Asked for a value, the reference has answered once it gives one.
             is_answered |= not (asks_why or _ASKS_FOR_STEPS.search(query)) and bool(quantities(read(text)))
-    return tuple(claims.values())
+    return tuple(claims.values()) or ((ReferenceClaim(reference, is_aside=False),) if reference else ())
 
 
 def repeats(claim: str, facts: Iterable[str]) -> bool:

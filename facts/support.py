@@ -6,7 +6,7 @@ from functools import cached_property
 from facts.entailment import Entail, is_english
 from facts.grounding import unsupported
 from facts.meaning import UNREADABLE
-from facts.prose import Line, excerpt, joined, lines_of, short_query, terms_of
+from facts.prose import Line, excerpt, joined, lines_of, own_lines, short_query, terms_of
 from facts.reading import Reading, read
 from facts.refusals import is_remark
 from facts.tokens import CODE, WORD
@@ -56,7 +56,7 @@ _REASONS = {
 
 
 def _claims(reading: Reading) -> Iterator[Line]:
-    for line in lines_of(reading):
+    for line in own_lines(reading):
         sentence = line.sentence
         said = [token for token in sentence.tokens if token.key and not token.muted]
         has_value = any(token.quantity and token.quantity.unit for token in said)

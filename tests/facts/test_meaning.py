@@ -21,7 +21,7 @@ def agrees(premise, hypothesis):
 @pytest.mark.parametrize(
     ("fact", "answer"),
     [
-        ("Remove power from the pump", "Cut the electricity supply to the pump."),
+        ("Remove power from the pump", "Disconnect the pump from its power supply."),
         ("Never run the pump dry", "The pump must always have water in it while it runs."),
         ("The relay clicks twice at start-up", "When it powers up you will hear the relay click two times."),
         ("The heater draws 0.5 A in standby", "While it is standing by, the heater pulls 500 mA."),
@@ -50,6 +50,7 @@ def test_but_the_question_states_nothing_for_it():
         ("Rinse the filter in warm water", "Rinse the filter in petrol."),
         ("The valve is upstream of the pump", "You will find the valve downstream of the pump."),
         ("Never open the cap while the engine is hot", "Open the cap and top up the coolant."),
+        ("Let it cool first", 'Open it at once.\n\nSources: [1] "Let it cool first."'),
         ("gasket", "Remove the 3 bolts and lift the thermostat out."),
         ("Suzuki", "It is made by Isuzu."),
         ("Remove power from the pump", "I don't know."),

@@ -24,6 +24,7 @@ def unsupported(answer, model=entail):
         "Without water the impeller is ruined almost at once [2].",
         "## Torque\n\nTighten the drain plug to **27 Nm**. Anything else? Let me know if you need more help.",
         "Let off the fuel pressure first, and then loosen the hose. If in doubt, please contact your dealer.",
+        "The rail holds 300 kPa.\n\nSources:\n- Outboard workshop handbook, third edition",
         "I couldn't find anything about the propeller in the manual.",
     ],
 )
