@@ -12,12 +12,12 @@ from asgiref.sync import async_to_sync
 
 from bench import diagnosticians, dialogues
 from evals.grading.attempts import Attempt
+from evals.grading.checks import grade
 from evals.models import Query
 from evals.queries.editing import set_status
 from evals.queries.spec import QuerySpec, Status
+from evals.runs.conversing import converse
 from evals.runs.driving import run_now
-from evals.runs.examiner import Examiner
-from evals.runs.grader import Grader
 from evals.runs.requests import RunRequest
 from evals.targets.protocol import Diagnostic, Question, Reply
 from evals.targets.store import save_target
@@ -43,8 +43,8 @@ class Scripted:
 
 
 def attempt(spec: QuerySpec, fault: str = "", *, in_prose: bool = False) -> Attempt:
-    examiner = Examiner(assistant=Scripted(spec, fault, in_prose), namespace="bench", grader=Grader(), judge=None)
-    return async_to_sync(examiner.attempt)(spec)
+    assert spec.scenario
+    return grade(spec, async_to_sync(converse)(Scripted(spec, fault, in_prose), Question(spec.query), spec.scenario))
 
 
 def built_in(namespace: Namespace) -> Iterator[str]:

@@ -10,7 +10,8 @@ from facts.entailment import Entail
 from integrations.entailment import client
 from integrations.entailment.server import THREADS
 
-Given, Made = TypeVar("Given"), TypeVar("Made")
+Given = TypeVar("Given")
+Made = TypeVar("Made")
 PARTS = ("all", "tuning", "unseen")
 
 

@@ -21,7 +21,7 @@ from aiohttp import web
 MANAGE = Path(__file__).parents[1] / "manage.py"
 FINISHED = (0, 3, 4)
 # These would tie a scratch installation to the real one's data, or change what is measured.
-NOT_INHERITED = ("DATABASE_URL", "PLANARA_EMBEDDING_MODEL", "PLANARA_TUNING_DIR")
+NOT_INHERITED = ("DATABASE_URL", "PLANARA_EMBEDDING_MODEL", "PLANARA_ENTAILMENT_MODEL", "PLANARA_TUNING_DIR")
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def measured(command: Sequence[str | Path], env: Mapping[str, str] | None = None
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         ended.set()
-        if os.waitstatus_to_exitcode(status):
+        if os.waitstatus_to_exitcode(status) not in FINISHED:
             sys.exit(f"{' '.join(map(str, command))} failed")
         output.seek(0)
         return Measure(seconds, usage.ru_maxrss / 2**10 + children.result() / 2**20, output.read())

@@ -37,7 +37,7 @@ def main() -> None:
         (
             "right" if sample[result["query"]]["human_pass"] else "wrong",
             result["outcome"],
-            result["error"] or ("by the judge" if result["checks"][0]["judge"] else "by the rules"),
+            result["error"] or f"by the {result['checks'][0]['reader']}",
         )
         for result in results
     )

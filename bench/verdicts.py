@@ -60,7 +60,8 @@ def main() -> None:
             if attempt.outcome != ("passed" if row["right"] else "failed"):
                 why = "; ".join(f"{check.expected} ({check.reader}: {check.reason})" for check in attempt.misses)
                 line = f"    {row['id']} {row['kind']} {attempt.outcome}: {why or row['answer']!r}"
-                print(line, end="\n") if line not in listed else None
+                if line not in listed:
+                    print(line)
                 listed.add(line)
 
 

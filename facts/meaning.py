@@ -8,7 +8,8 @@ from facts.grader import check_fact, check_forbidden
 from facts.languages import ENGLISH, wordset
 from facts.prose import Line, as_sentence, excerpt, joined, own_lines, short_query, terms_of
 from facts.reading import Reading, read
-from facts.refusals import declines, is_refusal
+from facts.references import read_yes_or_no
+from facts.refusals import declines, is_refusal, read_refusal
 from facts.tokens import CODE, SIGN, WORD, Token
 from facts.values import is_alike, is_same
 from facts.verdicts import Finding, Span, Verdict
@@ -111,6 +112,10 @@ def read_forbidden(alternatives: Sequence[str], reading: Reading, entail: Entail
 def _settle(
     fact: str, ruled: Verdict, reading: Reading, entail: Entail, query: str, needs_every_value: bool
 ) -> Verdict:
+    if fact.strip(".! ").lower() in ("yes", "no"):
+        return read_yes_or_no(fact, reading, must_say=True)
+    if is_refusal(read(fact)).met:
+        return read_refusal(reading, entail, query=query)
     if ruled.firm or not _words(fact):
         return ruled
     lacking = _lacking(fact, reading, query)

@@ -11,7 +11,7 @@ SAMPLER = "sampling"
 
 
 def can_be_checked(spec: QuerySpec) -> bool:
-    return spec.has_rule_checks or (spec.has_judge_checks and has_chat_model())
+    return spec.has_rule_checks or (bool(spec.rubric) and has_chat_model())
 
 
 def owes_trial(query: Query) -> bool:

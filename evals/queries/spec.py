@@ -189,10 +189,6 @@ class QuerySpec(BaseModel):
         """Whether an answer can be graded with no chat model."""
         return bool(self.as_json().keys() & CHECKS - {"rubric"})
 
-    @property
-    def has_judge_checks(self) -> bool:
-        return bool(self.as_json().keys() & JUDGED)
-
 
 LABELS = frozenset({"id", "status", "type", "tags"})
 QUESTION = frozenset({"query", "vars"})

@@ -12,17 +12,24 @@ from django.core.management import call_command
 from diagnosis.fixes.reviewing import approve_fix
 from diagnosis.models import Fix
 from evals.evidence.gate.command import EXAMPLES
-from evals.rules.terms import ExitCode
+from evals.grading.attempts import Reader
+from evals.models import Run
+from evals.rules.terms import ExitCode, Outcome
 from evals.targets.store import save_target
 from planara_eval.operations.deleting import delete_namespace
 from sampling.feedback.receiving import Rating, receive
 from tenants.errors import Refused
 from tenants.models import Namespace
 from tenants.scoping import within
+from tenants.text import one_line
 
 FOLDER = Path(__file__).parent
 SLUG = "planara-demo"
 ACTOR = "the demo, in place of a person"
+REWORDING = (
+    "Disconnect the battery before working near the flywheel or the propeller.",
+    "Work near the flywheel or the propeller may only begin once the battery cables are off.",
+)
 THUMBS_DOWN = Rating(
     id="demo-1", query="Which oil goes in the lower unit?", answer="Use 10W-30 marine oil.", rating="down"
 )
@@ -75,15 +82,16 @@ def _from_manual_to_fix(say: Callable[[str], None], shell: Callable[..., None], 
     shell("nightly_eval", "--lock-baseline")
 
     say(
-        "4. A new edition comes out. It drops the word “winterizing”, lowers a torque from 27 to 25 Nm, and\n"
-        "   gives 60 °C as 140 °F, which changes nothing."
+        "4. A new edition comes out. It drops the word “winterizing” and lowers a torque from 27 to 25 Nm.\n"
+        "   It also gives 60 °C as 140 °F and rewords a warning, which changes nothing."
     )
-    edition = text.replace("27 Nm", "25 Nm").replace("60 °C", "140 °F")
+    edition = text.replace("27 Nm", "25 Nm").replace("60 °C", "140 °F").replace(*REWORDING)
     manual.write_text(edition, encoding="utf-8")
     shell("ingest", manual)
 
     say("5. The next night catches the regressions, and exits with 3.")
     shell("nightly_eval", expect=ExitCode.WORSE)
+    _show_reworded(say)
 
     say("6. Find each cause by experiment, and propose fixes.")
     shell("eval_improve", "--propose")
@@ -93,3 +101,16 @@ def _from_manual_to_fix(say: Callable[[str], None], shell: Callable[..., None], 
     say(f"7. Only a person approves a fix. As its own step, the demo stands in for you and approves {fix}.")
     approve_fix(fix=fix, actor=ACTOR, seen=fix.digest)
     shell("eval_improve", "--apply", "--rerun")
+
+
+def _show_reworded(say: Callable[[str], None]) -> None:
+    """A report lists only what got worse, so the demo shows what didn't."""
+    for result in Run.latest().results.filter(outcome=Outcome.PASSED, entry__isnull=False):
+        for check in result.first.checks:
+            if result.entry and check.kind == "reference_answer" and check.reader is Reader.MODEL:
+                say(
+                    f"Reworded, and still right: {result.query}\n"
+                    f"    Expected: {check.expected} (passed by the entailment model)\n"
+                    f"    Baseline: {one_line(result.entry.first.reply.answer)}\n"
+                    f"    Today:    {one_line(result.first.reply.answer)}"
+                )

@@ -39,6 +39,19 @@ def test_an_answer_may_lean_on_its_question():
     assert read_fact(["A steady amber lamp means a cell fault"], read("One cell is faulty."), entail, query=query).met
 
 
+@pytest.mark.parametrize(
+    ("fact", "answer", "finding"),
+    [
+        ("No", "Yes, you can.", CONTRADICTED),
+        ("No", "Better keep them dry.", UNSURE),
+        ("The manual does not say.", "I couldn't find that. Please check with the maker.", MET),
+        ("The manual does not say.", "Tighten it to 8 Nm.", MISSING),
+    ],
+)
+def test_a_short_expected_answer_may_be_a_yes_a_no_or_an_abstention(fact, answer, finding):
+    assert read_fact([fact], read(answer), entail).finding is finding
+
+
 def test_but_the_question_states_nothing_for_it():
     query = "The gearbox leaks oil at the output shaft. What now?"
     assert not read_fact(["The gearbox is leaking oil"], read("Have a nice day."), entail, query=query).met

@@ -11,6 +11,7 @@ def test_the_demo_goes_round_the_whole_loop_and_can_be_repeated(db, embeddings, 
         ran = command("demo", "--no-serve")
         assert ran.code == 0, ran.out + ran.err
     assert "=== Regressions (2) ===" in ran.out
+    assert "Reworded, and still right: What must I do before working near the flywheel?" in ran.out
     assert not provider.requests
     with within(Namespace.objects.get()):
         assert dict(Fix.objects.values_list("root_cause", "status")) == {
