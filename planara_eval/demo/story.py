@@ -111,6 +111,6 @@ def _show_reworded(say: Callable[[str], None]) -> None:
                 say(
                     f"Reworded, and still right: {result.query}\n"
                     f"    Expected: {check.expected} (passed by the entailment model)\n"
-                    f"    Baseline: {one_line(result.entry.first.reply.answer)}\n"
+                    f"    Baseline: {one_line(result.entry.typical.reply.answer)}\n"
                     f"    Today:    {one_line(result.first.reply.answer)}"
                 )

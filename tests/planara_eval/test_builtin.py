@@ -25,7 +25,7 @@ def demo(namespace, embeddings, tmp_path):
 
 def not_passed():
     [run] = command("nightly_eval", "--namespace", "acme", "--json").json["runs"]
-    assert len(run["results"]) == 14
+    assert len(run["results"]) == 15
     return {result["query"]: result["outcome"] for result in run["results"] if result["outcome"] != "passed"}
 
 

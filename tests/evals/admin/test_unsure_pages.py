@@ -97,7 +97,7 @@ def test_a_result_marks_unsupported_sentences_and_names_each_reader(rig, client_
 
 def test_a_claim_is_made_optional_and_the_form_keeps_that(rig, client_as):
     drain, bolts = "Drain the coolant, the oil and the fuel", "Remove the 3 bolts"
-    [query] = rig.add("How do I open it?", reference_answer=f"{drain}. {bolts}.")
+    [query] = rig.add("How do I open it?", expected_facts=[], reference_answer=f"{drain}. {bolts}.")
     reviewer, address = client_as(Role.REVIEWER), f"/admin/evals/query/{query.pk}/"
 
     def mark(claim, optional):

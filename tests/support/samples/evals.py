@@ -2,7 +2,7 @@
 
 from evals.models import Query, Run, RunRules, Upload
 from evals.targets.store import save_target
-from tests.support.assistant import RIGHT, WRONG, Rig
+from tests.support.assistant import RIGHT, TORQUE, UNSURE, WRONG, Rig
 from tests.support.loopback import Loopback
 
 
@@ -18,6 +18,8 @@ def populate(namespace, mark):
         labels = {"type": mark, "tags": [mark], "vars": {"model": mark}}
         rig.add(f"How many bolts? {mark}", id=mark, forbidden_facts=[f"never {mark} again"], **labels)
         rig.add(f"Which gasket? {mark}", status="trial", expected_facts=[f"gasket {mark}"], **labels)
+        rig.add(f"Which torque? {mark}", status="trial", **TORQUE, **labels)
+        rig.assistant.script(f"Which torque? {mark}", reply(UNSURE))
         rig.assistant.default = reply(RIGHT)
         rig.lock()
         rig.assistant.default = reply(WRONG)
