@@ -32,6 +32,8 @@ def settle(client, page, verdict):
 def test_one_key_settles_each_answer_and_shows_the_next(browser, rig, run):
     page = browser.log_in(rig.namespace, Role.REVIEWER)
     page.get_by_text("3 unsure answers to review").click()
+    # The keys work only once the page's script has run.
+    page.wait_for_url(f"**{UNSURE_PAGE}*")
     assert page.inner_text("mark.warn") == "25"
     assert SURE in page.inner_text("#content")
     for query, key in [("first", "j"), ("second", "y"), ("third", "n"), ("first", "y")]:
