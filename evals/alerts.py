@@ -11,15 +11,17 @@ from evals.announcing import announce_alert
 from evals.models import Alert, AlertEvent, Result, Run
 from evals.queries.spec import Status
 from evals.rules.alerts import COUNTING, Raised, holding
-from evals.rules.terms import NONE_PASSED, SOME_PASSED, AlertType, Change, Outcome, Severity
+from evals.rules.terms import NAMED, NONE_PASSED, SOME_PASSED, AlertType, Change, Outcome, Severity
 from evals.runs.summaries import NEWLY_UNSUPPORTED
 from tenants.models import Namespace
 
-PASSING = Q(outcome=Outcome.PASSED)
+# A first answer that passes is not enough for a query whose rate fell: the test has to show that it is back.
+PASSING = Q(outcome=Outcome.PASSED) & ~Q(change__in=NAMED)
+BACK = Q(tested__is_back=True)
 # For each alert: the results that join it, and those that leave it. An error or a flaky night does neither, and
 # an unsure one joins only `needs_review`.
 MEMBERSHIP = {
-    AlertType.REGRESSION: (Q(change=Change.REGRESSION), PASSING),
+    AlertType.REGRESSION: (Q(change=Change.REGRESSION), BACK | PASSING),
     AlertType.NEW_FAILURE: (Q(change=Change.NEW_FAILURE), PASSING),
     AlertType.PASS_RATE_DROP: (
         Q(baseline_outcome=Outcome.PASSED, outcome__in=[Outcome.FLAKY, Outcome.FAILED], unsure_at_first=False)
@@ -30,7 +32,9 @@ MEMBERSHIP = {
     # A query that turns out to be wrong leaves for the alert that says so.
     AlertType.NEEDS_REVIEW: (
         Q(change=Change.NEEDS_REVIEW),
-        Q(outcome__in=SOME_PASSED, unsure_at_first=False) | Q(change__in=[Change.REGRESSION, Change.NEW_FAILURE]),
+        BACK
+        | (Q(outcome__in=SOME_PASSED, unsure_at_first=False) & ~Q(change__in=NAMED))
+        | Q(change__in=[Change.REGRESSION, Change.NEW_FAILURE]),
     ),
     AlertType.CONFIDENCE_DROP: (Q(change=Change.CONFIDENCE_DROP), PASSING & ~Q(change=Change.CONFIDENCE_DROP)),
     AlertType.RUN_FAILED: (Q(outcome=Outcome.ERROR), ~Q(outcome=Outcome.ERROR)),

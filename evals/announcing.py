@@ -63,7 +63,10 @@ def _event(moment: AlertEvent) -> Event:
     resolves = moment.kind == AlertEvent.Kind.RESOLVED
     joined = Result.objects.filter(run=moment.run, query__in=moment.joined).select_related("revision")
     queries = [_described(result, alert.type) for result in joined[:LISTED_FOR_PROGRAMS]]
-    lines = [" — ".join(filter(None, (query["query"], query["reason"]))) for query in queries[:LISTED_FOR_PEOPLE]]
+    lines = [
+        " — ".join(filter(None, (query["query"], query["reason"], query["rate"])))
+        for query in queries[:LISTED_FOR_PEOPLE]
+    ]
     if more := len(moment.joined) - len(lines):
         lines.append(f"and {more} more")
     prefix = {AlertEvent.Kind.RESOLVED.value: "Resolved", AlertEvent.Kind.WORSENED.value: "Worse"}
@@ -99,13 +102,15 @@ def announce_run(run: Run) -> None:
         "official_pass_rate": summary.official.pass_rate,
         "baseline_pass_rate": summary.baseline_pass_rate,
         **summary.figures.model_dump(),
+        "guarded": summary.guarded.guarded if summary.guarded else None,
         "alerts": [alert.type.value for alert in run.alerts],
     }
     event = Event(
         name="eval_run_completed",
         subject=f"run:{run.pk}",
         title=f"Run completed in {one_line(run.namespace.name)}",
-        text=f"{summary.golden.passed} of {summary.golden.total} golden queries passed.",
+        text=f"{summary.golden.passed} of {summary.golden.total} golden queries passed."
+        + (f" {summary.guarded}." if summary.guarded and summary.guarded.total else ""),
         lines=[one_line(alert.message) for alert in run.alerts],
         link=f"{settings.PLANARA_BASE_URL}/admin/evals/run/{run.pk}/change/",
         properties=properties,
@@ -117,10 +122,10 @@ def _described(result: Result, alert_type: str) -> dict[str, str]:
     if alert_type == AlertType.UNSUPPORTED_CLAIMS:
         missed = (f"Unsupported: {sentence}" for sentence in result.unsupported_sentences)
     else:
-        failed_first = sorted(result.typical.misses, key=lambda check: check.unsure)
-        missed = (f"{check.expected}: {check.reason}" for check in failed_first)
+        missed = (f"{check.expected}: {check.reason}" for check in result.misses)
     return {
         "query_id": str(result.query_id),
         "query": one_line(result.revision.content["query"], 150),
         "reason": one_line(result.error or next(missed, ""), 150),
+        "rate": one_line(result.rate_change, 200),
     }

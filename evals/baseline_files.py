@@ -3,16 +3,19 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from django.db import transaction
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from evals.grading.attempts import Attempt, dump_attempts
 from evals.models import Baseline, BaselineFile, Entry, Query, Revision
 from evals.queries.spec import Data, Label, QuerySpec, Status, Text, digest, normalise
 from evals.reports.data import timestamp
-from evals.rules.asking import best_answer
+from evals.rules.asking import best_answer, graded
+from evals.rules.chances import Record
+from evals.rules.comparison import rates_of_entry
+from evals.rules.pass_rates import Rate, Rates, dump_rates, load_rates
 from evals.rules.terms import NONE_PASSED, Outcome
 from evals.targets.protocol import Diagnostic, Exchange, Reply, Source
 from tenants.errors import Refused, explain
@@ -21,6 +24,8 @@ from tenants.structured import decode, parse_json
 from tenants.text import storable
 
 Stored = Annotated[str, AfterValidator(storable)]
+# Of one query in one run, whatever the rules.
+MOST_ANSWERS = 150
 
 
 class FileSource(BaseModel):
@@ -48,23 +53,58 @@ class FileTurn(BaseModel):
         return Exchange(self.sent, self.answer, Diagnostic(**dict(self.diagnostic)) if self.diagnostic else None)
 
 
-class FileEntry(BaseModel):
-    """Only `passed` is required, so that a file in the barest shape is read too."""
-
+class FileAnswer(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
+    answer: Stored = ""
+    turns: list[FileTurn] = []
+    sources: list[FileSource] = []
+    latency_ms: int | None = None
+    # How many of the lock's answers were this one.
+    times: int = Field(1, ge=1, le=MOST_ANSWERS)
+
+
+class FileRecord(BaseModel):
+    passed: int = Field(ge=0, le=10**6)
+    answers: int = Field(ge=0, le=10**6)
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if self.passed > self.answers:
+            raise ValueError("more passed than there were answers")
+        return self
+
+    @classmethod
+    def of(cls, rate: Rate) -> Self:
+        return cls(passed=rate.record.passed, answers=rate.record.total)
+
+    @property
+    def rate(self) -> Rate:
+        return Rate(Record(self.passed, self.answers - self.passed))
+
+
+class FileRates(FileRecord):
+    # Only the checks whose figures differ from the whole answer's.
+    checks: dict[Stored, FileRecord] = {}
+
+
+class _Heading(BaseModel):
     id: Label = ""
     query: Text = ""
     vars: Data = {}
     passed: bool
     outcome: Outcome | None = None
+    rates: FileRates | None = None
     confidence: float | None = Field(None, allow_inf_nan=False)
     # Sentences of the first answer that no source supports, where that was measured.
     unsupported: int | None = Field(None, ge=0, le=10**6)
-    answer: Stored = ""
-    turns: list[FileTurn] = []
-    sources: list[FileSource] = []
-    latency_ms: int | None = None
+
+
+class FileEntry(FileAnswer, _Heading):
+    """Only `passed` is required, so that a file in the barest shape is read too."""
+
+    # So that another grader can count the rates anew.
+    other_answers: list[FileAnswer] = Field([], max_length=MOST_ANSWERS)
     fingerprint: Label = ""
     grader: Annotated[Stored, Field(max_length=300)] = ""
 
@@ -76,7 +116,7 @@ class _File(BaseModel):
 @dataclass(frozen=True)
 class Loaded:
     file: BaselineFile
-    # Entries that no golden query here matches, and entries whose query has other checks now.
+    # Entries that no golden query here matches, and entries whose stored answers are of no use after an edit.
     missing: list[str]
     changed: list[str]
 
@@ -103,7 +143,7 @@ def load_baseline_file(*, namespace: Namespace, data: bytes, filename: str, grad
             f"None of the {len(rows)} entries in {filename} is a golden query of {namespace.slug}. "
             "Import the queries first, or check that this is the right file."
         )
-    same = {key: revision for key, revision in pairs.items() if rows[key].fingerprint in ("", revision.fingerprint)}
+    same = {key: revision for key, revision in pairs.items() if _still_answers(rows[key], revision)}
     file, is_new = BaselineFile.objects.get_or_create(
         namespace=namespace,
         digest=digest([data.hex(), grader, sorted(revision.pk for revision in same.values())]),
@@ -124,27 +164,48 @@ def _order(spec: QuerySpec) -> tuple[str, str, str]:
     return spec.id, normalise(spec.query), spec.match_key
 
 
+def _still_answers(row: FileEntry, revision: Revision) -> bool:
+    """After an edit of the checks, the file's answers are graded again. One of the question ends their use."""
+    if row.fingerprint in ("", revision.fingerprint):
+        return True
+    return bool(row.answer or row.turns) and _match_key(row) == revision.spec.match_key
+
+
 def _written(entry: Entry) -> dict[str, Any]:
-    spec = entry.revision.spec
-    reply = (entry.typical if entry.outcome in NONE_PASSED else best_answer(entry.history)).reply
+    spec, log = entry.revision.spec, graded(entry.history)
+    main = _answer(spec, entry.typical if entry.outcome in NONE_PASSED else best_answer(entry.history))
+    answers: list[FileAnswer] = []
+    for answer in (given := [_answer(spec, attempt) for attempt in log]):
+        if answer != main and answer not in answers:
+            answers.append(answer)
+    main, *others = (one.model_copy(update={"times": given.count(one) or 1}) for one in (main, *answers))
+    rates = rates_of_entry(Outcome(entry.outcome), log) if entry.rates is None else load_rates(entry.rates)
+    checks = {name: FileRecord.of(rate) for name, rate in sorted(rates.checks.items())}
     row = FileEntry(
         id=spec.id,
         query=spec.query,
         vars=spec.vars,
         passed=entry.outcome == Outcome.PASSED,
         outcome=Outcome(entry.outcome),
+        rates=FileRates(**dict(FileRecord.of(rates.whole)), checks=checks),
         unsupported=entry.unsupported,
-        answer=reply.answer,
-        turns=[FileTurn.model_validate(turn, from_attributes=True) for turn in reply.turns],
+        **dict(main),
+        other_answers=others,
         fingerprint=spec.fingerprint,
         grader=entry.grader,
     )
+    return {"passed": row.passed, "confidence": entry.confidence, **row.model_dump(mode="json", exclude_defaults=True)}
+
+
+def _answer(spec: QuerySpec, attempt: Attempt) -> FileAnswer:
+    reply = attempt.reply
+    row = FileAnswer(answer=reply.answer, turns=[FileTurn.model_validate(t, from_attributes=True) for t in reply.turns])
     # What a later grader would need and no more, since each value that moves is a line in the diff.
     if spec.expected_sources or spec.check_citations:
         row.sources = [FileSource.model_validate(source, from_attributes=True) for source in reply.sources]
     if spec.max_latency_ms:
         row.latency_ms = reply.latency_ms
-    return {"passed": row.passed, "confidence": entry.confidence, **row.model_dump(mode="json", exclude_defaults=True)}
+    return row
 
 
 def _parse(data: bytes, filename: str) -> dict[str, FileEntry]:
@@ -179,9 +240,12 @@ def _match_key(row: FileEntry) -> str:
 
 def _entry(file: BaselineFile, row: FileEntry, revision: Revision, grader: str) -> Entry:
     missed = row.outcome if row.outcome in (Outcome.FLAKY, Outcome.UNSURE) else Outcome.FAILED
-    sources = tuple(Source(**source.model_dump()) for source in row.sources)
     can_be_regraded = (row.answer or row.turns) and row.grader
-    reply = Reply(row.answer, row.confidence, sources, row.latency_ms, turns=tuple(t.exchange() for t in row.turns))
+    # A flaky query's first answer missed, and the entry's own answer is the one that passed.
+    first = 1 if row.outcome == Outcome.FLAKY else 0
+    answers = [*row.other_answers[:first], row, *row.other_answers[first:]]
+    log = [attempt for one in answers for attempt in [_attempt(one, row.confidence)] * one.times][:MOST_ANSWERS]
+    rates = row.rates and Rates(row.rates.rate, {name: one.rate for name, one in row.rates.checks.items()})
     return Entry(
         namespace_id=file.namespace_id,
         file=file,
@@ -190,6 +254,13 @@ def _entry(file: BaselineFile, row: FileEntry, revision: Revision, grader: str) 
         outcome=Outcome.PASSED if row.passed else missed,
         confidence=row.confidence,
         unsupported=row.unsupported,
-        log=dump_attempts([Attempt(reply)]),
+        log=dump_attempts(log),
         grader=row.grader if can_be_regraded else grader,
+        rates=dump_rates(rates) if rates else None,
+        of_other_checks=row.fingerprint not in ("", revision.fingerprint),
     )
+
+
+def _attempt(row: FileAnswer, confidence: float | None) -> Attempt:
+    sources = tuple(Source(**source.model_dump()) for source in row.sources)
+    return Attempt(Reply(row.answer, confidence, sources, row.latency_ms, turns=tuple(t.exchange() for t in row.turns)))

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from django.db import transaction
 from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery, Value
-from django.db.models.functions import Now
+from django.db.models.functions import Coalesce, Now
 
 from evals import alerts
 from evals.losses import TooManyFailures, losses_of_accepting, losses_of_lock
@@ -19,6 +19,7 @@ from tenants.models import Namespace
 from tenants.text import counted
 
 COPIED = ("namespace_id", "query_id", "revision_id", "outcome", "confidence", "unsupported", "log")
+RATES = Coalesce("rates_to_lock", "rates")
 
 
 @transaction.atomic
@@ -42,7 +43,10 @@ def lock_baseline(
             f"{counted(errors, 'golden query', 'golden queries')} ended in error in run {run.pk}. "
             "Run again once the target answers, or pass --leave-out-errors to lock without them."
         )
+    former = Baseline.current()
     baseline = _lock(run, golden.exclude(outcome=Outcome.ERROR), Entry.objects.none(), actor=actor, note=note)
+    if former:
+        _keep_references(former.entries.exclude(query__in=baseline.entries.values("query")))
     _start_afresh(baseline, golden)
     return baseline
 
@@ -68,9 +72,15 @@ def accept_results(
 
 def earn_references(results: QuerySet[Result]) -> None:
     """Guard these queries by their passing results from now on, with no lock."""
-    if copy_rows(results, into=Entry, same=COPIED, grader=F("run__grader")):
+    if copy_rows(results, into=Entry, same=COPIED, rates=RATES, grader=F("run__grader")):
         newest = Entry.objects.filter(baseline=None, file=None, query=OuterRef("pk")).order_by("-pk").values("pk")[:1]
-        Query.objects.filter(pk__in=results.values("query")).update(earned=Subquery(newest))
+        Query.objects.filter(pk__in=results.values("query")).update(earned=Subquery(newest), rates=None, basis="")
+
+
+def _keep_references(left_out: QuerySet[Entry]) -> None:
+    """A query that a lock leaves out goes on being compared with its entry in the baseline before."""
+    entry = left_out.filter(query=OuterRef("pk")).order_by().values("pk")
+    Query.objects.filter(pk__in=left_out.values("query"), earned=None).update(earned=Subquery(entry))
 
 
 def _golden_results(run: Run) -> QuerySet[Result]:
@@ -97,17 +107,18 @@ def _lock(run: Run, results: QuerySet[Result], kept: QuerySet[Entry], *, actor: 
         total=sum(count["total"] for count in counts),
         passed=sum(count["passed"] for count in counts),
     )
-    copy_rows(results, into=Entry, same=COPIED, grader=Value(run.grader), baseline_id=Value(baseline.pk))
+    copy_rows(results, into=Entry, same=COPIED, rates=RATES, grader=Value(run.grader), baseline_id=Value(baseline.pk))
     if counts[1]["total"]:
-        copy_rows(kept, into=Entry, same=[*COPIED, "grader"], baseline_id=Value(baseline.pk))
+        copy_rows(kept, into=Entry, same=[*COPIED, "rates", "grader"], baseline_id=Value(baseline.pk))
     summary = f"Locked {baseline} from run {run.pk}: {baseline.passed} of {baseline.total} passed. {note}".strip()
     audit.record(namespace=run.namespace, actor=actor, action="baseline_locked", summary=summary)
     return baseline
 
 
 def _start_afresh(baseline: Baseline, results: QuerySet[Result]) -> None:
-    """A lock takes the place of what these queries had earned, and settles their alerts."""
-    Query.objects.filter(pk__in=results.values("query"), earned__isnull=False).update(earned=None)
+    """A lock takes the place of what these queries had earned and of their pass rates, and settles their alerts."""
+    locked = results.exclude(outcome=Outcome.ERROR)
+    Query.objects.filter(pk__in=locked.values("query")).update(earned=None, rates=None, basis="")
     Query.objects.filter(pk__in=results.filter(outcome__in=NONE_PASSED).values("query")).update(streak=0)
     # An older or staging run says nothing of how the assistant answers now, so there the next run decides.
     if not baseline.run.is_latest:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -13,7 +14,10 @@ from evals.models import AnswerReview, Baseline, Query, Result, Run
 from evals.queries.spec import Status
 from evals.rules import asking
 from evals.rules.alerts import raised_by
+from evals.rules.comparison import Standing, rates_of_entry, why_unguarded
+from evals.rules.pass_rates import dump_finding, dump_rates, load_rates, still_named
 from evals.rules.terms import NONE_PASSED, Change, Outcome, Rules
+from evals.runs.rates import comparison_for, fitted_chances, for_stored
 from evals.runs.summaries import summarise
 from tenants import audit
 from tenants.errors import Refused
@@ -99,7 +103,7 @@ def _follow(review: AnswerReview, *, since: Run) -> None:
     # The reviewed run may be a staging one, made after the run that the open alerts come from.
     own_latest = Run.objects.filter(state=Run.State.COMPLETE, staging=False).values("pk")[:1]
     reached = results.filter(Q(run__created_at__gte=since.created_at) | Q(run__in=own_latest))
-    changed = [one for one in reached if _settle_again(one, verdicts)]
+    changed = _replay(reached.order_by("run__finished_at"), verdicts)
     own = [result for result in changed if not result.run.staging and query.fingerprint == review.fingerprint]
     # Before the summaries, which count the candidates for promotion by their streaks.
     if own:
@@ -123,41 +127,88 @@ def _streak(results: QuerySet[Result]) -> int:
     return len(list(takewhile(Outcome.PASSED.__eq__, outcomes)))
 
 
-def _settle_again(result: Result, verdicts: Verdicts) -> bool:
-    """True if its outcome or change is another now."""
-    before = (result.outcome, result.change, result.reference, result.unsure_at_first)
-    # Only a reference that needs its judge makes a failed result one to review.
-    needs_judge = result.outcome == Outcome.FAILED and result.change == Change.NEEDS_REVIEW
+def _replay(results: QuerySet[Result], verdicts: Verdicts) -> list[Result]:
+    """Works out each night again, from the rates that the night before now leaves. Gives the results that changed."""
+    changed: list[Result] = []
+    # The rates that the stored target's last night left, as they were and as they are now.
+    handed_on: tuple[Any, Any] | None = None
+    last = None
+    for result in results:
+        before, began, left = _verdict(result), result.rates_before, result.rates
+        if handed_on and result.rates_before == handed_on[0] and not result.carried:
+            result.rates_before = handed_on[1]
+        elif last and result.carried:
+            result.rates_before = last.rates_before
+        answers = [*result.history, *(result.entry.history if result.entry else ())]
+        if result.rates_before != began or is_reviewed(answers, verdicts):
+            _settle_again(result, verdicts)
+        if before != _verdict(result):
+            changed.append(result)
+        if result.rates is not None and result.attempts and not result.run.staging:
+            handed_on, last = (left, result.rates), result
+    if handed_on and last:
+        # Unless a lock has set another record since.
+        Query.objects.filter(pk=last.query_id, rates=handed_on[0], basis=last.basis).update(rates=handed_on[1])
+    return changed
+
+
+def _verdict(result: Result) -> tuple[object, ...]:
+    return result.outcome, result.change, result.reference, result.unsure_at_first, result.unguarded
+
+
+def _settle_again(result: Result, verdicts: Verdicts) -> None:
     log = [reviewed(attempt, verdicts) for attempt in result.history]
-    if is_reviewed(log, verdicts):
-        result.outcome = asking.outcome_of_stored(log)
-    reference = None
-    if entry := result.entry:
-        if is_reviewed(entry.history, verdicts):
-            view = [reviewed(attempt, verdicts) for attempt in entry.history]
-            if entry.grader != result.run.grader and result.reference in NONE_PASSED:
-                # The stored checks are an earlier grader's, and today's passed none of these answers.
-                view = [attempt for attempt in view if attempt.review or not attempt.passed]
-            result.reference = asking.outcome_of_entry(Outcome(entry.outcome), view)
-            result.baseline_outcome = (
-                result.reference if entry.baseline_id or entry.file_id else result.baseline_outcome
-            )
-        reference = asking.Reference(Outcome(result.reference), entry.confidence, needs_judge=needs_judge)
-    if result.status == Status.GOLDEN:
-        rules = Rules.model_validate(result.run.rules)
-        result.change = asking.change_of(log, Outcome(result.outcome), reference, rules)
+    if result.status != Status.GOLDEN:
+        result.outcome = asking.outcome_of(log)
+    else:
+        run, standing = result.run, _standing(result, verdicts)
+        comparison = comparison_for(run, Rules.model_validate(run.rules), fitted_chances(run))
+        compared = for_stored(comparison, log).of(log, standing)
+        result.outcome, result.change = compared.outcome, compared.change
+        result.rates_before, result.rates = dump_rates(standing.rates), dump_rates(compared.rates)
+        result.rates_to_lock, result.tested = dump_rates(compared.to_lock), dump_finding(compared.finding)
     result.log, result.attempts = dump_attempts(log), len(asking.graded(log))
     first = asking.first_answer(log)
     result.dimensions, result.unsure_at_first = asking.dimensions_of(first), first.is_unsure
     result.error = asking.error_of(log, result.outcome)
     result.save()
-    return before != (result.outcome, result.change, result.reference, result.unsure_at_first)
+
+
+def _standing(result: Result, verdicts: Verdicts) -> Standing:
+    """What the result was compared with. A verdict on one of its entry's own answers changes that too."""
+    rates = load_rates(result.rates_before)
+    if not (entry := result.entry):
+        return Standing(rates=rates)
+    if result.rates_before is None:
+        rates = rates_of_entry(Outcome(result.reference), [])
+    view = [reviewed(attempt, verdicts) for attempt in entry.history]
+    is_stale = entry.grader != result.run.grader or entry.revision.fingerprint != result.revision.fingerprint
+    if is_stale and result.reference in ("", *NONE_PASSED):
+        # The stored verdicts are by an earlier grader or earlier checks, and today's passed none of these answers.
+        view = [attempt for attempt in view if attempt.review or not attempt.passed]
+    if is_reviewed(entry.history, verdicts) and asking.graded(view):
+        outcome = asking.outcome_of_entry(Outcome(entry.outcome), view)
+        if not result.reference and outcome in NONE_PASSED:
+            return Standing(entry_id=entry.pk, rates=rates)
+        if outcome != result.reference:
+            rates = still_named(rates_of_entry(Outcome(entry.outcome), view), rates)
+            result.unguarded = why_unguarded(rates.whole.record, fails_edited_checks=False) or ""
+        result.reference = outcome
+        if entry.file_id or (entry.baseline_id and entry.baseline_id == result.run.baseline_id):
+            result.baseline_outcome = outcome
+    if not result.reference:
+        return Standing(entry_id=entry.pk, rates=rates)
+    # Only a reference that needs its judge makes a failed result one to review.
+    needs_judge = result.outcome == Outcome.FAILED and result.change == Change.NEEDS_REVIEW
+    reference = asking.Reference(Outcome(result.reference), entry.confidence, needs_judge=needs_judge)
+    return Standing(reference, entry.pk, rates=rates)
 
 
 def _summarise_again(run: Run) -> None:
     summary = summarise(run)
+    # A run that locked has raised nothing, since a person accepted it whole, and tells what its lock guards.
+    summary.guarded = run.summary.guarded if run.has_locked or not run.summary.guarded else summary.guarded
     run.totals = summary.model_dump(mode="json")
-    # A run that locked has raised nothing: a person accepted it whole.
-    if not run.locking or run.note:
+    if not run.has_locked:
         run.raised = [alert.model_dump(mode="json") for alert in raised_by(summary, Rules.model_validate(run.rules))]
     run.save(update_fields=["totals", "raised"])

@@ -206,7 +206,11 @@ PLANARA_RESULT_PANELS = [
     "evals.admin.answer_reviews.panel",
 ]
 # The same with a query, for the top of its page.
-PLANARA_QUERY_PANELS = ["sampling.admin.stale.panel", "diagnosis.admin.fixes.query_panel"]
+PLANARA_QUERY_PANELS = [
+    "sampling.admin.stale.panel",
+    "diagnosis.admin.fixes.query_panel",
+    "planara_eval.dashboard.rates.panel",
+]
 # The same with a run, above its results.
 PLANARA_RUN_PANELS = ["diagnosis.admin.diagnoses.run_panel"]
 UNFOLD = {

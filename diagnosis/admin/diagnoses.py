@@ -11,7 +11,7 @@ from django.template.loader import render_to_string
 from django.urls import path, reverse
 from django.utils.http import content_disposition_header
 
-from diagnosis.causes.diagnosing import FAILING, failures
+from diagnosis.causes.diagnosing import failures
 from diagnosis.causes.gaps import as_csv, gaps
 from diagnosis.causes.job import request_diagnoses
 from diagnosis.models import Diagnosis
@@ -30,7 +30,7 @@ class StartForm(forms.Form):
 
 
 def result_panel(request: Request, result: Result) -> str:
-    if result.outcome not in FAILING or result.run.state != Run.State.COMPLETE:
+    if result.run.state != Run.State.COMPLETE or not failures(result.run).filter(pk=result.pk).exists():
         return ""
     context = {"diagnosis": Diagnosis.objects.filter(result=result).first(), "result": result}
     chosen = listing.Filter.read(request.GET)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from django.db.models import Max, QuerySet
+from django.db.models import Max, Q, QuerySet
 from django.utils import timezone
 
 from diagnosis.causes import agent
@@ -17,24 +17,23 @@ from diagnosis.causes.tools import Toolbox
 from diagnosis.causes.wording import in_manuals_words
 from diagnosis.models import Diagnosis
 from evals.models import Result, Run
-from evals.rules.terms import Outcome
+from evals.rules.terms import Change, Outcome
 from integrations.provider.chat import has_chat_model
 from knowledge.models import Document
 from tenants.models import Namespace
 
 BATCH = 50
-FAILING = (Outcome.FAILED, Outcome.ERROR)
 _WORTH_ASKING = (Cause.FAULT_CODE, Cause.ONTOLOGY, Cause.RETRIEVAL, Cause.UNKNOWN)
 
 
 def failures(run: Run) -> QuerySet[Result]:
-    return run.results.filter(outcome__in=FAILING)
+    return run.results.filter(Q(outcome__in=[Outcome.FAILED, Outcome.ERROR]) | Q(change=Change.REGRESSION))
 
 
 def diagnose_run(*, namespace: Namespace, run: Run, actor: str, again: bool = False) -> list[Diagnosis]:
     """One for each failed or errored result. A stored one is kept, unless a document has changed since or `again`."""
     run.require_complete()
-    stored = Diagnosis.objects.filter(result__run=run, result__outcome__in=FAILING)
+    stored = Diagnosis.objects.filter(result__in=failures(run))
     kept = stored.none() if again else stored.filter(state=Diagnosis.State.DONE)
     if changed_at := Document.objects.aggregate(last=Max("changed_at"))["last"]:
         kept = kept.filter(finished_at__gt=changed_at)

@@ -33,7 +33,7 @@ class Evidence:
         own = results.filter(query__in={query_id for fix in fixes for query_id in fix.query_ids})
         self.own = {result.query_id: result for result in own}
         most = Rules.model_validate(run.rules).max_attempts
-        asks = {result: 1 for result in self.own.values() if result.outcome == Outcome.PASSED}
+        asks = {result: 1 for result in self.own.values() if _passes(result)}
         self.repeats = repeats(run, asks | {result: most - result.attempts for result in failed})
         self.changes: dict[UUID | None, _Change] = {}
         for before in befores:
@@ -44,6 +44,10 @@ class Evidence:
                 broken=[result for result in suspect if self.repeats[result.query_id]],
                 unsure=undecided + sum(self.repeats[result.query_id] is None for result in suspect),
             )
+
+
+def _passes(result: Result) -> bool:
+    return result.outcome == Outcome.PASSED and not result.is_named
 
 
 def _versions(results: Iterable[Result]) -> list[int]:
@@ -85,7 +89,7 @@ def blame(fixes: Sequence[Fix], evidence: Evidence) -> dict[Fix, list[Result]]:
 def verdict_on(fix: Fix, evidence: Evidence) -> tuple[Verdict, str]:
     change = evidence.changes[fix.run_before_id]
     own = [evidence.own[query_id] for query_id in fix.query_ids if query_id in evidence.own]
-    again = {result: evidence.repeats[result.query_id] for result in own if result.outcome == Outcome.PASSED}
+    again = {result: evidence.repeats[result.query_id] for result in own if _passes(result)}
     mended = sum(map(bool, again.values()))
     undecided = sum(result.outcome in NO_VERDICT for result in own) + sum(one is None for one in again.values())
     uptake = _uptake(fix, own)

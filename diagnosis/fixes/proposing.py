@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from django.db import transaction
 from django.utils import timezone
 
+from diagnosis.causes.diagnosing import failures
 from diagnosis.causes.manuals import Manuals
 from diagnosis.fixes.actions import FOR_CAUSE, AmendPrompt, RequestDocument
 from diagnosis.fixes.actions.base import Action, Case
@@ -14,7 +15,6 @@ from diagnosis.fixes.terms import IN_FORCE, OPEN, Declined, Failure, Status, Tri
 from diagnosis.fixes.trying import Bench, Level
 from diagnosis.models import Diagnosis, Fix, Proposal
 from evals.models import Run
-from evals.rules.terms import Outcome
 from knowledge.tuning.versions import current_tuning
 from tenants import audit
 from tenants.errors import Refused
@@ -33,7 +33,7 @@ def propose_fixes(*, run: Run, actor: str) -> Proposed:
     """For the diagnoses that the run has. `fixes` includes those that were there already. Safe to repeat."""
     started = timezone.now()
     done = Diagnosis.objects.filter(result__run=run, state=Diagnosis.State.DONE)
-    failed = done.filter(result__outcome__in=[Outcome.FAILED, Outcome.ERROR])
+    failed = done.filter(result__in=failures(run))
     diagnoses = list(failed.select_related("result__revision", "query").order_by("result__revision_id"))
     proposed = _Proposer(run, actor).propose(diagnoses) if diagnoses else Proposed()
     values = {"declined": [one.model_dump(mode="json") for one in proposed.declined], "started_at": started}

@@ -3,15 +3,17 @@
 from typing import Any
 
 from django.contrib import admin
-from django.db.models import Case, OuterRef, Subquery, When
+from django.db.models import Case, F, OuterRef, Subquery, When
 from django.db.models.fields.json import KeyTextTransform
 from django.http import HttpRequest, HttpResponse
 from django.utils.formats import date_format
 
+from evals import guarding
 from evals.admin.records import RecordAdmin, paged
 from evals.baseline_files import baseline_text
 from evals.models import Baseline, Entry, Result
 from evals.reports.console import percent
+from evals.rules.chances import Record
 from evals.rules.terms import Outcome
 from evals.triage.listing import FirstMiss
 from tenants.admin.base import Request
@@ -53,6 +55,7 @@ class BaselineAdmin(RecordAdmin):
             "outcome",
             "confidence",
             text=KeyTextTransform("query", "revision__content"),
+            record=F("rates__whole__record"),
             miss=FirstMiss("log"),
             before=Subquery(then.values("outcome")),
             result_id=Subquery(source.values("pk")),
@@ -65,8 +68,9 @@ class BaselineAdmin(RecordAdmin):
             baseline=baseline,
             current=Baseline.current(),
             earlier=earlier,
+            guarded=guarding.guarded() if baseline == Baseline.current() else None,
             page=page,
-            rows=list(rows),
+            rows=[row | {"record": row["record"] and Record(**row["record"])} for row in rows],
         )
 
     def export(self, request: Request, object_id: int) -> HttpResponse:

@@ -15,8 +15,10 @@ from django.utils.html import format_html
 from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
 from django.utils.module_loading import import_string
 
+from evals import guarding
 from evals.admin.forms.queries import ConfirmForm, QueryForm, UploadForm
 from evals.admin.query_filters import OutcomeFilter, TagFilter
+from evals.admin.records import paged
 from evals.grading.statements import reference_claims
 from evals.models import Alert, Query, Result, Run, Upload
 from evals.queries import editing
@@ -26,7 +28,8 @@ from evals.queries.history import edits_of
 from evals.queries.import_report import Action
 from evals.queries.spec import Status, as_line
 from evals.queries.uploads import import_upload, preview_upload
-from evals.rules.terms import AlertType
+from evals.rules.summary import Guarded
+from evals.rules.terms import AlertType, Unguarded
 from evals.runs.trying import try_query
 from evals.triage.marking import marked
 from evals.triage.wording import set_claim_optional
@@ -84,6 +87,7 @@ class QueryAdmin(OwnedAdmin):
             path("import/", self.page(self.upload, role=self.write_role), name="evals_query_import"),
             path("import/confirm/", self.page(self.confirm, methods=["POST"]), name="evals_query_confirm"),
             path("export/", self.page(self.export, methods=["GET"]), name="evals_query_export"),
+            path("unguarded/", self.page(self.unguarded, methods=["GET"]), name="evals_query_unguarded"),
             path("<uuid:object_id>/change/", self.page(self.edit), name="evals_query_change"),
             path("<uuid:object_id>/claim/", self.page(self.claim, methods=["POST"]), name="evals_query_claim"),
         ]
@@ -165,6 +169,12 @@ class QueryAdmin(OwnedAdmin):
             return came_from
         filters = request.GET.get("_changelist_filters", "")
         return f"{self.url()}?{one_line(filters, 2000)}" if filters else self.url()
+
+    def unguarded(self, request: Request) -> HttpResponse:
+        guards = guarding.guards()
+        rest = [guard for why in Unguarded for guard in guards if guard.unguarded == why]
+        guarded, page = Guarded.of(guard.unguarded for guard in guards), paged(request, rest)
+        return self.render(request, "evals/queries/unguarded.html", title="Not guarded", guarded=guarded, page=page)
 
     def upload(self, request: Request) -> HttpResponse:
         form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()

@@ -18,6 +18,7 @@ from evals.models import Result, Run
 from evals.queries.editing import set_status
 from evals.queries.spec import Status
 from evals.rules.asking import best_answer
+from evals.rules.terms import Change, Outcome
 from evals.triage import listing
 from evals.triage.unsure import to_review
 from evals.triage.wording import accept_wording, misses
@@ -51,7 +52,8 @@ class ResultAdmin(RecordAdmin):
         return self._page(request, result)
 
     def _page(self, request: Request, result: Result, **typed: str) -> HttpResponse:
-        chosen, first, spec = listing.Filter.read(request.GET), result.first, result.query.spec
+        chosen, spec = listing.Filter.read(request.GET), result.query.spec
+        first = result.explaining
         edited = result.revision.fingerprint != result.query.fingerprint
         # After an edit of the question itself, this answer says nothing about the new checks.
         gradable = first.passed is not None and spec.match_key == result.revision.spec.match_key
@@ -68,6 +70,8 @@ class ResultAdmin(RecordAdmin):
             result=result,
             asked=result.revision.spec,
             today=shown(first),
+            answer_number=result.history.index(first) + 1,
+            is_failing=result.outcome == Outcome.FAILED or result.change == Change.REGRESSION,
             against=against,
             reference=reference and shown(reference),
             attempts=[shown(attempt) for attempt in result.history],
@@ -100,7 +104,7 @@ class ResultAdmin(RecordAdmin):
         except Refused as refusal:
             messages.error(request, str(refusal))
             return self._page(request, result, **typed)
-        if misses(query.spec, result.first):
+        if misses(query.spec, result.explaining):
             messages.success(request, "Saved. This answer still misses another fact.")
             return self._open(request, result.pk)
         return self._move_on(request, result, f"Saved. The answer to “{query}” now states every fact.")

@@ -11,8 +11,8 @@ from evals.grading import attempts
 from evals.grading.attempts import Note
 from evals.queries.spec import Label, QuerySpec, Status
 from evals.rules.alerts import Raised
-from evals.rules.summary import Figures, Support
-from evals.rules.terms import AlertType, Change, Outcome, Severity
+from evals.rules.summary import Figures, Guarded, Support
+from evals.rules.terms import AlertType, Change, Outcome, Severity, Unguarded
 from evals.targets.protocol import Exchange, Source
 
 AlertStatus = Literal["open", "acknowledged", "resolved"]
@@ -83,6 +83,7 @@ class Run(BaseModel):
     by_dimension: dict[str, Score]
     figures: Figures
     grounding: Support
+    guarded: Guarded | None
     alerts: list[Raised]
 
 
@@ -102,6 +103,19 @@ class Check(attempts.Check):
     outcome: Literal["passed", "failed", "unsure", "error"] = field()
 
 
+class Record(BaseModel):
+    passed: int
+    answers: int
+
+
+class Rates(BaseModel):
+    state: Literal["calm", "testing", "unsure", "fell", "back"]
+    check: str | None = Field(description="The check that the figures are of. Null for the whole answer.")
+    before: Record
+    now: Record
+    missed_answer: str | None = Field(description="Of a query that fell, whose first answer may have passed.")
+
+
 class Result(BaseModel):
     query_id: UUID
     query: str
@@ -110,6 +124,8 @@ class Result(BaseModel):
     outcome: Outcome
     change: Change | None
     reference: Outcome | None
+    unguarded: Unguarded | None = Field(description="Why a golden query was not guarded in this run.")
+    rates: Rates | None = Field(description="For a golden query with an entry to compare with.")
     attempts: int
     answer: str
     confidence: float | None

@@ -169,8 +169,27 @@ _LOG = TypeAdapter(list[Attempt])
 
 
 def dump_attempts(attempts: Sequence[Attempt]) -> list[dict[str, Any]]:
-    return _LOG.dump_python(list(attempts), mode="json", exclude_defaults=True)
+    """A large part that an earlier attempt has too is stored as that attempt's place in the log."""
+    stored = _LOG.dump_python(list(attempts), mode="json", exclude_defaults=True)
+    for place in range(len(stored) - 1, 0, -1):
+        for name in _LARGE:
+            if part := (holder := _holder(stored[place], name)).get(name):
+                holder[name] = next((at for at in range(place) if _holder(stored[at], name).get(name) == part), part)
+    return stored
 
 
 def load_attempts(stored: Any) -> list[Attempt]:
-    return _LOG.validate_python(stored)
+    whole = stored[:1]
+    for attempt in stored[1:]:
+        whole.append({**attempt, "reply": {**attempt["reply"]}})
+        for name in _LARGE:
+            if isinstance(at := (holder := _holder(whole[-1], name)).get(name), int):
+                holder[name] = _holder(whole[at], name)[name]
+    return _LOG.validate_python(whole)
+
+
+_LARGE = ("answer", "sources", "turns", "checks", "notes")
+
+
+def _holder(attempt: dict[str, Any], name: str) -> dict[str, Any]:
+    return attempt if name in ("checks", "notes") else attempt["reply"]

@@ -75,6 +75,8 @@ class Entry(Immutable):
     unsupported = models.PositiveIntegerField(null=True)
     log = models.JSONField()
     grader = models.CharField(max_length=300)
+    rates = models.JSONField(null=True, help_text="Its pass rates. Null if its answers are all that is known.")
+    of_other_checks = models.BooleanField(db_default=False, help_text="Read from a file written before an edit.")
 
     class Meta:
         verbose_name = "baseline entry"

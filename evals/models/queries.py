@@ -34,6 +34,9 @@ class Query(Owned):
     streak = models.PositiveIntegerField("passed runs in a row", default=0, editable=False)
     # The reference that passing runs earned where the baseline has none, or a failure.
     earned = models.ForeignKey("Entry", null=True, editable=False, on_delete=models.SET_NULL, related_name="+")
+    # Its pass rates since its reference was set, and what they were counted under. Null until a run has added to them.
+    rates = models.JSONField(null=True, editable=False)
+    basis = models.CharField(max_length=70, blank=True, editable=False)
     created_at = models.DateTimeField(default=timezone.now, editable=False)
     updated_at = models.DateTimeField(default=timezone.now, editable=False)
 

@@ -7,13 +7,15 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
-from evals.grading.attempts import Attempt, load_attempts
+from evals.grading.attempts import Attempt, Check, load_attempts
 from evals.models.options import UNINDEXED, choices
 from evals.queries.spec import Status
 from evals.rules.alerts import Raised, exit_code
-from evals.rules.asking import first_answer, typical_answer
+from evals.rules.asking import first_answer, graded, typical_answer
+from evals.rules.comparison import name_of
+from evals.rules.pass_rates import Finding, State, load_finding
 from evals.rules.summary import Summary
-from evals.rules.terms import Change, ExitCode, Outcome, Rules
+from evals.rules.terms import NAMED, Change, ExitCode, Outcome, Rules, Unguarded
 from tenants.errors import Refused
 from tenants.models import Owned
 
@@ -116,6 +118,11 @@ class Run(Owned):
         return self.request.get("label", "")
 
     @property
+    def has_locked(self) -> bool:
+        """Of a complete run: it was asked to lock, and nothing refused that."""
+        return self.locking and not self.note
+
+    @property
     def summary(self) -> Summary:
         return Summary.model_validate(self.totals)
 
@@ -165,6 +172,14 @@ class Result(Owned):
     reference = models.CharField(max_length=20, choices=choices(Outcome), blank=True)
     baseline_outcome = models.CharField(max_length=20, choices=choices(Outcome), blank=True)
     baseline_unsupported = models.PositiveIntegerField(null=True)
+    unguarded = models.CharField(max_length=20, choices=choices(Unguarded), blank=True, db_default="")
+
+    # A golden query's pass rates before and after this night, so that a reviewer's verdict can replay it.
+    rates_before = models.JSONField(null=True)
+    rates = models.JSONField(null=True)
+    basis = models.CharField(max_length=70, blank=True, db_default="")
+    rates_to_lock = models.JSONField(null=True, help_text="What a lock would keep. Null if that is `rates`.")
+    tested = models.JSONField(null=True, help_text="The `Finding` of the night's test.")
 
     class Meta:
         ordering = ["revision_id"]
@@ -181,9 +196,49 @@ class Result(Owned):
     def first(self) -> Attempt:
         return first_answer(self.history)
 
+    @cached_property
+    def finding(self) -> Finding | None:
+        return load_finding(self.tested)
+
+    @property
+    def is_named(self) -> bool:
+        return self.change in NAMED
+
+    @property
+    def why_unguarded(self) -> str:
+        return Unguarded(self.unguarded).reason if self.unguarded else ""
+
+    @property
+    def first_pass(self) -> int:
+        """The number of the first answer that passed, or 0."""
+        return next((number for number, one in enumerate(graded(self.history), 1) if one.passed), 0)
+
+    @property
+    def rate_change(self) -> str:
+        """Such as "passed 20 of 20 before, 4 of 9 now". Empty on a calm night."""
+        found = self.finding
+        return str(found) if found and (found.state != State.CALM or found.is_back) else ""
+
     @property
     def typical(self) -> Attempt:
+        """The answer that explains it. A query that fell to half may well have passed with its first."""
+        if self.finding and self.finding.state.is_named:
+            check = self.finding.check
+            missed = [one for one in self.history if any(check in ("", name_of(miss)) for miss in one.misses)]
+            if missed:
+                return typical_answer(missed, Outcome.FAILED if self.change == Change.REGRESSION else Outcome.UNSURE)
         return typical_answer(self.history, self.outcome)
+
+    @property
+    def explaining(self) -> Attempt:
+        """The answer that its page shows: the first, unless it is a later one that shows a fall."""
+        return self.typical if self.is_named else self.first
+
+    @property
+    def misses(self) -> list[Check]:
+        """Of the typical answer: the check that fell first, and the unsure ones last."""
+        fell = self.finding.check if self.finding else ""
+        return sorted(self.typical.misses, key=lambda check: (name_of(check) != fell, check.unsure))
 
     @property
     def unsupported_sentences(self) -> list[str]:

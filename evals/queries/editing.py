@@ -18,7 +18,7 @@ from tenants.scoping import across_namespaces, require_scope
 
 WRITTEN_COLUMNS = [
     *("content", "key", "text", "status", "type", "tags", "match_key", "fingerprint"),
-    *("version", "imported_version", "streak", "earned_id", "updated_at"),
+    *("version", "imported_version", "streak", "updated_at"),
 ]
 BATCH = 1000
 
@@ -98,7 +98,7 @@ def _apply(spec: QuerySpec, query: Query) -> None:
     if objection := life_cycle.objection(query, spec):
         raise Refused(objection)
     if spec.fingerprint != query.fingerprint:
-        query.streak, query.earned = 0, None
+        query.streak = 0
     query.content, query.fingerprint, query.match_key = spec.as_json(), spec.fingerprint, spec.match_key
     query.key, query.text, query.status = spec.id, spec.query, str(spec.status)
     query.type, query.tags = spec.type, list(spec.tags)

@@ -1,21 +1,24 @@
 """The report that a person reads in a terminal or a CI log."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from django.db.models import QuerySet
 
+from evals import guarding
 from evals.grading.attempts import Attempt
 from evals.models import Baseline, Result, Run
 from evals.queries.spec import Status
 from evals.reports.data import results_of
 from evals.rules.asking import best_answer, graded, typical_confidence
-from evals.rules.summary import Figures, Summary, Tally
-from evals.rules.terms import NONE_PASSED, PASSES_TO_PROMOTE, AlertType, Change, Outcome
+from evals.rules.pass_rates import State
+from evals.rules.summary import Figures, Guarded, Summary, Tally
+from evals.rules.terms import NAMED, NONE_PASSED, PASSES_TO_PROMOTE, AlertType, Change, Outcome, Unguarded
 from evals.runs.summaries import newly_unsupported, regraded_entries
 from tenants.text import counted, one_line
 
 ANSWER_CHARS = 400
 LISTED = 200
+UNGUARDED_LISTED = 10
 ACCEPTED = {
     Outcome.FAILED: ("failure", "will not alert"),
     Outcome.UNSURE: ("unsure result", "will alert only on a plain failure"),
@@ -46,6 +49,12 @@ def report(run: Run) -> Iterator[str]:
         yield f"Candidates for promotion: {summary.promotion_candidates} (passed {PASSES_TO_PROMOTE}+ consecutive runs)"
     yield from _details(run)
     yield ""
+    # A run that locked tells what its lock guards, below.
+    if not run.has_locked:
+        yield from guarded_lines(summary.guarded, run)
+        rest = results_of(run).exclude(unguarded="").values_list("revision__content__query", "unguarded")
+        if run.baseline_id or run.baseline_file_id:
+            yield from _unguarded([(str(text), Unguarded(why)) for text, why in rest])
     for alert in run.alerts:
         yield f"Alert ({alert.severity}) {alert.type}: {one_line(alert.message, 1000)}"
     if run.note:
@@ -70,6 +79,24 @@ def lock_report(baseline: Baseline) -> Iterator[str]:
     left_out = results_of(baseline.run).filter(status=Status.GOLDEN, outcome=Outcome.ERROR)
     for result in left_out.exclude(query__in=baseline.entries.values("query")):
         yield f"Left out, for its error: {one_line(result.revision.content['query'])}"
+    guards = guarding.guards()
+    yield from guarded_lines(Guarded.of(guard.unguarded for guard in guards))
+    yield from _unguarded([(guard.text, guard.unguarded) for guard in guards if guard.unguarded])
+
+
+def guarded_lines(guarded: Guarded | None, run: Run | None = None) -> Iterator[str]:
+    """For that run or, with none, as things stand."""
+    if guarded and guarded.total:
+        yield f"{guarded}." + (f" The rest, and why: {guarding.link(run)}" if guarded.unguarded else "")
+
+
+def _unguarded(queries: Sequence[tuple[str, Unguarded]]) -> Iterator[str]:
+    for why in Unguarded:
+        if texts := [text for text, reason in queries if reason == why]:
+            yield f"Not guarded, as {why.reason} ({len(texts)}):"
+            yield from (f"- {one_line(text)}" for text in texts[:UNGUARDED_LISTED])
+            if more := len(texts[UNGUARDED_LISTED:]):
+                yield f"... and {more} more."
 
 
 def _counts(tally: Tally) -> Iterator[str]:
@@ -132,7 +159,7 @@ def _comparison(summary: Summary) -> Iterator[str]:
 
 def _details(run: Run) -> Iterator[str]:
     results = results_of(run).select_related("entry")
-    accepted = run.locking and not run.note
+    accepted = run.has_locked
     yield from _section("Regressions", results.filter(change=Change.REGRESSION), limit=None)
     if not accepted:
         yield from _section("New Failures", results.filter(change=Change.NEW_FAILURE))
@@ -140,7 +167,10 @@ def _details(run: Run) -> Iterator[str]:
     yield from _unsupported(run)
     yield from _section("Confidence Drops", results.filter(change=Change.CONFIDENCE_DROP))
     yield from _section("Improvements", results.filter(change=Change.IMPROVEMENT))
-    yield from _section("Flaky", results.filter(outcome=Outcome.FLAKY))
+    yield from _section("Back to Their Usual Rate", results.filter(tested__is_back=True))
+    if not accepted:
+        yield from _section("Still Being Tested", results.filter(tested__state=State.TESTING))
+    yield from _section("Flaky", results.filter(outcome=Outcome.FLAKY).exclude(change__in=NAMED))
     yield from _section("Failed Approved Queries", results.filter(status=Status.APPROVED, outcome=Outcome.FAILED))
     yield from _section("Failed Trial Queries", results.filter(status=Status.TRIAL, outcome=Outcome.FAILED))
     yield from _section("Unsure Approved and Trial Queries", results.filter(change="", outcome=Outcome.UNSURE))
@@ -199,13 +229,15 @@ def _explanation(result: Result) -> Iterator[str]:
     if result.change == Change.CONFIDENCE_DROP and result.entry:
         now = typical_confidence(graded(result.history))
         yield f"    Confidence: {result.entry.confidence:.2f} -> {now:.2f} (median of {result.attempts} answers)"
-    elif result.outcome == Outcome.FLAKY:
-        yield f"    Passed on answer {result.attempts}."
-    elif result.outcome in NONE_PASSED:
+    elif result.outcome == Outcome.FLAKY and not result.is_named:
+        yield f"    Passed on answer {result.first_pass}."
+    elif result.outcome in NONE_PASSED or result.is_named:
         yield from _misses(result.typical)
         if result.entry:
             yield f"    Baseline: {one_line(best_answer(result.entry.history).reply.answer, ANSWER_CHARS)}"
         yield f"    Today:    {one_line(result.typical.reply.answer, ANSWER_CHARS)}"
+    if result.rate_change:
+        yield f"    Rate:     {one_line(result.rate_change, ANSWER_CHARS)}"
 
 
 def _misses(attempt: Attempt) -> Iterator[str]:

@@ -42,6 +42,7 @@ def run_json(run: Run) -> dict[str, Any]:
         "by_dimension": {name: _tally(tally) for name, tally in sorted(summary.by_dimension.items())},
         "figures": summary.figures.model_dump(),
         "grounding": summary.grounding.model_dump(),
+        "guarded": summary.guarded and summary.guarded.model_dump(mode="json"),
         "alerts": run.raised,
     }
 
@@ -56,6 +57,8 @@ def result_json(result: Result) -> dict[str, Any]:
         "outcome": result.outcome,
         "change": result.change or None,
         "reference": result.reference or None,
+        "unguarded": result.unguarded or None,
+        "rates": rates_json(result),
         "attempts": result.attempts,
         "answer": first.reply.answer,
         "confidence": result.confidence,
@@ -66,6 +69,18 @@ def result_json(result: Result) -> dict[str, Any]:
         "unsupported_sentences": result.unsupported_sentences if first.grounding else None,
         "review": first.review and asdict(first.review),
         **(_conversation(first) if first.reply.turns else {}),
+    }
+
+
+def rates_json(result: Result) -> dict[str, Any] | None:
+    if not (found := result.finding):
+        return None
+    return {
+        "state": "back" if found.is_back else found.state.value,
+        "check": found.check or None,
+        "before": {"passed": found.before.passed, "answers": found.before.total},
+        "now": {"passed": found.now.passed, "answers": found.now.total},
+        "missed_answer": result.typical.reply.answer if found.state.is_named and result.misses else None,
     }
 
 

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from evals.models import Result, Run
 from evals.queries.spec import Status
 from evals.reports.data import results_of
-from evals.rules.terms import AlertType, Outcome
+from evals.rules.terms import AlertType, Change, Outcome
 from tenants.scoping import within
 from tenants.text import printable
 
@@ -17,6 +17,8 @@ def junit_xml(runs: Iterable[Run]) -> bytes:
     root = Element("testsuites", name="Planara Eval")
     for run in runs:
         suite = SubElement(root, "testsuite", name=run.namespace.slug, id=str(run.pk))
+        if guarded := run.summary.guarded:
+            SubElement(SubElement(suite, "properties"), "property", name="guarded", value=str(guarded))
         with within(run.namespace):
             suite.extend(_case(run, result) for result in results_of(run).iterator(chunk_size=500))
         # No one query fails for this, so without a case of its own the report would be green.
@@ -25,7 +27,7 @@ def junit_xml(runs: Iterable[Run]) -> bytes:
                 case = SubElement(suite, "testcase", classname=run.namespace.slug, name="Answers keep to their sources")
                 SubElement(case, "failure", message=alert.message, type=alert.type)
         # An empty or broken run must not read as a green one.
-        if run.state != Run.State.COMPLETE or not len(suite):
+        if run.state != Run.State.COMPLETE or suite.find("testcase") is None:
             why = run.note or " ".join(alert.message for alert in run.alerts) or "The run did not complete."
             case = SubElement(suite, "testcase", classname=run.namespace.slug, name="The run completes")
             SubElement(case, "error", message=printable(why))
@@ -42,16 +44,19 @@ def _case(run: Run, result: Result) -> Element:
         name=printable(result.revision.content["query"]),
         time=f"{(result.latency_ms or 0) / 1000:.3f}",
     )
-    if result.outcome == Outcome.FLAKY:
-        SubElement(case, "system-out").text = f"Flaky: passed on answer {result.attempts}."
-    elif result.outcome != Outcome.PASSED:
-        missed = (f"{check.expected}: {check.reason}" for check in result.typical.misses)
-        tag = "failure" if result.outcome == Outcome.FAILED else "error"
+    if result.outcome == Outcome.FLAKY and not result.is_named:
+        SubElement(case, "system-out").text = f"Flaky: passed on answer {result.first_pass}."
+    elif result.outcome != Outcome.PASSED or result.is_named:
+        missed = [f"{check.expected}: {check.reason}" for check in result.misses]
+        missed += filter(None, [result.rate_change])
+        is_regression = result.change == Change.REGRESSION
+        is_unsure = result.outcome == Outcome.UNSURE and not is_regression
+        tag = "failure" if result.outcome == Outcome.FAILED or is_regression else "error"
         # A query on trial is not trusted yet, and must not turn a build red.
         problem = SubElement(case, "skipped" if result.status == Status.TRIAL else tag)
         problem.attrib = {
             "message": printable(result.error or "; ".join(missed)),
-            "type": result.outcome if result.outcome == Outcome.UNSURE else result.change or result.outcome,
+            "type": Outcome.UNSURE if is_unsure else result.change or result.outcome,
         }
         problem.text = printable(result.typical.reply.answer)
     return case

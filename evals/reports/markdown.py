@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from django.db.models import QuerySet
 
 from evals.models import Result, Run
-from evals.reports.console import percent
+from evals.reports.console import guarded_lines, percent
 from evals.reports.data import results_of
 from evals.rules.asking import best_answer, graded, typical_confidence
 from evals.rules.terms import AlertType, Change, ExitCode
@@ -43,7 +43,7 @@ def _blocks(run: Run, room: int) -> Iterator[str]:
     head = "\n\n".join(_head(run))
     yield head
     room -= len(head)
-    if run.state != Run.State.COMPLETE or (run.locking and not run.note):
+    if run.state != Run.State.COMPLETE or run.has_locked:
         return
     for title, left, results, lines_of in _sections(run):
         if left:
@@ -88,6 +88,7 @@ def _head(run: Run) -> Iterator[str]:
         counts += [f"{to_review} to review"] if to_review else []
         before = "none" if summary.baseline_pass_rate is None else percent(summary.baseline_pass_rate)
         yield f"Baseline: {before}. Now: {percent(summary.golden.pass_rate)}. {', '.join(counts)}."
+        yield from guarded_lines(summary.guarded, None if run.has_locked else run)
         yield from summary.grounding.lines
     if run.alerts:
         yield "\n".join(f"- **{alert.severity}**: {_code(alert.message, 1000)}" for alert in run.alerts)
@@ -105,7 +106,9 @@ def _explanation(result: Result) -> Iterator[str]:
         now = typical_confidence(graded(result.history))
         yield f"  - Confidence: {result.entry.confidence:.2f} before, {now:.2f} after"
     elif result.change != Change.IMPROVEMENT:
-        for check in result.typical.misses[:10]:
+        if result.rate_change:
+            yield f"  - Rate: {_code(result.rate_change, ANSWER_CHARS)}"
+        for check in result.misses[:10]:
             yield f"  - {'Unsure of' if check.unsure else 'Missed'} {_code(check.expected)}: {_code(check.reason)}"
         if result.entry:
             yield f"  - Before: {_code(best_answer(result.entry.history).reply.answer, ANSWER_CHARS)}"

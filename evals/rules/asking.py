@@ -1,16 +1,13 @@
-"""When a query is asked again, and the outcome and change that its answers add up to."""
+"""What one night's answers to a query add up to, and when an error or a low confidence is worth another."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from evals.grading.attempts import Attempt, Reader
-from evals.rules.terms import NONE_PASSED, Change, Outcome, Rules
-from facts import Finding
+from evals.grading.attempts import Attempt
+from evals.rules.terms import Outcome, Rules
 
 CONFIDENCE_ASKS = 3
-# The first error, and the one more try at the run's end.
-MAX_ERRORS = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,11 +56,11 @@ def unsupported_in(attempt: Attempt) -> int | None:
     return len(attempt.grounding.unsupported) if attempt.grounding else None
 
 
-def outcome_of(log: Sequence[Attempt], *, failures_needed: int = 1) -> Outcome:
+def outcome_of(log: Sequence[Attempt]) -> Outcome:
     answers = graded(log)
     if any(attempt.passed for attempt in answers):
         return Outcome.PASSED if answers[0].passed else Outcome.FLAKY
-    if len(answers) < failures_needed:
+    if not answers:
         return Outcome.ERROR
     return Outcome.UNSURE if 2 * sum(attempt.is_unsure for attempt in answers) > len(answers) else Outcome.FAILED
 
@@ -76,10 +73,9 @@ def outcome_of_entry(stored: Outcome, log: Sequence[Attempt]) -> Outcome:
     return stored if still_flaky or outcome == Outcome.ERROR else outcome
 
 
-def outcome_of_stored(log: Sequence[Attempt]) -> Outcome:
-    """Where the asking was cut short by an error, a failure is still unconfirmed, unless a person confirms it."""
-    cut_short = log[-1].passed is None and not any(attempt.review for attempt in log)
-    return outcome_of(log, failures_needed=len(log) if cut_short else 1)
+def was_cut_short(log: Sequence[Attempt]) -> bool:
+    """Where the asking ended in an error, a failure is still unconfirmed, unless a person confirms it."""
+    return log[-1].passed is None and not any(attempt.review for attempt in log)
 
 
 def error_of(log: Sequence[Attempt], outcome: str | None) -> str:
@@ -89,54 +85,25 @@ def error_of(log: Sequence[Attempt], outcome: str | None) -> str:
 
 
 def confirms_failures(log: Sequence[Attempt], reference: Reference | None, *, locking: bool) -> bool:
-    """Whether a golden query's misses are news, and so have to be confirmed."""
+    """Whether a golden query's misses are news that no record can be tested against, and so have to be confirmed."""
     if locking or reference is None:
         return True
-    if reference.outcome == Outcome.UNSURE:
-        return not all(attempt.is_unsure for attempt in graded(log))
-    return reference.outcome != Outcome.FAILED
-
-
-def wants_another_answer(
-    log: Sequence[Attempt], reference: Reference | None, *, failures_needed: int, rules: Rules
-) -> bool:
-    answers = graded(log)
-    if not any(attempt.passed for attempt in answers):
-        return len(answers) < failures_needed
-    return len(answers) < CONFIDENCE_ASKS and _confidence_fell(answers[:1], reference, rules)
+    return reference.outcome == Outcome.UNSURE and not all(attempt.is_unsure for attempt in graded(log))
 
 
 def may_try_again(log: Sequence[Attempt]) -> bool:
-    errors = [attempt for attempt in log if attempt.passed is None]
-    return len(errors) < MAX_ERRORS and not any(attempt.reply.long_wait for attempt in errors)
+    """An error gets one more try, so two in a row end the asking."""
+    return not log[-1].reply.long_wait and (len(log) == 1 or log[-2].passed is not None)
 
 
-def change_of(log: Sequence[Attempt], outcome: Outcome, reference: Reference | None, rules: Rules) -> Change:
-    if outcome == Outcome.ERROR:
-        return Change.ERROR
-    if reference is None:
-        return {Outcome.FAILED: Change.NEW_FAILURE, Outcome.UNSURE: Change.NEEDS_REVIEW}.get(outcome, Change.NEW)
-    if reference.outcome == Outcome.UNSURE and outcome == Outcome.FAILED:
-        return Change.NEW_FAILURE
-    if reference.outcome in NONE_PASSED:
-        return Change.IMPROVEMENT if outcome == Outcome.PASSED else Change.UNCHANGED
-    if outcome == Outcome.UNSURE:
-        return Change.NEEDS_REVIEW
-    if outcome == Outcome.FAILED:
-        in_doubt = reference.needs_judge and all(map(_may_be_only_wording, graded(log)))
-        return Change.NEEDS_REVIEW if in_doubt else Change.REGRESSION
+def doubts_confidence(log: Sequence[Attempt], reference: Reference | None, rules: Rules) -> bool:
     answers = graded(log)
-    if len(answers) >= CONFIDENCE_ASKS and _confidence_fell(answers[:CONFIDENCE_ASKS], reference, rules):
-        return Change.CONFIDENCE_DROP
-    return Change.UNCHANGED
+    return len(answers) < CONFIDENCE_ASKS and _confidence_fell(answers[:1], reference, rules)
 
 
-def _may_be_only_wording(attempt: Attempt) -> bool:
-    """Whether a judge, if there still were one, might pass it."""
-    failed = [check for check in attempt.misses if not check.unsure]
-    return all(
-        not check.firm and (check.finding is Finding.MISSING or check.reader is Reader.MODEL) for check in failed
-    )
+def confidence_dropped(log: Sequence[Attempt], reference: Reference | None, rules: Rules) -> bool:
+    answers = graded(log)
+    return len(answers) >= CONFIDENCE_ASKS and _confidence_fell(answers[:CONFIDENCE_ASKS], reference, rules)
 
 
 def typical_confidence(answers: Sequence[Attempt]) -> float | None:

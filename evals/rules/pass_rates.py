@@ -7,9 +7,12 @@ has seen is carried to the next night. A query that fell stays so until a test o
 All this holds for each of a query's checks too, so a query that always fails is guarded on the checks that it passes.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import Any
+
+from pydantic import TypeAdapter
 
 from evals.rules.chances import EMPTY, Chances, Record
 
@@ -63,6 +66,8 @@ class Rates:
 
     @property
     def state(self) -> State:
+        if not self.checks:
+            return self.whole.state
         return max([self.whole.state, *(rate.state for rate in self.checks.values())], key=_STATES.index)
 
 
@@ -89,6 +94,13 @@ class Finding:
     before: Record
     now: Record
     check: str = ""
+    # It was named before this night, and is no longer.
+    is_back: bool = False
+
+    def __str__(self) -> str:
+        figures = f"passed {self.before} before, {self.now} now"
+        kind, _, expected = self.check.partition(": ")
+        return f"the {kind.replace('_', ' ')} “{expected}” {figures}" if self.check else figures
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,9 +131,11 @@ class SequentialTest:
         steps = {name: self._step(rates.of(name), [draw.of(name) for draw in draws]) for name in names}
         # The whole answer speaks for the query, unless a check is worse off.
         name, worst = max([("", whole), *steps.items()], key=lambda pair: _STATES.index(pair[1].rate.state))
+        after = _rates(whole.rate, {name: step.rate for name, step in steps.items()})
+        is_back = rates.state.is_named and not after.state.is_named
         return Night(
-            _rates(whole.rate, {name: step.rate for name, step in steps.items()}),
-            Finding(worst.rate.state, (rates.of(name) if name else rates.whole).record, worst.now, name),
+            after,
+            Finding(after.state, (rates.of(name) if name else rates.whole).record, worst.now, name, is_back),
             len(draws) < self.budget and any(step.is_open for step in (whole, *steps.values())),
         )
 
@@ -148,7 +162,7 @@ class SequentialTest:
         return _Step(Rate(rate.record + unsuspected), tonight)
 
     def _did_it_fall(self, record: Record, suspect: Record, tonight: Record) -> State:
-        if not record.passed or not (record.is_reliable or self._would_name(record, Record(missed=self.budget))):
+        if not self._can_fall(record):
             return State.CALM
         # Tonight is also weighed alone, so that a wavering week can't hide an outright break.
         for seen in (suspect, tonight):
@@ -158,11 +172,20 @@ class SequentialTest:
             return State.CALM
         return State.CALM if self.chances.odds_of_fall(record, suspect) <= ODDS_TO_CLEAR else State.TESTING
 
+    def _can_fall(self, record: Record) -> bool:
+        """A record of under half is tested only where its neighbours make it likely that it was bad luck."""
+        if record.is_reliable:
+            return True
+        return record.passed * 3 >= max(record.total, 1) and self._would_name(record, Record(missed=self.budget))
+
     def _is_outright(self, record: Record, seen: Record, tonight: Record) -> bool:
         """However short its record, a query that mostly passed can't miss all night long."""
         if seen.passed or not record.is_reliable:
             return False
-        return tonight.missed >= self.budget or (self.is_final and not record.missed)
+        if record.missed:
+            return tonight.missed >= self.budget
+        # Where no query has ever wavered, a few misses in a row are no chance either.
+        return self.is_final or tonight.missed >= (self.budget if self.chances.any_wavers else self.min_misses)
 
     def _would_name(self, record: Record, seen: Record) -> bool:
         if seen.missed < self.min_misses:
@@ -193,11 +216,77 @@ class _Step:
     is_open: bool = False
 
 
-def measured(draws: Sequence[Draw]) -> Rates:
-    """The record that a lock's answers make."""
-    names = dict.fromkeys(name for draw in draws for name in draw.checks)
-    checks = {name: Rate(Record.of([draw.of(name) for draw in draws])) for name in names}
-    return _rates(Rate(Record.of([draw.whole for draw in draws])), checks)
+def is_in_question(rates: Rates, draws: Sequence[Draw]) -> bool:
+    """False where no test is open or would open, whatever the namespace is like."""
+    if rates.state != State.CALM:
+        return True
+    misses = [draw for draw in draws if draw.whole.missed]
+    missed = (rates.of(name) for draw in misses for name, one in draw.checks.items() if one.missed)
+    return bool(misses) and any(rate.record.passed for rate in (rates.whole, *missed))
+
+
+def measured(draws: Sequence[Draw], earlier: Rates | None = None) -> Rates:
+    """The record that these answers make, with no test: at a lock, or before a query has a reference."""
+    return _each(earlier or Rates(), draws, lambda rate, tonight: Rate(rate.record + tonight))
+
+
+def accepted(rates: Rates, draws: Sequence[Draw], *, had_passed: bool) -> Rates:
+    """The record to go on from, if a night that ended in `rates` became the reference."""
+
+    def record(rate: Rate, tonight: Record) -> Record:
+        if tonight.missed and not tonight.passed:
+            return tonight
+        if rate.state != State.CALM:
+            return rate.suspect + rate.recovery
+        if had_passed or rate.record.is_reliable:
+            return rate.record
+        # It was mended, so its many misses are history. Some are kept, in case its passes were luck.
+        return Record(rate.record.passed, rate.record.passed)
+
+    return _each(rates, draws, lambda rate, tonight: Rate(record(rate, tonight)))
+
+
+def still_named(rates: Rates, earlier: Rates) -> Rates:
+    """A record that was counted anew, with what was named before. Only answers can show that a query is back."""
+
+    def carried(rate: Rate, before: Rate) -> Rate:
+        return Rate(rate.record, before.state, before.suspect) if before.state.is_named and rate.record.passed else rate
+
+    checks = {name: carried(rates.of(name), earlier.of(name)) for name in (*rates.checks, *earlier.checks)}
+    return _rates(carried(rates.whole, earlier.whole), checks)
+
+
+def without_open_tests(rates: Rates) -> Rates:
+    def closed(rate: Rate) -> Rate:
+        return Rate(rate.record) if rate.state == State.TESTING else replace(rate, recovery=EMPTY)
+
+    return _rates(closed(rates.whole), {name: closed(rate) for name, rate in rates.checks.items()})
+
+
+def dump_rates(rates: Rates) -> dict[str, Any]:
+    return _RATES.dump_python(rates, mode="json", exclude_defaults=True)
+
+
+def load_rates(stored: Any) -> Rates:
+    return _RATES.validate_python(stored or {})
+
+
+def dump_finding(finding: Finding | None) -> dict[str, Any] | None:
+    return _FINDING.dump_python(finding, mode="json", exclude_defaults=True)
+
+
+def load_finding(stored: Any) -> Finding | None:
+    return _FINDING.validate_python(stored)
+
+
+_RATES = TypeAdapter(Rates)
+_FINDING: TypeAdapter[Finding | None] = TypeAdapter(Finding | None)
+
+
+def _each(rates: Rates, draws: Sequence[Draw], step: Callable[[Rate, Record], Rate]) -> Rates:
+    names = dict.fromkeys([*rates.checks, *(name for draw in draws for name in draw.checks)])
+    checks = {name: step(rates.of(name), Record.of([draw.of(name) for draw in draws])) for name in names}
+    return _rates(step(rates.whole, Record.of([draw.whole for draw in draws])), checks)
 
 
 def _named(seen: Record) -> State:

@@ -1,10 +1,12 @@
 """A run's results, counted."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Self
 
 from pydantic import BaseModel
 
-from evals.rules.terms import Change, Outcome
+from evals.rules.terms import Change, Outcome, Unguarded
 from tenants.text import counted
 
 
@@ -95,6 +97,23 @@ class Support(BaseModel):
         return lines
 
 
+class Guarded(BaseModel):
+    """How many golden queries would be named if they broke."""
+
+    total: int = 0
+    guarded: int = 0
+    unguarded: dict[Unguarded, int] = {}
+
+    @classmethod
+    def of(cls, reasons: Iterable[Unguarded | None]) -> Self:
+        """One reason for each golden query: None if it is guarded."""
+        counts = Counter(reasons)
+        return cls(total=counts.total(), guarded=counts[None], unguarded={w: counts[w] for w in Unguarded if counts[w]})
+
+    def __str__(self) -> str:
+        return f"{self.guarded} of {counted(self.total, 'golden query', 'golden queries')} guarded"
+
+
 class Summary(BaseModel):
     golden: Tally = Tally()
     approved: Tally = Tally()
@@ -107,6 +126,8 @@ class Summary(BaseModel):
     changes: dict[Change, int] = {}
     flips: Flips = Flips()
     grounding: Support = Support()
+    # None in runs from before this was counted.
+    guarded: Guarded | None = None
     baseline_pass_rate: float | None = None
     # The commonest error messages, with how many queries ended in each.
     errors: dict[str, int] = {}

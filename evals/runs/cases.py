@@ -1,23 +1,21 @@
 """One query within one run: its spec, what it is compared with, and its attempts so far."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 from uuid import UUID
 
 from django.db.models import Case as SqlCase
-from django.db.models import Count, F, JSONField, Q, Sum, When
+from django.db.models import F, JSONField, Q, When
 
 from evals.grading.attempts import Attempt, load_attempts
 from evals.grading.overruling import Verdicts
 from evals.judge import names_judge
-from evals.models import AnswerReview, Entry, Result, Revision, Run
+from evals.models import Alert, AnswerReview, Entry, Result, Revision, Run
 from evals.models.lookups import among
-from evals.queries.spec import QuerySpec, Status
-from evals.rules.flakiness import Flakiness, Record
-from evals.rules.terms import SOME_PASSED, Outcome, Rules
-
-FLAKINESS_RUNS = 20
+from evals.queries.spec import QuerySpec, Status, digest
+from evals.rules.pass_rates import Rates, load_rates, without_open_tests
+from evals.rules.terms import AlertType, Outcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,8 +25,11 @@ class StoredEntry:
     confidence: float | None
     unsupported: int | None
     is_of_another_grader: bool
+    is_of_other_checks: bool
     had_judge: bool
-    # Its answers, loaded only where today's grader or a reviewer may see them otherwise.
+    # As stored, since few nights need them.
+    rates: dict[str, Any] | None
+    # Its answers, loaded only where today's grader, checks or reviewers may see them otherwise.
     log: list[Attempt]
 
 
@@ -41,6 +42,13 @@ class Case:
     earned: StoredEntry | None = None
     log: list[Attempt] = field(default_factory=list)
     verdicts: Verdicts = field(default_factory=dict)
+    # It has an entry, but for another question.
+    was_reworded: bool = False
+    # Its checks and this run's grader; and its rates so far, with what they were counted under.
+    basis: str = ""
+    rates: Rates | None = None
+    rates_basis: str = ""
+    is_in_alert: bool = False
 
     @property
     def is_golden(self) -> bool:
@@ -52,7 +60,7 @@ def load_cases(run: Run, revision_ids: Sequence[int]) -> list[Case]:
     rows = list(
         Revision.objects.filter(among("pk", revision_ids))
         .order_by("id")
-        .values_list("query_id", "id", "content", "fingerprint", "query__earned")
+        .values_list("query_id", "id", "content", "fingerprint", "query__earned", "query__rates", "query__basis")
     )
     query_ids = [row[0] for row in rows]
     on_page = among("query", query_ids)
@@ -67,16 +75,29 @@ def load_cases(run: Run, revision_ids: Sequence[int]) -> list[Case]:
     else:
         locked = _entries(run, Q(on_page, baseline=run.baseline_id)) if run.baseline_id else {}
         earned = _entries(run, Q(pk__in=[row[4] for row in rows if row[4]]))
-    verdicts, cases = AnswerReview.verdicts(query_ids), []
-    for query_id, revision_id, content, fingerprint, _ in rows:
+    verdicts, cases, grader = AnswerReview.verdicts(query_ids), [], digest(run.grader)[:16]
+    alerted = Alert.objects.filter(type=AlertType.REGRESSION, resolved_at=None).values_list("query_ids", flat=True)
+    regressed = set(alerted.first() or ())
+    for query_id, revision_id, content, fingerprint, _, rates, basis in rows:
         outcome, log = saved.get(query_id, ("", []))
         if outcome:
             continue
         case = Case(query_id, revision_id, QuerySpec.model_validate(content), log=load_attempts(log))
         case.verdicts = verdicts.get((query_id, fingerprint), {})
-        if case.is_golden:
-            case.locked, case.earned = locked.get((query_id, fingerprint)), earned.get((query_id, fingerprint))
         cases.append(case)
+        if not case.is_golden:
+            continue
+        case.basis = f"{fingerprint} {grader}"
+        found = [entries.get(query_id) for entries in (locked, earned)]
+        case.locked, case.earned = (row and _entry(row, run, case.spec, fingerprint) for row in found)
+        case.was_reworded = any(found) and not (case.locked or case.earned)
+        if run.baseline_file_id:
+            continue
+        if rates is not None:
+            case.rates, case.rates_basis = load_rates(rates), basis
+            # A suspicion of the stored target is none of another's.
+            case.rates = without_open_tests(case.rates) if run.staging else case.rates
+        case.is_in_alert = query_id in regressed
     return cases
 
 
@@ -88,52 +109,40 @@ def unsettled(run: Run) -> list[int]:
     return list(Result.objects.filter(run=run, outcome="").values_list("revision_id", flat=True))
 
 
-def _entries(run: Run, which: Q) -> dict[tuple[UUID, str], StoredEntry]:
-    """By query and fingerprint, so that an entry from before an edit is never found."""
-    in_doubt = ~Q(grader=run.grader) | Q(query__in=AnswerReview.objects.values("query"))
+def _entries(run: Run, which: Q) -> dict[UUID, Any]:
+    edited = ~Q(revision__fingerprint=F("query__fingerprint"))
+    reviewed = Q(query__in=AnswerReview.objects.values("query"))
+    in_doubt = ~Q(grader=run.grader) | Q(rates__isnull=True) | Q(of_other_checks=True) | edited
     rows = (
         Entry.objects.filter(which)
-        .annotate(needed=SqlCase(When(in_doubt, then="log"), output_field=JSONField()))
+        .annotate(
+            needed=SqlCase(When(in_doubt | reviewed, then="log"), output_field=JSONField()),
+            spec=SqlCase(When(edited, then="revision__content"), output_field=JSONField()),
+            fingerprint=F("revision__fingerprint"),
+        )
         .order_by()
         .values_list(
-            "query_id", "revision__fingerprint", "id", "outcome", "confidence", "unsupported", "grader", "needed"
+            *("id", "query_id", "outcome", "confidence", "unsupported", "grader", "rates", "of_other_checks"),
+            *("needed", "spec", "fingerprint"),
+            named=True,
         )
     )
-    return {
-        (query_id, fingerprint): StoredEntry(
-            pk,
-            Outcome(outcome),
-            confidence,
-            unsupported,
-            grader != run.grader,
-            names_judge(grader),
-            load_attempts(log or []),
-        )
-        for query_id, fingerprint, pk, outcome, confidence, unsupported, grader, log in rows
-    }
+    return {row.query_id: row for row in rows}
 
 
-class Patience:
-    """How many failures in a row each query needs, given this run's answers and those of recent runs."""
-
-    def __init__(self, run: Run, rules: Rules) -> None:
-        recent = Run.objects.filter(state=Run.State.COMPLETE, staging=False).values_list("pk", flat=True)
-        rows = (
-            Result.objects.filter(
-                run__in=[run.pk, *recent[:FLAKINESS_RUNS]],
-                status=Status.GOLDEN,
-                carried=False,
-                outcome__in=SOME_PASSED,
-                revision__fingerprint=F("query__fingerprint"),
-            )
-            .order_by()
-            .values_list("query_id")
-            .annotate(wrong=Sum(F("attempts") - 1, filter=Q(outcome=Outcome.FLAKY), default=0), right=Count("*"))
-        )
-        self._records = {query_id: Record(wrong, right) for query_id, wrong, right in rows}
-        self._flakiness = Flakiness(Counter(self._records.values()))
-        self._queries, self._rules = run.total, rules
-
-    def failures_needed(self, case: Case) -> int:
-        record = self._records.get(case.query_id, Record())
-        return self._flakiness.failures_needed(record, queries=self._queries, rules=self._rules)
+def _entry(row: Any, run: Run, spec: QuerySpec, fingerprint: str) -> StoredEntry | None:
+    """Stored answers outlive an edit of the checks, but not one of the question."""
+    edited = row.fingerprint != fingerprint
+    if edited and not (row.spec and QuerySpec.model_validate(row.spec).match_key == spec.match_key):
+        return None
+    return StoredEntry(
+        row.id,
+        Outcome(row.outcome),
+        row.confidence,
+        row.unsupported,
+        row.grader != run.grader,
+        edited or row.of_other_checks,
+        names_judge(row.grader),
+        row.rates,
+        load_attempts(row.needed) if row.needed else [],
+    )

@@ -1,4 +1,4 @@
-"""Ends a run in one transaction: streaks, earned references, its summary, a lock if asked, and alerts."""
+"""Ends a run in one transaction: pass rates, streaks, earned references, its summary, a lock if asked, and alerts."""
 
 from uuid import UUID
 
@@ -6,13 +6,14 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from evals import alerts, baselines
+from evals import alerts, baselines, guarding
 from evals.announcing import announce_open_alerts, announce_run
 from evals.models import Query, Result, Run
 from evals.queries.spec import Status
 from evals.rules.alerts import Raised, raised_by
-from evals.rules.terms import NONE_PASSED, PASSES_TO_EARN_REFERENCE, AlertType, Outcome, Severity
+from evals.rules.terms import NAMED, NONE_PASSED, PASSES_TO_EARN_REFERENCE, AlertType, Outcome, Severity
 from evals.runs.leases import Claim
+from evals.runs.rates import keep_rates
 from evals.runs.summaries import summarise
 from tenants.errors import Refused
 
@@ -23,6 +24,7 @@ def finish_run(claim: Claim) -> None:
     run.namespace.lock()
     claim.renew()
     if not run.staging:
+        keep_rates(run)
         _count_streaks(run)
     summary = summarise(run)
     run.totals = summary.model_dump(mode="json")
@@ -40,9 +42,10 @@ def finish_run(claim: Claim) -> None:
             )
             # What a person has just accepted is no news to them.
             run.raised = []
+            run.totals["guarded"] = guarding.guarded().model_dump(mode="json")
         except Refused as refusal:
             run.note = f"The baseline was not locked. {refusal}"
-        run.save(update_fields=["raised", "note"])
+        run.save(update_fields=["totals", "raised", "note"])
     if not run.staging:
         alerts.follow_run(run)
         announce_open_alerts()
@@ -77,5 +80,5 @@ def _count_streaks(run: Run) -> None:
     baselines.earn_references(
         passed.filter(
             status=Status.GOLDEN, reference__in=["", *NONE_PASSED], query__streak__gte=PASSES_TO_EARN_REFERENCE
-        )
+        ).exclude(change__in=NAMED)
     )

@@ -1,20 +1,22 @@
 """Asks one run's queries, in two passes.
 
-The first asks everything, and confirms a failure as far as the least that the rules want. The closing pass gives
-errors their last try, and asks on where this run and earlier ones have shown the target to be flaky.
+The first asks everything, and settles what needs no test. The closing pass knows how steady the namespace is: it holds
+the sequential tests, and gives errors their last try.
 """
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from uuid import UUID
 
 from evals.grading.overruling import reviewed
 from evals.rules import asking
-from evals.rules.terms import NONE_PASSED, Outcome
-from evals.runs.cases import Case, Patience, load_cases, stored_log, unsettled
-from evals.runs.examiner import Examiner, Standing
+from evals.rules.comparison import Compared, Comparison, Standing, needs_neighbours
+from evals.rules.terms import Outcome
+from evals.runs.cases import Case, load_cases, stored_log, unsettled
+from evals.runs.examiner import Examiner
 from evals.runs.leases import Claim
+from evals.runs.rates import comparison_for, fitted_chances, for_stored
+from evals.runs.references import standing_of
 from evals.runs.saving import Saver
 from tenants.database import in_database
 
@@ -45,65 +47,66 @@ class Runner:
         return not self._paused
 
     async def _both_passes(self) -> None:
-        run = self._claim.run
-        earlier = self._claim.request.regrade_of
-        work = partial(self._grade_again, earlier) if earlier else self._first_pass
-        await self._for_each(run.revision_ids, work, count_settled=True)
+        run, rules = self._claim.run, self._claim.rules
+        await self._for_each(
+            run.revision_ids, partial(self._first_pass, comparison_for(run, rules)), count_settled=True
+        )
         await self._saver.save()
         if not self._paused and (left := await in_database(unsettled, run)):
-            patience = await in_database(Patience, run, self._claim.rules)
+            comparison = comparison_for(run, rules, await in_database(fitted_chances, run))
             self._examiner.assistant.give_another_chance()
-            await self._for_each(left, lambda case: self._closing_pass(case, patience), count_settled=False)
+            await self._for_each(left, partial(self._closing_pass, comparison), count_settled=False)
             await self._saver.save()
 
-    async def _first_pass(self, case: Case) -> None:
-        standing = await self._examiner.standing(case)
-        needed, saved = self._claim.rules.min_attempts, len(case.log)
-        known = await self._ask(case, standing, needed, last_tries=False)
-        confirming = self._confirming(case, standing)
-        outcome = asking.outcome_of(case.log, failures_needed=needed if confirming else 1)
-        if known and not (confirming and outcome in NONE_PASSED):
-            await self._settle(case, standing, outcome)
+    async def _first_pass(self, comparison: Comparison, case: Case) -> None:
+        saved = len(case.log)
+        if (earlier := self._claim.request.regrade_of) and not saved:
+            stored = await in_database(stored_log, earlier, case.query_id)
+            case.log = await self._examiner.grade_again(case, stored)
+        standing = await standing_of(case, self._examiner)
+
+        def must_wait() -> bool:
+            return case.is_golden and needs_neighbours(case.log, standing, locking=comparison.locking)
+
+        def should_stop() -> bool:
+            # With no entry to go by, a query's first few answers are all that the namespace can be judged by.
+            has_few = not standing.entry_id and len(case.log) < comparison.rules.min_attempts
+            return bool(case.log) and (case.log[-1].passed is None or (not has_few and must_wait()))
+
+        compared, is_enough = await self._ask(case, standing, comparison, should_stop)
+        if is_enough and not must_wait():
+            await self._settle(case, standing, compared)
         # Saving counts as progress, so a resumed run that saved the same again would never be given up.
         elif len(case.log) > saved:
-            await self._saver.add(case, standing)
+            await self._saver.add(case, standing, compared)
 
-    async def _closing_pass(self, case: Case, patience: Patience) -> None:
-        standing = await self._examiner.standing(case)
-        needed = patience.failures_needed(case)
-        await self._ask(case, standing, needed, last_tries=True)
-        needed = needed if self._confirming(case, standing) else 1
-        await self._settle(case, standing, asking.outcome_of(case.log, failures_needed=needed))
-
-    async def _grade_again(self, run_id: UUID, case: Case) -> None:
-        stored = await in_database(stored_log, run_id, case.query_id)
-        case.log = await self._examiner.grade_again(case, stored)
-        await self._settle(case, await self._examiner.standing(case), asking.outcome_of_stored(case.log))
-
-    def _confirming(self, case: Case, standing: Standing) -> bool:
-        return case.is_golden and asking.confirms_failures(
-            case.log, standing.reference, locking=self._claim.run.locking
+    async def _closing_pass(self, comparison: Comparison, case: Case) -> None:
+        standing, log = await standing_of(case, self._examiner), case.log
+        compared, _ = await self._ask(
+            case, standing, comparison, lambda: log[-1].passed is None and not asking.may_try_again(log)
         )
+        await self._settle(case, standing, compared)
 
-    async def _ask(self, case: Case, standing: Standing, needed: int, *, last_tries: bool) -> bool:
-        """Ask until the answers are enough (True), or an error is in the way (False). `needed` misses confirm news."""
+    async def _ask(
+        self, case: Case, standing: Standing, comparison: Comparison, should_stop: Callable[[], bool]
+    ) -> tuple[Compared | None, bool]:
+        """Ask until the answers are enough (True), or until `should_stop`. Only a golden query is compared."""
         log, unsaved = case.log, False
-        while asking.wants_another_answer(
-            log,
-            standing.reference,
-            failures_needed=needed if self._confirming(case, standing) else 1,
-            rules=self._claim.rules,
-        ):
-            if log and log[-1].passed is None and not (last_tries and asking.may_try_again(log)):
-                return False
+        if self._claim.request.regrade_of:
+            return for_stored(comparison, log).of(log, standing) if case.is_golden else None, True
+        while True:
+            compared = comparison.of(log, standing) if case.is_golden and log else None
+            is_enough = not compared.wants_answer if compared else bool(asking.graded(log))
+            if is_enough or should_stop():
+                return compared, is_enough
             if unsaved:
-                await self._saver.add(case, standing)
+                await self._saver.add(case, standing, compared)
             log.append(reviewed(await self._examiner.attempt(case.spec), case.verdicts))
             unsaved = True
-        return True
 
-    async def _settle(self, case: Case, standing: Standing, outcome: Outcome) -> None:
-        await self._saver.add(case, standing, outcome)
+    async def _settle(self, case: Case, standing: Standing, compared: Compared | None) -> None:
+        outcome: Outcome = compared.outcome if compared else asking.outcome_of(case.log)
+        await self._saver.add(case, standing, compared, outcome)
         self._on_progress(1)
 
     async def _for_each(

@@ -4,17 +4,19 @@ import asyncio
 import time
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from typing import Any
 from uuid import UUID
 
 from django.db import connection, transaction
 from pydantic import TypeAdapter
 
-from evals.grading.attempts import Attempt
+from evals.grading.attempts import dump_attempts
 from evals.models import Result
-from evals.rules.asking import change_of, dimensions_of, error_of, first_answer, graded, unsupported_in
+from evals.rules.asking import dimensions_of, error_of, first_answer, graded, unsupported_in
+from evals.rules.comparison import Compared, Standing
+from evals.rules.pass_rates import Finding, Rates
 from evals.rules.terms import Outcome
 from evals.runs.cases import Case
-from evals.runs.examiner import Standing
 from evals.runs.leases import RENEW_EVERY_S, Claim
 from tenants.database import UNREACHABLE, in_database
 
@@ -34,7 +36,7 @@ class Row:
     revision_id: int
     status: str
     type: str
-    log: list[Attempt]
+    log: list[dict[str, Any]]
     outcome: str
     change: str
     attempts: int
@@ -48,6 +50,12 @@ class Row:
     reference: str
     baseline_outcome: str
     baseline_unsupported: int | None
+    unguarded: str
+    rates_before: Rates | None
+    rates: Rates | None
+    basis: str
+    rates_to_lock: Rates | None
+    tested: Finding | None
 
 
 _ROWS = TypeAdapter(list[Row])
@@ -70,9 +78,11 @@ class Saver:
         self._one_at_a_time = asyncio.Lock()
         self._done = asyncio.Event()
 
-    async def add(self, case: Case, standing: Standing, outcome: Outcome | None = None) -> None:
+    async def add(
+        self, case: Case, standing: Standing, compared: Compared | None, outcome: Outcome | None = None
+    ) -> None:
         """Note a query's attempts so far; with an outcome, for the last time."""
-        self._waiting[case.query_id] = self._row(case, standing, outcome)
+        self._waiting[case.query_id] = self._row(case, standing, compared, outcome)
         for attempt in case.log:
             self._waiting_chars += len(attempt.reply.answer) + sum(len(s.text) for s in attempt.reply.sources)
             for turn in attempt.reply.turns:
@@ -111,7 +121,7 @@ class Saver:
             with connection.cursor() as cursor:
                 cursor.execute(_UPSERT, [_ROWS.dump_json(rows, exclude_defaults=True).decode()])
 
-    def _row(self, case: Case, standing: Standing, outcome: Outcome | None) -> Row:
+    def _row(self, case: Case, standing: Standing, compared: Compared | None, outcome: Outcome | None) -> Row:
         first, reference, locked = first_answer(case.log), standing.reference, standing.locked
         return Row(
             namespace_id=self._claim.run.namespace_id,
@@ -120,9 +130,9 @@ class Saver:
             revision_id=case.revision_id,
             status=str(case.spec.status),
             type=case.spec.type,
-            log=list(case.log),
+            log=dump_attempts(case.log),
             outcome=outcome or "",
-            change=change_of(case.log, outcome, reference, self._claim.rules) if outcome and case.is_golden else "",
+            change=compared.change if outcome and compared else "",
             attempts=len(graded(case.log)),
             confidence=first.reply.confidence,
             latency_ms=None if first.reply.error else first.reply.latency_ms,
@@ -134,4 +144,10 @@ class Saver:
             reference=reference.outcome if reference else "",
             baseline_outcome=locked.outcome if locked else "",
             baseline_unsupported=locked.unsupported if locked else None,
+            unguarded=standing.unguarded or "",
+            rates_before=standing.rates if compared else None,
+            rates=compared.rates if compared else None,
+            basis=standing.basis,
+            rates_to_lock=compared.to_lock if compared and compared.to_lock != compared.rates else None,
+            tested=compared.finding if compared else None,
         )

@@ -6,8 +6,8 @@ from django.db.models import Aggregate, Avg, Count, F, FloatField, Max, Min, Q, 
 
 from evals.models import AnswerReview, Result, Run
 from evals.queries.spec import OFFICIAL, Status
-from evals.rules.summary import Figures, Summary, Tally
-from evals.rules.terms import PASSES_TO_PROMOTE, Change, Outcome
+from evals.rules.summary import Figures, Guarded, Summary, Tally
+from evals.rules.terms import PASSES_TO_PROMOTE, Change, Outcome, Unguarded
 
 DIMENSION_OUTCOMES = {True: Outcome.PASSED, False: Outcome.FAILED, "unsure": Outcome.UNSURE, None: Outcome.ERROR}
 ERRORS_LISTED = 5
@@ -43,6 +43,8 @@ def summarise(run: Run) -> Summary:
     answered = results.exclude(outcome=Outcome.ERROR).values_list("baseline_unsupported", "unsupported")
     for then, now, count in answered.annotate(count=Count("*")):
         summary.grounding.add(before=then, now=now, count=count)
+    reasons = results.filter(status=Status.GOLDEN).values_list("unguarded", flat=True)
+    summary.guarded = Guarded.of(Unguarded(reason) if reason else None for reason in reasons)
     summary.figures = _figures(results.filter(status__in=OFFICIAL))
     summary.promotion_candidates = results.filter(
         status=Status.TRIAL, query__status=Status.TRIAL, query__streak__gte=PASSES_TO_PROMOTE
@@ -59,7 +61,7 @@ def newly_unsupported(run: Run) -> QuerySet[Result]:
 
 def regraded_entries(run: Run) -> QuerySet[Result]:
     """Results whose reference has another outcome under today's grader and reviews than when it was stored."""
-    return Result.objects.filter(run=run, entry__isnull=False).exclude(reference=F("entry__outcome"))
+    return Result.objects.filter(run=run, entry__isnull=False).exclude(reference__in=["", F("entry__outcome")])
 
 
 def _figures(results: QuerySet[Result]) -> Figures:

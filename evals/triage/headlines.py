@@ -34,7 +34,7 @@ def headline(run: Run) -> Headline:
         )
     if AlertType.CONFIDENCE_DROP in raised:
         return Headline("warn", counted(summary.changes[Change.CONFIDENCE_DROP], "confidence drop"))
-    if run.locking and not run.note:
+    if run.has_locked:
         return Headline("info", "Locked as the baseline")
     if summary.golden.total == summary.changes.get(Change.NEW, 0):
         return Headline("info", "Nothing to compare with yet")

@@ -11,13 +11,16 @@ from django.db.models.fields.json import KeyTextTransform
 
 from evals.models import Alert, Baseline, Entry, Result, Run
 from evals.queries.spec import RUNS_NIGHTLY, Status
+from evals.rules.pass_rates import State
 from evals.rules.terms import AlertType, Change, Outcome
 from tenants.text import storable
 
 FAILED = Q(outcome=Outcome.FAILED)
+# A query that passes less often than it did may have passed once tonight.
+TO_SORT = FAILED | Q(change=Change.REGRESSION)
 VIEWS = {
     "all": ("All", Q(pk__isnull=False)),
-    "unsorted": ("To sort", FAILED & Q(settled="")),
+    "unsorted": ("To sort", TO_SORT & Q(settled="")),
     "regression": ("Regressions", Q(change=Change.REGRESSION)),
     "failed": ("Failed", FAILED),
     "unsure": ("Unsure", Q(outcome=Outcome.UNSURE)),
@@ -28,6 +31,8 @@ VIEWS = {
     "confidence_drop": ("Less confident", Q(change=Change.CONFIDENCE_DROP)),
     "improvement": ("Improved", Q(change=Change.IMPROVEMENT)),
     "passed": ("Passed", Q(outcome=Outcome.PASSED)),
+    "testing": ("Being tested", Q(tested__state=State.TESTING)),
+    "unguarded": ("Not guarded", ~Q(unguarded="")),
     "trial": ("On trial", Q(status=Status.TRIAL)),
 }
 WORST_FIRST = (
@@ -86,9 +91,9 @@ class Place:
 def with_standing(results: QuerySet[Result]) -> QuerySet[Result]:
     """Adds `rank`, and `settled`: what a person has done about a failure, if anything."""
     known = Entry.objects.filter(
+        Q(outcome=Outcome.FAILED) | Q(log=OuterRef("log")),
         baseline=Baseline.objects.values("pk")[:1],
         query=OuterRef("query"),
-        outcome=Outcome.FAILED,
         revision__fingerprint=OuterRef("revision__fingerprint"),
     )
     # An acceptance from before the query earned a reference, or before its entry came to pass, settles no regression.
@@ -99,7 +104,7 @@ def with_standing(results: QuerySet[Result]) -> QuerySet[Result]:
     return results.annotate(
         rank=Case(*(When(kind, then=rank) for rank, kind in enumerate(WORST_FIRST)), default=len(WORST_FIRST)),
         settled=Case(
-            When(~FAILED, then=Value("")),
+            When(~TO_SORT, then=Value("")),
             When(~Q(query__status__in=RUNS_NIGHTLY), then=F("query__status")),
             When(~Q(revision__fingerprint=F("query__fingerprint")), then=Value("edited")),
             When(Q(change=Change.REGRESSION) & still_guarded, then=Value("")),

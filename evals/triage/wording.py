@@ -58,7 +58,7 @@ def accept_wording(*, result: Result, field: str, fact: str, words: str, actor: 
     except ValidationError as error:
         raise Refused(f"These words can't be saved: {explain(error)}") from None
     verdict = facts.check_fact(
-        words, facts.read(result.first.reply.answer), query=spec.query, beside=spec.expected_facts
+        words, facts.read(result.explaining.reply.answer), query=spec.query, beside=spec.expected_facts
     )
     if not verdict.met:
         raise Refused(f"This answer would not meet “{words}” either: {verdict.reason}. Use the answer's own words.")

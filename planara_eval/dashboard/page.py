@@ -1,11 +1,12 @@
-"""Gathers the dashboard. All but the grid and the list of failures comes from the runs' stored summaries."""
+"""Gathers the dashboard. All but the grid and the lists of queries comes from the runs' stored summaries."""
 
 from typing import Any
 
+from evals import guarding
 from evals.admin.records import powers
 from evals.models import Alert, Run
 from evals.reviewing import grader_agreement
-from evals.rules.summary import Tally
+from evals.rules.summary import Guarded, Tally
 from evals.schedules import schedule_of
 from evals.triage import listing
 from evals.triage.headlines import headline
@@ -18,6 +19,7 @@ from tenants.middleware import Request
 SPANS = ("30", "90", "365")
 FAILURES_SHOWN = 5
 SCORES_SHOWN = 12
+UNRELIABLE_SHOWN = 10
 
 
 def context(request: Request, context: dict[str, Any]) -> dict[str, Any]:
@@ -38,11 +40,16 @@ def context(request: Request, context: dict[str, Any]) -> dict[str, Any]:
     if not runs:
         return context
     run, chosen = runs[-1], listing.Filter("unsorted")
-    summary = run.summary
+    summary, guards = run.summary, guarding.guards()
+    unreliable = [guard for guard in guards if guard.is_unreliable]
     return context | {
         "run": run,
         "headline": headline(run),
         "summary": summary,
+        "guarded": Guarded.of(guard.unguarded for guard in guards),
+        "guarded_now": True,
+        "unreliable": sorted(unreliable, key=lambda guard: guard.record.passed / guard.record.total)[:UNRELIABLE_SHOWN],
+        "unreliable_count": len(unreliable),
         "chosen": chosen,
         "rows": listing.rows(list(listing.listed(run, chosen).values_list("pk", flat=True)[:FAILURES_SHOWN])),
         "by_type": _worst_first(summary.by_type),

@@ -13,7 +13,6 @@ from django.utils import timezone
 
 from evals.announcing import subject_of
 from evals.models import Alert, Run
-from evals.runs.cases import FLAKINESS_RUNS
 from integrations.models import Delivery
 from knowledge.diagnostics.sessions import subject_of_flag
 from knowledge.models import DiagnosticTemplate
@@ -27,6 +26,8 @@ ONLY_HISTORY = {
     *("diagnosis.Diagnosis", "diagnosis.Proposal", "diagnosis.Verification"),
 }
 BATCH = 20
+# However old, so that a namespace that was paused still has a history to show.
+RUNS_KEPT = 20
 
 
 def prune_due() -> None:
@@ -58,7 +59,7 @@ def _prune(days: int, dry_run: bool = False) -> Iterator[Counter[str]]:
 
 
 def _old(before: datetime) -> list[QuerySet[Any]]:
-    recent = Run.objects.filter(state=Run.State.COMPLETE, staging=False).values("pk")[:FLAKINESS_RUNS]
+    recent = Run.objects.filter(state=Run.State.COMPLETE, staging=False).values("pk")[:RUNS_KEPT]
     alerting = Alert.objects.filter(resolved_at=None, run__isnull=False).values("run")
     # Deliveries are the record of who has heard of a trouble, and so must hear of its end and not be paged again.
     unresolved = [subject_of(alert) for alert in Alert.objects.filter(resolved_at=None)]

@@ -35,7 +35,7 @@ def test_one_alert_names_every_regression_and_pages_again_only_when_one_joins(lo
 
 
 def test_a_query_leaves_by_passing_but_not_by_an_error_or_a_flaky_night(locked):
-    for replies in ([WRONG], [BROKEN], [WRONG, RIGHT], [WRONG]):
+    for replies in ([WRONG], [BROKEN], [WRONG, RIGHT, WRONG], [RIGHT, RIGHT, WRONG], [WRONG]):
         locked.assistant.script("q0", *replies)
         locked.run()
         assert events() == ["opened"]

@@ -98,10 +98,11 @@ def test_entries_that_cannot_be_compared_are_named(exported, elsewhere, outsider
     with within(outsider):
         elsewhere.edit("pump", expected_facts=["5 bolts"])
         elsewhere.edit("known", status="retired")
+        elsewhere.edit("renamed", query="another question")
     ran, changes = compare(exported)
-    assert (ran.code, changes) == (3, {"pump": "new_failure", "renamed": "unchanged"})
+    assert (ran.code, changes) == (3, {"pump": "new_failure", "another question": "new"})
     assert "(not a golden query here): known" in ran.err
-    assert "(its checks have changed): pump" in ran.err
+    assert "(edited since): renamed" in ran.err
 
 
 def test_another_graders_verdicts_are_worked_out_again(exported, elsewhere):

@@ -8,13 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evals.grading.attempts import Attempt, Check, Dimension, dump_attempts, load_attempts
-from evals.rules.flakiness import Flakiness, Record
 from evals.rules.statistics import mcnemar_p, wilson_interval
-from evals.rules.terms import Rules
 from evals.targets.protocol import Reply, Source
-
-records = st.builds(Record, wrong=st.integers(0, 200), right=st.integers(1, 21))
-namespaces = st.dictionaries(records, st.integers(1, 500), max_size=6)
 
 
 def attempt(*verdicts):
@@ -39,22 +34,6 @@ def test_the_interval_holds_the_rate_and_narrows_with_more_queries(passed, other
 
 def test_the_interval_agrees_with_a_worked_example():
     assert wilson_interval(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
-
-
-@given(namespaces, records)
-def test_more_wrong_answers_on_record_never_mean_less_patience(namespace, record):
-    worse = Record(record.wrong + 1, record.right)
-    flakiness = Flakiness({**namespace, record: 1, worse: 1})
-    less, more = (flakiness.failures_needed(each, queries=200, rules=Rules()) for each in (record, worse))
-    assert 4 <= less <= more <= 12
-
-
-def test_a_steady_query_among_flaky_ones_earns_a_quick_verdict():
-    flakiness = Flakiness({Record(0, 20): 160, Record(20, 20): 40})
-    needed = [
-        flakiness.failures_needed(r, queries=200, rules=Rules()) for r in (Record(0, 20), Record(), Record(20, 20))
-    ]
-    assert needed == [4, 11, 12]
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,12 @@ class RulesForm(SchemaForm):
     schema = Rules
     layout = (
         Section(
-            "Asking again before a golden query counts as failed",
-            {"min_attempts": ("Fewest answers", ""), "max_attempts": ("Most answers", "")},
+            "How often a golden query is asked",
+            {
+                "lock_answers": ("Answers at a lock", ""),
+                "min_attempts": ("Fewest misses", ""),
+                "max_attempts": ("Most answers a night", ""),
+            },
         ),
         Section(
             "When to alert",

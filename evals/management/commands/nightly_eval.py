@@ -79,7 +79,10 @@ class Command(BaseCommand):
             loaded = load_baseline_file(
                 namespace=namespaces[0], data=read_file(path), filename=path.name, grader=grader_signature()
             )
-        for names, why in ((loaded.missing, "not a golden query here"), (loaded.changed, "its checks have changed")):
+        for names, why in (
+            (loaded.missing, "not a golden query here"),
+            (loaded.changed, "edited since"),
+        ):
             for name in names:
                 self.note(f"Not compared with {path.name} ({why}): {one_line(name)}")
         return loaded.file

@@ -44,7 +44,7 @@ def test_a_failed_approved_or_trial_query_raises_no_alert(rig):
     ("replies", "expected"),
     [
         ([RIGHT], ("passed", "unchanged", 1)),
-        ([WRONG, WRONG, RIGHT], ("flaky", "unchanged", 3)),
+        ([WRONG, WRONG, RIGHT], ("flaky", "unchanged", 12)),
         ([WRONG], ("failed", "regression", 4)),
         ([BROKEN], ("error", "error", 0)),
         ([BROKEN, RIGHT], ("passed", "unchanged", 1)),
@@ -78,12 +78,12 @@ def test_the_least_number_of_answers_is_a_setting(locked):
     assert locked.result("q").attempts == 6
 
 
-def test_a_query_that_has_shown_itself_flaky_is_asked_up_to_the_most(locked):
+def test_a_query_that_has_shown_itself_flaky_takes_more_misses_to_name(locked):
     for _ in range(2):
         locked.assistant.script("q", WRONG, WRONG, WRONG, RIGHT)
         locked.run()
     locked.assistant.script("q", WRONG)
-    assert seen(locked.result("q")) == ("failed", "regression", 12)
+    assert seen(locked.result("q")) == ("failed", "regression", 10)
 
 
 def test_flakiness_seen_in_this_very_run_counts_for_the_other_queries(rig):
@@ -99,12 +99,12 @@ def test_a_known_failure_is_asked_once_except_in_a_run_that_locks(rig):
     rig.assistant.default = WRONG
     rig.lock()
     assert seen(rig.result("q")) == ("failed", "unchanged", 1)
-    assert seen(rig.result("q", lock=True)) == ("failed", "unchanged", 4)
+    assert seen(rig.result("q", lock=True)) == ("failed", "unchanged", 5)
 
 
 def test_a_flaky_reference_guards_as_a_passed_one_does(rig):
     rig.add("q")
-    rig.assistant.script("q", WRONG, RIGHT, WRONG)
+    rig.assistant.script("q", WRONG, RIGHT, RIGHT, RIGHT, WRONG)
     rig.lock()
     assert rig.result("q").change == "regression"
 
@@ -131,7 +131,7 @@ def test_nothing_is_answered_from_a_cache(locked):
         ([sure(0.2), sure(0.8), sure(0.6)], ("passed", "confidence_drop", 3)),
         ([sure(None)], ("passed", "unchanged", 1)),
         ([sure(0.2), BROKEN], ("passed", "unchanged", 1)),
-        ([sure(0.2, WRONG), sure(0.2)], ("flaky", "unchanged", 2)),
+        ([sure(0.2, WRONG), sure(0.2)], ("flaky", "unchanged", 6)),
     ],
 )
 def test_confidence_drops_by_the_median_of_three(locked, replies, expected):

@@ -47,7 +47,7 @@ def test_a_verdict_does_not_bring_back_an_older_graders_pass(rig):
     rig.assistant.script("q", UNSURE, SURE)
     rig.lock()
     # As if that grader had passed a range.
-    [missed, passed] = Entry.objects.get().log
+    [missed, passed, *_] = Entry.objects.get().log
     Entry.objects.update(grader=RELEASED, log=[missed, {**passed, "reply": {"answer": "Use 20-30 Nm."}}])
     rig.assistant.script("q", UNSURE)
     assert review(rig.result("q"), "fail").change == "unchanged"

@@ -24,6 +24,6 @@ def test_noise_is_not_named_and_real_faults_are(rig, chance, tolerated):
         false_regressions += rig.run().results.filter(change="regression").count()
         calls += rig.assistant.calls.total()
     assert false_regressions <= tolerated
-    assert calls / 1200 <= 1.3
+    assert calls / 1200 <= 1.5
     broken.update(f"q{number}" for number in range(20))
     assert broken <= set(rig.run().results.filter(change="regression").values_list("query__text", flat=True))

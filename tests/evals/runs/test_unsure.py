@@ -28,11 +28,11 @@ def torque(rig):
     ("before", "now", "outcome", "change", "code", "asked"),
     [
         ([SURE], [UNSURE], "unsure", "needs_review", 4, 4),
-        ([OFF, SURE], [UNSURE], "unsure", "needs_review", 4, 12),
+        ([OFF, SURE], [UNSURE], "unsure", "needs_review", 4, 10),
         (None, [UNSURE], "unsure", "needs_review", 4, 4),
         ([SURE], [OFF, UNSURE], "unsure", "needs_review", 4, 4),
         ([SURE], [UNSURE, UNSURE, OFF], "failed", "regression", 3, 4),
-        ([SURE], [UNSURE, SURE], "flaky", "unchanged", 0, 2),
+        ([SURE], [UNSURE, SURE], "flaky", "unchanged", 0, 6),
         ([UNSURE], [OFF], "failed", "new_failure", 3, 4),
         ([UNSURE], [OFF, UNSURE], "unsure", "unchanged", 0, 4),
         ([UNSURE], [SURE], "passed", "improvement", 0, 1),
@@ -57,12 +57,12 @@ def test_it_breaks_a_streak_and_two_passes_guard_a_query_that_was_locked_unsure(
     ]
 
 
-def test_it_keeps_a_query_in_its_alert_and_each_alert_is_told(torque, receiver):
+def test_a_plain_failure_moves_a_query_to_the_regression_alert_and_unsure_answers_keep_it_there(torque, receiver):
     torque.lock()
     receiver.channel(torque.namespace)
-    nights(torque, OFF, UNSURE)
-    assert open_alerts() == {"regression": 1, "needs_review": 1}
-    nights(torque, OFF)
+    nights(torque, UNSURE)
+    assert open_alerts() == {"needs_review": 1}
+    assert nights(torque, OFF, UNSURE) == ["regression", "regression"]
     assert open_alerts() == {"regression": 1}
     send_due()
     assert sorted(receiver.events) == ["eval_alert_resolved", "eval_needs_review", "eval_regression_detected"]
@@ -122,7 +122,8 @@ def test_a_verdict_settles_the_run_and_holds_for_that_wording(torque, verdict, c
     assert (result.change, result.run.exit_code, open_alerts()) == (change, code, alerts)
     assert (result.run.summary.by_dimension["facts"].unsure, grader_agreement().total) == (0, 0)
     assert nights(torque, "<think>Hm.</think>\nTighten  it to **25** [1].") == [change]
-    assert nights(torque, "Turn it to 25.") == ["needs_review"]
+    # Another wording is unsure again, which doesn't show that a regression is over.
+    assert nights(torque, "Turn it to 25.") == ["regression" if alerts else "needs_review"]
     assert Result.objects.filter(outcome="unsure").count() == 1
 
 

@@ -18,7 +18,7 @@ def age(days):
 
 
 def test_old_runs_go_unless_something_that_lasts_refers_to_them(rig, monkeypatch, settings):
-    monkeypatch.setattr(retention, "FLAKINESS_RUNS", 1)
+    monkeypatch.setattr(retention, "RUNS_KEPT", 1)
     rig.add("pump")
     locked, reviewed = rig.lock(), rig.result("pump")
     review_answer(result=reviewed, digest=answer_digest(reviewed.first), verdict="pass", reason="ok", reviewer="r")
