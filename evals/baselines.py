@@ -118,7 +118,9 @@ def _lock(run: Run, results: QuerySet[Result], kept: QuerySet[Entry], *, actor: 
 def _start_afresh(baseline: Baseline, results: QuerySet[Result]) -> None:
     """A lock takes the place of what these queries had earned and of their pass rates, and settles their alerts."""
     locked = results.exclude(outcome=Outcome.ERROR)
-    Query.objects.filter(pk__in=locked.values("query")).update(earned=None, rates=None, basis="")
+    # With no basis, the old rates only say what is still named. An older run can't have accepted that.
+    rates = None if baseline.run.is_latest else F("rates")
+    Query.objects.filter(pk__in=locked.values("query")).update(earned=None, basis="", rates=rates)
     Query.objects.filter(pk__in=results.filter(outcome__in=NONE_PASSED).values("query")).update(streak=0)
     # An older or staging run says nothing of how the assistant answers now, so there the next run decides.
     if not baseline.run.is_latest:

@@ -4,14 +4,14 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from evals.models import Baseline, Entry, Query, Result, Run
 from evals.queries.spec import Status
-from evals.rules.terms import NONE_PASSED, SOME_PASSED, Change, Outcome
+from evals.rules.terms import NAMED, NONE_PASSED, SOME_PASSED, Outcome
 from tenants.errors import Refused
 from tenants.text import counted
 
 # A lock may give up one in so many of the queries that passed before.
 TOLERATED_ONE_IN = 5
 # An unsure result guards as little as a failed one. A query whose rate fell may have passed its first answer.
-FAILS = Q(outcome__in=NONE_PASSED) | Q(change__in=[Change.REGRESSION, Change.NEEDS_REVIEW])
+FAILS = Q(outcome__in=NONE_PASSED) | Q(change__in=NAMED)
 
 
 class TooManyFailures(Refused):

@@ -190,7 +190,9 @@ class SequentialTest:
     def _would_name(self, record: Record, seen: Record) -> bool:
         if seen.missed < self.min_misses:
             return False
-        is_long = record.total < LONG_TEST and seen.total >= (LONG_TEST if seen.passed else LONG_ROW)
+        # One or two passes can't show that a query didn't always miss half the time.
+        is_long = seen.total >= LONG_TEST and record.total > 2 if seen.passed else seen.total >= LONG_ROW
+        is_long = is_long and record.total < LONG_TEST
         return self.chances.odds_of_fall(record, seen) >= self._odds(LONG_ODDS_PER_QUERY if is_long else ODDS_PER_QUERY)
 
     def _odds(self, per_query: int) -> int:

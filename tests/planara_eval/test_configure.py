@@ -58,7 +58,7 @@ def test_what_a_later_file_leaves_out_stays(configure):
         ("{slug: A, target: {url: 'https://b.example'}}", "The namespace a differs only in letter case"),
         ("{slug: b, target: {url: 'https://b.example'}, queries: gone.csv}", "gone.csv"),
         ("{slug: b, target: {url: 'https://b.example', headers: {K: '${NOT_SET_ANYWHERE}'}}}", "NOT_SET_ANYWHERE"),
-        ("{slug: b, rules: {min_attempts: 20}}", "max_attempts is below min_attempts"),
+        ("{slug: b, rules: {min_attempts: 21}}", "max_attempts is below min_attempts"),
     ],
 )
 def test_a_mistake_is_named_and_changes_nothing(configure, second, message):

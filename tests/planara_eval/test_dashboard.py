@@ -111,8 +111,9 @@ def test_the_grid_leads_with_regressions_then_flaky_queries(rig, dashboard):
 def test_many_regressions_leave_a_flaky_query_in_the_grid(rig, dashboard):
     rig.add_many(16)
     rig.add("flaky")
-    rig.assistant.script("flaky", WRONG, RIGHT, WRONG, RIGHT)
+    rig.assistant.script("flaky", WRONG, RIGHT)
     rig.lock()
+    rig.assistant.script("flaky", WRONG, RIGHT)
     rig.assistant.default = WRONG
     rig.run()
     assert dashboard().context["grid"].rows[5].query.text == "flaky"

@@ -118,8 +118,9 @@ def test_a_rejected_correction_stays_out_when_one_of_its_queries_is_edited(rig, 
 
 def test_a_job_proposes_after_a_regression_and_approves_nothing(rig, embeddings):
     stock(rig)
-    rig.assistant.script(WINTERIZE, "Drain the vapor separator.", NO_IDEA)
+    rig.assistant.script(WINTERIZE, "Drain the vapor separator.")
     rig.lock()
+    rig.assistant.script(WINTERIZE, NO_IDEA)
     rig.run()
     diagnose_due()
     for _ in range(2):

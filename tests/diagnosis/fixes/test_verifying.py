@@ -84,8 +84,8 @@ def test_only_the_fix_to_blame_is_rolled_back_and_its_alert_closes(rig, outside)
     code = proposed(rig)["add_fault_code"]
     Fix.objects.update(by_hand=False)
     rig.assistant.script(CODE, "Clear the water intake.")
-    # The run that finds the regression asks four times, and eight more answers confirm it.
-    rig.assistant.script(cold, *[WRONG] * 12, RIGHT)
+    # The run that finds the regression asks four times, and sixteen more answers confirm it.
+    rig.assistant.script(cold, *[WRONG] * 20, RIGHT)
     ran = carry_out(outside, "--approve", code, "--rerun")
     assert dict(Fix.objects.values_list("root_cause", "status")) == {
         "ontology": "rolled_back",

@@ -48,7 +48,7 @@ def test_a_regression_is_confirmed_in_new_sessions_and_says_where_it_began(rig, 
     rig.lock()
     assistant.fault = "keeps every cause"
     ran = nightly(rig)
-    assert (ran.code, len(assistant.sessions), Alert.objects.get().type) == (3, 5, "regression")
+    assert (ran.code, len(assistant.sessions), Alert.objects.get().type) == (3, 5 + 4, "regression")
     assert "First went wrong in turn 2, after “No water comes out.”: it kept “stuck thermostat”" in ran.out
 
 
