@@ -70,20 +70,20 @@ def test_a_files_answer_is_read_against_the_same_sources_as_the_runs(rig, tmp_pa
 
 
 def test_without_its_judge_a_rubric_needs_review_and_its_alert_stays_open(rig, provider, settings, tmp_path):
-    rig.add("q", rubric="Says what to remove.")
+    rig.add("q", "sound", rubric="Says what to remove.")
     provider.reply = PASS
     judged = rig.lock().grader
     provider.reply = {"verdict": "fail"}
-    rig.assistant.default = f"{RIGHT} Or don't bother."
+    rig.assistant.script("q", f"{RIGHT} Or don't bother.")
     assert rig.run().exit_code == 3
     settings.PLANARA_CHAT_MODEL = ""
     for _ in range(2):
-        result = rig.result("q")
-        assert (result.reference, result.change, result.run.exit_code) == ("passed", "needs_review", 4)
+        seen = rig.run().results.values_list("query__text", "reference", "change")
+        assert list(seen) == [("q", "passed", "regression"), ("sound", "passed", "needs_review")]
     assert open_alerts() == {"regression": 1, "needs_review": 1}
     assert against_file(tmp_path, outcome="passed", answer=RIGHT, grader=judged)[0] == 4
     rig.assistant.default = WRONG
-    assert rig.result("q").change == "regression"
+    assert rig.result("sound").change == "regression"
 
 
 @pytest.mark.parametrize(
