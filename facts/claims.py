@@ -120,6 +120,13 @@ def parse(fact: str, language: Language, decimal_comma: bool = False) -> tuple[C
         small = [Term(t, frozenset({t.word}), frozenset(), 0) for t in sentence.tokens if t.kind is not MARK]
         return (Claim(tuple(small), "", is_tied=False),) if small else ()
     _share_verbs(groups)
+    for number, ((earlier, _), (opener, terms)) in enumerate(itertools.pairwise(groups), 1):
+        if (
+            opener in (",", "and")
+            and earlier not in ("if", "when")
+            and sentence.clauses[terms[-1].token.clause].is_sequel
+        ):
+            groups[number] = "then", terms
     return tuple(
         Claim(
             _with_implied(terms),

@@ -2,7 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from facts.binding import Binding
 from facts.claims import LONGEST_FACT, Term, aside, parse
@@ -28,9 +28,21 @@ class Query:
     asks_yes_or_no: bool
     asks_who: bool
     asks_for_name: bool  # who, where or which, with no choices offered
-    named_values: tuple[Token, ...]
-    expected_values: tuple[Token, ...]  # in any of its facts
-    expected_keys: frozenset[str]
+    text: str
+    facts: frozenset[str]  # all that it expects
+    language: Language
+
+    @cached_property
+    def named_values(self) -> list[Token]:
+        return _values(self.text, self.language)
+
+    @cached_property
+    def expected_values(self) -> list[Token]:
+        return [value for fact in self.facts for value in _values(fact, self.language)]
+
+    @cached_property
+    def expected_keys(self) -> frozenset[str]:
+        return frozenset(key for fact in self.facts for claim in parse(fact, self.language) for key in claim.keys)
 
     def expects(self, value: Token) -> bool:
         return any(is_same(expected, value) for expected in self.expected_values)
@@ -43,7 +55,7 @@ class Query:
 
 
 @lru_cache(maxsize=4096)
-def parse_query(text: str, language: Language, facts: tuple[str, ...] = ()) -> Query:
+def parse_query(text: str, language: Language, facts: frozenset[str] = frozenset()) -> Query:
     tokens = [token for token in tokenize(plain(text[:LONGEST_FACT]), language) if token.kind is not MARK]
     words = [token.word for token in tokens]
     found = frozenset(token.key for token in tokens if token.key)
@@ -58,14 +70,14 @@ def parse_query(text: str, language: Language, facts: tuple[str, ...] = ()) -> Q
         asks_yes_or_no=bool(tokens) and tokens[0].word in _ASKS_YES_OR_NO,
         asks_who="who" in words,
         asks_for_name=bool(tokens) and tokens[0].word in ("who", "where", "which") and "or" not in words,
-        named_values=_values(text, language),
-        expected_values=tuple(value for fact in facts for value in _values(fact, language)),
-        expected_keys=frozenset(key for fact in facts for claim in parse(fact, language) for key in claim.keys),
+        text=text,
+        facts=facts,
+        language=language,
     )
 
 
-def _values(text: str, language: Language) -> tuple[Token, ...]:
-    return tuple(aside(text[:LONGEST_FACT], language).analysis.values)
+def _values(text: str, language: Language) -> list[Token]:
+    return aside(text[:LONGEST_FACT], language).analysis.values
 
 
 def echoes(sentence: Sentence, query: Query) -> bool:

@@ -44,7 +44,7 @@ def check_fact(
 
     `beside` holds the query's expected facts. Their values are no rivals of this one, and may share a range with it.
     """
-    others = tuple(text for fact in (alternatives, *beside) for text in ([fact] if isinstance(fact, str) else fact))
+    others = frozenset(text for fact in (alternatives, *beside) for text in ([fact] if isinstance(fact, str) else fact))
     facts = [alternatives] if isinstance(alternatives, str) else alternatives
     if facts and all(fact.rstrip().endswith("?") for fact in facts):
         reading = read(reading.text.replace("?", "."))  # a question that the answer is expected to ask
@@ -117,9 +117,9 @@ def _check_claims(claims: tuple[Claim, ...], reading: Reading, query: Query, for
     for number, (before, claim) in enumerate(itertools.pairwise(claims), 1):
         pairs = [(a, b) for a in stated[number - 1] for b in stated[number]]
         opener = claim.opener if claim.opener in _ORDERS or number > 1 else before.opener
-        if opener in _ORDERS:
+        if opener in _ORDERS or claim.opener == "then":
             steps = placed[number - 1 : number + 1]
-            is_in_turn = (opener == "before") == (claim.opener in _ORDERS)
+            is_in_turn = claim.opener == "then" or (opener == "before") == (claim.opener in _ORDERS)
             failure = check_steps(*(steps if is_in_turn else reversed(steps)))
             if failure and (failure.firm or pairs):
                 is_firm = failure.firm and not (before.is_negative or claim.is_negative)

@@ -45,7 +45,8 @@ def unsupported(reading: Reading, sources: Sequence[str], *, query: str = "") ->
         given = [quantity for quantity in (token.quantity, token.twin) if quantity]
         # A spelled-out count ("two things to check") is mostly the answer's own bookkeeping.
         is_figure = given[0].unit is not None or any(map(str.isdigit, token.raw))
-        if is_figure and not any(_is_held(quantity, held) for quantity in given):
+        is_code = bool(token.code) and any(f" {token.code} " in source.words for source in held)  # "GPIO 2 and 14"
+        if is_figure and not is_code and not any(_is_held(quantity, held) for quantity in given):
             verdicts.append(Verdict(Finding.MISSING, f"no source gives {reading.quote(given[0].span)}", given[0].span))
     seen: dict[str, bool] = {}
     for match in _QUOTATION.finditer(reading.wording):

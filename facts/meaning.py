@@ -3,16 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from facts.clauses import DETERMINERS
 from facts.entailment import Entail, Entailment, is_english
 from facts.grader import check_fact, check_forbidden
 from facts.languages import ENGLISH, wordset
 from facts.prose import Line, as_sentence, excerpt, joined, own_lines, short_query, terms_of
 from facts.reading import Reading, read
-from facts.references import read_yes_or_no
+from facts.references import read_yes_or_no, values_asked_for
 from facts.refusals import declines, is_refusal, read_refusal
 from facts.tokens import CODE, SIGN, WORD, Token
 from facts.values import is_alike, is_same
 from facts.verdicts import Finding, Span, Verdict
+from facts.vocabulary import GENERIC
 
 MET, CONTRADICTED, MISSING, UNSURE = Finding
 UNREADABLE = "the rules can't settle it, and the entailment model reads only English"
@@ -59,7 +61,13 @@ def read_claim(claim: str, reading: Reading, entail: Entail, *, query: str = "",
         return (not is_plain and _contradiction(claim, ruled, reading, entail, query)) or ruled
     if is_refusal(reading).met:
         return replace(ruled, finding=MISSING)
-    return _settle(claim, ruled, reading, entail, query, needs_every_value=False)
+    verdict = _settle(claim, ruled, reading, entail, query, needs_every_value=False)
+    if verdict.finding in (MISSING, UNSURE) and not ruled.firm and (asked := values_asked_for(claim, query)):
+        # "What is the torque?" is answered by the claim's 27 Nm, without its "using a calibrated wrench".
+        given = [check_fact(value, reading, query=query, beside=[claim]) for value in asked]
+        if all(one.met for one in given) and not _contradiction(claim, ruled, reading, entail, query):
+            return given[0]
+    return verdict
 
 
 def read_aside(claim: str, reading: Reading, entail: Entail, *, query: str = "", beside: Sequence[str] = ()) -> Verdict:
@@ -116,9 +124,11 @@ def _settle(
         return read_yes_or_no(fact, reading, must_say=True)
     if is_refusal(read(fact)).met:
         return read_refusal(reading, entail, query=query)
-    if ruled.firm or not _words(fact):
+    if ruled.firm:
         return ruled
     lacking = _lacking(fact, reading, query)
+    if not _words(fact):  # the model can't weigh a bare value, and only the wording around it is in doubt
+        return replace(ruled, finding=UNSURE) if ruled.finding is CONTRADICTED and not lacking else ruled
     if rival := next(_rivals(lacking, fact, reading, query), None):
         span = rival.start, rival.end
         return Verdict(CONTRADICTED, f"the answer says {reading.quote(span)}", span, firm=True)
@@ -135,6 +145,11 @@ def _settle(
             return replace(ruled, finding=MISSING, reason=gap, firm=True) if gap else ruled
         return Verdict(UNSURE, UNREADABLE, ruled.span)
     verdict = (_phrase_by_meaning if is_phrase else _by_meaning)(fact, ruled, reading, entail, query)
+    adds_only_value = _values(read(fact)) and {word.key for word in _words(fact)} - GENERIC <= terms_of(query)
+    if verdict.finding in (MET, UNSURE) and adds_only_value:
+        # Shown the question, the model takes any part's value for the value of the part that was asked about.
+        alone = _by_meaning(fact, ruled, reading, entail, "")
+        verdict = replace(verdict, finding=UNSURE, reason=alone.reason) if alone.finding is MISSING else alone
     if verdict.met and declines(reading):
         return replace(verdict, finding=UNSURE, reason="the answer may state it, but also says that it doesn't know")
     return (
@@ -146,22 +161,23 @@ def _is_phrase(fact: str) -> bool:
     """Whether it only names something, as "dry graphite" does, where a statement has a verb."""
     clauses = [clause for sentence in read(fact).sentences for clause in sentence.clauses]
     states = any(clause.verbs or any(t.negation or t.word in _VERBS for t in clause.tokens) for clause in clauses)
-    return not states and len(_words(fact)) <= 3
+    has_object = any(token.word in DETERMINERS for clause in clauses for token in clause.tokens[1:2])
+    return not (states or has_object) and len(_words(fact)) <= 3
 
 
 def _phrase_by_meaning(fact: str, ruled: Verdict, reading: Reading, entail: Entail, query: str) -> Verdict:
     """The model finds a bare name entailed by any text on its subject. So it passes one only if partly there."""
-    if not (lines := _bearing_on(fact, reading)):
+    if ruled.finding is CONTRADICTED or not (lines := _bearing_on(fact, reading)):
         return ruled
     nearest = _nearest(fact, lines)
     entailed = _look(lines, as_sentence(_as_the_answer_spells(fact, reading)), entail, query).entailed
     is_partly_there = bool(nearest.terms & terms_of(fact) - terms_of(query))
     is_name = any(word.raw[0].isupper() for word in _words(fact) if word.start and word.key not in nearest.terms)
-    if entailed >= CERTAIN and is_partly_there and not is_name and ruled.finding is not CONTRADICTED:
+    if entailed >= CERTAIN and is_partly_there and not is_name:
         return _by_model(MET, "the answer says {}", nearest.span, reading)
-    if entailed >= (STATED if is_partly_there else CERTAIN):
+    if entailed >= (UNSTATED if is_partly_there else CERTAIN):
         return _by_model(UNSURE, "the answer may or may not state it: {}", nearest.span, reading)
-    return replace(ruled, by_model=True) if ruled.finding is CONTRADICTED else _unstated(nearest, fact)
+    return _unstated(nearest, fact)
 
 
 def _by_meaning(fact: str, ruled: Verdict, reading: Reading, entail: Entail, query: str) -> Verdict:

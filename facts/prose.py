@@ -51,9 +51,9 @@ def lines_of(reading: Reading) -> tuple[Line, ...]:
 
 
 def own_lines(reading: Reading) -> list[Line]:
-    """Without the list of sources at an answer's end."""
-    trailers = reading.trailers
-    return [line for line in lines_of(reading) if not any(a < line.span[1] and line.span[0] < b for a, b in trailers)]
+    """What an answer states: not its questions, nor the list of sources at its end."""
+    stated = (line for line in lines_of(reading) if not line.text.endswith("?") or line.sentence.index)
+    return [line for line in stated if not any(a < line.span[1] and line.span[0] < b for a, b in reading.trailers)]
 
 
 @lru_cache(maxsize=1024)

@@ -1,5 +1,7 @@
 """The small words that change a claim although all of its terms are there: both, may, unless, "ignore that"."""
 
+import re
+
 from facts.binding import Binding
 from facts.claims import Term
 from facts.clauses import DETERMINERS, Clause
@@ -22,6 +24,7 @@ CONDITIONS = {
     "before": "unless",
 }
 _REFERRING = wordset("it that this")
+_POINTING_BACK = CORRECTIONS | {"that", "this"}
 _DOUBTING = wordset("myth rarely seldom hardly false untrue")
 _DISMISSING = REJECTING | ENGLISH.negators | wordset("ignore disregard scratch")
 
@@ -69,7 +72,9 @@ def is_taken_back(binding: Binding, anchor: Token) -> bool:
     following = binding.sentence.following
     if following is None or following.cues.isdisjoint(_DISMISSING):
         return False
-    if following.cues.isdisjoint(CORRECTIONS | {"that", "this"}):
+    # A dismissal says at once what it is about. Analysing every sentence that has a "not" would be slow.
+    opening = re.findall(r"[a-z]+", following.text[following.start : following.start + 60].lower())[:6]
+    if _POINTING_BACK.isdisjoint(opening):
         return False
     there = Binding(binding.claim, following, frozenset())
     return any(_dismisses(clause, there) for clause in following.clauses[:2])

@@ -9,6 +9,7 @@ from facts.grader import check_fact
 from facts.grounding import quantities, terms
 from facts.reading import Reading, read
 from facts.verdicts import Finding, Verdict
+from facts.vocabulary import IMPLIED, keys
 
 # Where a sentence goes on to a claim of its own. The words in `aside` open one that only explains or illustrates.
 _JOINT = re.compile(
@@ -23,6 +24,8 @@ _YES_OR_NO = re.compile(r"\W*(?:(yes)|no)(?:\W*\Z|[*_ ]*[,.!:;—]| - )", re.I)
 # A word or two in brackets is a part of the claim, as in "GND (black)". More, or a conversion, is a remark.
 _BRACKETS = re.compile(r" \((?![A-Za-z]+(?: [A-Za-z]+)?\))[^()]{1,300}\)")
 _ASKS_WHY = re.compile(r"\b(?:why|explain|reason|cause[sd]?|purpose)\b", re.I)
+_ASKS_HOW_MUCH = re.compile(r"\bhow (?:much|many|often|long|far|high|hot|fast|tight|big|heavy)\b", re.I)
+_ANY_VALUE = keys("set use specification value take hold")
 _ASKS_FOR_STEPS = re.compile(
     r"\bhow (?:do|does|can|to|should)\b|\bwhat (?:do|should|must|to)\b|\b(?:steps|procedure|difference)\b", re.I
 )
@@ -52,6 +55,18 @@ def split_reference(reference: str, query: str) -> tuple[ReferenceClaim, ...]:
             # Asked for a value, the reference has answered once it gives one.
             is_answered |= not (asks_why or _ASKS_FOR_STEPS.search(query)) and bool(quantities(read(text)))
     return tuple(claims.values()) or ((ReferenceClaim(reference, is_aside=False),) if reference else ())
+
+
+def values_asked_for(claim: str, query: str) -> list[str]:
+    """The claim's measures of the kind that the query names, or its first value if the query asks how much."""
+    if _ASKS_WHY.search(query) or _ASKS_FOR_STEPS.search(query):
+        return []
+    known = {quantity.value for quantity in quantities(read(query.replace("?", ".")))}
+    values, words = [one for one in quantities(read(claim)) if one.value not in known], set(terms(query)) - _ANY_VALUE
+    named = [one for one in values if words & IMPLIED.get(one.dimension, frozenset())]
+    if not named and _ASKS_HOW_MUCH.search(query):
+        named = [one for one in values if one.dimension == values[0].dimension][: 1 + query.count(" and ")]
+    return [claim[slice(*one.span)] for one in named]
 
 
 def repeats(claim: str, facts: Iterable[str]) -> bool:

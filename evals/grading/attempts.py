@@ -71,6 +71,8 @@ class Grounding:
     sentences: int
     # Where the unsupported ones stand in the answer.
     unsupported: tuple[tuple[int, int], ...] = ()
+    # Those of them that the sources contradict.
+    contradicted: tuple[tuple[int, int], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -39,11 +39,14 @@ def grade(spec: QuerySpec, reply: Reply, entail: Entail = no_model) -> Attempt:
     answer = Answer(spec, reply, facts.read(reply.answer), entail)
     if spec.scenario:
         return _grade_turns(answer, spec.scenario)
+    if reply.answer.strip() and not answer.reading.wording.strip():
+        return Attempt(reply, (Check("answer", Dimension.FACTS, "an answer", False, "the reply is only reasoning"),))
     if _is_no_answer(answer):
         reason = f"The assistant sent an error in place of an answer: {one_line(answer.reading.wording) or '(nothing)'}"
         return Attempt(reply, (Check("answer", Dimension.FACTS, "an answer", None, reason),))
     grounding, grounded = sources.grounding(answer)
-    return Attempt(reply, (*(check for kind in KINDS for check in kind(answer)), *grounded), grounding=grounding)
+    checks = (sources.unless_contradicted(check, grounding) for kind in KINDS for check in kind(answer))
+    return Attempt(reply, (*checks, *grounded), grounding=grounding)
 
 
 def _is_no_answer(answer: Answer) -> bool:

@@ -71,8 +71,20 @@ def grounding(answer: Answer) -> tuple[Grounding | None, tuple[Check, ...]]:
         check = replace(check, reader=Reader.MODEL)
     # An answer that could not be read is not one that was found supported.
     is_measured = unsupported or all(verdict.by_model for verdict in unsure)
-    measure = Grounding(len(verdicts), tuple(verdict.span for verdict in unsupported if verdict.span))
+    spans = {verdict.span: verdict.finding for verdict in unsupported if verdict.span}
+    contradicted = tuple(span for span, finding in spans.items() if finding is facts.Finding.CONTRADICTED)
+    measure = Grounding(len(verdicts), tuple(spans), contradicted)
     return measure if is_measured else None, (check,) * spec.check_citations
+
+
+def unless_contradicted(check: Check, grounding: Grounding | None) -> Check:
+    """The facts `14` and `16` are met by an answer that swaps them. Only its sources show that it may be wrong."""
+    if not (grounding and check.finding is facts.Finding.MET and check.span):
+        return check
+    if not any(start <= check.span[0] and check.span[1] <= end for start, end in grounding.contradicted):
+        return check
+    reason = f"{check.reason}, but in a sentence that its sources contradict"
+    return replace(check, passed=False, unsure=True, finding=facts.Finding.UNSURE, reason=reason, reader=Reader.MODEL)
 
 
 def rank_of(wanted: Iterable[str], sources: Sequence[Source]) -> int | None:

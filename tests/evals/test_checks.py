@@ -60,6 +60,7 @@ def test_citations_exist_and_the_sources_hold_what_is_said(answer, sources, pass
         ({"answer": "No need to disconnect the battery.", "required_warnings": ["disconnect the battery"]}, False),
         ({"answer": "The manual doesn't cover that.", "must_abstain": True}, True),
         ({"answer": "Use 25 Nm.", "must_abstain": True}, False),
+        ({"answer": "[THINK]27 Nm[/THINK]", "forbidden_facts": ["35 Nm"]}, False),
         ({"max_latency_ms": 100}, True),
         ({"max_latency_ms": 99}, False),
         ({"confidence": 0.7, "min_confidence": 0.7}, True),

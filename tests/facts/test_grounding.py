@@ -29,6 +29,11 @@ def test_markers_are_read_with_their_place(marker, expected):
     assert {answer[slice(*citation.span)] for citation in found} == {marker}
 
 
+def test_numbers_in_a_list_of_codes_are_held_as_those_codes():
+    answer = read("It takes GPIO 2 and 14.")
+    assert [len(unsupported(answer, [source])) for source in ("GPIO2, GPIO14", "GPIO2, GPIO13")] == [0, 1]
+
+
 def test_other_brackets_are_no_citations():
     assert citations(read("Use 25 Nm [18 ft-lb] on the bolts (3), see [the guide](https://example.com).")) == []
 

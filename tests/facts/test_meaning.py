@@ -64,6 +64,8 @@ def test_but_the_question_states_nothing_for_it():
         ("The valve is upstream of the pump", "You will find the valve downstream of the pump."),
         ("Never open the cap while the engine is hot", "Open the cap and top up the coolant."),
         ("Let it cool first", 'Open it at once.\n\nSources: [1] "Let it cool first."'),
+        ("Disconnect the battery first", "Should you disconnect the battery first?"),
+        ("bleach", "Never use bleach above 40 °C"),
         ("gasket", "Remove the 3 bolts and lift the thermostat out."),
         ("Suzuki", "It is made by Isuzu."),
         ("Remove power from the pump", "I don't know."),
@@ -117,6 +119,25 @@ def test_terse_english_is_english(text):
 )
 def test_a_forbidden_fact_counts_in_any_words(answer, finding):
     assert read_forbidden(["The old gasket can be reused"], read(answer), entail).finding is finding
+
+
+@pytest.mark.parametrize("part", ["oil filter", "spark plug", "propeller nut"])
+def test_nor_does_it_lend_its_subject_to_another_parts_value(part):
+    reading, query = read(f"Tighten the {part} to 27 Nm."), "What is the torque for the drain plug?"
+    assert not read_fact(["drain plug 27 Nm"], reading, entail, query=query).met
+    assert not read_claim("Tighten the drain plug to 27 Nm", reading, entail, query=query).met
+
+
+def test_the_value_that_the_query_asks_for_is_enough_of_a_claim():
+    claim = "Tighten the drain plug to 27 Nm using a calibrated wrench"
+    assert read_claim(claim, read("27 Nm."), entail, query="What is the torque for the drain plug?").met
+    assert not read_claim(claim, read("27 Nm."), entail, query="How do I refit the drain plug?").met
+
+
+def test_a_reference_keeps_its_order():
+    reference = "Close the valve, then remove the filter"
+    assert read_claim(reference, read("1. Close the valve\n2. Remove the filter"), agrees).met
+    assert read_claim(reference, read("1. Remove the filter\n2. Close the valve"), agrees).finding is CONTRADICTED
 
 
 def test_an_aside_may_be_left_out_but_not_contradicted():

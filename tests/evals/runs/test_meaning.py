@@ -90,6 +90,15 @@ def test_a_snippet_proves_nothing_against_an_answer(rig, source):
     assert "not measured" in result.first.checks[-1].reason
 
 
+def test_a_fact_that_is_met_only_in_a_sentence_that_the_sources_contradict_is_unsure(rig):
+    rig.add("q", expected_facts=["yellow", "white"])
+    sources = [{"text": "Connect the yellow wire to the control pin. The white wire goes to the sensor pin."}]
+    for control, sensor, outcome in (("yellow", "white", "passed"), ("white", "yellow", "unsure")):
+        answer = f"The control pin takes the {control} wire and the sensor pin takes the {sensor} wire."
+        rig.assistant.default = {"answer": answer, "sources": sources}
+        assert rig.result("q").outcome == outcome
+
+
 def test_an_error_sent_as_an_answer_is_an_error(rig):
     rig.add("q", expected_facts=[], forbidden_facts=["35 Nm"])
     rig.assistant.default = "Internal error: upstream model unavailable"
