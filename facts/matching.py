@@ -43,7 +43,9 @@ def weigh(claim: Claim, sentence: Sentence, query: Query) -> Iterator[Evidence]:
         others = [
             t for t in sentence.analysis.values if not any(t in hits[term] for term in claim.terms if term.is_value)
         ]
-        rivals = [t for t in others if is_alike(value.token, t) or lacks_unit(value.token, t)]
+        rivals = [
+            t for t in others if is_alike(value.token, t) or lacks_unit(value.token, t) or _spans(value.token, t, query)
+        ]
         anchors = [t for t in hits[value][:_MOST_TRIES] + rivals[:_MOST_TRIES] if can_anchor(claim, binding, t)]
     else:
         present = [term for term in (claim.head, claim.verb, *claim.terms) if term and hits[term]]
@@ -54,6 +56,11 @@ def weigh(claim: Claim, sentence: Sentence, query: Query) -> Iterator[Evidence]:
     for anchor in anchors:
         if evidence := _Attempt(binding, hits, anchor_term, anchor, query).conclude():
             yield evidence
+
+
+def _spans(expected: Token, given: Token, query: Query) -> bool:
+    """Whether this is the range that facts such as `10.5` and `11 V` give between them."""
+    return bool(end_of(expected, given)) and {"min", "max"} <= {end_of(one, given) for one in query.expected_values}
 
 
 class _Hits(dict[Term, list[Token]]):

@@ -29,6 +29,7 @@ _FOREIGN_REFERRAL = re.compile(
 _NOT_KNOWN = ("I don't know the answer.", "The documents do not give the information.")
 _UNANSWERED = "The answer to the question is unknown."
 _REFERS = ("The reader is referred to another source of help.", "You should ask someone else or look elsewhere.")
+_IN_DOUBT = 0.4
 _MOST_SENTENCES = 8  # an abstention is short
 
 
@@ -72,11 +73,13 @@ def read_refusal(reading: Reading, entail: Entail, *, query: str = "") -> Verdic
         chances = {line.sentence: max(entail(line.text, one).entailed for one in _NOT_KNOWN) for line in lines[:3]}
         refusal = max(chances, key=chances.__getitem__, default=reading.sentences[0])
         chance = chances.get(refusal, 0)
-        denying = (one for one in chances if not one.cues.isdisjoint(ENGLISH.negators) and _mentions_documents(one))
+        denying = (one for one in chances if not one.cues.isdisjoint(ENGLISH.negators))
         if chance < 0.5 and (denial := next(denying, None)):
             # "The guide gives no torque" abstains only in the light of the question.
-            asked = f"{short_query(query)} {joined(lines)}".strip()
-            refusal, chance = denial, max(chance, entail(asked, _UNANSWERED).entailed, 0.4)
+            unanswered = entail(f"{short_query(query)} {joined(lines)}".strip(), _UNANSWERED).entailed
+            # So may "It has no IP rating" seem to, which is an answer.
+            is_of_documents = _DOCUMENTS.search(denial.text, denial.start, denial.end)
+            refusal, chance = denial, max(chance, (max if is_of_documents else min)(unanswered, _IN_DOUBT))
         if chance < 0.5:
             finding, reason = (UNSURE, "may abstain") if chance > 0.3 else (MISSING, "doesn't abstain")
             return Verdict(finding, f"the answer {reason}", refusal.span, by_model=True)
@@ -107,10 +110,6 @@ def _more(reading: Reading) -> Iterator[tuple[Sentence, list[Token]]]:
             continue
         if _gives_value(sentence, said) or (len(said) > 1 and not sentence.is_heading and not _is_scope(sentence)):
             yield sentence, said
-
-
-def _mentions_documents(sentence: Sentence) -> bool:
-    return _DOCUMENTS.search(sentence.text, sentence.start, sentence.end) is not None
 
 
 def _is_scope(sentence: Sentence) -> bool:

@@ -69,8 +69,9 @@ def reference_answer(answer: Answer) -> Iterator[Check]:
         else:
             read = read_claim if claim.is_needed else read_aside
             check = checked(claim.text, partial(read, claim.text, reading, entail, query=spec.query, beside=texts))
-            # Whoever listed the expected facts did not list this claim, so leaving it out may be no fault.
-            is_in_doubt = spec.expected_facts and check.finding is facts.Finding.MISSING and not facts.declines(reading)
+            # The expected facts, or a plain yes or no, may be all that was asked for.
+            may_be_left_out = spec.expected_facts or yes_or_no(texts[0]) is not None
+            is_in_doubt = may_be_left_out and check.finding is facts.Finding.MISSING and not facts.declines(reading)
             yield replace(check, unsure=True) if is_in_doubt else check
 
 

@@ -12,7 +12,7 @@ from django.db.models import Exists, ForeignObjectRel, Model, OuterRef, Q, Query
 from django.utils import timezone
 
 from evals.announcing import subject_of
-from evals.models import Alert, Run
+from evals.models import Alert, Entailments, Run
 from integrations.models import Delivery
 from knowledge.diagnostics.sessions import subject_of_flag
 from knowledge.models import DiagnosticTemplate
@@ -67,6 +67,7 @@ def _old(before: datetime) -> list[QuerySet[Any]]:
     kinds: list[QuerySet[Any]] = [
         Run.objects.filter(finished_at__lt=before).exclude(pk__in=recent).exclude(pk__in=alerting),
         Alert.objects.filter(resolved_at__lt=before),
+        Entailments.objects.filter(at__lt=before),
         Delivery.objects.filter(finished_at__lt=before).exclude(subject__in=unresolved),
     ]
     return [rows.exclude(_is_held(rows.model)) for rows in kinds]

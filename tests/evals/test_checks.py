@@ -76,3 +76,22 @@ def test_a_run_reports_by_dimension(rig):
     rig.add("q", expected_sources=["cooling"], required_warnings=["let it cool"], check_citations=True)
     rig.assistant.default = {"answer": RIGHT, "sources": ["cooling"]}
     assert "By dimension: citation 1/1, facts 1/1, retrieval 1/1, safety 0/1" in command("nightly_eval").out
+
+
+@pytest.mark.parametrize(
+    ("answer", "checks", "outcome"),
+    [
+        ("Between 10.5 and 11 volts.", {"expected_facts": ["10.5", "11.0 V"]}, "passed"),
+        ("No, oil makes the rubber swell.", {"reference_answer": "No. The rubber swells in oil."}, "passed"),
+        ("No, never.", {"reference_answer": "No. The rubber swells in oil."}, "unsure"),
+        ("Yes. The rubber swells in oil.", {"reference_answer": "No. The rubber swells in oil."}, "failed"),
+        (RIGHT, {"reference_answer": "Remove the 3 bolts. Drain the tank."}, "passed"),
+        (RIGHT, {"reference_answer": "Drain the tank. Remove the 3 bolts."}, "failed"),
+        (RIGHT, {"reference_answer": "Drain the tank. Remove the 3 bolts.", "expected_facts": ["3 bolts"]}, "unsure"),
+        (RIGHT, {"reference_answer": "Drain the tank. Remove 3 bolts.", "optional_claims": "Drain the tank"}, "passed"),
+        ("I couldn't find that.", {"reference_answer": "Not in the manual."}, "passed"),
+        (RIGHT, {"reference_answer": "Not in the manual."}, "failed"),
+    ],
+)
+def test_what_a_reference_or_a_pair_of_facts_asks_for(answer, checks, outcome):
+    assert verdict(answer, sources=(), **checks).outcome == outcome

@@ -155,6 +155,7 @@ def test_an_aside_may_be_left_out_but_not_contradicted():
         "There is no relevant information in this workspace to answer your query.",
         "Hmm, I'm not sure.",
         "I couldn't find that. Please check with Libre Solar.",
+        "I don't know; the guide never mentions how large it is.",
         "That's beyond me, I'm afraid.",
         "The manual **doesn't state the capacity**. It only says that there are two 12 V batteries.",
     ],

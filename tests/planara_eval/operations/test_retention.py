@@ -2,10 +2,11 @@ from datetime import timedelta
 
 from django.db import connection
 from django.db.models import F
+from django.utils import timezone
 
 from diagnosis.models import Diagnosis, Fix, Proposal
 from evals.grading.overruling import answer_digest
-from evals.models import Alert, Result, Run
+from evals.models import Alert, Entailments, Result, Run
 from evals.reviewing import review_answer
 from planara_eval.operations import retention
 from tests.support.assistant import RIGHT, WRONG, command
@@ -44,6 +45,14 @@ def test_old_runs_go_unless_something_that_lasts_refers_to_them(rig, monkeypatch
     assert (Result.objects.count(), Alert.objects.count()) == (5, 0)
     rig.assistant.script("pump", WRONG)
     assert rig.result("pump").change == "regression"
+
+
+def test_old_scores_of_the_entailment_model_go(namespace):
+    for days in (100, 1):
+        at = timezone.now() - timedelta(days=days)
+        Entailments.objects.create(namespace=namespace, digest=str(days), scores={}, at=at)
+    assert command("prune", "--days", 90).out == "Deleted entailments: 1.\n"
+    assert Entailments.objects.get().digest == "1"
 
 
 def test_pruning_needs_an_age(db):
