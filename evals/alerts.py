@@ -8,10 +8,11 @@ from django.db.models import F, Q
 from django.utils import timezone
 
 from evals.announcing import announce_alert
-from evals.models import Alert, AlertEvent, Result, Run
-from evals.queries.spec import Status
-from evals.rules.alerts import COUNTING, Raised, holding
-from evals.rules.terms import NAMED, NONE_PASSED, SOME_PASSED, AlertType, Change, Outcome, Severity
+from evals.models import Alert, AlertEvent, Query, Result, Run
+from evals.queries.spec import OFFICIAL, Status
+from evals.rules.alerts import COUNTING, Raised, fall_of_approved, holding
+from evals.rules.terms import NAMED, NONE_PASSED, SOME_PASSED, AlertType, Change, Outcome, Rules, Severity
+from evals.runs.approved import approved_in
 from evals.runs.summaries import NEWLY_UNSUPPORTED
 from tenants.models import Namespace
 
@@ -39,8 +40,13 @@ MEMBERSHIP = {
     AlertType.CONFIDENCE_DROP: (Q(change=Change.CONFIDENCE_DROP), PASSING & ~Q(change=Change.CONFIDENCE_DROP)),
     AlertType.RUN_FAILED: (Q(outcome=Outcome.ERROR), ~Q(outcome=Outcome.ERROR)),
 }
+# The alerts that approved queries can be in: the outcome with which one joins, and those with which it leaves.
+FOR_APPROVED = {
+    AlertType.PASS_RATE_DROP: (Outcome.FAILED, SOME_PASSED),
+    AlertType.NEEDS_REVIEW: (Outcome.UNSURE, (*SOME_PASSED, Outcome.FAILED)),
+}
 # A person accepted this failure from an older run, which settled nothing until a run showed the same.
-ACCEPTED = Q(change=Change.UNCHANGED, reference=F("entry__outcome"))
+ACCEPTED = Q(change=Change.UNCHANGED, reference=F("entry__outcome")) & ~Q(tested__contains={"state": "testing"})
 AS_ACCEPTED = {
     AlertType.REGRESSION: ACCEPTED & Q(reference=Outcome.FAILED),
     AlertType.NEW_FAILURE: ACCEPTED & Q(reference=Outcome.FAILED),
@@ -59,8 +65,10 @@ def follow_run(run: Run) -> None:
     raised = {alert.type: alert for alert in run.alerts}
     standing = {alert.type: alert for alert in Alert.objects.filter(resolved_at=None)}
     # A query that was retired while the run went on must not join.
-    results = Result.objects.filter(run=run, status=Status.GOLDEN, query__status=Status.GOLDEN).order_by("revision_id")
-    for kind, (joins, leaves) in MEMBERSHIP.items():
+    official = Result.objects.filter(run=run, status__in=OFFICIAL, query__status__in=OFFICIAL).order_by("revision_id")
+    golden = official.filter(status=Status.GOLDEN, query__status=Status.GOLDEN)
+    for kind, (joins, leaves) in _membership(run).items():
+        results = official if kind in FOR_APPROVED else golden
         cure = CURES.get(kind, "Its queries pass again.")
         if alert := standing.get(kind):
             left = set(results.filter(leaves).values_list("query_id", flat=True))
@@ -79,6 +87,9 @@ def follow_run(run: Run) -> None:
             raise_alert(namespace=run.namespace, raised=raised[kind], run=run, query_ids=members)
         elif alert and not alert.query_ids:
             resolve(alert=alert, resolution=cure, run=run)
+    stale = list(golden.filter(query__in=run.summary.stale_query_ids).values_list("query_id", flat=True))
+    if stale:
+        raise_alert(namespace=run.namespace, raised=raised[AlertType.STALE_QUERIES], run=run, query_ids=stale)
     # The run that catches up leaves the alert open, or the gap would be gone before anyone saw it.
     if (missed := standing.get(AlertType.RUN_MISSED)) and missed.run_id != run.pk:
         resolve(alert=missed, resolution="Runs are completing again.", run=run)
@@ -89,10 +100,10 @@ def follow_review(result: Result, *, may_join: bool) -> None:
     run, this = result.run, Result.objects.filter(pk=result.pk)
     raised = {alert.type: alert for alert in run.alerts}
     standing = {alert.type: alert for alert in Alert.objects.filter(resolved_at=None)}
-    for kind, (joins, leaves) in MEMBERSHIP.items():
+    for kind, (joins, leaves) in _membership(run).items():
         alert = standing.get(kind)
         # A verdict is on the query's checks, and changes no answer's grounding.
-        if kind == AlertType.UNSUPPORTED_CLAIMS:
+        if kind == AlertType.UNSUPPORTED_CLAIMS or (result.status != Status.GOLDEN and kind not in FOR_APPROVED):
             continue
         if may_join and kind in raised and this.filter(joins).exists():
             raise_alert(namespace=run.namespace, raised=raised[kind], run=run, query_ids=[result.query_id])
@@ -105,6 +116,16 @@ def follow_review(result: Result, *, may_join: bool) -> None:
             if not alert.query_ids or (kind not in raised and not events.exclude(run=run).exists()):
                 settled = CURES[kind] if kind == AlertType.NEEDS_REVIEW else "A reviewer overruled the grader."
                 resolve(alert=alert, resolution=settled, run=run)
+
+
+def _membership(run: Run) -> dict[AlertType, tuple[Q, Q]]:
+    membership = dict(MEMBERSHIP)
+    fall = fall_of_approved(run.summary, Rules.model_validate(run.rules))
+    for kind, (joins_with, leaves_with) in FOR_APPROVED.items():
+        joins, leaves = MEMBERSHIP[kind]
+        lost = approved_in(run).lost(joins_with) if fall and fall.type == kind else []
+        membership[kind] = (joins | Q(query__in=lost), leaves | Q(status=Status.APPROVED, outcome__in=leaves_with))
+    return membership
 
 
 def raise_alert(
@@ -122,7 +143,7 @@ def raise_alert(
     alert.severity = Severity.CRITICAL if escalated else alert.severity
     alert.message, alert.run, alert.query_ids = raised.message, run, alert.query_ids + joined
     if raised.type in COUNTING:
-        alert.message = holding(raised.type, len(alert.query_ids))
+        alert.message = _holding(alert)
     if pages:
         alert.acknowledged_at, alert.acknowledged_by = None, ""
     alert.save()
@@ -137,13 +158,23 @@ def release(
     """Take queries out of every open alert, because they were retired or their results accepted.
 
     The `unanswered` leave only `run_failed`: nobody has accepted what they did before the error. An alert that
-    a later run than `as_of` has raised, such as one that crashed, stays as it is.
+    a later run than `as_of` has raised, such as one that crashed, stays as it is, and so does `stale_queries`.
     """
     standing = Alert.objects.filter(resolved_at=None).exclude(query_ids=[])
-    for alert in standing.exclude(run__finished_at__gt=as_of.finished_at) if as_of else standing:
+    if as_of:
+        standing = standing.exclude(run__finished_at__gt=as_of.finished_at).exclude(type=AlertType.STALE_QUERIES)
+    for alert in standing:
         _take_out(alert, {*query_ids, *(unanswered if alert.type == AlertType.RUN_FAILED else ())})
         if not alert.query_ids:
             resolve(alert=alert, resolution=resolution)
+
+
+def release_settled(*, still_stale: Set[UUID]) -> None:
+    """A query leaves `stale_queries` when its flags are settled, whatever it is answered."""
+    if alert := Alert.objects.filter(type=AlertType.STALE_QUERIES, resolved_at=None).first():
+        _take_out(alert, set(alert.query_ids) - still_stale)
+        if not alert.query_ids:
+            resolve(alert=alert, resolution="Its stale facts are settled.")
 
 
 @transaction.atomic
@@ -160,9 +191,14 @@ def _take_out(alert: Alert, leaving: Set[UUID]) -> bool:
     if staying == alert.query_ids:
         return False
     alert.query_ids = staying
-    alert.message = holding(AlertType(alert.type), len(staying)) if staying else alert.message
+    alert.message = _holding(alert) if staying else alert.message
     alert.save(update_fields=["query_ids", "message"])
     return True
+
+
+def _holding(alert: Alert) -> str:
+    others = Query.objects.filter(pk__in=alert.query_ids).exclude(status=Status.GOLDEN)
+    return holding(AlertType(alert.type), len(alert.query_ids), all_golden=not others.exists())
 
 
 def _announce(alert: Alert, kind: AlertEvent.Kind, *, run: Run | None, joined: list[UUID]) -> None:

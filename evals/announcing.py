@@ -4,6 +4,7 @@ from django.conf import settings
 from pydantic import JsonValue
 
 from evals.models import Alert, AlertEvent, Result, Run
+from evals.rules.summary import Stale
 from evals.rules.terms import AlertType
 from integrations.channels.deliveries import missed_news_of, publish, unaware_of
 from integrations.channels.protocol import Event
@@ -17,6 +18,7 @@ ALERTS = {
     AlertType.PASS_RATE_DROP: ("eval_pass_rate_drop_detected", "Pass rate drop"),
     AlertType.UNSUPPORTED_CLAIMS: ("eval_unsupported_claims_detected", "Unsupported claims"),
     AlertType.NEEDS_REVIEW: ("eval_needs_review", "Answers to review"),
+    AlertType.STALE_QUERIES: ("eval_stale_queries_detected", "Stale queries"),
     AlertType.CONFIDENCE_DROP: ("eval_confidence_drop_detected", "Confidence drop"),
     AlertType.RUN_FAILED: ("eval_run_failed", "Failed run"),
     AlertType.RUN_MISSED: ("eval_run_missed", "Missed run"),
@@ -62,7 +64,8 @@ def _event(moment: AlertEvent) -> Event:
     name, heading = ALERTS[AlertType(alert.type)]
     resolves = moment.kind == AlertEvent.Kind.RESOLVED
     joined = Result.objects.filter(run=moment.run, query__in=moment.joined).select_related("revision")
-    queries = [_described(result, alert.type) for result in joined[:LISTED_FOR_PROGRAMS]]
+    stale = moment.run.summary.stale if moment.run and alert.type == AlertType.STALE_QUERIES else []
+    queries = [_described(result, alert.type, stale) for result in joined[:LISTED_FOR_PROGRAMS]]
     lines = [
         " — ".join(filter(None, (query["query"], query["reason"], query["rate"])))
         for query in queries[:LISTED_FOR_PEOPLE]
@@ -118,9 +121,11 @@ def announce_run(run: Run) -> None:
     publish(namespace=run.namespace, event=event)
 
 
-def _described(result: Result, alert_type: str) -> dict[str, str]:
+def _described(result: Result, alert_type: str, stale: list[Stale]) -> dict[str, str]:
     if alert_type == AlertType.UNSUPPORTED_CLAIMS:
         missed = (f"Unsupported: {sentence}" for sentence in result.unsupported_sentences)
+    elif alert_type == AlertType.STALE_QUERIES:
+        missed = (str(one) for one in stale if one.query_id == result.query_id)
     else:
         missed = (f"{check.expected}: {check.reason}" for check in result.misses)
     return {

@@ -11,7 +11,7 @@ from evals import alerts
 from evals.losses import TooManyFailures, losses_of_accepting, losses_of_lock
 from evals.models import Baseline, Entry, Query, Result, Run
 from evals.models.copying import copy_rows
-from evals.queries.spec import Status
+from evals.queries.spec import OFFICIAL, Status
 from evals.rules.terms import NONE_PASSED, Outcome
 from tenants import audit
 from tenants.errors import Refused
@@ -38,16 +38,21 @@ def lock_baseline(
     golden = _golden_results(run)
     if not accept_failures and (losses := losses_of_lock(run)):
         raise TooManyFailures(losses)
-    if (errors := golden.filter(outcome=Outcome.ERROR).count()) and not leave_out_errors:
+    tally, status = run.summary.to_lock, Status.GOLDEN if golden.exists() else Status.APPROVED
+    if tally.errors and not leave_out_errors:
         raise Refused(
-            f"{counted(errors, 'golden query', 'golden queries')} ended in error in run {run.pk}. "
+            f"{counted(tally.errors, f'{status} query', f'{status} queries')} ended in error in run {run.pk}. "
             "Run again once the target answers, or pass --leave-out-errors to lock without them."
         )
+    if tally.total == tally.errors:
+        raise Refused(f"Run {run.pk} graded no golden query, so there is nothing to lock.")
     former = Baseline.current()
-    baseline = _lock(run, golden.exclude(outcome=Outcome.ERROR), Entry.objects.none(), actor=actor, note=note)
+    baseline = _lock(
+        run, golden.exclude(outcome=Outcome.ERROR), Entry.objects.none(), whole_run=run, actor=actor, note=note
+    )
     if former:
         _keep_references(former.entries.exclude(query__in=baseline.entries.values("query")))
-    _start_afresh(baseline, golden)
+    _start_afresh(baseline, Result.objects.filter(run=run, status__in=OFFICIAL))
     return baseline
 
 
@@ -65,7 +70,7 @@ def accept_results(
     current = Baseline.current()
     kept = current.entries.exclude(query__in=query_ids) if current else Entry.objects.none()
     note = note or f"Accepted {counted(len(set(query_ids)), 'result')}."
-    baseline = _lock(run, chosen, kept, actor=actor, note=note)
+    baseline = _lock(run, chosen, kept, whole_run=current.whole_run if current else None, actor=actor, note=note)
     _start_afresh(baseline, chosen)
     return baseline
 
@@ -90,18 +95,19 @@ def _golden_results(run: Run) -> QuerySet[Result]:
     return Result.objects.filter(run=run, status=Status.GOLDEN)
 
 
-def _lock(run: Run, results: QuerySet[Result], kept: QuerySet[Entry], *, actor: str, note: str) -> Baseline:
+def _lock(
+    run: Run, results: QuerySet[Result], kept: QuerySet[Entry], *, whole_run: Run | None, actor: str, note: str
+) -> Baseline:
     counts = [
         rows.aggregate(total=Count("pk"), passed=Count("pk", filter=Q(outcome=Outcome.PASSED)))
         for rows in (results, kept)
     ]
-    if not counts[0]["total"]:
-        raise Refused(f"Run {run.pk} graded no golden query, so there is nothing to lock.")
     current = Baseline.current()
     baseline = Baseline.objects.create(
         namespace=run.namespace,
         number=current.number + 1 if current else 1,
         run=run,
+        whole_run=whole_run,
         locked_by=actor,
         note=note,
         total=sum(count["total"] for count in counts),
@@ -117,7 +123,7 @@ def _lock(run: Run, results: QuerySet[Result], kept: QuerySet[Entry], *, actor: 
 
 def _start_afresh(baseline: Baseline, results: QuerySet[Result]) -> None:
     """A lock takes the place of what these queries had earned and of their pass rates, and settles their alerts."""
-    locked = results.exclude(outcome=Outcome.ERROR)
+    locked = results.filter(status=Status.GOLDEN).exclude(outcome=Outcome.ERROR)
     # With no basis, the old rates only say what is still named. An older run can't have accepted that.
     rates = None if baseline.run.is_latest else F("rates")
     Query.objects.filter(pk__in=locked.values("query")).update(earned=None, basis="", rates=rates)

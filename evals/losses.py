@@ -1,10 +1,11 @@
 """What a lock would stop guarding. A lock during an outage would guard nothing, so a person has to mean it."""
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from evals.models import Baseline, Entry, Query, Result, Run
 from evals.queries.spec import Status
 from evals.rules.terms import NAMED, NONE_PASSED, SOME_PASSED, Outcome
+from evals.runs.approved import approved_in
 from tenants.errors import Refused
 from tenants.text import counted
 
@@ -22,20 +23,27 @@ class TooManyFailures(Refused):
 
 def losses_of_lock(run: Run) -> str:
     """Why locking this run takes `accept_failures`. Empty if it doesn't."""
-    graded = Result.objects.filter(run=run, status=Status.GOLDEN).exclude(outcome=Outcome.ERROR)
-    if graded.exists() and not graded.exclude(FAILS).exists():
-        return "Every golden query fails or is unsure in this run, so the baseline would guard nothing."
-    return _too_many(graded, among=_passed_before(run).filter(pk__in=graded.values("query")))
+    graded = Result.objects.filter(run=run).exclude(outcome=Outcome.ERROR)
+    golden = graded.filter(status=Status.GOLDEN)
+    status = Status.GOLDEN if golden.exists() else Status.APPROVED
+    if (deciding := graded.filter(status=status)).exists() and not deciding.exclude(FAILS).exists():
+        return f"Every {status} query fails or is unsure in this run, so the baseline would guard nothing."
+    before, lost = _counted(golden, among=_passed_before(run).filter(pk__in=golden.values("query")))
+    approved = approved_in(run)
+    official = (before + len(approved.passed_before), lost + len(approved.lost(*NONE_PASSED)))
+    return _too_many(before, lost) or _too_many(*official)
 
 
 def losses_of_accepting(run: Run, chosen: QuerySet[Result]) -> str:
     """The same for chosen results. Whoever picks a single failure has looked at it, however few queries there are."""
-    return _too_many(chosen, among=_passed_before(run)) if chosen.filter(FAILS).count() > 1 else ""
+    return _too_many(*_counted(chosen, among=_passed_before(run))) if chosen.filter(FAILS).count() > 1 else ""
 
 
-def _too_many(locked: QuerySet[Result], *, among: QuerySet[Query]) -> str:
-    failing = Q(pk__in=locked.filter(FAILS).values("query"))
-    before, lost = among.aggregate(before=Count("pk"), lost=Count("pk", filter=failing)).values()
+def _counted(locked: QuerySet[Result], *, among: QuerySet[Query]) -> tuple[int, int]:
+    return among.count(), among.filter(pk__in=locked.filter(FAILS).values("query")).count()
+
+
+def _too_many(before: int, lost: int) -> str:
     if lost * TOLERATED_ONE_IN <= before:
         return ""
     queries = counted(before, "query", "queries")

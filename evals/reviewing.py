@@ -11,7 +11,7 @@ from evals import alerts
 from evals.grading.attempts import dump_attempts
 from evals.grading.overruling import Verdicts, answer_digest, is_reviewed, reviewed
 from evals.models import AnswerReview, Baseline, Query, Result, Run
-from evals.queries.spec import Status
+from evals.queries.spec import OFFICIAL, Status
 from evals.rules import asking
 from evals.rules.alerts import raised_by
 from evals.rules.comparison import Standing, rates_of_entry, why_unguarded
@@ -114,7 +114,7 @@ def _follow(review: AnswerReview, *, since: Run) -> None:
         return
     latest = Run.latest()
     in_latest = next((result for result in own if result.run == latest), None)
-    if in_latest and query.status == Status.GOLDEN:
+    if in_latest and query.status in OFFICIAL:
         # After a lock, the run's comparison is with a baseline that no longer counts.
         alerts.follow_review(in_latest, may_join=latest.baseline == Baseline.current())
     elif not in_latest and query.status == Status.TRIAL:
@@ -206,6 +206,7 @@ def _standing(result: Result, verdicts: Verdicts) -> Standing:
 
 def _summarise_again(run: Run) -> None:
     summary = summarise(run)
+    summary.stale = run.summary.stale
     # A run that locked has raised nothing, since a person accepted it whole, and tells what its lock guards.
     summary.guarded = run.summary.guarded if run.has_locked or not run.summary.guarded else summary.guarded
     run.totals = summary.model_dump(mode="json")

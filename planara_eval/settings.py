@@ -108,6 +108,8 @@ PLANARA_FOLLOW_UPS = {
         "knowledge.diagnostics.extracting.extract_due",
     ],
 }
+# What tells a run which facts the manuals no longer state: an `evals.staleness.Manuals`.
+PLANARA_MANUALS = "sampling.stale.manuals.FlaggedManuals"
 PLANARA_RETENTION_DAYS = environment.positive_number("PLANARA_RETENTION_DAYS", 0)
 if PLANARA_RETENTION_DAYS:
     PLANARA_JOBS.append("planara_eval.operations.retention.prune_due")

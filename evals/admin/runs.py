@@ -186,7 +186,7 @@ class RunAdmin(RecordAdmin):
         run = self.row(request, object_id)
         run.require_complete()
         form = LockForm(request.POST if request.method == "POST" else None)
-        if not run.summary.golden.errors:
+        if not run.summary.to_lock.errors:
             del form.fields["leave_out_errors"]
         if not (losses := losses_of_lock(run)):
             del form.fields["accept_failures"]
@@ -207,6 +207,7 @@ class RunAdmin(RecordAdmin):
             original=run,
             run=run,
             golden=run.summary.golden,
+            approved=run.summary.approved,
             losses=losses,
             current=Baseline.current(),
             edited=golden.exclude(revision__fingerprint=F("query__fingerprint")).count(),

@@ -11,7 +11,7 @@ from evals.grading import attempts
 from evals.grading.attempts import Note
 from evals.queries.spec import Label, QuerySpec, Status
 from evals.rules.alerts import Raised
-from evals.rules.summary import Figures, Guarded, Support
+from evals.rules.summary import Figures, Guarded, Stale, Support
 from evals.rules.terms import AlertType, Change, Outcome, Severity, Unguarded
 from evals.targets.protocol import Exchange, Source
 
@@ -84,6 +84,7 @@ class Run(BaseModel):
     figures: Figures
     grounding: Support
     guarded: Guarded | None
+    stale: list[Stale] = Field(description="Facts that the manual no longer states, and that answers still gave.")
     alerts: list[Raised]
 
 

@@ -26,6 +26,8 @@ class Immutable(Owned):
 class Baseline(Immutable):
     number = models.PositiveIntegerField()
     run = models.ForeignKey("Run", on_delete=models.RESTRICT, related_name="locks")
+    # The last run that was locked whole, and so holds what approved queries are compared with.
+    whole_run = models.ForeignKey("Run", null=True, on_delete=models.RESTRICT, related_name="+")
     locked_by = models.CharField(max_length=200)
     locked_at = models.DateTimeField(default=timezone.now)
     note = models.TextField(blank=True)

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from evals import alerts
 from evals.models import Query, Revision
 from evals.queries import life_cycle
-from evals.queries.spec import QuerySpec, Status
+from evals.queries.spec import OFFICIAL, QuerySpec, Status
 from tenants import audit
 from tenants.errors import Refused
 from tenants.models import Namespace, Owned
@@ -81,6 +81,8 @@ def save_queries(
         audit.record(namespace=namespace, actor=actor, action="status_changed", summary=summary)
     if unguarded := [query.pk for query, before in moved if before == Status.GOLDEN]:
         alerts.release(query_ids=unguarded, resolution="Its queries are no longer golden.")
+    if unscored := [query.pk for query, before in moved if before == Status.APPROVED and query.status not in OFFICIAL]:
+        alerts.release(query_ids=unscored, resolution="Its queries are no longer in the official score.")
     return saved
 
 

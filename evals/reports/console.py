@@ -66,7 +66,10 @@ def report(run: Run) -> Iterator[str]:
 
 def lock_report(baseline: Baseline) -> Iterator[str]:
     rate = percent(baseline.pass_rate)
-    yield f"Locked baseline {baseline.number}: {baseline.passed} of {baseline.total} passed ({rate})."
+    score = f"{baseline.passed} of {baseline.total} passed ({rate})" if baseline.total else "no query is golden"
+    yield f"Locked baseline {baseline.number}: {score}."
+    if baseline.whole_run == baseline.run and (approved := baseline.run.summary.approved).total:
+        yield f"Approved queries are compared with this run, in which {approved.passed} of {approved.total} passed."
     for outcome, (noun, effect) in ACCEPTED.items():
         entries = baseline.entries.filter(outcome=outcome).select_related("revision")
         if count := entries.count():
@@ -165,6 +168,7 @@ def _details(run: Run) -> Iterator[str]:
         yield from _section("New Failures", results.filter(change=Change.NEW_FAILURE))
         yield from _section("Needs Review", results.filter(change=Change.NEEDS_REVIEW))
     yield from _unsupported(run)
+    yield from _stale(run)
     yield from _section("Confidence Drops", results.filter(change=Change.CONFIDENCE_DROP))
     yield from _section("Improvements", results.filter(change=Change.IMPROVEMENT))
     yield from _section("Back to Their Usual Rate", results.filter(tested__is_back=True))
@@ -200,6 +204,16 @@ def _unsupported(run: Run) -> Iterator[str]:
                 yield f"    Unsupported: {one_line(sentence, ANSWER_CHARS)}"
         if count > LISTED:
             yield f"... and {count - LISTED} more; --json lists them all."
+
+
+def _stale(run: Run) -> Iterator[str]:
+    summary = run.summary
+    if query_ids := summary.stale_query_ids:
+        yield from _heading(f"Stale Queries ({len(query_ids)})")
+        for result in results_of(run).filter(query__in=query_ids[:LISTED]):
+            yield f"- {one_line(result.revision.content['query'], ANSWER_CHARS)}"
+            yield from (f"    {one_line(str(one), 1000)}" for one in summary.stale if one.query_id == result.query_id)
+        yield "Take the new value, retire the query or dismiss the flag, under Stale queries in the admin."
 
 
 def _regraded(run: Run) -> Iterator[str]:

@@ -43,6 +43,7 @@ def run_json(run: Run) -> dict[str, Any]:
         "figures": summary.figures.model_dump(),
         "grounding": summary.grounding.model_dump(),
         "guarded": summary.guarded and summary.guarded.model_dump(mode="json"),
+        "stale": [stale.model_dump(mode="json") for stale in summary.stale],
         "alerts": run.raised,
     }
 

@@ -11,6 +11,10 @@ from tenants.scoping import within
 from tenants.text import printable
 
 COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+OF_THE_RUN = {
+    AlertType.UNSUPPORTED_CLAIMS: ("Answers keep to their sources", "failure"),
+    AlertType.STALE_QUERIES: ("Queries expect what the manual says", "error"),
+}
 
 
 def junit_xml(runs: Iterable[Run]) -> bytes:
@@ -21,11 +25,12 @@ def junit_xml(runs: Iterable[Run]) -> bytes:
             SubElement(SubElement(suite, "properties"), "property", name="guarded", value=str(guarded))
         with within(run.namespace):
             suite.extend(_case(run, result) for result in results_of(run).iterator(chunk_size=500))
-        # No one query fails for this, so without a case of its own the report would be green.
+        # No one query fails for these, so without a case of its own the report would be green.
         for alert in run.alerts:
-            if alert.type == AlertType.UNSUPPORTED_CLAIMS:
-                case = SubElement(suite, "testcase", classname=run.namespace.slug, name="Answers keep to their sources")
-                SubElement(case, "failure", message=alert.message, type=alert.type)
+            if alert.type in OF_THE_RUN:
+                name, tag = OF_THE_RUN[alert.type]
+                case = SubElement(suite, "testcase", classname=run.namespace.slug, name=name)
+                SubElement(case, tag, message=alert.message, type=alert.type)
         # An empty or broken run must not read as a green one.
         if run.state != Run.State.COMPLETE or suite.find("testcase") is None:
             why = run.note or " ".join(alert.message for alert in run.alerts) or "The run did not complete."

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from django.db.models import QuerySet
 
@@ -9,6 +10,7 @@ from evals.models import Result, Run
 from evals.reports.console import guarded_lines, percent
 from evals.reports.data import results_of
 from evals.rules.asking import best_answer, graded, typical_confidence
+from evals.rules.summary import Stale
 from evals.rules.terms import AlertType, Change, ExitCode
 from evals.runs.summaries import newly_unsupported
 from tenants.scoping import within
@@ -64,6 +66,12 @@ def _sections(run: Run) -> Iterator[tuple[str, int, QuerySet[Result], Callable[[
         yield title, summary.changes.get(change, 0), results, _explanation
     if AlertType.UNSUPPORTED_CLAIMS in {alert.type for alert in run.alerts}:
         yield "Answers with new unsupported sentences", summary.grounding.worse, newly_unsupported(run), _unsupported
+    stale = summary.stale_query_ids
+    yield "Stale queries", len(stale), results_of(run).filter(query__in=stale), partial(_stale, summary.stale)
+
+
+def _stale(flags: list[Stale], result: Result) -> Iterator[str]:
+    return (f"  - {_code(str(one), ANSWER_CHARS)}" for one in flags if one.query_id == result.query_id)
 
 
 def _head(run: Run) -> Iterator[str]:

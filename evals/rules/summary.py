@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from typing import Self
+from uuid import UUID
 
 from pydantic import BaseModel
 
@@ -46,11 +47,42 @@ class Figures(BaseModel):
 
 
 class Flips(BaseModel):
-    """First answers of the golden queries that plainly passed or failed, both in the baseline and now."""
+    """First answers of the queries that plainly passed or failed, both before and now."""
 
     pairs: int = 0
     worse: int = 0
     better: int = 0
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(**{name: count + getattr(other, name) for name, count in self})
+
+
+class Since(BaseModel):
+    """How approved queries have changed since an earlier result of each."""
+
+    plain: Flips = Flips()
+    # With unsure answers too, as misses.
+    every: Flips = Flips()
+
+    @classmethod
+    def of(cls, pairs: Iterable[tuple[str, str]]) -> Self:
+        since = cls()
+        for before, now in pairs:
+            for flips in [since.every] if Outcome.UNSURE in (before, now) else [since.every, since.plain]:
+                flips.pairs += 1
+                flips.worse += before == Outcome.PASSED != now
+                flips.better += before != Outcome.PASSED == now
+        return since
+
+
+class ApprovedChange(BaseModel):
+    """Since each approved query's first result after the last lock, and since its last result before any fall."""
+
+    first: Since = Since()
+    recent: Since = Since()
+    # Of those that passed in either.
+    failed: int = 0
+    unsure: int = 0
 
 
 class Support(BaseModel):
@@ -114,6 +146,20 @@ class Guarded(BaseModel):
         return f"{self.guarded} of {counted(self.total, 'golden query', 'golden queries')} guarded"
 
 
+class Stale(BaseModel):
+    """A fact that a query expects, and that the manual no longer states."""
+
+    query_id: UUID
+    fact: str
+    # With the manual's new value, where that is plain.
+    new_fact: str = ""
+
+    def __str__(self) -> str:
+        if self.new_fact:
+            return f"The manual now says “{self.new_fact}”, not “{self.fact}”."
+        return f"The manual no longer says “{self.fact}”."
+
+
 class Summary(BaseModel):
     golden: Tally = Tally()
     approved: Tally = Tally()
@@ -128,9 +174,21 @@ class Summary(BaseModel):
     grounding: Support = Support()
     # None in runs from before this was counted.
     guarded: Guarded | None = None
+    approved_change: ApprovedChange = ApprovedChange()
+    # The stale facts that answers to golden queries still gave.
+    stale: list[Stale] = []
     baseline_pass_rate: float | None = None
     # The commonest error messages, with how many queries ended in each.
     errors: dict[str, int] = {}
+
+    @property
+    def stale_query_ids(self) -> list[UUID]:
+        return list(dict.fromkeys(stale.query_id for stale in self.stale))
+
+    @property
+    def to_lock(self) -> Tally:
+        """Where no query is golden, a lock still sets what the approved ones are compared with."""
+        return self.golden if self.golden.total else self.approved
 
     @property
     def official(self) -> Tally:

@@ -31,6 +31,7 @@ class AlertType(StrEnum):
     PASS_RATE_DROP = "pass_rate_drop"
     UNSUPPORTED_CLAIMS = "unsupported_claims"
     NEEDS_REVIEW = "needs_review"
+    STALE_QUERIES = "stale_queries"
     CONFIDENCE_DROP = "confidence_drop"
     RUN_FAILED = "run_failed"
     RUN_MISSED = "run_missed"

@@ -18,6 +18,7 @@ from evals.runs.grader import Grader
 from evals.runs.leases import Claim, LeaseLost
 from evals.runs.requests import RunRequest
 from evals.runs.runner import Runner
+from evals.staleness import compare_with_manuals
 from tenants.database import UNREACHABLE, in_database
 from tenants.models import Namespace
 from tenants.scoping import within
@@ -132,6 +133,8 @@ class Driver:
                         should_pause=self._out_of_time,
                         on_progress=partial(self._watcher.advanced, claim),
                     ).ask_all()
+                if is_whole:
+                    await compare_with_manuals(claim)
                 await in_database(partial(finish_run, claim) if is_whole else claim.pause)
                 logger.info("Run %s is %s", claim.run.pk, claim.run.state, extra={"exit_code": claim.run.exit_code})
             except* asyncio.CancelledError:

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from evals import alerts, baselines, guarding
+from evals import alerts, baselines, guarding, staleness
 from evals.announcing import announce_open_alerts, announce_run
 from evals.models import Query, Result, Run
 from evals.queries.spec import Status
@@ -26,7 +26,8 @@ def finish_run(claim: Claim) -> None:
     if not run.staging:
         keep_rates(run)
         _count_streaks(run)
-    summary = summarise(run)
+    summary, flagged = summarise(run), staleness.stale_facts(run.namespace)
+    summary.stale = staleness.still_given(run, flagged)
     run.totals = summary.model_dump(mode="json")
     run.raised = [alert.model_dump(mode="json") for alert in raised_by(summary, claim.rules)]
     run.state, run.finished_at, run.lease, run.lease_until = Run.State.COMPLETE, timezone.now(), None, None
@@ -40,13 +41,14 @@ def finish_run(claim: Claim) -> None:
                 leave_out_errors=claim.request.leave_out_errors,
                 accept_failures=claim.request.accept_failures,
             )
-            # What a person has just accepted is no news to them.
-            run.raised = []
+            # What a person has just accepted is no news to them. A lock settles no stale fact.
+            run.raised = [alert for alert in run.raised if alert["type"] == AlertType.STALE_QUERIES]
             run.totals["guarded"] = guarding.guarded().model_dump(mode="json")
         except Refused as refusal:
             run.note = f"The baseline was not locked. {refusal}"
         run.save(update_fields=["totals", "raised", "note"])
     if not run.staging:
+        alerts.release_settled(still_stale={stale.query_id for stale in flagged})
         alerts.follow_run(run)
         announce_open_alerts()
         announce_run(run)

@@ -8,6 +8,7 @@ from evals.models import AnswerReview, Result, Run
 from evals.queries.spec import OFFICIAL, Status
 from evals.rules.summary import Figures, Guarded, Summary, Tally
 from evals.rules.terms import PASSES_TO_PROMOTE, Change, Outcome, Unguarded
+from evals.runs.approved import approved_in
 
 DIMENSION_OUTCOMES = {True: Outcome.PASSED, False: Outcome.FAILED, "unsure": Outcome.UNSURE, None: Outcome.ERROR}
 ERRORS_LISTED = 5
@@ -40,6 +41,7 @@ def summarise(run: Run) -> Summary:
             summary.flips.worse += count * (before == Outcome.PASSED != outcome)
             summary.flips.better += count * (before != Outcome.PASSED == outcome)
     summary.changes = dict(changes)
+    summary.approved_change = approved_in(run).change
     answered = results.exclude(outcome=Outcome.ERROR).values_list("baseline_unsupported", "unsupported")
     for then, now, count in answered.annotate(count=Count("*")):
         summary.grounding.add(before=then, now=now, count=count)

@@ -29,9 +29,10 @@ def headline(run: Run) -> Headline:
     if AlertType.RUN_FAILED in raised:
         return Headline("warn", f"{counted(summary.everything.errors, 'query', 'queries')} ended in error")
     if AlertType.NEEDS_REVIEW in raised:
-        return Headline(
-            "warn", f"{counted(summary.changes[Change.NEEDS_REVIEW], 'query needs', 'queries need')} review"
-        )
+        count = summary.changes.get(Change.NEEDS_REVIEW) or summary.approved_change.unsure
+        return Headline("warn", f"{counted(count, 'query needs', 'queries need')} review")
+    if AlertType.STALE_QUERIES in raised:
+        return Headline("warn", counted(len(summary.stale_query_ids), "stale query", "stale queries"))
     if AlertType.CONFIDENCE_DROP in raised:
         return Headline("warn", counted(summary.changes[Change.CONFIDENCE_DROP], "confidence drop"))
     if run.has_locked:

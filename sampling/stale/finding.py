@@ -1,7 +1,7 @@
 """Compares what queries expect with what the manuals used to say and say now."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 
 from django.db import transaction
@@ -13,6 +13,7 @@ from knowledge.documents import changes
 from knowledge.models import Chunk, Document
 from sampling.locating import Fact, Place, Shelf, expectations
 from sampling.models import StaleCheck, StaleFact
+from sampling.stale.settling import release_settled
 from sampling.stale.values import with_new_value
 from sampling.statements import statements, states
 from tenants import work
@@ -34,10 +35,19 @@ def flag_due() -> None:
 
 def flag_stale(namespace: Namespace) -> None:
     """Bring the namespace's flags up to date. It does nothing if no document or query has changed since last time."""
+    for _ in flag_in_steps(namespace):
+        pass
+
+
+def flag_in_steps(namespace: Namespace) -> Iterator[None]:
+    """As `flag_stale`, with a pause after each query."""
     state = _state()
     if StaleCheck.objects.filter(**state).exists():
         return
-    found = {_key(flag): flag for flag in _Manuals().stale(namespace)}
+    manuals, found = _Manuals(), dict[tuple[object, ...], StaleFact]()
+    for query in list(Query.objects.exclude(status=Status.RETIRED)) if manuals.before.chunks else []:
+        found |= {_key(flag): flag for flag in manuals.stale(query)}
+        yield
     with transaction.atomic():
         namespace.lock()
         for flag in StaleFact.objects.select_related("new", "old"):
@@ -50,6 +60,7 @@ def flag_stale(namespace: Namespace) -> None:
                 flag.save(update_fields=["new", "new_fact", "dismissed_by"])
         StaleFact.objects.bulk_create(found.values())
         StaleCheck.objects.update_or_create(namespace=namespace, defaults=state)
+        release_settled()
 
 
 def _state() -> dict[str, str]:
@@ -72,20 +83,18 @@ class _Manuals:
     def now(self) -> Shelf:
         return Shelf(list(Chunk.objects.filter(is_current=True)))
 
-    def stale(self, namespace: Namespace) -> Iterator[StaleFact]:
-        queries: Sequence[Query] = list(Query.objects.exclude(status=Status.RETIRED)) if self.before.chunks else []
-        for query in queries:
-            for field, fact in expectations(query.spec):
-                if old := self._lost(query.text, fact):
-                    new = self._successor(old.chunk)
-                    yield StaleFact(
-                        namespace=namespace,
-                        query=query,
-                        expects={field: [fact]},
-                        old=old.chunk,
-                        new=new,
-                        new_fact=with_new_value(fact, query.text, old, new) if new else "",
-                    )
+    def stale(self, query: Query) -> Iterator[StaleFact]:
+        for field, fact in expectations(query.spec):
+            if old := self._lost(query.text, fact):
+                new = self._successor(old.chunk)
+                yield StaleFact(
+                    namespace_id=query.namespace_id,
+                    query=query,
+                    expects={field: [fact]},
+                    old=old.chunk,
+                    new=new,
+                    new_fact=with_new_value(fact, query.text, old, new) if new else "",
+                )
 
     def _lost(self, question: str, fact: Fact) -> Place | None:
         if not (old := self.before.locate(question, fact)):

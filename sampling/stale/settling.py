@@ -3,6 +3,7 @@
 from django.db import transaction
 
 import facts
+from evals import alerts
 from evals.queries.editing import edit_query
 from evals.queries.spec import Status, as_line
 from sampling.models import Candidate, StaleFact
@@ -27,6 +28,7 @@ def take_new_value(*, flag: StaleFact, shown: str, actor: str) -> None:
     for candidate in Candidate.objects.filter(query=flag.query):
         candidate.cite(flag.new)
         candidate.save()
+    release_settled()
 
 
 @transaction.atomic
@@ -43,6 +45,11 @@ def dismiss(*, flag: StaleFact, actor: str) -> None:
     flag.save(update_fields=["dismissed_by"])
     summary = f"“{flag.query}” still expects “{flag.fact}”."
     audit.record(namespace=flag.namespace, actor=actor, action="stale.dismissed", summary=summary)
+    release_settled()
+
+
+def release_settled() -> None:
+    alerts.release_settled(still_stale=set(StaleFact.open().values_list("query_id", flat=True)))
 
 
 def _still_open(flag: StaleFact) -> StaleFact:
