@@ -20,7 +20,7 @@ ANSWER_CHARS = 400
 LISTED = 200
 UNGUARDED_LISTED = 10
 ACCEPTED = {
-    Outcome.FAILED: ("failure", "will not alert"),
+    Outcome.FAILED: ("failure", "will not alert unless another check fails"),
     Outcome.UNSURE: ("unsure result", "will alert only on a plain failure"),
 }
 
@@ -245,7 +245,7 @@ def _explanation(result: Result) -> Iterator[str]:
         yield f"    Confidence: {result.entry.confidence:.2f} -> {now:.2f} (median of {result.attempts} answers)"
     elif result.outcome == Outcome.FLAKY and not result.is_named:
         yield f"    Passed on answer {result.first_pass}."
-    elif result.outcome in NONE_PASSED or result.is_named:
+    elif result.is_named or (result.outcome in NONE_PASSED and not (result.finding and result.finding.is_back)):
         yield from _misses(result.typical)
         if result.entry:
             yield f"    Baseline: {one_line(best_answer(result.entry.history).reply.answer, ANSWER_CHARS)}"

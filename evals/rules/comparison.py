@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from evals.grading.attempts import Attempt, Check, Reader
 from evals.rules import asking, pass_rates
 from evals.rules.asking import Reference
-from evals.rules.chances import Record
+from evals.rules.chances import EMPTY, Record
 from evals.rules.pass_rates import Draw, Finding, Rate, Rates, SequentialTest, State
 from evals.rules.terms import NONE_PASSED, SOME_PASSED, Change, Outcome, Rules, Unguarded
 from facts import Finding as Found
@@ -95,7 +95,7 @@ def needs_neighbours(log: Sequence[Attempt], standing: Standing, *, locking: boo
 def draws_of(log: Sequence[Attempt], reference: Reference | None = None) -> list[Draw]:
     """An error is neither a pass nor a miss, so it makes no draw."""
     needs_judge = bool(reference and reference.needs_judge)
-    return [_PASSED if one.passed else _missed(one, needs_judge) for one in log if one.passed is not None]
+    return [_passed(one) if one.passed else _missed(one, needs_judge) for one in log if one.passed is not None]
 
 
 def name_of(check: Check) -> str:
@@ -119,9 +119,21 @@ def record_of(outcome: Outcome) -> Record:
 def rates_of_entry(stored: Outcome, log: Sequence[Attempt]) -> Rates:
     draws = draws_of(log)
     # An older baseline file keeps only the passing answer of a flaky query, and the barest keeps none.
-    if not draws or (stored == Outcome.FLAKY and draws == [_PASSED]):
+    if not draws or (stored == Outcome.FLAKY and [draw.whole for draw in draws] == [PASS]):
         return Rates(Rate(record_of(stored)))
     return pass_rates.measured(draws)
+
+
+def _passed(attempt: Attempt) -> Draw:
+    unmeasured = _unmeasured(attempt)
+    return Draw(PASS, unmeasured) if unmeasured else _PASSED
+
+
+def _unmeasured(attempt: Attempt) -> dict[str, Record]:
+    """Such a check doesn't fail the answer, but nor does it show that a check which fell is back."""
+    if attempt.review and attempt.passed:
+        return {}
+    return {name_of(check): EMPTY for check in attempt.checks if not check.measured}
 
 
 def _missed(attempt: Attempt, needs_judge: bool) -> Draw:
@@ -132,7 +144,7 @@ def _missed(attempt: Attempt, needs_judge: bool) -> Draw:
         )
         return not attempt.review and (check.unsure or only_wording)
 
-    checks = {name_of(check): PASS for check in attempt.checks if check.passed and check.measured}
+    checks = _unmeasured(attempt) | {name_of(one): PASS for one in attempt.checks if one.passed and one.measured}
     checks |= {name_of(one): UNSURE if in_doubt(one) else MISS for one in attempt.checks if one.passed is False}
     return Draw(UNSURE if all(map(in_doubt, attempt.misses)) else MISS, checks)
 

@@ -79,11 +79,15 @@ class Draw:
     """One graded answer. Each record is of that one answer, and is empty for a check that got no verdict."""
 
     whole: Record
-    # Of an answer that missed. One that passed met every check.
+    # An answer that passed met every check, so it lists only those that could not be measured.
     checks: Mapping[str, Record] = field(default_factory=dict)
 
+    @property
+    def is_plain_pass(self) -> bool:
+        return bool(self.whole.passed) and not self.checks
+
     def of(self, check: str) -> Record:
-        return self.whole if self.whole.passed else self.checks.get(check, EMPTY)
+        return self.checks.get(check, self.whole if self.whole.passed else EMPTY)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,9 +100,12 @@ class Finding:
     check: str = ""
     # It was named before this night, and is no longer.
     is_back: bool = False
+    # None of this night's answers had a verdict on the check, so `now` is from earlier nights.
+    is_unmeasured: bool = False
 
     def __str__(self) -> str:
-        figures = f"passed {self.before} before, {self.now} now"
+        when = "since then, and could not be measured in this run" if self.is_unmeasured else "now"
+        figures = f"passed {self.before} before, {self.now} {when}"
         kind, _, expected = self.check.partition(": ")
         return f"the {kind.replace('_', ' ')} “{expected}” {figures}" if self.check else figures
 
@@ -122,20 +129,22 @@ class SequentialTest:
 
     def night(self, rates: Rates, draws: Sequence[Draw]) -> Night:
         """Where a query stands after these answers of one night. It depends on nothing else, so it can be replayed."""
-        if len(draws) == 1 and draws[0].whole.passed and not rates.checks and rates.whole.state == State.CALM:
+        if len(draws) == 1 and draws[0].is_plain_pass and not rates.checks and rates.whole.state == State.CALM:
             # What nearly every query does nearly every night, by a shorter way.
             before, now = rates.whole.record, draws[0].whole
             return Night(Rates(Rate(before + now)), Finding(State.CALM, before, now), wants_answer=False)
         whole = self._step(rates.whole, [draw.whole for draw in draws])
         names = dict.fromkeys([*rates.checks, *(name for draw in draws for name in draw.checks)])
         steps = {name: self._step(rates.of(name), [draw.of(name) for draw in draws]) for name in names}
-        # The whole answer speaks for the query, unless a check is worse off.
-        name, worst = max([("", whole), *steps.items()], key=lambda pair: _STATES.index(pair[1].rate.state))
         after = _rates(whole.rate, {name: step.rate for name, step in steps.items()})
         is_back = rates.state.is_named and not after.state.is_named
+        # The whole answer speaks for the query, unless a check is worse off or, once the query is back, was so.
+        ranked = rates if is_back else after
+        name = max(["", *steps], key=lambda name: _STATES.index(ranked.of(name).state))
+        is_unmeasured = bool(name) and not any(draw.of(name).total for draw in draws)
         return Night(
             after,
-            Finding(after.state, (rates.of(name) if name else rates.whole).record, worst.now, name, is_back),
+            Finding(after.state, rates.of(name).record, steps.get(name, whole).now, name, is_back, is_unmeasured),
             len(draws) < self.budget and any(step.is_open for step in (whole, *steps.values())),
         )
 

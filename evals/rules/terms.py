@@ -57,7 +57,7 @@ class Unguarded(StrEnum):
             Unguarded.NEW: "it is not in the baseline",
             Unguarded.QUESTION_EDITED: "its question was edited since the baseline",
             Unguarded.CHECKS_EDITED: "the baseline's answers miss its edited checks",
-            Unguarded.NEVER_PASSED: "it fails in the baseline; only the checks that it met are watched",
+            Unguarded.NEVER_PASSED: "it failed or was unsure in the baseline; only the checks that it met are watched",
             Unguarded.UNRELIABLE: "it passes less than half the time",
         }[self]
 

@@ -15,7 +15,7 @@ def test_locking_lists_the_failures_it_accepts_and_exits_0(rig):
     rig.assistant.script("bad", WRONG)
     ran = command("nightly_eval", "--lock-baseline")
     assert ran.code == 0
-    assert "It accepts 1 failure, which will not alert:\n- bad\n" in ran.out
+    assert "It accepts 1 failure, which will not alert unless another check fails:\n- bad\n" in ran.out
     assert not Alert.objects.exists()
     assert AuditEvent.objects.filter(action="baseline_locked").count() == 1
 

@@ -5,13 +5,15 @@ from xml.etree.ElementTree import fromstring
 import pytest
 
 from evals.models import Alert, Entry
+from tests.evals.runs.test_references import nights
 from tests.evals.test_reviewing import open_alerts
-from tests.support.assistant import BROKEN, RIGHT, command
+from tests.support.assistant import BROKEN, RIGHT, WRONG, command
 
 INVENTION = "Wait 45 minutes."
 SOURCES = [{"title": "Cooling", "text": "Remove the 3 bolts. Lift the thermostat cover off, and keep the gasket."}]
 GROUNDED = {"answer": RIGHT, "sources": SOURCES}
 INVENTED = {"answer": f"{RIGHT} {INVENTION}", "sources": SOURCES}
+SNIPPETS = [{"title": "Cooling", "snippet": "Remove the"}]
 
 
 def invent(rig, numbers):
@@ -91,3 +93,24 @@ def test_a_baseline_file_carries_the_figure_only_for_its_own_grader(locked, tmp_
     path.write_text(path.read_text().replace('"grader": "', '"grader": "older '))
     ran = command("nightly_eval", "--namespace", "acme", "--baseline", path)
     assert (ran.code, "(baseline: not measured)" in ran.out) == (0, True)
+
+
+def test_a_grounding_check_that_fell_is_not_mended_by_sources_without_text(rig):
+    rig.add("q", check_citations=True)
+    rig.assistant.default = GROUNDED
+    rig.lock()
+    assert nights(rig, {**GROUNDED, "sources": SNIPPETS}, INVENTED) == ["unchanged", "regression"]
+    rig.assistant.script("q", {**INVENTED, "sources": SNIPPETS})
+    ran = command("nightly_eval")
+    assert (ran.code, open_alerts()) == (3, {"regression": 1})
+    assert "passed 5 of 5 before, 0 of 4 since then, and could not be measured in this run" in ran.out
+    assert (nights(rig, GROUNDED), open_alerts()) == (["unchanged"], {})
+
+
+@pytest.mark.parametrize("sources_at_lock", [SOURCES, SNIPPETS])
+def test_an_unmeasured_check_does_not_hold_a_query_that_fell_for_another(rig, sources_at_lock):
+    rig.add("q", check_citations=True)
+    rig.assistant.default = {"answer": RIGHT, "sources": sources_at_lock}
+    rig.lock()
+    wrong, right = ({"answer": answer, "sources": SNIPPETS} for answer in (WRONG, RIGHT))
+    assert (nights(rig, wrong, right), open_alerts()) == (["regression", "unchanged"], {})

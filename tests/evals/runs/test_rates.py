@@ -176,7 +176,10 @@ def test_a_known_failure_that_loses_its_warning_is_a_regression_until_the_warnin
     assert (result.change, result.misses[0].kind) == ("regression", "warning")
     assert result.rate_change == "the warning “Disconnect the battery” passed 6 of 6 before, 0 of 4 now"
     assert command("nightly_eval", "--namespace", "acme", "--baseline", tmp_path / "b.json").code == 3
-    assert (nights(rig, f"{WRONG} {WARNING}"), open_alerts()) == (["unchanged"], {})
+    rig.assistant.script("q", f"{WRONG} {WARNING}")
+    back = "(1) ===\n- q\n    Rate:     the warning “Disconnect the battery” passed 6 of 6 before, 10 of 10 now"
+    ran = command("nightly_eval")
+    assert (ran.code, back in ran.out, open_alerts()) == (0, True, {})
 
 
 def test_after_an_edit_of_its_checks_a_query_is_compared_with_the_same_answers(steady, tmp_path):
