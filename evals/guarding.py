@@ -13,6 +13,7 @@ from evals.rules.chances import EMPTY, Record
 from evals.rules.comparison import record_of, why_unguarded
 from evals.rules.summary import Guarded
 from evals.rules.terms import SOME_PASSED, Outcome, Unguarded
+from tenants.models import Namespace
 
 RELIABLE_RATE = 0.8
 
@@ -35,9 +36,9 @@ def guarded() -> Guarded:
     return Guarded.of(guard.unguarded for guard in guards())
 
 
-def link(run: Run | None = None) -> str:
-    """To the queries that were not guarded in this run or, with none, to those that are not now."""
-    page = f"run/{run.pk}/change/?show=unguarded" if run else "query/unguarded/"
+def link(of: Run | Namespace) -> str:
+    """To the queries that were not guarded in a run, or to those that are not now in a namespace."""
+    page = f"run/{of.pk}/change/?show=unguarded" if isinstance(of, Run) else f"query/unguarded/?namespace={of.slug}"
     return f"{settings.PLANARA_BASE_URL}/admin/evals/{page}"
 
 

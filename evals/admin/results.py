@@ -81,7 +81,7 @@ class ResultAdmin(RecordAdmin):
             if edited and gradable
             else None,
             misses=misses(spec, first) if gradable and not (first.passed or spec.scenario) else [],
-            recent=list(recent.values("pk", "outcome", "run__created_at")[:RECENT])[::-1],
+            recent=list(recent.values("pk", "run__created_at", shown=listing.SHOWN)[:RECENT])[::-1],
             chosen=chosen,
             view=listing.VIEWS[chosen.show][0],
             place=listing.place_of(result, chosen),

@@ -14,6 +14,7 @@ from evals.rules.pass_rates import State
 from evals.rules.summary import Figures, Guarded, Summary, Tally
 from evals.rules.terms import NAMED, NONE_PASSED, PASSES_TO_PROMOTE, AlertType, Change, Outcome, Unguarded
 from evals.runs.summaries import newly_unsupported, regraded_entries
+from tenants.models import Namespace
 from tenants.text import counted, one_line
 
 ANSWER_CHARS = 400
@@ -83,14 +84,14 @@ def lock_report(baseline: Baseline) -> Iterator[str]:
     for result in left_out.exclude(query__in=baseline.entries.values("query")):
         yield f"Left out, for its error: {one_line(result.revision.content['query'])}"
     guards = guarding.guards()
-    yield from guarded_lines(Guarded.of(guard.unguarded for guard in guards))
+    yield from guarded_lines(Guarded.of(guard.unguarded for guard in guards), baseline.namespace)
     yield from _unguarded([(guard.text, guard.unguarded) for guard in guards if guard.unguarded])
 
 
-def guarded_lines(guarded: Guarded | None, run: Run | None = None) -> Iterator[str]:
-    """For that run or, with none, as things stand."""
+def guarded_lines(guarded: Guarded | None, of: Run | Namespace) -> Iterator[str]:
+    """For a run, or for a namespace as it stands."""
     if guarded and guarded.total:
-        yield f"{guarded}." + (f" The rest, and why: {guarding.link(run)}" if guarded.unguarded else "")
+        yield f"{guarded}." + (f" The rest, and why: {guarding.link(of)}" if guarded.unguarded else "")
 
 
 def _unguarded(queries: Sequence[tuple[str, Unguarded]]) -> Iterator[str]:

@@ -96,7 +96,7 @@ def _head(run: Run) -> Iterator[str]:
         counts += [f"{to_review} to review"] if to_review else []
         before = "none" if summary.baseline_pass_rate is None else percent(summary.baseline_pass_rate)
         yield f"Baseline: {before}. Now: {percent(summary.golden.pass_rate)}. {', '.join(counts)}."
-        yield from guarded_lines(summary.guarded, None if run.has_locked else run)
+        yield from guarded_lines(summary.guarded, run.namespace if run.has_locked else run)
         yield from summary.grounding.lines
     if run.alerts:
         yield "\n".join(f"- **{alert.severity}**: {_code(alert.message, 1000)}" for alert in run.alerts)

@@ -12,12 +12,14 @@ from django.db.models.fields.json import KeyTextTransform
 from evals.models import Alert, Baseline, Entry, Result, Run
 from evals.queries.spec import RUNS_NIGHTLY, Status
 from evals.rules.pass_rates import State
-from evals.rules.terms import AlertType, Change, Outcome
+from evals.rules.terms import NAMED, AlertType, Change, Outcome
 from tenants.text import storable
 
 FAILED = Q(outcome=Outcome.FAILED)
 # A query that passes less often than it did may have passed once tonight.
 TO_SORT = FAILED | Q(change=Change.REGRESSION)
+# For a night's coloured cell: such a query's first answer passed, but later ones did not.
+SHOWN = Case(When(outcome=Outcome.PASSED, change__in=NAMED, then=Value(Outcome.FLAKY.value)), default=F("outcome"))
 VIEWS = {
     "all": ("All", Q(pk__isnull=False)),
     "unsorted": ("To sort", TO_SORT & Q(settled="")),

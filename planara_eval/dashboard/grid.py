@@ -11,6 +11,7 @@ from django.urls import reverse
 from evals.models import Query, Result, Run
 from evals.queries.spec import OFFICIAL
 from evals.rules.terms import NONE_PASSED, Outcome
+from evals.triage.listing import SHOWN
 
 RUNS = 30
 ROWS = 15
@@ -51,13 +52,13 @@ class Grid:
 def grid(runs: Sequence[Run]) -> Grid:
     """Of runs given oldest first. A few regressions lead, then the least steady queries, then known failures."""
     runs = runs[-RUNS:]
-    results = Result.objects.filter(run__in=runs).order_by()
+    results = Result.objects.filter(run__in=runs).annotate(shown=SHOWN).order_by()
     troubled = (
-        results.filter(outcome__in=[Outcome.FLAKY, *NONE_PASSED], query__status__in=OFFICIAL)
+        results.filter(shown__in=[Outcome.FLAKY, *NONE_PASSED], query__status__in=OFFICIAL)
         .values_list("query_id")
         .annotate(
             regressed=Count("pk", filter=Q(run=runs[-1], change="regression")),
-            flaky=Count("pk", filter=Q(outcome=Outcome.FLAKY)),
+            flaky=Count("pk", filter=Q(shown=Outcome.FLAKY)),
             missed=Count("pk"),
         )
         # Failing on half of the nights is as unsteady as a query gets; failing on all of them is steady.
@@ -70,7 +71,7 @@ def grid(runs: Sequence[Run]) -> Grid:
     steady = Query.objects.filter(status__in=OFFICIAL, results__run=runs[-1]).exclude(pk__in=ranked[:ROWS])
     chosen = ranked[:ROWS] + list(steady.values_list("pk", flat=True)[: max(0, ROWS - len(ranked))])
     queries = Query.objects.only("text").in_bulk(chosen)
-    cells = results.filter(query__in=chosen).values_list("query_id", "run_id", "pk", "outcome")
+    cells = results.filter(query__in=chosen).values_list("query_id", "run_id", "pk", "shown")
     days = {run.pk: f"{run.created_at:%d %b}" for run in runs}
     found = {
         (query_id, run_id): Cell(f"{days[run_id]}: {outcome}", reverse("admin:evals_result_change", args=[pk]), outcome)

@@ -219,7 +219,8 @@ def test_every_report_says_what_is_guarded_and_why_the_rest_is_not(rig, tmp_path
     rig.assistant.script("failing", WRONG)
     rig.assistant.script("unreliable", RIGHT, WRONG)
     ran = command("nightly_eval", "--lock-baseline", "--markdown", tmp_path / "c.md")
-    line = f"8 of 10 golden queries guarded. The rest, and why: {guarding.link()}"
+    line = f"8 of 10 golden queries guarded. The rest, and why: {guarding.link(rig.namespace)}"
+    assert line.endswith("/admin/evals/query/unguarded/?namespace=acme")
     assert line in ran.out and line in (tmp_path / "c.md").read_text()
     assert "Not guarded, as it passes less than half the time (1):\n- unreliable" in ran.out
     rig.edit("reworded", query="another question")
@@ -266,9 +267,13 @@ def test_the_pages_show_rates_and_what_is_guarded(fallen, client_as):
     words = result.rate_change[1:]
     for page in ("", f"evals/run/{result.run_id}/change/", f"evals/result/{result.pk}/change/"):
         assert words in client.get(f"/admin/{page}").text
+    assert result.outcome == "passed"
+    leading = client.get("/admin/").context["grid"].rows[0]
+    assert (leading.query.text, leading.cells[-1].outcome) == ("q", "flaky")
+    assert client.get(f"/admin/evals/result/{result.pk}/change/").context["recent"][-1]["shown"] == "flaky"
     assert f"Pass rate: p{words}" in client.get(f"/admin/evals/query/{result.query_id}/change/").text
     assert "10 of 12 golden queries guarded" in client.get("/admin/").text
-    for link in (guarding.link(), guarding.link(result.run)):
+    for link in (guarding.link(fallen.namespace), guarding.link(result.run)):
         assert client.get(link[link.index("/admin") :]).text.count("t is not in the baseline") == 2
     fallen.assistant.script("wavering", WRONG, RIGHT, WRONG, RIGHT)
     fallen.assistant.script("q", RIGHT)
