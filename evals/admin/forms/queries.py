@@ -88,7 +88,7 @@ class QueryForm(SchemaForm):
                 "must_abstain": ("It must decline to answer", "For what the manual doesn't cover."),
                 "expected_sources": ("Sources that it must return", "One title or id to a line."),
                 "max_source_rank": ("Each within the first", "Such as 3. Empty means anywhere in the list."),
-                "check_citations": ("Check its citations", "Quantities and quotes must be in the sources it cites."),
+                "check_citations": ("Check its citations", "Cited sources must exist, and support each sentence."),
             },
             folded=True,
         ),
