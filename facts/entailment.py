@@ -1,15 +1,17 @@
 """What an entailment model is asked and answers, and which texts it can read. The model itself is passed in."""
 
 import re
+import threading
 from collections.abc import Callable
-from functools import lru_cache
 from typing import NamedTuple
 
 from facts.languages import ENGLISH, guess_language, wordset
 
+_NEEDED = "This check needs the entailment model."
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _ONLY_ENGLISH = wordset("the and with you your this that should must not are from when then it be have has its if")
 _FEWEST_WORDS = 3  # fewer say little about their language
+_identifying = threading.Lock()
 
 
 class Entailment(NamedTuple):
@@ -27,11 +29,11 @@ class NoModel(Exception):
 
 
 def no_model(premise: str, hypothesis: str) -> Entailment:
-    raise NoModel("This check needs the entailment model.")
+    raise NoModel(_NEEDED)
 
 
-@lru_cache(maxsize=256)
-def is_english(text: str) -> bool:
+def is_english(text: str, entail: Entail) -> bool:
+    """Terse text needs a classifier that takes a second to load, so like the model it is not used with `no_model`."""
     words = _WORD.findall(text[:2000].lower())
     letters = "".join(words)
     if sum(letter > "\u024f" for letter in letters) * 4 > len(letters):
@@ -40,8 +42,11 @@ def is_english(text: str) -> bool:
         return False
     if len(words) < _FEWEST_WORDS or not _ONLY_ENGLISH.isdisjoint(words):
         return True
-    import py3langid  # It takes a moment to load, and English prose never gets here.
+    if entail is no_model:
+        raise NoModel(_NEEDED)
+    import py3langid
 
-    (_, best), *_ = ranks = py3langid.rank(" ".join(words))
+    with _identifying:  # or each thread would load it
+        (_, best), *_ = ranks = py3langid.rank(" ".join(words))
     # A terse line of parts and values scores about alike in many languages.
     return best - dict(ranks)["en"] < 3 * len(words)

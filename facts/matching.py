@@ -52,7 +52,8 @@ def weigh(claim: Claim, sentence: Sentence, query: Query) -> Iterator[Evidence]:
         if not present:
             return
         anchor_term = present[0]
-        anchors = hits[anchor_term][:_MOST_TRIES]
+        # "With" can stand for "use" beside the claim's other words, but says nothing alone.
+        anchors = [token for token in hits[anchor_term] if token.key or not anchor_term.token.key][:_MOST_TRIES]
     for anchor in anchors:
         if evidence := _Attempt(binding, hits, anchor_term, anchor, query).conclude():
             yield evidence

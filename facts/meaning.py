@@ -1,5 +1,6 @@
 """Whether an answer states a fact, in any words. The rules go first, and the model reads what they can't settle."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -26,6 +27,7 @@ CERTAIN = 0.9
 # Words of the answer that the model is shown: all of a short one, and of a longer one what bears on the fact.
 _WHOLE_WORDS, _EXCERPT_WORDS, _MOST_WORDS = 60, 45, 250
 _VERBS = wordset("is are was were has have must should can may will needs it they")
+_NAME = re.compile(r"\b[A-Z][a-z]+(?: [A-Z][a-z]+)+\b")
 _BEST_FIRST = (MET, UNSURE, CONTRADICTED, MISSING)
 
 
@@ -82,7 +84,7 @@ def read_aside(claim: str, reading: Reading, entail: Entail, *, query: str = "",
 def _contradiction(claim: str, ruled: Verdict, reading: Reading, entail: Entail, query: str) -> Verdict | None:
     wanted = terms_of(claim)
     near = [line for line in own_lines(reading) if len(wanted & line.terms) >= max(2, len(wanted) / 3)]
-    if near and is_english(claim) and is_english(reading.wording):
+    if near and is_english(claim, entail) and is_english(reading.wording, entail):
         line = max(near, key=lambda line: len(wanted & line.terms))
         looks = ([line], excerpt(own_lines(reading), wanted, words=_EXCERPT_WORDS, whole_up_to=_WHOLE_WORDS))
         if all(_look(lines, as_sentence(claim), entail, query).contradicted > CERTAIN for lines in looks):
@@ -103,8 +105,8 @@ def read_forbidden(alternatives: Sequence[str], reading: Reading, entail: Entail
         is_open = not (ruled.firm or ruled.finding is CONTRADICTED or _lacking(fact, reading, query))
         if not is_open or len(_words(fact)) < 2:
             continue
-        if not (is_english(fact) and is_english(reading.wording)):
-            if ruled.finding is UNSURE or is_english(reading.wording) != is_english(fact + " " + query):
+        if not (is_english(fact, entail) and is_english(reading.wording, entail)):
+            if ruled.finding is UNSURE or is_english(reading.wording, entail) != is_english(fact + " " + query, entail):
                 verdict = Verdict(UNSURE, UNREADABLE, ruled.span)
         elif lines := _bearing_on(fact, reading):
             entailed, span = _look(lines, as_sentence(fact), entail, query).entailed, _nearest(fact, lines).span
@@ -140,7 +142,7 @@ def _settle(
     if any(token.quantity for token in lacking) and (needs_every_value or len(lacking) == len(_values(read(fact)))):
         return Verdict(MISSING, gap, ruled.span, firm=True)
     is_phrase = _is_phrase(fact)
-    if not (((is_phrase and fact.isascii()) or is_english(fact)) and is_english(reading.wording)):
+    if not (((is_phrase and fact.isascii()) or is_english(fact, entail)) and is_english(reading.wording, entail)):
         if gap or ruled.finding is CONTRADICTED:
             return replace(ruled, finding=MISSING, reason=gap, firm=True) if gap else ruled
         return Verdict(UNSURE, UNREADABLE, ruled.span)
@@ -150,6 +152,8 @@ def _settle(
         # Shown the question, the model takes any part's value for the value of the part that was asked about.
         alone = _by_meaning(fact, ruled, reading, entail, "")
         verdict = replace(verdict, finding=UNSURE, reason=alone.reason) if alone.finding is MISSING else alone
+    if verdict.met and (name := _lacking_name(fact, reading, query)):
+        return replace(verdict, finding=UNSURE, reason=f"the answer may state it, but doesn't name {name}")
     if verdict.met and declines(reading):
         return replace(verdict, finding=UNSURE, reason="the answer may state it, but also says that it doesn't know")
     return (
@@ -198,6 +202,8 @@ def _by_meaning(fact: str, ruled: Verdict, reading: Reading, entail: Entail, que
     if alone.entailed >= CERTAIN and score.contradicted < 0.5 and ruled.finding is not CONTRADICTED:
         return _by_model(MET, "the answer says {}", nearest.span, reading)
     if alone.entailed < STATED and score.contradicted >= 0.5:
+        if nearest.terms.isdisjoint(terms_of(fact)):  # the model takes any other step for a contradiction
+            return _unstated(nearest, fact)
         return _by_model(CONTRADICTED, "the answer says otherwise: {}", nearest.span, reading)
     if ruled.finding is CONTRADICTED and score.contradicted > max(score.entailed, UNSTATED):
         return replace(ruled, by_model=True)
@@ -220,7 +226,7 @@ def _may_paraphrase(line: Line, fact: str, query: str) -> bool:
 def _look(lines: Sequence[Line], hypothesis: str, entail: Entail, query: str) -> Entailment:
     """An answer leans on its question for its subjects, so the model is shown both."""
     asked = short_query(query)
-    if not asked or not is_english(asked):
+    if not asked or not is_english(asked, entail):
         return entail(joined(lines), hypothesis)
     score = entail(f"{asked} {joined(lines)}", hypothesis)
     wanted = terms_of(hypothesis)
@@ -267,6 +273,11 @@ def _lacking(fact: str, reading: Reading, query: str) -> list[Token]:
         for token in expected
         if not any(is_same(token, other) for other in given) and not check_fact(token.raw, reading, beside=[fact]).met
     ]
+
+
+def _lacking_name(fact: str, reading: Reading, query: str) -> str:
+    known = terms_of(query).union(*(line.terms for line in own_lines(reading)))
+    return next((name for name in _NAME.findall(fact) if known.isdisjoint(terms_of(name))), "")
 
 
 def _rivals(lacking: list[Token], fact: str, reading: Reading, query: str) -> Iterator[Token]:

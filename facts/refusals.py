@@ -60,7 +60,7 @@ def read_refusal(reading: Reading, entail: Entail, *, query: str = "") -> Verdic
     if ruled.met or ruled.firm:
         return ruled
     more = list(_more(reading))
-    if not is_english(reading.wording):
+    if not is_english(reading.wording, entail):
         gives_value = any(_gives_value(*one) for one in more)
         return ruled if gives_value else Verdict(UNSURE, "the entailment model reads only English", ruled.span)
     if len(more) > _MOST_SENTENCES:

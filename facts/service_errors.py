@@ -43,6 +43,7 @@ _NOTICE = re.compile(
     rf"|(?:connect to|reach) {_SERVICE}))",
     re.I,
 )
+_OF_A_SERVICE = re.compile(r"\b(?:upstream|llm|backend|server|api|request|gateway)\b|\([45]\d\d\)", re.I)
 # An answer about such an error goes on to explain it or to say what to do.
 _EXPLAINS = re.compile(
     r"\b(?:means?|indicates?|appears|occurs|happens|shows|is (?:shown|returned|displayed|caused|logged)|if you see"
@@ -70,6 +71,8 @@ def _is_notice(words: str) -> bool:
         return False
     label = _LABEL.match(words)
     rest = words[label.end() if label else 0 :]
+    if "error" in words.removesuffix(rest).lower() and _OF_A_SERVICE.search(rest):
+        return True
     return not rest or any(_NOTICE.match(part) or _DUMP.match(part) for part in (rest, words))
 
 

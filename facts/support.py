@@ -36,7 +36,7 @@ def read_support(reading: Reading, sources: Sequence[str], entail: Entail, *, qu
             verdicts.append(Verdict(MISSING, wrong.reason, line.span, firm=True))
         elif held.hold_verbatim(line):
             verdicts.append(Verdict(MET, f"a source says {quote}", line.span))
-        elif not (is_english(reading.wording) and held.are_english):
+        elif not (is_english(reading.wording, entail) and held.are_english):
             verdicts.append(Verdict(UNSURE, UNREADABLE, line.span))
         elif line.claim not in seen and len(seen) >= MOST_SENTENCES:
             verdicts.append(Verdict(UNSURE, f"only the first {MOST_SENTENCES} sentences are read", line.span))
@@ -82,7 +82,7 @@ class _Sources:
 
     @cached_property
     def are_english(self) -> bool:
-        return any(map(is_english, self._texts))
+        return any(is_english(text, self._entail) for text in self._texts)
 
     def hold_verbatim(self, line: Line) -> bool:
         """As a whole sentence: a part of one may have lost its "never"."""

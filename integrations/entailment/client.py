@@ -44,7 +44,7 @@ def entail(premise: str, hypothesis: str) -> Entailment:
         _start(address)
         return _ask(address, premise, hypothesis)
     except OSError as error:
-        raise NoModel(f"The entailment model's process failed ({error}). It needs about 800 MB of memory.") from error
+        raise NoModel(f"The entailment model's process failed ({error}). It needs about 600 MB of memory.") from error
 
 
 def _ask(address: Path, premise: str, hypothesis: str) -> Entailment:
@@ -88,9 +88,11 @@ def _launch(folder: Path, address: Path) -> None:
     )
     if not _is_running(address):
         why = one_line(started.stderr, 300) or "its process was killed, perhaps for lack of memory"
+        is_ours = folder.parent == settings.PLANARA_MODEL_CACHE
         raise NoModel(
-            f"The entailment model in {folder} could not be loaded: {why}. Delete the folder to download it again, "
-            f"or set PLANARA_ENTAILMENT_MODEL to a folder that holds {', '.join(FILES)}."
+            f"The entailment model in {folder} could not be loaded: {why}. "
+            f"{'Delete that folder to download it again, or' if is_ours else 'Please'} "
+            f"set PLANARA_ENTAILMENT_MODEL to a folder that holds {', '.join(FILES)}."
         )
 
 

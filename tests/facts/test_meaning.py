@@ -100,13 +100,13 @@ def test_what_the_rules_settle_needs_no_model(fact, answer):
     ["Setzen Sie eine neue Dichtung ein.", "Załóż nową uszczelkę na pokrywę.", "请更换密封垫。", "Замените прокладку."],
 )
 def test_a_language_that_the_model_cannot_read_is_unsure(answer):
-    assert read_fact(["replace the gasket"], read(answer), no_model).finding is UNSURE
+    assert read_fact(["replace the gasket"], read(answer), agrees).finding is UNSURE
     assert read_fact(["27 Nm"], read(f"{answer} 35 Nm"), no_model).finding is CONTRADICTED
 
 
 @pytest.mark.parametrize("text", ["Drain plug torque: 27 Nm", "Alternator rotor stator diode", "M84", ""])
 def test_terse_english_is_english(text):
-    assert is_english(text)
+    assert is_english(text, agrees)
 
 
 @pytest.mark.parametrize(
@@ -134,10 +134,20 @@ def test_the_value_that_the_query_asks_for_is_enough_of_a_claim():
     assert not read_claim(claim, read("27 Nm."), entail, query="How do I refit the drain plug?").met
 
 
+def test_a_name_that_the_answer_lacks_is_for_no_model_to_supply():
+    verdict = read_fact(["Seal the threads with Blue Loctite"], read("Seal the threads with some compound."), agrees)
+    assert verdict.finding is UNSURE
+
+
 def test_a_reference_keeps_its_order():
     reference = "Close the valve, then remove the filter"
     assert read_claim(reference, read("1. Close the valve\n2. Remove the filter"), agrees).met
     assert read_claim(reference, read("1. Remove the filter\n2. Close the valve"), agrees).finding is CONTRADICTED
+
+
+def test_a_with_in_another_sentence_does_not_use_the_forbidden_thing():
+    answer = "Never use a pressure washer. Replace the belt with a new one."
+    assert not read_forbidden(["Use a pressure washer"], read(answer), entail).met
 
 
 def test_an_aside_may_be_left_out_but_not_contradicted():

@@ -99,8 +99,11 @@ def test_a_fact_that_is_met_only_in_a_sentence_that_the_sources_contradict_is_un
         assert rig.result("q").outcome == outcome
 
 
-def test_an_error_sent_as_an_answer_is_an_error(rig):
+@pytest.mark.parametrize(
+    "text", ["Internal error: upstream model unavailable", "Error: upstream request timeout (504)"]
+)
+def test_an_error_sent_as_an_answer_is_an_error(rig, text):
     rig.add("q", expected_facts=[], forbidden_facts=["35 Nm"])
-    rig.assistant.default = "Internal error: upstream model unavailable"
+    rig.assistant.default = text
     result = rig.result("q")
-    assert (result.outcome, "upstream model unavailable" in result.error) == ("error", True)
+    assert (result.outcome, text in result.error) == ("error", True)
