@@ -170,14 +170,15 @@ def _is_phrase(fact: str) -> bool:
 
 
 def _phrase_by_meaning(fact: str, ruled: Verdict, reading: Reading, entail: Entail, query: str) -> Verdict:
-    """The model finds a bare name entailed by any text on its subject. So it passes one only if partly there."""
+    """The model finds a bare name entailed by any text on its subject. So it passes one only if its noun is there."""
     if ruled.finding is CONTRADICTED or not (lines := _bearing_on(fact, reading)):
         return ruled
     nearest = _nearest(fact, lines)
     entailed = _look(lines, as_sentence(_as_the_answer_spells(fact, reading)), entail, query).entailed
     is_partly_there = bool(nearest.terms & terms_of(fact) - terms_of(query))
     is_name = any(word.raw[0].isupper() for word in _words(fact) if word.start and word.key not in nearest.terms)
-    if entailed >= CERTAIN and is_partly_there and not is_name:
+    has_head = _words(fact)[-1].key in nearest.terms or bool(_values(read(fact)))
+    if entailed >= CERTAIN and is_partly_there and has_head and not is_name:
         return _by_model(MET, "the answer says {}", nearest.span, reading)
     if entailed >= (UNSTATED if is_partly_there else CERTAIN):
         return _by_model(UNSURE, "the answer may or may not state it: {}", nearest.span, reading)
