@@ -35,10 +35,11 @@ class Examiner:
         self._model = model
         self._judge = judge
 
-    async def attempt(self, spec: QuerySpec) -> Attempt:
+    async def attempt(self, spec: QuerySpec, earlier: Sequence[Attempt] = ()) -> Attempt:
         question = Question(spec.query, self._namespace, spec.vars)
         asking = converse(self.assistant, question, spec.scenario) if spec.scenario else self.assistant.ask(question)
-        return await self.grade(spec, await asking)
+        reply = await asking
+        return _repeated(spec, reply, earlier) or await self.grade(spec, reply)
 
     async def grade(self, spec: QuerySpec, reply: Reply) -> Attempt:
         try:
@@ -57,12 +58,8 @@ class Examiner:
     async def grade_again(self, case: Case, log: Sequence[Attempt], *, until_passed: bool = False) -> list[Attempt]:
         again: list[Attempt] = []
         for attempt in log:
-            # A steady assistant repeats itself, and only a limit on latency can tell such answers apart.
-            same = (one for one in again if replace(one.reply, latency_ms=attempt.reply.latency_ms) == attempt.reply)
-            if not case.spec.max_latency_ms and (known := next(same, None)):
-                again.append(replace(known, reply=attempt.reply))
-            else:
-                again.append(reviewed(await self.grade(case.spec, attempt.reply), case.verdicts))
+            graded = _repeated(case.spec, attempt.reply, again) or await self.grade(case.spec, attempt.reply)
+            again.append(reviewed(graded, case.verdicts))
             if until_passed and again[-1].passed:
                 break
         return again
@@ -70,6 +67,14 @@ class Examiner:
     @property
     def has_judge(self) -> bool:
         return self._judge is not None
+
+
+def _repeated(spec: QuerySpec, reply: Reply, earlier: Sequence[Attempt]) -> Attempt | None:
+    """A steady assistant repeats itself, and only a limit on latency can tell such answers apart."""
+    for one in () if spec.max_latency_ms else earlier:
+        if one.passed is not None and replace(one.reply, latency_ms=reply.latency_ms) == reply:
+            return replace(one, reply=reply)
+    return None
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ class Runner:
                 return compared, is_enough
             if unsaved:
                 await self._saver.add(case, standing, compared)
-            log.append(reviewed(await self._examiner.attempt(case.spec), case.verdicts))
+            log.append(reviewed(await self._examiner.attempt(case.spec, log), case.verdicts))
             unsaved = True
 
     async def _settle(self, case: Case, standing: Standing, compared: Compared | None) -> None:
