@@ -9,8 +9,9 @@ from statistics import mean
 
 from evals.rules.chances import Chances, Record
 from evals.rules.pass_rates import Draw, Rates, SequentialTest, State, measured
+from evals.rules.terms import Rules
 
-LOCK_ANSWERS, MIN_MISSES, BUDGET = 5, 4, 20
+LOCK_ANSWERS, MIN_MISSES, BUDGET = Rules().lock_answers, Rules().min_attempts, Rules().max_attempts
 PASS, MISS = Record(passed=1), Record(missed=1)
 # For a query's number: the chance that each of its checks is missed.
 Noise = Callable[[int], tuple[float, ...]]
@@ -151,7 +152,7 @@ def years(seeds: Sequence[int]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=100, help="the constants were chosen on seeds below 100")
+    parser.add_argument("--first-seed", type=int, default=200, help="the constants were chosen on seeds below 200")
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--years", type=int, default=1)
     options = parser.parse_args()
