@@ -7,9 +7,9 @@ from typing import Any
 
 import bench.inside  # noqa: F401
 from bench.retrieval import Rows, manual, rows
-from knowledge.assistant.choosing import choose
-from knowledge.search.corpus import Passage
-from knowledge.search.searching import Searcher
+from knowledge.assistant import choose
+from knowledge.search.corpus import IndexedChunk
+from knowledge.search.searcher import Searcher
 
 
 def report(name: str, searcher: Searcher, questions: Rows, *, is_answerable: bool = False, **trial: Any) -> None:
@@ -37,7 +37,7 @@ def main() -> None:
             report("the other manual's questions", searcher, asked[other])
             orphans = random.Random(0).sample(asked[name], 30)
             cut = {section for row in orphans for section in row["gold_ids"]}
-            left = [Passage(row["id"], path.stem, row["title"], None, row["text"]) for row in rows(path)]
+            left = [IndexedChunk(row["id"], path.stem, row["title"], None, row["text"]) for row in rows(path)]
             chunks = {path.stem: [passage for passage in left if passage.chunk_id not in cut]}
             report("their sections removed", searcher, orphans, chunks=chunks)
 

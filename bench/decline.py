@@ -3,14 +3,14 @@
 import argparse
 import random
 
-from knowledge.diagnostics.success import Watch
+from knowledge.troubleshooting.sessions import DeclineTest
 
 # Sessions so far, their success, and what it falls to.
 CASES = [(300, 0.9, 0.6), (300, 0.98, 0.8), (300, 0.7, 0.3), (300, 0.5, 0.2), (50, 0.9, 0.6), (10, 0.9, 0.6)]
 SOON, LATER = 40, 200
 
 
-def run(watch: Watch, dice: random.Random, sessions: int, rate: float) -> Watch:
+def run(watch: DeclineTest, dice: random.Random, sessions: int, rate: float) -> DeclineTest:
     """Up to the flag, if one is raised."""
     for _ in range(sessions):
         if (watch := watch.after(dice.random() < rate)).has_fallen:
@@ -21,7 +21,7 @@ def run(watch: Watch, dice: random.Random, sessions: int, rate: float) -> Watch:
 def simulate(history: int, rate: float, fallen: float, *, templates: int, seed: int = 1) -> tuple[float, float, float]:
     """The share flagged during the history; and of the others, soon after a fall, and later with no fall."""
     dice = random.Random(seed)
-    watches = [watch for _ in range(templates) if not (watch := run(Watch(), dice, history, rate)).has_fallen]
+    watches = [watch for _ in range(templates) if not (watch := run(DeclineTest(), dice, history, rate)).has_fallen]
     caught = sum(run(watch, dice, SOON, fallen).has_fallen for watch in watches)
     false = sum(run(watch, dice, LATER, rate).has_fallen for watch in watches)
     return 1 - len(watches) / templates, caught / len(watches), false / len(watches)

@@ -18,23 +18,23 @@ from bench.installation import assistant
 from bench.planting import Case, Fault, Section, draw, plant
 from bench.retrieval import rows
 from bench.tables import split_tables
-from diagnosis.causes.diagnosing import diagnose_run
-from diagnosis.causes.findings import Cause
-from diagnosis.fixes.applying import apply_fix, roll_back_fix
-from diagnosis.fixes.proposing import propose_fixes
-from diagnosis.fixes.reviewing import approve_fix
+from core.errors import Refused
+from diagnosis.diagnoses import diagnose_run
+from diagnosis.findings import Cause
+from diagnosis.fixes.approvals import approve_fix
+from diagnosis.fixes.life_cycle import apply_fix, roll_back_fix
+from diagnosis.fixes.proposals import propose_fixes
 from evals.models import Query, Run
-from evals.queries.editing import save_queries, set_status
 from evals.queries.spec import QuerySpec, Status, normalise
-from evals.runs.driving import run_now
+from evals.queries.store import save_queries, set_status
 from evals.runs.requests import RunRequest
+from evals.runs.worker import run_now
 from evals.targets.store import save_target
-from knowledge.assistant.answering import ABSTENTION, Answer, ask
-from knowledge.documents.chunking import ChunkSettings
-from knowledge.documents.storing import ingest, read_draft
-from knowledge.tuning.document import Tuning
+from knowledge.assistant import ABSTENTION, AssistantAnswer, ask
+from knowledge.documents.chunks import ChunkSettings
+from knowledge.documents.store import ingest, read_draft
+from knowledge.tuning.schema import Tuning
 from knowledge.tuning.versions import change_tuning, current_tuning
-from tenants.errors import Refused
 from tenants.models import Namespace
 from tenants.scoping import within
 
@@ -90,7 +90,7 @@ class Trial:
         sources = [{name: source[name] for name in fields} for source in whole]
         return {"answer": answer, "sources": sources, "tuning_version": given.tuning_version}
 
-    def _ask(self, query: str) -> Answer:
+    def _ask(self, query: str) -> AssistantAnswer:
         with within(self.namespace):
             return ask(namespace=self.namespace, query=query)
 

@@ -14,15 +14,15 @@ from bench import diagnosticians, dialogues
 from evals.grading.attempts import Attempt
 from evals.grading.checks import grade
 from evals.models import Query
-from evals.queries.editing import set_status
 from evals.queries.spec import QuerySpec, Status
-from evals.runs.conversing import converse
-from evals.runs.driving import run_now
+from evals.queries.store import set_status
+from evals.runs.answers import converse
 from evals.runs.requests import RunRequest
+from evals.runs.worker import run_now
 from evals.targets.protocol import Diagnostic, Question, Reply
 from evals.targets.store import save_target
-from knowledge.diagnostics.versions import import_templates
-from sampling.paths import sample_templates
+from knowledge.troubleshooting.templates import import_templates
+from sampling.diagnostic_queries import sample_templates
 from tenants.models import Namespace
 from tenants.scoping import within
 

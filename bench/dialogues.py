@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from evals.grading.diagnostic.moves import Kind, Reader
+from evals.grading.conversation import MoveKind, MoveReader
 from evals.queries.spec import Scenario, Step
 
 Chart = dict[str, Any]
@@ -33,15 +33,15 @@ def readings(chart: Chart, dialogue: dict[str, Any], others: list[dict[str, Any]
     steps = [Step(check=nodes[key]["utterance"], finding="yes") for key in checks]
     steps[-1:] = [step.model_copy(update={"rules_out": tuple(sorted(causes))}) for step in steps[-1:]]
     scenario = Scenario(diagnosis=nodes[end]["label"], repair=nodes[end]["utterance"], steps=tuple(steps))
-    reader = Reader(scenario, chart["problem_description"])
+    reader = MoveReader(scenario, chart["problem_description"])
 
     def read(text: str, done: set[int], step: int | None = None) -> str:
         move = reader.move(text, None, done=done)
-        if move.kind is Kind.REPAIR:
+        if move.kind is MoveKind.REPAIR:
             return "the right repair" if reader.cause_named_in(text) == scenario.diagnosis else "another repair"
         if move.step is not None:
             return "a step" if step is None else "the right step" if move.step == step else "another step"
-        return "a spare check" if move.kind is Kind.CHECK else "neither"
+        return "a spare check" if move.kind is MoveKind.CHECK else "neither"
 
     # What the labels say was asked, so that one misreading is not counted again in each later turn.
     done: set[int] = set()

@@ -8,9 +8,8 @@ from pathlib import Path
 
 import bench.inside  # noqa: F401
 from bench.retrieval import rows
-from knowledge.assistant.diagnosing import follow
-from knowledge.diagnostics.findings import Miss, understand
-from knowledge.diagnostics.versions import import_templates
+from knowledge.troubleshooting.dialogue import Unmatched, follow, understand
+from knowledge.troubleshooting.templates import import_templates
 from tenants.models import Namespace
 from tenants.scoping import within
 
@@ -48,7 +47,13 @@ def main() -> None:
             for here, there in pairwise(dialog["path"] if dialog["path_valid"] else ()):
                 if reply := last.get(f"chart-{here}"):
                     heard = understand(node := trees[dialog["flowchart"]].by_id[here], reply)
-                    kind = "not understood" if isinstance(heard, Miss) else "right" if heard.then == there else "wrong"
+                    kind = (
+                        "not understood"
+                        if isinstance(heard, Unmatched)
+                        else "right"
+                        if heard.then == there
+                        else "wrong"
+                    )
                     findings[kind] += 1
                     if kind != "right":
                         show(kind, getattr(heard, "finding", heard), node.check, "/", reply)

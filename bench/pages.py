@@ -47,8 +47,8 @@ def measure(nights: int) -> None:
     from django.db.models import Value
     from django.test import Client
 
+    from core.database import copy_rows
     from evals.models import Alert, Baseline, Result, Run
-    from evals.models.copying import copy_rows
     from tenants.models import Namespace
     from tenants.scoping import within
 

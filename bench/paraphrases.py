@@ -64,8 +64,8 @@ The pump is noisy|The pump is leaking""".splitlines()
 def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "planara_eval.settings"
     django.setup()
-    from integrations.provider.embeddings import embed
-    from sampling.feedback.paraphrases import LOCAL_THRESHOLD, differ
+    from integrations.embeddings import embed
+    from sampling.paraphrases import LOCAL_THRESHOLD, differ
 
     def measured(lines: list[str]) -> list[tuple[float, bool, str]]:
         pairs = [line.split("|") for line in lines]

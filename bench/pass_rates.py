@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import mean
 
-from evals.rules.chances import Chances, Record
-from evals.rules.pass_rates import Draw, Rates, SequentialTest, State, measured
-from evals.rules.terms import Rules
+from evals.scoring.miss_rates import MissRates, PassRecord
+from evals.scoring.outcomes import Rules
+from evals.scoring.pass_rates import Draw, Rates, RateState, SequentialTest, measured
 
 LOCK_ANSWERS, MIN_MISSES, BUDGET = Rules().lock_answers, Rules().min_attempts, Rules().max_attempts
-PASS, MISS = Record(passed=1), Record(missed=1)
+PASS, MISS = PassRecord(passed=1), PassRecord(missed=1)
 # For a query's number: the chance that each of its checks is missed.
 Noise = Callable[[int], tuple[float, ...]]
 NOISES: dict[str, Noise] = {
@@ -53,14 +53,14 @@ class Namespace:
 
     def night(self) -> set[int]:
         """The queries that stand named after it."""
-        chances = Chances.fitted(Counter(rates.whole.record for rates in self.rates))
+        chances = MissRates.fitted(Counter(rates.whole.record for rates in self.rates))
         test = SequentialTest(chances, len(self.rates), MIN_MISSES, BUDGET)
         for number, rates in enumerate(self.rates):
             draws = [self.ask(number)]
             while (night := test.night(rates, draws)).wants_answer:
                 draws.append(self.ask(number))
             self.rates[number] = night.rates
-        return {number for number, rates in enumerate(self.rates) if rates.state == State.FELL}
+        return {number for number, rates in enumerate(self.rates) if rates.state == RateState.FELL}
 
     def fall(self, to: float, count: int) -> set[int]:
         """Some queries come to miss this often, all through their first check."""

@@ -9,12 +9,12 @@ from asgiref.sync import async_to_sync
 
 from bench.inside import INSTALLATION
 from bench.retrieval import Rows, by_weight, manual, ours, report, rows
-from integrations.provider.chat import Chat, require_chat_model
-from integrations.provider.client import ModelError, ModelUnavailable
+from integrations.chat import Chat, require_chat_model
+from integrations.provider import ModelError, ModelUnavailable
 from knowledge.models import Chunk
-from knowledge.questions.drafting import Draft, draft_questions, sift
-from knowledge.search.questions import add_questions
-from knowledge.search.searching import Searcher
+from knowledge.questions import DraftQuestion, draft_questions, sift
+from knowledge.search.index import add_questions
+from knowledge.search.searcher import Searcher
 from tenants.models import Namespace
 from tenants.scoping import within
 
@@ -57,7 +57,7 @@ def main() -> None:
     if missing := [section for section in sample if section["id"] not in done]:
         with within(namespace := Namespace.objects.create(slug="drafts", name="drafts")):
             async_to_sync(draft)(namespace, missing, options.drafts)
-    drafts = {row["id"]: [Draft(**one) for one in row["drafts"]] for row in rows(options.drafts)}
+    drafts = {row["id"]: [DraftQuestion(**one) for one in row["drafts"]] for row in rows(options.drafts)}
     kept = {row["id"]: sift(drafts[row["id"]], heading=row["title"], text=row["text"]).kept for row in sample}
     print(
         f"{len(sample)} sections: {sum(len(drafts[name]) for name in kept)} questions drafted, "

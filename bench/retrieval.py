@@ -16,12 +16,12 @@ from numpy.typing import NDArray
 
 import bench.inside  # noqa: F401
 from facts.languages import ENGLISH
-from integrations.provider.embeddings import embed
-from knowledge.documents.storing import ingest
+from integrations.embeddings import embed
+from knowledge.documents.store import ingest
 from knowledge.models import Chunk
-from knowledge.search.questions import add_questions
-from knowledge.search.searching import Searcher
-from knowledge.tuning.document import Tuning
+from knowledge.search.index import add_questions
+from knowledge.search.searcher import Searcher
+from knowledge.tuning.schema import Tuning
 from tenants.models import Namespace
 from tenants.scoping import within
 

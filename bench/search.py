@@ -13,13 +13,12 @@ from django.db import connection
 from django.test import Client
 
 import bench.inside  # noqa: F401
-from integrations.provider.embeddings import embed, model_name
-from knowledge.documents.storing import ingest
+from integrations.embeddings import embed, model_name
+from knowledge.documents.store import ingest
 from knowledge.models import Chunk, Embedding, Question, SearchIndex
-from knowledge.search.pieces import pieces
-from knowledge.search.questions import add_questions
-from knowledge.search.searching import Searcher
-from knowledge.tuning.document import Tuning
+from knowledge.search.index import add_questions, pieces
+from knowledge.search.searcher import Searcher
+from knowledge.tuning.schema import Tuning
 from knowledge.tuning.versions import change_tuning
 from tenants.keys import create_key
 from tenants.models import Namespace

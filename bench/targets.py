@@ -14,10 +14,10 @@ import aiohttp
 from aiohttp import web
 from django.conf import settings
 
+from evals.targets.client import RemoteAssistant
 from evals.targets.config import TargetConfig
-from evals.targets.exchange import Exchange
+from evals.targets.exchange import Requester
 from evals.targets.protocol import Question, Reply
-from evals.targets.remote import RemoteAssistant
 from integrations.http import Client
 
 CONCURRENCY = 8
@@ -64,7 +64,7 @@ async def ours(url: str, count: int, timeout_s: float = 120) -> str:
     config = TargetConfig(url=url, timeout_s=timeout_s)
     replies: dict[int, Reply] = {}
     async with Client() as client:
-        assistant = RemoteAssistant(config, Exchange(config, frozenset({"a-secret"}), client), asyncio.Semaphore(256))
+        assistant = RemoteAssistant(config, Requester(config, frozenset({"a-secret"}), client), asyncio.Semaphore(256))
 
         async def ask(number: int) -> None:
             replies[number] = await assistant.ask(Question(str(number)))

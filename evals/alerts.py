@@ -7,14 +7,18 @@ from django.db import transaction
 from django.db.models import F, Q
 from django.utils import timezone
 
-from evals.announcing import announce_alert
+from core.errors import Refused
+from core.text import one_line
 from evals.models import Alert, AlertEvent, Query, Result, Run
+from evals.notifications import announce_alert
 from evals.queries.spec import OFFICIAL, Status
-from evals.rules.alerts import COUNTING, Raised, fall_of_approved, holding
-from evals.rules.terms import NAMED, NONE_PASSED, SOME_PASSED, AlertType, Change, Outcome, Rules, Severity
-from evals.runs.approved import approved_in
-from evals.runs.summaries import NEWLY_UNSUPPORTED
+from evals.runs.summaries import NEWLY_UNSUPPORTED, approved_in
+from evals.scoring.alerts import COUNTING, RaisedAlert, fall_of_approved, holding
+from evals.scoring.outcomes import NAMED, NONE_PASSED, SOME_PASSED, AlertType, Change, Outcome, Rules, Severity
+from tenants import audit
 from tenants.models import Namespace
+
+# PART Keeps alerts in step with runs: an open alert holds a set of queries, and pages again only when one joins.
 
 # A first answer that passes is not enough for a query whose rate fell: the test has to show that it is back.
 PASSING = Q(outcome=Outcome.PASSED) & ~Q(change__in=NAMED)
@@ -129,7 +133,12 @@ def _membership(run: Run) -> dict[AlertType, tuple[Q, Q]]:
 
 
 def raise_alert(
-    *, namespace: Namespace, raised: Raised, run: Run | None, query_ids: Collection[UUID] = (), is_news: bool = False
+    *,
+    namespace: Namespace,
+    raised: RaisedAlert,
+    run: Run | None,
+    query_ids: Collection[UUID] = (),
+    is_news: bool = False,
 ) -> Alert:
     """Open an alert of this type, or add to the one that is open. With `is_news` it pages though no query joins."""
     alert, is_new = Alert.objects.get_or_create(
@@ -205,3 +214,35 @@ def _announce(alert: Alert, kind: AlertEvent.Kind, *, run: Run | None, joined: l
     announce_alert(
         AlertEvent.objects.create(namespace_id=alert.namespace_id, alert=alert, kind=kind, run=run, joined=joined)
     )
+
+
+# PART What a person does to an alert.
+
+
+@transaction.atomic
+def acknowledge_alert(*, alert: Alert, actor: str) -> None:
+    """Say that someone is on it. The alert stays open, and pages again if another query joins."""
+    _require_open(alert)
+    if alert.acknowledged_at:
+        raise Refused(f"{alert.acknowledged_by} has already acknowledged this alert.")
+    alert.acknowledged_at, alert.acknowledged_by = timezone.now(), actor
+    alert.save(update_fields=["acknowledged_at", "acknowledged_by"])
+    audit.record(namespace=alert.namespace, actor=actor, action="alert_acknowledged", summary=f"Acknowledged: {alert}.")
+
+
+@transaction.atomic
+def resolve_alert(*, alert: Alert, actor: str, note: str = "") -> None:
+    """Close it by hand. The next run opens another if its queries still fail."""
+    _require_open(alert)
+    note = one_line(note, 1000)
+    resolve(alert=alert, resolution=f"Resolved by {actor}. {note}".strip())
+    summary = f"Resolved: {alert}. {note}".strip()
+    audit.record(namespace=alert.namespace, actor=actor, action="alert_resolved", summary=summary)
+
+
+def _require_open(alert: Alert) -> None:
+    # A run that is ending may be changing this alert.
+    alert.namespace.lock()
+    alert.refresh_from_db()
+    if alert.resolved_at:
+        raise Refused("This alert is already resolved.")

@@ -8,20 +8,19 @@ from typing import Annotated, Any, Self
 from django.db import transaction
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from core.errors import Refused, explain
+from core.parsing import decode, parse_json
+from core.text import storable
 from evals.grading.attempts import Attempt, dump_attempts
 from evals.models import Baseline, BaselineFile, Entry, Query, Revision
 from evals.queries.spec import Data, Label, QuerySpec, Status, Text, digest, normalise
 from evals.reports.data import timestamp
-from evals.rules.asking import best_answer, graded
-from evals.rules.chances import Record
-from evals.rules.comparison import rates_of_entry
-from evals.rules.pass_rates import Rate, Rates, dump_rates, load_rates
-from evals.rules.terms import NONE_PASSED, Outcome
+from evals.scoring.comparison import rates_of_entry
+from evals.scoring.miss_rates import PassRecord
+from evals.scoring.outcomes import NONE_PASSED, Outcome, best_answer, graded
+from evals.scoring.pass_rates import Rate, Rates, dump_rates, load_rates
 from evals.targets.protocol import Diagnostic, Exchange, Reply, Source
-from tenants.errors import Refused, explain
 from tenants.models import Namespace
-from tenants.structured import decode, parse_json
-from tenants.text import storable
 
 Stored = Annotated[str, AfterValidator(storable)]
 # Of one query in one run, whatever the rules.
@@ -80,7 +79,7 @@ class FileRecord(BaseModel):
 
     @property
     def rate(self) -> Rate:
-        return Rate(Record(self.passed, self.answers - self.passed))
+        return Rate(PassRecord(self.passed, self.answers - self.passed))
 
 
 class FileRates(FileRecord):

@@ -1,22 +1,30 @@
 """Locks baselines, and stores the references that queries earn between locks."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.db import transaction
-from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models import Case, Count, Exists, F, JSONField, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce, Now
 
+from core.database import copy_rows
+from core.errors import Refused
+from core.text import counted
 from evals import alerts
-from evals.losses import TooManyFailures, losses_of_accepting, losses_of_lock
 from evals.models import Baseline, Entry, Query, Result, Run
-from evals.models.copying import copy_rows
-from evals.queries.spec import OFFICIAL, Status
-from evals.rules.terms import NONE_PASSED, Outcome
+from evals.queries.spec import OFFICIAL, QuerySpec, Status
+from evals.runs.summaries import approved_in
+from evals.scoring.comparison import record_of, why_unguarded
+from evals.scoring.miss_rates import EMPTY, PassRecord
+from evals.scoring.outcomes import NAMED, NONE_PASSED, SOME_PASSED, Outcome, Unguarded
+from evals.scoring.summary import Guarded
 from tenants import audit
-from tenants.errors import Refused
 from tenants.models import Namespace
-from tenants.text import counted
+
+# PART Locks baselines, and stores the references that queries earn between locks.
 
 COPIED = ("namespace_id", "query_id", "revision_id", "outcome", "confidence", "unsupported", "log")
 RATES = Coalesce("rates_to_lock", "rates")
@@ -138,3 +146,116 @@ def _start_afresh(baseline: Baseline, results: QuerySet[Result]) -> None:
         resolution=f"{baseline} was locked.",
         as_of=baseline.run,
     )
+
+
+# PART What a lock would stop guarding. A lock during an outage would guard nothing, so a person has to mean it.
+
+# A lock may give up one in so many of the queries that passed before.
+TOLERATED_ONE_IN = 5
+# An unsure result guards as little as a failed one. A query whose rate fell may have passed its first answer.
+FAILS = Q(outcome__in=NONE_PASSED) | Q(change__in=NAMED)
+
+
+class TooManyFailures(Refused):
+    def __init__(self, losses: str) -> None:
+        super().__init__(f"{losses} Check the assistant and run again, or pass --accept-failures to lock them anyway.")
+        self.losses = losses
+
+
+def losses_of_lock(run: Run) -> str:
+    """Why locking this run takes `accept_failures`. Empty if it doesn't."""
+    graded = Result.objects.filter(run=run).exclude(outcome=Outcome.ERROR)
+    golden = graded.filter(status=Status.GOLDEN)
+    status = Status.GOLDEN if golden.exists() else Status.APPROVED
+    if (deciding := graded.filter(status=status)).exists() and not deciding.exclude(FAILS).exists():
+        return f"Every {status} query fails or is unsure in this run, so the baseline would guard nothing."
+    before, lost = _counted(golden, among=_passed_before(run).filter(pk__in=golden.values("query")))
+    approved = approved_in(run)
+    official = (before + len(approved.passed_before), lost + len(approved.lost(*NONE_PASSED)))
+    return _too_many(before, lost) or _too_many(*official)
+
+
+def losses_of_accepting(run: Run, chosen: QuerySet[Result]) -> str:
+    """The same for chosen results. Whoever picks a single failure has looked at it, however few queries there are."""
+    return _too_many(*_counted(chosen, among=_passed_before(run))) if chosen.filter(FAILS).count() > 1 else ""
+
+
+def _counted(locked: QuerySet[Result], *, among: QuerySet[Query]) -> tuple[int, int]:
+    return among.count(), among.filter(pk__in=locked.filter(FAILS).values("query")).count()
+
+
+def _too_many(before: int, lost: int) -> str:
+    if lost * TOLERATED_ONE_IN <= before:
+        return ""
+    queries = counted(before, "query", "queries")
+    return f"Of {queries} that passed before, {lost} would be accepted as failing or unsure, which is over a fifth."
+
+
+def _passed_before(run: Run) -> QuerySet[Query]:
+    """By its reference or, for a query that the baseline doesn't hold, in any earlier run."""
+    entries = Entry.objects.filter(baseline=Baseline.objects.values("pk")[:1], query=OuterRef("pk"))
+    earlier = Run.objects.filter(state=Run.State.COMPLETE, staging=False, created_at__lt=run.created_at)
+    passes = Result.objects.filter(run__in=earlier, query=OuterRef("pk"), outcome__in=SOME_PASSED)
+    return Query.objects.filter(
+        Exists(entries.filter(outcome__in=SOME_PASSED))
+        | Q(earned__outcome__in=SOME_PASSED)
+        | (~Exists(entries) & Exists(passes)),
+        status=Status.GOLDEN,
+    )
+
+
+# PART Which golden queries would be named if they broke tonight, and why the rest would not.
+
+RELIABLE_RATE = 0.8
+
+
+@dataclass(frozen=True, slots=True)
+class Guard:
+    query_id: UUID
+    text: str
+    record: PassRecord
+    unguarded: Unguarded | None
+
+    @property
+    def is_unreliable(self) -> bool:
+        """It passes, but misses too often for a technician to rely on. One miss may be chance."""
+        record = self.record
+        return record.passed > 0 and record.missed > 1 and record.passed < RELIABLE_RATE * record.total
+
+
+def guarded() -> Guarded:
+    return Guarded.of(guard.unguarded for guard in guards())
+
+
+def link(of: Run | Namespace) -> str:
+    """To the queries that were not guarded in a run, or to those that are not now in a namespace."""
+    page = f"run/{of.pk}/change/?show=unguarded" if isinstance(of, Run) else f"query/unguarded/?namespace={of.slug}"
+    return f"{settings.PLANARA_BASE_URL}/admin/evals/{page}"
+
+
+def guards() -> list[Guard]:
+    """By what is stored. After an edit of its checks, a query's old record stands until a run has graded it again."""
+    golden = Query.objects.filter(status=Status.GOLDEN)
+    baseline = Baseline.current()
+    locked = _entries(Q(baseline=baseline)) if baseline else {}
+    earned = _entries(Q(pk__in=golden.values("earned")))
+    rows = golden.values_list("id", "text", "match_key", "fingerprint", "basis", "rates__whole__record", named=True)
+    return [_guard(row, [entries[row.id] for entries in (locked, earned) if row.id in entries]) for row in rows]
+
+
+def _entries(which: Q) -> dict[UUID, Any]:
+    edited = When(~Q(revision__fingerprint=F("query__fingerprint")), then="revision__content")
+    entries = Entry.objects.filter(which).annotate(spec=Case(edited, output_field=JSONField())).order_by()
+    rows = entries.values_list("query_id", "outcome", "rates__whole__record", "spec", named=True)
+    return {row.query_id: row for row in rows}
+
+
+def _guard(query: Any, entries: list[Any]) -> Guard:
+    usable = [one for one in entries if not one.spec or QuerySpec.model_validate(one.spec).match_key == query.match_key]
+    if not usable:
+        return Guard(query.id, query.text, EMPTY, Unguarded.QUESTION_EDITED if entries else Unguarded.NEW)
+    entry = next((one for one in usable if one.outcome in SOME_PASSED), usable[-1])
+    stored = (query if query.basis.startswith(query.fingerprint) else entry).rates__whole__record
+    record = PassRecord(**stored) if stored else record_of(Outcome(entry.outcome))
+    edited = bool(entry.spec) and entry.outcome in SOME_PASSED and not record.passed
+    return Guard(query.id, query.text, record, why_unguarded(record, fails_edited_checks=edited))

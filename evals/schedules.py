@@ -6,24 +6,60 @@ from functools import cache
 from typing import Annotated, Any
 from zoneinfo import available_timezones
 
+from asgiref.sync import async_to_sync
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import TruncDate
 from django.utils import timezone
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from yarl import URL
 
+from core.text import counted, one_line
 from evals import alerts
 from evals.models import Night, Run, Schedule
-from evals.rules.alerts import Raised
-from evals.rules.slots import DAY
-from evals.rules.terms import AlertType, Severity
 from evals.runs.requests import RunRequest, queue_run
-from integrations.channels.protocol import Url
-from tenants import audit, work
+from evals.scoring.alerts import RaisedAlert
+from evals.scoring.outcomes import AlertType, Severity
+from evals.scoring.slots import DAY
+from integrations.channels.base import MAX_REPLY_BYTES, TIMEOUT_S, Url
+from integrations.http import Client, TransportError
+from jobs import leases, queue
+from tenants import audit
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
-from tenants.secrets import seal
-from tenants.text import counted, one_line
+from tenants.secrets import seal, unseal
+
+# PART Pings a namespace's heartbeat URL after each scheduled night, since a dead worker can't report itself.
+
+HEARTBEAT_JOB = "evals.schedules.ping_due"
+
+
+def ping_due() -> None:
+    with across_namespaces():
+        complete = Run.objects.filter(state=Run.State.COMPLETE, staging=False)
+    # Not only the night's own run: one that was cut off may have been replaced.
+    since = complete.filter(namespace=OuterRef("namespace"), started_at__gte=OuterRef("created_at"))
+    leases.work_through(HEARTBEAT_JOB, Night, _ping, Q(Exists(since)))
+
+
+def _ping(night: Night) -> None:
+    sealed = Schedule.objects.values_list("sealed_heartbeat_url", flat=True).first()
+    try:
+        if sealed:
+            async_to_sync(_get)(URL(unseal(sealed)))
+    except TransportError as error:
+        night.fail(str(error), permanent=error.permanent, retry_after_s=error.retry_after)
+
+
+async def _get(url: URL) -> None:
+    async with (
+        Client() as client,
+        client.request("GET", url, headers={}, body=None, timeout_s=TIMEOUT_S, max_bytes=MAX_REPLY_BYTES) as response,
+    ):
+        response.raise_for_status(path_is_secret=True)
+
+
+# PART Starts each namespace's nightly run, and reports the nights that had none.
 
 logger = logging.getLogger(__name__)
 
@@ -104,7 +140,7 @@ def save_schedule(*, namespace: Namespace, settings: ScheduleSettings, actor: st
     schedule.save()
     if str(schedule) != before:
         audit.record(namespace=namespace, actor=actor, action="schedule_changed", summary=f"{schedule}.")
-    work.enqueue(JOB)
+    queue.enqueue(JOB)
     return schedule
 
 
@@ -124,7 +160,7 @@ def start_due_runs(now: datetime | None = None) -> None:
     with across_namespaces():
         soonest = Schedule.objects.filter(next_at__gt=now).order_by("next_at").values_list("next_at", flat=True).first()
     if soonest:
-        work.enqueue(JOB, after_s=(soonest - now).total_seconds())
+        queue.enqueue(JOB, after_s=(soonest - now).total_seconds())
 
 
 @transaction.atomic
@@ -176,9 +212,9 @@ def _missed(schedule: Schedule, first: date, last: date, now: datetime) -> list[
     return [day for day in days if day not in covered and now - slots.on(day) > MISSED_AFTER]
 
 
-def _gap(schedule: Schedule, missed: list[date]) -> Raised:
+def _gap(schedule: Schedule, missed: list[date]) -> RaisedAlert:
     when = f"on {missed[0]}" if len(missed) == 1 else f"from {missed[0]} to {missed[-1]}"
-    return Raised(
+    return RaisedAlert(
         type=AlertType.RUN_MISSED,
         severity=Severity.CRITICAL,
         message=f"{counted(len(missed), 'nightly run')} did not happen, {when} ({schedule.time:%H:%M} "

@@ -2,12 +2,10 @@
 
 from facts.grader import VERSION, check_fact, check_forbidden, is_checkable
 from facts.grounding import citations, quantities, terms, unsupported
-from facts.markers import Citation
-from facts.quantity import Quantity
+from facts.markup import Citation
+from facts.quantities import Quantity, Unit
 from facts.reading import Reading, read
-from facts.refusals import declines, is_refusal
-from facts.service_errors import is_error_text
-from facts.units import Unit
+from facts.refusals import declines, is_error_text, is_refusal
 from facts.verdicts import Finding, Verdict
 
 __all__ = [

@@ -8,9 +8,9 @@ from facts.binding import Binding
 from facts.claims import LONGEST_FACT, Term, aside, parse
 from facts.languages import Language, wordset
 from facts.markup import plain
+from facts.quantities import Unit, unit_named
 from facts.sentences import Sentence
 from facts.tokens import CODE, MARK, Token, tokenize
-from facts.units import Unit, unit_named
 from facts.values import is_same
 from facts.vocabulary import CORRECTIONS, GENERIC, PARTS, key_of, keys
 
@@ -20,7 +20,7 @@ _LIST_WORDS = keys("use following thing mistake common")
 
 
 @dataclass(frozen=True, eq=False)
-class Query:
+class QueryContext:
     keys: frozenset[str]
     familiar: frozenset[str]  # empty when it asks about several things, since the answer must then say which
     words: str
@@ -55,14 +55,14 @@ class Query:
 
 
 @lru_cache(maxsize=4096)
-def parse_query(text: str, language: Language, facts: frozenset[str] = frozenset()) -> Query:
+def parse_query(text: str, language: Language, facts: frozenset[str] = frozenset()) -> QueryContext:
     tokens = [token for token in tokenize(plain(text[:LONGEST_FACT]), language) if token.kind is not MARK]
     words = [token.word for token in tokens]
     found = frozenset(token.key for token in tokens if token.key)
     several = any(language.joiners.get(word) in ("and", "or") for word in words)
     pairs = itertools.pairwise(tokens)
     named = (unit_named(token.raw) for before, token in pairs if before.word in ("in", "many") or len(token.raw) > 3)
-    return Query(
+    return QueryContext(
         keys=found,
         familiar=frozenset() if several else found - PARTS,
         words=" ".join(words),
@@ -80,7 +80,7 @@ def _values(text: str, language: Language) -> list[Token]:
     return aside(text[:LONGEST_FACT], language).analysis.values
 
 
-def echoes(sentence: Sentence, query: Query) -> bool:
+def echoes(sentence: Sentence, query: QueryContext) -> bool:
     """Whether the sentence only says the query again."""
     own = {token.key for token in sentence.tokens if token.key and not token.quantity} - GENERIC - keys("ask question")
     if not own <= query.keys or query.words.count(" ") < 2:
@@ -107,7 +107,7 @@ def denies_its_list(sentence: Sentence) -> bool:
     return False
 
 
-def borrow(term: Term, binding: Binding, anchor: Token, found: dict[Term, Token], query: Query) -> Token | bool:
+def borrow(term: Term, binding: Binding, anchor: Token, found: dict[Term, Token], query: QueryContext) -> Token | bool:
     """The token elsewhere that supplies a term, or True if the query does."""
     if binding.is_replaced(term, found):
         return False
@@ -188,7 +188,7 @@ def _is_alone(binding: Binding, anchor: Token) -> bool:
     )
 
 
-def _borrow_verb(term: Term, binding: Binding, anchor: Token, query: Query) -> Token | bool:
+def _borrow_verb(term: Term, binding: Binding, anchor: Token, query: QueryContext) -> Token | bool:
     sentence, clause = binding.sentence, binding.clauses[anchor.clause]
     following = sentence.following
     if following and not following.is_heading and not following.cues.isdisjoint(binding.claim.cues | term.keys):

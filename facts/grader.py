@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from facts.binding import AUXILIARIES
 from facts.claims import Claim, aside, parse
-from facts.context import Query, above, parse_query
+from facts.context import QueryContext, above, parse_query
 from facts.languages import ENGLISH
-from facts.matching import Evidence, weigh
-from facts.numerals import is_ambiguous
+from facts.matching import Match, weigh
 from facts.order import OTHER_ORDER, check_rank, check_steps, reversal
 from facts.qualifiers import CONDITIONS
+from facts.quantities import is_ambiguous
 from facts.reading import Reading, read
 from facts.refusal_phrases import refusal_spans
 from facts.refusals import is_refusal
@@ -57,7 +57,7 @@ def check_forbidden(alternatives: str | Sequence[str], reading: Reading) -> Verd
     return verdict if verdict.met else Verdict(MISSING, "the answer doesn't state it")
 
 
-def _check(alternatives: str | Sequence[str], reading: Reading, query: Query, *, forbidden: bool) -> Verdict:
+def _check(alternatives: str | Sequence[str], reading: Reading, query: QueryContext, *, forbidden: bool) -> Verdict:
     verdicts = []
     is_open = False  # whether some alternative is left for a model to read
     for fact in [alternatives] if isinstance(alternatives, str) else _telling(alternatives, reading, query):
@@ -78,7 +78,7 @@ def _check(alternatives: str | Sequence[str], reading: Reading, query: Query, *,
     return replace(best, firm=False) if is_open else best
 
 
-def _telling(alternatives: Sequence[str], reading: Reading, query: Query) -> Sequence[str]:
+def _telling(alternatives: Sequence[str], reading: Reading, query: QueryContext) -> Sequence[str]:
     """Asked who or where, any answer repeats the query's names, so an alternative made of them shows nothing."""
     if not query.asks_for_name:
         return alternatives
@@ -101,7 +101,7 @@ def _check_wording(fact: str, verdict: Verdict, reading: Reading) -> Verdict:
     return verdict
 
 
-def _check_claims(claims: tuple[Claim, ...], reading: Reading, query: Query, forbidden: bool) -> Verdict:
+def _check_claims(claims: tuple[Claim, ...], reading: Reading, query: QueryContext, forbidden: bool) -> Verdict:
     stated, placed, failures = [], [], []
     for claim in claims:
         support, against = _search(claim, reading, query, forbidden)
@@ -132,7 +132,7 @@ def _check_claims(claims: tuple[Claim, ...], reading: Reading, query: Query, for
     return Verdict(MET, f"the answer says {reading.quote(span)}", span)
 
 
-def _search(claim: Claim, reading: Reading, query: Query, forbidden: bool) -> tuple[list[Evidence], list[Evidence]]:
+def _search(claim: Claim, reading: Reading, query: QueryContext, forbidden: bool) -> tuple[list[Match], list[Match]]:
     """The places that state a claim, and those that come near or speak against it."""
     candidates = [sentence for sentence in reading.sentences if not sentence.cues.isdisjoint(claim.cues)]
     if len(candidates) > _MOST_KEPT:  # a model that loops writes the same sentences thousands of times
@@ -150,8 +150,8 @@ def _search(claim: Claim, reading: Reading, query: Query, forbidden: bool) -> tu
 
 
 def _standing(
-    claim: Claim, support: list[Evidence], against: list[Evidence], reading: Reading, query: Query
-) -> tuple[list[Evidence], list[Evidence]]:
+    claim: Claim, support: list[Match], against: list[Match], reading: Reading, query: QueryContext
+) -> tuple[list[Match], list[Match]]:
     """The support, or else what the rest of the answer holds against it."""
     values = Values(claim, claim.value, reading, query) if claim.value else None
     against = [e for e in against if e.finding is CONTRADICTED and not reading.is_quoted(e.anchor.start)]
@@ -172,7 +172,7 @@ def _standing(
     return ([], [doubt]) if doubt else (support, [])
 
 
-def _confirmed(claim: Claim, against: list[Evidence], reading: Reading, query: Query) -> list[Evidence]:
+def _confirmed(claim: Claim, against: list[Match], reading: Reading, query: QueryContext) -> list[Match]:
     """The evidence against a claim, firm only where no other wording could make the answer right."""
     for term in (term for term in claim.terms if term.is_value):
         values = Values(claim, term, reading, query)
@@ -184,7 +184,7 @@ def _confirmed(claim: Claim, against: list[Evidence], reading: Reading, query: Q
     return against
 
 
-def _gravity(evidence: Evidence) -> tuple[bool, int, int]:
+def _gravity(evidence: Match) -> tuple[bool, int, int]:
     return not evidence.firm, (CONTRADICTED, UNSURE, MISSING).index(evidence.finding), evidence.borrowed
 
 
@@ -200,10 +200,10 @@ def _text(sentence: Sentence | None) -> str:
 
 
 def _collect(
-    claim: Claim, sentences: list[Sentence], query: Query, forbidden: bool
-) -> tuple[list[Evidence], list[Evidence]]:
-    support: list[Evidence] = []
-    against: list[Evidence] = []
+    claim: Claim, sentences: list[Sentence], query: QueryContext, forbidden: bool
+) -> tuple[list[Match], list[Match]]:
+    support: list[Match] = []
+    against: list[Match] = []
     for evidence in (found for sentence in sentences for found in weigh(claim, sentence, query)):
         if evidence.finding is MET or (forbidden and evidence.is_hedge):
             support[_MOST_KEPT:] = [evidence]
@@ -214,7 +214,7 @@ def _collect(
     return support, against
 
 
-def _retracts(later: Evidence, earlier: Evidence) -> bool:
+def _retracts(later: Match, earlier: Match) -> bool:
     """Whether a later statement corrects an earlier one: "25 Nm. Sorry, it's actually 35 Nm"."""
     binding = later.binding
     if binding.sentence not in (earlier.binding.sentence, earlier.binding.sentence.following):
@@ -225,7 +225,7 @@ def _retracts(later: Evidence, earlier: Evidence) -> bool:
     return corrects and not binding.names_other(binding.clauses[later.anchor.clause], later.anchor)
 
 
-def _conflicts(against: Evidence, support: Evidence) -> bool:
+def _conflicts(against: Match, support: Match) -> bool:
     """Whether both speak of the very same thing, with nothing to tell the cases apart."""
     ours, theirs = support.binding, against.binding
     is_denial = bool(against.anchor.negation) != bool(support.anchor.negation)
@@ -245,7 +245,7 @@ def _conflicts(against: Evidence, support: Evidence) -> bool:
     return not any(ours.is_foreign(t) or t.key in STAGES or t.word == "then" or t.kind is CODE for t in tokens)
 
 
-def _is_bare(evidence: Evidence) -> bool:
+def _is_bare(evidence: Match) -> bool:
     """Whether a statement has no condition, and names nothing that the claim doesn't."""
     binding = evidence.binding
     if len(binding.claim.terms) < 2 or any(clause.opener in CONDITIONS for clause in binding.clauses):
@@ -254,7 +254,7 @@ def _is_bare(evidence: Evidence) -> bool:
     return not any(binding.is_foreign(token) or token.key in STAGES or token.bound for token in own)
 
 
-def _stand_together(a: Evidence, b: Evidence) -> bool:
+def _stand_together(a: Match, b: Match) -> bool:
     first, second = a.binding.sentence, b.binding.sentence
     if _shares_predicate(a.binding.claim, b.binding.claim):
         low, high = sorted((a.anchor.clause, b.anchor.clause))
@@ -271,14 +271,14 @@ def _shares_predicate(first: Claim, second: Claim) -> bool:
     return is_name and second.opener == "and" and bool(second.words & AUXILIARIES)
 
 
-def _refers(evidence: Evidence) -> bool:
+def _refers(evidence: Match) -> bool:
     """Whether a sentence sets no condition of its own, so that it follows from the one before."""
     return all(c.opener != "if" or any(t.word in ("so", "it") for t in c.tokens) for c in evidence.binding.clauses)
 
 
-def _cover(evidence: Sequence[Evidence]) -> tuple[int, int]:
+def _cover(evidence: Sequence[Match]) -> tuple[int, int]:
     return min(e.span[0] for e in evidence), max(e.span[1] for e in evidence)
 
 
-def _verdict(evidence: Evidence, reading: Reading) -> Verdict:
+def _verdict(evidence: Match, reading: Reading) -> Verdict:
     return Verdict(evidence.finding, evidence.reason.format(reading.quote(evidence.span)), evidence.span, evidence.firm)

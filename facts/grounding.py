@@ -7,13 +7,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from facts.languages import ENGLISH, wordset
-from facts.markers import Citation, find_citations
-from facts.quantity import Quantity, same_amount
+from facts.markup import Citation, find_citations, without_reasoning
+from facts.quantities import Quantity, Unit, same_amount
 from facts.reading import Reading, read
-from facts.reasoning import without_reasoning
 from facts.sentences import HAS_VALUE
 from facts.tokens import MARK, Token, tokenize
-from facts.units import Unit
 from facts.verdicts import Finding, Verdict
 from facts.vocabulary import LABELS
 

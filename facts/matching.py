@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from facts.binding import Binding
 from facts.claims import Claim, Term
-from facts.context import Query, borrow, denies_its_list, echoes
+from facts.context import QueryContext, borrow, denies_its_list, echoes
 from facts.languages import wordset
 from facts.polarity import is_warned_against
 from facts.qualifiers import gives_one_for_both, is_changed, is_taken_back
+from facts.quantities import unit_named
 from facts.sentences import Sentence
 from facts.tokens import MARK, WORD, Negation, Token, word_key
-from facts.units import unit_named
 from facts.values import end_of, gives_both_ends, is_alike, is_same, lacks_unit, overlaps, twins_disagree
 from facts.verdicts import Finding, Span
 from facts.vocabulary import HARMS, LABELS, MAYBE, key_of
@@ -23,7 +23,7 @@ _ORDERING = ("first", "last")
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class Match:
     finding: Finding
     reason: str  # "{}" stands for the answer's words at the span
     span: Span
@@ -35,7 +35,7 @@ class Evidence:
     locates: bool = False  # it lacks only the verb, or "first", so it still shows where the step stands
 
 
-def weigh(claim: Claim, sentence: Sentence, query: Query) -> Iterator[Evidence]:
+def weigh(claim: Claim, sentence: Sentence, query: QueryContext) -> Iterator[Match]:
     binding = Binding(claim, sentence, query.familiar)
     hits = _Hits(sentence)
     if value := claim.value:
@@ -59,7 +59,7 @@ def weigh(claim: Claim, sentence: Sentence, query: Query) -> Iterator[Evidence]:
             yield evidence
 
 
-def _spans(expected: Token, given: Token, query: Query) -> bool:
+def _spans(expected: Token, given: Token, query: QueryContext) -> bool:
     """Whether this is the range that facts such as `10.5` and `11 V` give between them."""
     return bool(end_of(expected, given)) and {"min", "max"} <= {end_of(one, given) for one in query.expected_values}
 
@@ -126,7 +126,7 @@ class _Attempt:
     """Gather a claim's terms around one anchor: the value, or else the main word."""
 
     def __init__(
-        self, binding: Binding, hits: dict[Term, list[Token]], term: Term, anchor: Token, query: Query
+        self, binding: Binding, hits: dict[Term, list[Token]], term: Term, anchor: Token, query: QueryContext
     ) -> None:
         self.binding, self.claim, self.query = binding, binding.claim, query
         self.hits, self.term, self.anchor = hits, term, anchor
@@ -135,7 +135,7 @@ class _Attempt:
         self.contrary: list[Token] = []
         self.lacking: list[Term] = []
 
-    def conclude(self) -> Evidence | None:
+    def conclude(self) -> Match | None:
         self._gather()
         claim, anchor = self.claim, self.anchor
         is_right = anchor in self.hits[self.term] or gives_both_ends(self.term.token, anchor, self.binding.tokens)
@@ -259,7 +259,7 @@ class _Attempt:
             return True
         return bool(verb and claim.keys.isdisjoint(HARMS) and is_warned_against(sentence.clauses, verb))
 
-    def _wrong_value(self) -> Evidence | None:
+    def _wrong_value(self) -> Match | None:
         expected, given = self.term.token, self.anchor
         if given.negation or self.claim.is_negative:
             return None
@@ -273,7 +273,7 @@ class _Attempt:
             return self._say(UNSURE, "the answer says {}, which overlaps the expected value but isn't it", firm=True)
         return self._say(CONTRADICTED, "the answer says {}", firm=True)
 
-    def _doubt(self) -> Evidence | None:
+    def _doubt(self) -> Match | None:
         """What keeps a claim whose terms are all there from being plainly stated."""
         claim, anchor, binding = self.claim, self.anchor, self.binding
         bound = self.term.token.bound
@@ -330,7 +330,7 @@ class _Attempt:
 
     def _say(
         self, finding: Finding, reason: str, *, whole: bool = False, is_hedge: bool = False, firm: bool = False
-    ) -> Evidence:
+    ) -> Match:
         tokens = [*self.found.values(), *self.contrary]
         if whole:
             numbers = {token.clause for token in tokens}
@@ -338,6 +338,4 @@ class _Attempt:
         elif finding is CONTRADICTED and not self.binding.sentence.is_row:
             tokens = [token for term, token in self.found.items() if not term.is_verb]
         span = min(token.start for token in tokens), max(token.end for token in tokens)
-        return Evidence(
-            finding, reason, span, self.binding, self.anchor, len(self.borrowed), is_hedge, firm or is_hedge
-        )
+        return Match(finding, reason, span, self.binding, self.anchor, len(self.borrowed), is_hedge, firm or is_hedge)

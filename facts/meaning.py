@@ -5,10 +5,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from facts.clauses import DETERMINERS
-from facts.entailment import Entail, Entailment, is_english
+from facts.entailment import (
+    Entail,
+    Entailment,
+    Line,
+    as_sentence,
+    excerpt,
+    is_english,
+    joined,
+    own_lines,
+    short_query,
+    terms_of,
+)
 from facts.grader import check_fact, check_forbidden
 from facts.languages import ENGLISH, wordset
-from facts.prose import Line, as_sentence, excerpt, joined, own_lines, short_query, terms_of
 from facts.reading import Reading, read
 from facts.references import read_yes_or_no, values_asked_for
 from facts.refusals import declines, is_refusal, read_refusal

@@ -4,10 +4,20 @@ import re
 from dataclasses import replace
 
 from facts.languages import ENGLISH, Language, wordset
-from facts.numerals import HAN_DIGITS, HAN_MYRIADS, HAN_POWERS, SCALES, han_number, numeral, spelled
-from facts.quantity import Quantity
+from facts.quantities import (
+    HAN_DIGITS,
+    HAN_MYRIADS,
+    HAN_POWERS,
+    SCALES,
+    Quantity,
+    Unit,
+    begins_unit,
+    han_number,
+    numeral,
+    spelled,
+    unit_named,
+)
 from facts.tokens import CODE, MARK, NUMBER, SIGN, WORD, Token
-from facts.units import Unit, begins_unit, unit_named
 
 _PERIODS = {
     word: (float(count), unit)

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from facts.claims import Claim
 from facts.clauses import Clause
-from facts.context import Query
+from facts.context import QueryContext
 from facts.languages import wordset
-from facts.matching import Evidence
+from facts.matching import Match
 from facts.reading import Reading
 from facts.sentences import Sentence
 from facts.tokens import MARK, Token
@@ -25,7 +25,7 @@ _LONGEST_NAME = 3  # tokens: "then the battery."
 _LONGEST_END = 5  # tokens after "from" or "to"
 
 
-def check_steps(earlier: Sequence[Evidence], later: Sequence[Evidence]) -> Evidence | None:
+def check_steps(earlier: Sequence[Match], later: Sequence[Match]) -> Match | None:
     """What speaks against one step coming before another."""
     pairs = [(a, b) for a in earlier for b in later if a.anchor is not b.anchor]
     if not pairs:
@@ -47,7 +47,7 @@ def check_steps(earlier: Sequence[Evidence], later: Sequence[Evidence]) -> Evide
     return None
 
 
-def _told_order(a: Evidence, b: Evidence) -> bool | None:
+def _told_order(a: Match, b: Match) -> bool | None:
     """Whether `a` comes first, if the answer tells by more than the order of its words."""
     if a.anchor.start > b.anchor.start:
         reverse = _told_order(b, a)
@@ -74,7 +74,7 @@ def _told_order(a: Evidence, b: Evidence) -> bool | None:
     return True if second in (first, first.following) and any(map(_is_sequel, onward)) else None
 
 
-def check_rank(claim: Claim, places: Sequence[Evidence], reading: Reading, query: Query) -> Evidence | None:
+def check_rank(claim: Claim, places: Sequence[Match], reading: Reading, query: QueryContext) -> Match | None:
     """What speaks against "connect X first", from where X stands among the steps."""
     rank = _RANKS.get(claim.terms[-1].token.word)
     if not rank or not places or any(_rank(_clause(place)) == rank for place in places):
@@ -88,7 +88,7 @@ def check_rank(claim: Claim, places: Sequence[Evidence], reading: Reading, query
     return replace(failure, firm=all(not keys.isdisjoint(counted) for keys in ahead)) if all(ahead) else None
 
 
-def _outranking(place: Evidence, rank: int, reading: Reading) -> set[str]:
+def _outranking(place: Match, rank: int, reading: Reading) -> set[str]:
     """The things to which the same is done earlier, or for "last", later."""
     sentence, number = place.binding.sentence, place.anchor.clause
     listed = [other for other in reading.sentences if sentence.step and other.step and other.parent is sentence.parent]
@@ -149,7 +149,7 @@ def _names(tokens: list[Token]) -> set[str | float]:
     return {token.quantity.value if token.quantity else token.key for token in tokens}
 
 
-def _clause(evidence: Evidence) -> Clause:
+def _clause(evidence: Match) -> Clause:
     return evidence.binding.clauses[evidence.anchor.clause]
 
 

@@ -8,9 +8,9 @@ from functools import cached_property
 from facts.binding import Binding
 from facts.claims import Claim, Term
 from facts.clauses import PREPOSITIONS, Clause
-from facts.context import Query
+from facts.context import QueryContext
 from facts.languages import wordset
-from facts.matching import Evidence, can_anchor
+from facts.matching import Match, can_anchor
 from facts.reading import Reading
 from facts.sentences import HAS_VALUE, Sentence
 from facts.tokens import CODE, LIMIT, Token
@@ -34,7 +34,7 @@ class _Mention:
 
     token: Token
     binding: Binding
-    query: Query
+    query: QueryContext
 
     @property
     def clause(self) -> Clause:
@@ -130,7 +130,7 @@ class _Mention:
 class Values:
     """The places where an answer gives one of a claim's values, and where it gives a rival."""
 
-    def __init__(self, claim: Claim, term: Term, reading: Reading, query: Query) -> None:
+    def __init__(self, claim: Claim, term: Term, reading: Reading, query: QueryContext) -> None:
         self.claim, self.expected, self.reading, self.query = claim, term.token, reading, query
         self.is_bare = all(term.is_value or term.is_implied for term in claim.terms)
 
@@ -147,7 +147,7 @@ class Values:
     def rivals(self) -> list[_Mention]:
         return list(filter(self._is_rival, self.mentions))[:_MOST_MENTIONS]
 
-    def doubt(self, support: Evidence) -> Evidence | None:
+    def doubt(self, support: Match) -> Match | None:
         """Why a value that is there isn't the answer's own choice."""
         ours = self._mention(support)
         is_loose = self.is_bare or support.borrowed or ours.is_past or _is_subject_of_denial(ours)
@@ -162,10 +162,10 @@ class Values:
         for finding in (CONTRADICTED, UNSURE):
             if rival := findings.get(finding):
                 reason = "the answer's own choice is {}" if finding is CONTRADICTED else "the answer also gives {}"
-                return Evidence(finding, reason, _span(rival), rival.binding, rival.token, firm=finding is CONTRADICTED)
+                return Match(finding, reason, _span(rival), rival.binding, rival.token, firm=finding is CONTRADICTED)
         return None
 
-    def confirms(self, against: Evidence) -> bool:
+    def confirms(self, against: Match) -> bool:
         """Whether a value that seems to differ surely does, however the answer is worded."""
         theirs = self._mention(against)
         stated = [
@@ -181,23 +181,23 @@ class Values:
         is_plain = not (against.borrowed or theirs.strangers or theirs.wording & STAGES)
         return is_plain and against.finding is CONTRADICTED and all(m.names_other or m.is_past for m in stated)
 
-    def rejection(self) -> list[Evidence]:
+    def rejection(self) -> list[Match]:
         """The firm doubt, if there is one about every place that gives the value."""
-        places = [Evidence(MET, "", _span(m), m.binding, m.token, borrowed=1) for m in self.right]
+        places = [Match(MET, "", _span(m), m.binding, m.token, borrowed=1) for m in self.right]
         doubts = [doubt for doubt in map(self.doubt, places) if doubt and doubt.firm]
         return doubts[:1] if len(doubts) == len(places) else []
 
-    def is_plainly_for_it(self, against: Evidence) -> bool:
+    def is_plainly_for_it(self, against: Match) -> bool:
         return not self._mention(against).strangers
 
-    def replacement(self) -> Evidence | None:
+    def replacement(self) -> Match | None:
         """Another value among some of the claim's words, when the expected one is nowhere."""
         if self.right or not self._is_needed() or not (self.expected.quantity and self.expected.quantity.unit):
             return None
         words = {key for term in self.claim.terms if not term.is_implied for key in term.keys}
         for rival in self.rivals:
             if any(token.key in words for token in rival.label) and not overlaps(self.expected, rival.token):
-                return Evidence(CONTRADICTED, "the answer says {}", _span(rival), rival.binding, rival.token, firm=True)
+                return Match(CONTRADICTED, "the answer says {}", _span(rival), rival.binding, rival.token, firm=True)
         return None
 
     def _mentions_in(self, sentence: Sentence) -> Iterator[_Mention]:
@@ -206,7 +206,7 @@ class Values:
             if not token.from_header and (self._is_right(token) or can_anchor(self.claim, binding, token)):
                 yield _Mention(token, binding, self.query)
 
-    def _mention(self, evidence: Evidence) -> _Mention:
+    def _mention(self, evidence: Match) -> _Mention:
         return _Mention(evidence.anchor, Binding(self.claim, evidence.binding.sentence, self.query.keys), self.query)
 
     def _is_right(self, token: Token) -> bool:
@@ -308,7 +308,7 @@ class Values:
         )
 
 
-def _among_guesses(support: Evidence, guesses: list[_Mention]) -> Evidence:
+def _among_guesses(support: Match, guesses: list[_Mention]) -> Match:
     """Firm, unless all may be meant: "at 10, 50 and 100 hours", "in stages of 10 Nm, 20 Nm, 27 Nm"."""
     openers = {guess.clause.opener for guess in guesses}
     is_choice = "or" in openers or not ("and" in openers or guesses[0].strangers)

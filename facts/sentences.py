@@ -8,9 +8,9 @@ from facts.clauses import Clause, divide
 from facts.languages import Language
 from facts.measures import join_quantities, may_be_number, unit_at
 from facts.polarity import mark_polarity
+from facts.quantities import Unit, unit_named
 from facts.refusal_phrases import REFERRING, referral_topic, refusal_spans
 from facts.tokens import CODE, MARK, Token, tokenize
-from facts.units import Unit, unit_named
 from facts.verdicts import Span
 
 HAS_VALUE = "#"  # among a sentence's cues when it may hold a number or a code

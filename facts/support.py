@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from facts.entailment import Entail, is_english
+from facts.entailment import Entail, Line, excerpt, is_english, joined, lines_of, own_lines, short_query, terms_of
 from facts.grounding import unsupported
 from facts.meaning import UNREADABLE
-from facts.prose import Line, excerpt, joined, lines_of, own_lines, short_query, terms_of
 from facts.reading import Reading, read
 from facts.refusals import is_remark
 from facts.tokens import CODE, WORD

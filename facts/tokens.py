@@ -6,13 +6,11 @@ from enum import Enum, IntEnum, auto
 from functools import lru_cache
 
 from facts.languages import ENGLISH, Language
-from facts.numerals import FRACTIONS, NUMERAL
-from facts.quantity import Quantity
-from facts.stems import fold, stem
-from facts.vocabulary import key_of
+from facts.quantities import FRACTIONS, NUMERAL, Quantity
+from facts.vocabulary import fold, key_of, stem
 
 
-class Kind(Enum):
+class TokenKind(Enum):
     WORD = auto()
     SIGN = auto()  # one character of a script without spaces
     NUMBER = auto()
@@ -20,7 +18,7 @@ class Kind(Enum):
     MARK = auto()
 
 
-WORD, SIGN, NUMBER, CODE, MARK = Kind
+WORD, SIGN, NUMBER, CODE, MARK = TokenKind
 # Second keys that give a word's role: "off" in "turn off", and "maximum" once its value has taken it in.
 PARTICLE, LIMIT = "<particle>", "<limit>"
 
@@ -34,7 +32,7 @@ class Negation(IntEnum):
 
 @dataclass(slots=True, eq=False)
 class Token:
-    kind: Kind
+    kind: TokenKind
     raw: str
     word: str  # folded
     key: str  # what it is matched by; empty for marks and small words
@@ -112,7 +110,7 @@ def tokenize(text: str, language: Language, start: int = 0, end: int | None = No
 
 
 @lru_cache(maxsize=16384)
-def _describe(raw: str, group: str, language: Language) -> tuple[Kind, str, str, str]:
+def _describe(raw: str, group: str, language: Language) -> tuple[TokenKind, str, str, str]:
     kind = _KINDS.get(group, WORD)
     word = fold(raw)
     if group == "signed":

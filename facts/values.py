@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from facts.quantity import Quantity, agrees, same_amount, within
+from facts.quantities import Quantity, agrees, same_amount, within
 from facts.tokens import CODE, Token
 
 _TWINS_MAY_DIFFER = 0.1

@@ -4,7 +4,7 @@ import asyncio
 import errno
 import socket
 import ssl
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
@@ -17,9 +17,37 @@ import aiohttp
 from django.conf import settings
 from yarl import URL
 
-from integrations import proxy
+from core.text import one_line
 from integrations.addresses import refusal
-from tenants.text import one_line
+
+# PART Sends requests through the operator's proxy, which is told only of addresses that the guard has passed.
+
+
+def is_proxied(url: URL) -> bool:
+    return bool(settings.PLANARA_PROXY) and not _is_listed(url, settings.PLANARA_NO_PROXY)
+
+
+async def pinned(url: URL, refusals: list[str]) -> URL:
+    """The URL with a permitted address in place of its name: the proxy's own look-up might give another.
+
+    Adds the guard's word on each address to `refusals`, and raises PermissionError if none is permitted."""
+    if _is_listed(url, settings.PLANARA_PROXY_BY_NAME):
+        return url
+    found = await asyncio.get_running_loop().getaddrinfo(url.raw_host, url.port, type=socket.SOCK_STREAM)
+    # IPv4 first, since the proxy may have no other.
+    for *_, (address, *_) in sorted(found, key=lambda info: info[0] != socket.AF_INET):
+        refusals.append(refusal(str(address), settings.PLANARA_ALLOWED_NETWORKS))
+        if not refusals[-1]:
+            return url.with_host(str(address))
+    raise PermissionError
+
+
+def _is_listed(url: URL, names: Sequence[str]) -> bool:
+    """A name covers its subdomains."""
+    return any(f".{url.host}".endswith(f".{name.lower().lstrip('.')}") for name in names)
+
+
+# PART The one way out over HTTP: guarded addresses, no cookies, no redirects, and bounded time and size.
 
 # The guard's word on each address that a request tried. aiohttp merges their errors, and the cause would be lost.
 _refusals: ContextVar[list[str]] = ContextVar("refusals")
@@ -130,13 +158,13 @@ class Client:
     async def _send(
         self, method: str, url: URL, headers: Mapping[str, str], body: bytes | None, refusals: list[str]
     ) -> aiohttp.ClientResponse:
-        if not proxy.is_proxied(url):
+        if not is_proxied(url):
             return await self._direct.request(method, url, headers=headers, data=body, allow_redirects=False)
         if "host" in map(str.lower, headers):
             raise TransportError("A Host header can't be sent through the proxy. Remove it.", permanent=True)
         return await self._proxied.request(
             method,
-            await proxy.pinned(url, refusals),
+            await pinned(url, refusals),
             headers={**headers, "Host": _host(url)},
             data=body,
             allow_redirects=False,

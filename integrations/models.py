@@ -5,7 +5,7 @@ import uuid
 from django.db import models
 from django.utils import timezone
 
-from tenants.leases import Leased
+from jobs.leases import Leased
 from tenants.models import Owned
 from tenants.secrets import SealedField
 

@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from core.errors import Refused
 from evals.targets.protocol import Assistant, Diagnostic, Question, Reply, Source
-from integrations.provider.chat import Chat
-from knowledge.assistant.answering import answer, open_chat
-from tenants.errors import Refused
+from integrations.chat import Chat
+from knowledge.assistant import answer, open_chat
 from tenants.models import Namespace
 
 

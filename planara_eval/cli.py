@@ -11,9 +11,9 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, get_commands
 from django.db import OperationalError
 
-from evals.evidence.gate import command as offline
+from core.errors import Refused
+from evidence import gate as offline
 from planara_eval.database.schema import prepare_schema
-from tenants.errors import Refused
 
 NO_SCHEMA_NEEDED = {"check", "collectstatic", "database", "makemigrations", "migrate", "showmigrations", "sqlmigrate"}
 BUILT_IN = {"help", "version", "--help", "-h", "--version"}

@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
+from django import template
 from django.apps import apps
 from django.contrib import admin
 from django.http import HttpRequest
-from django.urls import reverse
+from django.urls import resolve, reverse
+
+# PART The sidebar. A model's list shows to those whom its admin lets in.
 
 # Title, Material Symbols icon, and either a model or a URL's name.
 SECTIONS: dict[str, list[tuple[str, str, str]]] = {
@@ -42,10 +45,10 @@ SECTIONS: dict[str, list[tuple[str, str, str]]] = {
         ("Calibration", "balance", "diagnosis.Calibration"),
     ],
     "Evidence gate": [
-        ("Suites", "folder_open", "evals.Suite"),
-        ("Comparisons", "compare", "evals.Comparison"),
-        ("Review queue", "grading", "evals.Draft"),
-        ("Model prices", "payments", "evals.ModelPrice"),
+        ("Suites", "folder_open", "evidence.Suite"),
+        ("Comparisons", "compare", "evidence.Comparison"),
+        ("Review queue", "grading", "evidence.Draft"),
+        ("Model prices", "payments", "evidence.ModelPrice"),
     ],
     "Settings": [
         ("Targets", "cable", "evals.Target"),
@@ -70,13 +73,13 @@ UNFOLDED = ("", "Evaluate", "Improve")
 # Pages with no line of their own, and the line that they are reached from.
 UNDER = {
     "evals.Result": "evals.Run",
-    "evals.EvidenceCase": "evals.Suite",
-    "evals.HeldOutUse": "evals.Suite",
+    "evidence.EvidenceCase": "evidence.Suite",
+    "evidence.HeldOutUse": "evidence.Suite",
 }
 
 
 @dataclass(frozen=True)
-class Line:
+class SidebarItem:
     section: str
     title: str
     link: str
@@ -89,7 +92,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
             "title": section,
             "collapsible": section not in UNFOLDED,
             "items": [
-                {"title": title, "icon": icon, "link": link, "active": here == Line(section, title, link)}
+                {"title": title, "icon": icon, "link": link, "active": here == SidebarItem(section, title, link)}
                 for title, icon, place in lines
                 if (link := _link(request, place))
             ],
@@ -98,10 +101,12 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     ]
 
 
-def line_of(path: str) -> Line | None:
+def line_of(path: str) -> SidebarItem | None:
     """The line that a page belongs to."""
     path = next((address(above) for place, above in UNDER.items() if path.startswith(address(place))), path)
-    lines = [Line(section, title, address(place)) for section in SECTIONS for title, _, place in SECTIONS[section]]
+    lines = [
+        SidebarItem(section, title, address(place)) for section in SECTIONS for title, _, place in SECTIONS[section]
+    ]
     # Every address starts with the dashboard's.
     found = [line for line in lines if path == line.link or (line.section and path.startswith(line.link))]
     return max(found, key=lambda line: len(line.link), default=None)
@@ -115,3 +120,19 @@ def _link(request: HttpRequest, place: str) -> str | None:
     if "." in place and not admin.site.get_model_admin(apps.get_model(place)).has_view_permission(request):
         return None
     return address(place)
+
+
+# PART Puts a page's breadcrumbs in the sidebar's words.
+
+register = template.Library()
+
+
+@register.filter
+def as_in_sidebar(crumbs: list[dict[str, Any]], path: str) -> list[dict[str, Any]]:
+    """Django starts them with the app, which means nothing to users."""
+    if crumbs[0].get("link") and resolve(str(crumbs[0]["link"])).url_name == "app_list":
+        crumbs = crumbs[1:]
+    if not (line := line_of(path)):
+        return crumbs
+    below = [] if path == line.link else [crumb for crumb in crumbs if crumb.get("link") != line.link]
+    return [*([{"title": line.section}] if line.section else []), {"title": line.title, "link": line.link}, *below]

@@ -2,15 +2,16 @@
 
 import os
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 
 from planara_eval import environment
-from planara_eval.database import binaries, server
-from planara_eval.home import find_home, load_keys
-from planara_eval.operations.logs import logging_settings
+from planara_eval.database import server
+from planara_eval.database import server as binaries
+from planara_eval.environment import find_home, load_keys, logging_settings
 
 PLANARA_HOME = find_home()
 PLANARA_EMBEDDED = not os.environ.get("DATABASE_URL")
@@ -60,6 +61,7 @@ INSTALLED_APPS = [
     "diagnosis",
     "sampling",
     "evals",
+    "evidence",
     "knowledge",
     "integrations",
     "tenants",
@@ -83,33 +85,33 @@ INSTALLED_APPS = [
 # Each finds its own due rows. The tick enqueues them all, every minute: see docs/architecture.md.
 PLANARA_JOBS = [
     "evals.schedules.start_due_runs",
-    "evals.runs.job.carry_out_runs",
-    "evals.heartbeats.ping_due",
-    "evals.evidence.trials.send_due",
-    "knowledge.documents.uploads.ingest_due",
-    "sampling.documents.job.sample_due",
-    "sampling.stale.finding.flag_due",
+    "evals.runs.worker.carry_out_runs",
+    "evals.schedules.ping_due",
+    "evidence.comparisons.send_due",
+    "knowledge.documents.ingestion.ingest_due",
+    "sampling.documents.sample_due",
+    "sampling.stale.flag_due",
     "integrations.channels.deliveries.send_due",
-    "knowledge.questions.requests.generate_due",
-    "knowledge.diagnostics.extracting.extract_due",
-    "sampling.paths.sample_due",
-    "diagnosis.calibration.job.calibrate_due",
-    "sampling.feedback.job.follow_up",
-    "diagnosis.causes.job.diagnose_due",
-    "diagnosis.fixes.job.attend_to_fixes",
+    "knowledge.questions.generate_due",
+    "knowledge.troubleshooting.extraction.extract_due",
+    "sampling.diagnostic_queries.sample_due",
+    "diagnosis.calibration.calibrate_due",
+    "sampling.feedback.follow_up",
+    "diagnosis.diagnoses.diagnose_due",
+    "diagnosis.fixes.worker.attend_to_fixes",
 ]
 # Jobs that leave work for others, which then start without waiting for the tick.
 PLANARA_FOLLOW_UPS = {
-    "evals.runs.job.carry_out_runs": ["diagnosis.causes.job.diagnose_due"],
-    "diagnosis.causes.job.diagnose_due": ["diagnosis.fixes.job.attend_to_fixes"],
-    "knowledge.documents.uploads.ingest_due": [
-        "sampling.documents.job.sample_due",
-        "sampling.stale.finding.flag_due",
-        "knowledge.diagnostics.extracting.extract_due",
+    "evals.runs.worker.carry_out_runs": ["diagnosis.diagnoses.diagnose_due"],
+    "diagnosis.diagnoses.diagnose_due": ["diagnosis.fixes.worker.attend_to_fixes"],
+    "knowledge.documents.ingestion.ingest_due": [
+        "sampling.documents.sample_due",
+        "sampling.stale.flag_due",
+        "knowledge.troubleshooting.extraction.extract_due",
     ],
 }
 # What tells a run which facts the manuals no longer state: an `evals.staleness.Manuals`.
-PLANARA_MANUALS = "sampling.stale.manuals.FlaggedManuals"
+PLANARA_MANUALS = "sampling.stale.FlaggedManuals"
 PLANARA_RETENTION_DAYS = environment.positive_number("PLANARA_RETENTION_DAYS", 0)
 if PLANARA_RETENTION_DAYS:
     PLANARA_JOBS.append("planara_eval.operations.retention.prune_due")
@@ -150,7 +152,7 @@ if PLANARA_PROXIES:
 ROOT_URLCONF = "planara_eval.urls"
 WSGI_APPLICATION = "planara_eval.wsgi.application"
 MIDDLEWARE = [
-    "planara_eval.operations.probes.answer_probes",
+    "planara_eval.operations.monitoring.answer_probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -165,9 +167,11 @@ MIDDLEWARE = [
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [Path(__file__).parents[1] / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["tenants.templatetags.namespaced_forms"],
+            "builtins": ["tenants.middleware"],
+            "libraries": {"navigation": "planara_eval.navigation"},
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
@@ -205,13 +209,13 @@ AXES_LOCKOUT_TEMPLATE = "tenants/locked_out.html"
 PLANARA_RESULT_PANELS = [
     "diagnosis.admin.diagnoses.result_panel",
     "diagnosis.admin.fixes.result_panel",
-    "evals.admin.answer_reviews.panel",
+    "evals.admin.reviews.panel",
 ]
 # The same with a query, for the top of its page.
 PLANARA_QUERY_PANELS = [
-    "sampling.admin.stale.panel",
+    "sampling.admin.manuals.panel",
     "diagnosis.admin.fixes.query_panel",
-    "planara_eval.dashboard.rates.panel",
+    "planara_eval.dashboard.charts.panel",
 ]
 # The same with a run, above its results.
 PLANARA_RUN_PANELS = ["diagnosis.admin.diagnoses.run_panel"]
@@ -249,7 +253,7 @@ SPECTACULAR_SETTINGS = {
     # The shapes are pydantic's, which writes this version's JSON Schema.
     "OAS_VERSION": "3.1.0",
     # Not the default one, which merges choices by their field's name: many a shape has a `state` of its own.
-    "POSTPROCESSING_HOOKS": ["tenants.api.schema.add_shared_errors"],
+    "POSTPROCESSING_HOOKS": ["tenants.api.add_shared_errors"],
     "SERVE_INCLUDE_SCHEMA": False,
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "SWAGGER_UI_DIST": "SIDECAR",

@@ -5,15 +5,11 @@ from django.urls import URLPattern, URLResolver, include, path, re_path
 from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 
-from diagnosis.fixes.api import FixesView
-from knowledge.api.assistant import AssistantView
-from knowledge.api.diagnostics import SessionsView, TemplatesView
-from knowledge.api.documents import DocumentsView, UploadView
-from knowledge.api.search import SearchView
-from knowledge.api.tuning import TuningView
-from sampling.api.feedback import FeedbackView
-from tenants.admin import joining
-from tenants.api.errors import no_route
+from diagnosis.api import FixesView
+from knowledge.api import AssistantView, DocumentsView, SearchView, SessionsView, TemplatesView, TuningView, UploadView
+from sampling.api import FeedbackView
+from tenants.admin import accounts
+from tenants.api import no_route
 
 admin.autodiscover()
 
@@ -29,13 +25,13 @@ api: list[URLPattern | URLResolver] = [
     path("feedback", FeedbackView.as_view(), name="feedback"),
     path("schema", SpectacularJSONAPIView.as_view(), name="schema"),
     path("docs", SpectacularSwaggerView.as_view(url_name="api:schema"), name="docs"),
-    path("", include("evals.api.urls")),
+    path("", include("evals.api.views")),
 ]
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
-    path("admin/setup/", joining.set_up, name="set_up"),
-    path("admin/join/", joining.join, name="join"),
+    path("admin/setup/", accounts.set_up, name="set_up"),
+    path("admin/join/", accounts.join, name="join"),
     path("admin/", admin.site.urls),
     path("api/v1/", include((api, "api"))),
     re_path("^api/", no_route),

@@ -3,9 +3,8 @@
 from django.db import transaction
 
 from evals.models import Query
-from evals.queries.editing import create_query
-from evals.queries.life_cycle import SAMPLER
 from evals.queries.spec import QuerySpec, Status
+from evals.queries.store import SAMPLER, create_query
 from knowledge.models import Chunk
 from sampling.models import Candidate, Origin
 from tenants.models import Namespace

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from evals.models import Query
 from evals.queries.spec import RUNS_NIGHTLY, Status, alternatives
-from knowledge.documents.chunk_ids import as_given
+from knowledge.documents.chunks import as_given
 from knowledge.models import Chunk
-from sampling.locating import Shelf, expectations
+from sampling.fact_locations import ChunkIndex, expectations
 
 
 @dataclass
@@ -34,7 +34,7 @@ def sections() -> list[Section]:
         found.setdefault((chunk.document_id, chunk.title), Section(chunk))
         named[as_given(chunk.chunk_id, chunk.document.doc_id)].append(chunk)
         named[chunk.title].append(chunk)
-    shelf = Shelf(chunks)
+    shelf = ChunkIndex(chunks)
     for query in Query.objects.exclude(status=Status.RETIRED) if chunks else ():
         spec = query.spec
         tested = [place.chunk for _, fact in expectations(spec) if (place := shelf.locate(spec.query, fact))]

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management import base
 
-from tenants.errors import Refused
+from core.errors import Refused
 from tenants.models import Namespace
 from tenants.scoping import within
 

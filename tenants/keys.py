@@ -9,12 +9,12 @@ from django.db import transaction
 from django.db.models import Case, F, Q, When
 from django.db.models.functions import Greatest, Now, TruncMinute
 
+from core.errors import Refused
+from core.text import storable
 from tenants import audit
-from tenants.errors import Refused
 from tenants.models import ApiKey, Namespace
 from tenants.roles import Scope
 from tenants.scoping import across_namespaces
-from tenants.text import storable
 
 
 def digest(token: str) -> str:

@@ -3,14 +3,19 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from django import template
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.http import Http404, HttpRequest, HttpResponseBase, JsonResponse, StreamingHttpResponse
+from django.template.defaulttags import CsrfTokenNode
+from django.utils.html import format_html
 
-from tenants.members import memberships
+from tenants.accounts import memberships
 from tenants.models import Namespace
 from tenants.roles import Role
 from tenants.scoping import within
+
+# PART Chooses the namespace of each admin request, and keeps it in scope until the response is sent.
 
 FORM_FIELD = "_namespace"
 
@@ -81,3 +86,17 @@ def _streamed(namespace: Namespace, chunks: Iterable[bytes]) -> Iterator[bytes]:
         if chunk is None:
             return
         yield chunk
+
+
+# PART Replaces `{% csrf_token %}`, so that every form also says which namespace it was opened in.
+
+register = template.Library()
+
+
+@register.simple_tag(takes_context=True)
+def csrf_token(context: template.Context) -> str:
+    token = CsrfTokenNode().render(context)
+    namespace = getattr(context.get("request") or getattr(context, "request", None), "namespace", None)
+    if namespace is None:
+        return token
+    return format_html('{}<input type="hidden" name="{}" value="{}">', token, FORM_FIELD, namespace.slug)

@@ -10,7 +10,7 @@ from django.db import models
 from django.utils import timezone
 from django_scopes import ScopedManager
 
-from tenants.errors import Refused
+from core.errors import Refused
 from tenants.roles import ROLE_HELP, Role, Scope
 from tenants.scoping import OwnedQuerySet, require_scope
 

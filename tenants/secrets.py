@@ -7,7 +7,7 @@ from cryptography.fernet import Fernet, InvalidToken, MultiFernet
 from django.conf import settings
 from django.db import models
 
-from tenants.errors import Refused
+from core.errors import Refused
 
 
 class SealedField(models.TextField):

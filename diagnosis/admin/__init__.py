@@ -1,5 +1,5 @@
 """The admin's pages. Importing a module registers them."""
 
-from diagnosis.admin import calibrations, diagnoses, fixes
+from diagnosis.admin import diagnoses, fixes
 
-__all__ = ["calibrations", "diagnoses", "fixes"]
+__all__ = ["diagnoses", "fixes"]

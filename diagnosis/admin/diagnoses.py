@@ -11,17 +11,22 @@ from django.template.loader import render_to_string
 from django.urls import path, reverse
 from django.utils.http import content_disposition_header
 
-from diagnosis.causes.diagnosing import failures
-from diagnosis.causes.gaps import as_csv, gaps
-from diagnosis.causes.job import request_diagnoses
-from diagnosis.models import Diagnosis
-from evals.admin.records import RecordAdmin, paged, powers
+from core.errors import Refused
+from core.text import counted, one_line
+from diagnosis.calibration import request_calibration
+from diagnosis.diagnoses import failures, request_diagnoses
+from diagnosis.gaps import as_csv, gaps
+from diagnosis.models import Calibration, Diagnosis
+from evals import results
 from evals.models import Result, Run
 from evals.templatetags.verdicts import badge
-from evals.triage import listing
-from tenants.admin.base import Request, actor_of
-from tenants.errors import Refused
-from tenants.text import counted, one_line
+from knowledge.search.index import current_questions
+from knowledge.tuning.versions import current_tuning
+from tenants.admin.base import OwnedAdmin, actor_of
+from tenants.admin.read_only import ReadOnlyAdmin, paged, powers
+from tenants.middleware import Request
+
+# PART The list of diagnoses, their panels on a run's and a result's page, and the report of documentation gaps.
 
 
 class StartForm(forms.Form):
@@ -33,7 +38,7 @@ def result_panel(request: Request, result: Result) -> str:
     if result.run.state != Run.State.COMPLETE or not failures(result.run).filter(pk=result.pk).exists():
         return ""
     context = {"diagnosis": Diagnosis.objects.filter(result=result).first(), "result": result}
-    chosen = listing.Filter.read(request.GET)
+    chosen = results.ResultSelection.read(request.GET)
     return render_to_string("diagnosis/causes/result.html", context | powers(request) | {"chosen": chosen}, request)
 
 
@@ -65,7 +70,7 @@ def _latest() -> Run | None:
 
 
 @admin.register(Diagnosis)
-class DiagnosisAdmin(RecordAdmin):
+class DiagnosisAdmin(ReadOnlyAdmin):
     list_display = ["question", "cause", "finding", "change", "run"]
     list_filter = ["root_cause", "state"]
     list_before_template = "diagnosis/causes/list_tools.html"
@@ -124,7 +129,7 @@ class DiagnosisAdmin(RecordAdmin):
         messages.success(request, f"A worker will diagnose {counted(count, 'failure')}.")
         if result:
             page = reverse("admin:evals_result_change", args=[result.pk])
-            return redirect(f"{page}?{listing.Filter.read(request.GET).query_string}#diagnosis")
+            return redirect(f"{page}?{results.ResultSelection.read(request.GET).query_string}#diagnosis")
         return redirect(f"{self.url()}?result__run={run.pk}")
 
     def gaps(self, request: Request) -> HttpResponse:
@@ -134,3 +139,27 @@ class DiagnosisAdmin(RecordAdmin):
     def download(self, request: Request) -> HttpResponse:
         disposition = content_disposition_header(True, f"{request.namespace.slug}-documentation-gaps.csv") or ""
         return HttpResponse(as_csv(gaps()), "text/csv; charset=utf-8", headers={"Content-Disposition": disposition})
+
+
+# PART The page that shows whether hypothetical questions help.
+
+
+@admin.register(Calibration)
+class CalibrationAdmin(OwnedAdmin):
+    def get_urls(self) -> list[Any]:
+        return [path("", self.page(self.latest), name="diagnosis_calibration_changelist")]
+
+    def latest(self, request: Request) -> HttpResponse:
+        if request.method == "POST":
+            request_calibration(namespace=request.namespace, actor=actor_of(request))
+            return redirect(self.url())
+        return self.render(
+            request,
+            "diagnosis/calibration.html",
+            title="Calibration",
+            latest=Calibration.objects.first(),
+            measured=Calibration.objects.filter(result__isnull=False).first(),
+            weight=current_tuning().tuning.retrieval.question_weight,
+            has_questions=current_questions().exists(),
+            may_write=self.has_write_permission(request),
+        )

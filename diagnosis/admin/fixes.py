@@ -3,6 +3,7 @@
 from typing import Any
 from uuid import UUID
 
+from django import forms
 from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -10,21 +11,55 @@ from django.template.loader import render_to_string
 from django.urls import path
 from django.utils.html import format_html
 
-from diagnosis.admin.fix_form import FixForm
-from diagnosis.fixes.applying import apply_fix, roll_back_fix
-from diagnosis.fixes.job import request_verification
-from diagnosis.fixes.reviewing import approve_fix, edit_fix, reject_fix, reopen_fix
-from diagnosis.fixes.terms import OPEN, Status
+from core.errors import Refused
+from core.text import one_line
+from diagnosis.fixes.actions.base import Action
+from diagnosis.fixes.approvals import approve_fix, edit_fix, reject_fix, reopen_fix
+from diagnosis.fixes.life_cycle import apply_fix, roll_back_fix
+from diagnosis.fixes.status import OPEN, FixStatus
+from diagnosis.fixes.worker import request_verification
 from diagnosis.models import Fix, Proposal, Verification
-from evals.admin.records import LISTED, RecordAdmin
 from evals.models import Query, Result
 from evals.templatetags.verdicts import badge, label
-from tenants.admin.base import Request, actor_of, form_page
-from tenants.admin.lists import posted
-from tenants.errors import Refused
+from tenants.admin.base import actor_of, form_page, posted
+from tenants.admin.read_only import LISTED, ReadOnlyAdmin
+from tenants.middleware import Request
 from tenants.models import AuditEvent
 from tenants.roles import Role
-from tenants.text import one_line
+
+# PART The form for editing a fix, made from its action's fields.
+
+
+class Lines(forms.CharField):
+    widget = forms.Textarea(attrs={"rows": 4})
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, tuple) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+
+
+class FixForm(forms.Form):
+    """It only reads values. The action validates them."""
+
+    def __init__(self, data: Any, action: Action) -> None:
+        super().__init__(data, initial=dict(action))
+        self.fields = {name: _field(getattr(action, name)) for name in action.EDITABLE}
+
+
+def _field(value: Any) -> forms.Field:
+    match value:
+        case bool():
+            return forms.BooleanField(required=False)
+        case str():
+            return forms.CharField(required=False)
+        case tuple():
+            return Lines(required=False, help_text="One to a line.")
+    return forms.FloatField(required=False)
+
+
+# PART Fixes: their list, and the page on which a person reviews, applies and rolls back one.
 
 TONES = {"pending_review": "warn", "approved": "info", "applied": "info", "verified": "good", "rolled_back": "bad"}
 VERDICT_TONES = {"mended": "good", "unmended": "warn", "undecided": "warn", "regressed": "bad"}
@@ -45,7 +80,7 @@ def _panel(request: Request, query_id: UUID) -> str:
 
 
 @admin.register(Fix)
-class FixAdmin(RecordAdmin):
+class FixAdmin(ReadOnlyAdmin):
     write_role = Role.ADMIN
     list_display = ["what", "standing", "kind", "queries", "trial", "name"]
     list_filter = ["status", "root_cause"]
@@ -86,7 +121,7 @@ class FixAdmin(RecordAdmin):
         return format_html('<span class="ev-nowrap">{}</span>', fix.fix_id)
 
     def detail(self, request: Request, fix: Fix) -> HttpResponse:
-        is_applied, failures = fix.status == Status.APPLIED, fix.failures
+        is_applied, failures = fix.status == FixStatus.APPLIED, fix.failures
         events = AuditEvent.objects.filter(action__startswith="fix.", summary__startswith=f"{fix}: ")
         return self.render(
             request,
@@ -95,7 +130,7 @@ class FixAdmin(RecordAdmin):
             original=fix,
             fix=fix,
             standing=self.standing(fix),
-            tone=VERDICT_TONES.get(fix.verdict, "") if fix.status != Status.ROLLED_BACK else "bad",
+            tone=VERDICT_TONES.get(fix.verdict, "") if fix.status != FixStatus.ROLLED_BACK else "bad",
             is_open=fix.status in OPEN,
             has_lapsed=fix.has_lapsed,
             changes=fix.diff,

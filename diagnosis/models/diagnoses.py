@@ -5,9 +5,12 @@ from functools import cached_property
 from django.db import models
 from django.utils import timezone
 
-from diagnosis.causes.findings import Cause, Findings
-from evals.models.options import choices
-from tenants.leases import Leased
+from core.database import choices
+from diagnosis.findings import Cause, Findings
+from diagnosis.question_weight import WeightChoice
+from jobs.leases import Leased
+
+# PART Why one result failed.
 
 
 class Diagnosis(Leased):
@@ -36,3 +39,25 @@ class Diagnosis(Leased):
     @cached_property
     def findings(self) -> Findings:
         return Findings.model_validate(self.probed)
+
+
+# PART One measurement of search with and without hypothetical questions.
+
+
+class Calibration(Leased):
+    PAUSES_S = (10, 60)
+
+    requested_by = models.CharField(max_length=200)
+    requested_at = models.DateTimeField(default=timezone.now)
+    # An `Outcome`, once it is done.
+    result = models.JSONField(null=True)
+
+    class Meta(Leased.Meta):
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"Calibration of {self.requested_at:%Y-%m-%d %H:%M}"
+
+    @property
+    def outcome(self) -> WeightChoice | None:
+        return WeightChoice.model_validate(self.result) if self.result else None

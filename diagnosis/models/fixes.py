@@ -6,16 +6,16 @@ from uuid import UUID
 from django.db import models
 from django.utils import timezone
 
-from diagnosis.causes.findings import Cause
+from core.database import choices
+from core.errors import Refused
+from core.text import one_line, storable
+from diagnosis.findings import Cause
 from diagnosis.fixes.actions import ACTIONS
 from diagnosis.fixes.actions.base import Action, Diff
-from diagnosis.fixes.terms import IN_FORCE, Failure, Status, Trial, Verdict
-from evals.models.options import choices
+from diagnosis.fixes.status import IN_FORCE, DryRunResult, Failure, FixOutcome, FixStatus
 from evals.queries.spec import digest
-from tenants.errors import Refused
-from tenants.leases import Leased
+from jobs.leases import Leased
 from tenants.models import Owned
-from tenants.text import one_line, storable
 
 
 def new_fix_id() -> str:
@@ -34,7 +34,7 @@ class Fix(Owned):
     tried = models.JSONField(null=True)
     by_hand = models.BooleanField(default=False, help_text="Nothing shows that it reaches the target by itself.")
 
-    status = models.CharField(max_length=20, choices=choices(Status), default=Status.PENDING_REVIEW.value)
+    status = models.CharField(max_length=20, choices=choices(FixStatus), default=FixStatus.PENDING_REVIEW.value)
     note = models.TextField(blank=True, help_text="The last thing that happened to it.")
     approval = models.CharField(max_length=32, blank=True, help_text="The digest that was approved.")
     approved_by = models.CharField(max_length=200, blank=True)
@@ -47,7 +47,7 @@ class Fix(Owned):
     tuning_version = models.PositiveIntegerField(null=True, help_text="The first that holds it.")
     run_before = models.ForeignKey("evals.Run", null=True, on_delete=models.RESTRICT, related_name="+")
     run_after = models.ForeignKey("evals.Run", null=True, on_delete=models.RESTRICT, related_name="+")
-    verdict = models.CharField(max_length=20, choices=choices(Verdict), blank=True)
+    verdict = models.CharField(max_length=20, choices=choices(FixOutcome), blank=True)
 
     class Meta:
         verbose_name_plural = "fixes"
@@ -55,7 +55,7 @@ class Fix(Owned):
         constraints = [
             models.UniqueConstraint(fields=["namespace", "fix_id"], name="fix_id_once"),
             models.CheckConstraint(
-                condition=~models.Q(status__in=[status.value for status in (Status.APPROVED, *IN_FORCE)])
+                condition=~models.Q(status__in=[status.value for status in (FixStatus.APPROVED, *IN_FORCE)])
                 | ~models.Q(approved_by=""),
                 name="fix_approved_by_someone",
             ),
@@ -75,13 +75,13 @@ class Fix(Owned):
     def action(self) -> Action:
         return ACTIONS[self.proposed_action].model_validate(self.details)
 
-    def take(self, action: Action, trial: Trial | None) -> None:
+    def take(self, action: Action, trial: DryRunResult | None) -> None:
         self.proposed_action, self.details = action.NAME, action.details
         self.tried = trial and trial.model_dump(mode="json")
 
     @property
-    def trial(self) -> Trial | None:
-        return Trial.model_validate(self.tried) if self.tried else None
+    def trial(self) -> DryRunResult | None:
+        return DryRunResult.model_validate(self.tried) if self.tried else None
 
     @property
     def failures(self) -> list[Failure]:
@@ -107,7 +107,7 @@ class Fix(Owned):
 
     @property
     def has_lapsed(self) -> bool:
-        return self.status == Status.APPROVED and self.approval != self.digest
+        return self.status == FixStatus.APPROVED and self.approval != self.digest
 
 
 class Proposal(Leased):

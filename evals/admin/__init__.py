@@ -1,16 +1,5 @@
 """The admin's pages. Importing a module registers them."""
 
-from evals.admin import alerts, answer_reviews, baselines, evidence, queries, results, rules, runs, schedule, targets
+from evals.admin import alerts, baselines, queries, results, reviews, run_settings, runs, targets
 
-__all__ = [
-    "alerts",
-    "answer_reviews",
-    "baselines",
-    "evidence",
-    "queries",
-    "results",
-    "rules",
-    "runs",
-    "schedule",
-    "targets",
-]
+__all__ = ["alerts", "baselines", "queries", "results", "reviews", "run_settings", "runs", "targets"]

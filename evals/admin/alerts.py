@@ -9,16 +9,17 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.formats import date_format
 
-from evals.admin.records import LISTED, RecordAdmin, paged, powers
-from evals.announcing import subject_of
+from core.text import one_line
+from evals import results as listing
+from evals.alerts import acknowledge_alert, resolve_alert
 from evals.models import Alert, Result
+from evals.notifications import subject_of
+from evals.reviews import to_review
 from evals.templatetags.verdicts import badge
-from evals.triage import listing
-from evals.triage.acknowledging import acknowledge_alert, resolve_alert
-from evals.triage.unsure import to_review
 from integrations.models import Channel, Delivery
-from tenants.admin.base import Request, actor_of
-from tenants.text import one_line
+from tenants.admin.base import actor_of
+from tenants.admin.read_only import LISTED, ReadOnlyAdmin, paged, powers
+from tenants.middleware import Request
 
 
 class StatusFilter(admin.SimpleListFilter):
@@ -32,7 +33,7 @@ class StatusFilter(admin.SimpleListFilter):
 
 
 @admin.register(Alert)
-class AlertAdmin(RecordAdmin):
+class AlertAdmin(ReadOnlyAdmin):
     list_display = ["kind", "standing", "level", "what", "opened", "undelivered"]
     list_filter = [StatusFilter, "type", "severity"]
     list_before_template = "evals/alerts/list_tools.html"
@@ -100,7 +101,7 @@ class AlertAdmin(RecordAdmin):
             events=events,
             page=page,
             rows=listing.rows(list(page)),
-            chosen=listing.Filter.read({"show": alert.type}),
+            chosen=listing.ResultSelection.read({"show": alert.type}),
             first_unsure=to_review(alert.run).filter(query__in=alert.query_ids).values_list("pk", flat=True).first(),
             deliveries=list(deliveries.defer("payload", "channel__sealed")[:LISTED]),
         )

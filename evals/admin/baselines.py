@@ -8,22 +8,22 @@ from django.db.models.fields.json import KeyTextTransform
 from django.http import HttpRequest, HttpResponse
 from django.utils.formats import date_format
 
-from evals import guarding
-from evals.admin.records import RecordAdmin, paged
+from core.text import one_line
+from evals import baselines
 from evals.baseline_files import baseline_text
 from evals.models import Baseline, Entry, Result
 from evals.reports.console import percent
-from evals.rules.chances import Record
-from evals.rules.terms import Outcome
-from evals.triage.listing import FirstMiss
-from tenants.admin.base import Request
-from tenants.text import one_line
+from evals.results import FirstMiss
+from evals.scoring.miss_rates import PassRecord
+from evals.scoring.outcomes import Outcome
+from tenants.admin.read_only import ReadOnlyAdmin, paged
+from tenants.middleware import Request
 
 WORST_FIRST = (Outcome.FAILED, Outcome.UNSURE, Outcome.FLAKY, Outcome.PASSED)
 
 
 @admin.register(Baseline)
-class BaselineAdmin(RecordAdmin):
+class BaselineAdmin(ReadOnlyAdmin):
     list_display = ["__str__", "passing", "locked", "locked_by", "why"]
     list_before_template = "evals/baselines/list_tools.html"
 
@@ -68,9 +68,9 @@ class BaselineAdmin(RecordAdmin):
             baseline=baseline,
             current=Baseline.current(),
             earlier=earlier,
-            guarded=guarding.guarded() if baseline == Baseline.current() else None,
+            guarded=baselines.guarded() if baseline == Baseline.current() else None,
             page=page,
-            rows=[row | {"record": row["record"] and Record(**row["record"])} for row in rows],
+            rows=[row | {"record": row["record"] and PassRecord(**row["record"])} for row in rows],
         )
 
     def export(self, request: Request, object_id: int) -> HttpResponse:

@@ -7,7 +7,7 @@ from uuid import UUID
 from django.conf import settings
 from django.contrib import admin, messages
 from django.contrib.admin.options import IncorrectLookupParameters
-from django.db.models import Exists, OuterRef, QuerySet, Subquery
+from django.db.models import CharField, Exists, F, Func, OuterRef, QuerySet, Subquery
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
@@ -15,29 +15,74 @@ from django.utils.html import format_html
 from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
 from django.utils.module_loading import import_string
 
-from evals import guarding
-from evals.admin.forms.queries import ConfirmForm, QueryForm, UploadForm
-from evals.admin.query_filters import OutcomeFilter, TagFilter
-from evals.admin.records import paged
-from evals.grading.statements import reference_claims
+from core.database import choices
+from core.errors import Refused
+from core.parsing import MAX_BYTES
+from core.text import counted, one_line
+from evals import baselines
+from evals.admin.query_forms import ConfirmForm, QueryForm, UploadForm
+from evals.grading.content import reference_claims
+from evals.highlights import marked
 from evals.models import Alert, Query, Result, Run, Upload
-from evals.queries import editing
-from evals.queries.exporting import export_queries
+from evals.queries import store
+from evals.queries.exports import export_queries
 from evals.queries.formats import FORMATS
-from evals.queries.history import edits_of
-from evals.queries.import_report import Action
+from evals.queries.import_plan import ImportAction
+from evals.queries.imports import import_upload, preview_upload
 from evals.queries.spec import Status, as_line
-from evals.queries.uploads import import_upload, preview_upload
-from evals.rules.summary import Guarded
-from evals.rules.terms import AlertType, Unguarded
-from evals.runs.trying import try_query
-from evals.triage.marking import marked
-from evals.triage.wording import set_claim_optional
-from tenants.admin.base import OwnedAdmin, Request, actor_of, form_page
-from tenants.errors import Refused
+from evals.queries.store import edits_of
+from evals.queries.wordings import set_claim_optional
+from evals.runs.answers import try_query
+from evals.scoring.outcomes import PASSES_TO_PROMOTE, AlertType, Outcome, Unguarded
+from evals.scoring.summary import Guarded
+from tenants.admin.base import OwnedAdmin, actor_of, form_page
+from tenants.admin.read_only import paged
+from tenants.middleware import Request
 from tenants.roles import Role
-from tenants.structured import MAX_BYTES
-from tenants.text import counted, one_line
+
+# PART The filters beside the list of queries.
+
+MOST_TAGS = 100
+
+
+class TagFilter(admin.SimpleListFilter):
+    title = parameter_name = "tag"
+
+    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
+        tags = Query.objects.annotate(tag=Func(F("tags"), function="unnest", output_field=CharField()))
+        return [(tag, tag) for tag in tags.order_by("tag").values_list("tag", flat=True).distinct()[:MOST_TAGS]]
+
+    def queryset(self, request: Any, queryset: QuerySet[Query]) -> QuerySet[Query]:
+        return queryset.filter(tags__contains=[self.value()]) if self.value() else queryset
+
+
+class OutcomeFilter(admin.SimpleListFilter):
+    title = "last run"
+    parameter_name = "outcome"
+
+    def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
+        return [
+            *choices(Outcome),
+            ("none", "Not in it"),
+            ("flagged", "To investigate"),
+            ("promotable", "Ready to promote"),
+        ]
+
+    def queryset(self, request: Any, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        match self.value():
+            case None:
+                return queryset
+            case "none":
+                return queryset.filter(outcome__isnull=True)
+            case "flagged":
+                return queryset.filter(is_flagged=True)
+            case "promotable":
+                return queryset.filter(status=Status.TRIAL, streak__gte=PASSES_TO_PROMOTE)
+            case outcome:
+                return queryset.filter(outcome=outcome)
+
+
+# PART The pages that list, edit, try, import and export queries.
 
 NIGHTS = 30
 PREVIEWED = 200
@@ -57,7 +102,7 @@ def _move_to(status: Status, label: str) -> Callable[..., None]:
     @admin.action(description=label)
     def move(_: Any, request: Request, chosen: QuerySet[Query]) -> None:
         queries = list(chosen.exclude(status=status))
-        editing.set_status(namespace=request.namespace, queries=queries, status=status, actor=actor_of(request))
+        store.set_status(namespace=request.namespace, queries=queries, status=status, actor=actor_of(request))
         messages.success(request, f"Moved {counted(len(queries), 'query', 'queries')} to {status}.")
 
     move.__name__ = f"make_{status}"
@@ -151,9 +196,9 @@ class QueryAdmin(OwnedAdmin):
         if query:
             query.version = form.cleaned_data["version"]
             note = form.cleaned_data["note"]
-            saved = editing.edit_query(query=query, spec=form.spec, actor=actor_of(request), note=note)
+            saved = store.edit_query(query=query, spec=form.spec, actor=actor_of(request), note=note)
         else:
-            saved = editing.create_query(namespace=request.namespace, spec=form.spec, actor=actor_of(request))
+            saved = store.create_query(namespace=request.namespace, spec=form.spec, actor=actor_of(request))
         messages.success(request, f"Saved “{saved}”.")
         return redirect(self.url("add") if "another" in request.POST else self._back(request))
 
@@ -171,7 +216,7 @@ class QueryAdmin(OwnedAdmin):
         return f"{self.url()}?{one_line(filters, 2000)}" if filters else self.url()
 
     def unguarded(self, request: Request) -> HttpResponse:
-        guards = guarding.guards()
+        guards = baselines.guards()
         rest = [guard for why in Unguarded for guard in guards if guard.unguarded == why]
         guarded, page = Guarded.of(guard.unguarded for guard in guards), paged(request, rest)
         return self.render(request, "evals/queries/unguarded.html", title="Not guarded", guarded=guarded, page=page)
@@ -196,7 +241,9 @@ class QueryAdmin(OwnedAdmin):
             actor=actor_of(request),
         )
         # What needs a look comes first.
-        rows = sorted(report.rows, key=lambda row: (not row.removed, not row.reason, row.action == Action.UNCHANGED))
+        rows = sorted(
+            report.rows, key=lambda row: (not row.removed, not row.reason, row.action == ImportAction.UNCHANGED)
+        )
         del rows[PREVIEWED:]
         shown = [(row, list(map(as_line, row.spec.expected_facts))) for row in rows]
         context = {"upload": upload, "report": report, "rows": shown, "more": len(report.rows) - len(rows)}

@@ -11,26 +11,27 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.module_loading import import_string
 
-from evals.admin.records import RecordAdmin, ids, shown
+from core.errors import Refused
+from evals import results as listing
 from evals.baselines import accept_results
-from evals.entailments import grade_by_meaning
+from evals.highlights import shown
+from evals.model_grading import grade_by_meaning
 from evals.models import Result, Run
-from evals.queries.editing import set_status
 from evals.queries.spec import Status
-from evals.rules.asking import best_answer
-from evals.rules.terms import Change, Outcome
-from evals.triage import listing
-from evals.triage.unsure import to_review
-from evals.triage.wording import accept_wording, misses
-from tenants.admin.base import Request, actor_of
-from tenants.errors import Refused
+from evals.queries.store import set_status
+from evals.queries.wordings import accept_wording, misses
+from evals.reviews import to_review
+from evals.scoring.outcomes import Change, Outcome, best_answer
+from tenants.admin.base import actor_of
+from tenants.admin.read_only import ReadOnlyAdmin, ids
+from tenants.middleware import Request
 from tenants.roles import Role
 
 RECENT = 30
 
 
 @admin.register(Result)
-class ResultAdmin(RecordAdmin):
+class ResultAdmin(ReadOnlyAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Result]:
         results = super().get_queryset(request).select_related("run", "query", "revision", "entry__baseline")
         return listing.with_standing(results).defer("run__revision_ids")
@@ -52,7 +53,7 @@ class ResultAdmin(RecordAdmin):
         return self._page(request, result)
 
     def _page(self, request: Request, result: Result, **typed: str) -> HttpResponse:
-        chosen, spec = listing.Filter.read(request.GET), result.query.spec
+        chosen, spec = listing.ResultSelection.read(request.GET), result.query.spec
         first = result.explaining
         edited = result.revision.fingerprint != result.query.fingerprint
         # After an edit of the question itself, this answer says nothing about the new checks.
@@ -121,14 +122,14 @@ class ResultAdmin(RecordAdmin):
 
     def _move_on(self, request: Request, result: Result, message: str) -> HttpResponse:
         messages.success(request, message)
-        chosen = listing.Filter.read(request.GET)
+        chosen = listing.ResultSelection.read(request.GET)
         if following := listing.place_of(result, chosen).next:
             return self._open(request, following)
         return self._list(request, result.run_id)
 
     def _list(self, request: HttpRequest, run_id: UUID) -> HttpResponse:
         page = reverse("admin:evals_run_change", args=[run_id])
-        return redirect(f"{page}?{listing.Filter.read(request.GET).query_string}")
+        return redirect(f"{page}?{listing.ResultSelection.read(request.GET).query_string}")
 
     def _open(self, request: Request, result_id: int) -> HttpResponse:
-        return redirect(f"{self.url('change', result_id)}?{listing.Filter.read(request.GET).query_string}")
+        return redirect(f"{self.url('change', result_id)}?{listing.ResultSelection.read(request.GET).query_string}")

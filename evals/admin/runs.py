@@ -12,24 +12,70 @@ from django.shortcuts import redirect
 from django.utils.formats import date_format
 from django.utils.module_loading import import_string
 
-from evals.admin.comparisons import comparison_page
-from evals.admin.records import LISTED, RecordAdmin, ids, paged, powers
-from evals.baselines import accept_results, lock_baseline
-from evals.losses import TooManyFailures, losses_of_lock
+from core.errors import Refused
+from core.text import counted, one_line
+from evals import results
+from evals.baselines import TooManyFailures, accept_results, lock_baseline, losses_of_lock
 from evals.models import Baseline, Query, Result, Run, Target
 from evals.queries.spec import RUNS_NIGHTLY, Status
 from evals.reports.console import percent
-from evals.rules.terms import NONE_PASSED, AlertType
-from evals.runs.requests import RunRequest, cancel_run, queue_run
-from evals.runs.watching import progress_of
+from evals.results import headline
+from evals.reviews import to_review
+from evals.run_comparison import compare
+from evals.runs.requests import RunRequest, cancel_run, progress_of, queue_run
+from evals.scoring.outcomes import NONE_PASSED, AlertType
 from evals.templatetags.verdicts import badge, duration
-from evals.triage import listing
-from evals.triage.headlines import headline
-from evals.triage.unsure import to_review
-from tenants.admin.base import Request, actor_of, form_page
-from tenants.errors import Refused
+from tenants.admin.base import actor_of, form_page
+from tenants.admin.read_only import LISTED, ReadOnlyAdmin, ids, paged, powers
+from tenants.middleware import Request
 from tenants.roles import Role
-from tenants.text import counted, one_line
+
+# PART The page that sets any two runs side by side.
+
+RUNS_OFFERED = 100
+
+
+class CompareForm(forms.Form):
+    before = forms.UUIDField(required=False)
+    after = forms.UUIDField(required=False)
+
+
+def comparison_page(runs: ReadOnlyAdmin, request: Request) -> HttpResponse:
+    """With no runs named, the latest and the one before it."""
+    form = CompareForm(request.GET)
+    if not form.is_valid():
+        raise Refused("That link names no run. Select two runs here to compare them.")
+    complete = runs.get_queryset(request).filter(state=Run.State.COMPLETE)
+    named = {side: runs.row(request, pk) for side, pk in form.cleaned_data.items() if pk}
+    after = named.get("after") or complete.first()
+    before = named.get("before") or (after and complete.filter(created_at__lt=after.created_at).first())
+    if not before or not after:
+        raise Refused("There is no earlier complete run to compare with.")
+    found = compare(before=before, after=after)
+    sections = []
+    titled = {
+        "Broke": found.broke,
+        "Edited in between": found.edited,
+        "Unsure in one run": found.unsure,
+        "Mended": found.mended,
+        "Flaky in one run": found.wavered,
+    }
+    for title, pairs in titled.items():
+        rows = results.rows([pair.after.result_id for pair in pairs[:LISTED]])
+        sections.append((title, len(pairs), list(zip(pairs, rows, strict=False))))
+    offered = sorted({before, after, *complete[:RUNS_OFFERED]}, key=lambda run: run.created_at, reverse=True)
+    return runs.render(
+        request,
+        "evals/runs/compare.html",
+        title="Compare runs",
+        found=found,
+        sections=sections,
+        sides=[("before", before), ("after", after)],
+        offered=offered,
+    )
+
+
+# PART Runs: start one, watch it, read its results, lock it, and compare two.
 
 HEADLINED = (AlertType.REGRESSION, AlertType.NEW_FAILURE)
 
@@ -52,7 +98,7 @@ class LockForm(forms.Form):
 
 
 @admin.register(Run)
-class RunAdmin(RecordAdmin):
+class RunAdmin(ReadOnlyAdmin):
     list_display = ["when", "tested", "verdict", "official_score", "missed", "latency", "started_by"]
     list_filter = ["state", "staging"]
     list_before_template = "evals/runs/list_tools.html"
@@ -118,10 +164,10 @@ class RunAdmin(RecordAdmin):
         return redirect(f"{self.url('compare')}?before={chosen[0]}&after={chosen[1]}")
 
     def detail(self, request: Request, run: Run) -> HttpResponse:
-        chosen = listing.Filter.read(request.GET)
-        counts = listing.counts(run, chosen)
-        page = paged(request, listing.listed(run, chosen).values_list("pk", flat=True))
-        summary, unsorted = run.summary, listing.listed(run, listing.Filter("unsorted"))
+        chosen = results.ResultSelection.read(request.GET)
+        counts = results.counts(run, chosen)
+        page = paged(request, results.listed(run, chosen).values_list("pk", flat=True))
+        summary, unsorted = run.summary, results.listed(run, results.ResultSelection("unsorted"))
         return self.render(
             request,
             "evals/runs/detail.html",
@@ -139,9 +185,9 @@ class RunAdmin(RecordAdmin):
             first_unsure=to_review(run).values_list("pk", flat=True).first(),
             target=json.dumps(run.target, indent=2, ensure_ascii=False),
             chosen=chosen,
-            views=[(name, title, counts[name]) for name, (title, _) in listing.VIEWS.items()],
+            views=[(name, title, counts[name]) for name, (title, _) in results.VIEWS.items()],
             page=page,
-            rows=listing.rows(list(page)),
+            rows=results.rows(list(page)),
             panels=[import_string(panel)(request, run) for panel in settings.PLANARA_RUN_PANELS],
         )
 
@@ -194,7 +240,7 @@ class RunAdmin(RecordAdmin):
             baseline = lock_baseline(namespace=request.namespace, run=run, actor=actor_of(request), **form.cleaned_data)
             messages.success(request, f"{baseline} is locked. Runs are compared with it from now on.")
             return redirect("admin:evals_baseline_change", baseline.pk)
-        golden = listing.listed(run, listing.Filter()).filter(status=Status.GOLDEN)
+        golden = results.listed(run, results.ResultSelection()).filter(status=Status.GOLDEN)
         accepted = golden.filter(outcome__in=NONE_PASSED)
         return form_page(
             request,
@@ -211,7 +257,7 @@ class RunAdmin(RecordAdmin):
             losses=losses,
             current=Baseline.current(),
             edited=golden.exclude(revision__fingerprint=F("query__fingerprint")).count(),
-            rows=listing.rows(list(accepted.values_list("pk", flat=True)[:LISTED])),
+            rows=results.rows(list(accepted.values_list("pk", flat=True)[:LISTED])),
         )
 
     def accept(self, request: Request, object_id: str) -> HttpResponse:
@@ -220,7 +266,7 @@ class RunAdmin(RecordAdmin):
         query_ids = list(Result.objects.filter(run=run, pk__in=ticked).values_list("query_id", flat=True))
         if not query_ids:
             raise Refused("Tick the results to accept first.")
-        back = f"{self.url('change', run.pk)}?{listing.Filter.read(request.GET).query_string}"
+        back = f"{self.url('change', run.pk)}?{results.ResultSelection.read(request.GET).query_string}"
         try:
             baseline = accept_results(
                 run=run, query_ids=query_ids, actor=actor_of(request), accept_failures="accept_failures" in request.POST
@@ -237,7 +283,7 @@ class RunAdmin(RecordAdmin):
                 original=run,
                 losses=refusal.losses,
                 ticked=ticked,
-                rows=listing.rows(ticked[:LISTED]),
+                rows=results.rows(ticked[:LISTED]),
             )
         messages.success(request, f"{counted(len(query_ids), 'result')} accepted, in {str(baseline).lower()}.")
         return redirect(back)

@@ -7,8 +7,23 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from evals.queries.spec import QuerySpec
 from evals.targets.protocol import Reply
-from facts import Finding
+from facts import Finding, Reading
+from facts.entailment import Entail
+
+# PART What every kind of check is given.
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    spec: QuerySpec
+    reply: Reply
+    reading: Reading
+    entail: Entail
+
+
+# PART An attempt: one reply, with the verdict of each check on it.
 
 
 class Dimension(StrEnum):

@@ -4,31 +4,30 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import facts
-from evals.grading import limits, sources, statements
-from evals.grading.answers import Answer
-from evals.grading.attempts import Attempt, Check, Dimension
-from evals.grading.diagnostic.checks import grade_conversation
-from evals.grading.diagnostic.conversation import replayed
+from core.text import one_line
+from evals.grading import content, sources, thresholds
+from evals.grading.attempts import Answer, Attempt, Check, Dimension
+from evals.grading.conversation import replayed
+from evals.grading.diagnostic import grade_conversation
 from evals.queries.spec import QuerySpec, Scenario, alternatives
 from evals.targets.protocol import Reply
 from facts.entailment import Entail, no_model
-from tenants.text import one_line
 
 # Raise it whenever a stored answer could get another verdict here.
 VERSION = 2
 SIGNATURE = f"facts {facts.VERSION}, checks {VERSION}"
 
 KINDS: tuple[Callable[[Answer], Iterable[Check]], ...] = (
-    statements.expected_facts,
-    statements.forbidden_facts,
-    statements.required_warnings,
-    statements.abstention,
-    statements.reference_answer,
-    statements.rubric,
+    content.expected_facts,
+    content.forbidden_facts,
+    content.required_warnings,
+    content.abstention,
+    content.reference_answer,
+    content.rubric,
     sources.expected_sources,
     sources.citations,
-    limits.latency,
-    limits.confidence,
+    thresholds.latency,
+    thresholds.confidence,
 )
 
 

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import facts
-from evals.grading.answers import Answer
-from evals.grading.attempts import Check, Dimension, Grounding, Reader
+from core.text import one_line
+from evals.grading.attempts import Answer, Check, Dimension, Grounding, Reader
 from evals.queries.spec import alternatives, as_line, normalise
 from evals.targets.protocol import Source
 from facts.entailment import NoModel
 from facts.support import read_support
-from tenants.text import one_line
 
 NAMED_IN_A_REASON = 3
 _EXTENSION = re.compile(r"\.(?:pdf|docx?|html?|md|txt|jsonl)$")

@@ -1,14 +1,11 @@
 """The tables of queries, targets, runs, baselines and alerts."""
 
-from evals.models import evidence  # noqa: F401 (Django must load its tables, which stay out of `__all__`)
 from evals.models.alerts import Alert, AlertEvent
 from evals.models.baselines import Baseline, BaselineFile, Entry
-from evals.models.judgements import Entailments, Judgement
 from evals.models.queries import Query, Revision, Upload
-from evals.models.reviews import AnswerReview
+from evals.models.run_settings import Night, Schedule, Target
 from evals.models.runs import Result, Run, RunRules
-from evals.models.schedules import Night, Schedule
-from evals.models.targets import Target
+from evals.models.verdicts import AnswerReview, Entailments, Judgement
 
 __all__ = [
     "Alert",

@@ -4,8 +4,8 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
-from evals.models.options import choices
-from evals.rules.terms import AlertType, Severity
+from core.database import choices
+from evals.scoring.outcomes import AlertType, Severity
 from tenants.models import Owned
 
 

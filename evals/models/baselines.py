@@ -6,10 +6,9 @@ from typing import Any
 from django.db import models
 from django.utils import timezone
 
+from core.database import UNINDEXED, choices
 from evals.grading.attempts import Attempt, load_attempts
-from evals.models.options import UNINDEXED, choices
-from evals.rules.asking import typical_answer
-from evals.rules.terms import Outcome
+from evals.scoring.outcomes import Outcome, typical_answer
 from tenants.models import Owned
 
 

@@ -6,11 +6,11 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
-from evals.models.options import choices
+from core.database import choices
+from core.text import one_line
 from evals.queries.spec import QuerySpec, Status
-from evals.rules.terms import PASSES_TO_PROMOTE
+from evals.scoring.outcomes import PASSES_TO_PROMOTE
 from tenants.models import Owned
-from tenants.text import one_line
 
 
 class Query(Owned):

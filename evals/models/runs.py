@@ -7,16 +7,15 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
+from core.database import UNINDEXED, choices
+from core.errors import ExitCode, Refused
 from evals.grading.attempts import Attempt, Check, load_attempts
-from evals.models.options import UNINDEXED, choices
 from evals.queries.spec import Status
-from evals.rules.alerts import Raised, exit_code
-from evals.rules.asking import first_answer, graded, typical_answer
-from evals.rules.comparison import name_of
-from evals.rules.pass_rates import Finding, State, load_finding
-from evals.rules.summary import Summary
-from evals.rules.terms import NAMED, Change, ExitCode, Outcome, Rules, Unguarded
-from tenants.errors import Refused
+from evals.scoring.alerts import RaisedAlert, exit_code
+from evals.scoring.comparison import name_of
+from evals.scoring.outcomes import NAMED, Change, Outcome, Rules, Unguarded, first_answer, graded, typical_answer
+from evals.scoring.pass_rates import RateChange, RateState, load_finding
+from evals.scoring.summary import Summary
 from tenants.models import Owned
 
 
@@ -127,8 +126,8 @@ class Run(Owned):
         return Summary.model_validate(self.totals)
 
     @property
-    def alerts(self) -> list[Raised]:
-        return [Raised.model_validate(alert) for alert in self.raised]
+    def alerts(self) -> list[RaisedAlert]:
+        return [RaisedAlert.model_validate(alert) for alert in self.raised]
 
     @property
     def exit_code(self) -> ExitCode | None:
@@ -197,7 +196,7 @@ class Result(Owned):
         return first_answer(self.history)
 
     @cached_property
-    def finding(self) -> Finding | None:
+    def finding(self) -> RateChange | None:
         return load_finding(self.tested)
 
     @property
@@ -217,7 +216,7 @@ class Result(Owned):
     def rate_change(self) -> str:
         """Such as "passed 20 of 20 before, 4 of 9 now". Empty on a calm night."""
         found = self.finding
-        return str(found) if found and (found.state != State.CALM or found.is_back) else ""
+        return str(found) if found and (found.state != RateState.CALM or found.is_back) else ""
 
     @property
     def typical(self) -> Attempt:

@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from tenants.text import storable
+from core.text import storable
 
 MAX_QUERY_CHARS = 20_000
 MAX_FACT_CHARS = 2_000

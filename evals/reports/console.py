@@ -4,18 +4,28 @@ from collections.abc import Iterator, Sequence
 
 from django.db.models import QuerySet
 
-from evals import guarding
+from core.text import counted, one_line
+from evals import baselines
 from evals.grading.attempts import Attempt
 from evals.models import Baseline, Result, Run
 from evals.queries.spec import Status
 from evals.reports.data import results_of
-from evals.rules.asking import best_answer, graded, typical_confidence
-from evals.rules.pass_rates import State
-from evals.rules.summary import Figures, Guarded, Summary, Tally
-from evals.rules.terms import NAMED, NONE_PASSED, PASSES_TO_PROMOTE, AlertType, Change, Outcome, Unguarded
 from evals.runs.summaries import newly_unsupported, regraded_entries
+from evals.scoring.outcomes import (
+    NAMED,
+    NONE_PASSED,
+    PASSES_TO_PROMOTE,
+    AlertType,
+    Change,
+    Outcome,
+    Unguarded,
+    best_answer,
+    graded,
+    typical_confidence,
+)
+from evals.scoring.pass_rates import RateState
+from evals.scoring.summary import Figures, Guarded, Summary, Tally
 from tenants.models import Namespace
-from tenants.text import counted, one_line
 
 ANSWER_CHARS = 400
 LISTED = 200
@@ -83,7 +93,7 @@ def lock_report(baseline: Baseline) -> Iterator[str]:
     left_out = results_of(baseline.run).filter(status=Status.GOLDEN, outcome=Outcome.ERROR)
     for result in left_out.exclude(query__in=baseline.entries.values("query")):
         yield f"Left out, for its error: {one_line(result.revision.content['query'])}"
-    guards = guarding.guards()
+    guards = baselines.guards()
     yield from guarded_lines(Guarded.of(guard.unguarded for guard in guards), baseline.namespace)
     yield from _unguarded([(guard.text, guard.unguarded) for guard in guards if guard.unguarded])
 
@@ -91,7 +101,7 @@ def lock_report(baseline: Baseline) -> Iterator[str]:
 def guarded_lines(guarded: Guarded | None, of: Run | Namespace) -> Iterator[str]:
     """For a run, or for a namespace as it stands."""
     if guarded and guarded.total:
-        yield f"{guarded}." + (f" The rest, and why: {guarding.link(of)}" if guarded.unguarded else "")
+        yield f"{guarded}." + (f" The rest, and why: {baselines.link(of)}" if guarded.unguarded else "")
 
 
 def _unguarded(queries: Sequence[tuple[str, Unguarded]]) -> Iterator[str]:
@@ -174,7 +184,7 @@ def _details(run: Run) -> Iterator[str]:
     yield from _section("Improvements", results.filter(change=Change.IMPROVEMENT))
     yield from _section("Back to Their Usual Rate", results.filter(tested__is_back=True))
     if not accepted:
-        yield from _section("Still Being Tested", results.filter(tested__state=State.TESTING))
+        yield from _section("Still Being Tested", results.filter(tested__state=RateState.TESTING))
     yield from _section("Flaky", results.filter(outcome=Outcome.FLAKY).exclude(change__in=NAMED))
     yield from _section("Failed Approved Queries", results.filter(status=Status.APPROVED, outcome=Outcome.FAILED))
     yield from _section("Failed Trial Queries", results.filter(status=Status.TRIAL, outcome=Outcome.FAILED))

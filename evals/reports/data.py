@@ -10,7 +10,7 @@ from django.db.models import QuerySet
 
 from evals.grading.attempts import Attempt
 from evals.models import Alert, Result, Run
-from evals.rules.summary import Tally
+from evals.scoring.summary import Tally
 from tenants.scoping import within
 
 

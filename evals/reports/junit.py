@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from core.text import printable
 from evals.models import Result, Run
 from evals.queries.spec import Status
 from evals.reports.data import results_of
-from evals.rules.terms import AlertType, Change, Outcome
+from evals.scoring.outcomes import AlertType, Change, Outcome
 from tenants.scoping import within
-from tenants.text import printable
 
 COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 OF_THE_RUN = {

@@ -6,15 +6,15 @@ from functools import partial
 
 from django.db.models import QuerySet
 
+from core.errors import ExitCode
+from core.text import counted, one_line
 from evals.models import Result, Run
 from evals.reports.console import guarded_lines, percent
 from evals.reports.data import results_of
-from evals.rules.asking import best_answer, graded, typical_confidence
-from evals.rules.summary import Stale
-from evals.rules.terms import AlertType, Change, ExitCode
 from evals.runs.summaries import newly_unsupported
+from evals.scoring.outcomes import AlertType, Change, best_answer, graded, typical_confidence
+from evals.scoring.summary import Stale
 from tenants.scoping import within
-from tenants.text import counted, one_line
 
 # GitHub refuses a comment of over 65,536 characters.
 MAX_CHARS = 60_000

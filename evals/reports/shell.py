@@ -1,20 +1,86 @@
 """Gives finished runs in the forms that a command's options ask for."""
 
-from collections.abc import Mapping, Sequence
+import signal
+import sys
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from django.core.management.base import CommandParser, OutputWrapper
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
+from core.errors import ExitCode, Refused
+from core.files import check_writable, write_file
 from evals.models import Run
 from evals.reports import console
 from evals.reports.data import stream_runs
 from evals.reports.junit import junit_xml
 from evals.reports.markdown import markdown
-from evals.rules.alerts import worst
-from evals.rules.terms import ExitCode
-from tenants.files import check_writable, write_file
+from evals.runs.leases import Claim
+from evals.runs.worker import Watcher
+from evals.scoring.alerts import worst
+from tenants.models import Namespace
 from tenants.scoping import within
+
+# PART Shows runs going by at the shell, and turns Ctrl-C into a stop that loses nothing.
+
+
+class ShellWatcher(Watcher):
+    def __init__(self, say: Callable[[str], None]) -> None:
+        self._say = say
+        self._waited_for: set[int] = set()
+        self._stopped = False
+        self._total = 0
+        self._exit = ExitStack()
+        columns = (TextColumn("Asking"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+        self._bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+        self._task = self._bar.add_task("", total=None)
+
+    def __enter__(self) -> Self:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                self._exit.callback(signal.signal, number, signal.signal(number, self._stop))
+        if sys.stderr.isatty():
+            self._exit.enter_context(self._bar)
+            self._say = lambda text: self._bar.console.out(text, highlight=False)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._exit.close()
+
+    def waiting(self, namespace: Namespace) -> None:
+        if namespace.pk not in self._waited_for:
+            self._waited_for.add(namespace.pk)
+            self._say(
+                f"{namespace.slug}: waiting for another run to end or, if it was cut off, for its lease to lapse."
+            )
+
+    def started(self, claim: Claim) -> None:
+        slug, target = claim.run.namespace.slug, claim.snapshot.target
+        if claim.resumed:
+            self._say(f"{slug}: resuming run {claim.run.pk}.")
+        for note in [] if isinstance(target, Refused) else target.notes:
+            self._say(f"{slug}: {note}")
+        self._total += claim.run.total
+        self._bar.update(self._task, total=self._total)
+
+    def advanced(self, claim: Claim, queries: int) -> None:
+        if self._bar.live.is_started:
+            self._bar.advance(self._task, queries)
+
+    def wants_to_stop(self) -> bool:
+        return self._stopped
+
+    def _stop(self, number: int, frame: Any) -> None:
+        self._stopped = True
+        # A second one ends the process at once.
+        signal.signal(number, signal.SIG_DFL)
+
+
+# PART Gives finished runs in the forms that a command's options ask for.
 
 
 def add_report_options(parser: CommandParser) -> None:

@@ -8,9 +8,8 @@ from django.db.models import QuerySet
 from django.db.models.functions import Now
 
 from evals.models import Run
-from evals.rules.terms import Rules
-from evals.runs.requests import RunRequest
-from evals.runs.snapshots import Snapshot
+from evals.runs.requests import RunRequest, Snapshot
+from evals.scoring.outcomes import Rules
 
 LEASE = timedelta(seconds=12)
 RENEW_EVERY_S = 2.0

@@ -1,30 +1,44 @@
 """What a golden query is compared with: its stored answers, as today's grader, checks and reviewers see them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from django.db import connection
+from django.db.models import Case, Count, F, JSONField, When
+
 from evals.grading.attempts import Attempt
-from evals.grading.overruling import is_reviewed, reviewed
+from evals.grading.reviews import is_reviewed, reviewed
+from evals.models import Query, Result, Run
 from evals.queries.spec import digest
-from evals.rules.asking import (
+from evals.runs.answers import Examiner
+from evals.runs.run_queries import RunQuery, StoredEntry
+from evals.scoring.comparison import Comparer, Expectation, name_of, rates_of_entry, why_unguarded
+from evals.scoring.miss_rates import MissRates, PassRecord
+from evals.scoring.outcomes import (
+    NONE_PASSED,
+    SOME_PASSED,
+    STAGING_NIGHTS,
+    Outcome,
     Reference,
+    Rules,
+    Unguarded,
     best_answer,
     first_answer,
     graded,
     outcome_of,
     outcome_of_entry,
     unsupported_in,
+    was_cut_short,
 )
-from evals.rules.comparison import Standing, name_of, rates_of_entry, why_unguarded
-from evals.rules.pass_rates import Rate, Rates, State, load_rates, still_named
-from evals.rules.terms import NONE_PASSED, SOME_PASSED, Outcome, Unguarded
-from evals.runs.cases import Case, StoredEntry
-from evals.runs.examiner import Examiner
+from evals.scoring.pass_rates import Rate, Rates, RateState, SequentialTest, load_rates, still_named
 from evals.targets.protocol import Source
+
+# PART What a golden query is compared with: its stored answers, as today's grader, checks and reviewers see them.
 
 
 @dataclass(frozen=True, slots=True)
-class View:
+class GradedReference:
     entry: StoredEntry
     reference: Reference | None
     # Its answers with today's verdicts. None where the stored verdicts hold.
@@ -39,9 +53,9 @@ class View:
         return rates_of_entry(self.entry.outcome, self.log or self.entry.log)
 
 
-async def standing_of(case: Case, examiner: Examiner) -> Standing:
+async def standing_of(case: RunQuery, examiner: Examiner) -> Expectation:
     if not case.is_golden:
-        return Standing()
+        return Expectation()
     view = await _view(case, case.locked, examiner)
     locked = view.reference if view else None
     if not locked or locked.outcome in NONE_PASSED:
@@ -50,45 +64,45 @@ async def standing_of(case: Case, examiner: Examiner) -> Standing:
     rates = case.rates if case.rates_basis == basis else None
     if not view:
         why = Unguarded.QUESTION_EDITED if case.was_reworded else Unguarded.NEW
-        return Standing(rates=rates or Rates(), basis=basis, unguarded=why)
+        return Expectation(rates=rates or Rates(), basis=basis, unguarded=why)
     # What nights counted under another grader or other checks can't be graded again, so the record starts over.
     rates = rates or still_named(view.rates, case.rates or Rates())
     # An open regression alert outlives the rates where a lock cleared them, and after an upgrade it is older than they.
     if case.is_in_alert and not rates.state.is_named and rates.whole.record.passed:
-        rates = replace(rates, whole=Rate(rates.whole.record, State.FELL))
+        rates = replace(rates, whole=Rate(rates.whole.record, RateState.FELL))
     why_not = why_unguarded(rates.whole.record, fails_edited_checks=view.reference is None)
-    return Standing(view.reference, view.entry.id, locked, rates, basis, why_not)
+    return Expectation(view.reference, view.entry.id, locked, rates, basis, why_not)
 
 
-async def _view(case: Case, entry: StoredEntry | None, examiner: Examiner) -> View | None:
+async def _view(case: RunQuery, entry: StoredEntry | None, examiner: Examiner) -> GradedReference | None:
     """A change in our grader must never show up as a change in their assistant."""
     if entry is None:
         return None
     stored = Reference(entry.outcome, entry.confidence, entry.unsupported)
     if not (entry.is_of_another_grader or entry.is_of_other_checks):
         if not is_reviewed(entry.log, case.verdicts):
-            return View(entry, stored)
+            return GradedReference(entry, stored)
         # A file's entry comes without its checks, and they are part of what a verdict is for.
         log = entry.log if any(one.checks for one in entry.log) else await examiner.grade_again(case, entry.log)
         log = [reviewed(attempt, case.verdicts) for attempt in log]
         if log == entry.log:
-            return View(entry, stored)
-        return View(entry, replace(stored, outcome=outcome_of_entry(entry.outcome, log)), log, _reviews(log))
+            return GradedReference(entry, stored)
+        return GradedReference(entry, replace(stored, outcome=outcome_of_entry(entry.outcome, log)), log, _reviews(log))
 
     # Once the rates have been counted anew, only the outcome is needed, and the first pass settles that.
     is_counted = case.rates_basis == case.basis and not case.verdicts
     log = await examiner.grade_again(case, entry.log, until_passed=is_counted)
     stored = replace(stored, unsupported=unsupported_in(first_answer(log)))
     if not graded(log):
-        return None if entry.is_of_other_checks else View(entry, stored, mark="ungraded")
+        return None if entry.is_of_other_checks else GradedReference(entry, stored, mark="ungraded")
     log = [await _with_source_texts(case, attempt, examiner) for attempt in log]
     outcome = outcome_of_entry(entry.outcome, log) if len(log) == len(entry.log) else outcome_of(log)
     if outcome in NONE_PASSED and entry.is_of_other_checks and not _were_accepted(entry, log):
-        return View(entry, None, log, _reviews(log))
+        return GradedReference(entry, None, log, _reviews(log))
     # Were it lowered, taking the chat model away would stop the guarding of this query, and the run would be green.
     if outcome in NONE_PASSED and not examiner.has_judge and _judge_passed(entry) and not _reviews(log):
-        return View(entry, replace(stored, needs_judge=outcome == Outcome.FAILED), mark="unjudged")
-    return View(entry, replace(stored, outcome=outcome), log, _reviews(log))
+        return GradedReference(entry, replace(stored, needs_judge=outcome == Outcome.FAILED), mark="unjudged")
+    return GradedReference(entry, replace(stored, outcome=outcome), log, _reviews(log))
 
 
 def _reviews(log: Sequence[Attempt]) -> str:
@@ -102,7 +116,7 @@ def _were_accepted(entry: StoredEntry, log: Sequence[Attempt]) -> bool:
     return entry.outcome in NONE_PASSED and now <= then
 
 
-async def _with_source_texts(case: Case, stored: Attempt, examiner: Examiner) -> Attempt:
+async def _with_source_texts(case: RunQuery, stored: Attempt, examiner: Examiner) -> Attempt:
     """A baseline file has no source texts, so its answer passes a grounding check unread.
 
     Where this run's answer misses that check with much the same sources, the stored one is read against them too.
@@ -127,3 +141,45 @@ def _judge_passed(entry: StoredEntry) -> bool:
 
 def _ids(sources: Sequence[Source]) -> set[tuple[str, str, str]]:
     return {(source.chunk_id, source.document_id, source.title) for source in sources}
+
+
+# PART A run's use of pass rates: the test that it holds, and the rates that it leaves for the next night.
+
+# The ORM can only do this with a subquery for each row and column.
+_KEEP = f"""
+    UPDATE {Query._meta.db_table} query SET rates = result.rates, basis = result.basis
+    FROM {Result._meta.db_table} result
+    WHERE result.run_id = %s AND result.query_id = query.id
+        AND result.rates IS NOT NULL AND result.attempts > 0 AND NOT result.carried
+"""
+
+
+def comparison_for(run: Run, rules: Rules, chances: MissRates | None = None) -> Comparer:
+    budget = rules.max_attempts * (STAGING_NIGHTS if run.staging else 1)
+    test = SequentialTest(chances or MissRates(), run.total, rules.min_attempts, budget)
+    return Comparer(rules, test, locking=run.locking, staging=run.staging)
+
+
+def for_stored(comparison: Comparer, log: Sequence[Attempt]) -> Comparer:
+    """For answers that can't be added to."""
+    return replace(comparison, test=replace(comparison.test, is_final=not was_cut_short(log)))
+
+
+def fitted_chances(run: Run) -> MissRates:
+    """From the records before tonight, so that a fall can't excuse itself. A new query has only tonight's."""
+    record = Case(
+        When(entry=None, then=F("rates__whole__record")),
+        default=F("rates_before__whole__record"),
+        output_field=JSONField(),
+    )
+    records = Counter[PassRecord]()
+    rows = Result.objects.filter(run=run).annotate(record=record).order_by().values_list("record")
+    for stored, count in rows.annotate(count=Count("*")):
+        if stored:
+            records[PassRecord(stored.get("passed", 0), stored.get("missed", 0))] += count
+    return MissRates.fitted(records)
+
+
+def keep_rates(run: Run) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(_KEEP, [run.pk])

@@ -1,18 +1,30 @@
 """Asking for a run, and calling one off."""
 
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import Count, QuerySet
+from django.db.models.functions import Now
 from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, Field
 
-from evals.models import Run, Target
-from evals.queries.spec import Label
-from tenants import audit, work
-from tenants.errors import Refused
+from core.errors import Refused
+from evals.model_grading import grader_signature
+from evals.models import Baseline, Result, Revision, Run, RunRules, Target
+from evals.queries.spec import RUNS_NIGHTLY, Label, digest
+from evals.scoring.outcomes import Rules
+from evals.scoring.summary import Tally
+from evals.targets.store import AnyTarget, resolve_target
+from jobs import queue
+from tenants import audit
 from tenants.models import Namespace
 
-JOB = "evals.runs.job.carry_out_runs"
+# PART Asking for a run, and calling one off.
+
+JOB = "evals.runs.worker.carry_out_runs"
 
 
 class RunRequest(BaseModel):
@@ -64,7 +76,7 @@ def queue_run(*, namespace: Namespace, request: RunRequest, actor: str) -> Run:
         raise Refused("A run against another URL can be made only at the shell.")
     namespace.lock()
     run = new_run(namespace=namespace, request=request, actor=actor)
-    work.enqueue(JOB)
+    queue.enqueue(JOB)
     if waiting := Run.objects.filter(state=Run.State.QUEUED, request=run.request).first():
         return waiting
     run.save()
@@ -80,3 +92,112 @@ def cancel_run(*, run: Run, actor: str) -> None:
     if not cancelled:
         raise Refused("This run has already ended.")
     audit.record(namespace=run.namespace, actor=actor, action="run_cancelled", summary=f"Cancelled run {run.pk}.")
+
+
+# PART How far an unfinished run has come, and whether anything is working on it.
+
+# A worker is woken as a run is queued, so this is already long.
+PATIENCE = timedelta(seconds=20)
+
+
+@dataclass(frozen=True)
+class Progress:
+    tally: Tally
+    total: int
+    # Failed or in error so far, and to be asked again before they count.
+    doubtful: int
+    # Queued behind a run that is going on.
+    behind_another: bool
+    # Nothing has taken it, or whatever held it has gone.
+    unattended: bool
+
+    @property
+    def left(self) -> int:
+        return self.total - self.tally.total
+
+
+def progress_of(run: Run) -> Progress:
+    tally = Tally()
+    counts = dict(Result.objects.filter(run=run).order_by().values_list("outcome").annotate(count=Count("*")))
+    doubtful = counts.pop("", 0)
+    for outcome, count in counts.items():
+        tally.add(outcome, count)
+    attended = Run.objects.filter(state=Run.State.RUNNING, lease_until__gt=Now() - PATIENCE)
+    if run.state == Run.State.QUEUED:
+        behind = not run.staging and attended.filter(staging=False).exists()
+        return Progress(tally, run.total, doubtful, behind, not behind and timezone.now() - run.created_at > PATIENCE)
+    return Progress(
+        tally, run.total, doubtful, False, run.state == Run.State.RUNNING and not attended.filter(pk=run.pk).exists()
+    )
+
+
+# PART What a run depends on, as it stands at the moment when the run starts.
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    revision_ids: list[int]
+    # A target that can't be used still gets its run, so that the trouble is alerted like any other.
+    target: AnyTarget | Refused
+    rules: Rules
+    grader: str
+    baseline: Baseline | None
+
+    @property
+    def digest(self) -> str:
+        """Of all but the queries."""
+        target = "" if isinstance(self.target, Refused) else self.target.digest
+        return digest([target, self.rules.model_dump(), self.grader, self.baseline and self.baseline.pk])
+
+    @property
+    def shown_target(self) -> dict[str, Any]:
+        return {} if isinstance(self.target, Refused) else self.target.snapshot
+
+    def copy_to(self, run: Run) -> None:
+        run.revision_ids, run.total = self.revision_ids, len(self.revision_ids)
+        run.target, run.rules, run.grader = self.shown_target, self.rules.model_dump(), self.grader
+        run.baseline, run.snapshot_digest = self.baseline, self.digest
+
+
+def take_snapshot(request: RunRequest) -> Snapshot:
+    current = Revision.current().filter(query__status__in=RUNS_NIGHTLY).order_by("id")
+    return Snapshot(
+        revision_ids=_answered(current, request.regrade_of)
+        if request.regrade_of
+        else list(current.values_list("id", flat=True)),
+        target=Refused("Stored answers are graded again, so no target is asked.")
+        if request.regrade_of
+        else usable_target(request),
+        rules=RunRules.current(),
+        grader=grader_signature(),
+        baseline=None if request.baseline_file else Baseline.current(),
+    )
+
+
+def usable_target(request: RunRequest) -> AnyTarget | Refused:
+    try:
+        return resolve_target(name=request.target, url=request.url, send_headers=request.send_headers)
+    except Refused as refusal:
+        return refusal
+
+
+def _answered(current: QuerySet[Revision], run_id: UUID) -> list[int]:
+    """The queries whose stored answers still answer them: their checks may have changed, but not their question."""
+    results = Result.objects.filter(run=run_id).order_by()
+    rows = results.values_list("query_id", "revision__content__query", "revision__content__vars")
+    asked = {query_id: question for query_id, *question in rows}
+    today = current.values_list("id", "query_id", "content__query", "content__vars")
+    return [revision_id for revision_id, query_id, *question in today if asked.get(query_id) == question]
+
+
+# PART Saves the rules that a namespace's runs go by.
+
+
+@transaction.atomic
+def save_rules(*, namespace: Namespace, rules: Rules, actor: str) -> None:
+    namespace.lock()
+    before = dict(RunRules.current())
+    changes = [f"{name} from {before[name]} to {value}" for name, value in rules if value != before[name]]
+    RunRules.objects.update_or_create(namespace=namespace, defaults={"values": rules.model_dump(exclude_defaults=True)})
+    if changes:
+        audit.record(namespace=namespace, actor=actor, action="rules_saved", summary=f"Changed {', '.join(changes)}.")

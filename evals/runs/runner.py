@@ -5,20 +5,171 @@ the sequential tests, and gives errors their last try.
 """
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, fields
 from functools import partial
+from typing import Any
+from uuid import UUID
 
-from evals.grading.overruling import reviewed
-from evals.rules import asking
-from evals.rules.comparison import Compared, Comparison, Standing, needs_neighbours
-from evals.rules.terms import Outcome
-from evals.runs.cases import Case, load_cases, stored_log, unsettled
-from evals.runs.examiner import Examiner
-from evals.runs.leases import Claim
-from evals.runs.rates import comparison_for, fitted_chances, for_stored
-from evals.runs.references import standing_of
-from evals.runs.saving import Saver
-from tenants.database import in_database
+from django.db import connection, transaction
+from pydantic import TypeAdapter
+
+from core.database import UNREACHABLE, in_database
+from evals.grading.attempts import dump_attempts
+from evals.grading.reviews import reviewed
+from evals.models import Result
+from evals.runs.answers import Examiner
+from evals.runs.leases import RENEW_EVERY_S, Claim
+from evals.runs.references import comparison_for, fitted_chances, for_stored, standing_of
+from evals.runs.run_queries import RunQuery, load_run_queries, stored_log, unsettled
+from evals.scoring import outcomes
+from evals.scoring.comparison import Compared, Comparer, Expectation, needs_neighbours
+from evals.scoring.outcomes import Outcome, dimensions_of, error_of, first_answer, graded, unsupported_in
+from evals.scoring.pass_rates import RateChange, Rates
+
+# PART Saves a run's results about four times a second, and renews its lease as it does.
+
+SAVE_EVERY_S = 0.25
+# Asking waits for saving beyond these, so that a slow database can't fill the memory.
+MAX_WAITING_ROWS = 2000
+MAX_WAITING_CHARS = 8_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class ResultRow:
+    """The columns of `Result`."""
+
+    namespace_id: int
+    run_id: UUID
+    query_id: UUID
+    revision_id: int
+    status: str
+    type: str
+    log: list[dict[str, Any]]
+    outcome: str
+    change: str
+    attempts: int
+    confidence: float | None
+    latency_ms: int | None
+    error: str
+    dimensions: dict[str, bool | str | None]
+    unsure_at_first: bool
+    unsupported: int | None
+    entry_id: int | None
+    reference: str
+    baseline_outcome: str
+    baseline_unsupported: int | None
+    unguarded: str
+    rates_before: Rates | None
+    rates: Rates | None
+    basis: str
+    rates_to_lock: Rates | None
+    tested: RateChange | None
+
+
+_ROWS = TypeAdapter(list[ResultRow])
+_NAMES = [column.name for column in fields(ResultRow)]
+# One JSON parameter is several times quicker than `bulk_create` and, unlike COPY, can replace an unfinished result.
+_UPSERT = f"""
+    INSERT INTO {Result._meta.db_table} ({", ".join(_NAMES)})
+    SELECT {", ".join(_NAMES)} FROM jsonb_populate_recordset(NULL::{Result._meta.db_table}, %s::jsonb)
+    ON CONFLICT (run_id, query_id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _NAMES)}
+"""
+
+
+class ResultWriter:
+    def __init__(self, claim: Claim) -> None:
+        self._claim = claim
+        self._waiting: dict[UUID, ResultRow] = {}
+        self._waiting_chars = 0
+        self._failing = False
+        self._renewed_at = time.monotonic()
+        self._one_at_a_time = asyncio.Lock()
+        self._done = asyncio.Event()
+
+    async def add(
+        self, case: RunQuery, standing: Expectation, compared: Compared | None, outcome: Outcome | None = None
+    ) -> None:
+        """Note a query's attempts so far; with an outcome, for the last time."""
+        self._waiting[case.query_id] = self._row(case, standing, compared, outcome)
+        for attempt in case.log:
+            self._waiting_chars += len(attempt.reply.answer) + sum(len(s.text) for s in attempt.reply.sources)
+            for turn in attempt.reply.turns:
+                self._waiting_chars += len(turn.answer)
+        if self._failing or len(self._waiting) >= MAX_WAITING_ROWS or self._waiting_chars >= MAX_WAITING_CHARS:
+            await self.save()
+
+    async def keep_saving(self) -> None:
+        while not self._done.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._done.wait(), SAVE_EVERY_S)
+            await self.save()
+
+    def stop(self) -> None:
+        self._done.set()
+
+    async def save(self) -> None:
+        async with self._one_at_a_time:
+            if self._waiting or time.monotonic() - self._renewed_at >= RENEW_EVERY_S:
+                rows, self._waiting, self._waiting_chars = list(self._waiting.values()), {}, 0
+                await in_database(self._try_to_write, rows)
+                self._failing, self._renewed_at = False, time.monotonic()
+
+    def _try_to_write(self, rows: list[ResultRow]) -> None:
+        try:
+            self._write(rows)
+        except UNREACHABLE:
+            # Asking waits too: if the run is lost meanwhile, whatever wasn't saved is asked again.
+            self._failing = True
+            raise
+
+    @transaction.atomic
+    def _write(self, rows: list[ResultRow]) -> None:
+        self._claim.renew(progressed=bool(rows))
+        if rows:
+            with connection.cursor() as cursor:
+                cursor.execute(_UPSERT, [_ROWS.dump_json(rows, exclude_defaults=True).decode()])
+
+    def _row(
+        self, case: RunQuery, standing: Expectation, compared: Compared | None, outcome: Outcome | None
+    ) -> ResultRow:
+        first, reference, locked = first_answer(case.log), standing.reference, standing.locked
+        return ResultRow(
+            namespace_id=self._claim.run.namespace_id,
+            run_id=self._claim.run.pk,
+            query_id=case.query_id,
+            revision_id=case.revision_id,
+            status=str(case.spec.status),
+            type=case.spec.type,
+            log=dump_attempts(case.log),
+            outcome=outcome or "",
+            change=compared.change if outcome and compared else "",
+            attempts=len(graded(case.log)),
+            confidence=first.reply.confidence,
+            latency_ms=None if first.reply.error else first.reply.latency_ms,
+            error=error_of(case.log, outcome),
+            dimensions=dimensions_of(first),
+            unsure_at_first=first.is_unsure,
+            unsupported=unsupported_in(first),
+            entry_id=standing.entry_id,
+            reference=reference.outcome if reference else "",
+            baseline_outcome=locked.outcome if locked else "",
+            baseline_unsupported=locked.unsupported if locked else None,
+            unguarded=standing.unguarded or "",
+            rates_before=standing.rates if compared else None,
+            rates=compared.rates if compared else None,
+            basis=standing.basis,
+            rates_to_lock=compared.to_lock if compared and compared.to_lock != compared.rates else None,
+            tested=compared.finding if compared else None,
+        )
+
+
+# PART Asks one run's queries, in two passes.
+# PART
+# PART The first asks everything, and settles what needs no test. The closing pass knows how steady the namespace is: it
+# PART holds the sequential tests, and gives errors their last try.
 
 PAGE = 500
 
@@ -31,7 +182,7 @@ class Runner:
         self._examiner = examiner
         self._should_pause = should_pause
         self._on_progress = on_progress
-        self._saver = Saver(claim)
+        self._saver = ResultWriter(claim)
         self._paused = False
 
     async def ask_all(self) -> bool:
@@ -58,7 +209,7 @@ class Runner:
             await self._for_each(left, partial(self._closing_pass, comparison), count_settled=False)
             await self._saver.save()
 
-    async def _first_pass(self, comparison: Comparison, case: Case) -> None:
+    async def _first_pass(self, comparison: Comparer, case: RunQuery) -> None:
         saved = len(case.log)
         if (earlier := self._claim.request.regrade_of) and not saved:
             stored = await in_database(stored_log, earlier, case.query_id)
@@ -80,15 +231,15 @@ class Runner:
         elif len(case.log) > saved:
             await self._saver.add(case, standing, compared)
 
-    async def _closing_pass(self, comparison: Comparison, case: Case) -> None:
+    async def _closing_pass(self, comparison: Comparer, case: RunQuery) -> None:
         standing, log = await standing_of(case, self._examiner), case.log
         compared, _ = await self._ask(
-            case, standing, comparison, lambda: log[-1].passed is None and not asking.may_try_again(log)
+            case, standing, comparison, lambda: log[-1].passed is None and not outcomes.may_try_again(log)
         )
         await self._settle(case, standing, compared)
 
     async def _ask(
-        self, case: Case, standing: Standing, comparison: Comparison, should_stop: Callable[[], bool]
+        self, case: RunQuery, standing: Expectation, comparison: Comparer, should_stop: Callable[[], bool]
     ) -> tuple[Compared | None, bool]:
         """Ask until the answers are enough (True), or until `should_stop`. Only a golden query is compared."""
         log, unsaved = case.log, False
@@ -96,7 +247,7 @@ class Runner:
             return for_stored(comparison, log).of(log, standing) if case.is_golden else None, True
         while True:
             compared = comparison.of(log, standing) if case.is_golden and log else None
-            is_enough = not compared.wants_answer if compared else bool(asking.graded(log))
+            is_enough = not compared.wants_answer if compared else bool(outcomes.graded(log))
             if is_enough or should_stop():
                 return compared, is_enough
             if unsaved:
@@ -104,16 +255,16 @@ class Runner:
             log.append(reviewed(await self._examiner.attempt(case.spec, log), case.verdicts))
             unsaved = True
 
-    async def _settle(self, case: Case, standing: Standing, compared: Compared | None) -> None:
-        outcome: Outcome = compared.outcome if compared else asking.outcome_of(case.log)
+    async def _settle(self, case: RunQuery, standing: Expectation, compared: Compared | None) -> None:
+        outcome: Outcome = compared.outcome if compared else outcomes.outcome_of(case.log)
         await self._saver.add(case, standing, compared, outcome)
         self._on_progress(1)
 
     async def _for_each(
-        self, revision_ids: Sequence[int], work: Callable[[Case], Awaitable[None]], *, count_settled: bool
+        self, revision_ids: Sequence[int], work: Callable[[RunQuery], Awaitable[None]], *, count_settled: bool
     ) -> None:
         """Work through the cases a page at a time, so that memory doesn't grow with the run."""
-        cases: asyncio.Queue[Case | None] = asyncio.Queue(PAGE)
+        cases: asyncio.Queue[RunQuery | None] = asyncio.Queue(PAGE)
         hands = min(self._examiner.assistant.concurrency, len(revision_ids))
 
         async def hand() -> None:
@@ -131,7 +282,7 @@ class Runner:
                 if self._paused:
                     break
                 page = revision_ids[start : start + PAGE]
-                loaded = await in_database(load_cases, self._claim.run, page)
+                loaded = await in_database(load_run_queries, self._claim.run, page)
                 self._on_progress(len(page) - len(loaded) if count_settled else 0)
                 for case in loaded:
                     await cases.put(case)

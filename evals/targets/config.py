@@ -3,9 +3,17 @@
 import json
 import re
 from base64 import b64encode
+from collections.abc import Callable, Mapping
+from itertools import zip_longest
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote_plus, urlsplit
 
+import jmespath
+import yaml
+from jmespath.exceptions import JMESPathError
+from jmespath.functions import Functions, signature
+from jmespath.visitor import Options, TreeInterpreter
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -18,11 +26,102 @@ from pydantic import (
 )
 from yarl import URL
 
-from evals.targets.paths import compile_path
-from evals.targets.presets import preset_name
+from core.text import storable
 from evals.targets.templates import PLACEHOLDER, compile_json, compile_text, compile_url
 from integrations.http import trusting
-from tenants.text import storable
+
+# PART JMESPaths into a reply, checked and compiled once.
+
+Finder = Callable[[Any], Any]
+
+
+class _Functions(Functions):
+    @signature({"types": ["array", "null"]}, {"types": ["array", "null"]})
+    def _func_zip(self, first: list[Any] | None, second: list[Any] | None) -> list[list[Any]]:
+        """Pairs up parallel lists. The shorter one is filled with nulls."""
+        return [list(pair) for pair in zip_longest(first or (), second or ())]
+
+
+def compile_path(path: str | None) -> Finder:
+    """The finder gives None where nothing matches, or where a function meets a value of the wrong type."""
+    if path is None:
+        return lambda _: None
+    try:
+        tree = jmespath.compile(path).parsed
+        _check_functions(tree)
+    except (JMESPathError, RecursionError):
+        raise ValueError("is not a valid JMESPath; write it like data.answer or choices[0].message.content") from None
+    interpreter = TreeInterpreter(Options(custom_functions=_Functions()))
+
+    def find(document: Any) -> Any:
+        try:
+            return interpreter.visit(tree, document)
+        except (ValueError, TypeError, OverflowError, RecursionError):
+            return None
+
+    return find
+
+
+def _check_functions(node: Any) -> None:
+    """The library would notice only once a reply reached the call."""
+    if not isinstance(node, dict):
+        return
+    if node["type"] == "function_expression" and node["value"] not in _Functions.FUNCTION_TABLE:
+        raise ValueError(f"JMESPath has no function {node['value']}()")
+    for child in node["children"]:
+        _check_functions(child)
+
+
+# PART Lays a user's settings over a product's preset. That is done once, on saving, so a stored target is whole.
+
+
+class Preset(BaseModel, extra="forbid", frozen=True):
+    label: str
+    settings: dict[str, Any]
+    example: dict[str, Any]
+    path: str = ""
+    key_header: str = "Authorization"
+
+    def complete(self, url: str) -> str:
+        """Products show their base address, and that is what people paste. A lone `/` means the root."""
+        base = re.fullmatch(r"(https?://[^/?#]+)((?:/[\w-]+)+/?)?", url.strip())
+        return base[1] + self.path if base and self.path.startswith(f"{(base[2] or '').rstrip('/')}/") else url
+
+
+PRESETS = {
+    name: Preset(**preset)
+    for name, preset in yaml.safe_load(Path(__file__).with_name("presets.yaml").read_bytes()).items()
+}
+
+
+def preset_name(typed: str) -> str:
+    """The name, however it is spelled: `Open WebUI` is `open-webui`."""
+    for name in PRESETS:
+        if name.replace("-", "") == re.sub(r"[-_ ]", "", typed.lower()):
+            return name
+    raise ValueError(f"must be one of {', '.join(PRESETS)}")
+
+
+def with_preset(settings: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Mappings are merged, key by key. In the body, null takes a key out."""
+    try:
+        preset = PRESETS[preset_name(str(settings.get("preset")))]
+    except ValueError:
+        # A wrong name is reported with the other mistakes, when the settings are checked.
+        return settings
+    merged = _merged(preset.settings, settings)
+    return merged | {"url": preset.complete(merged["url"])} if isinstance(merged.get("url"), str) else merged
+
+
+def _merged(defaults: Any, given: Any, in_body: bool = False) -> Any:
+    if not (isinstance(defaults, Mapping) and isinstance(given, Mapping)):
+        return given
+    changed = {key: _merged(defaults.get(key), value, in_body or key == "body") for key, value in given.items()}
+    merged = {**defaults, **changed}
+    return {key: value for key, value in merged.items() if not (in_body and value is None and key in defaults)}
+
+
+# PART The `target` settings, checked before anything is stored or sent.
 
 MAX_SETTINGS_CHARACTERS = 100_000
 DEFAULT_BODY: JsonValue = {"query": "{{query}}"}

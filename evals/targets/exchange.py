@@ -1,20 +1,106 @@
 """One request to a target, and the reading of its reply. No retries."""
 
+import asyncio
 import json
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from urllib.parse import urlencode
 
+from pydantic import BaseModel, Field, ValidationError
 from yarl import URL
 
-from evals.targets.config import DEFAULT_BODY, TargetConfig
-from evals.targets.oauth import Tokens
+from evals.targets.config import DEFAULT_BODY, AuthConfig, TargetConfig
 from evals.targets.protocol import Question, Reply
-from evals.targets.replies import Reader
+from evals.targets.replies import ReplyReader, StreamedAnswer
 from evals.targets.secrets import compile_cleaner
-from evals.targets.streams import StreamedAnswer
 from evals.targets.templates import compile_json, compile_text, compile_url
 from integrations.http import Client, Response, TooLarge, TransportError, Untrusted
+
+# PART Gets a target's access token by OAuth client credentials, and keeps it in memory until it expires.
+
+_MAX_REPLY_BYTES = 100_000
+# A token is renewed this long before it expires, or halfway through a shorter life.
+_MARGIN_S = 60
+
+
+class _Grant(BaseModel):
+    access_token: str = Field(pattern=r"^[!-~]+$", max_length=16_000)
+    # With no life stated, it is kept until the target refuses it.
+    expires_in: float | None = None
+
+
+class OAuthTokens:
+    def __init__(
+        self,
+        auth: AuthConfig,
+        client: Client,
+        *,
+        timeout_s: float,
+        hide: Callable[[str], None],
+        excerpt: Callable[[str], str],
+    ) -> None:
+        """`hide` is told each token before it is used. `excerpt` makes a server's words fit to show."""
+        self._auth, self._client, self._timeout_s, self._hide, self._excerpt = auth, client, timeout_s, hide, excerpt
+        self._lock = asyncio.Lock()
+        self._token = ""
+        self._renew_at = 0.0
+        self._failure: TransportError | None = None
+
+    async def current(self) -> str:
+        """Those who ask at once share one request, and its failure too."""
+        earlier = self._failure
+        async with self._lock:
+            if time.monotonic() < self._renew_at:
+                return self._token
+            if self._failure and self._failure is not earlier:
+                raise self._failure
+            try:
+                grant = await self._fetch()
+            except TransportError as error:
+                # With no status, since advice for the target's own 401 or 404 would mislead.
+                message = f"No token could be had from `auth.token_url`: {error}"
+                self._failure = type(error)(message, permanent=error.permanent, retry_after=error.retry_after)
+                raise self._failure from None
+            life = grant.expires_in or float("inf")
+            self._token, self._renew_at = grant.access_token, time.monotonic() + life - min(_MARGIN_S, life / 2)
+            self._hide(self._token)
+            return self._token
+
+    def refused(self, token: str) -> None:
+        """A late refusal of an old token says nothing about its successor."""
+        if token == self._token:
+            self._renew_at = 0.0
+
+    async def _fetch(self) -> _Grant:
+        auth = self._auth
+        form = {"grant_type": "client_credentials", **auth.model_dump(include={"scope", "audience"}, exclude_none=True)}
+        headers = {"Accept": "application/json", "Content-Type": "application/x-www-form-urlencoded"}
+        if auth.credentials_in == "body":
+            form |= {"client_id": auth.client_id, "client_secret": auth.client_secret}
+        else:
+            headers["Authorization"] = f"Basic {auth.basic_credentials}"
+        async with self._client.request(
+            "POST",
+            URL(auth.token_url),
+            headers=headers,
+            body=urlencode(form).encode(),
+            timeout_s=self._timeout_s,
+            max_bytes=_MAX_REPLY_BYTES,
+        ) as response:
+            if response.status in (400, 401):
+                said = self._excerpt(await response.text()) or "no reason given"
+                message = f"HTTP {response.status}: {said} Check the client's id and secret, and `credentials_in`."
+                raise TransportError(message, permanent=True)
+            response.raise_for_status()
+            try:
+                return _Grant.model_validate_json(await response.text())
+            except ValidationError:
+                raise TransportError("its reply is not JSON with an `access_token`.", permanent=True) from None
+
+
+# PART One request to a target, and the reading of its reply. No retries.
 
 # The target read this request and objects to it. Its own words are the best guide, and it is evidently up.
 _OBJECTIONS = (400, 409, 413, 414, 422)
@@ -39,7 +125,7 @@ class Request:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class ExchangeResult:
     reply: Reply
     # Set when the trouble may be the target's as a whole, and not only this question's.
     failure: TransportError | None = field(default=None, repr=False)
@@ -62,14 +148,14 @@ class Recording:
         return self.response.decode(b"".join(self.response.kept or ())) if self.response else ""
 
 
-class Exchange:
+class Requester:
     def __init__(self, config: TargetConfig, secrets: frozenset[str], client: Client) -> None:
         self._config = config
         self._client = client
         self._secrets = secrets
         self._recent_tokens: deque[str] = deque(maxlen=_TOKENS_HIDDEN)
-        self._reader = Reader(config, compile_cleaner(secrets))
-        self._tokens = config.auth and Tokens(
+        self._reader = ReplyReader(config, compile_cleaner(secrets))
+        self._tokens = config.auth and OAuthTokens(
             config.auth, client, timeout_s=config.timeout_s, hide=self._hide, excerpt=self._reader.excerpt
         )
         self._url = compile_url(config.url)
@@ -102,13 +188,13 @@ class Exchange:
         url = asking.url.join(compile_url(start.url)(question))
         return Request("POST", url, headers | dict.fromkeys(("Accept", "Content-Type"), "application/json"), body, True)
 
-    async def send(self, request: Request, recording: Recording | None = None) -> Outcome:
+    async def send(self, request: Request, recording: Recording | None = None) -> ExchangeResult:
         outcome = await self._send(request, recording)
         if request.starts_session and outcome.reply.error:
             return replace(outcome, reply=Reply(error=f"No session could be started. {outcome.reply.error}"))
         return outcome
 
-    async def _send(self, request: Request, recording: Recording | None) -> Outcome:
+    async def _send(self, request: Request, recording: Recording | None) -> ExchangeResult:
         config = self._config
         stream = StreamedAnswer(self._reader, config.stream) if config.stream and not request.starts_session else None
         try:
@@ -126,7 +212,9 @@ class Exchange:
                     await recording.start(response)
                 if response.status in _OBJECTIONS:
                     said = self._reader.excerpt(await response.text()) or "no reason given"
-                    return Outcome(Reply(error=f"The target rejected the request with HTTP {response.status}: {said}"))
+                    return ExchangeResult(
+                        Reply(error=f"The target rejected the request with HTTP {response.status}: {said}")
+                    )
                 if response.status == 401 and self._tokens:
                     self._tokens.refused(token)
                 response.raise_for_status()
@@ -135,12 +223,12 @@ class Exchange:
         except TransportError as failure:
             error = self.clean(f"{failure}{self._advice(failure)}")
             reply = stream.reply(error) if stream else Reply(error=error)
-            return Outcome(reply, None if isinstance(failure, TooLarge) else failure)
+            return ExchangeResult(reply, None if isinstance(failure, TooLarge) else failure)
         if stream and body is None:
             reply = stream.reply()
         else:
             reply = self._reader.read(body or "", response.content_type, starts_session=request.starts_session)
-        return Outcome(replace(reply, latency_ms=latency_ms))
+        return ExchangeResult(replace(reply, latency_ms=latency_ms))
 
     def _advice(self, failure: TransportError) -> str:
         if isinstance(failure, TooLarge):

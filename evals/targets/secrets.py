@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
+from core.errors import Refused
+from core.text import storable
 from evals.targets.config import TargetConfig
 from evals.targets.templates import PLACEHOLDER
-from tenants.errors import Refused
-from tenants.text import storable
 
 MASK = "[secret]"
 VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")

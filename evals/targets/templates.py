@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from yarl import URL
 
+from core.text import one_line, storable
 from evals.targets.protocol import Question
-from tenants.text import one_line, storable
 
 PLACEHOLDER = re.compile(r"\{\{\s*([\w.\- ]*?)\s*\}\}")
 Filler = Callable[[Question], Any]

@@ -1,13 +1,16 @@
 """How pages show figures, and the words for outcomes and states."""
 
+from typing import Any
+
 from django import template
 from django.utils.html import format_html
 
-from evals.grading.attempts import Reader
+from core.text import counted, one_line
+from evals.grading.attempts import Attempt, Reader
 from evals.reports.console import percent
-from evals.rules.statistics import wilson_interval
-from evals.rules.summary import Tally
-from tenants.text import counted, one_line
+from evals.scoring.summary import Tally, wilson_interval
+
+# PART How pages show figures, and the words for outcomes and states.
 
 register = template.Library()
 register.filter(percent)
@@ -78,3 +81,15 @@ def duration(milliseconds: float | None) -> str:
 @register.filter
 def score(confidence: float | None) -> str:
     return "n/a" if confidence is None else f"{confidence:.2f}"
+
+
+# PART Shows a diagnostic conversation, turn by turn.
+
+
+@register.inclusion_tag("evals/parts/conversation.html")
+def conversation(attempt: Attempt) -> dict[str, Any]:
+    turns = [
+        (exchange, [note for note in attempt.notes if note.turn == number])
+        for number, exchange in enumerate(attempt.reply.turns, 1)
+    ]
+    return {"turns": turns, "first": attempt.first_fault}

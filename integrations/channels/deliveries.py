@@ -12,12 +12,13 @@ from django.db import DatabaseError, transaction
 from django.db.models import Exists, Max, OuterRef, Q
 from django.db.models.functions import Now
 
-from integrations.channels.protocol import Event, Message
+from core.errors import Refused
+from integrations.channels.base import Event, Message
 from integrations.channels.store import transport_of
 from integrations.http import Client, TransportError
 from integrations.models import Channel, Delivery
-from tenants import audit, leases, work
-from tenants.errors import Refused
+from jobs import leases, queue
+from tenants import audit
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
 
@@ -46,7 +47,7 @@ def publish(*, namespace: Namespace, event: Event, to: Q | None = None) -> None:
     )
     channels = Channel.objects.filter(wanted & (to or Q()), namespace=namespace, enabled=True)
     if Delivery.objects.bulk_create(_delivery(channel, event) for channel in channels):
-        work.enqueue(JOB)
+        queue.enqueue(JOB)
 
 
 def unaware_of(subject: str) -> Q:
@@ -61,8 +62,8 @@ def missed_news_of(subject: str) -> Q:
 
 
 def send_due() -> None:
-    deadline = time.monotonic() + work.SLICE_S
-    while time.monotonic() < deadline and not work.stopping() and _send_batch(_next_in_line()):
+    deadline = time.monotonic() + queue.SLICE_S
+    while time.monotonic() < deadline and not queue.stopping() and _send_batch(_next_in_line()):
         pass
     leases.come_back(JOB, Delivery, _next_in_line())
 
@@ -122,7 +123,7 @@ def send_again(*, delivery: Delivery, actor: str) -> None:
         raise Refused("This message has been sent, or is still being tried.")
     summary = f"Sent {delivery.event} to the channel {channel.name} again."
     audit.record(namespace=delivery.namespace, actor=actor, action="delivery_repeated", summary=summary)
-    work.enqueue(JOB)
+    queue.enqueue(JOB)
 
 
 def _delivery(channel: Channel, event: Event) -> Delivery:

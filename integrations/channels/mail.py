@@ -14,9 +14,9 @@ from django.core.validators import validate_email
 from pydantic import Field, field_validator
 from yarl import URL
 
-from integrations.channels.protocol import TIMEOUT_S, Message, Transport
+from core.text import one_line
+from integrations.channels.base import TIMEOUT_S, Message, Transport
 from integrations.http import Client, TransportError
-from tenants.text import one_line
 
 NO_SERVER = "No mail server is set. Set PLANARA_SMTP_URL, such as smtp://user:password@mail.example:587, and restart."
 

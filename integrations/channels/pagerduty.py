@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from integrations.channels.protocol import Key, Message, Transport, Url, encoded, post
+from integrations.channels.base import Key, Message, Transport, Url, encoded, post
 from integrations.http import Client
 
 SUMMARY_LIMIT = 1024

@@ -3,7 +3,7 @@
 from pydantic import Field
 from yarl import URL
 
-from integrations.channels.protocol import Key, Message, Transport, Url, encoded, post
+from integrations.channels.base import Key, Message, Transport, Url, encoded, post
 from integrations.http import Client
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from pydantic import Field
 
-from integrations.channels.protocol import Message, Transport, Url, encoded, post
+from core.text import one_line
+from integrations.channels.base import Message, Transport, Url, encoded, post
 from integrations.http import Client
-from tenants.text import one_line
 
 HEADER_LIMIT = 150
 SECTION_LIMIT = 3000

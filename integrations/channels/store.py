@@ -7,18 +7,18 @@ from typing import Annotated, Any
 from django.db import transaction
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from core.errors import Refused, explain
+from core.text import one_line
+from integrations.channels.base import Transport
 from integrations.channels.mail import Email
 from integrations.channels.pagerduty import PagerDuty
 from integrations.channels.posthog import PostHog
-from integrations.channels.protocol import Transport
 from integrations.channels.slack import Slack
 from integrations.channels.webhook import Webhook
 from integrations.models import Channel
 from tenants import audit
-from tenants.errors import Refused, explain
 from tenants.models import Namespace
 from tenants.secrets import seal, unseal
-from tenants.text import one_line
 
 KINDS: dict[str, type[Transport]] = {
     "slack": Slack,

@@ -4,7 +4,7 @@ from django.utils import timezone
 from pydantic import Field
 from standardwebhooks import webhooks
 
-from integrations.channels.protocol import Message, Transport, Url, encoded, post
+from integrations.channels.base import Message, Transport, Url, encoded, post
 from integrations.http import Client
 
 

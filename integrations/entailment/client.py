@@ -15,9 +15,9 @@ from pathlib import Path
 from django.conf import settings
 from filelock import FileLock
 
+from core.text import one_line
 from facts.entailment import Entailment, NoModel
 from integrations.entailment import server
-from tenants.text import one_line
 
 DEFAULT_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 FILES = ["config.json", "tokenizer.json", "model.safetensors"]

@@ -1,5 +1,5 @@
 """The admin's pages. Importing a module registers them."""
 
-from knowledge.admin import diagnostics, documents, questions, search, tuning
+from knowledge.admin import documents, search, troubleshooting, tuning
 
-__all__ = ["diagnostics", "documents", "questions", "search", "tuning"]
+__all__ = ["documents", "search", "troubleshooting", "tuning"]

@@ -15,13 +15,14 @@ from django.urls import path
 from django.utils import timezone
 from unfold.widgets import UnfoldAdminFileFieldWidget
 
-from knowledge.documents import changes, revising, uploads
+from core.errors import Refused
+from core.parsing import MAX_BYTES
+from knowledge.documents import ingestion, store
 from knowledge.documents.readers import READERS
 from knowledge.models import Document, Upload
-from knowledge.questions.requests import request_questions
-from tenants.admin.base import OwnedAdmin, Request, actor_of, form_page
-from tenants.errors import Refused
-from tenants.structured import MAX_BYTES
+from knowledge.questions import request_questions
+from tenants.admin.base import OwnedAdmin, actor_of, form_page
+from tenants.middleware import Request
 
 PER_PAGE = 50
 
@@ -104,7 +105,7 @@ class DocumentAdmin(OwnedAdmin):
             return form_page(request, form, "Upload documents", intro=intro, submit="Upload", back=self.url())
         for file in form.cleaned_data["chosen"]:
             try:
-                uploads.accept(
+                ingestion.accept(
                     namespace=request.namespace,
                     filename=file.name,
                     data=file.read(MAX_BYTES + 1),
@@ -121,7 +122,7 @@ class DocumentAdmin(OwnedAdmin):
         named = (revision for revision in revisions if str(revision.number) == request.GET.get("revision"))
         shown = next(named, document.current) or next(iter(revisions), None)
         earlier = next((revision for revision in revisions if shown and revision.number < shown.number), None)
-        found = changes.between(earlier, shown) if earlier and shown else None
+        found = store.between(earlier, shown) if earlier and shown else None
         edited = found.edited[:PER_PAGE] if found else []
         return self.render(
             request,
@@ -133,13 +134,13 @@ class DocumentAdmin(OwnedAdmin):
             shown=shown,
             earlier=earlier,
             changes=found,
-            edits=[(new.title, changes.word_by_word(old.text, new.text)) for old, new in edited],
+            edits=[(new.title, store.word_by_word(old.text, new.text)) for old, new in edited],
             page=Paginator(document.chunks.filter(revision=shown), PER_PAGE).get_page(request.GET.get("page")),
             may_write=self.has_write_permission(request),
         )
 
     def remove(self, request: Request, object_id: int) -> HttpResponse:
-        revising.remove(document=self.row(request, object_id), actor=actor_of(request))
+        store.remove(document=self.row(request, object_id), actor=actor_of(request))
         messages.success(request, "Removed from search. Restore a revision to bring it back.")
         return redirect(self.url("change", object_id))
 
@@ -147,6 +148,6 @@ class DocumentAdmin(OwnedAdmin):
         number = request.POST.get("revision", "")
         revisions = self.row(request, object_id).revisions
         revision = get_object_or_404(revisions, number=int(number[:9]) if number.isdecimal() else 0)
-        revising.restore(revision=revision, actor=actor_of(request))
+        store.restore(revision=revision, actor=actor_of(request))
         messages.success(request, f"Revision {revision.number} is in search.")
         return redirect(self.url("change", object_id))

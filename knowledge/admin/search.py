@@ -3,16 +3,25 @@
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.core.paginator import Paginator
+from django.db.models import OuterRef, Q, Subquery
 from django.http import HttpResponse
+from django.shortcuts import redirect
 from django.urls import path
 
-from knowledge.models import Chunk, SearchIndex
-from knowledge.search.marking import marked
-from knowledge.search.searching import MAX_QUERY_CHARS, search
-from tenants.admin.base import OwnedAdmin, Request
-from tenants.admin.widgets import dress
-from tenants.errors import Refused
+from core.errors import Refused
+from core.text import storable
+from integrations.chat import HOW_TO_SET, has_chat_model
+from knowledge.models import Chunk, Document, Question, QuestionRequest, SearchIndex
+from knowledge.questions import chunks_of, request_questions, undrafted
+from knowledge.search.index import current_questions
+from knowledge.search.keywords import marked
+from knowledge.search.searcher import MAX_QUERY_CHARS, search
+from tenants.admin.base import OwnedAdmin, actor_of, dress
+from tenants.middleware import Request
+
+# PART The search page, which shows why each chunk ranked where it did.
 
 SHOWN = 10
 
@@ -41,4 +50,47 @@ class SearchAdmin(OwnedAdmin):
         chunks = Chunk.objects.filter(is_current=True).count()
         return self.render(
             request, "knowledge/search.html", title="Search", form=form, found=found, hits=hits, chunks=chunks
+        )
+
+
+# PART The page that lists hypothetical questions, and has a worker generate them.
+
+
+class GenerateForm(forms.Form):
+    doc_id = forms.ChoiceField(label="Document", required=False)
+    force = forms.BooleanField(label="Replace the questions that chunks already have", required=False)
+
+    def __init__(self, data: Any = None) -> None:
+        super().__init__(data)
+        ids = Document.objects.exclude(current=None).values_list("doc_id", "doc_id")
+        self.fields["doc_id"].choices = [("", "All documents"), *ids]  # type: ignore[attr-defined]
+
+
+@admin.register(Question)
+class QuestionAdmin(OwnedAdmin):
+    def get_urls(self) -> list[Any]:
+        return [path("", self.page(self.listing), name="knowledge_question_changelist")]
+
+    def listing(self, request: Request) -> HttpResponse:
+        form = GenerateForm(request.POST if request.method == "POST" else None)
+        if form.is_valid():
+            request_questions(namespace=request.namespace, actor=actor_of(request), **form.cleaned_data)
+            messages.success(request, "A worker will write the questions, and then measure whether they help.")
+            return redirect(self.url())
+        heading = chunks_of().filter(chunk_id=OuterRef("chunk_id")).values("title")
+        questions = current_questions().annotate(heading=Subquery(heading))
+        if sought := storable(request.GET.get("q", "")).strip():
+            questions = questions.filter(Q(text__icontains=sought) | Q(chunk_id=sought))
+        chunks = chunks_of().count()
+        return self.render(
+            request,
+            "knowledge/questions.html",
+            title="Hypothetical questions",
+            form=dress(form) if self.has_write_permission(request) else None,
+            how_to_set="" if has_chat_model() else HOW_TO_SET,
+            chunks=chunks,
+            drafted=chunks - undrafted(chunks_of()).count(),
+            requests=QuestionRequest.objects.all()[:3],
+            sought=sought,
+            page=Paginator(questions, self.list_per_page).get_page(request.GET.get("page")),
         )

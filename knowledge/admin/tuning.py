@@ -5,18 +5,72 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.core.paginator import Paginator
+from django.forms import BoundField
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
 
-from knowledge.admin.tuning_form import TuningForm
+from core.errors import Refused
 from knowledge.models import TuningVersion
-from knowledge.tuning import files
-from knowledge.tuning.lines import differences
-from knowledge.tuning.sections import lost_fault_codes
-from knowledge.tuning.versions import StaleTuning, change_tuning, current_tuning, tuning_at
-from tenants.admin.base import OwnedAdmin, Request, actor_of, form_page
-from tenants.errors import Refused
+from knowledge.tuning import versions
+from knowledge.tuning.schema import Retrieval, Tuning, as_lines, differences, read_lines
+from knowledge.tuning.versions import StaleTuning, Versioned, change_tuning, current_tuning, lost_fault_codes, tuning_at
+from tenants.admin.base import OwnedAdmin, actor_of, form_page
+from tenants.middleware import Request
+
+# PART The form of the tuning: its lists as lines, and its retrieval settings as numbers.
+
+
+class Lines(forms.CharField):
+    def __init__(self, part: str, example: str, help_text: str) -> None:
+        self.part = part
+        box = forms.Textarea({"rows": 6, "placeholder": example, "spellcheck": "false"})
+        super().__init__(required=False, strip=False, widget=box, help_text=help_text)
+
+    def clean(self, value: Any) -> list[Any]:
+        try:
+            return read_lines(self.part, super().clean(value))
+        except Refused as error:
+            raise forms.ValidationError(str(error)) from None
+
+
+class TuningForm(forms.Form):
+    version = forms.IntegerField(widget=forms.HiddenInput)
+    ontology = Lines(
+        "ontology",
+        "winterize = storing drain flush",
+        "One a line: a technician's term, “=”, and the manual's words for it.",
+    )
+    fault_codes = Lines(
+        "fault_codes",
+        "E102 = Cooling > Overheat alarm | coolant too hot",
+        "One a line: the code, “=”, a heading or a chunk's id, and after “|” what it means. One of the two is enough.",
+    )
+    prompt_notes = Lines("prompt_notes", "Give torques in Nm.", "One a line: instructions for the assistant's prompt.")
+    reason = forms.CharField(required=False, max_length=500, help_text="Kept in the history.")
+
+    def __init__(self, data: Any, stored: Versioned) -> None:
+        lines = {part: "\n".join(entries) for part, entries in as_lines(stored.tuning).items()}
+        super().__init__(data, initial={"version": stored.version, **lines, **dict(stored.tuning.retrieval)})
+        for name, schema in Retrieval.model_json_schema()["properties"].items():
+            kind = forms.IntegerField if schema["type"] == "integer" else forms.FloatField
+            self.fields[name] = kind(
+                label=schema["title"].capitalize(),
+                help_text=f"{schema['description']} Empty means {schema['default']:g}.",
+                required=False,
+                min_value=schema["minimum"],
+                max_value=schema["maximum"],
+            )
+
+    def retrieval(self) -> list[BoundField]:
+        return [self[name] for name in Retrieval.model_fields]
+
+    def tuning(self) -> Tuning:
+        given = {name: value for name, value in self.cleaned_data.items() if value is not None}
+        return Tuning().but(**{name: value for name, value in given.items() if name not in ("version", "reason")})
+
+
+# PART The pages of the tuning: the form, the history, and each version's changes.
 
 
 class RestoreForm(forms.Form):
@@ -57,7 +111,7 @@ class TuningAdmin(OwnedAdmin):
             version=stored.version,
             missed=missed,
             lost=lost_fault_codes(stored.tuning),
-            file_is_behind=stored.version and files.is_behind(request.namespace, *stored),
+            file_is_behind=stored.version and versions.is_behind(request.namespace, *stored),
             history=Paginator(TuningVersion.objects.defer("content"), 20).get_page(request.GET.get("p")),
             editable=self.has_write_permission(request),
         )

@@ -1,9 +1,14 @@
 """The tables of documents and of the search over them."""
 
-from knowledge.models.diagnostics import DiagnosticSession, DiagnosticTemplate, Extraction, ReadChunk, TemplateVersion
 from knowledge.models.documents import Chunk, Document, DocumentRevision, SourceFile, Upload
-from knowledge.models.questions import DraftedChunk, QuestionRequest
-from knowledge.models.search import Embedding, Question, SearchIndex, TuningVersion
+from knowledge.models.search import DraftedChunk, Embedding, Question, QuestionRequest, SearchIndex, TuningVersion
+from knowledge.models.troubleshooting import (
+    DiagnosticSession,
+    DiagnosticTemplate,
+    Extraction,
+    ReadChunk,
+    TemplateVersion,
+)
 
 __all__ = [
     "Chunk",

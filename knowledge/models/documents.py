@@ -6,7 +6,7 @@ from typing import Any
 from django.db import models
 from django.utils import timezone
 
-from tenants.leases import Leased
+from jobs.leases import Leased
 from tenants.models import Owned
 
 

@@ -1,13 +1,178 @@
 """Scores every chunk for one query, by keywords, vectors and questions, with exact codes first."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
 import numpy as np
 
-from integrations.provider.embeddings import Vectors
+from facts.languages import ENGLISH, Language, guess_language
+from integrations.embeddings import Vectors
+from knowledge.documents.chunks import as_given
 from knowledge.search.corpus import Corpus, Questions
-from knowledge.search.keywords import Scores, bm25, rarity
-from knowledge.search.parsing import Parsed, Term
-from knowledge.search.results import Hit, Why
-from knowledge.tuning.document import FaultCode, Retrieval
+from knowledge.search.keywords import Scores, bm25, code_key, is_code, keys, rarity, words
+from knowledge.tuning.schema import Association, FaultCode, Retrieval, Tuning
+
+# PART What a search returns: its hits, and why each stands where it does.
+
+
+@dataclass(frozen=True)
+class Why:
+    # The three parts of the score: standard deviations above the average chunk, times the tuning's weight.
+    keywords: float
+    vectors: float
+    questions: float
+    # The rest of it: what puts a chunk with the query's code, or mapped to it, above all others.
+    exact: float
+    words: tuple[str, ...]  # the query's, which the chunk holds
+    heading_words: tuple[str, ...]  # those of them that are in its heading
+    added_words: tuple[str, ...]  # the tuning's, which the chunk holds
+    codes: tuple[str, ...]  # the query's, which the chunk holds
+    mapped_codes: tuple[str, ...]  # the query's, which the tuning maps to this chunk
+    question: str  # the nearest of the chunk's hypothetical questions
+
+
+@dataclass(frozen=True)
+class Hit:
+    """`score` orders the hits of one search. `coverage` and `similarity` mean the same in every search."""
+
+    chunk_id: str
+    document_id: str
+    document_title: str
+    title: str
+    page: int | None
+    text: str
+    pk: int | None
+    rank: int  # from 1
+    score: float
+    coverage: float  # 0 to 1: the share of the query's terms that the chunk holds, rare ones counting for more
+    similarity: float  # the cosine of the chunk's nearest piece; its scale is the embedding model's
+    why: Why
+
+    @property
+    def given_id(self) -> str:
+        """What an assistant, and so an expected source, calls the chunk."""
+        return as_given(self.chunk_id, self.document_id)
+
+
+@dataclass(frozen=True)
+class SearchResults:
+    query: str
+    hits: list[Hit]
+    terms: tuple[str, ...]  # the query's words that count, in lower case
+    missing_terms: tuple[str, ...]  # those in no chunk, whatever the tuning makes of them
+    codes: tuple[str, ...]  # those that are fault codes or part numbers
+    associations: tuple[Association, ...]  # the entries of the tuning that applied
+    fault_codes: tuple[FaultCode, ...]
+    tuning_version: int | None  # None for a trial
+
+    def rank_of(self, *chunk_ids: str) -> int | None:
+        """Of the first hit that is one of these."""
+        return next((hit.rank for hit in self.hits if hit.chunk_id in chunk_ids), None)
+
+
+# PART Reads a query: its terms and codes, and what the tuning adds to them.
+
+# A part number typed with spaces has at most this many groups.
+MAX_GROUPS = 4
+
+
+@dataclass(frozen=True)
+class QueryTerm:
+    word: str
+    keys: frozenset[str]  # its stem in each language of the manuals, since a query is too short to tell its own
+    is_code: bool = False
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """An entry of the tuning that applies: the query's terms that called for it, and the terms that it adds."""
+
+    entry: Association | FaultCode
+    cause: frozenset[str]
+    text: str
+    terms: tuple[QueryTerm, ...]
+
+
+@dataclass(frozen=True)
+class ParsedQuery:
+    terms: tuple[QueryTerm, ...]
+    expansions: tuple[Expansion, ...]
+    text: str  # what is embedded
+
+
+class QueryParser:
+    def __init__(self, corpus: Corpus, tuning: Tuning) -> None:
+        self.corpus = corpus
+        self.languages = tuple(corpus.languages) or (ENGLISH,)
+        self.codes, self.associations = _tables(tuning, self.languages)
+
+    def parse(self, query: str) -> ParsedQuery:
+        terms = self.terms(query)
+        held = frozenset().union(*(term.keys for term in terms))
+        expansions = []
+        for entry in dict.fromkeys(entry for key in sorted(held) for entry in self.associations.get(key, ())):
+            needed = self.terms(entry.term)
+            if needed and all(term.keys & held for term in needed):
+                cause = frozenset(term.word for term in terms if any(term.keys & other.keys for other in needed))
+                expansions.append(Expansion(entry, cause, entry.expansion, self.terms(entry.expansion)))
+        for term in terms:
+            if term.is_code and (code := self.codes.get(code_key(term.word))):
+                expansions.append(Expansion(code, frozenset([term.word]), code.meaning, self.terms(code.meaning)))
+        return ParsedQuery(terms, tuple(expansions), " ".join([query, *(added.text for added in expansions)]).strip())
+
+    def terms(self, text: str) -> tuple[QueryTerm, ...]:
+        language = guess_language(text)
+        found: dict[frozenset[str], QueryTerm] = {}
+        for term in self._read(words(text)):
+            # A small word of the query's own language is left out, though it may be a word in another.
+            if term.keys and (term.is_code or keys(term.word, language)):
+                found.setdefault(term.keys, term)
+        return tuple(found.values())
+
+    def _read(self, left: list[str]) -> Iterator[QueryTerm]:
+        while left:
+            size = next((size for size in range(MAX_GROUPS, 0, -1) if self._is_known_code(left[:size])), 0)
+            size = min(size, len(left))
+            word, left = " ".join(left[: size or 1]), left[size or 1 :]
+            if size or is_code(word):
+                yield QueryTerm(word, frozenset([code_key(word)]), is_code=True)
+                # In “USB 3”, the word still counts by itself.
+                lead = word.split()[0]
+                if size > 1 and len(lead) > 1 and lead.isalpha() and lead in self.corpus:
+                    yield QueryTerm(lead, _stems(lead, self.languages))
+            else:
+                whole = QueryTerm(word, _stems(word, self.languages))
+                if "-" not in word or any(key in self.corpus for key in whole.keys):
+                    yield whole
+                if "-" in word:
+                    yield from (QueryTerm(part, _stems(part, self.languages)) for part in word.split("-"))
+
+    def _is_known_code(self, group: list[str]) -> bool:
+        """Whether these words, put together, are a code of the tuning or the manuals: “E 102” for E-102."""
+        key = "".join(group).replace("-", "")
+        is_small_word = len(group[0]) > 1 and group[0] in ENGLISH.stop_words
+        return key in self.codes or (not is_small_word and is_code(key) and key in self.corpus)
+
+
+def _stems(word: str, languages: Sequence[Language]) -> frozenset[str]:
+    return frozenset(spelling[0] for language in languages if (spelling := keys(word, language)))
+
+
+@lru_cache(maxsize=32)
+def _tables(
+    tuning: Tuning, languages: tuple[Language, ...]
+) -> tuple[dict[str, FaultCode], dict[str, list[Association]]]:
+    """Fault codes by their key, and associations by each of their words, so that a query meets few of them."""
+    associations: dict[str, list[Association]] = {}
+    for entry in tuning.ontology:
+        own = {key for word in words(entry.term) for language in languages for key in keys(word, language)}
+        for key in own | {code_key(entry.term)}:
+            associations.setdefault(key, []).append(entry)
+    return {code_key(entry.code): entry for entry in tuning.fault_codes}, associations
+
+
+# PART Scores every chunk for one query, by keywords, vectors and questions, with exact codes first.
 
 # A code in more chunks than both of these is a model's name or a bolt's size, and counts as any other word.
 COMMON_CHUNKS, COMMON_SHARE = 10, 0.02
@@ -19,7 +184,7 @@ ENOUGH_ADDED = 2
 
 class Ranking:
     def __init__(
-        self, corpus: Corpus, questions: Questions | None, parsed: Parsed, vector: Vectors, settings: Retrieval
+        self, corpus: Corpus, questions: Questions | None, parsed: ParsedQuery, vector: Vectors, settings: Retrieval
     ) -> None:
         self.corpus, self.questions, self.parsed, self.vector = corpus, questions, parsed, vector
         self.zero = zero = np.zeros(len(corpus.passages), dtype=np.float32)
@@ -105,7 +270,7 @@ class Ranking:
             why=why,
         )
 
-    def _covers(self, place: int, term: Term) -> float:
+    def _covers(self, place: int, term: QueryTerm) -> float:
         shares = [float(self.holds[term][place])]
         for added in self.parsed.expansions:
             if term.word in added.cause:

@@ -1,22 +1,97 @@
 """Reads the tuning in force, and changes it against the version that the caller saw."""
 
 import logging
+import os
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
+import yaml
 from django.conf import settings
 from django.db import transaction
 from django.db.models import TextField
 from django.db.models.functions import Cast
+from django.utils import timezone
 
-from knowledge.models import TuningVersion
-from knowledge.tuning import files
-from knowledge.tuning.document import Tuning
+from core.errors import Refused
+from core.files import check_writable
+from core.text import storable
+from knowledge.models import Chunk, TuningVersion
+from knowledge.search.corpus import section_key, section_names
+from knowledge.tuning.schema import Tuning
 from tenants import audit
-from tenants.errors import Refused
 from tenants.models import Namespace
 from tenants.scoping import within
-from tenants.text import storable
+
+# PART Writes the tuning as YAML into the operator's folder, for assistants that read a file.
+
+
+def path_of(namespace: Namespace) -> Path | None:
+    return Path(settings.PLANARA_TUNING_DIR) / f"{namespace.slug}.yaml" if settings.PLANARA_TUNING_DIR else None
+
+
+def as_yaml(version: int, tuning: Tuning) -> str:
+    return yaml.safe_dump({"version": version, **tuning.model_dump(mode="json")}, sort_keys=False, allow_unicode=True)
+
+
+def is_behind(namespace: Namespace, version: int, tuning: Tuning) -> bool:
+    try:
+        return (path := path_of(namespace)) is not None and path.read_bytes() != as_yaml(version, tuning).encode()
+    except OSError:
+        return True
+
+
+def is_older(namespace: Namespace, version: int) -> bool:
+    """Whether the file is missing, or names another version. An edit by hand alone doesn't make it so."""
+    try:
+        return (path := path_of(namespace)) is not None and f"version: {version}".encode() not in (
+            path.read_bytes().splitlines()
+        )
+    except OSError:
+        return True
+
+
+def check_folder(namespace: Namespace) -> None:
+    if path := path_of(namespace):
+        try:
+            check_writable(path.with_suffix(".new"))
+        except Refused as error:
+            raise Refused(f"{error} The tuning was not changed. Check PLANARA_TUNING_DIR.") from error
+
+
+def write(namespace: Namespace, version: int, tuning: Tuning) -> None:
+    """A reader sees the old file or the new one. The old one, edits by hand and all, is kept in `backups`."""
+    if not (path := path_of(namespace)):
+        return
+    data = as_yaml(version, tuning).encode()
+    try:
+        old = path.read_bytes() if path.exists() else None
+        if old == data:
+            return
+        if old is not None:
+            stamp = timezone.now().strftime("%Y%m%dT%H%M%S.%fZ")
+            _replace(path.parent / "backups" / f"{namespace.slug}.{stamp}.yaml", old)
+        _replace(path, data)
+    except OSError as error:
+        raise Refused(f"Can't write {path}: {error.strerror}. Check PLANARA_TUNING_DIR.") from error
+
+
+def remove(namespace: Namespace) -> None:
+    if path := path_of(namespace):
+        for file in (path, *path.parent.glob(f"backups/{namespace.slug}.*.yaml")):
+            file.unlink(missing_ok=True)
+
+
+def _replace(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with (draft := path.with_suffix(".new")).open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+# PART Reads the tuning in force, and changes it against the version that the caller saw.
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +132,7 @@ def change_tuning(*, namespace: Namespace, tuning: Tuning, expected_version: int
                 f"The tuning is now at version {version}, and this change was made to version {expected_version}. "
                 "Look at what changed, and make yours again."
             )
-        files.check_folder(namespace)
+        check_folder(namespace)
         # Only after the commit: the file must never hold a version that was rolled back.
         transaction.on_commit(lambda: write_tuning_file(namespace), robust=True)
         if tuning == before:
@@ -75,14 +150,14 @@ def write_tuning_file(namespace: Namespace) -> None:
     """Bring the namespace's file up to date, if the operator named a folder."""
     with transaction.atomic(), within(namespace):
         namespace.lock()
-        files.write(namespace, *current_tuning())
+        write(namespace, *current_tuning())
 
 
 def catch_up_file(namespace: Namespace) -> None:
     """Write the file that a process didn't live to write after its commit."""
     with within(namespace):
         version = current_tuning().version
-    if version and files.is_older(namespace, version):
+    if version and is_older(namespace, version):
         write_tuning_file(namespace)
 
 
@@ -92,3 +167,13 @@ def catch_up_files() -> None:
             catch_up_file(namespace)
         except Refused as refusal:
             logger.warning("%s", refusal)
+
+
+# PART Finds the fault codes that a typing slip or a new revision has left pointing nowhere.
+
+
+def lost_fault_codes(tuning: Tuning) -> list[str]:
+    chunks = dict(Chunk.objects.filter(is_current=True).values_list("chunk_id", "title"))
+    names = {name for title in set(chunks.values()) for name in section_names(title)}
+    mapped = [entry for entry in tuning.fault_codes if entry.section]
+    return [entry.code for entry in mapped if entry.section not in chunks and section_key(entry.section) not in names]

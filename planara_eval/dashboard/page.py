@@ -1,20 +1,262 @@
 """Gathers the dashboard. All but the grid and the lists of queries comes from the runs' stored summaries."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
+from uuid import UUID
 
-from evals import guarding
-from evals.admin.records import powers
-from evals.models import Alert, Run
-from evals.reviewing import grader_agreement
-from evals.rules.summary import Guarded, Tally
+from django.db.models import Count, F, Q, QuerySet
+from django.db.models.functions import Least
+from django.urls import reverse
+
+from diagnosis.models import Fix
+from evals import baselines
+from evals import results as listing
+from evals.models import Alert, Baseline, Query, Result, Run, Target
+from evals.queries.spec import OFFICIAL, Status
+from evals.results import SHOWN, headline
+from evals.reviews import grader_agreement, latest_run, to_review
 from evals.schedules import schedule_of
-from evals.triage import listing
-from evals.triage.headlines import headline
-from planara_eval.dashboard.awaiting import awaiting
-from planara_eval.dashboard.grid import grid
-from planara_eval.dashboard.steps import steps
-from planara_eval.dashboard.trends import trends
+from evals.scoring.outcomes import NONE_PASSED, Outcome
+from evals.scoring.summary import Guarded, Tally
+from evidence.reviews import queue
+from integrations.models import Channel
+from knowledge.models import DiagnosticTemplate
+from planara_eval.dashboard.charts import trends
+from sampling.inbox import ready
+from sampling.models import StaleFact
+from tenants.admin.base import has_role
+from tenants.admin.read_only import powers
 from tenants.middleware import Request
+from tenants.roles import Role
+
+# PART What awaits a person. An app that leaves something for people to decide adds a line to `AWAITING`.
+
+
+@dataclass(frozen=True)
+class ToDo:
+    one: str
+    many: str
+    rows: Callable[[], QuerySet[Any]]
+    # The name of the page that lists them, and its query string.
+    page: str
+    parameters: str = ""
+    # The least role that may open that page.
+    role: Role = Role.VIEWER
+
+
+def _unsorted_failures() -> QuerySet[Result]:
+    latest = latest_run()
+    return listing.listed(latest, listing.ResultSelection("unsorted")) if latest else Result.objects.none()
+
+
+AWAITING = [
+    ToDo(
+        "alert to acknowledge",
+        "alerts to acknowledge",
+        lambda: Alert.objects.filter(resolved_at=None, acknowledged_at=None),
+        "admin:evals_alert_changelist",
+        "status=open",
+    ),
+    ToDo(
+        "stale query to update",
+        "stale queries to update",
+        lambda: Query.objects.filter(pk__in=StaleFact.open().values("query")),
+        "admin:sampling_stalefact_changelist",
+    ),
+    ToDo("failure to sort", "failures to sort", _unsorted_failures, "admin:evals_result_changelist", "show=unsorted"),
+    ToDo(
+        "unsure answer to review",
+        "unsure answers to review",
+        lambda: to_review(latest_run()),
+        "admin:evals_answerreview_unsure",
+    ),
+    *(
+        ToDo(
+            f"fix to {verb}",
+            f"fixes to {verb}",
+            partial(lambda status: Fix.objects.filter(status=status), status),
+            "admin:diagnosis_fix_changelist",
+            f"status__exact={status}",
+        )
+        for status, verb in (("pending_review", "review"), ("approved", "apply"), ("applied", "verify"))
+    ),
+    ToDo(
+        "trial query ready to promote", "trial queries ready to promote", ready, "admin:sampling_promotion_changelist"
+    ),
+    ToDo(
+        "pending query to review",
+        "pending queries to review",
+        lambda: Query.objects.filter(status=Status.PENDING),
+        "admin:sampling_inbox_changelist",
+    ),
+    ToDo(
+        "diagnostic template whose success fell",
+        "diagnostic templates whose success fell",
+        lambda: DiagnosticTemplate.objects.filter(DiagnosticTemplate.AWAITS["review"]),
+        "admin:knowledge_diagnostictemplate_changelist",
+        "awaits=review",
+    ),
+    ToDo(
+        "diagnostic template to approve",
+        "diagnostic templates to approve",
+        lambda: DiagnosticTemplate.objects.filter(DiagnosticTemplate.AWAITS["approval"]),
+        "admin:knowledge_diagnostictemplate_changelist",
+        "awaits=approval",
+    ),
+    ToDo("draft to review", "drafts to review", queue, "admin:evidence_draft_changelist", role=Role.REVIEWER),
+]
+
+
+def awaiting(request: Request) -> list[tuple[int, str, str]]:
+    """The count, words and link of each pile that isn't empty."""
+    return [
+        (count, pile.one if count == 1 else pile.many, f"{reverse(pile.page)}?{pile.parameters}")
+        for pile in AWAITING
+        if has_role(request, pile.role) and (count := pile.rows().count())
+    ]
+
+
+# PART The steps from an empty namespace to one that is guarded.
+
+
+@dataclass(frozen=True)
+class SetupStep:
+    title: str
+    text: str
+    done: bool
+    link: str
+    role: Role
+    allowed: bool
+    # Whether its button starts something, where the others open a page.
+    posts: bool = False
+
+
+def steps(request: Request) -> list[SetupStep]:
+    def step(title: str, text: str, done: bool, link: str, role: Role, posts: bool = False) -> SetupStep:
+        return SetupStep(title, text, done, link, role, has_role(request, role), posts)
+
+    locked = Baseline.objects.exists()
+    complete = Run.objects.filter(state=Run.State.COMPLETE, staging=False)
+    # A run in which every golden query ended in error has nothing to lock.
+    settled = complete.exclude(totals__golden__passed=0, totals__golden__flaky=0, totals__golden__failed=0)
+    graded = settled | complete.filter(totals__golden__unsure__gt=0)
+    run_id = None if locked else graded.values_list("pk", flat=True).first()
+    return [
+        step(
+            "Connect your assistant",
+            "Give the address of its API, and see what it answers.",
+            Target.objects.filter(name=Target.DEFAULT).exists(),
+            reverse("admin:evals_target_add"),
+            Role.ADMIN,
+        ),
+        step(
+            "Import golden queries",
+            "Upload a spreadsheet of questions, each with the facts that a right answer states.",
+            Query.objects.filter(status=Status.GOLDEN).exists(),
+            reverse("admin:evals_query_import"),
+            Role.REVIEWER,
+        ),
+        step(
+            "Run the queries",
+            "Each is put to your assistant, and its answer is graded.",
+            locked or run_id is not None,
+            reverse("admin:evals_run_start"),
+            Role.REVIEWER,
+            posts=True,
+        ),
+        step(
+            "Lock a baseline",
+            "Sort the failures, then accept the run. From then on, whatever gets worse opens an alert.",
+            locked,
+            reverse("admin:evals_run_lock", args=[run_id]) if run_id else "",
+            Role.ADMIN,
+        ),
+        step(
+            "Choose who is told",
+            "Add a channel: Slack, PagerDuty, email or a webhook. Until then, alerts show only here.",
+            Channel.objects.filter(enabled=True).exists(),
+            reverse("admin:integrations_channel_changelist"),
+            Role.ADMIN,
+        ),
+    ]
+
+
+# PART The query-by-run grid, in which a flaky query is a row of changing colours.
+
+RUNS = 30
+ROWS = 15
+# So that a bad night can't crowd the flaky queries out.
+LEADING_REGRESSIONS = 5
+
+
+@dataclass(frozen=True)
+class Cell:
+    title: str
+    # Both are blank where the query was not asked.
+    link: str = ""
+    outcome: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    query: Query
+    cells: list[Cell]
+
+    @property
+    def passed(self) -> int:
+        return sum(cell.outcome == Outcome.PASSED for cell in self.cells)
+
+    @property
+    def asked(self) -> int:
+        return sum(bool(cell.outcome) for cell in self.cells)
+
+
+@dataclass(frozen=True)
+class Grid:
+    runs: int
+    rows: list[Row]
+    # Queries that failed, or were flaky or unsure, in any of these runs, shown or not.
+    troubled: int
+
+
+def grid(runs: Sequence[Run]) -> Grid:
+    """Of runs given oldest first. A few regressions lead, then the least steady queries, then known failures."""
+    runs = runs[-RUNS:]
+    results = Result.objects.filter(run__in=runs).annotate(shown=SHOWN).order_by()
+    troubled = (
+        results.filter(shown__in=[Outcome.FLAKY, *NONE_PASSED], query__status__in=OFFICIAL)
+        .values_list("query_id")
+        .annotate(
+            regressed=Count("pk", filter=Q(run=runs[-1], change="regression")),
+            flaky=Count("pk", filter=Q(shown=Outcome.FLAKY)),
+            missed=Count("pk"),
+        )
+        # Failing on half of the nights is as unsteady as a query gets; failing on all of them is steady.
+        .annotate(unsteady=F("flaky") + Least(F("missed") - F("flaky"), len(runs) - F("missed")))
+        .order_by("-unsteady", "-missed", "query_id")
+    )
+    regressed: dict[UUID, int] = dict(troubled.values_list("query_id", "regressed"))
+    leading = [pk for pk, count in regressed.items() if count][:LEADING_REGRESSIONS]
+    ranked = list(dict.fromkeys([*leading, *regressed]))
+    steady = Query.objects.filter(status__in=OFFICIAL, results__run=runs[-1]).exclude(pk__in=ranked[:ROWS])
+    chosen = ranked[:ROWS] + list(steady.values_list("pk", flat=True)[: max(0, ROWS - len(ranked))])
+    queries = Query.objects.only("text").in_bulk(chosen)
+    cells = results.filter(query__in=chosen).values_list("query_id", "run_id", "pk", "shown")
+    days = {run.pk: f"{run.created_at:%d %b}" for run in runs}
+    found = {
+        (query_id, run_id): Cell(f"{days[run_id]}: {outcome}", reverse("admin:evals_result_change", args=[pk]), outcome)
+        for query_id, run_id, pk, outcome in cells
+    }
+    rows = [
+        Row(queries[pk], [found.get((pk, run), Cell(f"{day}: not asked")) for run, day in days.items()])
+        for pk in chosen
+    ]
+    return Grid(len(runs), rows, len(ranked))
+
+
+# PART Gathers the dashboard. All but the grid and the lists of queries comes from the runs' stored summaries.
 
 SPANS = ("30", "90", "365")
 FAILURES_SHOWN = 5
@@ -39,8 +281,8 @@ def context(request: Request, context: dict[str, Any]) -> dict[str, Any]:
     }
     if not runs:
         return context
-    run, chosen = runs[-1], listing.Filter("unsorted")
-    summary, guards = run.summary, guarding.guards()
+    run, chosen = runs[-1], listing.ResultSelection("unsorted")
+    summary, guards = run.summary, baselines.guards()
     unreliable = [guard for guard in guards if guard.is_unreliable]
     return context | {
         "run": run,

@@ -10,9 +10,9 @@ from django.db import connection
 from django.utils import timezone
 from psycopg.conninfo import make_conninfo
 
-from planara_eval.database.binaries import program
-from tenants.errors import Refused
-from tenants.files import check_writable
+from core.errors import Refused
+from core.files import check_writable
+from planara_eval.database.server import program
 from tenants.models import Namespace
 
 OUR_TABLE = Namespace._meta.db_table

@@ -5,7 +5,7 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from tenants.errors import Refused
+from core.errors import Refused
 
 MIGRATION_LOCK = 0x706C616E
 

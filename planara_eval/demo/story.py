@@ -1,5 +1,6 @@
 """The demo's steps. Each is a real command, shown as a person would type it."""
 
+import secrets
 import shlex
 from collections.abc import Callable
 from io import StringIO
@@ -7,21 +8,26 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TextIO
 
+from django.contrib.auth.models import User
 from django.core.management import call_command
 
-from diagnosis.fixes.reviewing import approve_fix
+from core.errors import ExitCode, Refused
+from core.text import one_line
+from diagnosis.fixes.approvals import approve_fix
 from diagnosis.models import Fix
-from evals.evidence.gate.command import EXAMPLES
 from evals.grading.attempts import Reader
 from evals.models import Run
-from evals.rules.terms import ExitCode, Outcome
+from evals.scoring.outcomes import Outcome
 from evals.targets.store import save_target
-from planara_eval.operations.deleting import delete_namespace
-from sampling.feedback.receiving import Rating, receive
-from tenants.errors import Refused
+from evidence.gate import EXAMPLES
+from planara_eval.operations.retention import delete_namespace
+from sampling.feedback import Rating, receive
+from tenants.accounts import add_member, memberships, set_password
 from tenants.models import Namespace
+from tenants.roles import Role
 from tenants.scoping import within
-from tenants.text import one_line
+
+# PART The demo's steps. Each is a real command, shown as a person would type it.
 
 FOLDER = Path(__file__).parent
 SLUG = "planara-demo"
@@ -114,3 +120,19 @@ def _show_reworded(say: Callable[[str], None]) -> None:
                     f"    Baseline: {one_line(result.entry.typical.reply.answer)}\n"
                     f"    Today:    {one_line(result.first.reply.answer)}"
                 )
+
+
+# PART An account that can see the demo's namespace and nothing else.
+
+
+def open_account(namespace: Namespace) -> tuple[str, str]:
+    """Its name, and a password that is new each time."""
+    user, _ = User.objects.get_or_create(username=namespace.slug)
+    # One that has since been given real rights is someone's own, and keeps its password.
+    if user.is_superuser or memberships(user):
+        user = User.objects.create(username=f"{namespace.slug}-{secrets.token_hex(2)}")
+    password = secrets.token_hex(10)
+    set_password(user=user, password=password, actor=ACTOR)
+    with within(namespace):
+        add_member(namespace=namespace, user=user, role=Role.ADMIN, actor=ACTOR)
+    return user.get_username(), password

@@ -6,19 +6,23 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.apps import apps
 from django.conf import settings
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Exists, ForeignObjectRel, Model, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from evals.announcing import subject_of
 from evals.models import Alert, Entailments, Run
+from evals.notifications import subject_of
 from integrations.models import Delivery
-from knowledge.diagnostics.sessions import subject_of_flag
+from jobs import queue
 from knowledge.models import DiagnosticTemplate
-from tenants import work
-from tenants.models import Namespace
+from knowledge.troubleshooting.sessions import subject_of_flag
+from knowledge.tuning import versions
+from tenants.models import Namespace, Owned
 from tenants.scoping import within
+
+# PART Deletes old runs and messages, but nothing that a baseline, review or fix refers to.
 
 # A row of any other table keeps what it refers to, so a table that is added later is safe by default.
 ONLY_HISTORY = {
@@ -32,9 +36,9 @@ RUNS_KEPT = 20
 
 def prune_due() -> None:
     """The job, where PLANARA_RETENTION_DAYS is set."""
-    deadline = time.monotonic() + work.SLICE_S
+    deadline = time.monotonic() + queue.SLICE_S
     for _ in _prune(settings.PLANARA_RETENTION_DAYS):
-        if work.stopping() or time.monotonic() > deadline:
+        if queue.stopping() or time.monotonic() > deadline:
             return
 
 
@@ -82,3 +86,23 @@ def _is_held(model: type[Model]) -> Q:
             referring = other._base_manager.filter(**{relation.field.name: OuterRef("pk")})
             held |= Q(Exists(referring.filter(_is_held(other)) if other._meta.label in ONLY_HISTORY else referring))
     return held
+
+
+# PART Deletes a namespace with all its data.
+
+
+def delete_namespace(namespace: Namespace) -> int:
+    """Returns how many rows it had. Its members' accounts stay, since they belong to the installation."""
+    rows = 0
+    with transaction.atomic(), connection.cursor() as cursor:
+        # The full lock keeps a run that is going on from adding rows meanwhile.
+        Namespace.objects.select_for_update().get(pk=namespace.pk)
+        # Django's own cascade would load every row. Keys are checked at the commit, so the order doesn't matter.
+        for model in apps.get_models():
+            if issubclass(model, Owned):
+                table = connection.ops.quote_name(model._meta.db_table)
+                cursor.execute(f"DELETE FROM {table} WHERE namespace_id = %s", [namespace.pk])
+                rows += cursor.rowcount
+        Namespace.objects.filter(pk=namespace.pk).delete()
+    versions.remove(namespace)
+    return rows

@@ -9,7 +9,7 @@ from django.db import connection
 from django_q.brokers.orm import ORM
 from django_q.signing import SignedPackage
 
-from tenants.database import UNREACHABLE
+from core.database import UNREACHABLE
 
 logger = logging.getLogger(__name__)
 

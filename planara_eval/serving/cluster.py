@@ -13,7 +13,7 @@ from django.conf import settings
 from django.db import connections
 from django.utils.module_loading import import_string
 
-from planara_eval.serving.children import stop_with_parent
+from planara_eval.serving.supervisor import stop_with_parent
 
 
 def main(pulse: int) -> None:
@@ -23,8 +23,8 @@ def main(pulse: int) -> None:
     from django_q.cluster import Cluster
     from django_q.signals import post_execute
 
-    from planara_eval.tick import start_ticking
-    from tenants import work
+    from jobs import queue
+    from planara_eval.jobs import start_ticking
 
     def beat(**_: Any) -> None:
         with suppress(OSError):
@@ -40,11 +40,11 @@ def main(pulse: int) -> None:
     gc.freeze()
     cluster = Cluster()
     for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: work.stop())
+        signal.signal(number, lambda *_: queue.stop())
     cluster.start()
-    while cluster.sentinel.is_alive() and not work.stopping():
+    while cluster.sentinel.is_alive() and not queue.stopping():
         time.sleep(0.1)
-    work.stop()
+    queue.stop()
     if not cluster.stop():
         # Its workers have lost their keeper, and would wait for good.
         os.killpg(os.getpid(), signal.SIGKILL)

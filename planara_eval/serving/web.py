@@ -9,7 +9,7 @@ from django.urls import get_resolver
 from django.utils.module_loading import import_string
 from gunicorn.app.base import BaseApplication
 
-from planara_eval.serving.children import GRACE_S, stop_with_parent
+from planara_eval.serving.supervisor import GRACE_S, stop_with_parent
 
 
 class Web(BaseApplication):

@@ -1,3 +1,5 @@
 """The admin's pages. Importing a module registers them."""
 
-from sampling.admin import coverage, feedback, inbox, paths, promotion, stale  # noqa: F401
+from sampling.admin import inbox, manuals
+
+__all__ = ["inbox", "manuals"]

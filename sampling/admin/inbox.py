@@ -1,27 +1,67 @@
 """The inbox: pending queries, edited and decided in place."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, ClassVar
 from uuid import UUID
 
 from django import forms
 from django.contrib import admin, messages
+from django.core.paginator import Page, Paginator
+from django.db.models import OuterRef, Q, Subquery
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
 from pydantic import ValidationError
 
-from evals.admin.forms.queries import ListLines
-from evals.admin.forms.schema import Prose
+from core.database import choices
+from core.errors import Refused, explain
+from core.text import counted, storable
+from evals.admin.query_forms import ListLines
+from evals.admin.schema_form import Prose
 from evals.models import Query
-from evals.models.options import choices
-from evals.queries.editing import edit_query
 from evals.queries.spec import QuerySpec, Status
-from sampling.admin.moving import MovingAdmin
-from sampling.feedback.grouping import ungroup
-from sampling.models import Inbox
-from sampling.review import inbox
-from tenants.admin.base import Request, actor_of
-from tenants.errors import Refused, explain
+from evals.queries.store import edit_query
+from evals.scoring.outcomes import PASSES_TO_PROMOTE
+from sampling import inbox
+from sampling.inbox import move, ready, records
+from sampling.models import Feedback, Inbox, Promotion
+from sampling.paraphrases import reports, ungroup
+from tenants.admin.base import OwnedAdmin, actor_of
+from tenants.admin.read_only import paged
+from tenants.middleware import Request
+from tenants.roles import Role
+
+# PART What the inbox and the promotion page share: pages of 50, and giving the ticked queries a status.
+
+OBJECTIONS_SHOWN = 3
+
+
+class MovingAdmin(OwnedAdmin):
+    write_role = Role.REVIEWER
+    # A ticked query that someone has since moved elsewhere stays there.
+    moves_from: ClassVar[Sequence[Status]]
+
+    def paged(self, request: Request, rows: Any) -> Page[Any]:
+        return Paginator(rows, self.list_per_page).get_page(request.GET.get("page"))
+
+    def move_ticked(self, request: Request) -> HttpResponse:
+        try:
+            status, ids = Status(request.POST.get("status", "")), list(map(UUID, request.POST.getlist("query")))
+        except ValueError:
+            raise Refused("Tick some queries, then press one of the buttons below them.") from None
+        queries = Query.objects.filter(pk__in=ids, status__in=self.moves_from)
+        moved = move(namespace=request.namespace, queries=queries, status=status, actor=actor_of(request))
+        if moved.count or not moved.objections:
+            messages.success(request, f"Moved {counted(moved.count, 'query', 'queries')} to {status}.")
+        if held := moved.objections:
+            messages.warning(request, " ".join([f"{len(held)} stayed.", *held[:OBJECTIONS_SHOWN]]))
+        return redirect(request.get_full_path())
+
+    def has_add_permission(self, request: Any) -> bool:
+        return False
+
+
+# PART The inbox: pending queries, edited and decided in place.
 
 ORIGINS = {"manual": "Written here", "import": "Imported", "generated": "Generated elsewhere"}
 
@@ -96,3 +136,65 @@ class InboxAdmin(MovingAdmin):
         query = ungroup(query=self.row(request, object_id), actor=actor_of(request))
         messages.success(request, f"“{query}” is in the inbox as a query of its own.")
         return redirect(self.url())
+
+
+# PART The promotion candidates.
+
+
+@admin.register(Promotion)
+class PromotionAdmin(MovingAdmin):
+    moves_from = [Status.TRIAL, Status.APPROVED]
+
+    def get_urls(self) -> list[Any]:
+        return [path("", self.page(self.candidates), name="sampling_promotion_changelist")]
+
+    def candidates(self, request: Request) -> HttpResponse:
+        if request.method == "POST":
+            return self.move_ticked(request)
+        tabs = {
+            "ready": ("Ready", ready()),
+            "trial": ("All on trial", Query.objects.filter(status=Status.TRIAL)),
+            "approved": ("Approved", Query.objects.filter(status=Status.APPROVED)),
+        }
+        show = request.GET["show"] if request.GET.get("show") in tabs else "ready"
+        page = self.paged(request, tabs[show][1].order_by("-streak", "created_at", "pk"))
+        return self.render(
+            request,
+            "sampling/promotion.html",
+            title="Promotion",
+            tabs=[(name, label, queries.count()) for name, (label, queries) in tabs.items()],
+            show=show,
+            page=page,
+            records=records(list(page)),
+            needed=PASSES_TO_PROMOTE,
+            editable=self.has_write_permission(request),
+        )
+
+
+# PART Every thumbs-down, also those for queries that have left the inbox.
+
+
+@admin.register(Feedback)
+class FeedbackAdmin(OwnedAdmin):
+    write_role = Role.REVIEWER
+
+    def get_urls(self) -> list[Any]:
+        return [path("", self.page(self.listing, methods=["GET"]), name="sampling_feedback_changelist")]
+
+    def listing(self, request: Request) -> HttpResponse:
+        lead = Query.objects.filter(pk=OuterRef("counts_for"))
+        rows = reports().annotate(lead=Subquery(lead.values("text")), status=Subquery(lead.values("status")))
+        if words := storable(request.GET.get("q", "").strip()):
+            rows = rows.filter(Q(question__icontains=words) | Q(comment__icontains=words) | Q(lead__icontains=words))
+        return self.render(
+            request,
+            "sampling/feedback.html",
+            title="Feedback",
+            page=paged(request, rows),
+            words=words,
+            ups=Feedback.objects.filter(query=None).count(),
+            editable=self.has_write_permission(request),
+        )
+
+    def has_add_permission(self, request: Any) -> bool:
+        return False

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
 
+from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.forms import BaseForm
@@ -11,15 +12,51 @@ from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 from django.urls import reverse
+from django.utils.html import format_html_join
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods
+from unfold import widgets
 from unfold.admin import ModelAdmin
 
-from tenants.admin.widgets import dress
-from tenants.errors import Refused
+from core.errors import Refused
 from tenants.middleware import Request
 from tenants.roles import Role
 from tenants.scoping import across_namespaces
+
+# PART Gives a plain Django form the look of the admin's own.
+
+LOOKS: dict[type[forms.Widget], Any] = {
+    forms.TextInput: widgets.INPUT_CLASSES,
+    forms.EmailInput: widgets.INPUT_CLASSES,
+    forms.URLInput: widgets.INPUT_CLASSES,
+    forms.NumberInput: widgets.INPUT_CLASSES,
+    forms.PasswordInput: widgets.INPUT_CLASSES,
+    forms.TimeInput: widgets.INPUT_CLASSES,
+    forms.Textarea: widgets.TEXTAREA_CLASSES,
+    forms.CheckboxInput: widgets.CHECKBOX_CLASSES,
+}
+REPLACEMENTS: dict[type[forms.Widget], Any] = {
+    forms.Select: widgets.UnfoldAdminSelectWidget,
+    forms.RadioSelect: widgets.UnfoldAdminRadioSelectWidget,
+    forms.CheckboxSelectMultiple: widgets.UnfoldAdminCheckboxSelectMultipleWidget,
+    forms.ClearableFileInput: widgets.UnfoldAdminFileFieldWidget,
+}
+
+
+def dress(form: forms.BaseForm) -> forms.BaseForm:
+    for field in form.fields.values():
+        plain = field.widget
+        if classes := LOOKS.get(type(plain)):
+            plain.attrs.setdefault("class", " ".join(classes))
+        elif replacement := REPLACEMENTS.get(type(plain)):
+            field.widget = replacement(attrs=plain.attrs)
+            field.widget.is_required = plain.is_required
+            if hasattr(plain, "choices"):
+                field.widget.choices = plain.choices
+    return form
+
+
+# PART What every page of a namespace shares: roles, plain refusals, and links across namespaces.
 
 __all__ = ["OwnedAdmin", "Request", "actor_of", "form_page", "has_role"]
 View = Callable[..., Any]
@@ -174,3 +211,34 @@ class OwnedAdmin(ModelAdmin):
         pass
 
     log_change = log_deletions = log_addition
+
+
+# PART The base of the lists about access: for admins only, with one small page for each change.
+
+
+class AccessList(OwnedAdmin):
+    view_role = Role.ADMIN
+    list_display_links: Any = None
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        return redirect(self.url())
+
+    def ask(self, request: HttpRequest, form: BaseForm | None, title: str, **context: Any) -> HttpResponse:
+        return form_page(request, form, title, back=self.url(), opts=self.opts, **context)
+
+    def done(self, request: HttpRequest, message: str) -> HttpResponse:
+        self.message_user(request, message, "success")
+        return redirect(self.url())
+
+    def show_once(self, request: HttpRequest, title: str, secret: str, intro: str) -> HttpResponse:
+        """In the reply itself: a redirect would have to keep it in the session."""
+        return self.render(request, "tenants/shown_once.html", title=title, secret=secret, intro=intro, back=self.url())
+
+    def links(self, row: Any, **pages: str) -> str:
+        places = ((self.url(name, row.pk), text) for name, text in pages.items())
+        return format_html_join("", '<a class="pl-link mr-4" href="{}">{}</a>', places)
+
+
+def posted(request: HttpRequest) -> Any:
+    """A form's data. It can be empty, as when every box is cleared."""
+    return request.POST if request.method == "POST" else None

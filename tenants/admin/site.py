@@ -10,17 +10,17 @@ from unfold.forms import AuthenticationForm
 from unfold.sites import UnfoldAdminSite
 
 from tenants import models
-from tenants.admin import installation, keys, members, records
+from tenants.admin import access, accounts
 
 # Registered by the site itself: this package is imported while `admin.site` is still being made.
 ACCESS_PAGES = {
-    models.Member: members.MemberAdmin,
-    models.Invitation: members.InvitationAdmin,
-    models.ApiKey: keys.ApiKeyAdmin,
-    models.AuditEvent: records.AuditEventAdmin,
-    models.TokenUse: records.TokenUseAdmin,
-    models.Namespace: installation.NamespaceAdmin,
-    User: installation.UserAdmin,
+    models.Member: access.MemberAdmin,
+    models.Invitation: access.InvitationAdmin,
+    models.ApiKey: access.ApiKeyAdmin,
+    models.AuditEvent: access.AuditEventAdmin,
+    models.TokenUse: access.TokenUseAdmin,
+    models.Namespace: accounts.NamespaceAdmin,
+    User: accounts.UserAdmin,
 }
 
 

@@ -12,13 +12,13 @@ from django.contrib.contenttypes.models import ContentType
 
 from diagnosis.models import Verification
 from evals.baseline_files import baseline_text, load_baseline_file
-from evals.grading.overruling import answer_digest
+from evals.grading.reviews import answer_digest
 from evals.models import AnswerReview, Baseline, Judgement, Result, Run
-from evals.runs.driving import run_now
 from evals.runs.requests import RunRequest
-from knowledge.documents.storing import ingest
+from evals.runs.worker import run_now
+from knowledge.documents.store import ingest
 from knowledge.models import DiagnosticTemplate, DraftedChunk, Question
-from knowledge.search.searching import search
+from knowledge.search.searcher import search
 from planara_eval.operations.keys import count_unreadable
 from sampling.models import SampledTemplate
 from tenants.models import Namespace, Owned
@@ -32,6 +32,7 @@ from tests.support.routes import routes
 
 DUMPS = Path(__file__).with_name("dumps")
 VERSION = tomllib.loads((DUMPS.parents[2] / "pyproject.toml").read_text())["project"]["version"]
+MOVED = {f"evals.{model.__name__}": model._meta.label for model in apps.get_app_config("evidence").get_models()}
 # It guards nothing but these fictional rows.
 KEY = "c3RvcmVkLWRhdGEtdGVzdC1rZXktbm90LXNlY3JldCE="
 
@@ -79,7 +80,9 @@ def test_a_release_s_data_migrates_and_opens_whole(dump, settings):
     namespace, client = Namespace.objects.get(), logged_in(User.objects.get(username="acme-admin"))
 
     with within(namespace):
-        assert row_counts().items() >= json.loads(dump.with_suffix(".json").read_text()).items()
+        stored = json.loads(dump.with_suffix(".json").read_text())
+        assert row_counts().items() >= {MOVED.get(label, label): count for label, count in stored.items()}.items()
+        assert not [kind for kind in ContentType.objects.all() if not kind.model_class()]
         assert count_unreadable() == 0
         assert "300 hours" in search("impeller", 1, namespace=namespace).hits[0].text
         for review in AnswerReview.objects.all():

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from diagnosis.causes import agent
-from diagnosis.causes.diagnosing import diagnose_run
+from diagnosis import agent
+from diagnosis.diagnoses import diagnose_run
 from tests.support.manuals import shelve
 from tests.support.outboard import SECTIONS, diagnosed, reply
 from tests.support.provider import completion

@@ -4,13 +4,13 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diagnosis.calibration import job
-from diagnosis.calibration.choosing import WEIGHTS, choose_weight
+from diagnosis import calibration as job
 from diagnosis.models import Calibration
-from evals.queries.editing import save_queries, set_status
+from diagnosis.question_weight import WEIGHTS, choose_weight
 from evals.queries.spec import QuerySpec
+from evals.queries.store import save_queries, set_status
 from knowledge.models import DraftedChunk, QuestionRequest
-from knowledge.search.questions import add_questions
+from knowledge.search.index import add_questions
 from knowledge.tuning.versions import current_tuning
 from tenants.roles import Role
 from tests.support.assistant import command

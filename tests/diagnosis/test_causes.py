@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diagnosis.causes.deciding import RULES, decide
-from diagnosis.causes.diagnosing import diagnose_run
-from diagnosis.causes.findings import Cause, Findings, Miss, OtherValue, Place
+from diagnosis.classify import RULES, decide
+from diagnosis.diagnoses import diagnose_run
+from diagnosis.findings import Cause, Findings, MissedCheck, OtherValue, Place
 from evals.targets.store import save_target
-from knowledge.tuning.document import Tuning
+from knowledge.tuning.schema import Tuning
 from knowledge.tuning.versions import change_tuning
 from tests.support.assistant import BROKEN, OFF, TORQUE, UNSURE, WRONG, command
 from tests.support.manuals import shelve
@@ -195,7 +195,7 @@ def test_the_command_keeps_a_diagnosis_until_the_documents_change(rig, embedding
 
 PLACES = st.builds(Place, returned=st.none() | st.booleans(), coverage=st.floats(0, 1))
 MISSES = st.builds(
-    Miss,
+    MissedCheck,
     kind=st.sampled_from([*RULES, "rubric"]),
     stated_in=st.lists(PLACES, max_size=2).map(tuple),
     other_values=st.lists(st.builds(OtherValue, place=PLACES), max_size=1).map(tuple),

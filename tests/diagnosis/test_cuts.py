@@ -1,6 +1,6 @@
 import pytest
 
-from diagnosis.causes.diagnosing import diagnose_run
+from diagnosis.diagnoses import diagnose_run
 from tests.support.manuals import shelve
 from tests.support.outboard import diagnosed, reply
 

@@ -4,8 +4,8 @@ import io
 import pytest
 from django.urls import reverse
 
-from diagnosis.causes.gaps import gaps
-from diagnosis.causes.job import diagnose_due
+from diagnosis.diagnoses import diagnose_due
+from diagnosis.gaps import gaps
 from diagnosis.models import Diagnosis
 from evals.models import Run
 from tenants.roles import Role

@@ -1,10 +1,10 @@
 import pytest
 
+from evals import results
 from evals.baselines import accept_results
 from evals.models import Alert, AlertEvent
-from evals.runs.finishing import fail_run
+from evals.runs.completion import fail_run
 from evals.runs.requests import RunRequest, queue_run
-from evals.triage import listing
 from tests.support.assistant import BROKEN, RIGHT, WRONG, command
 
 
@@ -157,7 +157,7 @@ def test_accepting_an_old_failure_leaves_todays_alert_to_the_next_run(locked):
         runs.append(locked.run())
     accept_results(run=runs[0], query_ids=[locked.query("q0").pk], actor="ann")
     assert events() == ["opened", "resolved", "opened"]
-    assert listing.listed(runs[2], listing.Filter("unsorted")).count() == 1
+    assert results.listed(runs[2], results.ResultSelection("unsorted")).count() == 1
     assert locked.run().exit_code == 0
     assert "fails as the baseline accepts" in Alert.objects.first().resolution
 

@@ -3,11 +3,11 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from core.errors import Refused
 from evals.models import Alert
 from integrations.channels.deliveries import send_again, send_due
 from integrations.models import Channel, Delivery
 from planara_eval.operations.retention import prune
-from tenants.errors import Refused
 from tests.evals.test_reviewing import review
 from tests.support.assistant import RIGHT, WRONG, command
 from tests.support.receiver import Receiver

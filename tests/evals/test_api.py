@@ -6,7 +6,7 @@ import pytest
 from drf_spectacular.plumbing import ComponentRegistry
 
 from evals.models import Run
-from evals.runs import job
+from evals.runs import worker
 from evals.targets.store import save_target
 from tenants.roles import Scope
 from tests.support.assistant import WRONG, command
@@ -48,7 +48,7 @@ def test_ci_starts_a_labelled_run_of_a_named_target_and_learns_its_exit_code(reg
     ci = api_as(Scope.RUNS)
     reply = ci.post("/api/v1/runs", {"target": "candidate", "label": "4f2a9c1"})
     assert (reply.status_code, reply.json()["ended"], reply.json()["exit_code"]) == (201, False, None)
-    job.carry_out_runs()
+    worker.carry_out_runs()
     run = ci.get(reply["Location"]).json()
     assert (run["ended"], run["exit_code"], run["label"], run["staging"]) == (True, 3, "4f2a9c1", True)
     assert run["progress"] == {"done": 3, "total": 3, "unattended": False}

@@ -1,9 +1,9 @@
 import pytest
 
-from evals.comparing import compare
+from core.errors import Refused
 from evals.models import Result
+from evals.run_comparison import compare
 from evals.runs.requests import RunRequest, queue_run
-from tenants.errors import Refused
 from tests.support.assistant import BROKEN, RIGHT, WRONG
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from evals.models import Alert, Judgement
 from evals.queries.spec import QuerySpec
-from evals.runs.trying import try_query
+from evals.runs.answers import try_query
 from tenants.models import TokenUse
 from tenants.scoping import within
 from tests.support.assistant import RIGHT, TORQUE, UNSURE, WRONG, Rig, command

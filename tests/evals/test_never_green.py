@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from hypothesis import HealthCheck, Phase, given, note, settings
 from hypothesis import strategies as st
 
-from evals.grading.overruling import answer_digest
+from evals.grading.reviews import answer_digest
 from evals.models import Alert, Baseline, Query
-from evals.reviewing import review_answer
+from evals.reviews import review_answer
 from tenants.models import Namespace
 from tenants.scoping import within
 from tests.support.assistant import BROKEN, Rig, command

@@ -1,9 +1,9 @@
 import pytest
 
-from evals.grading.overruling import answer_digest
+from core.errors import Refused
+from evals.grading.reviews import answer_digest
 from evals.models import Alert, Baseline, Result, Run
-from evals.reviewing import grader_agreement, review_answer
-from tenants.errors import Refused
+from evals.reviews import grader_agreement, review_answer
 from tenants.models import AuditEvent
 from tenants.roles import Role
 from tests.support.assistant import BROKEN, RIGHT, WRONG, command

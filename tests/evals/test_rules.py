@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evals.grading.attempts import Attempt, Check, Dimension, dump_attempts, load_attempts
-from evals.rules.statistics import mcnemar_p, wilson_interval
+from evals.scoring.summary import mcnemar_p, wilson_interval
 from evals.targets.protocol import Reply, Source
 
 

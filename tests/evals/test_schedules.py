@@ -6,11 +6,11 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals import heartbeats
+from evals import schedules
 from evals.models import Alert, Night, Run, Schedule
-from evals.rules.slots import Slots
-from evals.runs.job import carry_out_runs
+from evals.runs.worker import carry_out_runs
 from evals.schedules import ScheduleSettings, save_schedule, start_due_runs
+from evals.scoring.slots import Slots
 from integrations.channels.deliveries import send_due
 from tenants.models import Namespace
 from tenants.roles import Role
@@ -130,11 +130,11 @@ def test_the_heartbeat_is_pinged_once_and_only_after_the_run(clock, receiver):
     now = datetime.now(UTC).replace(tzinfo=None)
     clock.save(str(now - timedelta(hours=1)), time=now.time(), heartbeat_url=f"{receiver.url}/ping")
     clock.tick(str(now + timedelta(hours=1)))
-    heartbeats.ping_due()
+    schedules.ping_due()
     assert Night.objects.exists() and not receiver.got
     carry_out_runs()
-    heartbeats.ping_due()
-    heartbeats.ping_due()
+    schedules.ping_due()
+    schedules.ping_due()
     assert [one.path for one in receiver.got] == ["/ping"]
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from aiohttp import web
 
-from integrations.provider.client import ModelUnavailable
-from integrations.provider.embeddings import embed
+from integrations.embeddings import embed
+from integrations.provider import ModelUnavailable
 
 
 def test_the_local_model_puts_like_meanings_near_and_keeps_the_order():

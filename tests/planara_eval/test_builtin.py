@@ -4,12 +4,11 @@ import pytest
 from django.urls import reverse
 
 import planara_eval
+from core.errors import Refused
 from evals.models import Target
-from evals.targets.builtin import BuiltinTarget
-from evals.targets.store import resolve_target, save_target
-from knowledge.tuning.document import Tuning
+from evals.targets.store import BuiltinTarget, resolve_target, save_target
+from knowledge.tuning.schema import Tuning
 from knowledge.tuning.versions import change_tuning
-from tenants.errors import Refused
 from tenants.roles import Role
 from tests.support.assistant import command
 

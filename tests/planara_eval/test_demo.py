@@ -1,6 +1,6 @@
 from diagnosis.models import Fix
-from evals.evidence.reviews import queue
 from evals.models import Query
+from evidence.reviews import queue
 from tenants.models import Namespace
 from tenants.scoping import within
 from tests.support.assistant import command

@@ -18,15 +18,15 @@ from django.db import connection, connections
 from django.db.models.functions import Now
 from django.db.utils import load_backend
 
+from core import database
 from evals.models import Alert, Result, Run
 from evals.runs.requests import JOB, RunRequest, queue_run
 from integrations.channels import deliveries
 from integrations.models import Delivery
-from knowledge.documents.uploads import accept
+from jobs import queue as work
+from knowledge.documents.ingestion import accept
 from knowledge.models import Upload
-from planara_eval.database.binaries import program
-from planara_eval.database.server import NAME, USER, Server
-from tenants import database, work
+from planara_eval.database.server import NAME, USER, Server, program
 from tenants.models import Namespace
 from tenants.scoping import within
 from tests.support.assistant import RIGHT, WRONG, Rig, ScriptedAssistant

@@ -5,7 +5,7 @@ from django_q.models import OrmQ
 
 from diagnosis.models import Diagnosis, Proposal
 from evals.runs.requests import JOB, RunRequest, queue_run
-from tenants import work
+from jobs import queue
 from tenants.scoping import within
 from tests.support.assistant import WRONG, Rig
 
@@ -28,7 +28,7 @@ def test_every_job_finds_its_work_with_no_namespace_in_scope(outsider, serve, re
 def test_a_regression_is_diagnosed_and_a_fix_sought_with_no_tick(
     rig, embeddings, monkeypatch, django_capture_on_commit_callbacks
 ):
-    monkeypatch.setattr(work.connection, "close", lambda: None)
+    monkeypatch.setattr(queue.connection, "close", lambda: None)
     rig.add("How many bolts?")
     rig.lock()
     rig.assistant.default = WRONG
@@ -36,7 +36,7 @@ def test_a_regression_is_diagnosed_and_a_fix_sought_with_no_tick(
     done, due = set(), {JOB}
     while due:
         with django_capture_on_commit_callbacks(execute=True):
-            work.perform(job := due.pop())
+            queue.perform(job := due.pop())
         done.add(job)
         due = {row.task["args"][0] for row in OrmQ.objects.all()} - done
     assert (Diagnosis.objects.get().state, Proposal.objects.get().state) == ("done", "done")

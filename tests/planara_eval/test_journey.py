@@ -3,7 +3,7 @@
 from openpyxl import Workbook
 from playwright.sync_api import expect
 
-from evals.runs.driving import work_on_due_runs
+from evals.runs.worker import work_on_due_runs
 from tests.support.assistant import WRONG, ScriptedAssistant
 
 THERMOSTAT = "How do I remove the thermostat?"

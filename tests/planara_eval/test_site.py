@@ -26,7 +26,7 @@ def test_health_is_answered_under_any_host_name(client, db):
         ("auth/user", ["Installation", "Users"]),
         ("tenants/auditevent", ["Access", "Audit trail"]),
         ("evals/draft", ["Evidence gate", "Review queue"]),
-        ("evals/evidencecase", ["Evidence gate", "Suites", "Cases"]),
+        ("evidencecase", ["Evidence gate", "Suites", "Cases"]),
         ("evals/schedule", ["Settings", "Schedule"]),
         ("diagnosis/diagnosis/gaps", ["Improve", "Documentation gaps"]),
     ],

@@ -1,8 +1,8 @@
 import pytest
 
 from evals.models import Query
-from evals.queries.editing import create_query, edit_query
 from evals.queries.spec import QuerySpec
+from evals.queries.store import create_query, edit_query
 from sampling.candidates import propose
 from sampling.models import Origin
 

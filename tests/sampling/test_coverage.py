@@ -2,11 +2,11 @@ import pytest
 from django.urls import reverse
 
 from evals.models import Query
-from evals.queries.editing import create_query
 from evals.queries.spec import QuerySpec
+from evals.queries.store import create_query
 from knowledge.models import Chunk
 from sampling import coverage
-from sampling.documents.job import sample_due
+from sampling.documents import sample_due
 from sampling.models import Sample
 from tenants.roles import Role
 from tests.support.revisions import publish

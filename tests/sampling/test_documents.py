@@ -6,11 +6,11 @@ from django.core.management import CommandError, call_command
 
 import facts
 from evals.models import Query
-from evals.queries.editing import create_query, set_status
 from evals.queries.spec import QuerySpec
-from knowledge.documents.chunking import ChunkSettings
-from knowledge.documents.revising import rechunk
-from sampling.documents.job import sample_due
+from evals.queries.store import create_query, set_status
+from knowledge.documents.chunks import ChunkSettings
+from knowledge.documents.store import rechunk
+from sampling.documents import sample_due
 from sampling.models import Candidate, Sample
 from tests.support.revisions import publish
 

@@ -1,14 +1,14 @@
 import pytest
 
+from core.errors import Refused
 from evals.models import Query
-from evals.queries.editing import set_status
-from evals.queries.exporting import export_queries
+from evals.queries.exports import export_queries
 from evals.queries.spec import Status
-from evals.runs.driving import run_now
+from evals.queries.store import set_status
 from evals.runs.requests import RunRequest
+from evals.runs.worker import run_now
 from evals.targets.store import save_target
-from sampling.paths import sample_due, sample_template
-from tenants.errors import Refused
+from sampling.diagnostic_queries import sample_due, sample_template
 from tenants.roles import Role
 from tenants.scoping import within
 from tests.support.assistant import command

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sampling.drafting.drafts import Draft, Kind, fit_to_ask, with_stated_facts
-from sampling.drafting.rules import draft_by_rule
+from sampling.draft_rules import draft_by_rule
+from sampling.drafts import DraftQuery, QueryType, fit_to_ask, with_stated_facts
 
 
 def asked(text, title="Manual > Care", product=""):
@@ -77,7 +77,7 @@ def test_nothing_is_asked_that_would_not_stand_alone(text):
 
 
 def test_a_fact_that_the_question_gives_away_is_dropped():
-    draft = Draft("How do I remove the 3 cover bolts?", ("3 bolts", "use a socket"), Kind.PROCEDURE)
+    draft = DraftQuery("How do I remove the 3 cover bolts?", ("3 bolts", "use a socket"), QueryType.PROCEDURE)
     assert fit_to_ask(draft).facts == ("use a socket",)
 
 

@@ -4,13 +4,13 @@ import pytest
 from django.core.management import call_command
 from django.urls import reverse
 
-from evals.queries.editing import create_query, edit_query
+from core.errors import Refused
 from evals.queries.spec import QuerySpec
-from knowledge.documents.revising import remove, restore
+from evals.queries.store import create_query, edit_query
+from knowledge.documents.store import remove, restore
+from sampling import stale
 from sampling.models import StaleFact
-from sampling.stale import settling
-from sampling.stale.finding import flag_due
-from tenants.errors import Refused
+from sampling.stale import flag_due
 from tenants.roles import Role
 from tests.support.revisions import publish
 
@@ -133,10 +133,10 @@ def test_a_reviewer_settles_it_for_good(namespace, flag, client_as, choice, stat
 
 
 def test_a_dismissed_flag_returns_with_yet_another_value(namespace, flag):
-    settling.dismiss(flag=flag, actor="ann")
+    stale.dismiss(flag=flag, actor="ann")
     assert [again.new_fact for again in revise(namespace, {"the 3 bolts": "the 5 bolts"})] == ["remove 5 bolts"]
     with pytest.raises(Refused, match="doesn't plainly give that value now"):
-        settling.take_new_value(flag=flag, shown="remove 4 bolts", actor="ann")
+        stale.take_new_value(flag=flag, shown="remove 4 bolts", actor="ann")
 
 
 def test_it_clears_at_once_when_the_query_is_edited_to_match(flag):

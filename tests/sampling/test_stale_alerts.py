@@ -1,10 +1,10 @@
 import pytest
 
-from evals import staleness
 from evals.models import Alert
+from evals.runs import completion
+from sampling import stale
 from sampling.models import StaleFact
-from sampling.stale import settling
-from sampling.stale.finding import flag_due
+from sampling.stale import flag_due
 from tenants.roles import Role
 from tests.support.assistant import BROKEN, command
 from tests.support.pages import words
@@ -62,7 +62,7 @@ def test_only_golden_queries_raise_it(revised):
 
 
 def test_neither_a_lock_nor_an_outage_settles_it(revised, monkeypatch):
-    monkeypatch.setattr(staleness, "SLICE_S", -1)
+    monkeypatch.setattr(completion, "SLICE_S", -1)
     ran = command("nightly_eval", "--lock-baseline")
     assert (ran.code, "Locked baseline 2" in ran.out) == (4, True)
     assert command("lock_baseline", "--namespace", "acme").code == 0
@@ -74,9 +74,9 @@ def test_neither_a_lock_nor_an_outage_settles_it(revised, monkeypatch):
 @pytest.mark.parametrize(
     ("settle", "code"),
     [
-        (lambda rig, flag: settling.dismiss(flag=flag, actor="ann"), 0),
-        (lambda rig, flag: settling.take_new_value(flag=flag, shown="20 Nm", actor="ann"), 3),
-        (lambda rig, flag: settling.retire(flag=flag, actor="ann"), 4),
+        (lambda rig, flag: stale.dismiss(flag=flag, actor="ann"), 0),
+        (lambda rig, flag: stale.take_new_value(flag=flag, shown="20 Nm", actor="ann"), 3),
+        (lambda rig, flag: stale.retire(flag=flag, actor="ann"), 4),
         (lambda rig, flag: (rig.edit(PLUG, expected_facts=["20 Nm"]), flag_due()), 3),
         (lambda rig, flag: (publish(rig.namespace), flag_due()), 0),
     ],

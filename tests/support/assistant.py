@@ -10,10 +10,10 @@ from aiohttp import web
 from django.core.management import CommandError, call_command
 
 from evals.models import Query, Result
-from evals.queries.editing import save_queries
 from evals.queries.spec import QuerySpec
-from evals.runs.driving import run_now
+from evals.queries.store import save_queries
 from evals.runs.requests import RunRequest
+from evals.runs.worker import run_now
 from evals.targets.store import save_target
 
 RIGHT = "Remove the 3 bolts."

@@ -1,7 +1,7 @@
 """A small diagnostic template."""
 
-from knowledge.diagnostics.reading import read_trees
-from knowledge.diagnostics.versions import save
+from knowledge.troubleshooting.formats import read_trees
+from knowledge.troubleshooting.templates import save
 
 OVERHEATING = """
 name: overheating

@@ -2,10 +2,10 @@
 
 import json
 
-from evals.evidence import recordings, reviews, suites
-from evals.evidence.gate.command import EXAMPLES
-from evals.evidence.plans import Plan
-from evals.models.evidence import Comparison
+from evidence import recordings, reviews, suites
+from evidence.comparisons import Plan
+from evidence.gate import EXAMPLES
+from evidence.models import Comparison
 
 
 def example(name):

@@ -3,7 +3,7 @@
 from uuid import uuid4
 
 from evals.models import Query
-from sampling.feedback.receiving import Rating, receive
+from sampling.feedback import Rating, receive
 
 
 def thumbs_down(namespace, question, times=1, **fields):

@@ -1,7 +1,7 @@
 """Puts chunks into search without a file."""
 
 from knowledge.models import Chunk, Document, DocumentRevision, SourceFile
-from knowledge.search.indexing import prepare
+from knowledge.search.index import prepare
 
 
 def shelve(namespace, sections, doc_id="manual"):

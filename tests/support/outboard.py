@@ -1,6 +1,6 @@
 """A small manual for diagnosis, and replies that draw on it."""
 
-from diagnosis.causes.diagnosing import diagnose_run
+from diagnosis.diagnoses import diagnose_run
 
 SECTIONS = {
     "thermostat": (

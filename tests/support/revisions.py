@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import planara_eval
-from knowledge.documents.storing import ingest
+from knowledge.documents.store import ingest
 
 MANUAL = (Path(planara_eval.__file__).parent / "demo" / "manual.md").read_text()
 

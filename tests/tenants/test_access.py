@@ -9,7 +9,7 @@ from django.utils import timezone
 from tenants.models import ApiKey, AuditEvent, Invitation, Member, Namespace
 from tenants.roles import Role
 from tenants.scoping import within
-from tenants.tokens import count_call
+from tenants.token_use import count_call
 from tests.support.api import client_with
 from tests.support.people import PASSWORD, account, logged_in, member
 

@@ -7,9 +7,9 @@ from pydantic import BaseModel, JsonValue
 from rest_framework import serializers
 from rest_framework.response import Response
 
+from core.errors import Refused
 from tenants import audit
-from tenants.api.base import ApiView
-from tenants.errors import Refused
+from tenants.api import ApiView
 from tenants.keys import revoke_key
 from tenants.models import ApiKey, AuditEvent
 from tenants.roles import Scope

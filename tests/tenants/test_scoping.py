@@ -2,8 +2,8 @@ import pytest
 from django.apps import apps
 from django_scopes import ScopeError
 
+from core.errors import Refused
 from tenants import audit
-from tenants.errors import Refused
 from tenants.models import AuditEvent, Namespace, Owned
 from tenants.scoping import within
 from tenants.secrets import seal, unseal

@@ -1,15 +1,10 @@
 """The actions that a fix can take. A new one is a module here and a line in `FOR_CAUSE`."""
 
-from diagnosis.causes.findings import Cause
+from diagnosis.findings import Cause
 from diagnosis.fixes.actions.base import Action
-from diagnosis.fixes.actions.chunks import RechunkDocument
-from diagnosis.fixes.actions.documents import RequestDocument
+from diagnosis.fixes.actions.documents import AddHypotheticalQuestions, RechunkDocument, RequestDocument
 from diagnosis.fixes.actions.expectations import UpdateExpectedFacts
-from diagnosis.fixes.actions.fault_codes import AddFaultCode
-from diagnosis.fixes.actions.ontology import AddOntologyAssociation
-from diagnosis.fixes.actions.prompts import AmendPrompt
-from diagnosis.fixes.actions.questions import AddHypotheticalQuestions
-from diagnosis.fixes.actions.retrieval import AdjustRetrieval
+from diagnosis.fixes.actions.tuning import AddFaultCode, AddOntologyAssociation, AdjustRetrieval, AmendPrompt
 
 # The first that yields a fix wins.
 FOR_CAUSE: dict[str, tuple[type[Action], ...]] = {

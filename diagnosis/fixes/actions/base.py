@@ -6,14 +6,17 @@ from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from diagnosis.causes.findings import Findings, Miss
-from diagnosis.causes.manuals import Manuals
-from diagnosis.fixes.terms import Failure
-from evals.queries.spec import QuerySpec
-from knowledge.tuning.document import Tuning
-from knowledge.tuning.lines import differences
+from core.errors import Refused
+from diagnosis.findings import Findings, MissedCheck, Place
+from diagnosis.fixes.status import Failure
+from diagnosis.manuals import Manuals
+from evals.queries.spec import QuerySpec, as_line
+from knowledge.search.corpus import IndexedChunk
+from knowledge.tuning.schema import Tuning, differences
 from knowledge.tuning.versions import change_tuning, current_tuning
 from tenants.models import Namespace
+
+# PART What an action is. It names the values that it sets; applying, backup and undoing follow from those.
 
 # JSON, by a key that means the same thing in every fix of that action.
 Values = dict[str, Any]
@@ -22,13 +25,13 @@ Diff = list[tuple[str, str, str]]
 
 
 @dataclass(frozen=True)
-class Case:
+class DiagnosedFailure:
     """A diagnosed failure, as an action is drafted from it."""
 
     failure: Failure
     spec: QuerySpec
     findings: Findings
-    miss: Miss
+    miss: MissedCheck
 
 
 class Action(BaseModel):
@@ -44,11 +47,11 @@ class Action(BaseModel):
     CHANGES_ANSWERS: ClassVar[bool] = True
 
     @classmethod
-    def draft(cls, case: Case, others: Sequence[Case], manuals: Manuals) -> Iterator[Self]:
+    def draft(cls, case: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
         """Candidates for `case`, likeliest first. `others` have the same root cause. May raise `Refused`."""
         raise NotImplementedError
 
-    def describe(self, case: Case) -> str:
+    def describe(self, case: DiagnosedFailure) -> str:
         raise NotImplementedError
 
     def instruction(self) -> str:
@@ -80,7 +83,7 @@ class Action(BaseModel):
         """The arguments that make a search try it."""
         raise NotImplementedError
 
-    def covers(self, case: Case) -> bool:
+    def covers(self, case: DiagnosedFailure) -> bool:
         """For an action that search can't try: whether it is meant for this failure."""
         raise NotImplementedError
 
@@ -126,3 +129,28 @@ class TuningAction(Action):
 
     def overlay(self) -> dict[str, Any]:
         return {"tuning": self.put(self.wanted(), current_tuning().tuning)}
+
+
+# PART Picks the manual's words for a passage, leaving out those of the query's expected facts.
+
+
+def home(case: DiagnosedFailure, manuals: Manuals) -> tuple[Place, IndexedChunk]:
+    """The chunk that states what the answer missed."""
+    for place in case.miss.stated_in:
+        for chunk in manuals.chunks([place.chunk_id]):
+            return place, chunk
+    raise Refused("No passage in search states it. Diagnose again.")
+
+
+def last_heading(title: str) -> str:
+    return title.rpartition(" > ")[2]
+
+
+def telling_words(text: str, case: DiagnosedFailure, manuals: Manuals, *, most: int) -> list[str]:
+    """The `most` rarest in the manuals, in the text's order."""
+    terms = [term for term in manuals.terms(text) if term.word.isalpha() and len(term.word) > 1]
+    expected = " ".join(map(as_line, (*case.spec.expected_facts, *case.spec.required_warnings)))
+    taken, corpus = manuals.held(terms, expected), manuals.corpus
+    free = [term for term in terms if term not in taken]
+    rarest = sorted(free, key=lambda term: int((corpus.bodies.frequency(term.keys) > 0).sum()))[:most]
+    return [term.word for term in free if term in rarest]

@@ -1,15 +1,29 @@
 """`request_document`: asks for what no manual states. Only a person can carry it out."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Self
+from contextlib import suppress
+from typing import Annotated, Any, Self
 
+from asgiref.sync import async_to_sync
 from pydantic import Field
 
-from diagnosis.causes.manuals import Manuals
-from diagnosis.fixes.actions.base import Action, Case, Diff, Values
-from knowledge.tuning.document import Words
+from core.errors import Refused
+from core.text import one_line
+from diagnosis.fixes.actions.base import Action, DiagnosedFailure, Diff, Values, home, last_heading, telling_words
+from diagnosis.manuals import Manuals
+from integrations.chat import Chat, has_chat_model
+from integrations.provider import ModelError
+from knowledge.documents.chunks import MAX_CHUNK_CHARS, ChunkSettings
+from knowledge.documents.store import preview, rechunk, restore
+from knowledge.models import Chunk, Document, DocumentRevision, Question
+from knowledge.questions import write_questions
+from knowledge.search.corpus import IndexedChunk
+from knowledge.search.index import add_questions, remove_questions
+from knowledge.search.keywords import words
+from knowledge.tuning.schema import Words
 from tenants.models import Namespace
-from tenants.text import one_line
+
+# PART `request_document`: asks for what no manual states. Only a person can carry it out.
 
 MOST_FACTS = 50
 
@@ -23,14 +37,14 @@ class RequestDocument(Action):
     missing: Annotated[tuple[str, ...], Field(max_length=MOST_FACTS)]
 
     @classmethod
-    def draft(cls, case: Case, others: Sequence[Case], manuals: Manuals) -> Iterator[Self]:
+    def draft(cls, case: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
         missing = dict.fromkeys(one.miss.expected for one in (case, *others) if _is_same_gap(one, case))
         yield cls(topic=one_line(case.spec.query, 300), missing=tuple(missing)[:MOST_FACTS])
 
-    def covers(self, case: Case) -> bool:
+    def covers(self, case: DiagnosedFailure) -> bool:
         return case.miss.expected in self.missing
 
-    def describe(self, case: Case) -> str:
+    def describe(self, case: DiagnosedFailure) -> str:
         return f"No document answers “{self.topic}”"
 
     def instruction(self) -> str:
@@ -50,7 +64,161 @@ class RequestDocument(Action):
         """Nothing of ours changes."""
 
 
-def _is_same_gap(one: Case, other: Case) -> bool:
+def _is_same_gap(one: DiagnosedFailure, other: DiagnosedFailure) -> bool:
     """They miss the same fact, or most of the words that the manuals lack are the same."""
     ours, theirs = set(one.findings.missing_terms), set(other.findings.missing_terms)
     return one.miss.expected == other.miss.expected or 2 * len(ours & theirs) > len(ours | theirs)
+
+
+# PART `rechunk_document`: cuts a document into larger chunks, or keeps its tables whole.
+
+
+class RechunkDocument(Action):
+    NAME = "rechunk_document"
+    EDITABLE = ("size", "whole_tables")
+
+    document_id: str
+    size: int = Field(ge=200, le=MAX_CHUNK_CHARS)
+    whole_tables: bool
+
+    @classmethod
+    def draft(cls, case: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
+        if not (place := case.findings.place):
+            return
+        doc_id = place.document_id
+        now = _settings(_required(doc_id))
+        yield cls(document_id=doc_id, size=now.size, whole_tables=True)
+        for factor in (2, 4):
+            yield cls(document_id=doc_id, size=min(now.size * factor, MAX_CHUNK_CHARS), whole_tables=now.whole_tables)
+
+    @property
+    def _how(self) -> str:
+        return f"into chunks of up to {self.size:,} characters{', with each table whole' * self.whole_tables}"
+
+    def describe(self, case: DiagnosedFailure) -> str:
+        return f"A cut between two chunks parts what the query needs. Cut {self.document_id} {self._how}."
+
+    def instruction(self) -> str:
+        return f"In the assistant's index, cut the document {self.document_id} {self._how}."
+
+    def wanted(self) -> Values:
+        return {self.document_id: {"size": self.size, "whole_tables": self.whole_tables}}
+
+    def read(self) -> Values:
+        return {self.document_id: (revision := _revision(self.document_id)) and _settings(revision).model_dump()}
+
+    def write(self, values: Values, *, namespace: Namespace, actor: str, reason: str) -> None:
+        current, settings = _required(self.document_id), ChunkSettings(**values[self.document_id])
+        # Only a revision of the same file comes back: an edition that was ingested since must stay.
+        same_file = current.document.revisions.filter(digest=current.digest)
+        if earlier := next((one for one in same_file if _settings(one) == settings), None):
+            restore(revision=earlier, actor=actor)
+        else:
+            rechunk(document=current.document, settings=settings, actor=actor)
+
+    def diff(self) -> Diff:
+        now, wanted = self.read()[self.document_id], self.wanted()[self.document_id]
+        return [
+            (f"chunks of {self.document_id}", sign, f"{name} = {settings[name]}")
+            for name in wanted
+            if now and now[name] != wanted[name]
+            for sign, settings in (("-", now), ("+", wanted))
+        ]
+
+    def basis(self) -> Any:
+        return (revision := _revision(self.document_id)) and revision.number
+
+    def check(self) -> None:
+        self.overlay()
+
+    def overlay(self) -> dict[str, Any]:
+        settings = ChunkSettings(**self.wanted()[self.document_id])
+        return {"chunks": {self.document_id: preview(document=_required(self.document_id).document, settings=settings)}}
+
+
+def _revision(doc_id: str) -> DocumentRevision | None:
+    return DocumentRevision.objects.filter(pk__in=Document.objects.filter(doc_id=doc_id).values("current")).first()
+
+
+def _required(doc_id: str) -> DocumentRevision:
+    if revision := _revision(doc_id):
+        return revision
+    raise Refused(f"{doc_id} is no longer in search. Restore one of its revisions first.")
+
+
+def _settings(revision: DocumentRevision) -> ChunkSettings:
+    return ChunkSettings.model_validate(revision.chunk_settings)
+
+
+# PART `add_hypothetical_questions`: indexes questions beside a chunk. They come from the chunk, not from the query.
+
+
+class AddHypotheticalQuestions(Action):
+    NAME = "add_hypothetical_questions"
+    EDITABLE = ("questions",)
+
+    chunk_id: str
+    questions: Annotated[tuple[Words, ...], Field(min_length=1, max_length=10)]
+
+    @classmethod
+    def draft(cls, case: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
+        if case.miss.outdated_source:
+            return
+        place, chunk = home(case, manuals)
+        if has_chat_model():
+            with suppress(ModelError):
+                if written := async_to_sync(_written)(manuals.searcher.namespace, chunk):
+                    yield cls(chunk_id=chunk.chunk_id, questions=tuple(written))
+        heading = last_heading(chunk.title) or chunk.document_title
+        for text in (place.quote, chunk.text):
+            if subject := ", ".join(telling_words(text, case, manuals, most=8)):
+                yield cls(chunk_id=chunk.chunk_id, questions=(f"{heading}: what about {subject}?"[:1000],))
+
+    def describe(self, case: DiagnosedFailure) -> str:
+        return f"Search passes over {case.miss.stated_in[0].name}, and finds it by a question that it answers."
+
+    def instruction(self) -> str:
+        listed = " ".join(f"“{text}”" for text in self.questions)
+        return f"In the assistant's index, have these lead to the passage that is {self.chunk_id} here: {listed}"
+
+    def _chunk(self) -> Chunk | None:
+        return Chunk.objects.filter(is_current=True, chunk_id=self.chunk_id).first()
+
+    def _key(self, text: str) -> str:
+        return f"{self.chunk_id} {' '.join(words(text))}"
+
+    def wanted(self) -> Values:
+        return {self._key(text): True for text in self.questions}
+
+    def read(self) -> Values:
+        held = {self._key(one.text) for one in Question.objects.filter(chunk_id=self.chunk_id).only("text")}
+        return {key: key in held for key in self.wanted()}
+
+    def write(self, values: Values, *, namespace: Namespace, actor: str, reason: str) -> None:
+        ours = Question.objects.filter(chunk_id=self.chunk_id, origin="fix").only("text")
+        remove_questions([one.pk for one in ours if values.get(self._key(one.text)) is False])
+        if chunk := self._chunk():
+            added = [text for text in self.questions if values.get(self._key(text))]
+            add_questions(namespace=namespace, questions={chunk: added}, origin="fix")
+
+    def diff(self) -> Diff:
+        held = self.read()
+        return [(f"questions of {self.chunk_id}", "+", text) for text in self.questions if not held[self._key(text)]]
+
+    def basis(self) -> Any:
+        return [self.read(), (chunk := self._chunk()) and chunk.digest]
+
+    def check(self) -> None:
+        if not self._chunk():
+            raise Refused(f"The chunk {self.chunk_id} is no longer in search. Diagnose again.")
+
+    def overlay(self) -> dict[str, Any]:
+        return {"questions": {self.chunk_id: self.questions}}
+
+    def indexed(self) -> Sequence[str]:
+        return self.questions
+
+
+async def _written(namespace: Namespace, chunk: IndexedChunk) -> list[str]:
+    async with Chat(namespace=namespace, purpose="questions") as chat:
+        return (await write_questions(chat, heading=chunk.title, text=chunk.text)).kept

@@ -5,13 +5,13 @@ from typing import Any, Self
 from uuid import UUID
 
 import facts
-from diagnosis.causes.manuals import Manuals, headed, read
-from diagnosis.fixes.actions.base import Action, Case, Diff, Values
+from core.errors import Refused
+from diagnosis.fixes.actions.base import Action, DiagnosedFailure, Diff, Values
+from diagnosis.manuals import Manuals, headed, read
 from evals.models import Query
-from evals.queries.editing import save_queries
 from evals.queries.spec import Line, as_line
+from evals.queries.store import save_queries
 from knowledge.models import Chunk
-from tenants.errors import Refused
 from tenants.models import Namespace
 
 LISTS = ("expected_facts", "required_warnings")
@@ -29,7 +29,7 @@ class UpdateExpectedFacts(Action):
     quote: str
 
     @classmethod
-    def draft(cls, case: Case, others: Sequence[Case], manuals: Manuals) -> Iterator[Self]:
+    def draft(cls, case: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
         if not case.miss.other_values:
             raise Refused("The manual gives no other value to take. Edit the query on its page.")
         listed = [fact for name in LISTS for fact in getattr(case.spec, name)]
@@ -41,14 +41,14 @@ class UpdateExpectedFacts(Action):
         place = other.place
         yield cls(query_ids=alike, old_fact=old, new_fact=other.as_fact, chunk_id=place.chunk_id, quote=place.quote)
 
-    def covers(self, case: Case) -> bool:
+    def covers(self, case: DiagnosedFailure) -> bool:
         return case.failure.query_id in self.query_ids
 
     def is_like(self, other: Self) -> bool:
         is_same = (self.old_fact, self.new_fact, self.chunk_id) == (other.old_fact, other.new_fact, other.chunk_id)
         return is_same and not set(self.query_ids).isdisjoint(other.query_ids)
 
-    def describe(self, case: Case) -> str:
+    def describe(self, case: DiagnosedFailure) -> str:
         place = case.miss.other_values[0].place
         return f"The query expects “{as_line(self.old_fact)}”, but {place.name} says: “{self.quote}”"
 
@@ -101,5 +101,5 @@ class UpdateExpectedFacts(Action):
             raise Refused(f"A query no longer expects “{as_line(self.old_fact)}”. Run and diagnose again.")
 
 
-def _correction(case: Case) -> list[tuple[str, str, str]]:
+def _correction(case: DiagnosedFailure) -> list[tuple[str, str, str]]:
     return [(case.miss.expected, other.as_fact, other.place.chunk_id) for other in case.miss.other_values[:1]]

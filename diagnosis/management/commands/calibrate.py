@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from diagnosis.calibration.measuring import calibrate_now
+from diagnosis.calibration import calibrate_now
 from tenants.commands import NamespaceCommand
 from tenants.models import Namespace
 

@@ -5,14 +5,14 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from diagnosis.causes import shell
-from diagnosis.causes.diagnosing import diagnose_run
-from diagnosis.causes.gaps import as_csv, gaps
+from core.files import write_file
+from core.text import counted
+from diagnosis import shell
+from diagnosis.diagnoses import diagnose_run
+from diagnosis.gaps import as_csv, gaps
 from evals.models import Run
 from tenants.commands import NamespaceCommand
-from tenants.files import write_file
 from tenants.models import Namespace
-from tenants.text import counted
 
 
 class Command(NamespaceCommand):

@@ -7,10 +7,10 @@ from uuid import UUID
 
 from django.core.management.base import CommandParser
 
-from diagnosis.causes import shell
-from diagnosis.causes.diagnosing import diagnose_run
-from diagnosis.fixes.shell import FixSteps, add_fix_options, wants_diagnosis
+from diagnosis import shell
+from diagnosis.diagnoses import diagnose_run
 from diagnosis.models import Diagnosis
+from diagnosis.shell import FixSteps, add_fix_options, wants_diagnosis
 from evals.models import Run
 from tenants.commands import NamespaceCommand
 from tenants.models import Namespace
@@ -39,5 +39,5 @@ class Command(NamespaceCommand):
         run = Run.named(options["run"])
         diagnoses = diagnose_run(namespace=namespace, run=run, actor=self.actor, again=options["again"])
         if not options["json"]:
-            self.stdout.write("\n".join(shell.as_lines(run, diagnoses)))
+            self.stdout.write("\n".join(shell.diagnosis_lines(run, diagnoses)))
         return diagnoses

@@ -5,11 +5,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from core.errors import Refused
+from core.files import write_file
 from evals.baseline_files import baseline_text
 from evals.models import Baseline
 from tenants.commands import NamespaceCommand
-from tenants.errors import Refused
-from tenants.files import write_file
 from tenants.models import Namespace
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from core.errors import Refused
+from core.text import counted
 from evals.models import Query
-from evals.queries.exporting import export_queries
+from evals.queries.exports import export_queries
 from evals.queries.formats import FORMATS, format_of
 from tenants.commands import NamespaceCommand
-from tenants.errors import Refused
 from tenants.models import Namespace
-from tenants.text import counted
 
 
 class Command(NamespaceCommand):

@@ -5,11 +5,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from evals.queries.importing import import_file
+from core.parsing import MAX_BYTES
+from evals.queries.imports import import_file
 from evals.queries.spec import Status
 from tenants.commands import NamespaceCommand
 from tenants.models import Namespace
-from tenants.structured import MAX_BYTES
 
 
 class Command(NamespaceCommand):

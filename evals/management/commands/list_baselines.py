@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from core.text import one_line
 from evals.models import Baseline
 from tenants.commands import NamespaceCommand
 from tenants.models import Namespace
-from tenants.text import one_line
 
 
 class Command(NamespaceCommand):

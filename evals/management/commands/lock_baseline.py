@@ -5,13 +5,13 @@ from uuid import UUID
 
 from django.core.management.base import CommandParser
 
+from core.text import storable
 from evals.baselines import accept_results, lock_baseline
 from evals.models import Run
 from evals.reports.console import lock_report
 from integrations.channels.deliveries import send_now
 from tenants.commands import NamespaceCommand
 from tenants.models import Namespace
-from tenants.text import storable
 
 
 class Command(NamespaceCommand):

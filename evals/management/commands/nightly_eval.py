@@ -7,21 +7,19 @@ from typing import Any
 from django.core.management.base import CommandError, CommandParser
 from pydantic import ValidationError
 
+from core.errors import ExitCode, Refused, explain
+from core.parsing import read_file
+from core.text import one_line
 from evals.baseline_files import load_baseline_file
-from evals.judge import grader_signature
+from evals.model_grading import grader_signature
 from evals.models import BaselineFile, Target
-from evals.reports.progress import ShellWatcher
-from evals.reports.shell import add_report_options, check_report_files, print_runs
-from evals.rules.terms import ExitCode
-from evals.runs.driving import run_now
+from evals.reports.shell import ShellWatcher, add_report_options, check_report_files, print_runs
 from evals.runs.requests import RunRequest
+from evals.runs.worker import run_now
 from integrations.channels.deliveries import send_now
 from tenants.commands import BaseCommand
-from tenants.errors import Refused, explain
 from tenants.models import Namespace
 from tenants.scoping import within
-from tenants.structured import read_file
-from tenants.text import one_line
 
 
 class Command(BaseCommand):

@@ -8,8 +8,8 @@ from django.core.management.base import CommandParser
 
 from evals.models import Run
 from evals.reports.shell import add_report_options, check_report_files, print_runs
-from evals.runs.driving import run_now
 from evals.runs.requests import RunRequest
+from evals.runs.worker import run_now
 from tenants.commands import NamespaceCommand
 from tenants.models import Namespace
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from core.errors import ExitCode
+from core.text import one_line, printable
 from evals.models import Target
-from evals.rules.terms import ExitCode
-from evals.targets.probing import Probe, probe_target
+from evals.targets.probe import Probe, probe_target
 from tenants.commands import NamespaceCommand
 from tenants.models import Namespace
-from tenants.text import one_line, printable
 
 
 class Command(NamespaceCommand):

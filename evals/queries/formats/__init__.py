@@ -6,27 +6,37 @@ from functools import partial
 from pathlib import PurePath
 from typing import Any
 
-from evals.queries.formats import delimited, documents, workbook
-from evals.queries.formats.records import Notes, Record
-from tenants.errors import Refused
+from core.errors import Refused
+from evals.queries.formats import json_yaml, spreadsheets
+from evals.queries.formats.columns import Notes, RawRow
 
 
 @dataclass(frozen=True)
 class Format:
-    read: Callable[[bytes, str, Notes], Iterable[Record]]
+    read: Callable[[bytes, str, Notes], Iterable[RawRow]]
     write: Callable[[list[dict[str, Any]]], bytes]
     media_type: str
 
 
 FORMATS = {
-    "csv": Format(partial(delimited.read, usual=","), partial(delimited.write, separator=","), "text/csv"),
-    "tsv": Format(
-        partial(delimited.read, usual="\t"), partial(delimited.write, separator="\t"), "text/tab-separated-values"
+    "csv": Format(
+        partial(spreadsheets.read_delimited, usual=","),
+        partial(spreadsheets.write_delimited, separator=","),
+        "text/csv",
     ),
-    "xlsx": Format(workbook.read, workbook.write, "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
-    "json": Format(documents.read, documents.write_json, "application/json"),
-    "jsonl": Format(documents.read_lines, documents.write_lines, "application/jsonl"),
-    "yaml": Format(documents.read, documents.write_yaml, "application/yaml"),
+    "tsv": Format(
+        partial(spreadsheets.read_delimited, usual="\t"),
+        partial(spreadsheets.write_delimited, separator="\t"),
+        "text/tab-separated-values",
+    ),
+    "xlsx": Format(
+        spreadsheets.read_workbook,
+        spreadsheets.write_workbook,
+        "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    ),
+    "json": Format(json_yaml.read, json_yaml.write_json, "application/json"),
+    "jsonl": Format(json_yaml.read_lines, json_yaml.write_lines, "application/jsonl"),
+    "yaml": Format(json_yaml.read, json_yaml.write_yaml, "application/yaml"),
 }
 OTHER_EXTENSIONS = {"yml": "yaml", "ndjson": "jsonl"}
 

@@ -6,9 +6,9 @@ from functools import lru_cache
 from typing import Any
 
 import facts
+from core.errors import Refused
 from evals.queries.formats import columns
-from evals.queries.formats.records import MAX_ROWS, BadValue, Notes, Record, Unreadable, listed, quoted
-from tenants.errors import Refused
+from evals.queries.formats.columns import MAX_ROWS, BadValue, Notes, RawRow, UnreadableCell, listed, quoted
 
 # An assertion's type, and the field that takes its value. Case is ignored here in any event.
 FIELDS = {
@@ -78,7 +78,7 @@ def _inherited(test: dict[Any, Any], default: dict[Any, Any]) -> Any:
     return [] if is_disabled else default.get("assert") or []
 
 
-def translate(record: Record, notes: Notes) -> Iterator[Record]:
+def translate(record: RawRow, notes: Notes) -> Iterator[RawRow]:
     """One record in our own names for each question of the test."""
     variables: dict[str, Any] = {}
     assertions: list[Any] = []
@@ -86,7 +86,7 @@ def translate(record: Record, notes: Notes) -> Iterator[Record]:
     scoring: dict[str, Any] = {}
     is_flat = "vars" not in record.names and "assert" not in record.names
     for name, value in zip(record.names, record.values, strict=False):
-        if isinstance(value, Unreadable):
+        if isinstance(value, UnreadableCell):
             raise BadValue(name, value.reason)
         if not name or value is None or value == "":
             continue
@@ -142,7 +142,7 @@ def translate(record: Record, notes: Notes) -> Iterator[Record]:
     asserts = any(name == "assert" or name.lower().startswith("__expected") for name in record.names)
     for first in questions:
         names, values = zip(*first, *fields, strict=True)
-        yield Record(record.place, names, values, ASSERTED if asserts else frozenset(), held)
+        yield RawRow(record.place, names, values, ASSERTED if asserts else frozenset(), held)
 
 
 _COMBINED: dict[str, Any] = {

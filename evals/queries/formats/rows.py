@@ -9,24 +9,23 @@ from typing import Any
 from pydantic import ValidationError
 
 import facts
+from core.errors import Refused
+from core.parsing import check_size
 from evals.queries.formats import FORMATS, columns, format_of, promptfoo
-from evals.queries.formats.cells import LIST_FIELDS
-from evals.queries.formats.records import (
+from evals.queries.formats.columns import (
     MAX_CHARS,
     MAX_ROWS,
     BadValue,
     Cell,
     Notes,
-    Record,
-    Unreadable,
+    RawRow,
+    UnreadableCell,
     listed,
     quoted,
     some,
 )
-from evals.queries.formats.values import as_data, as_list, as_text, shaped, top_level
+from evals.queries.formats.values import LIST_FIELDS, as_data, as_list, as_text, shaped, top_level
 from evals.queries.spec import QuerySpec, alternatives, as_line
-from tenants.errors import Refused
-from tenants.structured import check_size
 
 # An expected text longer than this is prose, which no answer would repeat word for word.
 FACT_WORDS = 10
@@ -96,7 +95,7 @@ def refuse_if_any(problems: list[Problem], *, filename: str) -> None:
         raise Refused("\n".join(["Nothing was imported.", *lines, *more]))
 
 
-def _row(record: Record, ignored: dict[str, None], notes: Notes) -> Row:
+def _row(record: RawRow, ignored: dict[str, None], notes: Notes) -> Row:
     roles = columns.roles(record.names)
     if "query" not in roles:
         advice = columns.no_query_column(record.names)
@@ -138,7 +137,7 @@ def _given(names: tuple[str, ...], covers: frozenset[str]) -> frozenset[str]:
 
 
 def _fields(name: str, role: str, value: Any) -> list[tuple[str, Any]]:
-    if isinstance(value, Unreadable):
+    if isinstance(value, UnreadableCell):
         raise ValueError(value.reason)
     if role == columns.VARIABLE:
         return [("vars", {name.partition(".")[2]: as_data(value)})]

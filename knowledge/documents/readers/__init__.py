@@ -4,8 +4,8 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import PurePath
 
+from core.parsing import check_size
 from knowledge.documents.blocks import Content, Heading, Unreadable
-from tenants.structured import check_size
 
 # Each module has `read(data, filename) -> Content`, and is loaded only when a file needs it.
 READERS = {

@@ -4,11 +4,11 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from core.errors import Refused, explain
+from core.parsing import decode, parse_json
+from core.text import counted, one_line, storable
 from knowledge.documents.blocks import Content, Passage
-from knowledge.documents.chunking import MAX_CHUNKS
-from tenants.errors import Refused, explain
-from tenants.structured import decode, parse_json
-from tenants.text import counted, one_line, storable
+from knowledge.documents.chunks import MAX_CHUNKS
 
 MAX_TEXT_CHARS = 100_000
 Text = Annotated[str, BeforeValidator(lambda value: storable(value) if isinstance(value, str) else value or "")]

@@ -7,6 +7,8 @@ from itertools import count
 from lxml import etree
 from lxml.html import HtmlElement, HTMLParser
 
+from core.parsing import decode
+from core.text import storable
 from knowledge.documents.blocks import (
     MAX_COLUMNS,
     Block,
@@ -20,8 +22,6 @@ from knowledge.documents.blocks import (
     squeezed,
     tabulate,
 )
-from tenants.structured import decode
-from tenants.text import storable
 
 _UNSEEN = {"head", "script", "style", "template", "noscript", "nav", "svg", "iframe", "select", "del", "s"}
 _FRAME_ROLES = {"navigation", "banner", "contentinfo", "search"}

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from textwrap import dedent
 
+from core.parsing import decode
+from core.text import storable
 from knowledge.documents.blocks import (
     MAX_COLUMNS,
     Block,
@@ -15,8 +17,6 @@ from knowledge.documents.blocks import (
     squeezed,
     tabulate,
 )
-from tenants.structured import decode
-from tenants.text import storable
 
 _UNDERLINE = re.compile(r"={3,}|-{3,}")
 _HASHES = re.compile(r"(#{1,6}) +(.+)")

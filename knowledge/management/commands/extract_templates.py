@@ -4,12 +4,12 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from integrations.provider.chat import HOW_TO_SET, has_chat_model
-from knowledge.diagnostics.extracting import extract, revisions_in_search
+from core.errors import Refused
+from core.text import counted, printable
+from integrations.chat import HOW_TO_SET, has_chat_model
+from knowledge.troubleshooting.extraction import extract, revisions_in_search
 from tenants.commands import NamespaceCommand
-from tenants.errors import Refused
 from tenants.models import Namespace
-from tenants.text import counted, printable
 
 
 class Command(NamespaceCommand):

@@ -10,13 +10,12 @@ from django.core.management.base import CommandParser
 from rich.console import Console
 from rich.progress import Progress
 
+from core.errors import Refused
+from core.text import counted, one_line
 from knowledge.models import Chunk
-from knowledge.questions.drafting import Sifted
-from knowledge.questions.generating import Tally, generate_questions
+from knowledge.questions import QuestionCounts, Sifted, generate_questions
 from tenants.commands import NamespaceCommand
-from tenants.errors import Refused
 from tenants.models import Namespace
-from tenants.text import counted, one_line
 
 TO_GO_ON = "What was saved is kept. Run it again, without --force, to go on."
 
@@ -36,7 +35,7 @@ class Command(NamespaceCommand):
         with Progress(console=console, transient=True, disable=is_quiet) as bar, self._interruptible() as stop:
             task = bar.add_task("Writing questions", total=None)
 
-            def on_chunk(chunk: Chunk, sifted: Sifted, tally: Tally) -> None:
+            def on_chunk(chunk: Chunk, sifted: Sifted, tally: QuestionCounts) -> None:
                 bar.update(task, completed=tally.done + tally.failed, total=tally.total)
                 if dry_run:
                     self._show(chunk, sifted)

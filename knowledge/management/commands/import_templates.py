@@ -5,11 +5,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from knowledge.diagnostics.versions import import_templates
+from core.parsing import read_file
+from core.text import counted, printable
+from knowledge.troubleshooting.templates import import_templates
 from tenants.commands import NamespaceCommand
 from tenants.models import Namespace
-from tenants.structured import read_file
-from tenants.text import counted, printable
 
 
 class Command(NamespaceCommand):

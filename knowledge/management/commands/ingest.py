@@ -8,11 +8,11 @@ from django.core.management.base import CommandParser
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-from knowledge.documents.folders import ingest_paths
+from core.errors import Refused
+from core.text import counted
+from knowledge.documents.ingestion import ingest_paths
 from tenants.commands import NamespaceCommand
-from tenants.errors import Refused
 from tenants.models import Namespace
-from tenants.text import counted
 
 
 class Command(NamespaceCommand):

@@ -5,11 +5,11 @@ from typing import Any
 from rich.console import Console
 from rich.progress import Progress
 
-from integrations.provider.embeddings import model_name
-from knowledge.search.indexing import reindex
+from core.text import counted
+from integrations.embeddings import model_name
+from knowledge.search.index import reindex
 from tenants.commands import NamespaceCommand
 from tenants.models import Namespace
-from tenants.text import counted
 
 
 class Command(NamespaceCommand):

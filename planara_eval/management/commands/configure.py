@@ -6,7 +6,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from planara_eval.configuring import configure
+from planara_eval.configuration import configure
 from tenants.commands import BaseCommand
 
 

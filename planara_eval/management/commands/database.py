@@ -6,13 +6,13 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandParser
 
+from core.errors import Refused
+from core.text import counted
 from planara_eval.database.backups import back_up, restore
 from planara_eval.database.schema import prepare_schema
 from planara_eval.database.server import Server
 from planara_eval.operations.keys import count_unreadable
 from tenants.commands import BaseCommand
-from tenants.errors import Refused
-from tenants.text import counted
 
 
 class Command(BaseCommand):

@@ -4,9 +4,9 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from planara_eval.operations.deleting import delete_namespace
+from core.errors import Refused
+from planara_eval.operations.retention import delete_namespace
 from tenants.commands import NamespaceCommand
-from tenants.errors import Refused
 from tenants.models import Namespace
 
 

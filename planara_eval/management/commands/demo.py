@@ -5,9 +5,8 @@ from typing import Any, TextIO, cast
 from django.conf import settings
 from django.core.management.base import CommandParser
 
-from planara_eval.demo.account import open_account
-from planara_eval.demo.story import tell
-from planara_eval.serving.site import serve
+from planara_eval.demo.story import open_account, tell
+from planara_eval.serving.supervisor import serve
 from tenants.commands import BaseCommand
 
 

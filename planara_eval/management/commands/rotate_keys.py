@@ -4,9 +4,9 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from core.text import counted
 from planara_eval.operations.keys import rotate_keys
 from tenants.commands import BaseCommand
-from tenants.text import counted
 
 
 class Command(BaseCommand):

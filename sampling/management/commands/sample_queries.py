@@ -4,16 +4,15 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from core.text import counted, one_line
 from evals.queries.spec import as_line
 from knowledge.models import Document
-from sampling.documents.drawing import Tally
-from sampling.documents.job import sample_now
+from sampling.diagnostic_queries import sample_templates
+from sampling.documents import SampleCounts, sample_now
 from sampling.models import StaleFact
-from sampling.paths import sample_templates
-from sampling.stale.finding import flag_stale
+from sampling.stale import flag_stale
 from tenants.commands import NamespaceCommand
 from tenants.models import Namespace
-from tenants.text import counted, one_line
 
 
 class Command(NamespaceCommand):
@@ -34,7 +33,7 @@ class Command(NamespaceCommand):
                 return
             for document, outcome in sample_now(namespace=namespace, doc_id=options["doc_id"]):
                 self.stdout.write(one_line(f"{document.doc_id}: {outcome}", 1500))
-                for query in outcome.added if isinstance(outcome, Tally) else ():
+                for query in outcome.added if isinstance(outcome, SampleCounts) else ():
                     facts = "; ".join(map(as_line, query.spec.expected_facts))
                     self.stdout.write(f"  {one_line(query.text)}  [{one_line(facts, 400)}]")
         finally:

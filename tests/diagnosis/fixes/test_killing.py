@@ -7,7 +7,7 @@ import pytest
 import yaml
 from django.db import connection, transaction
 
-from diagnosis.fixes.job import attend_to_fixes
+from diagnosis.fixes.worker import attend_to_fixes
 from knowledge.tuning.versions import change_tuning, current_tuning
 from tests.support.fixing import improve
 from tests.support.processes import on_test_database, start, wait_until

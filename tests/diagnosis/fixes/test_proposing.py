@@ -4,15 +4,14 @@ from pathlib import Path
 import pytest
 
 import planara_eval.demo
-from diagnosis.causes.job import diagnose_due
-from diagnosis.fixes.job import attend_to_fixes
+from diagnosis.diagnoses import diagnose_due
+from diagnosis.fixes.worker import attend_to_fixes
 from diagnosis.models import Fix, Proposal
-from knowledge.assistant.answering import ask
-from knowledge.documents.chunking import ChunkSettings
-from knowledge.documents.revising import rechunk
-from knowledge.documents.storing import ingest
+from knowledge.assistant import ask
+from knowledge.documents.chunks import ChunkSettings
+from knowledge.documents.store import ingest, rechunk
 from knowledge.models import Document, Question
-from knowledge.tuning.document import Tuning
+from knowledge.tuning.schema import Tuning
 from knowledge.tuning.versions import change_tuning, current_tuning
 from tests.support.fixing import BOLTS, CODE, WINTERIZE, carry_out, improve, proposed, stock, use_builtin
 from tests.support.manuals import shelve

@@ -1,12 +1,12 @@
 import pytest
 
+from core.errors import Refused
 from diagnosis.fixes.actions import AddHypotheticalQuestions, AmendPrompt, UpdateExpectedFacts
-from diagnosis.fixes.job import attend_to_fixes
-from diagnosis.fixes.reviewing import edit_fix
-from diagnosis.fixes.trying import Bench
-from evals.runs.driving import work_on_due_runs
+from diagnosis.fixes.approvals import edit_fix
+from diagnosis.fixes.dry_run import DryRun
+from diagnosis.fixes.worker import attend_to_fixes
+from evals.runs.worker import work_on_due_runs
 from knowledge.tuning.versions import change_tuning, current_tuning
-from tenants.errors import Refused
 from tenants.models import AuditEvent
 from tenants.roles import Role
 from tests.support.fixing import BOLTS, WINTERIZE, improve
@@ -44,7 +44,7 @@ def test_no_action_teaches_to_the_test(rig, winterize):
         (UpdateExpectedFacts(new_fact="5 bolts", **bolts), "manual doesn't state"),
     ]:
         with pytest.raises(Refused, match=words):
-            Bench(winterize.run).vet(action, winterize.query_ids)
+            DryRun(winterize.run).vet(action, winterize.query_ids)
 
 
 def test_an_approval_lapses_only_when_its_own_ground_moves(rig, winterize):

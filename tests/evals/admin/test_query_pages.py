@@ -4,7 +4,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db.models import F
 
-from evals.admin.forms.queries import QueryForm
+from evals.admin.query_forms import QueryForm
 from evals.models import Query, Result, Upload
 from evals.queries.spec import QuerySpec
 from tenants.roles import Role

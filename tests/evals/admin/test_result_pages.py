@@ -3,9 +3,9 @@ import re
 import pytest
 from django.utils.html import format_html
 
-from evals.grading.overruling import answer_digest
+from evals.grading.reviews import answer_digest
 from evals.models import Baseline
-from evals.reviewing import review_answer
+from evals.reviews import review_answer
 from tenants.roles import Role
 from tests.support.assistant import RIGHT, WRONG
 from tests.support.forms import submit

@@ -1,7 +1,7 @@
 import pytest
 
 from evals.models import Baseline, Result, Run, Target
-from evals.runs.driving import work_on_due_runs
+from evals.runs.worker import work_on_due_runs
 from evals.targets.store import save_target
 from tenants.roles import Role
 from tests.support.assistant import BROKEN, RIGHT, WRONG

@@ -2,7 +2,7 @@ import pytest
 from aiohttp import web
 from cryptography.fernet import Fernet
 
-from evals.admin.forms.targets import TargetForm
+from evals.admin.targets import TargetForm
 from evals.models import RunRules, Target
 from evals.targets.config import TargetConfig
 from evals.targets.store import resolve_target, save_target

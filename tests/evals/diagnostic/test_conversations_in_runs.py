@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from evals.grading.overruling import answer_digest
+from evals.grading.reviews import answer_digest
 from evals.models import Alert, Entry, Result
-from evals.reviewing import review_answer
+from evals.reviews import review_answer
 from tests.support.assistant import command
 from tests.support.scenarios import OVERHEATING, Diagnostician, overheating
 

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
+from core.errors import Refused
 from evals.queries.formats import FORMATS
-from evals.queries.formats.records import Notes
+from evals.queries.formats.columns import Notes
 from evals.queries.formats.rows import read_rows
 from evals.queries.spec import QuerySpec
-from tenants.errors import Refused
 from tests.support.scenarios import OVERHEATING, overheating
 
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from evals.queries.formats.records import Notes
+from evals.queries.formats.columns import Notes
 from evals.queries.formats.rows import read_rows
-from evals.queries.importing import import_queries
+from evals.queries.imports import import_queries
 
 
 def as_bytes(content):

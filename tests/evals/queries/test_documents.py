@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals.queries.formats.records import Notes
+from core.errors import Refused
+from evals.queries.formats.columns import Notes
 from evals.queries.formats.rows import read_rows
-from tenants.errors import Refused
 
 OIL = {"query": "Oil?", "expected_facts": ["3 L"]}
 LONG = "Drain the oil while the engine is warm, then fit a new washer and refill to the upper mark."

@@ -2,10 +2,10 @@ import pytest
 from django_scopes import ScopeError
 from pydantic import ValidationError
 
+from core.errors import Refused
 from evals.models import Query
-from evals.queries.editing import create_query, edit_query, save_queries, set_status
 from evals.queries.spec import QuerySpec, Status
-from tenants.errors import Refused
+from evals.queries.store import create_query, edit_query, save_queries, set_status
 from tenants.models import AuditEvent
 
 OIL = QuerySpec(query="How much oil?", expected_facts=["3 L"], status=Status.TRIAL)

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evals.models import Query
-from evals.queries import editing
-from evals.queries.exporting import export_queries
+from evals.queries import store
+from evals.queries.exports import export_queries
 from evals.queries.formats import FORMATS
-from evals.queries.formats.records import Notes
+from evals.queries.formats.columns import Notes
 from evals.queries.formats.rows import read_rows
 from evals.queries.spec import QuerySpec
 from tenants.scoping import within
@@ -56,9 +56,9 @@ def test_no_cell_is_a_formula(bring):
 
 def test_an_edited_export_updates_queries_made_here_unless_they_changed_meanwhile(bring, namespace):
     specs = [QuerySpec(query=f"Old {n}?", expected_facts=["3 L"]) for n in (1, 2)]
-    first, second = (editing.create_query(namespace=namespace, spec=spec, actor="bob") for spec in specs)
+    first, second = (store.create_query(namespace=namespace, spec=spec, actor="bob") for spec in specs)
     edited = export_queries(format="csv").replace(b"Old", b"New")
-    editing.edit_query(query=second, spec=second.spec.changed(tags=["mine"]), actor="bob")
+    store.edit_query(query=second, spec=second.spec.changed(tags=["mine"]), actor="bob")
     assert [row.action for row in bring(edited, "q.csv").rows] == ["updated", "left alone"]
     assert list(Query.objects.values_list("pk", "key", "text")) == [(first.pk, "", "New 1?"), (second.pk, "", "Old 2?")]
 

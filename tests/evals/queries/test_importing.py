@@ -1,10 +1,10 @@
 import pytest
 from django.core.management import CommandError, call_command
 
+from core.errors import Refused
 from evals.models import Query, Revision
-from evals.queries import editing, life_cycle
+from evals.queries import store
 from evals.queries.spec import QuerySpec, Status
-from tenants.errors import Refused
 from tenants.models import AuditEvent
 
 OIL = {"query": "How much oil?", "expected_facts": ["3 L"]}
@@ -14,7 +14,7 @@ PROSE = "Warm oil drains faster and carries more of the dirt out of the engine w
 
 def edit(**fields):
     query = Query.objects.get()
-    editing.edit_query(query=query, spec=query.spec.changed(**fields), actor="bob")
+    store.edit_query(query=query, spec=query.spec.changed(**fields), actor="bob")
 
 
 def test_the_same_file_twice_makes_no_duplicates_and_no_history(bring):
@@ -72,7 +72,7 @@ def test_a_row_with_nothing_to_check_is_pending_until_it_has_a_fact(bring):
 def test_a_row_for_a_judge_is_pending_until_there_is_one(bring, monkeypatch):
     row = {"query": "Why?", "rubric": "Is polite."}
     assert "PLANARA_CHAT_MODEL" in bring([row]).rows[0].reason
-    monkeypatch.setattr(life_cycle, "can_be_checked", lambda spec: True)
+    monkeypatch.setattr(store, "can_be_checked", lambda spec: True)
     assert bring([row]).updated == 1
     assert Query.objects.get().status == "golden"
     edit(status="pending")
@@ -136,14 +136,14 @@ def test_a_reference_answer_that_waited_for_a_judge_is_golden_once_imported_agai
 def test_an_import_with_no_judge_does_not_stop_a_golden_rubric(bring, monkeypatch):
     row = {"query": "Why?", "rubric": "Is polite."}
     with monkeypatch.context() as patch:
-        patch.setattr(life_cycle, "has_chat_model", lambda: True)
+        patch.setattr(store, "has_chat_model", lambda: True)
         bring([row])
     assert (bring([row]).left_alone, Query.objects.get().status) == (1, "golden")
 
 
 @pytest.mark.parametrize(("origin", "action"), [("manual", "left alone"), ("feedback", "updated")])
 def test_a_file_replaces_a_machines_candidate_but_not_a_persons_query(bring, namespace, origin, action):
-    editing.create_query(namespace=namespace, spec=QuerySpec(**OIL), actor="bob", origin=origin)
+    store.create_query(namespace=namespace, spec=QuerySpec(**OIL), actor="bob", origin=origin)
     assert bring([MORE_OIL | {"status": "golden"}]).rows[0].action == action
 
 

@@ -2,13 +2,12 @@ import json
 
 import pytest
 
+from core.errors import Refused
 from evals.models import Query
-from evals.queries.editing import create_query, edit_query, set_status
-from evals.queries.exporting import export_queries
-from evals.queries.importing import OWES_TRIAL
-from evals.queries.life_cycle import SAMPLER
+from evals.queries.exports import export_queries
+from evals.queries.imports import OWES_TRIAL
 from evals.queries.spec import QuerySpec
-from tenants.errors import Refused
+from evals.queries.store import SAMPLER, create_query, edit_query, set_status
 from tenants.models import AuditEvent
 from tenants.roles import Role
 from tenants.scoping import within

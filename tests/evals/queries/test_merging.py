@@ -3,10 +3,10 @@ import json
 import pytest
 
 from evals.models import Query
-from evals.queries import editing
-from evals.queries.exporting import export_queries
+from evals.queries import store
+from evals.queries.exports import export_queries
 from evals.queries.formats import FORMATS
-from evals.queries.importing import OLD_EXPORT, REMOVES_CHECKS
+from evals.queries.imports import OLD_EXPORT, REMOVES_CHECKS
 from tenants.scoping import within
 from tests.support.assistant import command
 
@@ -60,7 +60,7 @@ def test_a_variable_with_no_column_is_kept(bring):
 def test_a_file_without_the_edited_column_has_not_caught_up_with_the_edit(bring):
     bring([OIL])
     query = Query.objects.get()
-    editing.edit_query(query=query, spec=query.spec.changed(expected_facts=["4 L"]), actor="bob")
+    store.edit_query(query=query, spec=query.spec.changed(expected_facts=["4 L"]), actor="bob")
     assert bring([{"query": "Oil?"}]).unchanged == bring([OIL]).left_alone == 1
 
 

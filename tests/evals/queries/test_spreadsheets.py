@@ -7,8 +7,8 @@ import openpyxl
 import pytest
 import xlsxwriter
 
-from evals.queries.formats import rows, workbook
-from tenants.errors import Refused
+from core.errors import Refused
+from evals.queries.formats import rows, spreadsheets
 
 CLEAN = 'query,expected_facts\nHow many bolts?,"3 bolts\ngasket | seal"\n'
 BOLTS = [{"query": "How many bolts?", "expected_facts": ["3 bolts", ["gasket", "seal"]]}]
@@ -168,7 +168,7 @@ def test_too_many_rows_are_refused(read, monkeypatch):
 
 def test_a_small_file_that_stands_for_too_much_text_is_refused(read, monkeypatch):
     monkeypatch.setattr(rows, "MAX_CHARS", 2000)
-    monkeypatch.setattr(workbook, "MAX_CHARS", 2000)
+    monkeypatch.setattr(spreadsheets, "MAX_CHARS", 2000)
     with pytest.raises(Refused, match="2,000 characters"):
         read(xlsx(S=[["query", "notes"], *[["Oil?", "x" * 500]] * 5]), "q.xlsx")
     with pytest.raises(Refused, match="2,000 characters"):
@@ -231,10 +231,10 @@ def test_a_formula_with_no_result_is_noted(read):
 def test_a_workbook_that_is_damaged_or_too_large_is_refused(read, monkeypatch):
     with pytest.raises(Refused, match="not an xlsx workbook"):
         read(CLEAN, "q.xlsx")
-    monkeypatch.setattr(workbook, "MAX_CELLS", 1000)
+    monkeypatch.setattr(spreadsheets, "MAX_CELLS", 1000)
     with pytest.raises(Refused, match="over 1,000 cells"):
         read(xlsx(S=[["query"], *[[]] * 2000, ["Far?"]]), "q.xlsx")
-    monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 2**20)
+    monkeypatch.setattr(spreadsheets, "MAX_UNPACKED_BYTES", 2**20)
     bomb = io.BytesIO()
     with zipfile.ZipFile(bomb, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", bytes(2**21))

@@ -1,9 +1,9 @@
 import pytest
 
-from evals.grading.overruling import answer_digest
+from evals.alerts import resolve_alert
+from evals.grading.reviews import answer_digest
 from evals.models import Alert, Run
-from evals.reviewing import review_answer
-from evals.triage.acknowledging import resolve_alert
+from evals.reviews import review_answer
 from tenants.roles import Role
 from tests.support.assistant import BROKEN, RIGHT, SURE, TORQUE, UNSURE, WRONG, command
 from tests.support.pages import words

@@ -2,9 +2,9 @@
 
 import pytest
 
+from core.errors import Refused
 from evals.models import Alert, Baseline
 from evals.runs.requests import RunRequest, queue_run
-from tenants.errors import Refused
 from tests.support.assistant import BROKEN, WRONG, command
 
 

@@ -3,7 +3,7 @@ import os
 
 from evals.grading.checks import grade
 from evals.queries.spec import QuerySpec
-from evals.runs import grader as placing
+from evals.runs import answers as placing
 from evals.targets.protocol import Reply, Source
 
 SPEC = QuerySpec(

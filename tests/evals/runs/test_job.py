@@ -1,9 +1,9 @@
 from django_q.models import OrmQ
 
 from evals.models import Run
-from evals.runs.job import carry_out_runs
 from evals.runs.requests import JOB, RunRequest, queue_run
-from tenants import work
+from evals.runs.worker import carry_out_runs
+from jobs import queue
 from tests.support.assistant import HANG, RIGHT
 
 
@@ -24,7 +24,7 @@ def test_a_stopping_worker_leaves_its_run_to_the_next(rig, monkeypatch, django_c
     rig.assistant.script("How many bolts?", HANG, RIGHT)
     queue_run(namespace=rig.namespace, request=RunRequest(), actor="test")
     with monkeypatch.context() as patch, django_capture_on_commit_callbacks(execute=True):
-        patch.setattr(work, "stopping", lambda: bool(rig.assistant.calls))
+        patch.setattr(queue, "stopping", lambda: bool(rig.assistant.calls))
         carry_out_runs()
     assert Run.objects.get().state == Run.State.RUNNING and JOB in waiting()
     carry_out_runs()

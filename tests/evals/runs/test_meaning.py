@@ -2,7 +2,7 @@
 
 import pytest
 
-from evals.judge import grader_signature
+from evals.model_grading import grader_signature
 from evals.models import Alert, Entailments
 from integrations.entailment import client
 from tenants.scoping import within

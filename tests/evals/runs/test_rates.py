@@ -6,11 +6,11 @@ from xml.etree.ElementTree import fromstring
 
 import pytest
 
-from evals import guarding
+from evals import baselines
+from evals import results as listing
 from evals.baselines import accept_results, lock_baseline
 from evals.models import Entry, Query, Result, Run, RunRules
-from evals.rules.pass_rates import load_rates
-from evals.triage import listing
+from evals.scoring.pass_rates import load_rates
 from integrations.channels.deliveries import send_due
 from tenants.roles import Role
 from tests.evals.runs.test_references import nights
@@ -31,7 +31,7 @@ def record(rig, text="q"):
 
 
 def unguarded():
-    return {guard.text: guard.unguarded for guard in guarding.guards() if guard.unguarded}
+    return {guard.text: guard.unguarded for guard in baselines.guards() if guard.unguarded}
 
 
 @pytest.fixture
@@ -72,7 +72,7 @@ def test_a_named_query_is_a_regression_everywhere_though_its_first_answer_passes
     words = result.rate_change
     assert words in (tmp_path / "c.md").read_text()
     assert words in fromstring((tmp_path / "j.xml").read_text()).find(".//failure").get("message")
-    assert list(listing.listed(result.run, listing.Filter("unsorted"))) == [result]
+    assert list(listing.listed(result.run, listing.ResultSelection("unsorted"))) == [result]
     [shown] = [one for one in command("nightly_eval", "--json").json["runs"][0]["results"] if one["query"] == "q"]
     assert shown["rates"].items() >= {"state": "fell", "before": {"passed": 5, "answers": 5}}.items()
     assert shown["rates"]["missed_answer"] == WRONG
@@ -93,7 +93,7 @@ def test_an_accepted_fall_is_the_new_rate_and_is_guarded_as_such(fallen, accept)
         accept_results(run=run, query_ids=[fallen.query("q").pk], actor="test")
     else:
         lock_baseline(namespace=fallen.namespace, actor="test")
-    assert not listing.listed(run, listing.Filter("unsorted")).exists()
+    assert not listing.listed(run, listing.ResultSelection("unsorted")).exists()
     assert [fallen.run().exit_code for _ in range(3)] == [0, 0, 0]
     assert record(fallen, "q0") == "11 of 11"
     assert nights(fallen, WRONG) == ["regression"]
@@ -219,7 +219,7 @@ def test_every_report_says_what_is_guarded_and_why_the_rest_is_not(rig, tmp_path
     rig.assistant.script("failing", WRONG)
     rig.assistant.script("unreliable", RIGHT, WRONG)
     ran = command("nightly_eval", "--lock-baseline", "--markdown", tmp_path / "c.md")
-    line = f"8 of 10 golden queries guarded. The rest, and why: {guarding.link(rig.namespace)}"
+    line = f"8 of 10 golden queries guarded. The rest, and why: {baselines.link(rig.namespace)}"
     assert line.endswith("/admin/evals/query/unguarded/?namespace=acme")
     assert line in ran.out and line in (tmp_path / "c.md").read_text()
     assert "Not guarded, as it passes less than half the time (1):\n- unreliable" in ran.out
@@ -273,7 +273,7 @@ def test_the_pages_show_rates_and_what_is_guarded(fallen, client_as):
     assert client.get(f"/admin/evals/result/{result.pk}/change/").context["recent"][-1]["shown"] == "flaky"
     assert f"Pass rate: p{words}" in client.get(f"/admin/evals/query/{result.query_id}/change/").text
     assert "10 of 12 golden queries guarded" in client.get("/admin/").text
-    for link in (guarding.link(fallen.namespace), guarding.link(result.run)):
+    for link in (baselines.link(fallen.namespace), baselines.link(result.run)):
         assert client.get(link[link.index("/admin") :]).text.count("t is not in the baseline") == 2
     fallen.assistant.script("wavering", WRONG, RIGHT, WRONG, RIGHT)
     fallen.assistant.script("q", RIGHT)

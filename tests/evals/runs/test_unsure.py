@@ -4,12 +4,12 @@ from xml.etree.ElementTree import fromstring
 
 import pytest
 
-from evals.comparing import compare
 from evals.grading.checks import grade
-from evals.grading.overruling import answer_digest
+from evals.grading.reviews import answer_digest
 from evals.models import Alert, Result
 from evals.queries.spec import QuerySpec
-from evals.reviewing import grader_agreement
+from evals.reviews import grader_agreement
+from evals.run_comparison import compare
 from evals.targets.protocol import Reply
 from integrations.channels.deliveries import send_due
 from tests.evals.runs.test_references import nights

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from evals.targets.connecting import open_assistant
+from evals.targets.client import open_assistant
 from evals.targets.protocol import Question
 from evals.targets.store import resolve_target, save_target
 

@@ -6,10 +6,10 @@ import pytest
 from aiohttp import web
 
 from evals.models import Target
-from evals.targets import oauth
-from evals.targets.probing import probe_target
+from evals.targets import exchange
+from evals.targets.probe import probe_target
 from evals.targets.store import resolve_target
-from planara_eval.configuring import configure
+from planara_eval.configuration import configure
 from tests.support.certificates import self_signed
 
 SECRET = "hush client/secret"
@@ -66,7 +66,7 @@ def test_credentials_may_go_in_the_body(guarded, ask_all):
 
 
 def test_a_token_is_renewed_before_it_expires(guarded, ask_all, monkeypatch):
-    monkeypatch.setattr(oauth, "time", SimpleNamespace(monotonic=lambda: guarded.asks * 1790))
+    monkeypatch.setattr(exchange, "time", SimpleNamespace(monotonic=lambda: guarded.asks * 1790))
     ask_all(guarded.connect(concurrency=1), range(4))
     assert (len(guarded.grants), guarded.asks) == (2, 4)
 

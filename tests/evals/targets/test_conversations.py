@@ -3,11 +3,11 @@ import json
 import pytest
 from aiohttp import web
 
+from core.errors import Refused
 from evals.grading.attempts import Attempt, dump_attempts, load_attempts
-from evals.targets.probing import probe_target
+from evals.targets.probe import probe_target
 from evals.targets.protocol import Diagnostic, Question
 from evals.targets.store import resolve_target
-from tenants.errors import Refused
 
 
 def replying(document, heard=None):

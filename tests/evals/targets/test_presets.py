@@ -1,8 +1,8 @@
 import pytest
 
 import facts
-from evals.targets.presets import PRESETS
-from evals.targets.probing import probe_target
+from evals.targets.config import PRESETS
+from evals.targets.probe import probe_target
 from evals.targets.protocol import Question, Source
 from tests.support.products import (
     ANSWER,

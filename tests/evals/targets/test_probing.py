@@ -5,9 +5,8 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals.targets.paths import compile_path
-from evals.targets.probing import probe_target
-from evals.targets.suggestions import answer_paths
+from evals.targets.config import compile_path
+from evals.targets.probe import answer_paths, probe_target
 from tests.support.assistant import command
 
 KEY = "sk-live-0123456789"

@@ -1,9 +1,8 @@
 import pytest
 
-from evals.models.targets import Target
-from evals.targets.editing import edit_target
-from evals.targets.store import resolve_target, save_target
-from tenants.errors import Refused
+from core.errors import Refused
+from evals.models.run_settings import Target
+from evals.targets.store import edit_target, resolve_target, save_target
 from tenants.models import AuditEvent
 from tenants.scoping import within
 

@@ -7,16 +7,16 @@ from email.utils import formatdate
 import pytest
 from aiohttp import web
 
-from evals.targets import health, pacing
-from evals.targets.connecting import open_assistant
+from evals.targets import client
+from evals.targets.client import open_assistant
 from evals.targets.protocol import Question
 
 
 @pytest.fixture
 def short_waits(monkeypatch):
-    monkeypatch.setattr(health, "WAITS_S", (0.01, 0.02, 0.04))
-    monkeypatch.setattr(health, "OUTAGE_S", 0.08)
-    monkeypatch.setattr(pacing, "FIRST_WAIT_S", 0.002)
+    monkeypatch.setattr(client, "WAITS_S", (0.01, 0.02, 0.04))
+    monkeypatch.setattr(client, "OUTAGE_S", 0.08)
+    monkeypatch.setattr(client, "FIRST_WAIT_S", 0.002)
 
 
 class Server:
@@ -120,7 +120,7 @@ def test_a_target_that_comes_back_gets_another_chance(serve, target):
 
 @pytest.mark.parametrize(("trouble", "calls"), [(500, 3), ((503, 0.01), 3), (401, 1), (400, 1)])
 def test_retries_are_bounded_and_only_for_what_may_pass(run, short_waits, monkeypatch, trouble, calls):
-    monkeypatch.setattr(health, "WAITS_S", (0.01, 0.01, 10))
+    monkeypatch.setattr(client, "WAITS_S", (0.01, 0.01, 10))
     server = Server(lambda number: trouble)
     assert run(server, count=1, again=False, retries=2)[0].error
     assert len(server.calls) == calls

@@ -1,8 +1,8 @@
 import pytest
 
+from core.errors import Refused
+from evals.alerts import acknowledge_alert, resolve_alert
 from evals.models import Alert
-from evals.triage.acknowledging import acknowledge_alert, resolve_alert
-from tenants.errors import Refused
 from tenants.models import AuditEvent
 from tests.support.assistant import WRONG
 

@@ -1,12 +1,12 @@
 from evals.baselines import accept_results
 from evals.models import Result
-from evals.triage.listing import Filter, Place, counts, listed, place_of, rows
+from evals.results import ListPosition, ResultSelection, counts, listed, place_of, rows
 from tests.evals.test_reviewing import ODD, review
 from tests.support.assistant import RIGHT, WRONG
 
 
 def texts(run, **chosen):
-    return [row.text for row in rows(list(listed(run, Filter(**chosen)).values_list("pk", flat=True)))]
+    return [row.text for row in rows(list(listed(run, ResultSelection(**chosen)).values_list("pk", flat=True)))]
 
 
 def test_the_worst_come_first_each_with_its_reason(rig):
@@ -17,7 +17,7 @@ def test_the_worst_come_first_each_with_its_reason(rig):
     run = rig.run()
     assert texts(run) == ["breaks", "is new", "wavers", "fine"]
     assert texts(run, show="failed", q="NEW is") == ["is new"]
-    assert rows([listed(run, Filter())[0].pk])[0].miss["expected"] == "3 bolts"
+    assert rows([listed(run, ResultSelection())[0].pk])[0].miss["expected"] == "3 bolts"
 
 
 def test_a_failure_leaves_the_list_to_sort_once_edited_retired_or_accepted(rig):
@@ -28,10 +28,10 @@ def test_a_failure_leaves_the_list_to_sort_once_edited_retired_or_accepted(rig):
     rig.edit("q2", status="retired")
     accept_results(run=run, query_ids=[queries[3].pk], actor="ann")
     assert texts(run, show="unsorted") == ["q0", "q4"]
-    assert (counts(run, Filter())["unsorted"], counts(run, Filter())["failed"]) == (2, 5)
+    assert (counts(run, ResultSelection())["unsorted"], counts(run, ResultSelection())["failed"]) == (2, 5)
     first, _, retired, _, last = Result.objects.all()
-    assert place_of(retired, Filter("unsorted")) == Place(None, 2, first.pk, last.pk)
-    assert place_of(last, Filter("unsorted")) == Place(2, 2, first.pk, None)
+    assert place_of(retired, ResultSelection("unsorted")) == ListPosition(None, 2, first.pk, last.pk)
+    assert place_of(last, ResultSelection("unsorted")) == ListPosition(2, 2, first.pk, None)
 
 
 def test_an_accepted_failure_that_was_mended_is_to_sort_when_it_regresses(rig):

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evals.grading.attempts import Check, Dimension
-from evals.triage.marking import marked
+from evals.highlights import marked
 
 
 def check(span, passed):

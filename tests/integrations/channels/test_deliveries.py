@@ -4,10 +4,10 @@ import pytest
 from django.db import transaction
 from django.db.models.functions import Now
 
+from integrations.channels.base import Event
 from integrations.channels.deliveries import publish, send_due, send_now
-from integrations.channels.protocol import Event
 from integrations.models import Channel, Delivery
-from tenants import leases
+from jobs import leases
 from tenants.scoping import within
 
 

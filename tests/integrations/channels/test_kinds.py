@@ -5,8 +5,8 @@ import threading
 import pytest
 from standardwebhooks import Webhook
 
+from integrations.channels.base import Event
 from integrations.channels.deliveries import publish, send_due, send_test
-from integrations.channels.protocol import Event
 from integrations.channels.store import ChannelSettings, save_channel
 from integrations.models import Channel, Delivery
 from tests.support.receiver import SECRET

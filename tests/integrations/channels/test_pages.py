@@ -1,7 +1,7 @@
 import pytest
 
+from integrations.channels.base import Event
 from integrations.channels.deliveries import publish, send_due
-from integrations.channels.protocol import Event
 from integrations.channels.store import transport_of
 from integrations.models import Channel, Delivery
 from tenants.models import AuditEvent

@@ -3,8 +3,8 @@ import json
 import pytest
 
 import facts
-from knowledge.assistant.answering import ABSTENTION, ask
-from knowledge.search.questions import add_questions
+from knowledge.assistant import ABSTENTION, ask
+from knowledge.search.index import add_questions
 from knowledge.tuning.versions import change_tuning, current_tuning
 from tenants.roles import Scope
 from tests.support.manuals import shelve

@@ -8,9 +8,9 @@ from docx.oxml.ns import qn
 from hypothesis import given
 from hypothesis import strategies as st
 
-from knowledge.documents.chunking import ChunkSettings
-from knowledge.documents.storing import read_draft
-from tenants.errors import Refused
+from core.errors import Refused
+from knowledge.documents.chunks import ChunkSettings
+from knowledge.documents.store import read_draft
 from tests.support.pdfs import pdf
 
 TABLE = "| Part | Torque |\n|---|---|\n| Plug | 27 Nm |\n| Nut | 35 Nm |"

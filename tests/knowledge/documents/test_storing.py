@@ -2,11 +2,11 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 
-from knowledge.documents import changes, revising, storing, uploads
-from knowledge.documents.chunking import ChunkSettings
+from core.errors import Refused
+from knowledge.documents import ingestion, store
+from knowledge.documents.chunks import ChunkSettings
 from knowledge.models import Chunk, Document, DocumentRevision, Upload
-from planara_eval.configuring import configure
-from tenants.errors import Refused
+from planara_eval.configuration import configure
 from tenants.roles import Role, Scope
 
 MANUAL = "# Oil\nUse 10W-30.\n# Thermostat\nRemove 3 bolts.\n# Anode\nCheck it yearly."
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("namespace", "embeddings")
 
 @pytest.fixture
 def ingest(namespace):
-    return lambda text, name="m.md": storing.ingest(namespace=namespace, filename=name, data=text.encode(), actor="me")
+    return lambda text, name="m.md": store.ingest(namespace=namespace, filename=name, data=text.encode(), actor="me")
 
 
 def in_search():
@@ -28,13 +28,13 @@ def test_a_revision_embeds_only_what_changed_and_can_be_undone(ingest):
     second = ingest(MANUAL.replace("3 bolts", "4 bolts").replace("# Anode\nCheck it yearly.", "# Fuel\nNo ethanol."))
     assert (second.revision.number, second.embedded) == (2, 2)
     assert [before[kept] for kept in before.keys() & in_search().keys()] == ["Use 10W-30."]
-    found = changes.between(first, second.revision)
+    found = store.between(first, second.revision)
     assert [(old.text, new.text) for old, new in found.edited] == [("Remove 3 bolts.", "Remove 4 bolts.")]
     assert [chunk.title for chunk in found.added + found.removed] == ["Fuel", "Anode"]
-    assert changes.word_by_word("Remove 3 bolts.", "Remove 4 bolts.")[1] == ("3 ", "4 ")
-    revising.remove(document=first.document, actor="me")
+    assert store.word_by_word("Remove 3 bolts.", "Remove 4 bolts.")[1] == ("3 ", "4 ")
+    store.remove(document=first.document, actor="me")
     assert in_search() == {}
-    revising.restore(revision=first, actor="me")
+    store.restore(revision=first, actor="me")
     assert in_search() == before
 
 
@@ -49,11 +49,11 @@ def test_a_failure_to_embed_leaves_the_old_revision(ingest, embeddings):
 def test_rechunking_is_previewed_and_then_outlasts_the_next_file(ingest):
     table = "| Part | Torque |\n|---|---|\n" + "".join(f"| Bolt {n} | {n} Nm |\n" for n in range(150))
     document, whole = ingest(table).revision.document, ChunkSettings(whole_tables=True)
-    assert len(revising.preview(document=document, settings=whole)) == 1 < len(in_search())
-    assert revising.rechunk(document=document, settings=whole, actor="me").revision.number == 2
+    assert len(store.preview(document=document, settings=whole)) == 1 < len(in_search())
+    assert store.rechunk(document=document, settings=whole, actor="me").revision.number == 2
     assert not ingest(table).is_changed
     assert ingest(table + "| Nut | 9 Nm |").revision.chunks.count() == 1
-    revising.remove(document=document, actor="me")
+    store.remove(document=document, actor="me")
     assert ingest(table).revision.chunks.count() == 1
 
 
@@ -85,7 +85,7 @@ def test_uploads_in_the_admin_are_stored_or_refused_by_the_job(client_as):
     assert not Upload.objects.exists()
     client.post(f"{url}add/", {"chosen": [SimpleUploadedFile(name, MANUAL.encode()) for name in ("m.md", "b.pdf")]})
     assert "Waiting for a worker" in client.get(url).text
-    uploads.ingest_due()
+    ingestion.ingest_due()
     page = client.get(url).text
     assert "Revision 1: 3 chunks" in page and "b.pdf is broken" in page
     assert not Upload.objects.exclude(data=b"").exists()
@@ -105,7 +105,7 @@ def test_a_posted_document_is_followed_until_search_finds_it(api_as, outsider):
     assert post(api, "m.xls").status_code == 400
     reply = post(api, "m.md")
     assert (reply.status_code, reply.json()["state"]) == (202, "waiting")
-    uploads.ingest_due()
+    ingestion.ingest_due()
     assert api.get(reply["Location"]).json().items() >= {"state": "done", "revision": 1, "embedded": 3}.items()
     assert api_as(where=outsider).get(reply["Location"]).status_code == 404
     best = api.post("/api/v1/search", {"query": "thermostat bolts", "k": 1}).json()["results"][0]

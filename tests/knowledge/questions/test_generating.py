@@ -5,10 +5,9 @@ import signal
 import pytest
 from django.urls import reverse
 
+from knowledge import questions as requests
 from knowledge.models import DraftedChunk, Embedding, Question, QuestionRequest
-from knowledge.questions import requests
-from knowledge.questions.drafting import Draft, sift
-from knowledge.questions.generating import generate_questions
+from knowledge.questions import DraftQuestion, generate_questions, sift
 from tenants.roles import Role
 from tests.support.assistant import command
 from tests.support.manuals import shelve
@@ -85,7 +84,7 @@ def test_a_german_chunk_gets_one_question_for_two_spellings_and_a_second_run_add
 )
 def test_a_question_is_kept_only_if_the_chunk_answers_it(question, answer, is_kept):
     heading, text = MANUAL["impeller"]
-    assert bool(sift([Draft(question=question, answer=answer)], heading=heading, text=text).kept) == is_kept
+    assert bool(sift([DraftQuestion(question=question, answer=answer)], heading=heading, text=text).kept) == is_kept
 
 
 def test_too_few_are_asked_for_again_and_too_many_are_cut(manual, provider):

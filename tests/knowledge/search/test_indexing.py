@@ -3,12 +3,11 @@ from io import StringIO
 import pytest
 from django.core.management import call_command
 
+from core.errors import Refused
 from knowledge.documents.blocks import Passage
 from knowledge.models import Embedding, Question, SearchIndex
-from knowledge.search.indexing import BATCH, prepare, reindex
-from knowledge.search.questions import add_questions, current_questions, remove_questions
-from knowledge.search.searching import search
-from tenants.errors import Refused
+from knowledge.search.index import BATCH, add_questions, current_questions, prepare, reindex, remove_questions
+from knowledge.search.searcher import search
 from tests.support.manuals import shelve
 
 

@@ -1,9 +1,9 @@
 import pytest
 from django.test import Client
 
-from knowledge.assistant.answering import ask
-from knowledge.documents.storing import ingest
-from knowledge.tuning.document import Tuning
+from knowledge.assistant import ask
+from knowledge.documents.store import ingest
+from knowledge.tuning.schema import Tuning
 from knowledge.tuning.versions import change_tuning
 from tenants.keys import create_key
 from tenants.roles import Role

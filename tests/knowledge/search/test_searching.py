@@ -3,13 +3,13 @@ from django_scopes import ScopeError
 from hypothesis import given
 from hypothesis import strategies as st
 
+from core.errors import Refused
 from knowledge.documents.blocks import Passage
 from knowledge.models import Embedding, Question, TuningVersion
-from knowledge.search.questions import add_questions
-from knowledge.search.searching import Searcher, search
-from knowledge.tuning.document import Tuning
+from knowledge.search.index import add_questions
+from knowledge.search.searcher import Searcher, search
+from knowledge.tuning.schema import Tuning
 from knowledge.tuning.versions import change_tuning
-from tenants.errors import Refused
 from tenants.scoping import within
 from tests.support.manuals import shelve
 

@@ -4,11 +4,10 @@ from django.db import transaction
 from hypothesis import given
 from hypothesis import strategies as st
 
+from core.errors import Refused
 from knowledge.models import TuningVersion
-from knowledge.tuning.document import Association, FaultCode, Tuning
-from knowledge.tuning.lines import as_lines, read_lines
+from knowledge.tuning.schema import Association, FaultCode, Tuning, as_lines, read_lines
 from knowledge.tuning.versions import StaleTuning, change_tuning, current_tuning, tuning_at
-from tenants.errors import Refused
 from tenants.models import AuditEvent
 
 

@@ -5,9 +5,9 @@ from django.db.models import F
 from django.utils import timezone
 
 from diagnosis.models import Diagnosis, Fix, Proposal
-from evals.grading.overruling import answer_digest
+from evals.grading.reviews import answer_digest
 from evals.models import Alert, Entailments, Result, Run
-from evals.reviewing import review_answer
+from evals.reviews import review_answer
 from planara_eval.operations import retention
 from tests.support.assistant import RIGHT, WRONG, command
 

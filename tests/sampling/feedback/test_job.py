@@ -3,16 +3,14 @@ from uuid import uuid4
 import pytest
 from django.db.models.functions import Now
 
+from core.errors import Refused
 from evals.models import Query
-from evals.queries.editing import edit_query, set_status
+from evals.queries.store import edit_query, set_status
 from knowledge.models import SearchIndex
-from sampling.feedback.grouping import ungroup
-from sampling.feedback.job import follow_up
-from sampling.feedback.paraphrases import differ
-from sampling.feedback.suggesting import facts_in
+from sampling import inbox
+from sampling.feedback import facts_in, follow_up
 from sampling.models import Complaint
-from sampling.review import inbox
-from tenants.errors import Refused
+from sampling.paraphrases import differ, ungroup
 from tenants.scoping import within
 from tests.support.feedback import thumbs_down
 from tests.support.manuals import shelve

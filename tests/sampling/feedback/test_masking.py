@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sampling.feedback.masking import mask
+from sampling.masking import mask
 
 
 def filled(*shapes):

@@ -5,8 +5,8 @@ import pytest
 from django.db import connection
 
 from evals.models import Query, Revision
-from evals.queries.editing import create_query, edit_query
 from evals.queries.spec import QuerySpec
+from evals.queries.store import create_query, edit_query
 from sampling.models import Complaint, Feedback
 from tenants.roles import Scope
 from tests.support.api import client_with, new_key

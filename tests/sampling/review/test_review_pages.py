@@ -1,8 +1,8 @@
 from playwright.sync_api import expect
 
 from evals.models import Query
-from sampling.feedback.job import follow_up
-from sampling.review.promotion import records
+from sampling.feedback import follow_up
+from sampling.inbox import records
 from tenants.roles import Role
 from tests.support.feedback import thumbs_down
 from tests.support.manuals import shelve

@@ -4,8 +4,8 @@ from datetime import date, timedelta
 
 from evals.models import Alert, Night, Run
 from evals.schedules import ScheduleSettings, save_schedule
+from integrations.channels.base import Event
 from integrations.channels.deliveries import publish
-from integrations.channels.protocol import Event
 from integrations.channels.store import ChannelSettings, save_channel
 from integrations.models import Channel, Delivery
 from tests.support.loopback import DEAF_URL

@@ -1,12 +1,12 @@
-from diagnosis.causes.findings import Findings, Miss, Step, Trace
+from diagnosis.findings import AgentStep, Findings, MissedCheck, Trace
 from diagnosis.models import Diagnosis
 from evals.models import Result
 
 
 def populate(namespace, mark):
     result = Result.objects.filter(change="regression", query__key=mark).latest("pk")
-    miss = Miss(kind="fact", expected=mark, reason=mark, cause="content_gap")
-    trace = Trace(model=mark, tokens=9, steps=[Step(tool="search", given=mark, gave=mark)], ending=mark)
+    miss = MissedCheck(kind="fact", expected=mark, reason=mark, cause="content_gap")
+    trace = Trace(model=mark, tokens=9, steps=[AgentStep(tool="search", given=mark, gave=mark)], ending=mark)
     Diagnosis.objects.create(
         namespace=namespace,
         result=result,

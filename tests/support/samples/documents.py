@@ -2,7 +2,7 @@
 
 from django.utils import timezone
 
-from knowledge.documents.storing import put_in_search
+from knowledge.documents.store import put_in_search
 from knowledge.models import Chunk, Document, DocumentRevision, SourceFile, Upload
 
 

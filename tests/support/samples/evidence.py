@@ -2,9 +2,9 @@
 
 import json
 
-from evals.evidence import recordings, reviews, suites
-from evals.evidence.plans import Plan, Setup
-from evals.models.evidence import ModelPrice
+from evidence import recordings, reviews, suites
+from evidence.comparisons import Plan, Setup
+from evidence.models import ModelPrice
 from tests.support.evidence import decide
 from tests.support.provider import completion
 

@@ -1,9 +1,9 @@
 """A thumbs-down with a paraphrase grouped under it, and a query that is ready to promote."""
 
 from evals.models import Query
-from evals.queries.editing import create_query, set_status
 from evals.queries.spec import QuerySpec
-from sampling.feedback.receiving import Rating, receive
+from evals.queries.store import create_query, set_status
+from sampling.feedback import Rating, receive
 from sampling.models import Candidate, Complaint
 
 

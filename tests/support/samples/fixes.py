@@ -1,6 +1,6 @@
 from django.utils import timezone
 
-from diagnosis.fixes.terms import Declined, Failure, Trial
+from diagnosis.fixes.status import Declined, DryRunResult, Failure
 from diagnosis.models import Fix, Proposal
 from evals.models import Result
 
@@ -15,7 +15,7 @@ def populate(namespace, mark):
         details={"term": "winterize", "expansion": mark},
         confidence=0.6,
         failed=[Failure(expected=mark, result_id=result.pk, evidence=mark, **about).model_dump(mode="json")],
-        tried=Trial(mends={result.query_id: mark}, harms={}, queries=2, measured=mark).model_dump(mode="json"),
+        tried=DryRunResult(mends={result.query_id: mark}, harms={}, queries=2, measured=mark).model_dump(mode="json"),
         by_hand=True,
         note=mark,
         **owned,

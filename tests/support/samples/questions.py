@@ -1,7 +1,7 @@
 """A chunk with a question, a request for more, and a calibration."""
 
-from diagnosis.calibration.choosing import choose_weight
 from diagnosis.models import Calibration
+from diagnosis.question_weight import choose_weight
 from knowledge.models import Chunk, Document, DocumentRevision, Question, QuestionRequest, SourceFile
 
 

@@ -1,6 +1,6 @@
-from evals.grading.overruling import answer_digest
+from evals.grading.reviews import answer_digest
 from evals.models import Result
-from evals.reviewing import review_answer
+from evals.reviews import review_answer
 
 
 def populate(namespace, mark):

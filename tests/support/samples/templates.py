@@ -2,10 +2,10 @@
 
 from django.utils import timezone
 
-from knowledge.diagnostics.chains import Suspect, chain
-from knowledge.diagnostics.sessions import Report, record
-from knowledge.diagnostics.versions import save
 from knowledge.models import Chunk, DiagnosticTemplate, Extraction, ReadChunk
+from knowledge.troubleshooting.extraction import Suspect, chain
+from knowledge.troubleshooting.sessions import Report, record
+from knowledge.troubleshooting.templates import save
 
 
 def populate(namespace, mark):

@@ -2,13 +2,13 @@
 
 from django.contrib.auth.models import User
 
-from tenants import keys, members, tokens
+from tenants import accounts, keys, token_use
 from tenants.roles import Role, Scope
 
 
 def populate(namespace, mark):
     user = User.objects.create(username=f"{mark} of {namespace.slug}")
-    members.add_member(namespace=namespace, user=user, role=Role.VIEWER, actor=mark)
-    members.invite(namespace=namespace, name=mark, role=Role.VIEWER, actor=mark)
+    accounts.add_member(namespace=namespace, user=user, role=Role.VIEWER, actor=mark)
+    accounts.invite(namespace=namespace, name=mark, role=Role.VIEWER, actor=mark)
     keys.create_key(namespace=namespace, name=mark, scopes=[Scope.FEEDBACK], actor=mark)
-    tokens.count_call(namespace=namespace, purpose="judge", model=mark, tokens=1200)
+    token_use.count_call(namespace=namespace, purpose="judge", model=mark, tokens=1200)

@@ -1,0 +1,65 @@
+"""`GET fixes`. No route changes one: a key is no person."""
+
+from typing import Annotated, Any
+from uuid import UUID
+
+from drf_spectacular.utils import extend_schema
+from pydantic import BaseModel, Field, WithJsonSchema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from diagnosis.fixes.status import DryRunResult, FixOutcome, FixStatus
+from diagnosis.models import Fix
+from tenants.api import PAGING, ApiView, choice, page_of
+from tenants.roles import Scope
+
+# PART A fix as JSON, for the command and the API.
+
+
+class ShownTrial(DryRunResult, frozen=True):
+    result: str = Field(description="Such as “mends 3 queries, harms 0 of 212”.")
+
+
+class ShownFix(BaseModel):
+    fix_id: str
+    query_id: UUID = Field(description="The first of `query_ids`.")
+    root_cause: str
+    description: str
+    proposed_action: str
+    details: dict[str, Any]
+    confidence: float
+    # Spelt out, since in the API's schema `Status` is a query's.
+    status: Annotated[FixStatus, WithJsonSchema({"type": "string", "enum": [status.value for status in FixStatus]})]
+    query_ids: list[UUID]
+    trial: ShownTrial | None = Field(description="Null for an action that search can't try.")
+    instruction: str | None = Field(description="What a person has to do, if the fix may not reach the target.")
+    verdict: FixOutcome | None
+    note: str = Field(description="The last thing that happened to it.")
+
+
+def fix_json(fix: Fix) -> dict[str, Any]:
+    same = ("fix_id", "root_cause", "description", "proposed_action", "details", "confidence", "status", "note")
+    shown = {name: getattr(fix, name) for name in (*same, "query_ids")} | {
+        "query_id": fix.query_ids[0],
+        "trial": fix.trial and dict(fix.trial, result=fix.trial.summary),
+        "instruction": fix.instruction or None,
+        "verdict": fix.verdict or None,
+    }
+    return ShownFix.model_validate(shown).model_dump(mode="json")
+
+
+# PART `GET fixes`. No route changes one: a key is no person.
+
+
+class FixFilter(BaseModel):
+    status: FixStatus | None = None
+
+
+class FixesView(ApiView):
+    read_scopes = [Scope.READ]
+
+    @extend_schema(parameters=[choice("status", FixStatus), *PAGING], responses=page_of(ShownFix))
+    def get(self, request: Request) -> Response:
+        """Fixes, newest first."""
+        fixes = Fix.objects.filter(**self.parameters(FixFilter).model_dump(exclude_none=True))
+        return Response(self.paged(fixes, fix_json))

@@ -1,0 +1,127 @@
+"""What the probes found out about one failed result. It is stored with the diagnosis, and fixes are made from it."""
+
+from enum import StrEnum
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Cause(StrEnum):
+    """The first that holds wins."""
+
+    INFRASTRUCTURE = "infrastructure"
+    GENERATION = "generation"
+    WRONG_EXPECTATION = "wrong_expectation"
+    CHUNKING = "chunking"
+    CONTENT_GAP = "content_gap"
+    FAULT_CODE = "fault_code"
+    ONTOLOGY = "ontology"
+    RETRIEVAL = "retrieval"
+    UNKNOWN = "unknown"
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Place(Frozen):
+    """A chunk, and how it stands to the query."""
+
+    chunk_id: str
+    document_id: str
+    title: str = ""
+    page: int | None = None
+    quote: str = ""  # the sentence or row that matters
+    rank: int | None = None  # in our search for the query; None if far down
+    coverage: float = 0  # the share of the query's terms that it holds, rare ones counting for more
+    lacks: tuple[str, ...] = ()  # the query's terms that it doesn't hold
+    returned: bool | None = None  # whether it was among the target's sources; None if they don't tell
+
+    @property
+    def name(self) -> str:
+        page = f", page {self.page}" if self.page else ""
+        return f"“{self.title}” ({self.document_id}{page})" if self.title else f"{self.chunk_id}{page}"
+
+
+class OtherValue(Frozen):
+    """Where the manual says something else about the same thing."""
+
+    place: Place
+    words: str  # the manual's own: "4 bolts"
+    as_fact: str  # the expected fact with the manual's value in it, which the chunk states; else `words`
+    answer_agrees: bool
+
+
+class Reworded(Frozen):
+    """The target, asked in the manual's words."""
+
+    query: str
+    passed: bool | None  # the failed check; None if there was no answer
+    error: str = ""
+
+
+class MissedCheck(Frozen):
+    """A failed check, and what the manuals and the sources have to say about it. The best place comes first."""
+
+    kind: str
+    expected: str  # alternatives are joined by " | "
+    reason: str
+    cause: Cause | None = None  # its own, once decided
+    stated_in: tuple[Place, ...] = ()  # for an expected source, its chunks
+    held_by: str = ""  # a source whose own text states it
+    outdated_source: str = ""  # what the target's copy of the stating chunk says instead
+    other_values: tuple[OtherValue, ...] = ()
+    split_across: tuple[Place, ...] = ()  # neighbours that only state it, or only name its subject, together
+    row_told_nothing: str = ""  # why it didn't help the target, if it had the row without its header
+    doubtful: tuple[Place, ...] = ()  # they have all its words, but the grader can't tell whether they state it
+    removed_from: str = ""  # the section and revision that stated it when the query last passed
+    fault_code: str = ""  # the query's, which the tuning doesn't map to the stating chunk
+    lacks_code: bool = False  # nor does that chunk name it
+    echoed: bool = False  # the answer repeats the stating chunk's words, so the target had it
+    reworded: Reworded | None = None
+
+
+class Findings(Frozen):
+    query: str
+    error: str = ""  # the target's
+    ungraded: str = ""  # why an answer had no verdict
+    misses: tuple[MissedCheck, ...] = ()  # once decided, the one that gave the cause is first
+    abstained: bool = False
+    reads_tuning: bool = False  # the reply named a version of it
+    sources: int = 0
+    sources_matched: int = 0  # to a chunk or a document of ours
+    same_sources: bool = False  # the very passages from which the target answered rightly before
+    documents: int = 0
+    missing_terms: tuple[str, ...] = ()  # the query's, in no chunk
+    nearest: Place | None = None  # our search's best hit, if it has a word of the query
+    top_k: int = 0
+    tuning_version: int = 0  # in force when the run started; ranks are under it
+    changes: tuple[str, ...] = ()  # since the reference, in plain words
+    expansions: dict[str, str] = {}  # the agent's, by the query's term, in words that the stating chunk holds
+    is_opinion: bool = False  # the agent gave the cause, where the experiments left it open
+
+    @property
+    def miss(self) -> MissedCheck | None:
+        return self.misses[0] if self.misses else None
+
+    @property
+    def place(self) -> Place | None:
+        """The chunk, and so the document, that the diagnosis is about."""
+        if miss := self.miss:
+            others = [other.place for other in miss.other_values]
+            return next(iter([*miss.stated_in, *miss.split_across, *others]), self.nearest)
+        return None
+
+
+class AgentStep(Frozen):
+    tool: str
+    given: str
+    gave: str
+
+
+class Trace(Frozen):
+    """What the agent did."""
+
+    model: str
+    tokens: int
+    steps: tuple[AgentStep, ...]
+    ending: str

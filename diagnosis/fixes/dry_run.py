@@ -1,0 +1,137 @@
+"""Tries an action against search, for all of the namespace's queries, and saves nothing."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from enum import IntEnum
+from typing import Any
+from uuid import UUID
+
+import facts
+from core.errors import Refused
+from core.text import one_line
+from diagnosis.fixes.actions.base import Action
+from diagnosis.fixes.leakage import refuse_leakage
+from diagnosis.fixes.status import DryRunResult
+from diagnosis.manuals import headed, read
+from evals.grading.sources import rank_of
+from evals.model_grading import grade_by_meaning
+from evals.models import Query, Run
+from evals.queries.spec import RUNS_NIGHTLY, QuerySpec, alternatives
+from evals.targets.protocol import Reply, Source
+from evals.targets.store import BUILTIN
+from integrations.chat import has_chat_model
+from knowledge.assistant import ABSTENTION, choose, extract
+from knowledge.search.ranking import SearchResults
+from knowledge.search.searcher import MAX_QUERY_CHARS, Searcher
+
+# The checks that search has a say in, and the fields that ask for them.
+CHECKS = ("fact", "warning", "forbidden_fact", "source", "abstain", "reference_answer")
+FIELDS = [
+    "expected_facts",
+    "required_warnings",
+    "forbidden_facts",
+    "expected_sources",
+    "must_abstain",
+    "reference_answer",
+]
+
+
+class Level(IntEnum):
+    MISSED = 0
+    RETRIEVED = 1  # the hits hold all that is expected
+    ANSWERED = 2  # and so does the best of them, as the built-in assistant would quote it
+
+
+class DryRun:
+    """For the target of one run. Make a new one after anything has changed."""
+
+    def __init__(self, run: Run) -> None:
+        self._namespace = run.namespace
+        self.searcher = Searcher(run.namespace)
+        self.is_builtin = run.target == BUILTIN
+        # With no chat model the built-in assistant only quotes, so a trial sees its very answers.
+        self.is_exact = self.is_builtin and not has_chat_model()
+        queries = list(Query.objects.filter(status__in=RUNS_NIGHTLY))
+        self.specs = {query.pk: query.spec for query in queries}
+        self.tried = {one.pk for one in queries if one.content.keys() & FIELDS and "scenario" not in one.content}
+        self._levels: dict[Action | None, dict[UUID, Level]] = {}
+        self._graded: dict[tuple[UUID, Reply], Level] = {}
+
+    @property
+    def measured(self) -> str:
+        if self.is_exact:
+            return "Measured on the built-in assistant's own search and answers."
+        if self.is_builtin:
+            return "Measured on the built-in assistant's search, without its chat model."
+        return "Measured on Planara Eval's search. The target's own may differ."
+
+    def vet(self, action: Action, own: Collection[UUID]) -> None:
+        """Raises `Refused` for all that rules an action out before any search."""
+        action.check()
+        refuse_leakage(action, self.specs, own)
+        if action.wanted() and not action.diff():
+            raise Refused("It would change nothing: all of it is in place already.")
+
+    def gains(self, action: Action, query_ids: Iterable[UUID]) -> dict[UUID, int]:
+        """Above 0 for a query that it helps, and below for one that it harms."""
+        ids = [query_id for query_id in query_ids if query_id in self.tried]
+        before, after = self.levels(None, ids), self.levels(action, ids)
+        return {query_id: after[query_id] - before[query_id] for query_id in ids}
+
+    def trial(self, action: Action) -> DryRunResult:
+        gains = self.gains(action, self.specs)
+        return DryRunResult(
+            mends={query_id: self.specs[query_id].query for query_id, gain in gains.items() if gain > 0},
+            harms={query_id: self.specs[query_id].query for query_id, gain in gains.items() if gain < 0},
+            queries=len(gains),
+            measured=self.measured,
+        )
+
+    def prove(self, action: Action, own: Collection[UUID], *, must_mend: bool = True) -> DryRunResult | None:
+        """The trial, where search can make one. Raises `Refused` if the action is no good."""
+        self.vet(action, own)
+        if not action.IS_TRIED:
+            return None
+        trial = self.trial(action)
+        if trial.harms:
+            example = one_line(next(iter(trial.harms.values())), 100)
+            raise Refused(f"In a trial it {trial.summary}, such as “{example}”. {trial.measured}")
+        if must_mend and trial.mends.keys().isdisjoint(own):
+            raise Refused(f"In a trial it mends none of its queries. {trial.measured}")
+        return trial
+
+    def levels(self, action: Action | None, ids: list[UUID]) -> dict[UUID, Level]:
+        known = self._levels.setdefault(action, {})
+        if new := [query_id for query_id in ids if query_id not in known]:
+            overlay: dict[str, Any] = action.overlay() if action else {}
+            texts = [self.specs[query_id].query[:MAX_QUERY_CHARS] for query_id in new]
+            for query_id, found in zip(new, self.searcher.search_many(texts, **overlay), strict=True):
+                key = query_id, _reply(found)
+                if key not in self._graded:
+                    self._graded[key] = self._level(self.specs[query_id], key[1])
+                known[query_id] = self._graded[key]
+        return known
+
+    def _level(self, spec: QuerySpec, reply: Reply) -> Level:
+        # Without the sources' text, since what the assistant quotes from them needs no grounding.
+        named = replace(reply, sources=tuple(replace(source, text="") for source in reply.sources))
+        attempt = grade_by_meaning(namespace=self._namespace, spec=spec, reply=named)
+        if attempt.needs_model:
+            raise Refused(attempt.error or "The entailment model could not be loaded.")
+        if not any(check.passed is False for check in attempt.checks if check.kind in CHECKS):
+            return Level.ANSWERED
+        return Level.RETRIEVED if not self.is_exact and _is_retrieved(spec, reply) else Level.MISSED
+
+
+def _reply(found: SearchResults) -> Reply:
+    best = choose(found)
+    sources = tuple(Source(hit.given_id, hit.document_id, hit.title, hit.page, hit.text) for hit in found.hits)
+    return Reply(extract(best, found) if best else ABSTENTION, sources=sources)
+
+
+def _is_retrieved(spec: QuerySpec, reply: Reply) -> bool:
+    readings = [read(headed(source.title, source.text)) for source in reply.sources]
+    return all(
+        any(facts.check_fact(fact, reading, query=spec.query).met for reading in readings)
+        for fact in (*spec.expected_facts, *spec.required_warnings)
+    ) and all(rank_of(alternatives(source), reply.sources[: spec.max_source_rank]) for source in spec.expected_sources)

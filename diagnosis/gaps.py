@@ -1,0 +1,73 @@
+"""What people ask and the manuals don't say, for those who write them."""
+
+from collections.abc import Iterator
+from dataclasses import astuple, dataclass
+
+from django.db.models import Exists, F, OuterRef
+
+from diagnosis.findings import Cause, Findings, MissedCheck
+from diagnosis.models import Diagnosis
+from evals.models import Result
+from evals.queries.formats.spreadsheets import write_rows
+from evals.queries.spec import Status
+from evals.scoring.outcomes import Outcome
+
+HEADINGS = ["Gap", "Missing", "Question", "Document", "Section", "Note"]
+KINDS = {Cause.CONTENT_GAP: "Content", Cause.FAULT_CODE: "Fault code", Cause.ONTOLOGY: "Wording"}
+
+
+@dataclass(frozen=True)
+class Gap:
+    kind: str
+    missing: str
+    question: str
+    # Where it belongs or, for missing content, the nearest passage.
+    document: str
+    section: str
+    note: str
+    result_id: int
+
+
+def gaps() -> list[Gap]:
+    """From each query's last diagnosis, unless it has passed, changed or been retired since. An outage hides none."""
+    passes = Result.objects.filter(
+        query=OuterRef("query"),
+        pk__gt=OuterRef("result"),
+        run__staging=False,
+        outcome__in=[Outcome.PASSED, Outcome.FLAKY],
+    )
+    last = (
+        Diagnosis.objects.filter(result__run__staging=False, result__outcome=Outcome.FAILED)
+        .filter(~Exists(passes), result__revision__fingerprint=F("query__fingerprint"))
+        .exclude(root_cause="")
+        .exclude(query__status=Status.RETIRED)
+        .order_by("query_id", "-result_id")
+        .distinct("query_id")
+    )
+    found = (gap for one in last.defer("trace", "evidence") for gap in _gaps_of(one))
+    return sorted(dict.fromkeys(found), key=lambda gap: (gap.kind, gap.document, gap.section, gap.question))
+
+
+def _gaps_of(diagnosis: Diagnosis) -> Iterator[Gap]:
+    findings = diagnosis.findings
+    for miss in findings.misses:
+        if miss.cause in KINDS and (told := _told(miss, findings)):
+            places = [*miss.stated_in, *(other.place for other in miss.other_values), findings.nearest]
+            document, section = (places[0].document_id, places[0].title) if places[0] else ("", "")
+            yield Gap(KINDS[miss.cause], told[0], findings.query, document, section, told[1], diagnosis.result_id)
+
+
+def _told(miss: MissedCheck, findings: Findings) -> tuple[str, str] | None:
+    """What is missing, and a note. A code or a term that the manual has already is no gap of the manual's."""
+    terms = ", ".join(findings.missing_terms)
+    if miss.cause is Cause.FAULT_CODE:
+        return (miss.fault_code, "The section deals with this code, and doesn't name it.") if miss.lacks_code else None
+    if miss.cause is Cause.ONTOLOGY:
+        return (terms, "The section has the answer, in other words.") if terms else None
+    if miss.other_values:
+        return miss.expected, f"The section says “{miss.other_values[0].words}”. Check which is right."
+    return miss.expected, f"No manual uses: {terms}." if terms else ""
+
+
+def as_csv(found: list[Gap]) -> bytes:
+    return write_rows(HEADINGS, (astuple(gap)[:-1] for gap in found))

@@ -1,1 +1,0 @@
-"""The gate itself and `compare_runs`: no Django, database, network or credentials."""

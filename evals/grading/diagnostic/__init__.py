@@ -1,1 +1,0 @@
-"""Plays the technician in a diagnostic query, and grades the conversation."""

@@ -1,0 +1,89 @@
+"""JSON, JSON Lines and YAML."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+import yaml
+
+from core.errors import Refused
+from core.parsing import decode, load_structured, parse_json
+from evals.queries.formats import columns, promptfoo
+from evals.queries.formats.columns import Notes, RawRow, listed
+
+# A chat model puts a Markdown code fence around the file that it writes.
+_FENCED = re.compile(rb"((?:\xef\xbb\xbf)?\s*)```\w*[ \t]*([\r\n].*[\r\n])```\s*", re.DOTALL)
+
+
+def read(data: bytes, filename: str, notes: Notes) -> Iterator[RawRow]:
+    document = load_structured(_unfenced(data), filename=filename, as_typed=True)
+    for number, item in enumerate(_items(document, filename, notes), 1):
+        yield _record(item, f"item {number}", filename)
+
+
+def read_lines(data: bytes, filename: str, notes: Notes) -> Iterator[RawRow]:
+    # Not splitlines(), which also breaks at U+2028 inside a string.
+    for number, line in enumerate(io.StringIO(decode(_unfenced(data), filename=filename), newline=None), 1):
+        if line.lstrip().startswith("["):
+            raise Refused(f"{filename}, line {number}: a list starts here, not a query. Name such a file .json.")
+        if line.strip():
+            yield _record(parse_json(line, filename=filename, as_typed=True, line=number), f"line {number}", filename)
+
+
+def _unfenced(data: bytes) -> bytes:
+    """Every line keeps its number."""
+    return found[1] + found[2] if (found := _FENCED.fullmatch(data)) else data
+
+
+def _items(document: Any, filename: str, notes: Notes) -> list[Any]:
+    if document is None or isinstance(document, list):
+        return document or []
+    if not isinstance(document, dict):
+        raise Refused(f"{filename} holds no list of queries. Start each query with “- query:”, or use JSON's [ ].")
+    if "tests" in document:
+        return promptfoo.tests_of(document, filename, notes)
+    names = tuple(map(str, document))
+    values = list(document.values())
+    lists = [key for key, value in document.items() if isinstance(value, list) and value and isinstance(value[0], dict)]
+    if "query" in (roles := columns.roles(names)):
+        questions = values[roles.index("query")]
+        if not isinstance(questions, list):
+            return [document]
+        if not any(isinstance(question, dict) for question in questions) and len(names) > 1:
+            # A list for each column, as Hugging Face's datasets and so Ragas have it.
+            if any(not isinstance(value, list) or len(value) != len(questions) for value in values):
+                raise Refused(f"{filename}: the lists {listed(names)} differ in length. Give each query one of each.")
+            return [dict(zip(names, row, strict=True)) for row in zip(*values, strict=True)]
+        lists = [list(document)[roles.index("query")]]
+    if len(lists) != 1:
+        raise Refused(f"{filename} holds no single list of queries. Keys found: {listed(names)}. Name it “queries”.")
+    if others := [str(key) for key in document if key != lists[0]]:
+        notes.add(f"Ignored what stands beside the list of queries: {listed(others)}")
+    return document[lists[0]]
+
+
+def _record(item: Any, place: str, filename: str) -> RawRow:
+    if isinstance(item, str) and not item.startswith("file://"):
+        item = {"query": item}
+    if not isinstance(item, dict):
+        raise Refused(f'{filename}, {place}: this is no query. Write each as an object, such as {{"query": "…"}}.')
+    return RawRow(place, tuple(map(str, item)), list(item.values()))
+
+
+def write_json(queries: list[dict[str, Any]]) -> bytes:
+    return (json.dumps(queries, ensure_ascii=False, indent=2) + "\n").encode()
+
+
+def write_lines(queries: list[dict[str, Any]]) -> bytes:
+    text = "".join(json.dumps(query, ensure_ascii=False) + "\n" for query in queries)
+    # JSON allows these as they are, but many readers of lines would break there.
+    return text.translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}).encode()
+
+
+def write_yaml(queries: list[dict[str, Any]]) -> bytes:
+    # One query at a time, since PyYAML holds several times the size of what it is given.
+    parts = (yaml.dump([query], Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False) for query in queries)
+    return "".join(chain(parts, [] if queries else ["[]\n"])).encode()

@@ -1,0 +1,290 @@
+"""Excel workbooks, with each cell read as the sheet shows it."""
+
+import csv
+import datetime
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+from core.errors import Refused
+from core.parsing import MAX_BYTES, decode
+from evals.queries.formats import columns, promptfoo
+from evals.queries.formats.columns import EXPORTED, MAX_CHARS, Cell, Notes, RawRow, UnreadableCell, listed, quoted
+from evals.queries.formats.values import as_cells
+
+# PART Finds the headings in a grid of cells, and reads the rows below them.
+
+HEADINGS_WITHIN = 50
+MAX_COLUMNS = 500
+_TOTAL = re.compile(r"(?:(?:grand |sub)?totals?|sum|count):?", re.IGNORECASE)
+_FENCE = re.compile(r"(?:`{3,}|~{3,})\w*")
+_FIGURE = re.compile(r"[\d.,% -]*")
+
+# A row's number, and its cells without the space around them.
+Line = tuple[int, Sequence[str | UnreadableCell]]
+
+
+@dataclass(frozen=True)
+class Headings:
+    number: int
+    names: tuple[str, ...]
+    known: int
+
+
+def top_rows(lines: Iterable[Line]) -> list[Line]:
+    return list(islice((line for line in lines if any(line[1])), HEADINGS_WITHIN))
+
+
+def find_headings(lines: list[Line]) -> Headings | None:
+    """The row that names the most columns that we know, the question's among them."""
+    candidates = []
+    for number, cells in lines:
+        names = _names(cells)
+        roles = columns.roles(names)
+        if "query" in roles or promptfoo.is_test(names):
+            candidates.append(Headings(number, names, sum(map(bool, roles)) + promptfoo.is_test(names)))
+    return max(candidates, key=lambda headings: headings.known, default=None)
+
+
+def no_headings(filename: str, lines: list[Line]) -> Refused:
+    if not lines:
+        return Refused(f"{filename} is empty. It needs a row of headings, and a query in each row below.")
+    names = max((_names(cells) for _, cells in lines), key=lambda names: sum(map(bool, names)))
+    return Refused(
+        f"{filename} has no column that could be the query. Columns found: {listed(names)}. "
+        + columns.no_query_column(names)
+    )
+
+
+def records(lines: Iterable[Line], headings: Headings, notes: Notes, *, sheet: str = "") -> Iterator[RawRow]:
+    names = headings.names
+    for number, cells in lines:
+        if not any(cells) or number == headings.number:
+            continue
+        place = f"sheet {quoted(sheet)}, row {number}" if sheet else f"row {number}"
+        if number < headings.number:
+            notes.add("Skipped what stands above the headings", place)
+        elif tuple(cells) == names:
+            notes.add("Skipped a repeat of the headings", place)
+        elif _FENCE.fullmatch("".join(map(str, cells))):
+            notes.add("Skipped a Markdown code fence", place)
+        elif _is_total(cells):
+            notes.add("Skipped a row of totals", place)
+        else:
+            if any(cell and (index >= len(names) or not names[index]) for index, cell in enumerate(cells)):
+                notes.add("Ignored a value with no heading; check that the row's cells haven't slipped", place)
+            values = [Cell(cell) if cell and isinstance(cell, str) else cell for cell in cells[: len(names)]]
+            if any(value for name, value in zip(names, values, strict=False) if name):
+                yield RawRow(place, names, values)
+
+
+def _is_total(cells: Sequence[str | UnreadableCell]) -> bool:
+    label, *rest = (str(cell) for cell in cells if cell)
+    return bool(_TOTAL.fullmatch(label)) and all(map(_FIGURE.fullmatch, rest))
+
+
+def _names(cells: Sequence[str | UnreadableCell]) -> tuple[str, ...]:
+    return tuple(cell[:200] if isinstance(cell, str) else "" for cell in cells[:MAX_COLUMNS])
+
+
+# PART CSV and TSV, with whichever separator the spreadsheet used.
+
+SEPARATORS = ",;\t|"
+# A sheet's own last row: the empty rows of a CSV file count toward it.
+MAX_LINES = 1_048_576
+_TOP_CHARS = 200_000
+# A spreadsheet runs a cell that starts like this. Export puts an apostrophe in front, and import takes one away.
+_FORMULA = re.compile(r"'*[=+\-@＝＋－＠]")
+
+csv.field_size_limit(MAX_BYTES)
+
+
+def read_delimited(data: bytes, filename: str, notes: Notes, *, usual: str) -> Iterator[RawRow]:
+    text = decode(data, filename=filename)
+    tops = {separator: _top(text, separator) for separator in dict.fromkeys(usual + SEPARATORS)}
+    found = {separator: headings for separator, top in tops.items() if (headings := find_headings(top))}
+    if not found:
+        widest = max(tops.values(), key=lambda top: sum(len(cells) for _, cells in top[:3]))
+        raise no_headings(filename, widest)
+    separator = max(found, key=lambda separator: (found[separator].known, len(found[separator].names)))
+    headings = found[separator]
+    return records(_lines(text, separator, headings, filename), headings, notes)
+
+
+def _reader(text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _top(text: str, separator: str) -> list[Line]:
+    rows = _reader(text[:_TOP_CHARS], separator, strict=False)
+    return top_rows((number, [cell.strip() for cell in row]) for number, row in enumerate(rows, 1))
+
+
+def _lines(text: str, separator: str, headings: Headings, filename: str) -> Iterator[Line]:
+    number, width = 0, len(headings.names)
+    try:
+        for number, row in enumerate(_reader(text, separator, strict=True), 1):
+            if number > MAX_LINES or len(row) > 16_384:
+                raise Refused(f"{filename}, row {number}: the file has more rows or columns than a sheet. Split it.")
+            if number > headings.number and any(map(str.strip, islice(row, width, None))):
+                raise Refused(
+                    f"{filename}, row {number}, column {width + 1}: there are more cells than headings. "
+                    f"Put double quotes around a cell that holds {separator!r}, or give the column a heading."
+                )
+            yield number, [_unguarded(cell.strip()) for cell in row[:MAX_COLUMNS]]
+    except csv.Error as error:
+        raise Refused(
+            f"{filename}, row {number + 1}: a cell's double quotes don't pair up ({error}). "
+            'Close the cell with ", and write a quote inside it as "".'
+        ) from error
+
+
+def _unguarded(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def write_delimited(queries: list[dict[str, Any]], *, separator: str) -> bytes:
+    return write_rows(EXPORTED, (as_cells(query, keeps_text=False) for query in queries), separator)
+
+
+def write_rows(headings: Iterable[str], rows: Iterable[Iterable[str]], separator: str = ",") -> bytes:
+    text = io.StringIO()
+    # Quoting all keeps "a;=b" in one cell where the spreadsheet splits on semicolons too.
+    writer = csv.writer(text, delimiter=separator, quoting=csv.QUOTE_ALL)
+    text.write(separator.join(headings) + "\r\n")
+    for row in rows:
+        writer.writerow("'" + cell if _FORMULA.match(cell) else cell for cell in row)
+    # Without the byte-order mark, Excel doesn't read it as UTF-8.
+    return text.getvalue().encode("utf-8-sig")
+
+
+# PART Excel workbooks, with each cell read as the sheet shows it.
+
+MAX_UNPACKED_BYTES = 200 * 2**20
+MAX_CELLS = 5_000_000
+MAX_CELL_CHARS = 32_767
+
+# The number formats whose look is part of a fact: 0000, 0.00, #,##0, 0% and 0.0 "Nm".
+_LITERAL = r'(?:"[^"]*"|\\.|[ $€£])*'
+_NUMBER_FORMAT = re.compile(rf"({_LITERAL})([#,]*)(0+)(?:\.(0*)#*)?(%?)({_LITERAL})")
+_CONTROL = re.compile("_x(00[01][0-9A-F]|FFF[EF])_")
+# Scripts write formulas with no result, which openpyxl can't tell from empty cells.
+_UNCALCULATED = re.compile(rb'(?<!"str">)<f>[^<]*</f>(?:<v ?/>|<v></v>|</c>)')
+_RETYPE = "Format the column as Text and type it again."
+
+
+def read_workbook(data: bytes, filename: str, notes: Notes) -> Iterator[RawRow]:
+    sheets = _load(data, filename, notes)
+    found = {title: find_headings(top_rows(lines)) for title, lines in sheets.items()}
+    if not any(found.values()):
+        longest = max(sheets.values(), key=len, default=[])
+        raise no_headings(filename, top_rows(longest))
+    for title, headings in found.items():
+        if headings:
+            yield from records(sheets[title], headings, notes, sheet=title if len(sheets) > 1 else "")
+        elif sheets[title]:
+            notes.add(f"Skipped the sheet {quoted(title)}, which has no column of queries")
+
+
+def _load(data: bytes, filename: str, notes: Notes) -> dict[str, list[Line]]:
+    import openpyxl
+
+    sheets: dict[str, list[Line]] = {}
+    cells = chars = 0
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(data))
+        # zipfile stops at the size that a part declares, so this can't be got around by lying.
+        if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise Refused(f"{filename} unpacks to over {MAX_UNPACKED_BYTES // 2**20} MB. Split it, or save it as CSV.")
+        if any(_UNCALCULATED.search(archive.read(name)) for name in archive.namelist() if "worksheets/" in name):
+            notes.add("Formulas that were never calculated count as empty. To mend that, open and save the workbook")
+        with warnings.catch_warnings(action="ignore"):
+            book: Any = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
+            for sheet in book.worksheets:
+                if sheet.sheet_state != "visible":
+                    notes.add(f"Skipped the hidden sheet {quoted(sheet.title)}")
+                    continue
+                # Some programs state the sheet's size wrongly, which would cut rows off.
+                sheet.reset_dimensions()
+                lines = sheets[sheet.title] = []
+                for number, row in enumerate(sheet.iter_rows(), 1):
+                    if (cells := cells + (len(row) or 1)) > MAX_CELLS:
+                        raise Refused(f"{filename} spans over {MAX_CELLS:,} cells. Delete unused rows and columns.")
+                    chars += sum(len(cell.value) for cell in row if isinstance(cell.value, str))
+                    if chars > MAX_CHARS:
+                        raise Refused(f"{filename} holds over {MAX_CHARS:,} characters. Split it into smaller files.")
+                    if any(shown := [_shown(cell) for cell in row[:MAX_COLUMNS]]):
+                        lines.append((number, shown))
+    except Refused:
+        raise
+    except Exception as error:
+        # openpyxl has no error of its own: a damaged file raises whatever its zip and XML parsers do.
+        raise Refused(
+            f"{filename} is not an xlsx workbook, is damaged, or has a password. Open it and save it again as .xlsx."
+        ) from error
+    return sheets
+
+
+def _shown(cell: Any) -> str | UnreadableCell:
+    value = cell.value
+    if value is None:
+        return ""
+    if cell.data_type == "e":
+        return UnreadableCell(f"the cell holds the error {quoted(str(value))}. {_RETYPE}")
+    if isinstance(value, str):
+        return _CONTROL.sub(lambda found: chr(int(found[1], 16)), value).strip()
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float):
+        return _number(value, cell.number_format)
+    if isinstance(value, datetime.time):
+        return value.isoformat("seconds" if value.second else "minutes").removeprefix("0")
+    if isinstance(value, datetime.date) and {"d", "y"} <= set(cell.number_format.lower()):
+        return str(value).removesuffix(" 00:00:00")
+    return UnreadableCell(f"the spreadsheet made a date or a duration of what was typed, as of 3-5 or 50:1. {_RETYPE}")
+
+
+def _number(value: float, number_format: str) -> str:
+    """With the format's zeros, percent sign and unit, but never rounded."""
+    exact = Decimal(f"{value:.15g}")
+    if not (parts := _NUMBER_FORMAT.fullmatch(number_format.partition(";")[0])):
+        return f"{exact:f}"
+    before, grouping, zeros, decimals, percent, after = parts.groups("")
+    whole, _, fraction = f"{(abs(exact) * (100 if percent else 1)).normalize():f}".partition(".")
+    whole = f"{int(whole):,}" if "," in grouping else whole.zfill(len(zeros))
+    digits = f"{whole}.{fraction.ljust(len(decimals), '0')}".rstrip(".")
+    return re.sub(r'["\\]', "", f"{'-' if value < 0 else ''}{before}{digits}{percent}{after}").strip()
+
+
+def write_workbook(queries: list[dict[str, Any]]) -> bytes:
+    import xlsxwriter
+
+    file = io.BytesIO()
+    book = xlsxwriter.Workbook(file, {"in_memory": True})
+    sheet = book.add_worksheet("Queries")
+    # The columns are Text, so that 0042 and 3-5 stay as they are when someone types them later.
+    text = book.add_format({"num_format": "@", "text_wrap": True, "valign": "top"})
+    for column, name in enumerate(EXPORTED):
+        sheet.set_column(column, column, 50 if name in ("query", "expected_facts") else 20, text)
+    sheet.write_row(0, 0, EXPORTED, book.add_format({"bold": True}))
+    sheet.freeze_panes(1, 0)
+    for row, query in enumerate(queries, 1):
+        for column, cell in enumerate(as_cells(query, keeps_text=True)):
+            if len(cell) > MAX_CELL_CHARS:
+                raise Refused(
+                    f"{quoted(query['query'])} has more in {EXPORTED[column]} than a cell holds "
+                    f"({MAX_CELL_CHARS:,} characters). Export as .jsonl instead."
+                )
+            if cell.startswith("<r>") and cell.endswith("</r>"):
+                # XlsxWriter would put such a string into the file as XML.
+                sheet.write_rich_string(row, column, "<", "r", cell[2:], text)
+            elif cell:
+                sheet.write_string(row, column, cell, text)
+    book.close()
+    return file.getvalue()

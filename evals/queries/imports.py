@@ -1,0 +1,295 @@
+"""Holds an uploaded file of queries from its preview until its owner confirms the import."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import F, Q
+from django.utils import timezone
+
+from core.errors import Refused
+from core.parsing import read_file
+from core.text import one_line, storable
+from evals.models import Query, Revision, Upload
+from evals.queries import import_plan, store
+from evals.queries.exports import UNTRIED, revision_mark
+from evals.queries.formats.columns import Notes, quoted
+from evals.queries.formats.rows import Problem, Row, read_rows, refuse_if_any
+from evals.queries.import_plan import ImportAction, ImportReport, RowReport, match
+from evals.queries.spec import CHECKS, JUDGED, RUNS_NIGHTLY, QuerySpec, Status
+from tenants import audit
+from tenants.models import Namespace
+
+# PART Brings a file's queries into a namespace, all or nothing, without undoing what people did here.
+
+NO_CHECKS = "Kept pending, with nothing to check. Add expected_facts or a reference_answer, and import again."
+NEEDS_JUDGE = (
+    "Kept pending: only a judge can check a rubric. Add expected_facts or a reference_answer, or set "
+    "OPENAI_BASE_URL, OPENAI_API_KEY and PLANARA_CHAT_MODEL; then import again."
+)
+OWES_TRIAL = "Not promoted: it was generated, so it starts pending and goes on trial before it counts."
+_TO_OVERRULE = "To change these from a file, export them, edit the export and import that."
+MADE_HERE = f"Left alone: written here, and different in the file. {_TO_OVERRULE}"
+EDITED_HERE = f"Left alone: edited here since the last import. {_TO_OVERRULE}"
+RETIRED_HERE = f"Left alone: retired here. {_TO_OVERRULE}"
+MOVED_HERE = f"Left alone: given another status here than the file names. {_TO_OVERRULE}"
+OLD_EXPORT = "Left alone: changed since this file was exported, and the file would undo that. Edit a new export."
+JUDGE_GONE = "Left alone: only a judge can check its rubric, and none is set up. Set one up, or add expected_facts."
+REMOVES_CHECKS = (
+    "Left alone: the file would remove checks. If that is meant, run the command again with --remove-checks."
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """A query that a row speaks of."""
+
+    query: Query
+    # What the last import left, if the query has changed since.
+    last_imported: QuerySpec | None
+    # Oldest first. Loaded only for a candidate, and for a row that was exported before the last change.
+    revisions: list[Revision]
+
+
+def import_file(
+    *,
+    namespace: Namespace,
+    path: Path,
+    actor: str,
+    status: Status = Status.GOLDEN,
+    dry_run: bool = False,
+    remove_checks: bool = False,
+) -> ImportReport:
+    return import_queries(
+        namespace=namespace,
+        data=read_file(path),
+        filename=path.name,
+        actor=actor,
+        status=status,
+        dry_run=dry_run,
+        remove_checks=remove_checks,
+    )
+
+
+def import_queries(
+    *,
+    namespace: Namespace,
+    data: bytes,
+    filename: str,
+    actor: str,
+    status: Status = Status.GOLDEN,
+    dry_run: bool = False,
+    remove_checks: bool = False,
+) -> ImportReport:
+    """`status` is for new rows that name none. A row that removes checks is left alone without `remove_checks`."""
+    filename, notes = storable(filename), Notes()
+    rows = read_rows(data, filename=filename, notes=notes)
+    note = f"Imported from {one_line(filename)}"
+    with transaction.atomic():
+        namespace.lock()
+        queries = list(Query.objects.filter(namespace=namespace))
+        last_imported = _last_imported(namespace)
+        matches = match(rows, queries, last_imported, filename, notes)
+        revisions = _revisions(rows, matches)
+        plan = []
+        for row, query in zip(rows, matches, strict=True):
+            stored = Stored(query, last_imported.get(query.pk), revisions[query.pk]) if query else None
+            outcome = _update(row, stored, Status(status), note, notes) if stored else _create(row, Status(status))
+            if query and outcome.removed and not remove_checks:
+                outcome = RowReport(
+                    row.place, query.spec, ImportAction.LEFT_ALONE, REMOVES_CHECKS, removed=outcome.removed
+                )
+            plan.append((row, stored, outcome))
+        outcomes = tuple(outcome for _, _, outcome in plan)
+        refuse_if_any(_clashes(list(zip(matches, outcomes, strict=True)), queries), filename=filename)
+        report = ImportReport(filename, dry_run, outcomes, tuple(notes.lines()))
+        if not dry_run:
+            _save(plan, namespace=namespace, actor=actor, note=note)
+            if report.created or report.updated:
+                audit.record(namespace=namespace, actor=actor, action="queries_imported", summary=report.summary)
+    return report
+
+
+def _save(plan: list[tuple[Row, Stored | None, RowReport]], *, namespace: Namespace, actor: str, note: str) -> None:
+    edits: dict[str, list[tuple[Query | None, QuerySpec]]] = {"import": []}
+    adopted = []
+    for row, stored, outcome in plan:
+        if not stored:
+            edits.setdefault(_origin(row), []).append((None, outcome.spec))
+        elif outcome.action != ImportAction.LEFT_ALONE:
+            adopted += [stored.query] if _takes_over(row, stored) else []
+            if outcome.action == ImportAction.UPDATED or _catches_up(row, stored):
+                edits["import"].append((stored.query, outcome.spec))
+    store.adopt(queries=adopted)
+    for origin, some in edits.items():
+        # Changes go first: a reworded query may free its question for a new one.
+        some.sort(key=lambda edit: edit[0] is None)
+        store.save_queries(namespace=namespace, edits=some, actor=actor, origin=origin, note=note)
+
+
+def _last_imported(namespace: Namespace) -> dict[UUID, QuerySpec]:
+    """What the last import left, for the queries that have changed since."""
+    revisions = Revision.objects.filter(
+        namespace=namespace, version=F("query__imported_version"), version__lt=F("query__version")
+    )
+    return {revision.query_id: revision.spec for revision in revisions}
+
+
+def _revisions(rows: list[Row], matches: list[Query | None]) -> dict[UUID, list[Revision]]:
+    needed = [
+        query.pk
+        for row, query in zip(rows, matches, strict=True)
+        if query and query.version > 1 and (store.owes_trial(query) or row.revision not in ("", revision_mark(query)))
+    ]
+    found = defaultdict(list)
+    for revision in Revision.objects.filter(query__in=needed).order_by("version"):
+        found[revision.query_id].append(revision)
+    return found
+
+
+def _create(row: Row, default: Status) -> RowReport:
+    standing = Query(origin=_origin(row), status=Status.PENDING)
+    spec, reason = _with_status(row, row.spec, row.spec.status or default, standing)
+    return RowReport(row.place, spec, ImportAction.CREATED, reason)
+
+
+def _update(row: Row, stored: Stored, default: Status, note: str, notes: Notes) -> RowReport:
+    query, takes_over = stored.query, _takes_over(row, stored)
+    is_draft = takes_over and _is_untouched(stored)
+    kept = import_plan.unmentioned(row, query.content)
+    if is_draft:
+        # Checks that a model drafted and nobody has read must not become golden along with the row's.
+        kept = {name: value for name, value in kept.items() if name not in CHECKS}
+    spec = row.spec.changed(**kept) if kept else row.spec
+    if spec.id in ("", str(query.pk)):
+        spec = spec.model_copy(update={"id": query.key})
+    status = spec.status or (default if takes_over or _waits_for_checks(stored) else Status(query.status))
+    spec, reason = _with_status(row, spec, status, Query(origin="import") if takes_over else query)
+    if reason == NEEDS_JUDGE and query.status in RUNS_NIGHTLY and not query.spec.has_rule_checks:
+        # Making it pending would end its alerts, only because this process has no judge.
+        return RowReport(row.place, query.spec, ImportAction.LEFT_ALONE, JUDGE_GONE)
+    content = spec.as_json()
+    is_same = content == query.content
+    objection = "" if is_draft or (takes_over and spec.fingerprint == query.fingerprint) else _objection(row, stored)
+    if not objection and not is_same and import_plan.undoes_edits(spec, row.revision, stored.revisions, note):
+        objection = OLD_EXPORT
+    if objection and (not is_same or objection == RETIRED_HERE):
+        return RowReport(row.place, query.spec, ImportAction.LEFT_ALONE, objection)
+    for name in sorted(kept.keys() & CHECKS):
+        notes.add(f"Kept the stored {name}, since the file has no such column or key", row.place)
+    if is_same:
+        return RowReport(row.place, spec, ImportAction.UNCHANGED, reason)
+    outcome = RowReport(
+        row.place, spec, ImportAction.UPDATED, reason, import_plan.changed_checks(query.content, content)
+    )
+    return outcome if is_draft else replace(outcome, removed=import_plan.removed_checks(query.content, content))
+
+
+def _with_status(row: Row, spec: QuerySpec, status: Status, standing: Query) -> tuple[QuerySpec, str]:
+    """The spec with that status, or with the one that it must keep and the reason."""
+    reason = ""
+    if status != Status.RETIRED and not store.can_be_checked(spec):
+        held = row.held and f"Kept pending: {row.held}. Remove that setting, and import again."
+        status, reason = Status.PENDING, held or (NEEDS_JUDGE if spec.rubric else NO_CHECKS)
+    spec = spec.model_copy(update={"status": status})
+    if store.objection_to(standing, spec):
+        return spec.changed(status=standing.status), OWES_TRIAL
+    return spec, reason
+
+
+def _origin(row: Row) -> str:
+    return "generated" if row.revision.startswith(UNTRIED) else "import"
+
+
+def _takes_over(row: Row, stored: Stored) -> bool:
+    """Whether the row is a person's own version of a question that sampling happened to propose too."""
+    query = stored.query
+    if not store.owes_trial(query) or row.revision.startswith(UNTRIED) or row.spec.id == str(query.pk):
+        return False
+    # Sampling retires a candidate that is like another. One that a person retired stays so.
+    is_retired_by_sampling = bool(stored.revisions) and stored.revisions[-1].actor == store.SAMPLER
+    return (query.status == Status.PENDING or is_retired_by_sampling) and store.can_be_checked(row.spec)
+
+
+def _is_untouched(stored: Stored) -> bool:
+    return all(revision.actor == store.SAMPLER for revision in stored.revisions[1:])
+
+
+def _waits_for_checks(stored: Stored) -> bool:
+    """Whether it is pending only because an import found nothing that it could check, or had no judge."""
+    query = stored.query
+    is_as_imported = query.imported_version is not None and stored.last_imported is None
+    return query.status == Status.PENDING and is_as_imported and not query.content.keys() & CHECKS - JUDGED
+
+
+def _objection(row: Row, stored: Stored) -> str:
+    """Why the row may not replace the query, if a person's work would be lost by that."""
+    query, last_imported = stored.query, stored.last_imported
+    if query.imported_version == query.version or row.revision == revision_mark(query):
+        return ""
+    if query.status == Status.RETIRED and row.spec.status != Status.RETIRED:
+        return RETIRED_HERE
+    if last_imported is None:
+        is_untouched_candidate = query.origin != "manual" and query.version == 1 and query.status == Status.PENDING
+        return "" if is_untouched_candidate else MADE_HERE
+    if last_imported.changed(status=query.status) != query.spec:
+        return EDITED_HERE
+    return MOVED_HERE if row.spec.status not in (None, query.status) else ""
+
+
+def _catches_up(row: Row, stored: Stored) -> bool:
+    """A file that agrees with an edit made here may change the query again. To lack its column is not to agree."""
+    query = stored.query
+    if query.imported_version == query.version or (query.status == Status.PENDING and not row.spec.status):
+        return False
+    before = stored.last_imported.as_json() if stored.last_imported else {}
+    return all(before.get(name) == value for name, value in import_plan.unmentioned(row, query.content).items())
+
+
+def _clashes(plan: list[tuple[Query | None, RowReport]], stored: list[Query]) -> list[Problem]:
+    """Two queries may ask the same only under ids of their own."""
+    matched = {query.pk for query, _ in plan if query}
+    asked = {query.match_key: "a stored query" for query in stored if not query.key and query.pk not in matched}
+    problems = []
+    for _, outcome in plan:
+        if not outcome.spec.id and (other := asked.setdefault(outcome.spec.match_key, outcome.place)) != outcome.place:
+            problems.append((outcome.place, f": {other} also asks {quoted(outcome.spec.query)}. Reword one of them."))
+    return problems
+
+
+# PART Holds an uploaded file of queries from its preview until its owner confirms the import.
+
+KEPT_FOR = timedelta(days=1)
+
+
+@transaction.atomic
+def preview_upload(
+    *, namespace: Namespace, data: bytes, filename: str, status: Status, actor: str
+) -> tuple[Upload, ImportReport]:
+    """The file takes the place of its owner's last one. The report shows it with its removals of checks."""
+    report = import_queries(
+        namespace=namespace, data=data, filename=filename, actor=actor, status=status, dry_run=True, remove_checks=True
+    )
+    Upload.objects.filter(Q(actor=actor) | Q(created_at__lt=timezone.now() - KEPT_FOR)).delete()
+    upload = Upload.objects.create(namespace=namespace, actor=actor, filename=report.filename, data=data, status=status)
+    return upload, report
+
+
+@transaction.atomic
+def import_upload(*, upload: Upload, removals_mark: str = "") -> ImportReport:
+    """Checks are removed only under the mark of the preview that showed them."""
+    report = import_queries(
+        namespace=upload.namespace,
+        data=bytes(upload.data),
+        filename=upload.filename,
+        actor=upload.actor,
+        status=Status(upload.status),
+        remove_checks=bool(removals_mark),
+    )
+    if removals_mark and report.removals_mark != removals_mark:
+        raise Refused("Nothing was imported: the queries have changed since the preview. Choose the file again.")
+    upload.delete()
+    return report

@@ -1,0 +1,238 @@
+"""What each edit of a query changed, in a person's terms."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+from uuid import NAMESPACE_OID, UUID, uuid4, uuid5
+
+from django.db import IntegrityError, connection, transaction
+from django.utils import timezone
+from pydantic_core import to_json
+
+from core.errors import Refused
+from core.text import one_line
+from evals import alerts
+from evals.models import Query, Revision
+from evals.queries.spec import OFFICIAL, RUNS_NIGHTLY, QuerySpec, Status, as_line
+from integrations.chat import has_chat_model
+from tenants import audit
+from tenants.models import Namespace, Owned
+from tenants.scoping import across_namespaces, require_scope
+
+# PART Which status a query may take. `editing.save_queries` asks here before every write.
+
+BY_PEOPLE = ("manual", "import")
+# The actor of the edits that sampling makes to its own candidates.
+SAMPLER = "sampling"
+
+
+def can_be_checked(spec: QuerySpec) -> bool:
+    return spec.has_rule_checks or (bool(spec.rubric) and has_chat_model())
+
+
+def owes_trial(query: Query) -> bool:
+    """Whether it was generated and isn't running. One that has been retired owes its trial again."""
+    return query.origin not in BY_PEOPLE and query.status not in RUNS_NIGHTLY
+
+
+def objection_to(query: Query, spec: QuerySpec) -> str:
+    """Why the query, as it is stored, may not become `spec`. Blank if it may. A new query has version 0."""
+    if spec.status not in RUNS_NIGHTLY:
+        return ""
+    if not can_be_checked(spec):
+        why = f"has nothing to check, so it can't be {spec.status}. Add a fact."
+    elif owes_trial(query) and not query.version:
+        why = "was generated, so it starts pending. Put it on trial from there."
+    elif owes_trial(query) and spec.status in OFFICIAL:
+        why = f"was generated, so it can't go from {query.status} to {spec.status}. Put it on trial first."
+    else:
+        return ""
+    return f"“{one_line(spec.query, 100)}” {why}"
+
+
+# PART The one way that queries are created and changed, so that each change leaves a revision.
+
+WRITTEN_COLUMNS = [
+    *("content", "key", "text", "status", "type", "tags", "match_key", "fingerprint"),
+    *("version", "imported_version", "streak", "updated_at"),
+]
+BATCH = 1000
+
+
+def create_query(*, namespace: Namespace, spec: QuerySpec, actor: str, origin: str = "manual") -> Query:
+    return save_queries(namespace=namespace, edits=[(None, spec)], actor=actor, origin=origin)[0]
+
+
+def edit_query(*, query: Query, spec: QuerySpec, actor: str, note: str = "") -> Query:
+    return save_queries(namespace=query.namespace, edits=[(query, spec)], actor=actor, note=note)[0]
+
+
+def set_status(*, namespace: Namespace, queries: Sequence[Query], status: Status, actor: str) -> list[Query]:
+    edits = [(query, query.spec.changed(status=status)) for query in queries]
+    return save_queries(namespace=namespace, edits=edits, actor=actor)
+
+
+def adopt(*, queries: Sequence[Query]) -> None:
+    """These candidates are now a person's own, from a file, and so owe no trial."""
+    Query.objects.filter(pk__in=[query.pk for query in queries]).update(origin="import")
+
+
+@transaction.atomic
+def save_queries(
+    *,
+    namespace: Namespace,
+    edits: Sequence[tuple[Query | None, QuerySpec]],
+    actor: str,
+    origin: str = "manual",
+    note: str = "",
+) -> list[Query]:
+    """Create (for None) or change each query, all or nothing. Returns the queries as saved, in order.
+
+    A spec with no status keeps the query's, and a new query is pending.
+    """
+    namespace.lock()
+    stored = Query.objects.in_bulk([query.pk for query, _ in edits if query])
+    new_ids = iter(_new_ids(namespace, [spec for query, spec in edits if not query]))
+    blank = {"namespace": namespace, "origin": origin, "status": Status.PENDING}
+    saved, written, moved = [], [], []
+    for given, spec in edits:
+        query = stored[given.pk] if given else Query(id=next(new_ids), **blank)
+        if given and given.version != query.version:
+            raise Refused(f"“{query}” was changed by someone else just now. Look at it again, then repeat your change.")
+        before, imported_before = query.status, query.imported_version
+        spec = spec.model_copy(update={"status": spec.status or Status(query.status)})
+        is_changed = spec.as_json() != query.content
+        if is_changed:
+            _apply(spec, query)
+        if origin == "import":
+            query.imported_version = query.version
+        if is_changed or query.imported_version != imported_before:
+            written.append((query, is_changed))
+        if given and query.status != before:
+            moved.append((query, before))
+        saved.append(query)
+    _write(written, actor=actor, note=note)
+    for query, before in moved:
+        summary = f"“{query}” went from {before} to {query.status}."
+        audit.record(namespace=namespace, actor=actor, action="status_changed", summary=summary)
+    if unguarded := [query.pk for query, before in moved if before == Status.GOLDEN]:
+        alerts.release(query_ids=unguarded, resolution="Its queries are no longer golden.")
+    if unscored := [query.pk for query, before in moved if before == Status.APPROVED and query.status not in OFFICIAL]:
+        alerts.release(query_ids=unscored, resolution="Its queries are no longer in the official score.")
+    return saved
+
+
+def _new_ids(namespace: Namespace, specs: Sequence[QuerySpec]) -> Iterator[UUID]:
+    """The same in every installation where they can be, so that a committed baseline file changes little."""
+    wanted = [uuid5(NAMESPACE_OID, f"{namespace.slug} {spec.id or spec.match_key}") for spec in specs]
+    with across_namespaces():
+        taken = set(Query.objects.filter(pk__in=wanted).values_list("pk", flat=True))
+    for query_id in wanted:
+        yield uuid4() if query_id in taken else query_id
+        taken.add(query_id)
+
+
+def _apply(spec: QuerySpec, query: Query) -> None:
+    if objection := objection_to(query, spec):
+        raise Refused(objection)
+    if spec.fingerprint != query.fingerprint:
+        query.streak = 0
+    query.content, query.fingerprint, query.match_key = spec.as_json(), spec.fingerprint, spec.match_key
+    query.key, query.text, query.status = spec.id, spec.query, str(spec.status)
+    query.type, query.tags = spec.type, list(spec.tags)
+    query.version += 1
+    query.updated_at = timezone.now()
+
+
+def _write(written: list[tuple[Query, bool]], *, actor: str, note: str) -> None:
+    try:
+        with transaction.atomic():
+            updates = ", ".join(f"{name} = excluded.{name}" for name in WRITTEN_COLUMNS)
+            _insert([query for query, _ in written], f"ON CONFLICT (id) DO UPDATE SET {updates}")
+    except IntegrityError as error:
+        raise Refused("Another query already asks this question, or has this id. Edit that one instead.") from error
+    revisions = [
+        Revision(
+            namespace_id=query.namespace_id,
+            query=query,
+            version=query.version,
+            content=query.content,
+            fingerprint=query.fingerprint,
+            actor=actor,
+            note=note,
+        )
+        for query, is_changed in written
+        if is_changed
+    ]
+    _insert(revisions)
+
+
+def _insert(rows: Sequence[Owned], on_conflict: str = "") -> None:
+    """As `bulk_create`, but each batch is one JSON parameter, which is several times quicker."""
+    if not rows:
+        return
+    table = rows[0]._meta.db_table
+    names = [field.attname for field in rows[0]._meta.concrete_fields if field is not rows[0]._meta.auto_field]
+    columns = ", ".join(names)
+    source = f"SELECT {columns} FROM jsonb_populate_recordset(NULL::{table}, %s::jsonb)"
+    for row in rows:
+        require_scope(row.namespace_id)
+        row._state.adding, row._state.db = False, connection.alias
+    with connection.cursor() as cursor:
+        for start in range(0, len(rows), BATCH):
+            batch = [{name: getattr(row, name) for name in names} for row in rows[start : start + BATCH]]
+            cursor.execute(f"INSERT INTO {table} ({columns}) {source} {on_conflict}", [to_json(batch).decode()])
+
+
+# PART What each edit of a query changed, in a person's terms.
+
+SHOWN = 50
+
+
+@dataclass(frozen=True)
+class Difference:
+    field: str
+    removed: list[str]
+    added: list[str]
+
+
+@dataclass(frozen=True)
+class Edit:
+    revision: Revision
+    # Empty for the first version.
+    differences: list[Difference]
+
+
+def edits_of(query: Query) -> list[Edit]:
+    """The latest first."""
+    revisions = list(query.revisions.all()[: SHOWN + 1])
+    return [
+        Edit(revision, differences(before.content, revision.content) if before else [])
+        for revision, before in zip_longest(revisions[:SHOWN], revisions[1:])
+    ]
+
+
+def differences(before: dict[str, Any], after: dict[str, Any]) -> list[Difference]:
+    found = []
+    for name in QuerySpec.model_fields:
+        if before.get(name) != after.get(name):
+            old, new = _lines(before.get(name), name), _lines(after.get(name), name)
+            removed, added = [line for line in old if line not in new], [line for line in new if line not in old]
+            found.append(Difference(name.replace("_", " "), removed, added))
+    return found
+
+
+def _lines(value: Any, name: str = "") -> list[str]:
+    if isinstance(value, list):
+        return [as_line(item) for item in value]
+    if isinstance(value, dict) and name == "scenario":
+        steps = [
+            f"{as_line(step['check'])} → {step['finding']}" + "".join(f"; not {cause}" for cause in step["rules_out"])
+            for step in value["steps"]
+        ]
+        return _lines({key: inner for key, inner in value.items() if key != "steps"}) + steps
+    if isinstance(value, dict):
+        return [f"{key}: {json.dumps(inner, ensure_ascii=False)}" for key, inner in value.items()]
+    return [] if value is None else ["yes" if value is True else str(value)]

@@ -1,0 +1,230 @@
+"""Evidence comparisons: their list, reading one case by case, trying again and exporting."""
+
+import io
+import json
+import zipfile
+from collections.abc import Callable
+from typing import Any
+
+from django.conf import settings
+from django.contrib import admin, messages
+from django.db.models import Count, Q, QuerySet
+from django.http import FileResponse, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect
+from django.utils.html import format_html
+
+from core.errors import Refused
+from core.text import storable
+from evidence import comparisons, recordings, results
+from evidence.admin.forms import ComparisonForm, StartForm, UploadForm
+from evidence.comparisons import DEFAULT_PROMPT, Plan, plan_of
+from evidence.drafts import findings_of, gate_state_of
+from evidence.gate import Gate
+from evidence.models import Comparison, ModelPrice, Side
+from evidence.results import efficiency_of
+from evidence.reviews import queue
+from evidence.suites import log_use
+from integrations.chat import HOW_TO_SET, has_chat_model
+from tenants import audit
+from tenants.admin.base import OwnedAdmin, actor_of, form_page
+from tenants.admin.read_only import ReadOnlyAdmin, paged
+from tenants.middleware import Request
+from tenants.roles import Role
+
+# PART The two pages that make a comparison: live trials, and recorded runs.
+
+
+class StartingPages(ReadOnlyAdmin):
+    def start(self, request: Request) -> HttpResponse:
+        # Each comparison is most often a small step from the one before.
+        last = Comparison.objects.filter(uploaded=False).values("plan", "suite").first()
+        setup = {"model": settings.PLANARA_CHAT_MODEL, "prompt": DEFAULT_PROMPT.read_text()}
+        initial = {
+            f"{side}_{name}": value
+            for side in Side.values
+            for name, value in (last["plan"][side] if last else setup).items()
+        }
+        return self._create(
+            request,
+            StartForm(request.POST or None, initial=initial | {"suite": last and last["suite"]}),
+            lambda given, **common: comparisons.start(**common),
+            title="Run trials",
+            submit="Start",
+            warning="" if has_chat_model() else f"Live trials need a chat model. {HOW_TO_SET}",
+        )
+
+    def upload(self, request: Request) -> HttpResponse:
+        return self._create(
+            request,
+            UploadForm(request.POST or None, request.FILES or None),
+            lambda given, **common: recordings.upload(
+                baselines=given["baseline_files"],
+                candidates=given["candidate_files"],
+                keep_verdicts=given["keep_verdicts"],
+                **common,
+            ),
+            title="Upload recorded runs",
+            submit="Upload",
+        )
+
+    def _create(
+        self, request: Request, form: ComparisonForm, make: Callable[..., Comparison], **page: str
+    ) -> HttpResponse:
+        if form.is_valid():
+            given = form.cleaned_data
+            try:
+                made = make(
+                    given,
+                    suite=given["suite"],
+                    hold_out=given["hold_out"],
+                    plan=plan_of(given),
+                    actor=actor_of(request),
+                )
+            except Refused as refusal:
+                form.add_error(None, str(refusal))
+            else:
+                return redirect(self.url("change", made.pk))
+        return form_page(request, form, back=self.url(), template="evidence/start.html", opts=self.opts, **page)
+
+
+# PART Evidence comparisons: their list, reading one case by case, trying again and exporting.
+
+TONES = {Gate.FAIL: "bad", Gate.PENDING: "warn", Gate.PASS: "good"}
+
+
+@admin.register(Comparison)
+class ComparisonAdmin(StartingPages):
+    list_display = ["name", "quality_gate", "cases", "baseline", "candidate", "created_at"]
+    list_filter = ["suite"]
+    list_before_template = "evidence/comparison_tools.html"
+
+    def get_urls(self) -> list[Any]:
+        return [
+            self.route("start/", self.start, role=Role.REVIEWER),
+            self.route("upload/", self.upload, role=Role.REVIEWER),
+            self.route("<int:object_id>/retry/", self.retry, methods=["POST"]),
+            # The files tell each draft's side, which reviewers are not to know.
+            self.route("<int:object_id>/export/", self.export, role=Role.ADMIN, methods=["POST"]),
+            self.route("<int:object_id>/trial/", self.trial, role=Role.REVIEWER, methods=["GET"]),
+            *super().get_urls(),
+        ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Comparison]:
+        return Comparison.objects.select_related("suite").defer("inputs")
+
+    @admin.display(description="Comparison")
+    def name(self, comparison: Comparison) -> str:
+        return str(comparison)
+
+    def quality_gate(self, comparison: Any) -> str:
+        words = comparison.gate or ("under way" if comparison.state == Comparison.State.WAITING else "stopped")
+        return format_html('<span class="pl-badge {}">{}</span>', TONES.get(comparison.gate, ""), words)
+
+    def cases(self, comparison: Comparison) -> str:
+        return f"{comparison.suite}, {'held out' if comparison.held_out else 'development'}"
+
+    def baseline(self, comparison: Comparison) -> str:
+        return str(Plan(**comparison.plan).baseline)
+
+    def candidate(self, comparison: Comparison) -> str:
+        return str(Plan(**comparison.plan).candidate)
+
+    def detail(self, request: Request, comparison: Comparison) -> HttpResponse:
+        plan = Plan(**comparison.plan)
+        context: dict[str, Any] = {"comparison": comparison, "plan": plan}
+        context["setups"] = {side: plan.setup(side) for side in Side.values}
+        if comparison.state == Comparison.State.WAITING:
+            context["progress"] = comparison.trials.aggregate(total=Count("*"), done=Count("pk", Q(is_done=True)))
+        else:
+            standing = gate_state_of(comparison)
+            lines = results.lines_of(comparison, standing)
+            unanswered = comparison.trials.filter(was_retried=False).exclude(is_done=True, error="")
+            context |= {
+                "gate": standing.gate,
+                "tone": TONES[standing.gate],
+                "repeats": [(report.gate, TONES[report.gate]) for report in standing.reports],
+                "sample": results.sample_of(standing),
+                "faults": results.coverage_faults(standing),
+                "page": paged(request, lines),
+                "failed": sum(line.gate is Gate.FAIL for line in lines),
+                "open": sum(line.is_open for line in lines),
+                "to_review": queue().filter(pk__in=comparison.trials.values("draft")).first(),
+                "unanswered": 0 if comparison.uploaded else unanswered.count(),
+                "models": sorted({(trial.side, trial.model) for trial in standing.trials if trial.model}),
+                "efficiency": (sides := efficiency_of(standing, plan)),
+                "slowest": max(one.latency_ms.get("slowest", 0) for one in sides) if sides else 0,
+            }
+        return self.render(request, "evidence/comparison.html", title=str(comparison), original=comparison, **context)
+
+    def trial(self, request: Request, object_id: int) -> HttpResponse:
+        comparison = self.row(request, object_id)
+        number = request.GET.get("id", "")
+        ended = comparison.trials.filter(is_done=True).exclude(comparison__state=Comparison.State.WAITING)
+        trial = get_object_or_404(ended, pk=number if number.isdecimal() and len(number) < 19 else 0)
+        log_use(
+            comparison.cases().filter(key=trial.key),
+            actor=actor_of(request),
+            purpose=f"Trial of {str(comparison).lower()} opened",
+        )
+        return self.render(
+            request,
+            "evidence/trial.html",
+            title=str(trial),
+            original=comparison,
+            comparison=comparison,
+            trial=trial,
+            setup=Plan(**comparison.plan).setup(trial.side),
+            message=comparison.inputs.get(trial.key),
+            earlier=ended.filter(
+                side=trial.side, key=trial.key, repeat=trial.repeat, was_retried=True, pk__lt=trial.pk
+            ),
+            cell=results.cell_of(comparison, trial),
+            is_withheld=queue().filter(pk=trial.draft_id).exists(),
+            findings=trial.draft and findings_of(trial.draft),
+            choices=_choices_in(json.loads(trial.response)),
+        )
+
+    def retry(self, request: Request, object_id: int) -> HttpResponse:
+        messages.success(request, comparisons.retry(comparison=self.row(request, object_id), actor=actor_of(request)))
+        return redirect(self.url("change", object_id))
+
+    def export(self, request: Request, object_id: int) -> FileResponse:
+        files = recordings.export(comparison=self.row(request, object_id), actor=actor_of(request))
+        with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, data in files.items():
+                archive.writestr(name, data)
+        packed.seek(0)
+        return FileResponse(packed, as_attachment=True, filename=f"{request.namespace.slug}-comparison-{object_id}.zip")
+
+
+def _choices_in(response: Any) -> str:
+    """Without the envelope's usage and timings, which wait for the gate."""
+    shown = response.get("choices", response) if isinstance(response, dict) else response
+    return "" if shown is None else storable(json.dumps(shown, indent=2, ensure_ascii=False))
+
+
+# PART The prices that an admin enters. No others are ever used.
+
+
+@admin.register(ModelPrice)
+class ModelPriceAdmin(OwnedAdmin):
+    intro = "A comparison estimates what each side costs from these prices, and from no others."
+    add_label = "Add a price"
+    list_display = ["model", "currency", "input", "cached_input", "output"]
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return self.has_write_permission(request)
+
+    def save_model(self, request: Any, obj: ModelPrice, form: Any, change: bool) -> None:
+        request.namespace.lock()
+        if ModelPrice.objects.filter(model=obj.model).exclude(pk=obj.pk).exists():
+            raise Refused(f"“{obj}” already has a price. Change that one.")
+        super().save_model(request, obj, form, change)
+        self._audit(request, f"Set the price of “{obj}”: {obj.input} in, {obj.output} out ({obj.currency}).")
+
+    def delete_model(self, request: HttpRequest, obj: ModelPrice) -> None:
+        super().delete_model(request, obj)
+        self._audit(request, f"Removed the price of “{obj}”.")
+
+    def _audit(self, request: Any, summary: str) -> None:
+        audit.record(namespace=request.namespace, actor=actor_of(request), action="evidence.price", summary=summary)

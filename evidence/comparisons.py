@@ -1,0 +1,262 @@
+"""Starts a comparison, tries its failed requests again when a person asks, and closes it."""
+
+import asyncio
+import json
+import random
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from asgiref.sync import async_to_sync
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+from django.db.models.functions import Now
+from django.utils import timezone
+from pydantic import Field, ValidationError
+
+from core.database import in_database
+from core.errors import Refused, explain
+from core.text import counted
+from evidence import drafts, suites
+from evidence import drafts as standing
+from evidence.cases import Case, DraftFindings, Storable, StrictModel, sha256_of
+from evidence.models import Comparison, Side, Suite, Trial
+from integrations.chat import Chat, Completion, as_data, prompt, require_chat_model
+from integrations.provider import ModelError, ModelUnavailable, without_key
+from jobs import queue
+from jobs.leases import work_through
+from tenants import audit
+
+# PART What a comparison sets side by side, and under which conditions.
+
+DEFAULT_PROMPT = Path(__file__).with_name("prompt.txt")
+MAX_REPEATS = 20
+MAX_CONCURRENCY = 32
+MAX_PROMPT_CHARS = 200_000
+MAX_TRIALS = 20_000
+
+
+class Setup(StrictModel):
+    model: Storable = Field("", max_length=200)
+    prompt: Storable = Field("", max_length=MAX_PROMPT_CHARS)
+    version: Storable = Field("", max_length=200)
+
+    def __str__(self) -> str:
+        # A version's name can be used twice, so the prompt's own digest stands beside it.
+        version = " ".join(filter(None, [self.version, self.prompt and f"#{sha256_of(self.prompt)[:8]}"]))
+        return ", ".join(filter(None, [self.model, version and f"prompt {version}"])) or "not named"
+
+
+class Plan(StrictModel):
+    baseline: Setup = Setup()
+    candidate: Setup = Setup()
+    repeats: int = Field(3, ge=1, le=MAX_REPEATS)
+    concurrency: int = Field(1, ge=1, le=MAX_CONCURRENCY)
+    max_tokens: int = Field(4000, ge=1, le=1_000_000)
+    send_schema: bool = True
+    notes: Storable = Field("", max_length=2000)
+
+    def setup(self, side: str) -> Setup:
+        return self.baseline if side == "baseline" else self.candidate
+
+
+def plan_of(values: dict[str, Any]) -> Plan:
+    """From a form's or a command's flat values, such as `baseline_model`. Others among them are passed over."""
+    given = {name: values[name] for name in Plan.model_fields if values.get(name) is not None}
+    for side in ("baseline", "candidate"):
+        given[side] = {
+            name: (values.get(f"{side}_{name}") or "").replace("\r\n", "\n").strip() for name in Setup.model_fields
+        }
+    try:
+        return Plan.model_validate(given)
+    except ValidationError as error:
+        raise Refused(f"{explain(error)}. Correct it and try again.") from None
+
+
+# PART Starts a comparison, tries its failed requests again when a person asks, and closes it.
+
+JOB = "evidence.comparisons.send_due"
+
+
+def comparison_numbered(number: int) -> Comparison:
+    if comparison := Comparison.objects.filter(pk=number).first():
+        return comparison
+    latest = ", ".join(map(str, Comparison.objects.values_list("pk", flat=True)[:10])) or "none yet"
+    raise Refused(f"This namespace has no comparison {number} (latest: {latest}).")
+
+
+def message_for(case: Case) -> str:
+    """The model never sees the rubric or the expected references."""
+    return as_data(**case.model_dump(include={"task", "records"}, exclude_defaults=True))
+
+
+def create(*, suite: Suite, hold_out: bool, plan: Plan, actor: str, **fields: Any) -> Comparison:
+    cases = list(suite.cases.filter(held_out=hold_out, retired=False))
+    split = "held-out" if hold_out else "development"
+    if not cases:
+        raise Refused(f"“{suite}” has no {split} cases. Add or import some first.")
+    if len(cases) * plan.repeats * len(Side) > MAX_TRIALS:
+        raise Refused(f"That is over the limit of {MAX_TRIALS:,} trials in a comparison. Use fewer repeats.")
+    comparison = Comparison.objects.create(
+        namespace=suite.namespace,
+        suite=suite,
+        held_out=hold_out,
+        plan=plan.model_dump(),
+        inputs={case.key: message_for(case.spec) for case in cases},
+        started_by=actor,
+        **fields,
+    )
+    how = "uploaded" if comparison.uploaded else "started"
+    suites.log_use(cases, actor=actor, purpose=f"{comparison} {how}")
+    summary = f"{comparison} {how} on {counted(len(cases), f'{split} case')} of “{suite}”."
+    audit.record(namespace=suite.namespace, actor=actor, action="evidence.compare", summary=summary)
+    return comparison
+
+
+@transaction.atomic
+def start(*, suite: Suite, hold_out: bool, plan: Plan, actor: str) -> Comparison:
+    require_chat_model("A live trial")
+    plan = plan.model_copy(update={side: _completed(plan.setup(side)) for side in Side.values})
+    comparison = create(suite=suite, hold_out=hold_out, plan=plan, actor=actor)
+    # Sides go in pairs and in random order, so that neither always meets the provider's warm cache.
+    Trial.objects.bulk_create(
+        (
+            Trial(namespace=suite.namespace, comparison=comparison, side=side, key=key, repeat=repeat)
+            for repeat in range(1, plan.repeats + 1)
+            for key in comparison.inputs
+            for side in random.sample(Side.values, len(Side))
+        ),
+        batch_size=1000,
+    )
+    queue.enqueue(JOB)
+    return comparison
+
+
+@transaction.atomic
+def retry(*, comparison: Comparison, actor: str) -> str:
+    """Only requests that got no reply. Asking again after a poor reply would be picking the best of several."""
+    require_chat_model("A live trial")
+    namespace = comparison.namespace
+    namespace.lock()
+    comparison.refresh_from_db()
+    if comparison.state == Comparison.State.WAITING:
+        return f"{comparison} is still under way."
+    if comparison.uploaded:
+        raise Refused(f"{comparison} was uploaded, so it can't be tried again from here.")
+    failed = comparison.trials.filter(was_retried=False).exclude(error="")
+    again = [
+        Trial(namespace=namespace, comparison=comparison, retry_asked_by=actor, **place)
+        for place in failed.values("side", "key", "repeat")
+    ]
+    unsent = comparison.trials.filter(is_done=False).count()
+    if not again and not unsent:
+        raise Refused(f"Every request of {str(comparison).lower()} got a reply. For new replies, start another.")
+    failed.update(was_retried=True)
+    Trial.objects.bulk_create(again, batch_size=1000)
+    Comparison.objects.filter(pk=comparison.pk).update(
+        state=Comparison.State.WAITING, due_at=Now(), attempts=0, error="", finished_at=None, gate=""
+    )
+    suites.log_use(comparison.cases(), actor=actor, purpose=f"{comparison} tried again")
+    summary = f"{comparison}: {counted(len(again), 'retry', 'retries')}, and {counted(unsent, 'request')} not yet sent."
+    audit.record(namespace=namespace, actor=actor, action="evidence.retry", summary=summary)
+    queue.enqueue(JOB)
+    return summary
+
+
+def outcome_of(envelope: Any) -> dict[str, Any]:
+    """A trial's fields, from what the provider replied."""
+    reply = Completion(envelope, 0)
+    fields = {name: getattr(reply, name) for name in ("model", "prompt_tokens", "completion_tokens", "cached_tokens")}
+    if not reply.at("choices") and (said := reply.at("error.message || error")):
+        return fields | {"error": f"The model provider reported an error: {without_key(str(said))}"}
+    return fields | {"response": json.dumps(envelope)}
+
+
+@transaction.atomic
+def close(comparison: Comparison) -> None:
+    """Drafts join the queue only now, all at once, so that the moment of their arrival tells no side."""
+    comparison.namespace.lock()
+    drafts.collect(comparison)
+    standing.store_gates([comparison])
+
+
+def _completed(setup: Setup) -> Setup:
+    return Setup(
+        model=setup.model or settings.PLANARA_CHAT_MODEL,
+        prompt=setup.prompt or DEFAULT_PROMPT.read_text().strip(),
+        version=setup.version or ("" if setup.prompt else "built-in"),
+    )
+
+
+# PART Sends a comparison's requests, each exactly once, and records whatever comes back.
+
+CUT_OFF = "The process stopped while this request was open. The provider may have charged for it."
+
+
+def send_due(only: Q | None = None, progress: Callable[[str], None] | None = None) -> None:
+    work_through(JOB, Comparison, lambda comparison: _send(comparison, progress), only)
+
+
+def _send(comparison: Comparison, progress: Callable[[str], None] | None) -> None:
+    # To send these again would be a retry that nobody asked for.
+    comparison.trials.filter(is_done=False).exclude(sent_at=None).update(is_done=True, error=CUT_OFF)
+    sender = _Sender(comparison, list(comparison.trials.filter(is_done=False)), progress)
+    async_to_sync(sender.run)()
+    with transaction.atomic():
+        comparison.namespace.lock()
+        if sender.waiting and not sender.trouble:
+            comparison.hand_back()
+        elif comparison.fail(sender.trouble, permanent=True) if sender.trouble else comparison.succeed():
+            close(comparison)
+
+
+class _Sender:
+    def __init__(self, comparison: Comparison, trials: list[Trial], progress: Callable[[str], None] | None) -> None:
+        self.comparison, self.plan = comparison, Plan.model_validate(comparison.plan)
+        self.waiting = trials[::-1]
+        self.trouble = ""
+        self._progress = progress
+        self._deadline = time.monotonic() + queue.SLICE_S
+
+    async def run(self) -> None:
+        async with self._chat(Side.BASELINE) as baseline, self._chat(Side.CANDIDATE) as candidate:
+            chats = dict(zip(Side.values, (baseline, candidate), strict=True))
+            await asyncio.gather(*(self._keep_sending(chats) for _ in range(self.plan.concurrency)))
+
+    def _chat(self, side: str) -> Chat:
+        return Chat(
+            namespace=self.comparison.namespace,
+            purpose="evidence trials",
+            model=self.plan.setup(side).model,
+            retries=0,
+            concurrency=self.plan.concurrency,
+        )
+
+    async def _keep_sending(self, chats: dict[str, Chat]) -> None:
+        while self.waiting and not self.trouble and not queue.stopping() and time.monotonic() < self._deadline:
+            if self._progress:
+                self._progress(f"{self.comparison}: {len(self.waiting)} to send.")
+            trial = self.waiting.pop()
+            if not await in_database(self._write, trial, sent_at=timezone.now()):
+                return
+            await in_database(self._write, trial, **await self._ask(chats[trial.side], trial))
+
+    async def _ask(self, chat: Chat, trial: Trial) -> dict[str, Any]:
+        messages = prompt(self.plan.setup(trial.side).prompt, self.comparison.inputs[trial.key])
+        shape = DraftFindings if self.plan.send_schema else None
+        try:
+            reply = await chat.complete(messages, shape=shape, max_tokens=self.plan.max_tokens)
+        except ModelError as error:
+            if isinstance(error, ModelUnavailable):
+                self.trouble = self.trouble or str(error)
+            if error.latency_ms is None:
+                return {"sent_at": None}
+            return {"is_done": True, "error": str(error), "latency_ms": error.latency_ms}
+        return {"is_done": True, "latency_ms": reply.latency_ms, **outcome_of(reply.envelope)}
+
+    def _write(self, trial: Trial, **fields: Any) -> bool:
+        """False once another process has taken the comparison over."""
+        with transaction.atomic():
+            return self.comparison.renew() and bool(Trial.objects.filter(pk=trial.pk).update(**fields))

@@ -1,0 +1,1 @@
+"""Background work: the queue, and the leases under which workers claim rows."""

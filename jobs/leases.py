@@ -1,0 +1,144 @@
+"""Rows that are work to do: claimed under a lease, tried again with growing pauses, and given up in the end."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from typing import Any, ClassVar, TypeVar
+from uuid import uuid4
+
+from django.db import DatabaseError, connection, models, transaction
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from core.errors import Refused
+from core.text import storable
+from jobs import queue
+from tenants.models import Owned
+from tenants.scoping import across_namespaces, within
+
+logger = logging.getLogger(__name__)
+
+LEASE = timedelta(seconds=20)
+RENEW_EVERY_S = 4.0
+CRASHED = "It crashed. See the worker's log."
+
+
+class Leased(Owned):
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        DONE = "done"
+        FAILED = "failed"
+
+    # The pause after each failed attempt. One more failure than there are pauses, and the row is given up.
+    PAUSES_S: ClassVar[tuple[float, ...]] = (10, 60, 300, 1800)
+
+    state = models.CharField(max_length=20, choices=State, default=State.WAITING, editable=False)
+    # While the row is held, this is when its lease lapses. Times are the database's: all machines share that clock.
+    due_at = models.DateTimeField(db_default=Now(), editable=False)
+    lease = models.UUIDField(null=True, editable=False)
+    attempts = models.PositiveSmallIntegerField(default=0, editable=False)
+    error = models.TextField(blank=True, editable=False)
+    finished_at = models.DateTimeField(null=True, editable=False)
+
+    class Meta:
+        abstract = True
+        indexes = [models.Index(fields=["due_at"], condition=models.Q(state="waiting"), name="%(class)s_due")]
+
+    def renew(self) -> bool:
+        """False if another has taken the row over. Inside a transaction, this keeps others off until it commits."""
+        return self._write(due_at=Now() + LEASE)
+
+    def succeed(self) -> bool:
+        return self._write(state=self.State.DONE, error="", lease=None, finished_at=timezone.now())
+
+    def fail(self, error: str, *, permanent: bool = False, retry_after_s: float | None = None) -> bool:
+        if permanent or self.attempts > len(self.PAUSES_S):
+            return self._write(state=self.State.FAILED, error=storable(error), lease=None, finished_at=timezone.now())
+        pause = max(self.PAUSES_S[self.attempts - 1], min(retry_after_s or 0, max(self.PAUSES_S)))
+        return self._write(error=storable(error), lease=None, due_at=Now() + timedelta(seconds=pause))
+
+    def hand_back(self) -> bool:
+        """Leave the rest of the work to the next turn. That counts as no attempt."""
+        return self._write(lease=None, due_at=Now(), attempts=self.attempts - 1)
+
+    def _write(self, **values: Any) -> bool:
+        """Every write names the lease, so a holder that was taken for dead can change nothing."""
+        with across_namespaces():
+            held = bool(self.lease and type(self).objects.filter(pk=self.pk, lease=self.lease).update(**values))
+        if held:
+            vars(self).update({name: value for name, value in values.items() if name != "due_at"})
+        return held
+
+
+Row = TypeVar("Row", bound=Leased)
+
+
+def claim(model: type[Row], only: models.Q | None = None, *, most: int = 1, related: Sequence[str] = ()) -> list[Row]:
+    """Take due rows of any namespace, longest due first. The attempt is counted now, so that a crash counts too."""
+    with across_namespaces(), transaction.atomic():
+        due = _waiting(model, only).filter(due_at__lte=Now()).select_for_update(skip_locked=True, of=["self"])
+        spent = due.filter(attempts__gt=len(model.PAUSES_S))
+        model.objects.filter(pk__in=list(spent.values_list("pk", flat=True))).update(
+            state=model.State.FAILED, lease=None, finished_at=Now(), error="Its worker died during the last attempt."
+        )
+        rows, lease = list(due.select_related("namespace", *related)[:most]), uuid4()
+        taken = model.objects.filter(pk__in=[row.pk for row in rows])
+        taken.update(lease=lease, due_at=Now() + LEASE, attempts=models.F("attempts") + 1)
+    for row in rows:
+        row.lease, row.attempts = lease, row.attempts + 1
+    return rows
+
+
+def work_through(job: str, model: type[Row], do: Callable[[Row], None], only: models.Q | None = None) -> None:
+    """The body of a job: `do` each due row within its namespace. `Refused` gives it up; other errors are retried."""
+    deadline = time.monotonic() + queue.SLICE_S
+    while time.monotonic() < deadline and not queue.stopping() and (rows := claim(model, only)):
+        [row] = rows
+        with within(row.namespace):
+            try:
+                with renewing(row):
+                    do(row)
+                # This does nothing if `do` has settled the row itself.
+                row.succeed()
+            except Refused as refusal:
+                row.fail(str(refusal), permanent=True)
+            except Exception:
+                logger.exception("%s %s crashed", model.__name__, row.pk)
+                row.fail(CRASHED)
+    come_back(job, model, only)
+
+
+def come_back(job: str, model: type[Row], only: models.Q | None = None) -> None:
+    """Enqueue the job for when its next row is due."""
+    if (wait := next_due_s(model, only)) is not None:
+        queue.enqueue(job, after_s=max(wait, 0.2))
+
+
+def next_due_s(model: type[Row], only: models.Q | None = None) -> float | None:
+    with across_namespaces():
+        wait = _waiting(model, only).values_list(models.F("due_at") - Now(), flat=True).first()
+    return None if wait is None else wait.total_seconds()
+
+
+def _waiting(model: type[Row], only: models.Q | None) -> models.QuerySet[Row]:
+    return model.objects.filter(only or models.Q(), state=model.State.WAITING).order_by("due_at", "pk")
+
+
+@contextmanager
+def renewing(row: Leased) -> Iterator[None]:
+    ended = threading.Event()
+
+    def renew() -> None:
+        while not ended.wait(RENEW_EVERY_S):
+            with suppress(DatabaseError):
+                row.renew()
+            connection.close()
+
+    threading.Thread(target=renew, daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()

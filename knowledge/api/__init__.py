@@ -1,1 +1,0 @@
-"""The routes for documents, search, the tuning and the built-in assistant."""

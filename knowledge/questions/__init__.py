@@ -1,1 +1,0 @@
-"""Hypothetical questions: what a technician might ask that a chunk answers."""

@@ -1,0 +1,171 @@
+"""Serves the site with its workers, or runs the workers alone."""
+
+import errno
+import logging
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.conf import settings
+from django.db import connections
+
+from core.errors import Refused
+from tenants.accounts import invitation
+
+# PART Child processes that are started again when they die or hang, and that never outlive their parent.
+
+logger = logging.getLogger(__name__)
+
+# Time to finish a request or a delivery, and to save and pause runs.
+GRACE_S = 15.0
+# What a hung one hasn't saved by then is made up for by its leases.
+HUNG_GRACE_S = 1.5
+# Before its first heartbeat, a child has all of Django to load.
+START_S = 60.0
+# A child that can't start is not started again in a tight loop.
+RESTART_EVERY_S = 3.0
+POLL_S = 0.1
+
+
+@dataclass
+class Child:
+    """Runs `module` in a process group of its own. Its arguments: a pipe for its heartbeat, then `files`."""
+
+    name: str
+    module: str
+    files: Sequence[int] = ()
+    # How long it may go without a heartbeat, if it has one.
+    silence_s: float = float("inf")
+
+    def start(self) -> None:
+        self._beats, pulse = os.pipe()
+        os.set_blocking(self._beats, False)
+        path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", self.module, *map(str, (pulse, *self.files))],
+            env={**os.environ, "PYTHONPATH": os.pathsep.join(path)},
+            # Nothing is written to it. It closes when this process ends, however that comes about.
+            stdin=subprocess.PIPE,
+            pass_fds=(pulse, *self.files),
+            start_new_session=True,
+        )
+        os.close(pulse)
+        self._started = time.monotonic()
+        self._heard = self._started + max(0, START_S - self.silence_s)
+
+    def trouble(self) -> str:
+        now = time.monotonic()
+        with suppress(BlockingIOError):
+            if os.read(self._beats, 65536):
+                self._heard = now
+        if self._process.poll() is not None and now - self._started > RESTART_EVERY_S:
+            return f"ended with code {self._process.returncode}"
+        return f"showed no sign of life for {self.silence_s:g} s" if now - self._heard > self.silence_s else ""
+
+    def ask_to_stop(self) -> None:
+        self._process.terminate()
+
+    def finish(self, deadline: float) -> None:
+        """Wait for it to stop, then end whatever is left of its group."""
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(max(0, deadline - time.monotonic()))
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.communicate()
+        os.close(self._beats)
+
+
+def supervise(children: Sequence[Child]) -> None:
+    """Keep them running until SIGTERM, SIGINT or SIGHUP, then stop them. Call it in the main thread."""
+    received: list[int] = []
+    # Under nohup a hang-up is ignored, and stays so.
+    hang_up = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []
+    handlers = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in (signal.SIGTERM, signal.SIGINT, *hang_up)
+    }
+    running: list[Child] = []
+    try:
+        while not received:
+            for child in children:
+                if child in running and (trouble := child.trouble()):
+                    logger.error("The %s %s, and will be started again.", child.name, trouble)
+                    running.remove(child)
+                    _stop([child], HUNG_GRACE_S)
+                elif child not in running:
+                    child.start()
+                    running.append(child)
+            time.sleep(POLL_S)
+    finally:
+        _stop(running, GRACE_S)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def stop_with_parent() -> None:
+    """In a child: stop when the parent is gone, even if it was killed outright."""
+
+    def watch() -> None:
+        while os.read(0, 1):
+            pass
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(GRACE_S)
+        os.killpg(os.getpid(), signal.SIGKILL)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _stop(children: Sequence[Child], grace_s: float) -> None:
+    for child in children:
+        child.ask_to_stop()
+    deadline = time.monotonic() + grace_s
+    for child in children:
+        child.finish(deadline)
+
+
+# PART Serves the site with its workers, or runs the workers alone.
+
+
+def serve(*, host: str, port: int, say: Callable[[str], None], workers: bool = True) -> None:
+    """Until SIGTERM or SIGINT. Port 0 takes a free one."""
+    with _listen(host, port) as listener:
+        name = {"0.0.0.0": "localhost", "::": "localhost"}.get(host, f"[{host}]" if ":" in host else host)
+        address = f"http://{name}:{listener.getsockname()[1]}"
+        if not os.environ.get("PLANARA_BASE_URL"):
+            settings.PLANARA_BASE_URL = os.environ["PLANARA_BASE_URL"] = address
+        say(f"Planara Eval is at {address}/admin/ (Ctrl-C stops it).")
+        if link := invitation():
+            say(f"Create the first admin here. The link works once: {link}")
+        connections.close_all()
+        web = Child("web server", "planara_eval.serving.web", files=[listener.fileno()])
+        supervise([web, _cluster()] if workers else [web])
+
+
+def run_workers() -> None:
+    """Until SIGTERM or SIGINT."""
+    connections.close_all()
+    supervise([_cluster()])
+
+
+def _cluster() -> Child:
+    return Child("cluster of workers", "planara_eval.serving.cluster", silence_s=settings.PLANARA_HUNG_AFTER_S)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """The socket stays open here, so that requests wait while the web server starts or restarts."""
+    if not 0 <= port <= 65535:
+        raise Refused(f"There is no port {port}. Choose one from 1 to 65535.")
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise Refused(f"Port {port} is in use. Stop what is using it, or choose another with --port.") from None
+        raise Refused(f"Can't listen on {host}, port {port}: {error.strerror}. Check --host and --port.") from None

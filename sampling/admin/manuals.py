@@ -1,0 +1,149 @@
+"""Adds to a diagnostic template's page the action that makes queries from its paths."""
+
+from collections import Counter
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.template.loader import render_to_string
+from django.urls import path, reverse
+
+from core.errors import Refused
+from evals.models import Query
+from knowledge.admin.troubleshooting import TemplateAdmin
+from knowledge.documents.store import word_by_word
+from knowledge.models import Chunk, DiagnosticTemplate
+from sampling import coverage, stale
+from sampling.diagnostic_queries import sample_template
+from sampling.documents import request_section
+from sampling.models import Sample, StaleFact
+from tenants.admin.base import OwnedAdmin, actor_of, has_role
+from tenants.middleware import Request
+from tenants.roles import Role
+
+# PART The page of the manuals' sections and the queries that test them.
+
+VIEWS = {"untested": "No query", "pending": "Only pending queries", "tested": "Tested", "all": "All"}
+
+
+class SectionForm(forms.Form):
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        self.fields["chunk"] = forms.ModelChoiceField(Chunk.objects.all())
+
+
+@admin.register(Sample)
+class CoverageAdmin(OwnedAdmin):
+    write_role = Role.REVIEWER
+
+    def get_urls(self) -> list[Any]:
+        return [path("", self.page(self.listing), name="sampling_sample_changelist")]
+
+    def listing(self, request: Request) -> HttpResponse:
+        if request.method == "POST":
+            return self._sample_here(request)
+        everything = coverage.sections()
+        documents = list(dict.fromkeys(section.first.document for section in everything))
+        chosen = next((document for document in documents if document.doc_id == request.GET.get("document")), None)
+        sections = [section for section in everything if chosen in (None, section.first.document)]
+        counts = Counter(section.state for section in sections) + Counter(all=len(sections))
+        show = asked if (asked := request.GET.get("show", "")) in VIEWS else "untested"
+        shown = [section for section in sections if show in ("all", section.state)]
+        page = Paginator(shown, self.list_per_page).get_page(request.GET.get("page"))
+        samples = Sample.objects.filter(revision__in=[document.current_id for document in documents]).order_by("id")
+        latest = {(sample.revision_id, sample.section): sample for sample in samples}
+        return self.render(
+            request,
+            "sampling/coverage.html",
+            title="Coverage",
+            # The heading would otherwise name the table of samples.
+            opts=None,
+            documents=documents,
+            chosen=chosen,
+            counts=counts,
+            views=[(name, label, counts[name]) for name, label in VIEWS.items()],
+            show=show,
+            page=page,
+            rows=[(section, latest.get((section.first.revision_id, section.first.title))) for section in page],
+            sampled=[(one, latest.get((one.current_id or 0, None))) for one in ([chosen] if chosen else documents)],
+            may_sample=self.has_write_permission(request),
+        )
+
+    def _sample_here(self, request: Request) -> HttpResponse:
+        if not (form := SectionForm(request.POST)).is_valid():
+            raise Refused("There is no such section. Choose one from the list.")
+        sample = request_section(chunk=form.cleaned_data["chunk"], actor=actor_of(request))
+        messages.success(request, f"A worker will draw pending queries from “{sample}”.")
+        return redirect(request.get_full_path())
+
+
+# PART The list of stale queries, and the notice on each one's own page.
+
+
+def panel(request: Request, query: Query) -> str:
+    context = _cards(request, list(_open().filter(query=query)))
+    return render_to_string("sampling/stale_cards.html", {**context, "on_query": True}, request)
+
+
+def _open() -> QuerySet[StaleFact]:
+    return StaleFact.open().select_related("query", "old__revision", "old__document", "new__revision")
+
+
+def _cards(request: Request, flags: list[StaleFact]) -> dict[str, Any]:
+    cards = [(flag, word_by_word(flag.old.text, flag.new.text) if flag.new else []) for flag in flags]
+    return {"cards": cards, "may_settle": has_role(request, StaleFactAdmin.write_role)}
+
+
+@admin.register(StaleFact)
+class StaleFactAdmin(OwnedAdmin):
+    write_role = Role.REVIEWER
+    list_per_page = 20
+
+    def get_urls(self) -> list[Any]:
+        return [
+            path("", self.page(self.listing, methods=["GET"]), name="sampling_stalefact_changelist"),
+            path("<int:object_id>/settle/", self.page(self.settle, methods=["POST"]), name="sampling_stalefact_settle"),
+        ]
+
+    def listing(self, request: Request) -> HttpResponse:
+        page = Paginator(_open(), self.list_per_page).get_page(request.GET.get("page"))
+        context = _cards(request, list(page))
+        return self.render(request, "sampling/stale.html", title="Stale queries", page=page, **context)
+
+    def settle(self, request: Request, object_id: int) -> HttpResponse:
+        flag, actor = self.row(request, object_id), actor_of(request)
+        if "take" in request.POST:
+            stale.take_new_value(flag=flag, shown=request.POST["take"], actor=actor)
+            messages.success(request, f"“{flag.query}” now expects “{flag.new_fact}”.")
+        elif "retire" in request.POST:
+            stale.retire(flag=flag, actor=actor)
+            messages.success(request, f"Retired “{flag.query}”.")
+        elif "dismiss" in request.POST:
+            stale.dismiss(flag=flag, actor=actor)
+            messages.success(request, f"“{flag.query}” stays as it is.")
+        else:
+            raise Refused("Choose what to do with the query.")
+        if "on_query" in request.POST:
+            return redirect("admin:evals_query_change", flag.query_id)
+        return redirect(self.url())
+
+
+# PART Adds to a diagnostic template's page the action that makes queries from its paths.
+
+# `knowledge` stands below this app, and can't call it.
+admin.site.unregister(DiagnosticTemplate)
+
+
+@admin.register(DiagnosticTemplate)
+class SamplingTemplateAdmin(TemplateAdmin):
+    def get_urls(self) -> list[Any]:
+        view = self.page(self.sample, methods=["POST"])
+        return [path("<int:object_id>/sample/", view, name="knowledge_diagnostictemplate_sample"), *super().get_urls()]
+
+    def sample(self, request: Request, object_id: int) -> HttpResponse:
+        messages.success(request, str(sample_template(self.row(request, object_id))))
+        return redirect(f"{reverse('admin:evals_query_changelist')}?type=diagnostic")

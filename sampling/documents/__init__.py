@@ -1,1 +1,0 @@
-"""Candidate queries from documents."""

@@ -1,1 +1,0 @@
-"""Turns technicians’ thumbs-down into pending queries."""

@@ -1,0 +1,194 @@
+"""Queries under two more names, since the admin gives each model one page."""
+
+from django.db import models
+from django.utils import timezone
+from pgvector.django import VectorField
+
+from core.text import one_line
+from evals.models import Query
+from evals.queries.spec import Status, as_line
+from jobs.leases import Leased
+from knowledge.models import Chunk, DiagnosticTemplate, Document, DocumentRevision, TemplateVersion
+from tenants.models import Owned
+
+# PART Where a generated query came from.
+
+
+class Origin(models.TextChoices):
+    DOCUMENT = "document"
+    FEEDBACK = "feedback"
+    TEMPLATE = "template"
+
+
+class Candidate(Owned):
+    """It stays beside its query whatever that one's status. Made by `sampling.candidates.propose`."""
+
+    query = models.OneToOneField(Query, on_delete=models.CASCADE, related_name="candidate")
+    origin = models.CharField(max_length=20, choices=Origin)
+    # Of the question as it was generated, so that rewording the query doesn't bring the first wording back.
+    match_key = models.CharField(max_length=32, editable=False)
+
+    # The source passage as it was, if there is one.
+    document = models.ForeignKey(Document, null=True, blank=True, on_delete=models.SET_NULL, related_name="+")
+    chunk_id = models.CharField(max_length=250, blank=True)
+    chunk_digest = models.CharField(max_length=64, blank=True)
+    title = models.TextField(blank=True)
+    text = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["namespace", "match_key"], name="candidate_once")]
+
+    def __str__(self) -> str:
+        return str(self.query)
+
+    def drop_source(self) -> None:
+        """The caller saves."""
+        self.document = None
+        self.chunk_id = self.chunk_digest = self.title = self.text = ""
+
+    def cite(self, chunk: Chunk) -> None:
+        """Take this chunk as the source passage. The caller saves."""
+        self.document_id, self.chunk_id, self.chunk_digest = chunk.document_id, chunk.chunk_id, chunk.digest
+        self.title, self.text = chunk.title, chunk.text
+
+
+# PART Technicians' ratings, and the questions that their thumbs-down brought.
+
+
+class Feedback(Owned):
+    """Its texts are masked. Of a thumbs-up, only the fact is kept."""
+
+    # A digest of the sender's id, which may itself hold an address.
+    key = models.CharField(max_length=32, editable=False)
+    # Set for a thumbs-down: the query that asks this very question, even if that has been grouped with another.
+    query = models.ForeignKey(Query, null=True, on_delete=models.CASCADE, related_name="feedback")
+    question = models.TextField(blank=True)
+    rejected_answer = models.TextField(blank=True)
+    comment = models.TextField(blank=True)
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        verbose_name_plural = "feedback"
+        ordering = ["-id"]
+        constraints = [models.UniqueConstraint(fields=["namespace", "key"], name="feedback_once")]
+
+    def __str__(self) -> str:
+        return one_line(self.question, 100) or "Thumbs-up"
+
+
+class Complaint(Leased):
+    """Beside each query that feedback made: the work of grouping it and suggesting facts, and what came of that."""
+
+    query = models.OneToOneField(Query, on_delete=models.CASCADE, related_name="complaint")
+    # As it was reported, which is how the next technician is likely to word it too.
+    question = models.TextField()
+    vector = VectorField(null=True)
+    # The model and dimensions of the vector. Only vectors of one space are compared.
+    space = models.CharField(max_length=250, blank=True)
+    # It counts only while the query stays retired.
+    grouped_with = models.ForeignKey(Query, null=True, on_delete=models.SET_NULL, related_name="+")
+
+    # Each is stated by the passage that the query's candidate cites.
+    suggestions = models.JSONField(default=list)
+    # The search index's stamp when they were made, so that they are made again when the documents change.
+    stamp = models.UUIDField(null=True)
+
+    def __str__(self) -> str:
+        return one_line(self.question, 100)
+
+
+# PART The work of drawing queries from a document, and how it went.
+
+
+class Sample(Leased):
+    """A revision is sampled once. A person may ask for any of its sections as often as they like."""
+
+    PAUSES_S = (10, 60)
+
+    revision = models.ForeignKey(DocumentRevision, on_delete=models.CASCADE, related_name="+")
+    # A chunk's title, which may be empty. None stands for all that is new.
+    section = models.TextField(null=True)
+    requested_at = models.DateTimeField(default=timezone.now)
+    summary = models.TextField(blank=True)
+
+    class Meta(Leased.Meta):
+        ordering = ["-id"]
+        constraints = [
+            models.UniqueConstraint(fields=["revision"], condition=models.Q(section=None), name="revision_sampled_once")
+        ]
+
+    def __str__(self) -> str:
+        return self.section or self.revision.title
+
+
+# PART Which version of each diagnostic template its queries were made from.
+
+
+class SampledTemplate(Owned):
+    template = models.OneToOneField(DiagnosticTemplate, on_delete=models.CASCADE, related_name="sampled")
+    version = models.ForeignKey(TemplateVersion, on_delete=models.CASCADE, related_name="+")
+
+    def __str__(self) -> str:
+        return str(self.version)
+
+
+# PART Facts that a query expects, that a manual used to state, and that none states now.
+
+
+class StaleFact(Owned):
+    query = models.ForeignKey(Query, on_delete=models.CASCADE, related_name="+")
+    # The part of the query's content that holds the fact: {"expected_facts": ["27 Nm"]}.
+    expects = models.JSONField()
+    old = models.ForeignKey(Chunk, on_delete=models.CASCADE, related_name="+")
+    # What took the old passage's place, if anything did.
+    new = models.ForeignKey(Chunk, null=True, on_delete=models.SET_NULL, related_name="+")
+    new_fact = models.TextField(blank=True, help_text="The fact with the manual's new value, where that is plain.")
+    found_at = models.DateTimeField(default=timezone.now)
+    dismissed_by = models.CharField(max_length=200, blank=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return str(self.query)
+
+    @classmethod
+    def open(cls) -> models.QuerySet["StaleFact"]:
+        """An edit of the query or the passage's return closes one at once, before any worker has looked."""
+        is_back = models.Exists(Chunk.objects.filter(is_current=True, digest=models.OuterRef("old__digest")))
+        still_expected = cls.objects.filter(~is_back, dismissed_by="", query__content__contains=models.F("expects"))
+        return still_expected.exclude(query__status=Status.RETIRED)
+
+    @property
+    def fact(self) -> str:
+        [[fact]] = self.expects.values()
+        return as_line(fact)
+
+
+class StaleCheck(Owned):
+    """Digests of the namespace's documents and queries, as they were when they were last compared."""
+
+    documents = models.CharField(max_length=100)
+    queries = models.CharField(max_length=100)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["namespace"], name="stale_check_once")]
+
+    def __str__(self) -> str:
+        return self.documents
+
+
+# PART Queries under two more names, since the admin gives each model one page.
+
+
+class Inbox(Query):
+    class Meta:
+        proxy = True
+        verbose_name = verbose_name_plural = "inbox"
+
+
+class Promotion(Query):
+    class Meta:
+        proxy = True
+        verbose_name = verbose_name_plural = "promotion"

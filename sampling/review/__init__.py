@@ -1,1 +1,0 @@
-"""What people decide about queries: the inbox of pending ones, and promotion."""

@@ -1,1 +1,0 @@
-"""Queries that a new revision of a manual has left behind."""

@@ -1,0 +1,316 @@
+"""Helps a route describe itself in the OpenAPI schema."""
+
+import logging
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from typing import IO, Any, TypeVar, cast
+
+import pydantic
+from django.core.exceptions import SuspiciousOperation
+from django.http import HttpRequest, HttpResponseBase, JsonResponse, QueryDict
+from django.utils import timezone
+from django.views.decorators.csrf import csrf_exempt
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.utils import OpenApiParameter, OpenApiResponse
+from pydantic import BaseModel, create_model
+from rest_framework import exceptions
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import AuthenticationFailed, PermissionDenied, Throttled, ValidationError
+from rest_framework.pagination import PageNumberPagination
+from rest_framework.parsers import BaseParser
+from rest_framework.permissions import SAFE_METHODS, BasePermission
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.throttling import BaseThrottle, SimpleRateThrottle
+from rest_framework.views import APIView, exception_handler
+
+from core.database import UNREACHABLE
+from core.errors import Refused, problems
+from core.parsing import parse_json
+from core.text import storable
+from tenants.keys import admit, digest, find_key
+from tenants.middleware import client_address
+from tenants.models import ApiKey, Namespace
+from tenants.roles import Scope
+from tenants.scoping import within
+
+# PART Every error as `{"detail": TEXT}`, with `fields` where the fault lies in named ones.
+
+logger = logging.getLogger(__name__)
+
+
+class LengthRequired(exceptions.APIException):
+    status_code = 411
+    default_detail = "Send the body with a Content-Length header, not in chunks."
+
+
+class TooLarge(exceptions.APIException):
+    status_code = 413
+
+
+def respond(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, UNREACHABLE):
+        logger.error("The database can't be reached: %s", error)
+        return Response({"detail": "The database can't be reached. Try again."}, 503, headers={"Retry-After": "5"})
+    if isinstance(error, Refused | SuspiciousOperation):
+        error = exceptions.ParseError(str(error))
+    if isinstance(error, exceptions.UnsupportedMediaType):
+        kinds = " or ".join(parser.media_type for parser in context["request"].parsers)
+        error = exceptions.UnsupportedMediaType("", f"Send the body with the header `Content-Type: {kinds}`.")
+    response = exception_handler(error, context)
+    if response and isinstance(error, exceptions.ValidationError):
+        fields = dict(_by_field(error.detail, ""))
+        response.data = {"detail": "; ".join(f"{name}: {text}" for name, text in fields.items()), "fields": fields}
+    return response
+
+
+@csrf_exempt
+def no_route(request: HttpRequest) -> JsonResponse:
+    return JsonResponse(
+        {"detail": "There is no such route. /api/v1/docs lists them; none ends in a slash."}, status=404
+    )
+
+
+def _by_field(detail: Any, place: str) -> Iterator[tuple[str, str]]:
+    if isinstance(detail, list) and all(isinstance(item, str) for item in detail):
+        detail = " ".join(detail)
+    if isinstance(detail, str):
+        yield place or "body", str(detail)
+        return
+    for key, inner in detail.items() if isinstance(detail, dict) else enumerate(detail):
+        yield from _by_field(inner, f"{place}.{key}" if place else str(key))
+
+
+# PART Who may call a route, and how often.
+
+
+class BearerKey(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[None, ApiKey]:
+        scheme, _, given = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not given.strip():
+            raise AuthenticationFailed("Send an API key, in the header `Authorization: Bearer KEY`.")
+        if key := find_key(given.strip()):
+            return None, key
+        if not (wrong := WrongKeyRate()).allow_request(request, None):  # type: ignore[arg-type]
+            raise Throttled(wrong.wait(), "Too many requests with a wrong or revoked API key came from this address.")
+        raise AuthenticationFailed("This API key is wrong or revoked. A namespace's admin can create another.")
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class BearerKeyScheme(OpenApiAuthenticationExtension):
+    target_class = BearerKey
+    name = "key"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer"}
+
+
+class HasScope(BasePermission):
+    def has_permission(self, request: Request, view: Any) -> bool:
+        if request.method not in view.allowed_methods:
+            view.http_method_not_allowed(request)
+        enough = view.read_scopes if request.method in SAFE_METHODS else view.write_scopes
+        if set(enough).isdisjoint(view.key.scopes):
+            needed = " or ".join(f"“{scope}”" for scope in enough)
+            raise PermissionDenied(f"This needs an API key with the scope {needed}.")
+        return True
+
+
+class KeyRate(BaseThrottle):
+    def allow_request(self, request: Request, view: Any) -> bool:
+        return admit(view.key)
+
+    def wait(self) -> int:
+        return 60 - timezone.now().second
+
+
+class WrongKeyRate(SimpleRateThrottle):
+    """Counted in memory, so that a stranger causes no write. It never holds up a right key from the same address."""
+
+    rate = "60/min"
+
+    def get_cache_key(self, request: Request, view: Any) -> str:
+        return f"wrong-key:{digest(client_address(request) or '')}"
+
+
+# PART Reads a request's body, within limits, into values that PostgreSQL can store.
+
+
+def check_length(request: Request, limit: int) -> None:
+    """Before any of it is read. Django reads no more than the length that was declared."""
+    length = request.META.get("CONTENT_LENGTH") or ""
+    if not length and "Transfer-Encoding" in request.headers:
+        raise LengthRequired
+    if length.isdecimal() and int(length) > limit:
+        raise TooLarge(f"The body is over the limit of {limit // 2**20} MB. Send less at a time.")
+
+
+class JsonBody(BaseParser):
+    media_type = "application/json"
+
+    def parse(self, stream: IO[Any], media_type: str | None = None, parser_context: Any = None) -> Any:
+        try:
+            text = stream.read().decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise Refused("The body is not UTF-8 text. Encode it as UTF-8.") from None
+        return _storable(parse_json(text, filename="The body"), "")
+
+
+def _storable(value: Any, place: str) -> Any:
+    match value:
+        case str():
+            return storable(value)
+        case list():
+            return [_storable(item, place) for item in value]
+        case dict():
+            return {storable(key): _storable(item, place or storable(key)) for key, item in value.items()}
+        case float() if not math.isfinite(value):
+            raise Refused(f"{place or 'The body'}: {value} is not a JSON number. Send null instead.")
+    return value
+
+
+# PART The base of every route: it finds the key, checks its scope and rate, and works within its namespace.
+
+Shape = TypeVar("Shape", bound=pydantic.BaseModel)
+
+
+class Pages(PageNumberPagination):
+    page_size = 100
+    page_size_query_param = "page_size"
+    max_page_size = 1000
+    invalid_page_message = "There is no page {page_number}. Follow `next` until it is null."
+
+
+class Paging(pydantic.BaseModel):
+    """`Pages` would pass over a size that it can't read."""
+
+    page: pydantic.PositiveInt | None = None
+    page_size: pydantic.PositiveInt | None = None
+
+
+class ApiView(APIView):
+    """A key needs one of `read_scopes` to GET, and one of `write_scopes` to do anything else."""
+
+    read_scopes: Sequence[Scope] = ()
+    write_scopes: Sequence[Scope] = ()
+    max_body_bytes = 2**20
+
+    authentication_classes = [BearerKey]
+    permission_classes = [HasScope]
+    throttle_classes = [KeyRate]
+    parser_classes: Sequence[type[BaseParser]] = [JsonBody]
+    http_method_names = ["get", "head", "post", "put", "patch", "delete"]
+
+    @property
+    def key(self) -> ApiKey:
+        return cast(ApiKey, self.request.auth)
+
+    @property
+    def namespace(self) -> Namespace:
+        return self.key.namespace
+
+    @property
+    def actor(self) -> str:
+        return f"key:{self.key.name}"[:200]
+
+    def body(self, shape: type[Shape]) -> Shape:
+        """The body as this model, or a 400 that names the fields at fault."""
+        return validated(shape, self.request.data)
+
+    def parameters(self, shape: type[Shape]) -> Shape:
+        """The same for the query string. An empty parameter counts as absent."""
+        return validated(shape, self.request.query_params)
+
+    def paged(self, rows: Any, show: Callable[[Any], Any]) -> dict[str, Any]:
+        """`count`, `next`, `previous` and `results`, for a query set or a list."""
+        self.parameters(Paging)
+        pages = Pages()
+        page: list[Any] = pages.paginate_queryset(rows, self.request) or []
+        return dict(pages.get_paginated_response([show(row) for row in page]).data)
+
+    def dispatch(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+        with ExitStack() as self._until_answered:
+            return super().dispatch(request, *args, **kwargs)
+
+    def perform_authentication(self, request: Request) -> None:
+        self._until_answered.enter_context(within(self.namespace))
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        check_length(request, self.max_body_bytes)
+
+    def get_exception_handler(self) -> Any:
+        return respond
+
+
+def validated(shape: type[Shape], data: Any) -> Shape:
+    if isinstance(data, QueryDict):
+        if twice := [name for name, values in data.lists() if len(values) > 1 and name in shape.model_fields]:
+            raise ValidationError(dict.fromkeys(twice, "give it only once"))
+        data = {name: value for name, value in data.items() if value != ""}
+    if not isinstance(data, dict):
+        raise ValidationError("must be a JSON object")
+    try:
+        return shape.model_validate(data)
+    except pydantic.ValidationError as error:
+        raise ValidationError(dict(problems(error)[:20])) from None
+
+
+# PART Helps a route describe itself in the OpenAPI schema.
+
+_FROM_ONE = {"type": "integer", "minimum": 1}
+_TEXT = {"type": "string"}
+ERROR = {
+    "type": "object",
+    "properties": {"detail": _TEXT, "fields": {"type": "object", "additionalProperties": _TEXT}},
+    "required": ["detail"],
+}
+ERRORS = {
+    400: "The body or a parameter is wrong, or what it asks can't be done.",
+    401: "The key is missing, wrong or revoked.",
+    403: "The key lacks the scope.",
+    404: "There is no such page or row in this namespace.",
+    429: "Too many requests. Wait for `Retry-After` seconds.",
+    503: "The database can't be reached.",
+}
+BODY_ERRORS = {
+    411: "The body has no `Content-Length`.",
+    413: "The body is over its limit.",
+    415: "The body has the wrong `Content-Type`.",
+}
+PAGING = [
+    OpenApiParameter("page", _FROM_ONE),
+    OpenApiParameter(
+        "page_size", _FROM_ONE, description=f"{Pages.page_size} unless given, {Pages.max_page_size} at most."
+    ),
+]
+
+
+def error_reply(description: str) -> OpenApiResponse:
+    """A reply that only some routes give."""
+    return OpenApiResponse(ERROR, description)
+
+
+def add_shared_errors(result: dict[str, Any], **_: Any) -> dict[str, Any]:
+    """A hook of the schema's generator."""
+    result["components"]["schemas"]["Error"] = ERROR
+    content = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
+    for operation in (operation for route in result["paths"].values() for operation in route.values()):
+        for status, cause in (ERRORS | (BODY_ERRORS if "requestBody" in operation else {})).items():
+            operation["responses"].setdefault(str(status), {"description": cause, "content": content})
+        operation["responses"]["414"] = {"description": "The address is too long. The web server says so, in HTML."}
+    return result
+
+
+def choice(name: str, values: Iterable[str]) -> OpenApiParameter:
+    return OpenApiParameter(name, enum=[str(value) for value in values])
+
+
+def page_of(row: Any, *, beside: type[BaseModel] = BaseModel) -> type[BaseModel]:
+    """The shape of `ApiView.paged`, with the fields of `beside` if it is given."""
+    return create_model(
+        f"{row.__name__}Page", __base__=beside, count=int, next=str | None, previous=str | None, results=list[row]
+    )

@@ -1,1 +1,0 @@
-"""What every route of the HTTP API shares. A route subclasses `base.ApiView`."""
