@@ -15,8 +15,8 @@ from evals.grading.sources import rank_of
 from evals.models import Query
 from evals.queries.spec import RUNS_NIGHTLY, QuerySpec, alternatives
 from evals.targets.protocol import Source
-from jobs import queue
 from jobs.leases import work_through
+from jobs.queue import Job
 from knowledge.models import DraftedChunk, QuestionRequest
 from knowledge.search.index import current_questions
 from knowledge.search.ranking import Hit, SearchResults
@@ -98,7 +98,7 @@ _read = lru_cache(maxsize=256)(facts.read)
 
 # PART Calibrates in a worker: when a person asks, and by itself once questions have been generated.
 
-JOB = "diagnosis.calibration.calibrate_due"
+JOB = Job("calibration")
 ACTOR = "calibration"
 # The command leaves no row that says it is still at work, so a pause this long is taken for its end.
 QUIET = timedelta(minutes=1)
@@ -110,7 +110,7 @@ def request_calibration(*, namespace: Namespace, actor: str) -> None:
     namespace.lock()
     if not Calibration.objects.filter(state=Calibration.State.WAITING).exists():
         Calibration.objects.create(namespace=namespace, requested_by=actor)
-    queue.enqueue(JOB)
+    JOB.enqueue()
 
 
 def calibrate_due() -> None:

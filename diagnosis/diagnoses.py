@@ -19,8 +19,8 @@ from diagnosis.probes import ask_again, began, in_manuals_words, probe, tuning_v
 from evals.models import Alert, Result, Run
 from evals.scoring.outcomes import AlertType, Change, Outcome
 from integrations.chat import has_chat_model
-from jobs import queue
 from jobs.leases import work_through
+from jobs.queue import Job
 from knowledge.models import Document
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
@@ -106,7 +106,7 @@ class Diagnostician:
 
 # PART Diagnoses in a worker: what a person asks for, and each regression by itself.
 
-JOB = "diagnosis.diagnoses.diagnose_due"
+JOB = Job("diagnoses")
 ACTOR = "regression"
 
 
@@ -120,7 +120,7 @@ def request_diagnoses(*, run: Run, actor: str, result: Result | None = None) -> 
     settled = Diagnosis.objects.filter(result__in=chosen).exclude(state=Diagnosis.State.WAITING)
     settled.update(state=Diagnosis.State.WAITING, attempts=0, due_at=Now(), requested_by=actor, requested_at=Now())
     _queue(run.namespace_id, rows, actor)
-    queue.enqueue(JOB)
+    JOB.enqueue()
     return len(rows)
 
 

@@ -23,7 +23,8 @@ from evals.scoring.outcomes import AlertType, Severity
 from evals.scoring.slots import DAY
 from integrations.channels.base import MAX_REPLY_BYTES, TIMEOUT_S, Url
 from integrations.http import Client, TransportError
-from jobs import leases, queue
+from jobs import leases
+from jobs.queue import Job
 from tenants import audit
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
@@ -31,7 +32,7 @@ from tenants.secrets import seal, unseal
 
 # PART Pings a namespace's heartbeat URL after each scheduled night, since a dead worker can't report itself.
 
-HEARTBEAT_JOB = "evals.schedules.ping_due"
+HEARTBEAT_JOB = Job("heartbeats")
 
 
 def ping_due() -> None:
@@ -63,7 +64,7 @@ async def _get(url: URL) -> None:
 
 logger = logging.getLogger(__name__)
 
-JOB = "evals.schedules.start_due_runs"
+JOB = Job("schedules")
 ACTOR = "schedule"
 # A slot this recent still counts for a schedule that is new, since the tick comes only once a minute.
 JUST_NOW = timedelta(minutes=2)
@@ -140,7 +141,7 @@ def save_schedule(*, namespace: Namespace, settings: ScheduleSettings, actor: st
     schedule.save()
     if str(schedule) != before:
         audit.record(namespace=namespace, actor=actor, action="schedule_changed", summary=f"{schedule}.")
-    queue.enqueue(JOB)
+    JOB.enqueue()
     return schedule
 
 
@@ -160,7 +161,7 @@ def start_due_runs(now: datetime | None = None) -> None:
     with across_namespaces():
         soonest = Schedule.objects.filter(next_at__gt=now).order_by("next_at").values_list("next_at", flat=True).first()
     if soonest:
-        queue.enqueue(JOB, after_s=(soonest - now).total_seconds())
+        JOB.enqueue(after_s=(soonest - now).total_seconds())
 
 
 @transaction.atomic

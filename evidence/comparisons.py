@@ -27,6 +27,7 @@ from integrations.chat import Chat, Completion, as_data, prompt, require_chat_mo
 from integrations.provider import ModelError, ModelUnavailable, without_key
 from jobs import queue
 from jobs.leases import work_through
+from jobs.queue import Job
 from tenants import audit
 
 # PART What a comparison sets side by side, and under which conditions.
@@ -77,7 +78,7 @@ def plan_of(values: dict[str, Any]) -> Plan:
 
 # PART Starts a comparison, tries its failed requests again when a person asks, and closes it.
 
-JOB = "evidence.comparisons.send_due"
+JOB = Job("comparisons")
 
 
 def comparison_numbered(number: int) -> Comparison:
@@ -130,7 +131,7 @@ def start(*, suite: Suite, hold_out: bool, plan: Plan, actor: str) -> Comparison
         ),
         batch_size=1000,
     )
-    queue.enqueue(JOB)
+    JOB.enqueue()
     return comparison
 
 
@@ -161,7 +162,7 @@ def retry(*, comparison: Comparison, actor: str) -> str:
     suites.log_use(comparison.cases(), actor=actor, purpose=f"{comparison} tried again")
     summary = f"{comparison}: {counted(len(again), 'retry', 'retries')}, and {counted(unsent, 'request')} not yet sent."
     audit.record(namespace=namespace, actor=actor, action="evidence.retry", summary=summary)
-    queue.enqueue(JOB)
+    JOB.enqueue()
     return summary
 
 

@@ -16,6 +16,7 @@ from django.utils import timezone
 from core.errors import Refused
 from core.text import storable
 from jobs import queue
+from jobs.queue import Job
 from tenants.models import Owned
 from tenants.scoping import across_namespaces, within
 
@@ -92,7 +93,7 @@ def claim(model: type[Row], only: models.Q | None = None, *, most: int = 1, rela
     return rows
 
 
-def work_through(job: str, model: type[Row], do: Callable[[Row], None], only: models.Q | None = None) -> None:
+def work_through(job: Job, model: type[Row], do: Callable[[Row], None], only: models.Q | None = None) -> None:
     """The body of a job: `do` each due row within its namespace. `Refused` gives it up; other errors are retried."""
     deadline = time.monotonic() + queue.SLICE_S
     while time.monotonic() < deadline and not queue.stopping() and (rows := claim(model, only)):
@@ -111,10 +112,10 @@ def work_through(job: str, model: type[Row], do: Callable[[Row], None], only: mo
     come_back(job, model, only)
 
 
-def come_back(job: str, model: type[Row], only: models.Q | None = None) -> None:
+def come_back(job: Job, model: type[Row], only: models.Q | None = None) -> None:
     """Enqueue the job for when its next row is due."""
     if (wait := next_due_s(model, only)) is not None:
-        queue.enqueue(job, after_s=max(wait, 0.2))
+        job.enqueue(after_s=max(wait, 0.2))
 
 
 def next_due_s(model: type[Row], only: models.Q | None = None) -> float | None:

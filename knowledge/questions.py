@@ -23,6 +23,7 @@ from integrations.chat import Chat, as_data, prompt, require_chat_model
 from integrations.provider import ModelError, ModelUnavailable
 from jobs import queue
 from jobs.leases import work_through
+from jobs.queue import Job
 from knowledge.models import Chunk, Document, DraftedChunk, QuestionRequest, SearchIndex
 from knowledge.search.index import add_questions, require_model
 from tenants import audit
@@ -251,7 +252,7 @@ def _save(namespace: Namespace, chunk: Chunk, questions: list[str]) -> None:
 
 # PART Has a worker generate questions.
 
-JOB = "knowledge.questions.generate_due"
+JOB = Job("questions")
 # Short, so that one namespace's long manual doesn't keep the others waiting.
 TURN_S = 60.0
 
@@ -264,7 +265,7 @@ def request_questions(*, namespace: Namespace, actor: str, doc_id: str = "", for
     request = QuestionRequest.objects.create(namespace=namespace, doc_id=doc_id, requested_by=actor)
     summary = f"{request}, afresh" if force else str(request)
     audit.record(namespace=namespace, actor=actor, action="questions.requested", summary=summary)
-    queue.enqueue(JOB)
+    JOB.enqueue()
 
 
 def generate_due() -> None:

@@ -1,26 +1,78 @@
-"""The one django-q2 schedule. Each minute it has every job look for its due rows."""
+"""The table of background jobs, and the tick: the one django-q2 schedule, which enqueues them all each minute."""
+
+from collections.abc import Callable
 
 from django.conf import settings
 from django.db import connection, transaction
 from django_q.models import Schedule
 
+from diagnosis import calibration, diagnoses
+from diagnosis.fixes import worker as fixes
+from evals import schedules
+from evals.runs import worker as runs
+from evals.runs.requests import JOB as RUNS
+from evidence import comparisons
+from integrations.channels import deliveries
 from jobs import queue
+from jobs.queue import Job
+from knowledge import questions
+from knowledge.documents import ingestion
+from knowledge.troubleshooting import extraction
+from planara_eval.operations import retention
+from sampling import diagnostic_queries, documents, feedback, stale
 
-TICK = "planara_eval.jobs.tick"
+# Each function finds its own due rows, so a task that is lost or repeated does no harm.
+JOBS: dict[Job, Callable[[], None]] = {
+    schedules.JOB: schedules.start_due_runs,
+    RUNS: runs.carry_out_runs,
+    schedules.HEARTBEAT_JOB: schedules.ping_due,
+    comparisons.JOB: comparisons.send_due,
+    ingestion.JOB: ingestion.ingest_due,
+    documents.JOB: documents.sample_due,
+    stale.JOB: stale.flag_due,
+    deliveries.JOB: deliveries.send_due,
+    questions.JOB: questions.generate_due,
+    extraction.JOB: extraction.extract_due,
+    diagnostic_queries.JOB: diagnostic_queries.sample_due,
+    calibration.JOB: calibration.calibrate_due,
+    feedback.JOB: feedback.follow_up,
+    diagnoses.JOB: diagnoses.diagnose_due,
+    fixes.JOB: fixes.attend_to_fixes,
+    **({retention.JOB: retention.prune_due} if settings.PLANARA_RETENTION_DAYS else {}),
+}
+# Jobs that leave work for others, which then start without waiting for the tick.
+FOLLOW_UPS = {
+    RUNS: [diagnoses.JOB],
+    diagnoses.JOB: [fixes.JOB],
+    ingestion.JOB: [documents.JOB, stale.JOB, extraction.JOB],
+}
+BUSY_DELAY_S = 2.0
 TICK_LOCK = 0x7469636B
 
 
+def perform(name: str) -> None:
+    """The task that django-q2 runs for every job."""
+    job = Job(name)
+    with queue.only_worker(job) as is_only:
+        if is_only and not queue.stopping():
+            JOBS[job]()
+            for follow_up in FOLLOW_UPS.get(job, ()):
+                follow_up.enqueue()
+        else:
+            job.enqueue(after_s=BUSY_DELAY_S)
+
+
 def tick() -> None:
-    for job in settings.PLANARA_JOBS:
-        queue.enqueue(job)
+    for job in JOBS:
+        job.enqueue()
 
 
 @transaction.atomic
 def start_ticking() -> None:
-    """Make sure of the schedule, and tick now, since django-q2 first looks at it after half a minute."""
+    """Create the schedule if needed, and tick now, since django-q2 first looks at it after half a minute."""
     with connection.cursor() as cursor:
         # Its table has no unique name, and two clusters may start at once.
         cursor.execute("SELECT pg_advisory_xact_lock(%s)", [TICK_LOCK])
-    values = {"func": TICK, "schedule_type": Schedule.MINUTES, "minutes": 1, "repeats": -1}
+    values = {"func": f"{__name__}.{tick.__name__}", "schedule_type": Schedule.MINUTES, "minutes": 1, "repeats": -1}
     Schedule.objects.update_or_create(name="tick", defaults=values)
     tick()

@@ -27,7 +27,6 @@ PLANARA_CHAT_MODEL = os.environ.get("PLANARA_CHAT_MODEL", "").strip()
 PLANARA_EMBEDDING_MODEL = os.environ.get("PLANARA_EMBEDDING_MODEL", "").strip()
 PLANARA_ENTAILMENT_MODEL = os.environ.get("PLANARA_ENTAILMENT_MODEL", "").strip()
 PLANARA_MODEL_CACHE = binaries.cache_folder() / "models"
-PLANARA_BUILTIN_ASSISTANT = "planara_eval.builtin.open_builtin"
 PLANARA_TUNING_DIR = os.environ.get("PLANARA_TUNING_DIR", "").strip()
 OPENAI_BASE_URL = os.environ.get("OPENAI_BASE_URL", "").strip()
 OPENAI_API_KEY = os.environ.get("OPENAI_API_KEY", "").strip()
@@ -57,7 +56,7 @@ else:
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
-    "planara_eval",
+    "planara_eval.apps.SiteConfig",
     "diagnosis",
     "sampling",
     "evals",
@@ -67,7 +66,7 @@ INSTALLED_APPS = [
     "tenants",
     "unfold.apps.BasicAppConfig",
     "unfold.contrib.filters",
-    "planara_eval.admin_app.AdminConfig",
+    "planara_eval.apps.AdminConfig",
     "axes",
     "rest_framework",
     "drf_spectacular",
@@ -82,39 +81,9 @@ INSTALLED_APPS = [
     "django_q",
 ]
 
-# Each finds its own due rows. The tick enqueues them all, every minute: see docs/architecture.md.
-PLANARA_JOBS = [
-    "evals.schedules.start_due_runs",
-    "evals.runs.worker.carry_out_runs",
-    "evals.schedules.ping_due",
-    "evidence.comparisons.send_due",
-    "knowledge.documents.ingestion.ingest_due",
-    "sampling.documents.sample_due",
-    "sampling.stale.flag_due",
-    "integrations.channels.deliveries.send_due",
-    "knowledge.questions.generate_due",
-    "knowledge.troubleshooting.extraction.extract_due",
-    "sampling.diagnostic_queries.sample_due",
-    "diagnosis.calibration.calibrate_due",
-    "sampling.feedback.follow_up",
-    "diagnosis.diagnoses.diagnose_due",
-    "diagnosis.fixes.worker.attend_to_fixes",
-]
-# Jobs that leave work for others, which then start without waiting for the tick.
-PLANARA_FOLLOW_UPS = {
-    "evals.runs.worker.carry_out_runs": ["diagnosis.diagnoses.diagnose_due"],
-    "diagnosis.diagnoses.diagnose_due": ["diagnosis.fixes.worker.attend_to_fixes"],
-    "knowledge.documents.ingestion.ingest_due": [
-        "sampling.documents.sample_due",
-        "sampling.stale.flag_due",
-        "knowledge.troubleshooting.extraction.extract_due",
-    ],
-}
-# What tells a run which facts the manuals no longer state: an `evals.staleness.Manuals`.
-PLANARA_MANUALS = "sampling.stale.FlaggedManuals"
+# django-q2 stores a task's function by name.
+PLANARA_PERFORM = "planara_eval.jobs.perform"
 PLANARA_RETENTION_DAYS = environment.positive_number("PLANARA_RETENTION_DAYS", 0)
-if PLANARA_RETENTION_DAYS:
-    PLANARA_JOBS.append("planara_eval.operations.retention.prune_due")
 PLANARA_METRICS_TOKEN = os.environ.get("PLANARA_METRICS_TOKEN", "").strip()
 PLANARA_HUNG_AFTER_S = environment.positive_number("PLANARA_HUNG_AFTER_S", 30)
 PLANARA_WEB_WORKERS = environment.positive_number("PLANARA_WEB_WORKERS", 2)
@@ -122,8 +91,6 @@ Q_CLUSTER = {
     "name": "planara",
     "orm": "default",
     "broker_class": "planara_eval.serving.broker.PulsingBroker",
-    # A job has one worker at most, so one is always free.
-    "workers": len(PLANARA_JOBS) + 1,
     "queue_limit": 1,
     # Only a last resort: jobs work in slices, and their rows have leases of their own.
     "timeout": 3600,
@@ -205,20 +172,6 @@ AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_DISABLE_ACCESS_LOG = True
 AXES_LOCKOUT_TEMPLATE = "tenants/locked_out.html"
 
-# Each is `panel(request, result)`, and gives safe HTML (or "") for a result's page, below the answers.
-PLANARA_RESULT_PANELS = [
-    "diagnosis.admin.diagnoses.result_panel",
-    "diagnosis.admin.fixes.result_panel",
-    "evals.admin.reviews.panel",
-]
-# The same with a query, for the top of its page.
-PLANARA_QUERY_PANELS = [
-    "sampling.admin.manuals.panel",
-    "diagnosis.admin.fixes.query_panel",
-    "planara_eval.dashboard.charts.panel",
-]
-# The same with a run, above its results.
-PLANARA_RUN_PANELS = ["diagnosis.admin.diagnoses.run_panel"]
 UNFOLD = {
     "SITE_TITLE": "Planara Eval",
     "SITE_HEADER": "Planara Eval",

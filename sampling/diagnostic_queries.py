@@ -13,11 +13,14 @@ from evals.models import Query, Revision
 from evals.queries.spec import QuerySpec, Scenario, Status, Step, digest, normalise
 from evals.queries.store import save_queries
 from jobs import queue
+from jobs.queue import Job
 from knowledge.models import DiagnosticTemplate
 from knowledge.troubleshooting.tree import Path, Tree, example_telemetry
 from sampling.candidates import ACTOR
 from sampling.models import Candidate, Origin, SampledTemplate
 from tenants.scoping import across_namespaces, within
+
+JOB = Job("template sampling")
 
 logger = logging.getLogger(__name__)
 

@@ -16,8 +16,8 @@ from evals.queries.spec import normalise
 from facts.languages import ENGLISH, guess_language
 from integrations.chat import has_chat_model
 from integrations.provider import ModelError
-from jobs import queue
 from jobs.leases import claim, renewing, work_through
+from jobs.queue import Job
 from knowledge.models import Chunk, Document
 from sampling.candidates import propose
 from sampling.draft_rules import draft_by_rule
@@ -236,7 +236,7 @@ def _why_so_few(chunks: list[Chunk], tally: SampleCounts) -> str:
 
 # PART Finds the revisions that nobody has sampled, and samples them: in a worker, or here and now.
 
-JOB = "sampling.documents.sample_due"
+JOB = Job("document sampling")
 
 
 def sample_due() -> None:
@@ -277,7 +277,7 @@ def request_section(*, chunk: Chunk, actor: str) -> Sample:
         namespace=chunk.namespace, revision=chunk.revision, section=chunk.title, state=Sample.State.WAITING
     )
     audit.record(namespace=chunk.namespace, actor=actor, action="section.sampled", summary=str(sample))
-    queue.enqueue(JOB)
+    JOB.enqueue()
     return sample
 
 

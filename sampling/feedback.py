@@ -14,8 +14,8 @@ from evals.models import Query
 from evals.queries.spec import QuerySpec, Status, digest, filled
 from facts import is_checkable
 from integrations.provider import ModelUnavailable
-from jobs import queue
 from jobs.leases import work_through
+from jobs.queue import Job
 from knowledge.assistant import choose, extract
 from knowledge.models import Chunk, SearchIndex
 from knowledge.search.searcher import MAX_QUERY_CHARS, search
@@ -82,7 +82,7 @@ def _query_for(row: Feedback, as_sent: str, actor: str) -> Query:
     query, is_new = propose(namespace=row.namespace, spec=spec, origin=Origin.FEEDBACK, actor=actor)
     if is_new:
         Complaint.objects.create(namespace=row.namespace, query=query, question=query.text)
-        queue.enqueue(JOB)
+        JOB.enqueue()
     return query
 
 
@@ -141,7 +141,7 @@ def _parts(passage: str) -> Iterator[str]:
 
 # PART The job that follows a thumbs-down: group its query with a paraphrase, or else suggest facts for it.
 
-JOB = "sampling.feedback.follow_up"
+JOB = Job("feedback")
 
 
 def follow_up() -> None:

@@ -18,6 +18,7 @@ from evals.queries.store import edit_query
 from evals.scoring.summary import Stale
 from facts.quantities import agrees
 from jobs import queue
+from jobs.queue import Job
 from knowledge.documents import store
 from knowledge.documents.store import word_by_word
 from knowledge.models import Chunk, Document
@@ -26,6 +27,8 @@ from sampling.models import Candidate, StaleCheck, StaleFact
 from tenants import audit
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
+
+JOB = Job("stale facts")
 
 # PART Rewrites a stale fact with the value that the manual now gives.
 

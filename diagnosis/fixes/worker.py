@@ -11,13 +11,13 @@ from diagnosis.fixes.verification import REQUEST, applied, judge_fixes
 from diagnosis.models import Diagnosis, Fix, Proposal, Verification
 from evals.models import Run
 from evals.runs.requests import queue_run
-from jobs import queue
 from jobs.leases import work_through
+from jobs.queue import Job
 from knowledge.tuning.versions import catch_up_file, catch_up_files
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
 
-JOB = "diagnosis.fixes.worker.attend_to_fixes"
+JOB = Job("fixes")
 ACTOR = "fixes"
 LOOK_AGAIN_S = 3.0
 
@@ -33,7 +33,7 @@ def request_verification(*, namespace: Namespace, actor: str) -> None:
 def _queue(namespace: Namespace, actor: str) -> None:
     run = queue_run(namespace=namespace, request=REQUEST, actor=actor)
     Verification.objects.get_or_create(run=run, defaults={"namespace": namespace})
-    queue.enqueue(JOB, after_s=LOOK_AGAIN_S)
+    JOB.enqueue(after_s=LOOK_AGAIN_S)
 
 
 def attend_to_fixes() -> None:
@@ -43,7 +43,7 @@ def attend_to_fixes() -> None:
     work_through(JOB, Proposal, _propose)
     with across_namespaces():
         if Verification.objects.filter(state=Verification.State.WAITING).exists():
-            queue.enqueue(JOB, after_s=LOOK_AGAIN_S)
+            JOB.enqueue(after_s=LOOK_AGAIN_S)
 
 
 def _find_due() -> None:

@@ -1,10 +1,9 @@
 """The pages that list, edit, try, import and export queries."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
 from django.contrib import admin, messages
 from django.contrib.admin.options import IncorrectLookupParameters
 from django.db.models import CharField, Exists, F, Func, OuterRef, QuerySet, Subquery
@@ -13,7 +12,6 @@ from django.shortcuts import redirect
 from django.urls import path
 from django.utils.html import format_html
 from django.utils.http import content_disposition_header, url_has_allowed_host_and_scheme
-from django.utils.module_loading import import_string
 
 from core.database import choices
 from core.errors import Refused
@@ -111,6 +109,8 @@ def _move_to(status: Status, label: str) -> Callable[..., None]:
 
 @admin.register(Query)
 class QueryAdmin(OwnedAdmin):
+    # Set in `planara_eval.admin`.
+    panels: Sequence[Callable[[Any, Query], str]] = ()
     write_role = Role.REVIEWER
     change_list_template = "evals/queries/list.html"
     list_display = ["question", "facts", "standing", "type", "last_run"]
@@ -184,7 +184,7 @@ class QueryAdmin(OwnedAdmin):
             opts=self.opts,
             original=query,
             editable=self.has_write_permission(request),
-            panels=[import_string(panel)(request, query) for panel in settings.PLANARA_QUERY_PANELS] if query else [],
+            panels=[panel(request, query) for panel in self.panels] if query else [],
             attempt=attempt,
             pieces=marked(attempt.reply.answer, attempt.checks, attempt.grounding) if attempt else [],
             claims=reference_claims(query.spec) if query else [],

@@ -1,15 +1,14 @@
 """A result: the baseline's answer beside today's, the evidence, and the ways to settle a failure."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
 from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
-from django.utils.module_loading import import_string
 
 from core.errors import Refused
 from evals import results as listing
@@ -32,6 +31,9 @@ RECENT = 30
 
 @admin.register(Result)
 class ResultAdmin(ReadOnlyAdmin):
+    # Set in `planara_eval.admin`.
+    panels: Sequence[Callable[[Any, Result], str]] = ()
+
     def get_queryset(self, request: HttpRequest) -> QuerySet[Result]:
         results = super().get_queryset(request).select_related("run", "query", "revision", "entry__baseline")
         return listing.with_standing(results).defer("run__revision_ids")
@@ -86,7 +88,7 @@ class ResultAdmin(ReadOnlyAdmin):
             chosen=chosen,
             view=listing.VIEWS[chosen.show][0],
             place=listing.place_of(result, chosen),
-            panels=[import_string(panel)(request, result) for panel in settings.PLANARA_RESULT_PANELS],
+            panels=[panel(request, result) for panel in self.panels],
             typed=typed,
         )
 

@@ -1,16 +1,15 @@
 """Runs: start one, watch it, read its results, lock it, and compare two."""
 
 import json
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from django import forms
-from django.conf import settings
 from django.contrib import admin, messages
 from django.db.models import F, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.formats import date_format
-from django.utils.module_loading import import_string
 
 from core.errors import Refused
 from core.text import counted, one_line
@@ -99,6 +98,8 @@ class LockForm(forms.Form):
 
 @admin.register(Run)
 class RunAdmin(ReadOnlyAdmin):
+    # Set in `planara_eval.admin`.
+    panels: Sequence[Callable[[Any, Run], str]] = ()
     list_display = ["when", "tested", "verdict", "official_score", "missed", "latency", "started_by"]
     list_filter = ["state", "staging"]
     list_before_template = "evals/runs/list_tools.html"
@@ -188,7 +189,7 @@ class RunAdmin(ReadOnlyAdmin):
             views=[(name, title, counts[name]) for name, (title, _) in results.VIEWS.items()],
             page=page,
             rows=results.rows(list(page)),
-            panels=[import_string(panel)(request, run) for panel in settings.PLANARA_RUN_PANELS],
+            panels=[panel(request, run) for panel in self.panels],
         )
 
     def progress(self, request: Request, object_id: str) -> HttpResponse:

@@ -2,18 +2,15 @@
 
 import time
 from collections.abc import Iterator
-from typing import Protocol
 from uuid import UUID
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
-from django.utils.module_loading import import_string
 
 from core.database import in_database
 from core.errors import Refused
-from evals import alerts, baselines
+from evals import alerts, baselines, hooks
 from evals import baselines as guarding
 from evals.models import Query, Result, Run
 from evals.notifications import announce_open_alerts, announce_run
@@ -31,25 +28,15 @@ from tenants.models import Namespace
 SLICE_S = 0.2
 
 
-class Manuals(Protocol):
-    """`evals` knows no documents, so the setting PLANARA_MANUALS names the class that does."""
-
-    def compare(self, namespace: Namespace) -> Iterator[None]:
-        """Bring the flags up to date, a query at each step. It has no steps if nothing has changed."""
-
-    def stale_facts(self, namespace: Namespace) -> list[Stale]:
-        """The flags that nobody has settled, up to date."""
-
-
 async def compare_with_manuals(claim: Claim) -> None:
     """After an ingest at the shell, no worker may have looked yet. In slices, since other runs share the connection."""
-    steps = _manuals().compare(claim.run.namespace)
+    steps = hooks.manuals().compare(claim.run.namespace)
     while await in_database(_advance, steps, claim):
         pass
 
 
 def stale_facts(namespace: Namespace) -> list[Stale]:
-    return _manuals().stale_facts(namespace)
+    return hooks.manuals().stale_facts(namespace)
 
 
 def still_given(run: Run, flagged: list[Stale]) -> list[Stale]:
@@ -74,10 +61,6 @@ def _advance(steps: Iterator[None], claim: Claim) -> bool:
             claim.renew()
             return True
     return False
-
-
-def _manuals() -> Manuals:
-    return import_string(settings.PLANARA_MANUALS)()
 
 
 # PART Ends a run in one transaction: pass rates, streaks, earned references, its summary, a lock if asked, and alerts.

@@ -18,13 +18,13 @@ from evals.queries.spec import RUNS_NIGHTLY, Label, digest
 from evals.scoring.outcomes import Rules
 from evals.scoring.summary import Tally
 from evals.targets.store import AnyTarget, resolve_target
-from jobs import queue
+from jobs.queue import Job
 from tenants import audit
 from tenants.models import Namespace
 
 # PART Asking for a run, and calling one off.
 
-JOB = "evals.runs.worker.carry_out_runs"
+JOB = Job("runs")
 
 
 class RunRequest(BaseModel):
@@ -76,7 +76,7 @@ def queue_run(*, namespace: Namespace, request: RunRequest, actor: str) -> Run:
         raise Refused("A run against another URL can be made only at the shell.")
     namespace.lock()
     run = new_run(namespace=namespace, request=request, actor=actor)
-    queue.enqueue(JOB)
+    JOB.enqueue()
     if waiting := Run.objects.filter(state=Run.State.QUEUED, request=run.request).first():
         return waiting
     run.save()

@@ -299,10 +299,10 @@ def carry_out_runs() -> None:
     _come_back(after_s=LOOK_AGAIN_S)
     work_on_due_runs(seconds=queue.SLICE_S, watcher=UntilStopped())
     _come_back(after_s=1)
-    queue.enqueue(schedules.HEARTBEAT_JOB)
+    schedules.HEARTBEAT_JOB.enqueue()
 
 
 def _come_back(*, after_s: float) -> None:
     with across_namespaces():
         if Run.objects.filter(state__in=Run.UNFINISHED).exclude(CUT_OFF_BY_HAND).exists():
-            queue.enqueue(JOB, after_s=after_s)
+            JOB.enqueue(after_s=after_s)

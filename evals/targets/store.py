@@ -8,15 +8,14 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
-from django.utils.module_loading import import_string
 from pydantic import ValidationError
 from yarl import URL
 
 from core.errors import Refused, explain
+from evals import hooks
 from evals.models.run_settings import Target
 from evals.targets.config import MAX_SETTINGS_CHARACTERS, TargetConfig, with_preset
 from evals.targets.protocol import Assistant
@@ -42,7 +41,7 @@ class BuiltinTarget:
     notes: list[str] = field(default_factory=list)
 
     def open(self) -> AbstractAsyncContextManager[Assistant]:
-        return import_string(settings.PLANARA_BUILTIN_ASSISTANT)(self.namespace)
+        return hooks.open_builtin(self.namespace)
 
 
 # PART Saves a namespace's targets, and reads one back ready to be called.

@@ -18,13 +18,14 @@ from integrations.channels.store import transport_of
 from integrations.http import Client, TransportError
 from integrations.models import Channel, Delivery
 from jobs import leases, queue
+from jobs.queue import Job
 from tenants import audit
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
 
 logger = logging.getLogger(__name__)
 
-JOB = "integrations.channels.deliveries.send_due"
+JOB = Job("deliveries")
 AT_ONCE = 100
 # A command waits this long for retries, and starts nothing new after that long.
 COMMAND_WAITS_S = 6.0
@@ -47,7 +48,7 @@ def publish(*, namespace: Namespace, event: Event, to: Q | None = None) -> None:
     )
     channels = Channel.objects.filter(wanted & (to or Q()), namespace=namespace, enabled=True)
     if Delivery.objects.bulk_create(_delivery(channel, event) for channel in channels):
-        queue.enqueue(JOB)
+        JOB.enqueue()
 
 
 def unaware_of(subject: str) -> Q:
@@ -123,7 +124,7 @@ def send_again(*, delivery: Delivery, actor: str) -> None:
         raise Refused("This message has been sent, or is still being tried.")
     summary = f"Sent {delivery.event} to the channel {channel.name} again."
     audit.record(namespace=delivery.namespace, actor=actor, action="delivery_repeated", summary=summary)
-    queue.enqueue(JOB)
+    JOB.enqueue()
 
 
 def _delivery(channel: Channel, event: Event) -> Delivery:

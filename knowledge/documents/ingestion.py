@@ -13,6 +13,7 @@ from core.text import counted, printable, storable
 from integrations.provider import ModelUnavailable
 from jobs import queue
 from jobs.leases import work_through
+from jobs.queue import Job
 from knowledge.documents.readers import READERS, can_read, check_file
 from knowledge.documents.store import document_id, ingest, naming
 from knowledge.models import Upload
@@ -91,7 +92,7 @@ def _visible(folder: Path) -> Iterator[Path]:
 
 # PART Files from the admin and the API wait as rows, until a worker ingests them.
 
-JOB = "knowledge.documents.ingestion.ingest_due"
+JOB = Job("uploads")
 MAX_WAITING = 500
 
 
@@ -112,7 +113,7 @@ def accept(*, namespace: Namespace, filename: str, data: bytes, actor: str, doc_
         data=data,
         uploaded_by=actor,
     )
-    queue.enqueue(JOB)
+    JOB.enqueue()
     return upload
 
 

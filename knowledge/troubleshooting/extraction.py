@@ -19,6 +19,7 @@ from integrations.chat import Chat, as_data, has_chat_model, prompt
 from integrations.provider import ModelError, ModelUnavailable
 from jobs import queue
 from jobs.leases import work_through
+from jobs.queue import Job
 from knowledge.models import Chunk, Document, DocumentRevision, Extraction, ReadChunk, TemplateVersion
 from knowledge.troubleshooting.formats import build
 from knowledge.troubleshooting.ranking import denies, english_terms, plain_words, terms_of
@@ -202,7 +203,7 @@ async def suspects_in(chat: Chat, *, heading: str, text: str) -> tuple[str, list
 
 # PART Drafts templates from documents: in a worker after each ingestion, or on demand.
 
-JOB = "knowledge.troubleshooting.extraction.extract_due"
+JOB = Job("template extraction")
 TURN_S = 60.0
 BY_RULE, BY_MODEL = "Extracted from a table", "Extracted from prose by the chat model"
 
@@ -301,7 +302,7 @@ def _names(tree: Tree, chunk: Chunk) -> Iterator[str]:
 def request_extraction(*, namespace: Namespace, actor: str) -> None:
     Extraction.objects.filter(revision__in=revisions_in_search(), lease=None).delete()
     audit.record(namespace=namespace, actor=actor, action="templates.requested", summary="From all documents")
-    queue.enqueue(JOB)
+    JOB.enqueue()
 
 
 def extract_due() -> None:

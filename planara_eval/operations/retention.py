@@ -16,11 +16,14 @@ from evals.models import Alert, Entailments, Run
 from evals.notifications import subject_of
 from integrations.models import Delivery
 from jobs import queue
+from jobs.queue import Job
 from knowledge.models import DiagnosticTemplate
 from knowledge.troubleshooting.sessions import subject_of_flag
 from knowledge.tuning import versions
 from tenants.models import Namespace, Owned
 from tenants.scoping import within
+
+JOB = Job("retention")
 
 # PART Deletes old runs and messages, but nothing that a baseline, review or fix refers to.
 

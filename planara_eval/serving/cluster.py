@@ -9,9 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 import django
-from django.conf import settings
 from django.db import connections
-from django.utils.module_loading import import_string
 
 from planara_eval.serving.supervisor import stop_with_parent
 
@@ -21,10 +19,11 @@ def main(pulse: int) -> None:
     django.setup()
     # These load models, so they can't be imported before Django is set up.
     from django_q.cluster import Cluster
+    from django_q.conf import Conf
     from django_q.signals import post_execute
 
     from jobs import queue
-    from planara_eval.jobs import start_ticking
+    from planara_eval.jobs import JOBS, start_ticking
 
     def beat(**_: Any) -> None:
         with suppress(OSError):
@@ -34,10 +33,10 @@ def main(pulse: int) -> None:
     post_execute.connect(beat, weak=False)
     start_ticking()
     connections.close_all()
-    # Loaded once, before the workers are forked, and kept from the collector, so that they all share those pages.
-    for job in settings.PLANARA_JOBS:
-        import_string(job)
+    # The jobs' code is loaded by now. Kept from the collector, its memory stays shared between the forked workers.
     gc.freeze()
+    # A job has one worker at most, so one is always free.
+    Conf.WORKERS = len(JOBS) + 1
     cluster = Cluster()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: queue.stop())

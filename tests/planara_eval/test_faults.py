@@ -23,7 +23,6 @@ from evals.models import Alert, Result, Run
 from evals.runs.requests import JOB, RunRequest, queue_run
 from integrations.channels import deliveries
 from integrations.models import Delivery
-from jobs import queue as work
 from knowledge.documents.ingestion import accept
 from knowledge.models import Upload
 from planara_eval.database.server import NAME, USER, Server, program
@@ -139,7 +138,7 @@ def worker_on_runs(site):
         )
         named = [name.split() for [name] in cursor.fetchall()]
     return next(
-        (int(pid) for pid, job in filter(None, named) if job == JOB and int(pid) in descendants(site.pid)), None
+        (int(pid) for pid, job in filter(None, named) if job == JOB.name and int(pid) in descendants(site.pid)), None
     )
 
 
@@ -236,7 +235,7 @@ class TestServe:
         for deaths in range(3):
             night.wait_midway(arrivals=deaths + 1)
             self.kill_the_worker(site, night)
-            work.enqueue(JOB)
+            JOB.enqueue()
         wait_until(Delivery.objects.filter(state=Delivery.State.DONE).exists)
         assert "died 3 times" in night.runs.get(state=Run.State.FAILED).note
         assert (Alert.objects.get().type, len(night.receiver.got), night.arrivals) == ("run_failed", 1, 3)
@@ -267,6 +266,6 @@ class TestServe:
         # The first two pauses are short, and a worker comes back by itself.
         wait_until(Delivery.objects.filter(attempts=3, lease=None).exists)
         Delivery.objects.update(due_at=Now())
-        work.enqueue(deliveries.JOB)
+        deliveries.JOB.enqueue()
         night.ends_well(cut_off_calls=0, refused=3)
         assert len({sent.headers["webhook-id"] for sent in night.receiver.got}) == 1

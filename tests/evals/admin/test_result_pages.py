@@ -3,6 +3,7 @@ import re
 import pytest
 from django.utils.html import format_html
 
+from evals.admin.results import ResultAdmin
 from evals.grading.reviews import answer_digest
 from evals.models import Baseline
 from evals.reviews import review_answer
@@ -27,8 +28,8 @@ def failures(rig):
     return list(rig.run().results.all())
 
 
-def test_a_regression_shows_both_answers_with_the_deciding_words_and_every_attempt(rig, client_as, settings):
-    settings.PLANARA_RESULT_PANELS = [f"{__name__}.panel"]
+def test_a_regression_shows_both_answers_with_the_deciding_words_and_every_attempt(rig, client_as, monkeypatch):
+    monkeypatch.setattr(ResultAdmin, "panels", [panel])
     rig.add("q")
     rig.lock()
     rig.assistant.default = {"answer": f"{WRONG} <b>", "sources": [{"title": "Cooling manual", "page": 4}]}

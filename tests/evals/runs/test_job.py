@@ -16,7 +16,7 @@ def test_queued_runs_wake_one_worker_once_they_are_committed(rig, django_capture
         for label in ("one", "two"):
             queue_run(namespace=rig.namespace, request=RunRequest(label=label), actor="test")
         assert waiting() == []
-    assert waiting() == [JOB]
+    assert waiting() == [JOB.name]
 
 
 def test_a_stopping_worker_leaves_its_run_to_the_next(rig, monkeypatch, django_capture_on_commit_callbacks):
@@ -26,7 +26,7 @@ def test_a_stopping_worker_leaves_its_run_to_the_next(rig, monkeypatch, django_c
     with monkeypatch.context() as patch, django_capture_on_commit_callbacks(execute=True):
         patch.setattr(queue, "stopping", lambda: bool(rig.assistant.calls))
         carry_out_runs()
-    assert Run.objects.get().state == Run.State.RUNNING and JOB in waiting()
+    assert Run.objects.get().state == Run.State.RUNNING and JOB.name in waiting()
     carry_out_runs()
     run = Run.objects.get()
     assert (run.state, run.deaths, run.summary.golden.passed) == (Run.State.COMPLETE, 0, 1)
