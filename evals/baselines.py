@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import UUID
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import Case, Count, Exists, F, JSONField, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.functions import Coalesce, Now
 
 from core.database import copy_rows
 from core.errors import Refused
+from core.links import admin_link
 from core.text import counted
 from evals import alerts
 from evals.models import Baseline, Entry, Query, Result, Run
@@ -229,8 +229,9 @@ def guarded() -> Guarded:
 
 def link(of: Run | Namespace) -> str:
     """To the queries that were not guarded in a run, or to those that are not now in a namespace."""
-    page = f"run/{of.pk}/change/?show=unguarded" if isinstance(of, Run) else f"query/unguarded/?namespace={of.slug}"
-    return f"{settings.PLANARA_BASE_URL}/admin/evals/{page}"
+    if isinstance(of, Run):
+        return admin_link("evals_run_change", of.pk, show="unguarded")
+    return admin_link("evals_query_unguarded", namespace=of.slug)
 
 
 def guards() -> list[Guard]:

@@ -1,8 +1,8 @@
 """Puts alerts and finished runs into words, as events for the namespace's channels."""
 
-from django.conf import settings
 from pydantic import JsonValue
 
+from core.links import admin_link
 from core.text import one_line
 from evals.models import Alert, AlertEvent, Result, Run
 from evals.scoring.outcomes import AlertType
@@ -81,7 +81,7 @@ def _event(moment: AlertEvent) -> Event:
         title=f"{prefix.get(moment.kind, alert.severity.capitalize())}: {heading} in {one_line(alert.namespace.name)}",
         text=one_line(alert.resolution if resolves else alert.message, 600),
         lines=lines,
-        link=f"{settings.PLANARA_BASE_URL}/admin/evals/alert/{alert.pk}/change/",
+        link=admin_link("evals_alert_change", alert.pk),
         properties={
             "alert_id": alert.pk,
             "alert_type": str(alert.type),
@@ -115,7 +115,7 @@ def announce_run(run: Run) -> None:
         text=f"{summary.golden.passed} of {summary.golden.total} golden queries passed."
         + (f" {summary.guarded}." if summary.guarded and summary.guarded.total else ""),
         lines=[one_line(alert.message) for alert in run.alerts],
-        link=f"{settings.PLANARA_BASE_URL}/admin/evals/run/{run.pk}/change/",
+        link=admin_link("evals_run_change", run.pk),
         properties=properties,
     )
     publish(namespace=run.namespace, event=event)

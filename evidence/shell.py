@@ -5,11 +5,11 @@ import sys
 import time
 from collections.abc import Callable
 
-from django.conf import settings
 from django.core.management.base import CommandParser, OutputWrapper
 from django.db.models import Q
 
 from core.errors import ExitCode, Refused
+from core.links import admin_link
 from core.text import one_line
 from evidence.comparisons import Plan, send_due
 from evidence.drafts import gate_state_of
@@ -69,8 +69,8 @@ def report_and_exit(comparison: Comparison, out: OutputWrapper) -> None:
                 for cell in cells
                 if cell.trial and cell.report.gate is not Gate.PASS
             ]
-    page = f"/admin/evidence/comparison/{comparison.pk}/change/"
-    for text in [*lines, "", conclusion(standing.gate), settings.PLANARA_BASE_URL + page]:
+    page = admin_link("evidence_comparison_change", comparison.pk)
+    for text in [*lines, "", conclusion(standing.gate), page]:
         out.write(one_line(text, 600))
     if code := standing.gate.exit_code:
         sys.exit(int(code))

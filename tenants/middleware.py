@@ -8,6 +8,7 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.http import Http404, HttpRequest, HttpResponseBase, JsonResponse, StreamingHttpResponse
 from django.template.defaulttags import CsrfTokenNode
+from django.urls import reverse
 from django.utils.html import format_html
 
 from tenants.accounts import memberships
@@ -35,7 +36,7 @@ def enter_namespace(get_response: Callable[[HttpRequest], HttpResponseBase]) -> 
         # PostgreSQL can't so much as search for one.
         if "\x00" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
             return JsonResponse({"detail": "An address can't hold a NUL character."}, status=400)
-        if not (request.path.startswith("/admin/") and request.user.is_authenticated):
+        if not (request.path.startswith(reverse("admin:index")) and request.user.is_authenticated):
             return get_response(request)
         request.namespaces = roles_of(request.user)
         if not (namespace := _choose(request)):

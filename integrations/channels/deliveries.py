@@ -7,12 +7,12 @@ from collections.abc import Collection, Sequence
 from uuid import uuid4
 
 from asgiref.sync import async_to_sync
-from django.conf import settings
 from django.db import DatabaseError, transaction
 from django.db.models import Exists, Max, OuterRef, Q
 from django.db.models.functions import Now
 
 from core.errors import Refused
+from core.links import admin_link
 from integrations.channels.base import Event, Message
 from integrations.channels.store import transport_of
 from integrations.http import Client, TransportError
@@ -98,7 +98,7 @@ def send_test(*, channel: Channel) -> Delivery:
         severity=Channel.Severity(channel.severity),
         title=f"Test from Planara Eval for {channel.namespace.name}",
         text=f"The channel {channel.name} works. Nothing is wrong.",
-        link=f"{settings.PLANARA_BASE_URL}/admin/",
+        link=admin_link("index"),
     )
     delivery = _delivery(channel, event)
     delivery.namespace = channel.namespace

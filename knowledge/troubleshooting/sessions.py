@@ -5,12 +5,12 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Literal, Self
 
-from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, ConfigDict, Field
 
 from core.errors import Refused
+from core.links import admin_link
 from core.text import one_line
 from integrations.channels.base import Event
 from integrations.channels.deliveries import publish
@@ -220,7 +220,7 @@ def _announce(template: DiagnosticTemplate, name: str, lead: str, text: str, *, 
         resolves=resolves,
         title=f"{lead} the diagnostic template “{one_line(template.name)}” in {one_line(template.namespace.name)}",
         text=text,
-        link=f"{settings.PLANARA_BASE_URL}/admin/knowledge/diagnostictemplate/{template.pk}/",
+        link=admin_link("knowledge_diagnostictemplate_change", template.pk),
         properties={"template_id": template.pk, "template": template.name, "success_rate": template.success_rate},
     )
     publish(namespace=template.namespace, event=event)

@@ -18,6 +18,7 @@ from django.conf import settings
 from django.db import connections
 
 from core.errors import Refused
+from core.links import admin_link
 from tenants.accounts import invitation
 
 # PART Child processes that are started again when they die or hang, and that never outlive their parent.
@@ -141,7 +142,7 @@ def serve(*, host: str, port: int, say: Callable[[str], None], workers: bool = T
         address = f"http://{name}:{listener.getsockname()[1]}"
         if not os.environ.get("PLANARA_BASE_URL"):
             settings.PLANARA_BASE_URL = os.environ["PLANARA_BASE_URL"] = address
-        say(f"Planara Eval is at {address}/admin/ (Ctrl-C stops it).")
+        say(f"Planara Eval is at {admin_link('index', base_url=address)} (Ctrl-C stops it).")
         if link := invitation():
             say(f"Create the first admin here. The link works once: {link}")
         connections.close_all()
