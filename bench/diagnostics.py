@@ -10,7 +10,7 @@ import bench.inside  # noqa: F401
 # isort: split
 from asgiref.sync import async_to_sync
 
-from bench import diagnosticians, dialogues
+from bench import dialogues
 from evals.grading.attempts import Attempt
 from evals.grading.checks import grade
 from evals.models import Query
@@ -25,6 +25,7 @@ from knowledge.troubleshooting.templates import import_templates
 from sampling.diagnostic_queries import sample_templates
 from tenants.models import Namespace
 from tenants.scoping import within
+from tests.support import diagnosticians
 
 
 @dataclass

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 from aiohttp import web
 
-from bench.diagnosticians import reply
+from tests.support.diagnosticians import reply
 
 OVERHEATING = {
     "query": "The engine overheats at idle",

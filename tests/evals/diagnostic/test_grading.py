@@ -2,13 +2,13 @@ import random
 
 import pytest
 
-from bench.diagnosticians import FAULTS, can_show, reply
 from evals.grading.attempts import dump_attempts, load_attempts
 from evals.grading.checks import grade
 from evals.grading.conversation import Conversation, as_one
 from evals.grading.reviews import answer_digest
 from evals.queries.spec import QuerySpec
 from evals.targets.protocol import Diagnostic, Exchange, Reply
+from tests.support.diagnosticians import FAULTS, can_show, reply
 from tests.support.scenarios import OVERHEATING, overheating
 
 PILOT, INTAKE, REPAIR = "Is pilot water flowing?", "Is the intake blocked?", "Replace the impeller."
