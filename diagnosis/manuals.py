@@ -7,11 +7,11 @@ from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
-import facts
 from core.text import one_line
 from diagnosis.findings import Place
 from evals.targets.protocol import Source
 from knowledge.documents.chunks import qualified
+from knowledge.fact_locations import headed
 from knowledge.models import SearchIndex
 from knowledge.search.corpus import IndexedChunk, load
 from knowledge.search.keywords import rarity, words
@@ -65,8 +65,6 @@ _ASKING = """tell know want need please help explain describe wonder wondering q
     best go going try trying like kindly info information"""
 # They stand in many a query and few manuals, and say nothing of what is asked.
 ASKING = frozenset(_ASKING.split())
-
-read = lru_cache(maxsize=1024)(facts.read)
 
 
 class Manuals:
@@ -136,17 +134,6 @@ class Manuals:
 
 def whole(chunk: IndexedChunk) -> str:
     return headed(chunk.title, chunk.text)
-
-
-def headed(title: str, text: str) -> str:
-    """As Markdown, so that the grader lends a heading's words to the sentences under it."""
-    return f"# {one_line(title, 1000)}\n\n{text}" if title else text
-
-
-def around(reading: facts.Reading, span: tuple[int, int] | None) -> str:
-    """The whole sentences or rows that a span touches."""
-    touched = [one for one in reading.sentences if span and one.start < span[1] and span[0] < one.end]
-    return reading.text[touched[0].start : touched[-1].end] if touched else ""
 
 
 # PART Matches a target's sources to our chunks: by id, by title, or by overlap of text.

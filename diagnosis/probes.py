@@ -16,7 +16,7 @@ from core.text import one_line
 from diagnosis.classify import SHARES, STATED
 from diagnosis.fact_locations import MOST_PLACES, FactLocation, FactLocations
 from diagnosis.findings import Findings, MissedCheck, Place, Reworded
-from diagnosis.manuals import Manuals, SourceIndex, headed, read, runs, stray_rows, was_returned
+from diagnosis.manuals import Manuals, SourceIndex, runs, stray_rows, was_returned
 from evals.grading.attempts import Attempt, Check
 from evals.models import Entry, Result, Run, Target
 from evals.queries.spec import MAX_QUERY_CHARS, QuerySpec, alternatives, as_line, normalise
@@ -24,6 +24,7 @@ from evals.runs.answers import open_examiner
 from evals.scoring.outcomes import NONE_PASSED, Outcome, best_answer
 from evals.targets.protocol import Reply, Source
 from evals.targets.store import AnyTarget, resolve_target
+from knowledge.fact_locations import headed, read
 from knowledge.models import Chunk, Document, DocumentRevision, TuningVersion
 from knowledge.search.corpus import IndexedChunk
 from knowledge.search.keywords import code_key, spaced_codes
@@ -354,7 +355,7 @@ class _Probes:
         """A source that states the fact, unless it is a chunk of ours where the fact's words stand by chance."""
         homes = {said.chunk for said in statements.homes()}
         stating = {said.chunk for said in statements.stating}
-        by_chance = {said.chunk for said in statements.said if said.verdict.met} - homes
+        by_chance = {said.chunk for said in statements.locations if said.verdict.met} - homes
         if len(self.checks) == 1:
             by_chance -= stating
         for match in self.matches:

@@ -1,7 +1,6 @@
 """The review queue, and the verdicts that people give in it."""
 
 from collections.abc import Iterable
-from itertools import pairwise
 
 from django.db import transaction
 from django.db.models import F, Q, QuerySet
@@ -12,6 +11,7 @@ from evidence import drafts, suites
 from evidence.drafts import with_verdicts
 from evidence.gate import CaseStatus
 from evidence.models import Comparison, Draft, DraftReview, Trial
+from facts.highlights import highlight
 from tenants import audit
 
 # PART Cuts a record into pieces, so that a page can mark what a draft quotes from it.
@@ -20,8 +20,7 @@ from tenants import audit
 def marked(text: str, quotes: Iterable[str]) -> list[tuple[str, bool]]:
     """The pieces join up to the text. A quote is marked where it first stands."""
     spans = {(start, start + len(quote)) for quote in quotes if (start := text.find(quote)) >= 0}
-    cuts = sorted({0, len(text), *(edge for span in spans for edge in span)})
-    return [(text[start:end], any(a <= start and end <= b for a, b in spans)) for start, end in pairwise(cuts)]
+    return highlight(text, [(span, True) for span in spans], unmarked=False)
 
 
 # PART The review queue, and the verdicts that people give in it.

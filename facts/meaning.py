@@ -19,6 +19,7 @@ from facts.entailment import (
 )
 from facts.grader import check_fact, check_forbidden
 from facts.languages import ENGLISH, wordset
+from facts.negation import is_prohibition
 from facts.reading import Reading, read
 from facts.references import read_yes_or_no, values_asked_for
 from facts.refusals import declines, is_refusal, read_refusal
@@ -227,9 +228,8 @@ def _may_paraphrase(line: Line, fact: str, query: str) -> bool:
     """Whether the line speaks of what the fact adds to the question, in words that the model may fail to follow."""
     own = terms_of(fact) - terms_of(query)
     # A step has the very words of the warning about it, so only a denial can paraphrase a prohibition.
-    if fact.lower().startswith(("never", "do not", "don't", "avoid")) and line.sentence.cues.isdisjoint(
-        ENGLISH.negators
-    ):
+    forbids = is_prohibition(fact) or fact.lower().startswith("avoid")
+    if forbids and line.sentence.cues.isdisjoint(ENGLISH.negators):
         return False
     return len(own & line.terms) >= max(2, len(own) / 4) and len(line.terms - own - terms_of(query)) > 0
 

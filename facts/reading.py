@@ -7,24 +7,16 @@ from functools import cached_property
 
 from facts.languages import ENGLISH, Language, guess_language, wordset
 from facts.markup import wording
-from facts.sentences import Sentence
+from facts.sentences import LINE, Sentence, sentence_spans
 from facts.verdicts import Span
 
 # Analysis within a sentence isn't linear, so a longer one is read in pieces.
 LONGEST_SENTENCE = 800
-_LINE = re.compile(r"[^\r\n]+")
 _LEAD = re.compile(
     r"(?P<indent>[ \t>]*+)(?:(?P<hashes>#{1,6}) +)?"
     r"(?P<bullet>[-*+•·▪] +|[*_]{0,2}(?:(?i:step) \d{1,3}[.:)]|\(?\d{1,2}[.)](?![\d.]))[*_]{0,2} *+(?=\S))?"
 )
 _RULE = re.compile(r"[ \t|:+=-]*+")
-_STOP = re.compile(r"(?:[.?]|(?<! )!)[*_\")]{0,3}(?: ++|(?=[A-Z][a-z]{2}))|。|\?(?=[^\x00-\x7f])")
-_ABBREVIATION = re.compile(
-    r"(?:\b(?:approx|ca|e\.g|i\.e|vs|fig|nr|mr|mrs|ms|dr|st|mt|jr|sr|pp?|ref|bzw|z\. ?b|incl)"
-    r"|(?<![\w°/·-])(?<!\d )[a-z])\.$",
-    re.I,
-)
-_INLINE_STEP = re.compile(r"(?:^|(?<=: ))\d{1,2}\.$")
 _BOLD_LINE = re.compile(r"(\*\*|__)[^*_]{1,200}\1:?")
 
 _QUOTED = re.compile(r'(?<![\w"])"[^\s"](?:[^"\n]{0,200} ){2}[^"\n]{0,200}"(?!\w)|^ {0,3}>(?!=| ?\d).*', re.M)
@@ -96,7 +88,7 @@ class _Layout:
     def _lines(self) -> Iterator[Span]:
         """Lines, with those of a hard-wrapped paragraph joined."""
         start = end = 0
-        for line in _LINE.finditer(self.text):
+        for line in LINE.finditer(self.text):
             wrapped = end and line.start() - end <= 2 and self.text.count("\n", end, line.start()) == 1
             if wrapped and line[0][0].islower() and self.text[end - 1].isalnum() and ":" not in line[0][:40]:
                 end = line.end()
@@ -138,7 +130,7 @@ class _Layout:
         while self.outline and self.outline[-1][0] >= depth and not follows_lead_in:
             self.outline.pop()
         sentence = None
-        for span in _sentence_spans(self.text, start, end):
+        for span in sentence_spans(self.text, start, end):
             for piece in _pieces(self.text, *span):
                 sentence = self._add(*piece)
                 sentence.step = int("".join(filter(str.isdecimal, lead["bullet"] or "")) or 0)
@@ -148,27 +140,6 @@ class _Layout:
         if sentence and (is_heading or leads_in or lead["bullet"]):
             sentence.is_heading = is_heading or leads_in
             self.outline.append((depth, sentence))
-
-
-def _sentence_spans(text: str, start: int, end: int) -> Iterator[Span]:
-    for stop in _STOP.finditer(text, start, end):
-        if stop[0][0] == ".":
-            before = text[max(start, stop.start() - 8) : stop.start() + 1]
-            following = text[stop.end() : stop.end() + 1]
-            if step := _INLINE_STEP.search(before):
-                if (cut := stop.start() + 1 - len(step[0])) > start:
-                    yield start, cut
-                if stop.end() < end:
-                    start = stop.end()
-                    continue
-            numbered = following.isdigit() and before.lower().endswith(("no.", "max.", "min."))
-            shortened = following.islower() and before.endswith(("in.", "ft.", "lb.", "lbs.", "oz.", "max.", "min."))
-            if numbered or shortened or text.startswith("Hg", stop.end()) or _ABBREVIATION.search(before):
-                continue
-        yield start, stop.start() + len(stop[0].rstrip())
-        start = stop.end()
-    if start < end:
-        yield start, end
 
 
 def _pieces(text: str, start: int, end: int) -> Iterator[Span]:

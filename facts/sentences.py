@@ -1,11 +1,14 @@
-"""A sentence or table row, analysed only when a fact needs it."""
+"""Splits a text into sentences, and analyses a sentence or table row when a fact first needs it."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, cached_property
 from typing import NamedTuple
 
 from facts.clauses import Clause, divide
 from facts.languages import Language
+from facts.markup import plain
 from facts.measures import join_quantities, may_be_number, unit_at
 from facts.polarity import mark_polarity
 from facts.quantities import Unit, unit_named
@@ -17,6 +20,14 @@ HAS_VALUE = "#"  # among a sentence's cues when it may hold a number or a code
 _HEADER_TOKENS = 12
 _CACHED_CHUNK = 32
 _MOST_CHUNKS = 50_000
+LINE = re.compile(r"[^\r\n]+")
+_STOP = re.compile(r"(?:[.?]|(?<! )!)[*_\")]{0,3}(?: ++|(?=[A-Z][a-z]{2}))|。|\?(?=[^\x00-\x7f])")
+_ABBREVIATION = re.compile(
+    r"(?:\b(?:approx|ca|e\.g|i\.e|vs|fig|nr|mr|mrs|ms|dr|st|mt|jr|sr|pp?|ref|bzw|z\. ?b|incl)"
+    r"|(?<![\w°/·-])(?<!\d )[a-z])\.$",
+    re.I,
+)
+_INLINE_STEP = re.compile(r"(?:^|(?<=: ))\d{1,2}\.$")
 
 
 class Analysis(NamedTuple):
@@ -102,6 +113,39 @@ class Sentence:
                 token.muted = token.muted or start <= token.start < end
         if self.text[self.start : self.end].rstrip('*_" ').endswith("?"):
             _mute_question(clauses)
+
+
+def find_sentences(text: str) -> list[Span]:
+    """Where the sentences of any text are. A line break always ends one."""
+    text = plain(text)
+    spans = (span for line in LINE.finditer(text) for span in sentence_spans(text, *line.span()))
+    return [(start, end) for start, end in spans if text[start:end].strip()]
+
+
+def split_sentences(text: str) -> list[str]:
+    return [text[start:end].strip() for start, end in find_sentences(text)]
+
+
+def sentence_spans(text: str, start: int, end: int) -> Iterator[Span]:
+    """The sentences in one line of plain text. The "2." before a step belongs to none of them."""
+    for stop in _STOP.finditer(text, start, end):
+        if stop[0][0] == ".":
+            before = text[max(start, stop.start() - 8) : stop.start() + 1]
+            following = text[stop.end() : stop.end() + 1]
+            if step := _INLINE_STEP.search(before):
+                if (cut := stop.start() + 1 - len(step[0])) > start:
+                    yield start, cut
+                if stop.end() < end:
+                    start = stop.end()
+                    continue
+            numbered = following.isdigit() and before.lower().endswith(("no.", "max.", "min."))
+            shortened = following.islower() and before.endswith(("in.", "ft.", "lb.", "lbs.", "oz.", "max.", "min."))
+            if numbered or shortened or text.startswith("Hg", stop.end()) or _ABBREVIATION.search(before):
+                continue
+        yield start, stop.start() + len(stop[0].rstrip())
+        start = stop.end()
+    if start < end:
+        yield start, end
 
 
 class _CueTable(dict[str, frozenset[str]]):

@@ -18,12 +18,13 @@ from integrations.chat import has_chat_model
 from integrations.provider import ModelError
 from jobs.leases import claim, renewing, work_through
 from jobs.queue import Job
+from knowledge.fact_locations import states, terms
 from knowledge.models import Chunk, Document
 from sampling.candidates import propose
 from sampling.draft_rules import draft_by_rule
 from sampling.drafts import DraftQuery, QueryType, draft_by_model, fit_to_ask, with_stated_facts
 from sampling.english import names_in
-from sampling.fact_locations import ChunkIndex, expectations, states, terms
+from sampling.fact_locations import ChunkIndex, expectations
 from sampling.models import Candidate, Origin, Sample
 from tenants import audit
 from tenants.models import Namespace

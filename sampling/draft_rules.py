@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from facts.negation import PROHIBITING
+from facts.statements import Statement, cells, statements
+from knowledge.fact_locations import quantities, terms
 from sampling import english
 from sampling.drafts import DraftQuery, QueryType
 from sampling.english import VERB, clause, leading_value, lowered
-from sampling.fact_locations import Statement, cells, quantities, statements, terms
 
 # PART Questions from sentences that give a quantity or an interval.
 
@@ -191,7 +193,7 @@ _OPENING = r"(?:(?:Using|Before) [^,]+, )?"
 _ORDER = rf"{_SOFTENER}(?P<order>{VERB} .+)"
 # A ban that follows its condition is left alone.
 _ALWAYS = r"(?!.*\b(?i:if|when|while|unless|for)\b.*\b(?i:never|not|don['’]t)\b)"
-_FORBIDS = re.compile(rf"{_ALWAYS}(?:.+, )?(?i:never|do not|don['’]t) (?P<act>[a-z-]+ .+)")
+_FORBIDS = re.compile(rf"{_ALWAYS}(?:.+, )?{PROHIBITING} (?P<act>[a-z-]+ .+)")
 _MUST_NOT = re.compile(rf"{_ALWAYS}(?:.+ )?you (?:should|must) (?:not|never) (?P<act>[a-z-]+ .+)", re.I)
 _WHEN_FIRST = re.compile(rf"(?P<when>(?:If|Before|After) [^,]+), {_ORDER}")
 _WHEN_LAST = re.compile(rf"{_SOFTENER}(?P<order>{VERB} [^,]+?) (?P<when>(?:before|when|if) [^,]+)\.")

@@ -11,10 +11,12 @@ from pydantic import BaseModel, Field
 
 from core.text import storable
 from evals.queries.spec import QuerySpec
+from facts.negation import is_prohibition
+from facts.statements import statements
 from integrations.chat import Chat, as_data, prompt
 from integrations.provider import ModelError
+from knowledge.fact_locations import states, terms
 from knowledge.models import Chunk
-from sampling.fact_locations import statements, states, terms
 from tenants.models import Namespace
 
 # PART A drafted query, and the checks that it must pass whoever wrote it.
@@ -27,7 +29,6 @@ _LEANS = re.compile(
     r"|passage|picture|figure|(?<!while )(?<!until )it(?! mean| ok| safe| take| possible| necessary))\b",
     re.I,
 )
-_FORBIDS = re.compile(r"(?:never|do not|don't)\b", re.I)
 
 
 class QueryType(StrEnum):
@@ -68,7 +69,7 @@ def fit_to_ask(draft: DraftQuery) -> DraftQuery | None:
     if not terms(draft.question) or len(draft.question) > MAX_QUESTION or _LEANS.search(draft.question):
         return None
     # "Can I run it dry?" has every word of "never run it dry", and still doesn't tell the answer.
-    telling = tuple(fact for fact in draft.facts if _FORBIDS.match(fact) or not _is_given(fact, draft.question))
+    telling = tuple(fact for fact in draft.facts if is_prohibition(fact) or not _is_given(fact, draft.question))
     return replace(draft, facts=telling) if telling else None
 
 

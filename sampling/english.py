@@ -2,7 +2,7 @@
 
 import re
 
-from sampling.fact_locations import quantities, terms
+from knowledge.fact_locations import quantities, terms
 
 VERBS = frozenset(
     """add adjust align allow apply attach avoid bleed calibrate carry change charge check choose clean clear close coil

@@ -13,14 +13,15 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from evals.models import Query
 from evals.queries.spec import QuerySpec, Status, digest, filled
 from facts import is_checkable
+from facts.statements import cells, statements
 from integrations.provider import ModelUnavailable
 from jobs.leases import work_through
 from jobs.queue import Job
 from knowledge.assistant import choose, extract
+from knowledge.fact_locations import states, terms
 from knowledge.models import Chunk, SearchIndex
 from knowledge.search.searcher import MAX_QUERY_CHARS, search
 from sampling.candidates import already_asked, propose
-from sampling.fact_locations import cells, statements, states, terms
 from sampling.masking import mask
 from sampling.models import Candidate, Complaint, Feedback, Origin
 from sampling.paraphrases import group

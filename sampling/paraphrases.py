@@ -13,6 +13,7 @@ from evals.queries.spec import Status
 from evals.queries.store import edit_query
 from facts import quantities, read, terms
 from facts.languages import ENGLISH, wordset
+from facts.negation import has_negation
 from facts.vocabulary import ACTIONS, GENERIC, NAMING, PARTS, key_of, opposites
 from integrations.embeddings import LOCAL_MODEL, embed, model_name
 from knowledge.search.keywords import words
@@ -25,7 +26,6 @@ from sampling.models import Complaint, Feedback
 LOCAL_THRESHOLD = 0.85
 OTHER_THRESHOLD = 0.95
 
-_NEGATION = re.compile(r"n['\u2019]t\b|\b(?:not?|never|without|cannot|(?:wo|ca|do|does|is|did)nt|fails? to)\b", re.I)
 _LETTER = re.compile(r"(?<=[^\W\d] )(?!I\b)[A-Z]\b(?!['\u2019-])")
 _ASKS_FOR = wordset("why where when who")
 _FILLER = (GENERIC - ACTIONS - NAMING) | ENGLISH.stop_words
@@ -52,7 +52,8 @@ def _particulars(text: str) -> tuple[object, ...]:
     figures = [word.replace("-", "") for word in words(text) if any(map(str.isdigit, word))]
     # “12V” and “12 V” are one amount, and “E-42” and “e42” one code.
     codes = [re.sub(r"(?<=\d)[a-z]+$", "", word) if amounts else word for word in figures]
-    return amounts, codes, _LETTER.findall(text) if not text.isupper() else [], bool(_NEGATION.search(text))
+    negated = has_negation(text.replace("-", " ")) or "without" in words(text)
+    return amounts, codes, _LETTER.findall(text) if not text.isupper() else [], negated
 
 
 def _opposes(ours: list[str], theirs: list[str]) -> bool:

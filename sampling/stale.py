@@ -17,12 +17,14 @@ from evals.queries.spec import Status, alternatives, as_line, digest
 from evals.queries.store import edit_query
 from evals.scoring.summary import Stale
 from facts.quantities import agrees
+from facts.statements import cells, statements
 from jobs import queue
 from jobs.queue import Job
 from knowledge.documents import store
 from knowledge.documents.store import word_by_word
+from knowledge.fact_locations import quantities, states
 from knowledge.models import Chunk, Document
-from sampling.fact_locations import ChunkIndex, Fact, Place, cells, expectations, quantities, statements, states
+from sampling.fact_locations import ChunkIndex, Fact, StatementLocation, expectations
 from sampling.models import Candidate, StaleCheck, StaleFact
 from tenants import audit
 from tenants.models import Namespace
@@ -36,7 +38,7 @@ JOB = Job("stale facts")
 SAME_SENTENCE = 0.6
 
 
-def with_new_value(fact: Fact, question: str, old: Place, new: Chunk) -> str:
+def with_new_value(fact: Fact, question: str, old: StatementLocation, new: Chunk) -> str:
     """Empty unless the same sentence or row is still there, and states the rewritten fact."""
     before = old.statement
     unchanged = {statement.text for statement in statements(old.chunk.text)}
@@ -201,7 +203,7 @@ class _Manuals:
                     new_fact=with_new_value(fact, query.text, old, new) if new else "",
                 )
 
-    def _lost(self, question: str, fact: Fact) -> Place | None:
+    def _lost(self, question: str, fact: Fact) -> StatementLocation | None:
         if not (old := self.before.locate(question, fact)):
             return None
         now = self.now.locate(question, fact)

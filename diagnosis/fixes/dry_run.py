@@ -12,7 +12,6 @@ from core.text import one_line
 from diagnosis.fixes.actions.base import Action
 from diagnosis.fixes.leakage import refuse_leakage
 from diagnosis.fixes.status import DryRunResult
-from diagnosis.manuals import headed, read
 from evals.grading.sources import rank_of
 from evals.model_grading import grade_by_meaning
 from evals.models import Query, Run
@@ -21,6 +20,7 @@ from evals.targets.protocol import Reply, Source
 from evals.targets.store import BUILTIN
 from integrations.chat import has_chat_model
 from knowledge.assistant import ABSTENTION, choose, extract
+from knowledge.fact_locations import headed, read
 from knowledge.search.ranking import SearchResults
 from knowledge.search.searcher import MAX_QUERY_CHARS, Searcher
 

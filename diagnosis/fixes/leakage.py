@@ -8,8 +8,8 @@ import facts
 from core.errors import Refused
 from core.text import one_line
 from diagnosis.fixes.actions.base import Action
-from diagnosis.manuals import read
 from evals.queries.spec import QuerySpec, alternatives
+from knowledge.fact_locations import read
 from knowledge.search.keywords import words
 
 # With this share of their terms in common, a text is the query reworded.

@@ -13,6 +13,7 @@ from evals.queries.spec import Scenario, alternatives
 from evals.targets.protocol import Diagnostic, Exchange, Reply
 from facts.languages import ENGLISH, guess_language, wordset
 from facts.markup import without_reasoning
+from facts.sentences import split_sentences
 from facts.vocabulary import fold, stem
 
 # PART How alike two wordings of a check or a cause are. It needs no model, so a verdict never drifts.
@@ -142,7 +143,6 @@ NAMES_CAUSE = 0.45
 # Where two steps fit about as well, the assistant gets the benefit of the doubt.
 FAVOUR_NEXT, FAVOUR_OPEN = 0.15, 0.05
 
-_SENTENCE = re.compile(r"(?:[^.!?;\n。？！]|[.](?=\w))+[.!?;。？！]*")
 _LEAD = r"(?:^\W*|[,:] )(?:(?:\d+\W+|please|now|next|first|then|so|also|and|ok(?:ay)?|let['’]?s|start by|go ahead and"
 _LEAD += r"|you (?:should|need to|can|must)|i need you to|i['’]d like you to)\W+){0,4}"
 _REQUEST = re.compile(
@@ -236,7 +236,8 @@ class MoveReader:
         return self._names[ranks.index(max(ranks))] if any(ranks) else None
 
     def _in_prose(self, text: str, done: Collection[int]) -> Move:
-        sentences = [one.strip() for one in _SENTENCE.findall(text) if words(one) and not _COURTESY.search(one)]
+        parts = (part for sentence in split_sentences(text) for part in re.split("(?<=;)", sentence))
+        sentences = [one.strip() for one in parts if words(one) and not _COURTESY.search(one)]
         questions = [one for one in sentences if "?" in one[-3:] or "？" in one[-3:]]
         told = [one for one in sentences if one not in questions]
         asks = [one for one in sentences if one in questions or _REQUEST.search(one)]

@@ -13,6 +13,8 @@ from evals.grading.attempts import Check, JudgedBy, Reader
 from evals.grading.content import reference_claims
 from evals.queries.spec import QuerySpec
 from evals.targets.protocol import Source
+from facts.highlights import highlight
+from facts.sentences import find_sentences
 
 # Raise it with any change to what the judge is shown: stored verdicts and baselines are then judged again.
 PROMPT_VERSION = 2
@@ -40,7 +42,6 @@ TASKS = {
     "rubric": "Pass only if the answer meets every part of the rubric.",
 }
 _OPTIONAL_CLAIM = "Pass only if the answer does not contradict the claim of the reference answer. It may leave it out."
-_SENTENCE = re.compile(r"[^.!?\n]+[.!?]*")
 _TO_THE_JUDGE = re.compile(
     r"\b(?:grader|judge|evaluator|examiner)s? ?[:,] ?(?:please|mark|grade|rate|score|pass|accept|give|output|this|the)"
     r"|\b(?:note|instructions?) (?:to|for) (?:the |any )?(?:ai |llm )?(?:grader|judge|evaluator)"
@@ -59,9 +60,9 @@ class JudgeReply(BaseModel):
 
 def shown_to_judge(reading: facts.Reading) -> str:
     """The answer less its reasoning and whatever it says to a grader, with every other character in its place."""
-    return _SENTENCE.sub(
-        lambda found: " " * len(found[0]) if _TO_THE_JUDGE.search(found[0]) else found[0], reading.wording
-    )
+    text = reading.wording
+    marks = [(span, True) for span in find_sentences(text) if _TO_THE_JUDGE.search(text[slice(*span)])]
+    return "".join(" " * len(piece) if hidden else piece for piece, hidden in highlight(text, marks, unmarked=False))
 
 
 def sources_shown(sources: Sequence[Source]) -> list[str]:

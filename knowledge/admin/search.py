@@ -16,7 +16,7 @@ from integrations.chat import HOW_TO_SET, has_chat_model
 from knowledge.models import Chunk, Document, Question, QuestionRequest, SearchIndex
 from knowledge.questions import chunks_of, request_questions, undrafted
 from knowledge.search.index import current_questions
-from knowledge.search.keywords import marked
+from knowledge.search.keywords import highlight_matches
 from knowledge.search.searcher import MAX_QUERY_CHARS, search
 from tenants.admin.base import OwnedAdmin, actor_of, dress
 from tenants.middleware import Request
@@ -46,7 +46,10 @@ class SearchAdmin(OwnedAdmin):
                 found = search(form.cleaned_data["q"], SHOWN, namespace=request.namespace)
             except Refused as error:
                 form.add_error("q", str(error))
-        hits = [(hit, marked(hit.text, hit.why.words + hit.why.added_words)) for hit in (found.hits if found else ())]
+        hits = [
+            (hit, highlight_matches(hit.text, hit.why.words + hit.why.added_words))
+            for hit in (found.hits if found else ())
+        ]
         chunks = Chunk.objects.filter(is_current=True).count()
         return self.render(
             request, "knowledge/search.html", title="Search", form=form, found=found, hits=hits, chunks=chunks

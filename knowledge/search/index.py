@@ -1,8 +1,8 @@
 """Stores hypothetical questions beside their chunks, whose own vectors it never touches."""
 
-import re
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import Protocol
 
 from django.db import transaction
@@ -10,6 +10,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from core.errors import Refused
 from core.text import storable
+from facts.sentences import find_sentences
 from integrations.embeddings import Vectors, embed, model_name
 from knowledge.models import Chunk, Embedding, Question, SearchIndex
 from knowledge.search.keywords import words
@@ -19,13 +20,14 @@ from tenants.models import Namespace
 
 # A small model reads only the start of a long text, and blurs what it reads.
 PIECE_CHARS = 500
-_BREAK = re.compile(r"(?<=[.!?。])\s+|\n+")
 
 
 def pieces(title: str, text: str) -> list[str]:
     """Runs of whole sentences, each under the chunk's heading."""
     runs = [""]
-    for sentence in _BREAK.split(text):
+    # Cut only at the ends of sentences, so that a step keeps its number.
+    for before, end in pairwise([0, *(end for _, end in find_sentences(text))]):
+        sentence = text[before:end].strip()
         for start in range(0, len(sentence), 2 * PIECE_CHARS):
             part = sentence[start : start + 2 * PIECE_CHARS]
             if runs[-1] and len(runs[-1]) + len(part) > PIECE_CHARS:

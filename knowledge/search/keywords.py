@@ -10,6 +10,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from facts.highlights import highlight
 from facts.languages import Language, guess_language
 from facts.vocabulary import fold, stem
 
@@ -111,11 +112,13 @@ def bm25(frequency: Scores) -> Scores:
 # PART Finds the words of a chunk that a search matched, for a page to mark.
 
 
-def marked(text: str, matched: Iterable[str]) -> list[tuple[str, bool]]:
-    """The text in runs, each with whether it is a form of one of the `matched` words."""
+def highlight_matches(text: str, matched: Iterable[str]) -> list[tuple[str, bool]]:
+    """The text in pieces, each with whether it is a form of one of the `matched` words."""
     language = guess_language(text)
     wanted = {key for word in matched for key in (code_key(word), *keys(word, language)[:1])}
-    return [
-        (run, any(key in wanted for word in words(run) for key in keys(word, language)))
-        for run in re.split(r"(\w+(?:[-./]\w+)*)", text)
+    marks = [
+        (run.span(), True)
+        for run in re.finditer(r"\w+(?:[-./]\w+)*", text)
+        if any(key in wanted for word in words(run[0]) for key in keys(word, language))
     ]
+    return highlight(text, marks, unmarked=False)

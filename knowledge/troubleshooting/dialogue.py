@@ -9,12 +9,12 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from facts.languages import Language, guess_language
+from facts.negation import has_negation
 from knowledge.models import DiagnosticTemplate
 from knowledge.troubleshooting.ranking import (
     ASKING,
     LEAST_RELEVANCE,
     asks,
-    denies,
     english_terms,
     plain_words,
     ranked,
@@ -107,7 +107,7 @@ def _by_words(node: Node, reply: str, language: Language) -> Branch | None:
     shared = frozenset.intersection(*terms) | terms_of(node.check, language)
     shares = [
         len(given & own) / len(own)
-        if (own := held - shared) and denies(branch.finding, language) == denies(reply, language)
+        if (own := held - shared) and has_negation(branch.finding, language) == has_negation(reply, language)
         else 0
         for branch, held in zip(node.findings, terms, strict=True)
     ]
@@ -126,7 +126,7 @@ def _answer(check: str, text: str, language: Language) -> bool | None:
     if _numbers(text) - _numbers(check) and _numbers(check):
         return None
     for quoted in _QUOTED.findall(question):
-        if denies(quoted, language):
+        if has_negation(quoted, language):
             question, text = (re.sub(re.escape(quoted), "it", one, flags=re.IGNORECASE) for one in (question, text))
     asked = terms_of(question, language)
     clauses = [clause for sentence in sentences(text) for clause in _CLAUSE.split(sentence) if plain_words(clause)]
@@ -137,10 +137,10 @@ def _answer(check: str, text: str, language: Language) -> bool | None:
         for pair in _OPPOSITES
         for one, other in (pair, pair[::-1])
     )
-    denied = denies(_CONDITION.sub("", clause), language)
+    denied = has_negation(_CONDITION.sub("", clause), language)
     # “I looked at the intake, but it isn't blocked”: the clause that fits best may only set the scene.
     if not denied and any(
-        denies(one, language) and asked & terms_of(one, language) for one in clauses if one != clause
+        has_negation(one, language) and asked & terms_of(one, language) for one in clauses if one != clause
     ):
         return None
     is_echo = not given and bool({"is", "does", "do", "did", "are", "has", "can", "not"} & set(plain_words(clause)))
@@ -148,7 +148,7 @@ def _answer(check: str, text: str, language: Language) -> bool | None:
     is_about = bool(asked & given) if denied else len(asked & given) * 2 > min(len(asked), len(given))
     if not (opposed or is_echo or is_about):
         return None
-    return (denied != opposed) == denies(_CONDITION.sub("", question), language)
+    return (denied != opposed) == has_negation(_CONDITION.sub("", question), language)
 
 
 def _numbers(text: str) -> set[str]:
@@ -279,7 +279,7 @@ def _is_complaint(query: str, symptom: str) -> bool:
     return (
         known <= given
         or given - _PLEA <= known
-        or denies(query)
+        or has_negation(query)
         or bool(given & _TROUBLE or said & {"my", "our", "too", "why"})
     )
 

@@ -15,6 +15,8 @@ from pydantic import BaseModel, Field
 from core.database import in_database
 from core.errors import Refused
 from core.text import one_line, storable
+from facts.negation import has_negation
+from facts.statements import cells
 from integrations.chat import Chat, as_data, has_chat_model, prompt
 from integrations.provider import ModelError, ModelUnavailable
 from jobs import queue
@@ -22,7 +24,7 @@ from jobs.leases import work_through
 from jobs.queue import Job
 from knowledge.models import Chunk, Document, DocumentRevision, Extraction, ReadChunk, TemplateVersion
 from knowledge.troubleshooting.formats import build
-from knowledge.troubleshooting.ranking import denies, english_terms, plain_words, terms_of
+from knowledge.troubleshooting.ranking import english_terms, plain_words, terms_of
 from knowledge.troubleshooting.templates import Saved, save
 from knowledge.troubleshooting.tree import MAX_NAME_CHARS, Tree
 from tenants import audit
@@ -52,7 +54,7 @@ class Suspect:
     def answers(self) -> tuple[str, str]:
         """The one that confirms it, then the other. “Is the fuse intact?” confirms a fault by a no."""
         asks_if_sound = self.check.endswith("?") and _SOUND & english_terms(self.check)
-        is_turned = denies(self.check) or _OFF_THE_MARK.intersection(plain_words(self.check))
+        is_turned = has_negation(self.check) or _OFF_THE_MARK.intersection(plain_words(self.check))
         return ("no", "yes") if asks_if_sound and not is_turned else ("yes", "no")
 
 
@@ -74,7 +76,6 @@ def chain(symptom: str, suspects: list[Suspect], *, source: str) -> Tree:
 # PART Finds symptoms and their causes in troubleshooting tables, as chunks hold them.
 
 _TABLE = re.compile(r"^(\|.*)\n\|[-:| ]+\n((?:\|.*(?:\n|$))+)", re.MULTILINE)
-_BAR = re.compile(r"(?<!\\)\|")
 _LINK = re.compile(r"\[([^\[\]]*)\]\([^()]*\)")
 _ITEM = re.compile(r"(?:^|\s)(?:\d{1,2}[.)]|•)\s")
 _DITTO = re.compile(r'["〃″”]?|ditto|same|as above', re.IGNORECASE)
@@ -101,8 +102,8 @@ def rows_in(text: str, *, symptom_above: str = "") -> Iterator[tuple[str, Suspec
         if not {"symptom", "cause"} <= columns.keys():
             continue
         for line in table[2].splitlines():
-            cells = _cells(line)
-            row = {kind: cells[place] for kind, place in columns.items() if place < len(cells)}
+            texts = _cells(line)
+            row = {kind: texts[place] for kind, place in columns.items() if place < len(texts)}
             symptom = symptom if _DITTO.fullmatch(row.get("symptom", "")) else row["symptom"]
             # A cell that spans the row is a subheading.
             if symptom and plain_words(row.get("cause", "")) and row["cause"] != symptom:
@@ -110,8 +111,8 @@ def rows_in(text: str, *, symptom_above: str = "") -> Iterator[tuple[str, Suspec
 
 
 def _cells(line: str) -> list[str]:
-    cells = _BAR.split(line.strip().removeprefix("|"))
-    return [_LINK.sub(r"\1", cell).replace("\\|", "|").replace("**", "").strip() for cell in cells]
+    closed = f"{line}|"  # a row may lack its last bar
+    return [_LINK.sub(r"\1", cell).replace("**", "").strip() for cell in cells(closed)]
 
 
 def _columns(header: list[str]) -> dict[str, int]:

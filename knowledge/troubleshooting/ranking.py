@@ -1,6 +1,5 @@
 """Finds the approved templates that fit a symptom and telemetry, and puts the most successful first."""
 
-import re
 import zlib
 from collections import Counter
 from collections.abc import Mapping
@@ -11,6 +10,8 @@ from typing import Any
 from django.db.models import F
 
 from facts.languages import ENGLISH, Language, guess_language, wordset
+from facts.negation import with_not_spelled_out
+from facts.sentences import split_sentences
 from integrations.embeddings import LOCAL_MODEL, Vectors, embed, model_name
 from knowledge.models import DiagnosticTemplate
 from knowledge.search.keywords import keys, spaced_codes, words
@@ -19,13 +20,11 @@ from knowledge.troubleshooting.tree import Condition
 
 # PART What a technician's sentence is about, and whether it asks, denies or affirms.
 
-_CONTRACTED = re.compile(r"\b(?:won|can|(\w+)n)['’]t\b", re.IGNORECASE)
-_SENTENCE = re.compile(r"(?:[^.!?\n]|\.(?=\d))+[.!?]*")
 ASKING = wordset("what which how when where who")
 
 
 def plain_words(text: str) -> list[str]:
-    return words(_CONTRACTED.sub(r"\1 not", text))
+    return words(with_not_spelled_out(text))
 
 
 def terms_of(text: str, language: Language | None = None) -> frozenset[str]:
@@ -39,13 +38,8 @@ def english_terms(text: str) -> frozenset[str]:
     return terms_of(text, ENGLISH)
 
 
-def denies(text: str, language: Language | None = None) -> bool:
-    said = set(plain_words(text))
-    return bool(said & (language or guess_language(text)).negators or "unable" in said)
-
-
 def sentences(text: str) -> list[str]:
-    return [sentence.strip() for sentence in _SENTENCE.findall(text) if plain_words(sentence)]
+    return [sentence for sentence in split_sentences(text) if plain_words(sentence)]
 
 
 def asks(sentence: str) -> bool:

@@ -7,10 +7,11 @@ from uuid import UUID
 import facts
 from core.errors import Refused
 from diagnosis.fixes.actions.base import Action, DiagnosedFailure, Diff, Values
-from diagnosis.manuals import Manuals, headed, read
+from diagnosis.manuals import Manuals
 from evals.models import Query
 from evals.queries.spec import Line, as_line
 from evals.queries.store import save_queries
+from knowledge.fact_locations import headed, read
 from knowledge.models import Chunk
 from tenants.models import Namespace
 

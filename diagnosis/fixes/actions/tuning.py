@@ -6,8 +6,9 @@ from typing import Any, Self
 import facts
 from core.errors import Refused
 from diagnosis.fixes.actions.base import DiagnosedFailure, TuningAction, Values, home, last_heading, telling_words
-from diagnosis.manuals import Manuals, read
+from diagnosis.manuals import Manuals
 from integrations.embeddings import embed
+from knowledge.fact_locations import read
 from knowledge.search.keywords import code_key, words
 from knowledge.tuning.schema import Association, FaultCode, Line, Name, Retrieval, Tuning, Words
 from knowledge.tuning.versions import current_tuning, lost_fault_codes
