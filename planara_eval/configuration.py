@@ -55,7 +55,9 @@ def configure(*, path: Path, actor: str, environ: Mapping[str, str], remove_chec
     """All or nothing. Returns what was done, as lines for a person."""
     content = load_structured(read_file(path), filename=path.name)
     if not isinstance(content, dict):
-        raise Refused(f"{path.name} must hold `namespaces:`, with a list under it. See docs/configuration.md.")
+        raise Refused(
+            f"{path.name} must hold `namespaces:`, with a list under it. See docs/reference/configuration.md."
+        )
     try:
         namespaces = Configuration.model_validate(content).namespaces
     except ValidationError as error:

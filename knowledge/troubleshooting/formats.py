@@ -99,7 +99,9 @@ def _fields(value: Any, place: str) -> dict[str, Any]:
 
 def _mapping(value: Any, place: str) -> dict[Any, Any]:
     if not isinstance(value, dict):
-        raise Refused(f"{place} must be a mapping of names to values. docs/diagnostics.md shows the format.")
+        raise Refused(
+            f"{place} must be a mapping of names to values. docs/reference/troubleshooting.md shows the format."
+        )
     return value
 
 
