@@ -1,37 +1,36 @@
 """Django's settings. What an operator may change comes from the environment: see docs/reference/environment.md."""
 
-import os
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import dj_database_url
 from django.core.exceptions import ImproperlyConfigured
 
-from planara_eval import environment
 from planara_eval.database import server
-from planara_eval.database import server as binaries
-from planara_eval.environment import find_home, load_keys, logging_settings
+from planara_eval.environment import read_environment
+from planara_eval.key_file import load_keys
+from planara_eval.logs import logging_settings
 
-PLANARA_HOME = find_home()
-PLANARA_EMBEDDED = not os.environ.get("DATABASE_URL")
-PLANARA_ALLOWED_NETWORKS = environment.networks(
-    "PLANARA_ALLOWED_NETWORKS", default="127.0.0.0/8,::1/128" if PLANARA_EMBEDDED else ""
-)
-PLANARA_PROXY = environment.proxy("PLANARA_PROXY")
-PLANARA_NO_PROXY = environment.words("PLANARA_NO_PROXY", "localhost,127.0.0.1,::1")
-PLANARA_PROXY_BY_NAME = environment.words("PLANARA_PROXY_BY_NAME", "")
-PLANARA_MAX_IN_FLIGHT = environment.positive_number("PLANARA_MAX_IN_FLIGHT", 256)
+_env = read_environment()
+PLANARA_HOME = _env.PLANARA_HOME.expanduser().resolve()
+PLANARA_EMBEDDED = not _env.DATABASE_URL
+PLANARA_ALLOWED_NETWORKS = _env.PLANARA_ALLOWED_NETWORKS
+PLANARA_PROXY = _env.PLANARA_PROXY
+PLANARA_NO_PROXY = _env.PLANARA_NO_PROXY
+PLANARA_PROXY_BY_NAME = _env.PLANARA_PROXY_BY_NAME
+PLANARA_MAX_IN_FLIGHT = _env.PLANARA_MAX_IN_FLIGHT
 
-PLANARA_CHAT_MODEL = os.environ.get("PLANARA_CHAT_MODEL", "").strip()
-PLANARA_EMBEDDING_MODEL = os.environ.get("PLANARA_EMBEDDING_MODEL", "").strip()
-PLANARA_ENTAILMENT_MODEL = os.environ.get("PLANARA_ENTAILMENT_MODEL", "").strip()
-PLANARA_MODEL_CACHE = binaries.cache_folder() / "models"
-PLANARA_TUNING_DIR = os.environ.get("PLANARA_TUNING_DIR", "").strip()
-OPENAI_BASE_URL = os.environ.get("OPENAI_BASE_URL", "").strip()
-OPENAI_API_KEY = os.environ.get("OPENAI_API_KEY", "").strip()
-PLANARA_SMTP_URL = os.environ.get("PLANARA_SMTP_URL", "").strip()
-PLANARA_EMAIL_FROM = os.environ.get("PLANARA_EMAIL_FROM", "").strip() or "Planara Eval <planara-eval@localhost>"
+PLANARA_CHAT_MODEL = _env.PLANARA_CHAT_MODEL
+PLANARA_EMBEDDING_MODEL = _env.PLANARA_EMBEDDING_MODEL
+PLANARA_ENTAILMENT_MODEL = _env.PLANARA_ENTAILMENT_MODEL
+PLANARA_MODEL_CACHE = server.cache_folder() / "models"
+PLANARA_TUNING_DIR = _env.PLANARA_TUNING_DIR
+OPENAI_BASE_URL = _env.OPENAI_BASE_URL
+OPENAI_API_KEY = _env.OPENAI_API_KEY
+PLANARA_SMTP_URL = _env.PLANARA_SMTP_URL
+PLANARA_EMAIL_FROM = _env.PLANARA_EMAIL_FROM
 
 _keys = load_keys(PLANARA_HOME)
 SECRET_KEY = _keys.secret_key
@@ -46,9 +45,9 @@ if PLANARA_EMBEDDED:
         "NAME": server.NAME,
         "USER": server.USER,
     }
-elif os.environ["DATABASE_URL"].startswith(("postgres://", "postgresql://")):
+elif _env.DATABASE_URL.startswith(("postgres://", "postgresql://")):
     try:
-        DATABASES["default"] = dj_database_url.config()
+        DATABASES["default"] = dj_database_url.parse(_env.DATABASE_URL)
     except ValueError:
         raise ImproperlyConfigured("DATABASE_URL can't be read. Percent-encode any signs in its password.") from None
 else:
@@ -78,15 +77,16 @@ INSTALLED_APPS = [
     "django.contrib.postgres",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "django.forms",
     "django_q",
 ]
 
 # django-q2 stores a task's function by name.
 PLANARA_PERFORM = "planara_eval.jobs.perform"
-PLANARA_RETENTION_DAYS = environment.positive_number("PLANARA_RETENTION_DAYS", 0)
-PLANARA_METRICS_TOKEN = os.environ.get("PLANARA_METRICS_TOKEN", "").strip()
-PLANARA_HUNG_AFTER_S = environment.positive_number("PLANARA_HUNG_AFTER_S", 30)
-PLANARA_WEB_WORKERS = environment.positive_number("PLANARA_WEB_WORKERS", 2)
+PLANARA_RETENTION_DAYS = _env.PLANARA_RETENTION_DAYS
+PLANARA_METRICS_TOKEN = _env.PLANARA_METRICS_TOKEN
+PLANARA_HUNG_AFTER_S = _env.PLANARA_HUNG_AFTER_S
+PLANARA_WEB_WORKERS = _env.PLANARA_WEB_WORKERS
 Q_CLUSTER = {
     "name": "planara",
     "orm": "default",
@@ -98,22 +98,22 @@ Q_CLUSTER = {
     "ack_failures": True,
     "save_limit": -1,
     "catch_up": False,
-    # Any worker takes any job, so without this each would come to hold the embedding model.
+    # Restart a worker that grows past this many kB. Otherwise each worker would keep the embedding model loaded.
     "max_rss": 200_000,
 }
 
-_address = environment.origin("PLANARA_BASE_URL", default="http://localhost:8000")
+_address = urlsplit(_env.PLANARA_BASE_URL.rstrip("/"))
 PLANARA_BASE_URL = _address.geturl()
-PLANARA_API_RATE = environment.positive_number("PLANARA_API_RATE", 6000)
-PLANARA_PROXIES = environment.positive_number("PLANARA_PROXIES", 1) if _address.scheme == "https" else 0
+PLANARA_API_RATE = _env.PLANARA_API_RATE
+PLANARA_PROXIES = _env.PLANARA_PROXIES if _address.scheme == "https" else 0
 ALLOWED_HOSTS = [_address.netloc.removesuffix(f":{_address.port}"), "localhost", "127.0.0.1", "[::1]"]
-ALLOWED_HOSTS += environment.words("PLANARA_ALLOWED_HOSTS")
+ALLOWED_HOSTS += _env.PLANARA_ALLOWED_HOSTS
 CSRF_TRUSTED_ORIGINS = [PLANARA_BASE_URL]
 if PLANARA_PROXIES:
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_HSTS_SECONDS, SECURE_HSTS_INCLUDE_SUBDOMAINS = 30 * 24 * 3600, True
-    # Browsers' preload list takes whole domains only, so that is for the domain's owner to ask.
+    # HSTS preloading covers a whole domain, so it is left to the domain's owner.
     SILENCED_SYSTEM_CHECKS = ["security.W021"]
 
 ROOT_URLCONF = "planara_eval.urls"
@@ -147,6 +147,8 @@ TEMPLATES = [
         },
     }
 ]
+# The default renderer would not find widget templates in the top-level templates/ folder.
+FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
 MESSAGE_STORAGE = "django.contrib.messages.storage.session.SessionStorage"
 STATIC_URL = "/static/"
 WHITENOISE_USE_FINDERS = True
@@ -164,7 +166,7 @@ AUTH_PASSWORD_VALIDATORS = [
 AXES_ENABLE_ADMIN = False
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
-# By both, so that nobody can lock a colleague out from elsewhere, nor a whole office from one desk.
+# Locked by name and address together. Otherwise a stranger could lock out a user, or one user a whole office.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_CLIENT_IP_CALLABLE = "tenants.middleware.client_address"
 AXES_RESET_ON_SUCCESS = True
@@ -205,7 +207,7 @@ SPECTACULAR_SETTINGS = {
     "VERSION": "1",
     # The shapes are pydantic's, which writes this version's JSON Schema.
     "OAS_VERSION": "3.1.0",
-    # Not the default one, which merges choices by their field's name: many a shape has a `state` of its own.
+    # The default hook is left out. It merges enums by field name, and many schemas have their own `state`.
     "POSTPROCESSING_HOOKS": ["tenants.api.add_shared_errors"],
     "SERVE_INCLUDE_SCHEMA": False,
     "SCHEMA_PATH_PREFIX": "/api/v1",
@@ -219,7 +221,4 @@ USE_TZ = True
 USE_I18N = False
 FORMAT_MODULE_PATH = "planara_eval.formats"
 
-LOGGING = logging_settings(
-    form=environment.choice("PLANARA_LOG_FORMAT", "plain", "json"),
-    level=environment.choice("PLANARA_LOG_LEVEL", "warning", "info", "error"),
-)
+LOGGING = logging_settings(form=_env.PLANARA_LOG_FORMAT, level=_env.PLANARA_LOG_LEVEL)

@@ -11,7 +11,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from core.errors import Refused
-from planara_eval import environment
+from planara_eval import key_file
 from tenants.scoping import across_namespaces
 from tenants.secrets import SealedField, seal, unseal
 
@@ -22,13 +22,13 @@ def rotate_keys(*, drop_old: bool) -> int:
         if drop_old:
             raise Refused("The keys come from PLANARA_ENCRYPTION_KEYS. Take the old ones out of it after rotating.")
         return _seal_again()
-    stored = environment.stored_keys(settings.PLANARA_HOME)
+    stored = key_file.stored_keys(settings.PLANARA_HOME)
     # Saved before it is used, and the old ones dropped after, so that a crash at any point loses no secret.
-    keys = settings.PLANARA_ENCRYPTION_KEYS = [environment.new_encryption_key(), *stored.encryption_keys]
-    environment.replace_keys(settings.PLANARA_HOME, replace(stored, encryption_keys=keys))
+    keys = settings.PLANARA_ENCRYPTION_KEYS = [key_file.new_encryption_key(), *stored.encryption_keys]
+    key_file.replace_keys(settings.PLANARA_HOME, replace(stored, encryption_keys=keys))
     count = _seal_again()
     if drop_old:
-        environment.replace_keys(settings.PLANARA_HOME, replace(stored, encryption_keys=keys[:1]))
+        key_file.replace_keys(settings.PLANARA_HOME, replace(stored, encryption_keys=keys[:1]))
     return count
 
 

@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 
 from evals.models import Query, Result
-from planara_eval.environment import new_encryption_key
+from planara_eval.key_file import new_encryption_key
 from tenants.models import Namespace
 from tests.support.assistant import command
 
