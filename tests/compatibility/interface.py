@@ -1,27 +1,31 @@
-"""What programs are written against, as lines: each command's arguments, and each part of the OpenAPI schema."""
+"""What programs are written against: commands with their flags, and routes with their parameters and JSON fields.
+
+Each entry is a place, with the words that describe it: its types, `required`, and `=CHOICE` for each choice.
+"""
 
 import argparse
+from collections import defaultdict
 
 from django.core.management import get_commands, load_command_class
 from drf_spectacular.generators import SchemaGenerator
 
 from tenants.commands import BaseCommand
 
-WORDING = ("description", "summary", "title", "tags")
-
 
 def interface():
-    schema = SchemaGenerator().get_schema(public=True)
-    return {*_commands(), *_leaves("api", schema["paths"]), *_leaves("api", schema["components"])}
+    found = defaultdict(set)
+    for place, *words in (*_commands(), *_routes()):
+        found[place].update(words)
+    return found
 
 
 def _commands():
     common = set(_arguments("", BaseCommand().create_parser("planara-eval", "")))
     for name, app in get_commands().items():
         if isinstance(command := load_command_class(app, name), BaseCommand):
-            yield f"command {name}"
             own = set(_arguments("", command.create_parser("planara-eval", name))) - common
-            yield from (f"command {name}{line}" for line in own)
+            yield (f"planara-eval {name}", "command")
+            yield from ((f"planara-eval {name}{place}", *words) for place, *words in own)
 
 
 def _arguments(prefix, parser):
@@ -29,22 +33,57 @@ def _arguments(prefix, parser):
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):
             for name, below in action.choices.items():
-                yield from _arguments(f"{prefix} {name}", below)
+                yield (f"{prefix} {name}", "command")
+                yield from (
+                    one for one in _arguments(f"{prefix} {name}", below) if not one[0].endswith(("-h", "-help"))
+                )
             continue
-        takes = {0: "", None: " VALUE"}.get(action.nargs, f" VALUE{action.nargs}")
+        takes = {0: "flag", None: "value"}.get(action.nargs, f"value{action.nargs}")
         for name in action.option_strings or [f"#{positionals.index(action) + 1}"]:
-            yield f"{prefix} {name}{takes}{' required' * action.required}"
-            yield from (f"{prefix} {name} {choice}" for choice in action.choices or ())
+            yield (f"{prefix} {name}", takes, *["required"] * action.required, *_choices(action.choices))
 
 
-def _leaves(place, node):
-    if isinstance(node, dict):
-        for key, value in node.items():
-            if key not in WORDING or place.endswith(" properties"):
-                yield from _leaves(f"{place} {key}", value)
-    elif isinstance(node, list | tuple):
-        for value in node:
-            is_named = isinstance(value, dict) and "name" in value
-            yield from _leaves(f"{place} {value['name']}" if is_named else place, value)
-    else:
-        yield f"{place} = {node}"
+def _routes():
+    schema = SchemaGenerator().get_schema(public=True)
+    shapes = schema["components"]["schemas"]
+    yield from _fields("error ", shapes["Error"], shapes)
+    for path, methods in schema["paths"].items():
+        for method, operation in methods.items():
+            route = f"{method.upper()} {path}"
+            yield (route, *operation["responses"])
+            for one in operation.get("parameters", ()):
+                place = f"{route} {one['in']} {one['name']}"
+                yield (place, *["required"] * one.get("required", False))
+                yield from _fields(place, one["schema"], shapes)
+            replies = [("reply", reply) for status, reply in operation["responses"].items() if status < "300"]
+            for part, body in [("request", operation.get("requestBody", {})), *replies]:
+                for media_type, content in body.get("content", {}).items():
+                    yield (f"{route} {part}", media_type)
+                    yield from _fields(f"{route} {part} ", content["schema"], shapes)
+
+
+def _fields(place, node, shapes, inside=()):
+    """Places are written as jq paths, such as `.results[].query`. `.*` stands for any key."""
+    if name := node.get("$ref", "").rpartition("/")[2]:
+        if name not in inside:
+            yield from _fields(place, shapes[name], shapes, (*inside, name))
+        return
+    for member in (*node.get("anyOf", ()), *node.get("oneOf", ()), *node.get("allOf", ())):
+        yield from _fields(place, member, shapes, inside)
+    types = node.get("type", [])
+    choices = [node["const"]] if "const" in node else node.get("enum")
+    yield (place.removesuffix("[]").strip(), *_types(types, place.endswith("[]")), *_choices(choices))
+    for key, field in node.get("properties", {}).items():
+        yield (f"{place}.{key}", *["required"] * (key in node.get("required", ())))
+        yield from _fields(f"{place}.{key}", field, shapes, inside)
+    for step, key in (("[]", "items"), (".*", "additionalProperties")):
+        if isinstance(node.get(key), dict):
+            yield from _fields(place + step, node[key], shapes, inside)
+
+
+def _types(types, of_items):
+    return [f"{name}[]" if of_items else name for name in ([types] if isinstance(types, str) else types)]
+
+
+def _choices(values):
+    return [f"={value}" for value in values or ()]
