@@ -1,80 +1,89 @@
-"""The sidebar. A model's list shows to those whom its admin lets in."""
+"""The sidebar, and breadcrumbs that match it. A model's item shows only to those who may view its list."""
 
 from dataclasses import dataclass
 from typing import Any
 
 from django import template
-from django.apps import apps
 from django.contrib import admin
+from django.contrib.auth.models import User
+from django.db.models import Model
 from django.http import HttpRequest
 from django.urls import resolve, reverse
 
-# PART The sidebar. A model's list shows to those whom its admin lets in.
+from diagnosis.models import Calibration, Diagnosis, Fix
+from evals.models import Alert, AnswerReview, Baseline, Query, Result, Run, RunRules, Schedule, Target
+from evidence.models import Comparison, Draft, EvidenceCase, HeldOutUse, ModelPrice, Suite
+from integrations.models import Channel
+from knowledge.models import DiagnosticTemplate, Document, Question, SearchIndex, TuningVersion
+from sampling.models import Feedback, Inbox, Promotion, Sample, StaleFact
+from tenants.models import ApiKey, AuditEvent, Invitation, Member, Namespace, TokenUse
+
+register = template.Library()
 
 # Title, Material Symbols icon, and either a model or a URL's name.
-SECTIONS: dict[str, list[tuple[str, str, str]]] = {
+SECTIONS: dict[str, list[tuple[str, str, type[Model] | str]]] = {
     "": [
         ("Dashboard", "monitoring", "admin:index"),
     ],
     "Evaluate": [
-        ("Queries", "quiz", "evals.Query"),
-        ("Runs", "play_circle", "evals.Run"),
-        ("Alerts", "notifications", "evals.Alert"),
+        ("Queries", "quiz", Query),
+        ("Runs", "play_circle", Run),
+        ("Alerts", "notifications", Alert),
         ("Unsure answers", "help", "admin:evals_answerreview_unsure"),
-        ("Baselines", "lock", "evals.Baseline"),
-        ("Reviewed answers", "rate_review", "evals.AnswerReview"),
+        ("Baselines", "lock", Baseline),
+        ("Reviewed answers", "rate_review", AnswerReview),
     ],
     "Improve": [
-        ("Diagnoses", "troubleshoot", "diagnosis.Diagnosis"),
-        ("Fixes", "build", "diagnosis.Fix"),
+        ("Diagnoses", "troubleshoot", Diagnosis),
+        ("Fixes", "build", Fix),
         ("Documentation gaps", "unknown_document", "admin:diagnosis_diagnosis_gaps"),
     ],
     "Grow the queries": [
-        ("Inbox", "inbox", "sampling.Inbox"),
-        ("Promotion", "trending_up", "sampling.Promotion"),
-        ("Stale queries", "update", "sampling.StaleFact"),
-        ("Coverage", "checklist", "sampling.Sample"),
-        ("Feedback", "thumb_down", "sampling.Feedback"),
+        ("Inbox", "inbox", Inbox),
+        ("Promotion", "trending_up", Promotion),
+        ("Stale queries", "update", StaleFact),
+        ("Coverage", "checklist", Sample),
+        ("Feedback", "thumb_down", Feedback),
     ],
     "Knowledge": [
-        ("Documents", "menu_book", "knowledge.Document"),
-        ("Search", "search", "knowledge.SearchIndex"),
-        ("Tuning", "instant_mix", "knowledge.TuningVersion"),
-        ("Diagnostic templates", "account_tree", "knowledge.DiagnosticTemplate"),
-        ("Hypothetical questions", "contact_support", "knowledge.Question"),
-        ("Calibration", "balance", "diagnosis.Calibration"),
+        ("Documents", "menu_book", Document),
+        ("Search", "search", SearchIndex),
+        ("Tuning", "instant_mix", TuningVersion),
+        ("Diagnostic templates", "account_tree", DiagnosticTemplate),
+        ("Hypothetical questions", "contact_support", Question),
+        ("Calibration", "balance", Calibration),
     ],
     "Evidence gate": [
-        ("Suites", "folder_open", "evidence.Suite"),
-        ("Comparisons", "compare", "evidence.Comparison"),
-        ("Review queue", "grading", "evidence.Draft"),
-        ("Model prices", "payments", "evidence.ModelPrice"),
+        ("Suites", "folder_open", Suite),
+        ("Comparisons", "compare", Comparison),
+        ("Review queue", "grading", Draft),
+        ("Model prices", "payments", ModelPrice),
     ],
     "Settings": [
-        ("Targets", "cable", "evals.Target"),
-        ("Schedule", "schedule", "evals.Schedule"),
-        ("Channels", "campaign", "integrations.Channel"),
-        ("Run rules", "tune", "evals.RunRules"),
+        ("Targets", "cable", Target),
+        ("Schedule", "schedule", Schedule),
+        ("Channels", "campaign", Channel),
+        ("Run rules", "tune", RunRules),
     ],
     "Access": [
-        ("Members", "group", "tenants.Member"),
-        ("Invitations", "person_add", "tenants.Invitation"),
-        ("API keys", "key", "tenants.ApiKey"),
-        ("Audit trail", "history", "tenants.AuditEvent"),
-        ("Token use", "data_usage", "tenants.TokenUse"),
+        ("Members", "group", Member),
+        ("Invitations", "person_add", Invitation),
+        ("API keys", "key", ApiKey),
+        ("Audit trail", "history", AuditEvent),
+        ("Token use", "data_usage", TokenUse),
     ],
     "Installation": [
-        ("Namespaces", "domain", "tenants.Namespace"),
-        ("Users", "manage_accounts", "auth.User"),
+        ("Namespaces", "domain", Namespace),
+        ("Users", "manage_accounts", User),
     ],
 }
 # The others stay folded until one of their pages is open, so that the whole sidebar fits a laptop's screen.
 UNFOLDED = ("", "Evaluate", "Improve")
-# Pages with no line of their own, and the line that they are reached from.
-UNDER = {
-    "evals.Result": "evals.Run",
-    "evidence.EvidenceCase": "evidence.Suite",
-    "evidence.HeldOutUse": "evidence.Suite",
+# Lists with no item of their own, and the item that leads to each.
+PARENTS: dict[type[Model], type[Model]] = {
+    Result: Run,
+    EvidenceCase: Suite,
+    HeldOutUse: Suite,
 }
 
 
@@ -86,53 +95,42 @@ class SidebarItem:
 
 
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
-    here = line_of(request.path)
+    here = _item_at(request.path)
     return [
         {
             "title": section,
             "collapsible": section not in UNFOLDED,
             "items": [
-                {"title": title, "icon": icon, "link": link, "active": here == SidebarItem(section, title, link)}
-                for title, icon, place in lines
-                if (link := _link(request, place))
+                {"title": title, "icon": icon, "link": _link(page), "active": bool(here and here.link == _link(page))}
+                for title, icon, page in items
+                if isinstance(page, str) or admin.site.get_model_admin(page).has_view_permission(request)
             ],
         }
-        for section, lines in SECTIONS.items()
+        for section, items in SECTIONS.items()
     ]
-
-
-def line_of(path: str) -> SidebarItem | None:
-    """The line that a page belongs to."""
-    path = next((address(above) for place, above in UNDER.items() if path.startswith(address(place))), path)
-    lines = [
-        SidebarItem(section, title, address(place)) for section in SECTIONS for title, _, place in SECTIONS[section]
-    ]
-    # Every address starts with the dashboard's.
-    found = [line for line in lines if path == line.link or (line.section and path.startswith(line.link))]
-    return max(found, key=lambda line: len(line.link), default=None)
-
-
-def address(place: str) -> str:
-    return reverse(f"admin:{place.replace('.', '_').lower()}_changelist" if "." in place else place)
-
-
-def _link(request: HttpRequest, place: str) -> str | None:
-    if "." in place and not admin.site.get_model_admin(apps.get_model(place)).has_view_permission(request):
-        return None
-    return address(place)
-
-
-# PART Puts a page's breadcrumbs in the sidebar's words.
-
-register = template.Library()
 
 
 @register.filter
 def as_in_sidebar(crumbs: list[dict[str, Any]], path: str) -> list[dict[str, Any]]:
-    """Django starts them with the app, which means nothing to users."""
+    """Start a page's breadcrumbs with its sidebar section. Django starts with the app, which users don't know."""
     if crumbs[0].get("link") and resolve(str(crumbs[0]["link"])).url_name == "app_list":
         crumbs = crumbs[1:]
-    if not (line := line_of(path)):
+    if not (item := _item_at(path)):
         return crumbs
-    below = [] if path == line.link else [crumb for crumb in crumbs if crumb.get("link") != line.link]
-    return [*([{"title": line.section}] if line.section else []), {"title": line.title, "link": line.link}, *below]
+    below = [] if path == item.link else [crumb for crumb in crumbs if crumb.get("link") != item.link]
+    return [*([{"title": item.section}] if item.section else []), {"title": item.title, "link": item.link}, *below]
+
+
+def _item_at(path: str) -> SidebarItem | None:
+    """The item that a page belongs to."""
+    path = next((_link(parent) for model, parent in PARENTS.items() if path.startswith(_link(model))), path)
+    items = [SidebarItem(section, title, _link(page)) for section in SECTIONS for title, _, page in SECTIONS[section]]
+    # Every address starts with the dashboard's, so that one must match exactly.
+    found = [item for item in items if path == item.link or (item.section and path.startswith(item.link))]
+    return max(found, key=lambda item: len(item.link), default=None)
+
+
+def _link(page: type[Model] | str) -> str:
+    return reverse(
+        page if isinstance(page, str) else f"admin:{page._meta.app_label}_{page._meta.model_name}_changelist"
+    )

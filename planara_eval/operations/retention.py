@@ -12,7 +12,8 @@ from django.db import connection, transaction
 from django.db.models import Exists, ForeignObjectRel, Model, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from evals.models import Alert, Entailments, Run
+from diagnosis.models import Diagnosis, Proposal, Verification
+from evals.models import Alert, AlertEvent, Entailments, Night, Result, Run
 from evals.notifications import subject_of
 from integrations.models import Delivery
 from jobs import queue
@@ -27,11 +28,8 @@ JOB = Job("retention")
 
 # PART Deletes old runs and messages, but nothing that a baseline, review or fix refers to.
 
-# A row of any other table keeps what it refers to, so a table that is added later is safe by default.
-ONLY_HISTORY = {
-    *("evals.Result", "evals.Alert", "evals.AlertEvent", "evals.Night"),
-    *("diagnosis.Diagnosis", "diagnosis.Proposal", "diagnosis.Verification"),
-}
+# These rows don't keep an old run or alert from being deleted. A row of any other table does, so a new table is safe.
+ONLY_HISTORY = {Result, Alert, AlertEvent, Night, Diagnosis, Proposal, Verification}
 BATCH = 20
 # However old, so that a namespace that was paused still has a history to show.
 RUNS_KEPT = 20
@@ -87,7 +85,7 @@ def _is_held(model: type[Model]) -> Q:
         if isinstance(relation, ForeignObjectRel) and not relation.many_to_many:
             other = relation.field.model
             referring = other._base_manager.filter(**{relation.field.name: OuterRef("pk")})
-            held |= Q(Exists(referring.filter(_is_held(other)) if other._meta.label in ONLY_HISTORY else referring))
+            held |= Q(Exists(referring.filter(_is_held(other)) if other in ONLY_HISTORY else referring))
     return held
 
 

@@ -25,8 +25,8 @@ def test_health_is_answered_under_any_host_name(client, db):
     [
         ("auth/user", ["Installation", "Users"]),
         ("tenants/auditevent", ["Access", "Audit trail"]),
-        ("evals/draft", ["Evidence gate", "Review queue"]),
-        ("evidencecase", ["Evidence gate", "Suites", "Cases"]),
+        ("evidence/draft", ["Evidence gate", "Review queue"]),
+        ("evidence/evidencecase", ["Evidence gate", "Suites", "Cases"]),
         ("evals/schedule", ["Settings", "Schedule"]),
         ("diagnosis/diagnosis/gaps", ["Improve", "Documentation gaps"]),
     ],
