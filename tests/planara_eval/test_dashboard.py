@@ -1,12 +1,9 @@
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from hypothesis import given
-from hypothesis import strategies as st
 
 from evals.baselines import lock_baseline
 from evals.runs.requests import RunRequest, cancel_run, queue_run
-from planara_eval.dashboard.charts import chart
 from tenants.roles import Role
 from tests.support.assistant import BROKEN, RIGHT, WRONG, Rig
 from tests.support.pages import words
@@ -73,22 +70,33 @@ def test_a_run_that_broke_off_does_not_hide_behind_a_good_one(rig, dashboard):
     assert "The newest run did not complete. Cancelled by kim." in words(dashboard())
 
 
-def test_the_trend_marks_locks_and_labels_and_keeps_staging_runs_off_its_line(rig, dashboard):
+def test_the_charts_mark_locks_and_labels_keep_staging_off_the_line_and_lead_to_runs(browser, rig):
     rig.add("q")
     rig.lock()
     rig.assistant.default = WRONG
     rig.run(url=rig.url, label="pr-12")
     rig.run(url=rig.url)
     rig.assistant.default = RIGHT
-    rig.run(label="a1b2c3d")
-    page = dashboard("?runs=nonsense")
-    trends = page.context["trends"]
-    assert [column.mark for column in trends.columns] == ["", "staging", "labelled"]
-    assert trends.locks == [(16.67, "Baseline 1")]
-    assert trends.labels == [(83.33, "a1b2c3d"), (50, "pr-12")]
-    assert trends.charts[0].lines[0].path == "M16.67,0.0L83.33,0.0h0"
-    assert trends.charts[0].points[1] == (100, "passed 0%")
-    assert "Nothing got worse" in words(page)
+    last = rig.run(label="a1b2c3d")
+    browser.log_in(rig.namespace)
+    page = browser.visit("/admin/?runs=nonsense")
+    canvas = page.get_by_role("img", name="Official score from run to run")
+
+    def drawn(part):
+        return canvas.evaluate(f"canvas => Chart.getChart(canvas).{part}")
+
+    line, staging = drawn("data.datasets.map(set => set.data.map(({x, y}) => [x, y]))")
+    assert (line, staging) == ([[0, 1], [2, 1]], [[1, 0]])
+    assert drawn("scales.locks.ticks.map(tick => tick.value)") == [0]
+    assert drawn("scales.x.ticks.map(tick => tick.label)") == ["pr-12", "a1b2c3d"]
+    assert drawn("scales.y.max") == 1
+    assert "Nothing got worse" in page.inner_text("body")
+    canvas.click(position={"x": drawn("scales.x.getPixelForValue(2)"), "y": 80})
+    page.wait_for_url(f"**/run/{last.pk}/change/")
+
+    browser.visit(f"/admin/evals/query/{last.results.get().query_id}/change/")
+    canvas = page.get_by_role("img", name="Pass rate from run to run")
+    assert drawn("data.datasets[0].data.map(point => point.y)") == [1, 1]
 
 
 def test_the_grid_leads_with_regressions_then_flaky_queries(rig, dashboard):
@@ -145,10 +153,3 @@ def test_more_runs_and_queries_take_no_more_sql(rig, dashboard):
     rig.add_many(5)
     rig.run(label="more")
     assert statements() == few
-
-
-@given(st.lists(st.none() | st.floats(-1e12, 1e12), min_size=1, max_size=20))
-def test_every_point_of_a_chart_lies_within_a_few_rules(values):
-    drawn = chart("Any", {"figure": values}, shown=str, least_step=0.05)
-    assert all(0 <= height <= 100 for height, _ in drawn.points if height is not None)
-    assert len(drawn.ticks) <= 7
