@@ -1,13 +1,10 @@
 """Runs the probes that need only the manuals and the stored answer, on one result."""
 
-import asyncio
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
 
-from asgiref.sync import async_to_sync
-from django.conf import settings
 from django.db.models import Exists, Max, Min, OuterRef, QuerySet
 
 import facts
@@ -20,7 +17,7 @@ from diagnosis.manuals import Manuals, SourceIndex, runs, stray_rows, was_return
 from evals.grading.attempts import Attempt, Check
 from evals.models import Entry, Result, Run, Target
 from evals.queries.spec import MAX_QUERY_CHARS, QuerySpec, alternatives, as_line, normalise
-from evals.runs.answers import open_examiner
+from evals.runs.answers import Examiner, ask_each
 from evals.scoring.outcomes import NONE_PASSED, Outcome, best_answer
 from evals.targets.protocol import Reply, Source
 from evals.targets.store import AnyTarget, resolve_target
@@ -195,20 +192,9 @@ def ask_again(run: Run, asks: Sequence[tuple[QuerySpec, MissedCheck]]) -> list[R
     """Each spec has its query reworded. The answers are stored nowhere else, and count toward nothing."""
     if not asks:
         return []
-    namespace, target = run.namespace, target_of(run)
-
-    async def attempts() -> list[Attempt]:
-        slots = asyncio.Semaphore(settings.PLANARA_MAX_IN_FLIGHT)
-        async with open_examiner(namespace=namespace, target=target, slots=slots) as examiner:
-            turns = asyncio.Semaphore(examiner.assistant.concurrency)
-
-            async def attempt(spec: QuerySpec) -> Attempt:
-                async with turns:
-                    return await examiner.attempt(spec)
-
-            return await asyncio.gather(*(attempt(spec) for spec, _ in asks))
-
-    return [_outcome(spec, miss, one) for (spec, miss), one in zip(asks, async_to_sync(attempts)(), strict=True)]
+    specs = [spec for spec, _ in asks]
+    attempts = ask_each(namespace=run.namespace, target=target_of(run), items=specs, ask=Examiner.attempt)
+    return [_outcome(spec, miss, one) for (spec, miss), one in zip(asks, attempts, strict=True)]
 
 
 def _outcome(spec: QuerySpec, miss: MissedCheck, attempt: Attempt) -> Reworded:

@@ -1,4 +1,4 @@
-"""Keeps alerts in step with runs: an open alert holds a set of queries, and pages again only when one joins."""
+"""Opens, updates and resolves alerts. An open alert holds a set of queries, and pages again only when one joins."""
 
 from collections.abc import Collection, Set
 from uuid import UUID
@@ -13,12 +13,20 @@ from evals.models import Alert, AlertEvent, Query, Result, Run
 from evals.notifications import announce_alert
 from evals.queries.spec import OFFICIAL, Status
 from evals.runs.summaries import NEWLY_UNSUPPORTED, approved_in
-from evals.scoring.alerts import COUNTING, RaisedAlert, fall_of_approved, holding
-from evals.scoring.outcomes import NAMED, NONE_PASSED, SOME_PASSED, AlertType, Change, Outcome, Rules, Severity
+from evals.scoring.alerts import COUNTING, fall_of_approved, holding
+from evals.scoring.outcomes import (
+    NAMED,
+    NONE_PASSED,
+    SOME_PASSED,
+    AlertType,
+    Change,
+    Outcome,
+    RaisedAlert,
+    Rules,
+    Severity,
+)
 from tenants import audit
 from tenants.models import Namespace
-
-# PART Keeps alerts in step with runs: an open alert holds a set of queries, and pages again only when one joins.
 
 # A first answer that passes is not enough for a query whose rate fell: the test has to show that it is back.
 PASSING = Q(outcome=Outcome.PASSED) & ~Q(change__in=NAMED)
@@ -49,7 +57,7 @@ FOR_APPROVED = {
     AlertType.PASS_RATE_DROP: (Outcome.FAILED, SOME_PASSED),
     AlertType.NEEDS_REVIEW: (Outcome.UNSURE, (*SOME_PASSED, Outcome.FAILED)),
 }
-# A person accepted this failure from an older run, which settled nothing until a run showed the same.
+# A person accepted this failure from an older run. The query leaves its alert once a new run fails in the same way.
 ACCEPTED = Q(change=Change.UNCHANGED, reference=F("entry__outcome")) & ~Q(tested__contains={"state": "testing"})
 AS_ACCEPTED = {
     AlertType.REGRESSION: ACCEPTED & Q(reference=Outcome.FAILED),
@@ -57,7 +65,7 @@ AS_ACCEPTED = {
     AlertType.PASS_RATE_DROP: ACCEPTED & Q(reference=Outcome.FAILED),
     AlertType.NEEDS_REVIEW: ACCEPTED & Q(reference__in=NONE_PASSED),
 }
-CURES = {
+RESOLUTIONS = {
     AlertType.UNSUPPORTED_CLAIMS: "Unsupported sentences are no longer clearly more common than in the baseline.",
     AlertType.NEEDS_REVIEW: "Each of its queries has a verdict now.",
     AlertType.RUN_FAILED: "The target answers again.",
@@ -67,14 +75,14 @@ CURES = {
 def follow_run(run: Run) -> None:
     """Open, grow, shrink and resolve alerts after a complete run of the stored target."""
     raised = {alert.type: alert for alert in run.alerts}
-    standing = {alert.type: alert for alert in Alert.objects.filter(resolved_at=None)}
+    open_alerts = {alert.type: alert for alert in Alert.objects.filter(resolved_at=None)}
     # A query that was retired while the run went on must not join.
     official = Result.objects.filter(run=run, status__in=OFFICIAL, query__status__in=OFFICIAL).order_by("revision_id")
     golden = official.filter(status=Status.GOLDEN, query__status=Status.GOLDEN)
     for kind, (joins, leaves) in _membership(run).items():
         results = official if kind in FOR_APPROVED else golden
-        cure = CURES.get(kind, "Its queries pass again.")
-        if alert := standing.get(kind):
+        resolution = RESOLUTIONS.get(kind, "Its queries pass again.")
+        if alert := open_alerts.get(kind):
             left = set(results.filter(leaves).values_list("query_id", flat=True))
             if kind == AlertType.UNSUPPORTED_CLAIMS and kind not in raised:
                 # The rise is gone, unless it is only that some of its queries went unmeasured.
@@ -85,17 +93,17 @@ def follow_run(run: Run) -> None:
                 results.filter(AS_ACCEPTED[kind]).values_list("query_id", flat=True) if kind in AS_ACCEPTED else ()
             )
             if _take_out(alert, set(accepted)):
-                cure = "Each of its queries passes again, or fails as the baseline accepts."
+                resolution = "Each of its queries passes again, or fails as the baseline accepts."
         members = list(results.filter(joins).values_list("query_id", flat=True)) if kind in raised else []
         if members or (kind in raised and kind == AlertType.RUN_FAILED):
             raise_alert(namespace=run.namespace, raised=raised[kind], run=run, query_ids=members)
         elif alert and not alert.query_ids:
-            resolve(alert=alert, resolution=cure, run=run)
+            resolve(alert=alert, resolution=resolution, run=run)
     stale = list(golden.filter(query__in=run.summary.stale_query_ids).values_list("query_id", flat=True))
     if stale:
         raise_alert(namespace=run.namespace, raised=raised[AlertType.STALE_QUERIES], run=run, query_ids=stale)
     # The run that catches up leaves the alert open, or the gap would be gone before anyone saw it.
-    if (missed := standing.get(AlertType.RUN_MISSED)) and missed.run_id != run.pk:
+    if (missed := open_alerts.get(AlertType.RUN_MISSED)) and missed.run_id != run.pk:
         resolve(alert=missed, resolution="Runs are completing again.", run=run)
 
 
@@ -103,9 +111,9 @@ def follow_review(result: Result, *, may_join: bool) -> None:
     """As `follow_run`, for the one result of the latest run that a reviewer's verdict has changed."""
     run, this = result.run, Result.objects.filter(pk=result.pk)
     raised = {alert.type: alert for alert in run.alerts}
-    standing = {alert.type: alert for alert in Alert.objects.filter(resolved_at=None)}
+    open_alerts = {alert.type: alert for alert in Alert.objects.filter(resolved_at=None)}
     for kind, (joins, leaves) in _membership(run).items():
-        alert = standing.get(kind)
+        alert = open_alerts.get(kind)
         # A verdict is on the query's checks, and changes no answer's grounding.
         if kind == AlertType.UNSUPPORTED_CLAIMS or (result.status != Status.GOLDEN and kind not in FOR_APPROVED):
             continue
@@ -118,18 +126,8 @@ def follow_review(result: Result, *, may_join: bool) -> None:
             if this.filter(leaves).exists() or (joined_now and not this.filter(joins).exists()):
                 _take_out(alert, {result.query_id})
             if not alert.query_ids or (kind not in raised and not events.exclude(run=run).exists()):
-                settled = CURES[kind] if kind == AlertType.NEEDS_REVIEW else "A reviewer overruled the grader."
+                settled = RESOLUTIONS[kind] if kind == AlertType.NEEDS_REVIEW else "A reviewer overruled the grader."
                 resolve(alert=alert, resolution=settled, run=run)
-
-
-def _membership(run: Run) -> dict[AlertType, tuple[Q, Q]]:
-    membership = dict(MEMBERSHIP)
-    fall = fall_of_approved(run.summary, Rules.model_validate(run.rules))
-    for kind, (joins_with, leaves_with) in FOR_APPROVED.items():
-        joins, leaves = MEMBERSHIP[kind]
-        lost = approved_in(run).lost(joins_with) if fall and fall.type == kind else []
-        membership[kind] = (joins | Q(query__in=lost), leaves | Q(status=Status.APPROVED, outcome__in=leaves_with))
-    return membership
 
 
 def raise_alert(
@@ -169,10 +167,10 @@ def release(
     The `unanswered` leave only `run_failed`: nobody has accepted what they did before the error. An alert that
     a later run than `as_of` has raised, such as one that crashed, stays as it is, and so does `stale_queries`.
     """
-    standing = Alert.objects.filter(resolved_at=None).exclude(query_ids=[])
+    open_alerts = Alert.objects.filter(resolved_at=None).exclude(query_ids=[])
     if as_of:
-        standing = standing.exclude(run__finished_at__gt=as_of.finished_at).exclude(type=AlertType.STALE_QUERIES)
-    for alert in standing:
+        open_alerts = open_alerts.exclude(run__finished_at__gt=as_of.finished_at).exclude(type=AlertType.STALE_QUERIES)
+    for alert in open_alerts:
         _take_out(alert, {*query_ids, *(unanswered if alert.type == AlertType.RUN_FAILED else ())})
         if not alert.query_ids:
             resolve(alert=alert, resolution=resolution)
@@ -192,6 +190,37 @@ def resolve(*, alert: Alert, resolution: str, run: Run | None = None) -> None:
     # Conditional, so that two who resolve it at once announce it once.
     if Alert.objects.filter(pk=alert.pk, resolved_at=None).update(resolved_at=alert.resolved_at, resolution=resolution):
         _announce(alert, AlertEvent.Kind.RESOLVED, run=run, joined=[])
+
+
+@transaction.atomic
+def acknowledge_alert(*, alert: Alert, actor: str) -> None:
+    """Say that someone is on it. The alert stays open, and pages again if another query joins."""
+    _require_open(alert)
+    if alert.acknowledged_at:
+        raise Refused(f"{alert.acknowledged_by} has already acknowledged this alert.")
+    alert.acknowledged_at, alert.acknowledged_by = timezone.now(), actor
+    alert.save(update_fields=["acknowledged_at", "acknowledged_by"])
+    audit.record(namespace=alert.namespace, actor=actor, action="alert_acknowledged", summary=f"Acknowledged: {alert}.")
+
+
+@transaction.atomic
+def resolve_alert(*, alert: Alert, actor: str, note: str = "") -> None:
+    """Close it by hand. The next run opens another if its queries still fail."""
+    _require_open(alert)
+    note = one_line(note, 1000)
+    resolve(alert=alert, resolution=f"Resolved by {actor}. {note}".strip())
+    summary = f"Resolved: {alert}. {note}".strip()
+    audit.record(namespace=alert.namespace, actor=actor, action="alert_resolved", summary=summary)
+
+
+def _membership(run: Run) -> dict[AlertType, tuple[Q, Q]]:
+    membership = dict(MEMBERSHIP)
+    fall = fall_of_approved(run.summary, Rules.model_validate(run.rules))
+    for kind, (joins_with, leaves_with) in FOR_APPROVED.items():
+        joins, leaves = MEMBERSHIP[kind]
+        lost = approved_in(run).lost(joins_with) if fall and fall.type == kind else []
+        membership[kind] = (joins | Q(query__in=lost), leaves | Q(status=Status.APPROVED, outcome__in=leaves_with))
+    return membership
 
 
 def _take_out(alert: Alert, leaving: Set[UUID]) -> bool:
@@ -214,30 +243,6 @@ def _announce(alert: Alert, kind: AlertEvent.Kind, *, run: Run | None, joined: l
     announce_alert(
         AlertEvent.objects.create(namespace_id=alert.namespace_id, alert=alert, kind=kind, run=run, joined=joined)
     )
-
-
-# PART What a person does to an alert.
-
-
-@transaction.atomic
-def acknowledge_alert(*, alert: Alert, actor: str) -> None:
-    """Say that someone is on it. The alert stays open, and pages again if another query joins."""
-    _require_open(alert)
-    if alert.acknowledged_at:
-        raise Refused(f"{alert.acknowledged_by} has already acknowledged this alert.")
-    alert.acknowledged_at, alert.acknowledged_by = timezone.now(), actor
-    alert.save(update_fields=["acknowledged_at", "acknowledged_by"])
-    audit.record(namespace=alert.namespace, actor=actor, action="alert_acknowledged", summary=f"Acknowledged: {alert}.")
-
-
-@transaction.atomic
-def resolve_alert(*, alert: Alert, actor: str, note: str = "") -> None:
-    """Close it by hand. The next run opens another if its queries still fail."""
-    _require_open(alert)
-    note = one_line(note, 1000)
-    resolve(alert=alert, resolution=f"Resolved by {actor}. {note}".strip())
-    summary = f"Resolved: {alert}. {note}".strip()
-    audit.record(namespace=alert.namespace, actor=actor, action="alert_resolved", summary=summary)
 
 
 def _require_open(alert: Alert) -> None:

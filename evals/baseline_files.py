@@ -16,9 +16,8 @@ from evals.models import Baseline, BaselineFile, Entry, Query, Revision
 from evals.queries.spec import Data, Label, QuerySpec, Status, Text, digest, normalise
 from evals.reports.data import timestamp
 from evals.scoring.comparison import rates_of_entry
-from evals.scoring.miss_rates import PassRecord
 from evals.scoring.outcomes import NONE_PASSED, Outcome, best_answer, graded
-from evals.scoring.pass_rates import Rate, Rates, dump_rates, load_rates
+from evals.scoring.rates import PassRecord, Rate, Rates, dump_rates, load_rates
 from evals.targets.protocol import Diagnostic, Exchange, Reply, Source
 from tenants.models import Namespace
 

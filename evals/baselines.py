@@ -1,4 +1,4 @@
-"""Locks baselines, and stores the references that queries earn between locks."""
+"""Baselines: locking one, refusing a lock that would guard too little, and telling which queries are guarded."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -18,16 +18,43 @@ from evals.models import Baseline, Entry, Query, Result, Run
 from evals.queries.spec import OFFICIAL, QuerySpec, Status
 from evals.runs.summaries import approved_in
 from evals.scoring.comparison import record_of, why_unguarded
-from evals.scoring.miss_rates import EMPTY, PassRecord
 from evals.scoring.outcomes import NAMED, NONE_PASSED, SOME_PASSED, Outcome, Unguarded
+from evals.scoring.rates import EMPTY, PassRecord
 from evals.scoring.summary import Guarded
 from tenants import audit
 from tenants.models import Namespace
 
-# PART Locks baselines, and stores the references that queries earn between locks.
-
 COPIED = ("namespace_id", "query_id", "revision_id", "outcome", "confidence", "unsupported", "log")
 RATES = Coalesce("rates_to_lock", "rates")
+# A lock may give up one in so many of the queries that passed before.
+TOLERATED_ONE_IN = 5
+# An unsure result guards as little as a failed one. A query whose rate fell may have passed its first answer.
+FAILS = Q(outcome__in=NONE_PASSED) | Q(change__in=NAMED)
+RELIABLE_RATE = 0.8
+
+
+class TooManyFailures(Refused):
+    """A lock during an outage would guard nothing, so a person has to confirm it."""
+
+    def __init__(self, losses: str) -> None:
+        super().__init__(f"{losses} Check the assistant and run again, or pass --accept-failures to lock them anyway.")
+        self.losses = losses
+
+
+@dataclass(frozen=True, slots=True)
+class Guard:
+    """Whether a golden query would be reported if it broke tonight and, if not, why."""
+
+    query_id: UUID
+    text: str
+    record: PassRecord
+    unguarded: Unguarded | None
+
+    @property
+    def is_unreliable(self) -> bool:
+        """It passes, but misses too often for a technician to rely on. One miss may be chance."""
+        record = self.record
+        return record.passed > 0 and record.missed > 1 and record.passed < RELIABLE_RATE * record.total
 
 
 @transaction.atomic
@@ -90,6 +117,45 @@ def earn_references(results: QuerySet[Result]) -> None:
         Query.objects.filter(pk__in=results.values("query")).update(earned=Subquery(newest), rates=None, basis="")
 
 
+def losses_of_lock(run: Run) -> str:
+    """Why locking this run takes `accept_failures`. Empty if it doesn't."""
+    graded = Result.objects.filter(run=run).exclude(outcome=Outcome.ERROR)
+    golden = graded.filter(status=Status.GOLDEN)
+    status = Status.GOLDEN if golden.exists() else Status.APPROVED
+    if (deciding := graded.filter(status=status)).exists() and not deciding.exclude(FAILS).exists():
+        return f"Every {status} query fails or is unsure in this run, so the baseline would guard nothing."
+    before, lost = _count_losses(golden, among=_passed_before(run).filter(pk__in=golden.values("query")))
+    approved = approved_in(run)
+    official = (before + len(approved.passed_before), lost + len(approved.lost(*NONE_PASSED)))
+    return _too_many(before, lost) or _too_many(*official)
+
+
+def losses_of_accepting(run: Run, chosen: QuerySet[Result]) -> str:
+    """The same for chosen results. Whoever picks a single failure has looked at it, however few queries there are."""
+    return _too_many(*_count_losses(chosen, among=_passed_before(run))) if chosen.filter(FAILS).count() > 1 else ""
+
+
+def guarded() -> Guarded:
+    return Guarded.of(guard.unguarded for guard in guards())
+
+
+def guards() -> list[Guard]:
+    """For each golden query. After an edit of its checks, the old record stands until a run has graded it again."""
+    golden = Query.objects.filter(status=Status.GOLDEN)
+    baseline = Baseline.current()
+    locked = _entries(Q(baseline=baseline)) if baseline else {}
+    earned = _entries(Q(pk__in=golden.values("earned")))
+    rows = golden.values_list("id", "text", "match_key", "fingerprint", "basis", "rates__whole__record", named=True)
+    return [_guard(row, [entries[row.id] for entries in (locked, earned) if row.id in entries]) for row in rows]
+
+
+def link(of: Run | Namespace) -> str:
+    """To the queries that were not guarded in a run, or to those that are not now in a namespace."""
+    if isinstance(of, Run):
+        return admin_link("evals_run_change", of.pk, show="unguarded")
+    return admin_link("evals_query_unguarded", namespace=of.slug)
+
+
 def _keep_references(left_out: QuerySet[Entry]) -> None:
     """A query that a lock leaves out goes on being compared with its entry in the baseline before."""
     entry = left_out.filter(query=OuterRef("pk")).order_by().values("pk")
@@ -148,39 +214,7 @@ def _start_afresh(baseline: Baseline, results: QuerySet[Result]) -> None:
     )
 
 
-# PART What a lock would stop guarding. A lock during an outage would guard nothing, so a person has to mean it.
-
-# A lock may give up one in so many of the queries that passed before.
-TOLERATED_ONE_IN = 5
-# An unsure result guards as little as a failed one. A query whose rate fell may have passed its first answer.
-FAILS = Q(outcome__in=NONE_PASSED) | Q(change__in=NAMED)
-
-
-class TooManyFailures(Refused):
-    def __init__(self, losses: str) -> None:
-        super().__init__(f"{losses} Check the assistant and run again, or pass --accept-failures to lock them anyway.")
-        self.losses = losses
-
-
-def losses_of_lock(run: Run) -> str:
-    """Why locking this run takes `accept_failures`. Empty if it doesn't."""
-    graded = Result.objects.filter(run=run).exclude(outcome=Outcome.ERROR)
-    golden = graded.filter(status=Status.GOLDEN)
-    status = Status.GOLDEN if golden.exists() else Status.APPROVED
-    if (deciding := graded.filter(status=status)).exists() and not deciding.exclude(FAILS).exists():
-        return f"Every {status} query fails or is unsure in this run, so the baseline would guard nothing."
-    before, lost = _counted(golden, among=_passed_before(run).filter(pk__in=golden.values("query")))
-    approved = approved_in(run)
-    official = (before + len(approved.passed_before), lost + len(approved.lost(*NONE_PASSED)))
-    return _too_many(before, lost) or _too_many(*official)
-
-
-def losses_of_accepting(run: Run, chosen: QuerySet[Result]) -> str:
-    """The same for chosen results. Whoever picks a single failure has looked at it, however few queries there are."""
-    return _too_many(*_counted(chosen, among=_passed_before(run))) if chosen.filter(FAILS).count() > 1 else ""
-
-
-def _counted(locked: QuerySet[Result], *, among: QuerySet[Query]) -> tuple[int, int]:
+def _count_losses(locked: QuerySet[Result], *, among: QuerySet[Query]) -> tuple[int, int]:
     return among.count(), among.filter(pk__in=locked.filter(FAILS).values("query")).count()
 
 
@@ -202,46 +236,6 @@ def _passed_before(run: Run) -> QuerySet[Query]:
         | (~Exists(entries) & Exists(passes)),
         status=Status.GOLDEN,
     )
-
-
-# PART Which golden queries would be named if they broke tonight, and why the rest would not.
-
-RELIABLE_RATE = 0.8
-
-
-@dataclass(frozen=True, slots=True)
-class Guard:
-    query_id: UUID
-    text: str
-    record: PassRecord
-    unguarded: Unguarded | None
-
-    @property
-    def is_unreliable(self) -> bool:
-        """It passes, but misses too often for a technician to rely on. One miss may be chance."""
-        record = self.record
-        return record.passed > 0 and record.missed > 1 and record.passed < RELIABLE_RATE * record.total
-
-
-def guarded() -> Guarded:
-    return Guarded.of(guard.unguarded for guard in guards())
-
-
-def link(of: Run | Namespace) -> str:
-    """To the queries that were not guarded in a run, or to those that are not now in a namespace."""
-    if isinstance(of, Run):
-        return admin_link("evals_run_change", of.pk, show="unguarded")
-    return admin_link("evals_query_unguarded", namespace=of.slug)
-
-
-def guards() -> list[Guard]:
-    """By what is stored. After an edit of its checks, a query's old record stands until a run has graded it again."""
-    golden = Query.objects.filter(status=Status.GOLDEN)
-    baseline = Baseline.current()
-    locked = _entries(Q(baseline=baseline)) if baseline else {}
-    earned = _entries(Q(pk__in=golden.values("earned")))
-    rows = golden.values_list("id", "text", "match_key", "fingerprint", "basis", "rates__whole__record", named=True)
-    return [_guard(row, [entries[row.id] for entries in (locked, earned) if row.id in entries]) for row in rows]
 
 
 def _entries(which: Q) -> dict[UUID, Any]:

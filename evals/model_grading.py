@@ -1,4 +1,4 @@
-"""Asks the chat model about rubrics and what is still unsure. A verdict is paid for once, and then kept."""
+"""Grading with the entailment model and the judge. What they say is stored, so the same answer costs nothing again."""
 
 import asyncio
 from collections.abc import Iterator
@@ -24,14 +24,25 @@ from integrations.entailment.server import THREADS
 from integrations.provider import ModelError
 from tenants.models import Namespace
 
-# PART Grades with the entailment model. What it says of an answer is stored, so the same answer costs nothing again.
-
-# Of one answer. A stock answer meets ever new sources and facts, and the oldest of their scores make way.
+# Scores kept for one answer. A stock answer meets ever new sources and facts, so old scores are dropped at this size.
 MOST_SCORES = 2000
+
+
+def grader_signature() -> str:
+    """Changes with anything that could change a stored answer's verdict."""
+    keyless = f"{SIGNATURE}, {model_signature()}"
+    if not has_chat_model():
+        return keyless
+    return f"{keyless}, judge {settings.PLANARA_CHAT_MODEL[:150]} with prompt {judge.PROMPT_VERSION}"
 
 
 def model_signature() -> str:
     return f"entailment {client.model_name()[-60:]} {client.VERSION}"
+
+
+def names_judge(signature: str) -> bool:
+    """Whether the grader with this signature, of this release or an earlier one, had a chat model."""
+    return ", judge " in signature
 
 
 def grade_by_meaning(*, namespace: Namespace, spec: QuerySpec, reply: Reply) -> Attempt:
@@ -45,7 +56,7 @@ def grade_by_meaning(*, namespace: Namespace, spec: QuerySpec, reply: Reply) -> 
 
 
 class ModelGrader:
-    """One namespace's. Its threads are its own, and the model takes each thread's pairs in turn."""
+    """Grades with the entailment model. Each namespace has its own threads, so none waits behind another's queue."""
 
     def __init__(self, namespace: Namespace, threads: ThreadPoolExecutor) -> None:
         self._namespace, self._threads = namespace, threads
@@ -98,23 +109,9 @@ class _Scores:
             )
 
 
-# PART Asks the chat model about rubrics and what is still unsure. A verdict is paid for once, and then kept.
-
-
-def grader_signature() -> str:
-    """Changes with anything that could change a stored answer's verdict."""
-    keyless = f"{SIGNATURE}, {model_signature()}"
-    if not has_chat_model():
-        return keyless
-    return f"{keyless}, judge {settings.PLANARA_CHAT_MODEL[:150]} with prompt {judge.PROMPT_VERSION}"
-
-
-def names_judge(signature: str) -> bool:
-    """Whether the grader with this signature, of this release or an earlier one, had a chat model."""
-    return ", judge " in signature
-
-
 class Judge:
+    """Asks the chat model about rubrics, and about checks that are still unsure."""
+
     def __init__(self, namespace: Namespace, chat: Chat) -> None:
         self._namespace = namespace
         self._chat = chat

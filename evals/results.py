@@ -1,4 +1,4 @@
-"""A run in a few words. Only a run that compared something, and found nothing worse, is good."""
+"""A run for people to read: its headline, and its results worst first under a filter."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -13,9 +13,7 @@ from core.text import counted, storable
 from evals.models import Alert, Baseline, Entry, Result, Run
 from evals.queries.spec import RUNS_NIGHTLY, Status
 from evals.scoring.outcomes import NAMED, AlertType, Change, Outcome
-from evals.scoring.pass_rates import RateState
-
-# PART A run's results, worst first, under a filter that a page carries from one result to the next.
+from evals.scoring.rates import RateState
 
 FAILED = Q(outcome=Outcome.FAILED)
 # A query that passes less often than it did may have passed once tonight.
@@ -150,16 +148,6 @@ def place_of(result: Result, chosen: ResultSelection) -> ListPosition:
     )
 
 
-def _searched(run_id: UUID, chosen: ResultSelection) -> QuerySet[Result]:
-    results = with_standing(Result.objects.filter(run=run_id).exclude(outcome=""))
-    for word in chosen.q.split()[:10]:
-        results = results.filter(revision__content__query__icontains=word)
-    return results.filter(type=chosen.type) if chosen.type else results
-
-
-# PART A run in a few words. Only a run that compared something, and found nothing worse, is good.
-
-
 class Headline(NamedTuple):
     tone: str
     text: str
@@ -193,3 +181,10 @@ def headline(run: Run) -> Headline:
     if summary.golden.total == summary.changes.get(Change.NEW, 0):
         return Headline("info", "Nothing to compare with yet")
     return Headline("good", "Nothing got worse")
+
+
+def _searched(run_id: UUID, chosen: ResultSelection) -> QuerySet[Result]:
+    results = with_standing(Result.objects.filter(run=run_id).exclude(outcome=""))
+    for word in chosen.q.split()[:10]:
+        results = results.filter(revision__content__query__icontains=word)
+    return results.filter(type=chosen.type) if chosen.type else results

@@ -1,4 +1,4 @@
-"""Records a reviewer's verdict on an answer, and works out again the runs and alerts that it bears on."""
+"""People's reviews of answers: which need one, recording a verdict, and updating the runs and alerts it affects."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -11,24 +11,24 @@ from django.db.models import F, Q, QuerySet
 from core.errors import Refused
 from core.text import storable
 from evals import alerts
-from evals import results as listing
 from evals.grading.attempts import Attempt, dump_attempts
 from evals.grading.reviews import Verdicts, answer_digest, is_reviewed, reviewed
 from evals.models import AnswerReview, Baseline, Query, Result, Run
 from evals.queries.spec import OFFICIAL, RUNS_NIGHTLY, Status
-from evals.runs.references import comparison_for, fitted_chances, for_stored
+from evals.results import ResultSelection, listed
+from evals.runs.references import comparer_for, fitted_miss_rates, for_stored
 from evals.runs.summaries import summarise
-from evals.scoring import outcomes as asking
+from evals.scoring import outcomes
 from evals.scoring.alerts import raised_by
 from evals.scoring.comparison import Expectation, rates_of_entry, why_unguarded
 from evals.scoring.outcomes import NONE_PASSED, Change, Outcome, Rules
-from evals.scoring.pass_rates import dump_finding, dump_rates, load_rates, still_named
+from evals.scoring.pass_rates import still_named
+from evals.scoring.rates import dump_rate_change, dump_rates, load_rates
 from tenants import audit
-
-# PART The answers of a run that the grader could not settle, in the order in which a person is asked about them.
 
 # An unsure first answer lowers the score, even where a later one passed.
 IN_DOUBT = Q(outcome=Outcome.UNSURE) | Q(outcome=Outcome.FLAKY, unsure_at_first=True) | Q(change=Change.NEEDS_REVIEW)
+MAX_REASON_CHARS = 2000
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,27 @@ class UnsureAnswer:
         return answer_digest(self.attempt)
 
 
+@dataclass(frozen=True)
+class Agreement:
+    agreed: int
+    passed_wrongly: int
+    failed_wrongly: int
+
+    @property
+    def total(self) -> int:
+        return self.agreed + self.passed_wrongly + self.failed_wrongly
+
+    @property
+    def rate(self) -> float | None:
+        return self.agreed / self.total if self.total else None
+
+
 def to_review(run: Run | None) -> QuerySet[Result]:
     """Worst first. A query that was edited or retired since is left out, as no later run would use the verdict."""
     if not run or run.state != Run.State.COMPLETE:
         return Result.objects.none()
     current = Q(query__status__in=RUNS_NIGHTLY, revision__fingerprint=F("query__fingerprint"))
-    return listing.listed(run, listing.ResultSelection()).filter(IN_DOUBT, current)
+    return listed(run, ResultSelection()).filter(IN_DOUBT, current)
 
 
 def latest_run() -> Run | None:
@@ -63,26 +78,6 @@ def unsure_answers(result_ids: list[int]) -> Iterator[UnsureAnswer]:
         # A failed result is here only because its reference needs a judge, and there is none.
         if attempt := next((one for one in missed if one.is_unsure or result.outcome == Outcome.FAILED), None):
             yield UnsureAnswer(result, attempt)
-
-
-# PART Records a reviewer's verdict on an answer, and works out again the runs and alerts that it bears on.
-
-MAX_REASON_CHARS = 2000
-
-
-@dataclass(frozen=True)
-class Agreement:
-    agreed: int
-    passed_wrongly: int
-    failed_wrongly: int
-
-    @property
-    def total(self) -> int:
-        return self.agreed + self.passed_wrongly + self.failed_wrongly
-
-    @property
-    def rate(self) -> float | None:
-        return self.agreed / self.total if self.total else None
 
 
 @transaction.atomic
@@ -167,8 +162,8 @@ def _follow(review: AnswerReview, *, since: Run) -> None:
 
 def _streak(results: QuerySet[Result]) -> int:
     counted = results.filter(run__staging=False, carried=False).exclude(outcome=Outcome.ERROR)
-    outcomes = counted.order_by("-run__finished_at").values_list("outcome", flat=True)
-    return len(list(takewhile(Outcome.PASSED.__eq__, outcomes)))
+    newest_first = counted.order_by("-run__finished_at").values_list("outcome", flat=True)
+    return len(list(takewhile(Outcome.PASSED.__eq__, newest_first)))
 
 
 def _replay(results: QuerySet[Result], verdicts: Verdicts) -> list[Result]:
@@ -203,22 +198,22 @@ def _verdict(result: Result) -> tuple[object, ...]:
 def _settle_again(result: Result, verdicts: Verdicts) -> None:
     log = [reviewed(attempt, verdicts) for attempt in result.history]
     if result.status != Status.GOLDEN:
-        result.outcome = asking.outcome_of(log)
+        result.outcome = outcomes.outcome_of(log)
     else:
-        run, standing = result.run, _standing(result, verdicts)
-        comparison = comparison_for(run, Rules.model_validate(run.rules), fitted_chances(run))
-        compared = for_stored(comparison, log).of(log, standing)
+        run, expectation = result.run, _expectation(result, verdicts)
+        comparer = comparer_for(run, Rules.model_validate(run.rules), fitted_miss_rates(run))
+        compared = for_stored(comparer, log).of(log, expectation)
         result.outcome, result.change = compared.outcome, compared.change
-        result.rates_before, result.rates = dump_rates(standing.rates), dump_rates(compared.rates)
-        result.rates_to_lock, result.tested = dump_rates(compared.to_lock), dump_finding(compared.finding)
-    result.log, result.attempts = dump_attempts(log), len(asking.graded(log))
-    first = asking.first_answer(log)
-    result.dimensions, result.unsure_at_first = asking.dimensions_of(first), first.is_unsure
-    result.error = asking.error_of(log, result.outcome)
+        result.rates_before, result.rates = dump_rates(expectation.rates), dump_rates(compared.rates)
+        result.rates_to_lock, result.tested = dump_rates(compared.to_lock), dump_rate_change(compared.finding)
+    result.log, result.attempts = dump_attempts(log), len(outcomes.graded(log))
+    first = outcomes.first_answer(log)
+    result.dimensions, result.unsure_at_first = outcomes.dimensions_of(first), first.is_unsure
+    result.error = outcomes.error_of(log, result.outcome)
     result.save()
 
 
-def _standing(result: Result, verdicts: Verdicts) -> Expectation:
+def _expectation(result: Result, verdicts: Verdicts) -> Expectation:
     """What the result was compared with. A verdict on one of its entry's own answers changes that too."""
     rates = load_rates(result.rates_before)
     if not (entry := result.entry):
@@ -230,8 +225,8 @@ def _standing(result: Result, verdicts: Verdicts) -> Expectation:
     if is_stale and result.reference in ("", *NONE_PASSED):
         # The stored verdicts are by an earlier grader or earlier checks, and today's passed none of these answers.
         view = [attempt for attempt in view if attempt.review or not attempt.passed]
-    if is_reviewed(entry.history, verdicts) and asking.graded(view):
-        outcome = asking.outcome_of_entry(Outcome(entry.outcome), view)
+    if is_reviewed(entry.history, verdicts) and outcomes.graded(view):
+        outcome = outcomes.outcome_of_entry(Outcome(entry.outcome), view)
         if not result.reference and outcome in NONE_PASSED:
             return Expectation(entry_id=entry.pk, rates=rates)
         if outcome != result.reference:
@@ -244,7 +239,7 @@ def _standing(result: Result, verdicts: Verdicts) -> Expectation:
         return Expectation(entry_id=entry.pk, rates=rates)
     # Only a reference that needs its judge makes a failed result one to review.
     needs_judge = result.outcome == Outcome.FAILED and result.change == Change.NEEDS_REVIEW
-    reference = asking.Reference(Outcome(result.reference), entry.confidence, needs_judge=needs_judge)
+    reference = outcomes.Reference(Outcome(result.reference), entry.confidence, needs_judge=needs_judge)
     return Expectation(reference, entry.pk, rates=rates)
 
 

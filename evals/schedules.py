@@ -1,10 +1,11 @@
-"""Starts each namespace's nightly run, and reports the nights that had none."""
+"""Starts each namespace's nightly run, reports the nights that had none, and pings the heartbeat URL."""
 
 import logging
-from datetime import date, datetime, time, timedelta
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
-from typing import Annotated, Any
-from zoneinfo import available_timezones
+from typing import Annotated, Any, Self
+from zoneinfo import ZoneInfo, available_timezones
 
 from asgiref.sync import async_to_sync
 from django.db import transaction
@@ -18,9 +19,7 @@ from core.text import counted, one_line
 from evals import alerts
 from evals.models import Night, Run, Schedule
 from evals.runs.requests import RunRequest, queue_run
-from evals.scoring.alerts import RaisedAlert
-from evals.scoring.outcomes import AlertType, Severity
-from evals.scoring.slots import DAY
+from evals.scoring.outcomes import AlertType, RaisedAlert, Severity
 from integrations.channels.base import MAX_REPLY_BYTES, TIMEOUT_S, Url
 from integrations.http import Client, TransportError
 from jobs import leases
@@ -30,40 +29,9 @@ from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
 from tenants.secrets import seal, unseal
 
-# PART Pings a namespace's heartbeat URL after each scheduled night, since a dead worker can't report itself.
-
-HEARTBEAT_JOB = Job("heartbeats")
-
-
-def ping_due() -> None:
-    with across_namespaces():
-        complete = Run.objects.filter(state=Run.State.COMPLETE, staging=False)
-    # Not only the night's own run: one that was cut off may have been replaced.
-    since = complete.filter(namespace=OuterRef("namespace"), started_at__gte=OuterRef("created_at"))
-    leases.work_through(HEARTBEAT_JOB, Night, _ping, Q(Exists(since)))
-
-
-def _ping(night: Night) -> None:
-    sealed = Schedule.objects.values_list("sealed_heartbeat_url", flat=True).first()
-    try:
-        if sealed:
-            async_to_sync(_get)(URL(unseal(sealed)))
-    except TransportError as error:
-        night.fail(str(error), permanent=error.permanent, retry_after_s=error.retry_after)
-
-
-async def _get(url: URL) -> None:
-    async with (
-        Client() as client,
-        client.request("GET", url, headers={}, body=None, timeout_s=TIMEOUT_S, max_bytes=MAX_REPLY_BYTES) as response,
-    ):
-        response.raise_for_status(path_is_secret=True)
-
-
-# PART Starts each namespace's nightly run, and reports the nights that had none.
-
 logger = logging.getLogger(__name__)
 
+HEARTBEAT_JOB = Job("heartbeats")
 JOB = Job("schedules")
 ACTOR = "schedule"
 # A slot this recent still counts for a schedule that is new, since the tick comes only once a minute.
@@ -71,6 +39,33 @@ JUST_NOW = timedelta(minutes=2)
 # A run that starts later than this is no longer that night's.
 MISSED_AFTER = timedelta(hours=6)
 TIME_FORMATS = ("%H:%M", "%H:%M:%S", "%H.%M", "%I:%M%p", "%I%p")
+DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Slots:
+    """When a nightly run is due: once on each local date, whatever the clocks do."""
+
+    time: time
+    zone: ZoneInfo
+
+    @classmethod
+    def of(cls, schedule: Schedule) -> Self:
+        return cls(schedule.time, ZoneInfo(schedule.zone))
+
+    def on(self, day: date) -> datetime:
+        """If the clocks skip this time, the slot is an hour later. If they repeat it, the first one counts."""
+        return datetime.combine(day, self.time, self.zone).astimezone(UTC)
+
+    def day_of(self, moment: datetime) -> date:
+        return moment.astimezone(self.zone).date()
+
+    def latest(self, moment: datetime) -> date:
+        """The last date whose slot has come."""
+        day = self.day_of(moment)
+        while self.on(day) > moment:
+            day -= DAY
+        return day
 
 
 def _clock_time(value: Any) -> time:
@@ -173,7 +168,7 @@ def _start_if_due(namespace: Namespace, now: datetime) -> None:
     if not schedule.next_at:
         _plan(schedule, since=max(namespace.created_at, now - JUST_NOW))
     if schedule.next_date and schedule.next_at and schedule.next_at <= now:
-        today = max(schedule.slots.latest(now), schedule.next_date)
+        today = max(Slots.of(schedule).latest(now), schedule.next_date)
         missed = _missed(schedule, schedule.next_date, today, now) if now - schedule.next_at > MISSED_AFTER else []
         night, is_new = Night.objects.get_or_create(namespace=namespace, date=today)
         if is_new:
@@ -187,15 +182,15 @@ def _start_if_due(namespace: Namespace, now: datetime) -> None:
 
 
 def _plan(schedule: Schedule, *, since: datetime) -> None:
-    """Owe the first slot after `since` whose date has had no run."""
-    day = schedule.slots.latest(since) + DAY
+    """Set the next run to the first slot after `since` whose date has had none."""
+    day = Slots.of(schedule).latest(since) + DAY
     while Night.objects.filter(date=day).exists():
         day += DAY
-    schedule.next_date, schedule.next_at = day, schedule.slots.on(day)
+    schedule.next_date, schedule.next_at = day, Slots.of(schedule).on(day)
 
 
 def _move(schedule: Schedule, now: datetime) -> None:
-    """To a new time. A run that is overdue, or whose date would otherwise be skipped, keeps its old one."""
+    """Move the next run to the new time, unless it is overdue or its date would then be skipped."""
     day, moment = schedule.next_date, schedule.next_at
     _plan(schedule, since=now - JUST_NOW)
     if day and moment and schedule.next_date:
@@ -206,7 +201,7 @@ def _move(schedule: Schedule, now: datetime) -> None:
 
 def _missed(schedule: Schedule, first: date, last: date, now: datetime) -> list[date]:
     """The dates that went without a run. One made by hand or by cron is as good as ours."""
-    slots = schedule.slots
+    slots = Slots.of(schedule)
     runs = Run.objects.filter(state=Run.State.COMPLETE, staging=False, started_at__gt=slots.on(first - DAY))
     covered = set(runs.order_by().values_list(TruncDate("started_at", tzinfo=slots.zone), flat=True))
     days = (first + DAY * number for number in range((last - first).days + 1))
@@ -221,3 +216,29 @@ def _gap(schedule: Schedule, missed: list[date]) -> RaisedAlert:
         message=f"{counted(len(missed), 'nightly run')} did not happen, {when} ({schedule.time:%H:%M} "
         f"{schedule.zone}). One run was started to catch up. Check that the workers stay up.",
     )
+
+
+def ping_due() -> None:
+    """After each scheduled night. Workers that are down can't report it, but an outside monitor misses the ping."""
+    with across_namespaces():
+        complete = Run.objects.filter(state=Run.State.COMPLETE, staging=False)
+    # Not only the night's own run: one that was cut off may have been replaced.
+    since = complete.filter(namespace=OuterRef("namespace"), started_at__gte=OuterRef("created_at"))
+    leases.work_through(HEARTBEAT_JOB, Night, _ping, Q(Exists(since)))
+
+
+def _ping(night: Night) -> None:
+    sealed = Schedule.objects.values_list("sealed_heartbeat_url", flat=True).first()
+    try:
+        if sealed:
+            async_to_sync(_get)(URL(unseal(sealed)))
+    except TransportError as error:
+        night.fail(str(error), permanent=error.permanent, retry_after_s=error.retry_after)
+
+
+async def _get(url: URL) -> None:
+    async with (
+        Client() as client,
+        client.request("GET", url, headers={}, body=None, timeout_s=TIMEOUT_S, max_bytes=MAX_REPLY_BYTES) as response,
+    ):
+        response.raise_for_status(path_is_secret=True)

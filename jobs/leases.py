@@ -1,13 +1,17 @@
-"""Rows that are work to do: claimed under a lease, tried again with growing pauses, and given up in the end."""
+"""Leases: how a worker holds a row, so that two workers never do the same work.
+
+`Lease` is the hold itself. `Leased` adds what most kinds of work need: claiming, and retries with growing pauses.
+"""
 
 import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, ClassVar, TypeVar
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from django.db import DatabaseError, connection, models, transaction
 from django.db.models.functions import Now
@@ -27,7 +31,42 @@ RENEW_EVERY_S = 4.0
 CRASHED = "It crashed. See the worker's log."
 
 
+class LeaseLost(Exception):
+    """The work was cancelled, or another worker took it over."""
+
+
+@dataclass(frozen=True)
+class Lease:
+    """A hold on a row with a `lease` column. Each write names the token, so a worker that lost it changes nothing."""
+
+    row: Any
+    token: UUID | None = field(default_factory=uuid4)
+    # The column that says when the hold lapses. Times are the database's: all machines share that clock.
+    lapses_at: str = "due_at"
+    lasts: timedelta = LEASE
+
+    @property
+    def taken(self) -> dict[str, Any]:
+        """The values that put a row under this lease."""
+        return {"lease": self.token, self.lapses_at: Now() + self.lasts}
+
+    def write(self, **values: Any) -> bool:
+        """False if the lease is lost. Inside a transaction, this keeps other workers off the row until it commits."""
+        with across_namespaces():
+            held = type(self.row).objects.filter(pk=self.row.pk, lease=self.token)
+            return bool(self.token and held.update(**values))
+
+    def renew(self, **values: Any) -> bool:
+        return self.write(**self.taken, **values)
+
+    def release(self, **values: Any) -> bool:
+        """Leave the row to the next worker."""
+        return self.write(lease=None, **{self.lapses_at: Now()}, **values)
+
+
 class Leased(Owned):
+    """A row that is work to do."""
+
     class State(models.TextChoices):
         WAITING = "waiting"
         DONE = "done"
@@ -37,7 +76,7 @@ class Leased(Owned):
     PAUSES_S: ClassVar[tuple[float, ...]] = (10, 60, 300, 1800)
 
     state = models.CharField(max_length=20, choices=State, default=State.WAITING, editable=False)
-    # While the row is held, this is when its lease lapses. Times are the database's: all machines share that clock.
+    # While the row is held, this is when its lease lapses.
     due_at = models.DateTimeField(db_default=Now(), editable=False)
     lease = models.UUIDField(null=True, editable=False)
     attempts = models.PositiveSmallIntegerField(default=0, editable=False)
@@ -49,8 +88,7 @@ class Leased(Owned):
         indexes = [models.Index(fields=["due_at"], condition=models.Q(state="waiting"), name="%(class)s_due")]
 
     def renew(self) -> bool:
-        """False if another has taken the row over. Inside a transaction, this keeps others off until it commits."""
-        return self._write(due_at=Now() + LEASE)
+        return Lease(self, self.lease).renew()
 
     def succeed(self) -> bool:
         return self._write(state=self.State.DONE, error="", lease=None, finished_at=timezone.now())
@@ -62,14 +100,11 @@ class Leased(Owned):
         return self._write(error=storable(error), lease=None, due_at=Now() + timedelta(seconds=pause))
 
     def hand_back(self) -> bool:
-        """Leave the rest of the work to the next turn. That counts as no attempt."""
+        """Leave the rest of the work for later. That does not count as an attempt."""
         return self._write(lease=None, due_at=Now(), attempts=self.attempts - 1)
 
     def _write(self, **values: Any) -> bool:
-        """Every write names the lease, so a holder that was taken for dead can change nothing."""
-        with across_namespaces():
-            held = bool(self.lease and type(self).objects.filter(pk=self.pk, lease=self.lease).update(**values))
-        if held:
+        if held := Lease(self, self.lease).write(**values):
             vars(self).update({name: value for name, value in values.items() if name != "due_at"})
         return held
 

@@ -42,7 +42,7 @@ JOBS: dict[Job, Callable[[], None]] = {
 }
 # Jobs that leave work for others, which then start without waiting for the tick.
 FOLLOW_UPS = {
-    RUNS: [diagnoses.JOB],
+    RUNS: [diagnoses.JOB, schedules.HEARTBEAT_JOB],
     diagnoses.JOB: [fixes.JOB],
     ingestion.JOB: [documents.JOB, stale.JOB, extraction.JOB],
 }

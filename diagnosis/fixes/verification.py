@@ -1,12 +1,9 @@
 """Runs the queries after the applied fixes, records each verdict, and rolls back those that broke something."""
 
-import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
-from asgiref.sync import async_to_sync
-from django.conf import settings
 from django.db.models import F, QuerySet
 
 from core.errors import Refused
@@ -18,7 +15,7 @@ from diagnosis.probes import target_of
 from evals.grading.reviews import reviewed
 from evals.models import AnswerReview, Result, Run
 from evals.run_comparison import compare
-from evals.runs.answers import Examiner, open_examiner
+from evals.runs.answers import Examiner, ask_each
 from evals.runs.requests import RunRequest
 from evals.runs.worker import run_now
 from evals.scoring.outcomes import NO_VERDICT, Outcome, Rules
@@ -32,25 +29,18 @@ def repeats(run: Run, asks: Mapping[Result, int]) -> dict[UUID, bool | None]:
     """By query: whether so many more answers all end as its result did. None after an error or unsure answer."""
     if not asks:
         return {}
-    namespace, target = run.namespace, target_of(run)
     verdicts = AnswerReview.verdicts([result.query_id for result in asks])
 
-    async def ask(result: Result, examiner: Examiner, turns: asyncio.Semaphore) -> bool | None:
+    async def ask(examiner: Examiner, result: Result) -> bool | None:
         overruled = verdicts.get((result.query_id, result.revision.fingerprint), {})
-        async with turns:
-            for _ in range(asks[result]):
-                outcome = reviewed(await examiner.attempt(result.revision.spec), overruled).outcome
-                if outcome != result.outcome:
-                    return None if outcome in NO_VERDICT else False
+        for _ in range(asks[result]):
+            outcome = reviewed(await examiner.attempt(result.revision.spec), overruled).outcome
+            if outcome != result.outcome:
+                return None if outcome in NO_VERDICT else False
         return True
 
-    async def ask_all() -> list[bool | None]:
-        slots = asyncio.Semaphore(settings.PLANARA_MAX_IN_FLIGHT)
-        async with open_examiner(namespace=namespace, target=target, slots=slots) as examiner:
-            turns = asyncio.Semaphore(examiner.assistant.concurrency)
-            return await asyncio.gather(*(ask(result, examiner, turns) for result in asks))
-
-    return dict(zip((result.query_id for result in asks), async_to_sync(ask_all)(), strict=True))
+    repeated = ask_each(namespace=run.namespace, target=target_of(run), items=asks, ask=ask)
+    return dict(zip((result.query_id for result in asks), repeated, strict=True))
 
 
 # PART Reads the run after some fixes: which of them mended their queries, and which are to blame for a regression.

@@ -14,8 +14,8 @@ from evals.baseline_files import baseline_text
 from evals.models import Baseline, Entry, Result
 from evals.reports.console import percent
 from evals.results import FirstMiss
-from evals.scoring.miss_rates import PassRecord
 from evals.scoring.outcomes import Outcome
+from evals.scoring.rates import PassRecord
 from tenants.admin.read_only import ReadOnlyAdmin, paged
 from tenants.middleware import Request
 

@@ -10,8 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from evals.grading import attempts
 from evals.grading.attempts import Note
 from evals.queries.spec import Label, QuerySpec, Status
-from evals.scoring.alerts import RaisedAlert
-from evals.scoring.outcomes import AlertType, Change, Outcome, Severity, Unguarded
+from evals.scoring.outcomes import AlertType, Change, Outcome, RaisedAlert, Severity, Unguarded
 from evals.scoring.summary import Figures, Guarded, Stale, Support
 from evals.targets.protocol import Exchange, Source
 

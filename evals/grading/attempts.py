@@ -7,23 +7,10 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from evals.queries.spec import QuerySpec
 from evals.targets.protocol import Reply
-from facts import Finding, Reading
-from facts.entailment import Entail
+from facts import Finding
 
-# PART What every kind of check is given.
-
-
-@dataclass(frozen=True, slots=True)
-class Answer:
-    spec: QuerySpec
-    reply: Reply
-    reading: Reading
-    entail: Entail
-
-
-# PART An attempt: one reply, with the verdict of each check on it.
+_LARGE = ("answer", "sources", "turns", "checks", "notes")
 
 
 class Dimension(StrEnum):
@@ -72,6 +59,11 @@ class Check:
     # It turns on a value, unit, sign or code, so neither the model nor the judge may overrule it.
     firm: bool = False
     reader: Reader = Reader.RULES
+
+    @property
+    def name(self) -> str:
+        """Identifies the check within its query, from one run to the next."""
+        return f"{self.kind}: {self.expected}"
 
     @property
     def outcome(self) -> str:
@@ -203,9 +195,6 @@ def load_attempts(stored: Any) -> list[Attempt]:
             if isinstance(at := (holder := _holder(whole[-1], name)).get(name), int):
                 holder[name] = _holder(whole[at], name)[name]
     return _LOG.validate_python(whole)
-
-
-_LARGE = ("answer", "sources", "turns", "checks", "notes")
 
 
 def _holder(attempt: dict[str, Any], name: str) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from dataclasses import replace
 import facts
 from core.text import one_line
 from evals.grading import content, sources, thresholds
-from evals.grading.attempts import Answer, Attempt, Check, Dimension
+from evals.grading.answer import Answer
+from evals.grading.attempts import Attempt, Check, Dimension
 from evals.grading.conversation import replayed
 from evals.grading.diagnostic import grade_conversation
 from evals.queries.spec import QuerySpec, Scenario, alternatives

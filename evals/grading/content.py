@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import facts
-from evals.grading.attempts import Answer, Check, Dimension, Reader
+from evals.grading.answer import Answer
+from evals.grading.attempts import Check, Dimension, Reader
 from evals.queries.spec import QuerySpec, alternatives, as_line
 from facts.entailment import NoModel
 from facts.meaning import read_aside, read_claim, read_fact, read_forbidden
@@ -16,7 +17,7 @@ NEEDS_JUDGE = "a rubric needs a chat model (PLANARA_CHAT_MODEL) or a person's ve
 
 
 @dataclass(frozen=True, slots=True)
-class Claim:
+class ReferenceClaim:
     """One claim of a query's reference answer."""
 
     text: str
@@ -24,12 +25,14 @@ class Claim:
     is_needed: bool
 
 
-def reference_claims(spec: QuerySpec) -> list[Claim]:
+def reference_claims(spec: QuerySpec) -> list[ReferenceClaim]:
     claims = split_reference(spec.reference_answer, spec.query)
     # A claim that an expected fact or a warning repeats is left to that check, which says how much of it matters.
     repeated = [text for fact in (*spec.expected_facts, *spec.required_warnings) for text in alternatives(fact)]
     asides = {claim.text: claim.is_aside or spec.must_abstain or repeats(claim.text, repeated) for claim in claims}
-    return [Claim(text, aside, not aside and text not in spec.optional_claims) for text, aside in asides.items()]
+    return [
+        ReferenceClaim(text, aside, not aside and text not in spec.optional_claims) for text, aside in asides.items()
+    ]
 
 
 def expected_facts(answer: Answer) -> Iterator[Check]:

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import facts
 from core.text import one_line
-from evals.grading.attempts import Answer, Check, Dimension, Grounding, Reader
+from evals.grading.answer import Answer
+from evals.grading.attempts import Check, Dimension, Grounding, Reader
 from evals.queries.spec import alternatives, as_line, normalise
 from evals.targets.protocol import Source
 from facts.entailment import NoModel

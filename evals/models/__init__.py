@@ -3,8 +3,8 @@
 from evals.models.alerts import Alert, AlertEvent
 from evals.models.baselines import Baseline, BaselineFile, Entry
 from evals.models.queries import Query, Revision, Upload
-from evals.models.run_settings import Night, Schedule, Target
-from evals.models.runs import Result, Run, RunRules
+from evals.models.run_settings import Night, RunRules, Schedule, Target
+from evals.models.runs import Result, Run
 from evals.models.verdicts import AnswerReview, Entailments, Judgement
 
 __all__ = [

@@ -14,7 +14,7 @@ from tenants.models import Owned
 
 
 class Query(Owned):
-    """Written only through `evals.queries.editing`, which keeps the history and the derived columns true."""
+    """Written only through `evals.queries.store`, which keeps the history and the derived columns true."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4, editable=False)
     # The spec, whole. The columns after it repeat parts of it for searching and constraints.

@@ -1,17 +1,14 @@
-"""A namespace's schedule, and each night on which it started a run."""
+"""A namespace's settings for runs: its targets, run rules and schedule."""
 
 from datetime import time
-from zoneinfo import ZoneInfo
 
 from django.db import models
 from django.utils import timezone
 
-from evals.scoring.slots import Slots
+from evals.scoring.outcomes import Rules
 from jobs.leases import Leased
 from tenants.models import Owned
 from tenants.secrets import SealedField
-
-# PART How to reach a namespace's assistant.
 
 
 class Target(Owned):
@@ -39,7 +36,18 @@ class Target(Owned):
         return "the built-in assistant" if self.is_builtin else self.config["url"]
 
 
-# PART A namespace's schedule, and each night on which it started a run.
+class RunRules(Owned):
+    """A namespace's own `Rules`, where it has set any."""
+
+    values = models.JSONField(default=dict)
+
+    class Meta:
+        verbose_name_plural = "run rules"
+        constraints = [models.UniqueConstraint(fields=["namespace"], name="rules_once")]
+
+    @classmethod
+    def current(cls) -> Rules:
+        return Rules.model_validate(cls.objects.values_list("values", flat=True).first() or {})
 
 
 class Schedule(Owned):
@@ -47,7 +55,7 @@ class Schedule(Owned):
     time = models.TimeField(default=time(2))
     zone = models.CharField("time zone", max_length=64, default="UTC")
     sealed_heartbeat_url = SealedField(blank=True, editable=False)
-    # The run that is owed next. Both are empty while none is, so that time spent switched off is no gap.
+    # The next run. Both are empty while the schedule is off, so that those nights don't count as missed.
     next_date = models.DateField(null=True, editable=False)
     next_at = models.DateTimeField(null=True, editable=False)
 
@@ -56,10 +64,6 @@ class Schedule(Owned):
 
     def __str__(self) -> str:
         return f"Every night at {self.time:%H:%M} {self.zone}" if self.enabled else "No nightly run"
-
-    @property
-    def slots(self) -> Slots:
-        return Slots(self.time, ZoneInfo(self.zone))
 
 
 class Night(Leased):

@@ -1,4 +1,4 @@
-"""A run, the rules that it goes by, and its result for each query."""
+"""A run, and its result for each query."""
 
 import uuid
 from functools import cached_property
@@ -11,26 +11,20 @@ from core.database import UNINDEXED, choices
 from core.errors import ExitCode, Refused
 from evals.grading.attempts import Attempt, Check, load_attempts
 from evals.queries.spec import Status
-from evals.scoring.alerts import RaisedAlert, exit_code
-from evals.scoring.comparison import name_of
-from evals.scoring.outcomes import NAMED, Change, Outcome, Rules, Unguarded, first_answer, graded, typical_answer
-from evals.scoring.pass_rates import RateChange, RateState, load_finding
+from evals.scoring.outcomes import (
+    NAMED,
+    Change,
+    Outcome,
+    RaisedAlert,
+    Unguarded,
+    exit_code,
+    first_answer,
+    graded,
+    typical_answer,
+)
+from evals.scoring.rates import RateChange, RateState, load_rate_change
 from evals.scoring.summary import Summary
 from tenants.models import Owned
-
-
-class RunRules(Owned):
-    """A namespace's own `Rules`, where it has set any."""
-
-    values = models.JSONField(default=dict)
-
-    class Meta:
-        verbose_name_plural = "run rules"
-        constraints = [models.UniqueConstraint(fields=["namespace"], name="rules_once")]
-
-    @classmethod
-    def current(cls) -> Rules:
-        return Rules.model_validate(cls.objects.values_list("values", flat=True).first() or {})
 
 
 class Run(Owned):
@@ -197,7 +191,7 @@ class Result(Owned):
 
     @cached_property
     def finding(self) -> RateChange | None:
-        return load_finding(self.tested)
+        return load_rate_change(self.tested)
 
     @property
     def is_named(self) -> bool:
@@ -223,7 +217,7 @@ class Result(Owned):
         """The answer that explains it. A query that fell to half may well have passed with its first."""
         if self.finding and self.finding.state.is_named:
             check = self.finding.check
-            missed = [one for one in self.history if any(check in ("", name_of(miss)) for miss in one.misses)]
+            missed = [one for one in self.history if any(check in ("", miss.name) for miss in one.misses)]
             if missed:
                 return typical_answer(missed, Outcome.FAILED if self.change == Change.REGRESSION else Outcome.UNSURE)
         return typical_answer(self.history, self.outcome)
@@ -237,7 +231,7 @@ class Result(Owned):
     def misses(self) -> list[Check]:
         """Of the typical answer: the check that fell first, and the unsure ones last."""
         fell = self.finding.check if self.finding else ""
-        return sorted(self.typical.misses, key=lambda check: (name_of(check) != fell, check.unsure))
+        return sorted(self.typical.misses, key=lambda check: (check.name != fell, check.unsure))
 
     @property
     def unsupported_sentences(self) -> list[str]:

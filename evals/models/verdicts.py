@@ -1,4 +1,4 @@
-"""People's verdicts on the answers of nightly runs. Rows are added, and the latest on an answer holds."""
+"""Stored verdicts on answers: the judge's, the entailment model's and people's."""
 
 from collections.abc import Collection
 from uuid import UUID
@@ -10,10 +10,10 @@ from core.database import among
 from evals.grading.attempts import Reviewed
 from tenants.models import Owned
 
-# PART The verdicts of the judge and of the entailment model, kept by what they read.
-
 
 class Judgement(Owned):
+    """The judge's verdict, kept so that it is paid for once."""
+
     # Of the model, the prompt's version, the question, the answer and what was expected.
     digest = models.CharField(max_length=32)
     verdict = models.JSONField()
@@ -46,10 +46,9 @@ class Entailments(Owned):
         return f"Entailments {self.digest}"
 
 
-# PART People's verdicts on the answers of nightly runs. Rows are added, and the latest on an answer holds.
-
-
 class AnswerReview(Owned):
+    """Rows are only added. The latest one on an answer counts."""
+
     class Verdict(models.TextChoices):
         PASS = "pass", "Pass"
         FAIL = "fail", "Fail"

@@ -23,7 +23,7 @@ from evals.scoring.outcomes import (
     graded,
     typical_confidence,
 )
-from evals.scoring.pass_rates import RateState
+from evals.scoring.rates import RateState
 from evals.scoring.summary import Figures, Guarded, Summary, Tally
 from tenants.models import Namespace
 

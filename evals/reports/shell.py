@@ -1,4 +1,4 @@
-"""Gives finished runs in the forms that a command's options ask for."""
+"""Runs at the shell: a progress bar, a Ctrl-C that loses nothing, and the reports that the options ask for."""
 
 import signal
 import sys
@@ -19,13 +19,11 @@ from evals.reports import console
 from evals.reports.data import stream_runs
 from evals.reports.junit import junit_xml
 from evals.reports.markdown import markdown
-from evals.runs.leases import Claim
+from evals.runs.leases import ClaimedRun
 from evals.runs.worker import Watcher
 from evals.scoring.alerts import worst
 from tenants.models import Namespace
 from tenants.scoping import within
-
-# PART Shows runs going by at the shell, and turns Ctrl-C into a stop that loses nothing.
 
 
 class ShellWatcher(Watcher):
@@ -58,7 +56,7 @@ class ShellWatcher(Watcher):
                 f"{namespace.slug}: waiting for another run to end or, if it was cut off, for its lease to lapse."
             )
 
-    def started(self, claim: Claim) -> None:
+    def started(self, claim: ClaimedRun) -> None:
         slug, target = claim.run.namespace.slug, claim.snapshot.target
         if claim.resumed:
             self._say(f"{slug}: resuming run {claim.run.pk}.")
@@ -67,7 +65,7 @@ class ShellWatcher(Watcher):
         self._total += claim.run.total
         self._bar.update(self._task, total=self._total)
 
-    def advanced(self, claim: Claim, queries: int) -> None:
+    def advanced(self, claim: ClaimedRun, queries: int) -> None:
         if self._bar.live.is_started:
             self._bar.advance(self._task, queries)
 
@@ -78,9 +76,6 @@ class ShellWatcher(Watcher):
         self._stopped = True
         # A second one ends the process at once.
         signal.signal(number, signal.SIG_DFL)
-
-
-# PART Gives finished runs in the forms that a command's options ask for.
 
 
 def add_report_options(parser: CommandParser) -> None:

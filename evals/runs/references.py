@@ -1,4 +1,7 @@
-"""What a golden query is compared with: its stored answers, as today's grader, checks and reviewers see them."""
+"""What a golden query is compared with: its stored answers, as today's grader, checks and reviewers see them.
+
+Also sets up a run's test of pass rates, and keeps the rates for the next run.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,8 +16,8 @@ from evals.models import Query, Result, Run
 from evals.queries.spec import digest
 from evals.runs.answers import Examiner
 from evals.runs.run_queries import RunQuery, StoredEntry
-from evals.scoring.comparison import Comparer, Expectation, name_of, rates_of_entry, why_unguarded
-from evals.scoring.miss_rates import MissRates, PassRecord
+from evals.scoring.comparison import Comparer, Expectation, rates_of_entry, why_unguarded
+from evals.scoring.miss_rates import MissRates
 from evals.scoring.outcomes import (
     NONE_PASSED,
     SOME_PASSED,
@@ -31,119 +34,9 @@ from evals.scoring.outcomes import (
     unsupported_in,
     was_cut_short,
 )
-from evals.scoring.pass_rates import Rate, Rates, RateState, SequentialTest, load_rates, still_named
+from evals.scoring.pass_rates import SequentialTest, still_named
+from evals.scoring.rates import PassRecord, Rate, Rates, RateState, load_rates
 from evals.targets.protocol import Source
-
-# PART What a golden query is compared with: its stored answers, as today's grader, checks and reviewers see them.
-
-
-@dataclass(frozen=True, slots=True)
-class GradedReference:
-    entry: StoredEntry
-    reference: Reference | None
-    # Its answers with today's verdicts. None where the stored verdicts hold.
-    log: list[Attempt] | None = None
-    # Whatever besides the checks and the grader decided those verdicts.
-    mark: str = ""
-
-    @property
-    def rates(self) -> Rates:
-        if self.log is None and self.entry.rates is not None:
-            return load_rates(self.entry.rates)
-        return rates_of_entry(self.entry.outcome, self.log or self.entry.log)
-
-
-async def standing_of(case: RunQuery, examiner: Examiner) -> Expectation:
-    if not case.is_golden:
-        return Expectation()
-    view = await _view(case, case.locked, examiner)
-    locked = view.reference if view else None
-    if not locked or locked.outcome in NONE_PASSED:
-        view = await _view(case, case.earned, examiner) or view
-    basis = f"{case.basis} {view.mark if view else 'new'}".strip()
-    rates = case.rates if case.rates_basis == basis else None
-    if not view:
-        why = Unguarded.QUESTION_EDITED if case.was_reworded else Unguarded.NEW
-        return Expectation(rates=rates or Rates(), basis=basis, unguarded=why)
-    # What nights counted under another grader or other checks can't be graded again, so the record starts over.
-    rates = rates or still_named(view.rates, case.rates or Rates())
-    # An open regression alert outlives the rates where a lock cleared them, and after an upgrade it is older than they.
-    if case.is_in_alert and not rates.state.is_named and rates.whole.record.passed:
-        rates = replace(rates, whole=Rate(rates.whole.record, RateState.FELL))
-    why_not = why_unguarded(rates.whole.record, fails_edited_checks=view.reference is None)
-    return Expectation(view.reference, view.entry.id, locked, rates, basis, why_not)
-
-
-async def _view(case: RunQuery, entry: StoredEntry | None, examiner: Examiner) -> GradedReference | None:
-    """A change in our grader must never show up as a change in their assistant."""
-    if entry is None:
-        return None
-    stored = Reference(entry.outcome, entry.confidence, entry.unsupported)
-    if not (entry.is_of_another_grader or entry.is_of_other_checks):
-        if not is_reviewed(entry.log, case.verdicts):
-            return GradedReference(entry, stored)
-        # A file's entry comes without its checks, and they are part of what a verdict is for.
-        log = entry.log if any(one.checks for one in entry.log) else await examiner.grade_again(case, entry.log)
-        log = [reviewed(attempt, case.verdicts) for attempt in log]
-        if log == entry.log:
-            return GradedReference(entry, stored)
-        return GradedReference(entry, replace(stored, outcome=outcome_of_entry(entry.outcome, log)), log, _reviews(log))
-
-    # Once the rates have been counted anew, only the outcome is needed, and the first pass settles that.
-    is_counted = case.rates_basis == case.basis and not case.verdicts
-    log = await examiner.grade_again(case, entry.log, until_passed=is_counted)
-    stored = replace(stored, unsupported=unsupported_in(first_answer(log)))
-    if not graded(log):
-        return None if entry.is_of_other_checks else GradedReference(entry, stored, mark="ungraded")
-    log = [await _with_source_texts(case, attempt, examiner) for attempt in log]
-    outcome = outcome_of_entry(entry.outcome, log) if len(log) == len(entry.log) else outcome_of(log)
-    if outcome in NONE_PASSED and entry.is_of_other_checks and not _were_accepted(entry, log):
-        return GradedReference(entry, None, log, _reviews(log))
-    # Were it lowered, taking the chat model away would stop the guarding of this query, and the run would be green.
-    if outcome in NONE_PASSED and not examiner.has_judge and _judge_passed(entry) and not _reviews(log):
-        return GradedReference(entry, replace(stored, needs_judge=outcome == Outcome.FAILED), mark="unjudged")
-    return GradedReference(entry, replace(stored, outcome=outcome), log, _reviews(log))
-
-
-def _reviews(log: Sequence[Attempt]) -> str:
-    verdicts = [attempt.review and attempt.review.passed for attempt in log]
-    return digest(verdicts)[:16] if any(attempt.review for attempt in log) else ""
-
-
-def _were_accepted(entry: StoredEntry, log: Sequence[Attempt]) -> bool:
-    """Whether these misses are only those that the entry had when it was locked."""
-    then, now = ({name_of(check) for attempt in one for check in attempt.misses} for one in (entry.log, log))
-    return entry.outcome in NONE_PASSED and now <= then
-
-
-async def _with_source_texts(case: RunQuery, stored: Attempt, examiner: Examiner) -> Attempt:
-    """A baseline file has no source texts, so its answer passes a grounding check unread.
-
-    Where this run's answer misses that check with much the same sources, the stored one is read against them too.
-    """
-    then = stored.reply.sources
-    if not stored.passed or not then or any(source.text for source in then):
-        return stored
-    missed = (one.reply for one in case.log if any(check.kind == "grounding" for check in one.misses))
-    if not (now := next(missed, None)) or 2 * len(_ids(then) & _ids(now.sources)) < len(_ids(then)):
-        return stored
-    read = await examiner.grade(case.spec, replace(stored.reply, sources=now.sources))
-    # A value that the sources lack was checked at the lock, so it is they that have changed.
-    misses = [check for check in read.misses if check.kind == "grounding" and not check.firm]
-    return reviewed(replace(stored, checks=(*stored.checks, *misses)), case.verdicts)
-
-
-def _judge_passed(entry: StoredEntry) -> bool:
-    """A file's entry has no checks to tell by, so there it is enough that its grader had a judge."""
-    checks = best_answer(entry.log).checks
-    return entry.outcome in SOME_PASSED and (any(check.judge for check in checks) if checks else entry.had_judge)
-
-
-def _ids(sources: Sequence[Source]) -> set[tuple[str, str, str]]:
-    return {(source.chunk_id, source.document_id, source.title) for source in sources}
-
-
-# PART A run's use of pass rates: the test that it holds, and the rates that it leaves for the next night.
 
 # The ORM can only do this with a subquery for each row and column.
 _KEEP = f"""
@@ -154,18 +47,55 @@ _KEEP = f"""
 """
 
 
-def comparison_for(run: Run, rules: Rules, chances: MissRates | None = None) -> Comparer:
+@dataclass(frozen=True, slots=True)
+class GradedReference:
+    entry: StoredEntry
+    reference: Reference | None
+    # Its answers with today's verdicts. None where the stored verdicts hold.
+    log: list[Attempt] | None = None
+    # Identifies what else decided those verdicts, such as reviews. Rates are counted anew when it changes.
+    mark: str = ""
+
+    @property
+    def rates(self) -> Rates:
+        if self.log is None and self.entry.rates is not None:
+            return load_rates(self.entry.rates)
+        return rates_of_entry(self.entry.outcome, self.log or self.entry.log)
+
+
+async def expectation_of(query: RunQuery, examiner: Examiner) -> Expectation:
+    if not query.is_golden:
+        return Expectation()
+    graded_now = await _graded_reference(query, query.locked, examiner)
+    locked = graded_now.reference if graded_now else None
+    if not locked or locked.outcome in NONE_PASSED:
+        graded_now = await _graded_reference(query, query.earned, examiner) or graded_now
+    basis = f"{query.basis} {graded_now.mark if graded_now else 'new'}".strip()
+    rates = query.rates if query.rates_basis == basis else None
+    if not graded_now:
+        why = Unguarded.QUESTION_EDITED if query.was_reworded else Unguarded.NEW
+        return Expectation(rates=rates or Rates(), basis=basis, unguarded=why)
+    # What nights counted under another grader or other checks can't be graded again, so the record starts over.
+    rates = rates or still_named(graded_now.rates, query.rates or Rates())
+    # A lock or an upgrade may have cleared the rates while the regression alert is still open.
+    if query.is_in_alert and not rates.state.is_named and rates.whole.record.passed:
+        rates = replace(rates, whole=Rate(rates.whole.record, RateState.FELL))
+    why_not = why_unguarded(rates.whole.record, fails_edited_checks=graded_now.reference is None)
+    return Expectation(graded_now.reference, graded_now.entry.id, locked, rates, basis, why_not)
+
+
+def comparer_for(run: Run, rules: Rules, miss_rates: MissRates | None = None) -> Comparer:
     budget = rules.max_attempts * (STAGING_NIGHTS if run.staging else 1)
-    test = SequentialTest(chances or MissRates(), run.total, rules.min_attempts, budget)
+    test = SequentialTest(miss_rates or MissRates(), run.total, rules.min_attempts, budget)
     return Comparer(rules, test, locking=run.locking, staging=run.staging)
 
 
-def for_stored(comparison: Comparer, log: Sequence[Attempt]) -> Comparer:
+def for_stored(comparer: Comparer, log: Sequence[Attempt]) -> Comparer:
     """For answers that can't be added to."""
-    return replace(comparison, test=replace(comparison.test, is_final=not was_cut_short(log)))
+    return replace(comparer, test=replace(comparer.test, is_final=not was_cut_short(log)))
 
 
-def fitted_chances(run: Run) -> MissRates:
+def fitted_miss_rates(run: Run) -> MissRates:
     """From the records before tonight, so that a fall can't excuse itself. A new query has only tonight's."""
     record = Case(
         When(entry=None, then=F("rates__whole__record")),
@@ -183,3 +113,72 @@ def fitted_chances(run: Run) -> MissRates:
 def keep_rates(run: Run) -> None:
     with connection.cursor() as cursor:
         cursor.execute(_KEEP, [run.pk])
+
+
+async def _graded_reference(query: RunQuery, entry: StoredEntry | None, examiner: Examiner) -> GradedReference | None:
+    """Grades the entry again where needed, so that a change in our grader never looks like a regression."""
+    if entry is None:
+        return None
+    stored = Reference(entry.outcome, entry.confidence, entry.unsupported)
+    if not (entry.is_of_another_grader or entry.is_of_other_checks):
+        if not is_reviewed(entry.log, query.verdicts):
+            return GradedReference(entry, stored)
+        # A file's entry comes without its checks, and they are part of what a verdict is for.
+        log = entry.log if any(one.checks for one in entry.log) else await examiner.grade_again(query, entry.log)
+        log = [reviewed(attempt, query.verdicts) for attempt in log]
+        if log == entry.log:
+            return GradedReference(entry, stored)
+        return GradedReference(entry, replace(stored, outcome=outcome_of_entry(entry.outcome, log)), log, _reviews(log))
+
+    # Once the rates have been counted anew, only the outcome is needed, and the first pass settles that.
+    is_counted = query.rates_basis == query.basis and not query.verdicts
+    log = await examiner.grade_again(query, entry.log, until_passed=is_counted)
+    stored = replace(stored, unsupported=unsupported_in(first_answer(log)))
+    if not graded(log):
+        return None if entry.is_of_other_checks else GradedReference(entry, stored, mark="ungraded")
+    log = [await _with_source_texts(query, attempt, examiner) for attempt in log]
+    outcome = outcome_of_entry(entry.outcome, log) if len(log) == len(entry.log) else outcome_of(log)
+    if outcome in NONE_PASSED and entry.is_of_other_checks and not _were_accepted(entry, log):
+        return GradedReference(entry, None, log, _reviews(log))
+    # The reference stays passed. Otherwise removing the chat model would unguard the query, and the run would be green.
+    if outcome in NONE_PASSED and not examiner.has_judge and _judge_passed(entry) and not _reviews(log):
+        return GradedReference(entry, replace(stored, needs_judge=outcome == Outcome.FAILED), mark="unjudged")
+    return GradedReference(entry, replace(stored, outcome=outcome), log, _reviews(log))
+
+
+def _reviews(log: Sequence[Attempt]) -> str:
+    verdicts = [attempt.review and attempt.review.passed for attempt in log]
+    return digest(verdicts)[:16] if any(attempt.review for attempt in log) else ""
+
+
+def _were_accepted(entry: StoredEntry, log: Sequence[Attempt]) -> bool:
+    """Whether these misses are only those that the entry had when it was locked."""
+    then, now = ({check.name for attempt in one for check in attempt.misses} for one in (entry.log, log))
+    return entry.outcome in NONE_PASSED and now <= then
+
+
+async def _with_source_texts(query: RunQuery, stored: Attempt, examiner: Examiner) -> Attempt:
+    """A baseline file has no source texts, so its answer passes a grounding check unread.
+
+    Where this run's answer misses that check with much the same sources, the stored one is read against them too.
+    """
+    then = stored.reply.sources
+    if not stored.passed or not then or any(source.text for source in then):
+        return stored
+    missed = (one.reply for one in query.log if any(check.kind == "grounding" for check in one.misses))
+    if not (now := next(missed, None)) or 2 * len(_ids(then) & _ids(now.sources)) < len(_ids(then)):
+        return stored
+    read = await examiner.grade(query.spec, replace(stored.reply, sources=now.sources))
+    # A value that the sources lack was checked at the lock, so it is they that have changed.
+    misses = [check for check in read.misses if check.kind == "grounding" and not check.firm]
+    return reviewed(replace(stored, checks=(*stored.checks, *misses)), query.verdicts)
+
+
+def _judge_passed(entry: StoredEntry) -> bool:
+    """A file's entry has no checks to tell by, so there it is enough that its grader had a judge."""
+    checks = best_answer(entry.log).checks
+    return entry.outcome in SOME_PASSED and (any(check.judge for check in checks) if checks else entry.had_judge)
+
+
+def _ids(sources: Sequence[Source]) -> set[tuple[str, str, str]]:
+    return {(source.chunk_id, source.document_id, source.title) for source in sources}

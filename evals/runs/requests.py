@@ -1,4 +1,4 @@
-"""Asking for a run, and calling one off."""
+"""Asking for a run: the request, the snapshot that it starts from, its progress, and cancelling it."""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -22,9 +22,9 @@ from jobs.queue import Job
 from tenants import audit
 from tenants.models import Namespace
 
-# PART Asking for a run, and calling one off.
-
 JOB = Job("runs")
+# A worker starts as soon as a run is queued, so a run that waits this long has none.
+UNATTENDED_AFTER = timedelta(seconds=20)
 
 
 class RunRequest(BaseModel):
@@ -50,6 +50,51 @@ class RunRequest(BaseModel):
     @property
     def staging(self) -> bool:
         return self.url is not None or self.target != Target.DEFAULT or bool(self.regrade_of or self.baseline_file)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """What a run depends on, as it stood when the run started."""
+
+    revision_ids: list[int]
+    # A target that can't be used still gets its run, so that the trouble is alerted like any other.
+    target: AnyTarget | Refused
+    rules: Rules
+    grader: str
+    baseline: Baseline | None
+
+    @property
+    def digest(self) -> str:
+        """Covers everything except the queries."""
+        target = "" if isinstance(self.target, Refused) else self.target.digest
+        return digest([target, self.rules.model_dump(), self.grader, self.baseline and self.baseline.pk])
+
+    @property
+    def shown_target(self) -> dict[str, Any]:
+        return {} if isinstance(self.target, Refused) else self.target.snapshot
+
+    def copy_to(self, run: Run) -> None:
+        run.revision_ids, run.total = self.revision_ids, len(self.revision_ids)
+        run.target, run.rules, run.grader = self.shown_target, self.rules.model_dump(), self.grader
+        run.baseline, run.snapshot_digest = self.baseline, self.digest
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far an unfinished run has come."""
+
+    tally: Tally
+    total: int
+    # Failed or in error so far, and to be asked again before they count.
+    doubtful: int
+    # Queued behind a run that is going on.
+    behind_another: bool
+    # Nothing has taken it, or whatever held it has gone.
+    unattended: bool
+
+    @property
+    def left(self) -> int:
+        return self.total - self.tally.total
 
 
 def new_run(*, namespace: Namespace, request: RunRequest, actor: str) -> Run:
@@ -94,69 +139,21 @@ def cancel_run(*, run: Run, actor: str) -> None:
     audit.record(namespace=run.namespace, actor=actor, action="run_cancelled", summary=f"Cancelled run {run.pk}.")
 
 
-# PART How far an unfinished run has come, and whether anything is working on it.
-
-# A worker is woken as a run is queued, so this is already long.
-PATIENCE = timedelta(seconds=20)
-
-
-@dataclass(frozen=True)
-class Progress:
-    tally: Tally
-    total: int
-    # Failed or in error so far, and to be asked again before they count.
-    doubtful: int
-    # Queued behind a run that is going on.
-    behind_another: bool
-    # Nothing has taken it, or whatever held it has gone.
-    unattended: bool
-
-    @property
-    def left(self) -> int:
-        return self.total - self.tally.total
-
-
 def progress_of(run: Run) -> Progress:
     tally = Tally()
     counts = dict(Result.objects.filter(run=run).order_by().values_list("outcome").annotate(count=Count("*")))
     doubtful = counts.pop("", 0)
     for outcome, count in counts.items():
         tally.add(outcome, count)
-    attended = Run.objects.filter(state=Run.State.RUNNING, lease_until__gt=Now() - PATIENCE)
+    attended = Run.objects.filter(state=Run.State.RUNNING, lease_until__gt=Now() - UNATTENDED_AFTER)
     if run.state == Run.State.QUEUED:
         behind = not run.staging and attended.filter(staging=False).exists()
-        return Progress(tally, run.total, doubtful, behind, not behind and timezone.now() - run.created_at > PATIENCE)
+        return Progress(
+            tally, run.total, doubtful, behind, not behind and timezone.now() - run.created_at > UNATTENDED_AFTER
+        )
     return Progress(
         tally, run.total, doubtful, False, run.state == Run.State.RUNNING and not attended.filter(pk=run.pk).exists()
     )
-
-
-# PART What a run depends on, as it stands at the moment when the run starts.
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    revision_ids: list[int]
-    # A target that can't be used still gets its run, so that the trouble is alerted like any other.
-    target: AnyTarget | Refused
-    rules: Rules
-    grader: str
-    baseline: Baseline | None
-
-    @property
-    def digest(self) -> str:
-        """Of all but the queries."""
-        target = "" if isinstance(self.target, Refused) else self.target.digest
-        return digest([target, self.rules.model_dump(), self.grader, self.baseline and self.baseline.pk])
-
-    @property
-    def shown_target(self) -> dict[str, Any]:
-        return {} if isinstance(self.target, Refused) else self.target.snapshot
-
-    def copy_to(self, run: Run) -> None:
-        run.revision_ids, run.total = self.revision_ids, len(self.revision_ids)
-        run.target, run.rules, run.grader = self.shown_target, self.rules.model_dump(), self.grader
-        run.baseline, run.snapshot_digest = self.baseline, self.digest
 
 
 def take_snapshot(request: RunRequest) -> Snapshot:
@@ -181,18 +178,6 @@ def usable_target(request: RunRequest) -> AnyTarget | Refused:
         return refusal
 
 
-def _answered(current: QuerySet[Revision], run_id: UUID) -> list[int]:
-    """The queries whose stored answers still answer them: their checks may have changed, but not their question."""
-    results = Result.objects.filter(run=run_id).order_by()
-    rows = results.values_list("query_id", "revision__content__query", "revision__content__vars")
-    asked = {query_id: question for query_id, *question in rows}
-    today = current.values_list("id", "query_id", "content__query", "content__vars")
-    return [revision_id for revision_id, query_id, *question in today if asked.get(query_id) == question]
-
-
-# PART Saves the rules that a namespace's runs go by.
-
-
 @transaction.atomic
 def save_rules(*, namespace: Namespace, rules: Rules, actor: str) -> None:
     namespace.lock()
@@ -201,3 +186,12 @@ def save_rules(*, namespace: Namespace, rules: Rules, actor: str) -> None:
     RunRules.objects.update_or_create(namespace=namespace, defaults={"values": rules.model_dump(exclude_defaults=True)})
     if changes:
         audit.record(namespace=namespace, actor=actor, action="rules_saved", summary=f"Changed {', '.join(changes)}.")
+
+
+def _answered(current: QuerySet[Revision], run_id: UUID) -> list[int]:
+    """The queries whose stored answers still answer them: their checks may have changed, but not their question."""
+    results = Result.objects.filter(run=run_id).order_by()
+    rows = results.values_list("query_id", "revision__content__query", "revision__content__vars")
+    asked = {query_id: question for query_id, *question in rows}
+    today = current.values_list("id", "query_id", "content__query", "content__vars")
+    return [revision_id for revision_id, query_id, *question in today if asked.get(query_id) == question]

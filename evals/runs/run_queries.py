@@ -15,7 +15,8 @@ from evals.model_grading import names_judge
 from evals.models import Alert, AnswerReview, Entry, Result, Revision, Run
 from evals.queries.spec import QuerySpec, Status, digest
 from evals.scoring.outcomes import AlertType, Outcome
-from evals.scoring.pass_rates import Rates, load_rates, without_open_tests
+from evals.scoring.pass_rates import without_open_tests
+from evals.scoring.rates import Rates, load_rates
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +45,7 @@ class RunQuery:
     verdicts: Verdicts = field(default_factory=dict)
     # It has an entry, but for another question.
     was_reworded: bool = False
-    # Its checks and this run's grader; and its rates so far, with what they were counted under.
+    # `basis` identifies its checks and this run's grader. `rates_basis` is the one that its rates were counted under.
     basis: str = ""
     rates: Rates | None = None
     rates_basis: str = ""
@@ -75,30 +76,30 @@ def load_run_queries(run: Run, revision_ids: Sequence[int]) -> list[RunQuery]:
     else:
         locked = _entries(run, Q(on_page, baseline=run.baseline_id)) if run.baseline_id else {}
         earned = _entries(run, Q(pk__in=[row[4] for row in rows if row[4]]))
-    verdicts, cases, grader = AnswerReview.verdicts(query_ids), [], digest(run.grader)[:16]
+    verdicts, queries, grader = AnswerReview.verdicts(query_ids), [], digest(run.grader)[:16]
     alerted = Alert.objects.filter(type=AlertType.REGRESSION, resolved_at=None).values_list("query_ids", flat=True)
     regressed = set(alerted.first() or ())
     for query_id, revision_id, content, fingerprint, _, rates, basis in rows:
         outcome, log = saved.get(query_id, ("", []))
         if outcome:
             continue
-        case = RunQuery(query_id, revision_id, QuerySpec.model_validate(content), log=load_attempts(log))
-        case.verdicts = verdicts.get((query_id, fingerprint), {})
-        cases.append(case)
-        if not case.is_golden:
+        query = RunQuery(query_id, revision_id, QuerySpec.model_validate(content), log=load_attempts(log))
+        query.verdicts = verdicts.get((query_id, fingerprint), {})
+        queries.append(query)
+        if not query.is_golden:
             continue
-        case.basis = f"{fingerprint} {grader}"
+        query.basis = f"{fingerprint} {grader}"
         found = [entries.get(query_id) for entries in (locked, earned)]
-        case.locked, case.earned = (row and _entry(row, run, case.spec, fingerprint) for row in found)
-        case.was_reworded = any(found) and not (case.locked or case.earned)
+        query.locked, query.earned = (row and _entry(row, run, query.spec, fingerprint) for row in found)
+        query.was_reworded = any(found) and not (query.locked or query.earned)
         if run.baseline_file_id:
             continue
         if rates is not None:
-            case.rates, case.rates_basis = load_rates(rates), basis
-            # A suspicion of the stored target is none of another's.
-            case.rates = without_open_tests(case.rates) if run.staging else case.rates
-        case.is_in_alert = query_id in regressed
-    return cases
+            query.rates, query.rates_basis = load_rates(rates), basis
+            # An open test is about the stored target, so a staging run doesn't continue it.
+            query.rates = without_open_tests(query.rates) if run.staging else query.rates
+        query.is_in_alert = query_id in regressed
+    return queries
 
 
 def stored_log(run_id: UUID, query_id: UUID) -> list[Attempt]:

@@ -1,7 +1,7 @@
-"""Asks one run's queries, in two passes.
+"""Asks one run's queries in two passes, and saves their results as it goes.
 
-The first asks everything, and settles what needs no test. The closing pass knows how steady the namespace is: it holds
-the sequential tests, and gives errors their last try.
+The first pass asks every query, and settles those that need no statistical test. That shows how steady the namespace
+is. The closing pass uses this to test the queries that missed, and gives errors their last try.
 """
 
 import asyncio
@@ -21,20 +21,138 @@ from evals.grading.attempts import dump_attempts
 from evals.grading.reviews import reviewed
 from evals.models import Result
 from evals.runs.answers import Examiner
-from evals.runs.leases import RENEW_EVERY_S, Claim
-from evals.runs.references import comparison_for, fitted_chances, for_stored, standing_of
+from evals.runs.leases import RENEW_EVERY_S, ClaimedRun
+from evals.runs.references import comparer_for, expectation_of, fitted_miss_rates, for_stored
 from evals.runs.run_queries import RunQuery, load_run_queries, stored_log, unsettled
 from evals.scoring import outcomes
 from evals.scoring.comparison import Compared, Comparer, Expectation, needs_neighbours
 from evals.scoring.outcomes import Outcome, dimensions_of, error_of, first_answer, graded, unsupported_in
-from evals.scoring.pass_rates import RateChange, Rates
-
-# PART Saves a run's results about four times a second, and renews its lease as it does.
+from evals.scoring.rates import RateChange, Rates
 
 SAVE_EVERY_S = 0.25
 # Asking waits for saving beyond these, so that a slow database can't fill the memory.
 MAX_WAITING_ROWS = 2000
 MAX_WAITING_CHARS = 8_000_000
+PAGE = 500
+
+
+class Runner:
+    def __init__(
+        self,
+        *,
+        claim: ClaimedRun,
+        examiner: Examiner,
+        should_pause: Callable[[], bool],
+        on_progress: Callable[[int], None],
+    ) -> None:
+        self._claim = claim
+        self._examiner = examiner
+        self._should_pause = should_pause
+        self._on_progress = on_progress
+        self._writer = ResultWriter(claim)
+        self._paused = False
+
+    async def ask_all(self) -> bool:
+        """True once every query has its outcome saved; False if told to pause before that."""
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._writer.keep_saving())
+                await self._both_passes()
+                self._writer.stop()
+        except asyncio.CancelledError:
+            await self._writer.save()
+            raise
+        return not self._paused
+
+    async def _both_passes(self) -> None:
+        run, rules = self._claim.run, self._claim.rules
+        await self._for_each(run.revision_ids, partial(self._first_pass, comparer_for(run, rules)), count_settled=True)
+        await self._writer.save()
+        if not self._paused and (left := await in_database(unsettled, run)):
+            comparer = comparer_for(run, rules, await in_database(fitted_miss_rates, run))
+            self._examiner.assistant.give_another_chance()
+            await self._for_each(left, partial(self._closing_pass, comparer), count_settled=False)
+            await self._writer.save()
+
+    async def _first_pass(self, comparer: Comparer, query: RunQuery) -> None:
+        saved = len(query.log)
+        if (earlier := self._claim.request.regrade_of) and not saved:
+            stored = await in_database(stored_log, earlier, query.query_id)
+            query.log = await self._examiner.grade_again(query, stored)
+        expectation = await expectation_of(query, self._examiner)
+
+        def must_wait() -> bool:
+            return query.is_golden and needs_neighbours(query.log, expectation, locking=comparer.locking)
+
+        def should_stop() -> bool:
+            # With no entry to go by, a query's first few answers are all that the namespace can be judged by.
+            has_few = not expectation.entry_id and len(query.log) < comparer.rules.min_attempts
+            return bool(query.log) and (query.log[-1].passed is None or (not has_few and must_wait()))
+
+        compared, is_enough = await self._ask(query, expectation, comparer, should_stop)
+        if is_enough and not must_wait():
+            await self._settle(query, expectation, compared)
+        # Saving counts as progress, so a resumed run that saved the same again would never be given up.
+        elif len(query.log) > saved:
+            await self._writer.add(query, expectation, compared)
+
+    async def _closing_pass(self, comparer: Comparer, query: RunQuery) -> None:
+        expectation, log = await expectation_of(query, self._examiner), query.log
+        compared, _ = await self._ask(
+            query, expectation, comparer, lambda: log[-1].passed is None and not outcomes.may_try_again(log)
+        )
+        await self._settle(query, expectation, compared)
+
+    async def _ask(
+        self, query: RunQuery, expectation: Expectation, comparer: Comparer, should_stop: Callable[[], bool]
+    ) -> tuple[Compared | None, bool]:
+        """Ask until the answers are enough (True), or until `should_stop`. Only a golden query is compared."""
+        log, unsaved = query.log, False
+        if self._claim.request.regrade_of:
+            return for_stored(comparer, log).of(log, expectation) if query.is_golden else None, True
+        while True:
+            compared = comparer.of(log, expectation) if query.is_golden and log else None
+            is_enough = not compared.wants_answer if compared else bool(outcomes.graded(log))
+            if is_enough or should_stop():
+                return compared, is_enough
+            if unsaved:
+                await self._writer.add(query, expectation, compared)
+            log.append(reviewed(await self._examiner.attempt(query.spec, log), query.verdicts))
+            unsaved = True
+
+    async def _settle(self, query: RunQuery, expectation: Expectation, compared: Compared | None) -> None:
+        outcome: Outcome = compared.outcome if compared else outcomes.outcome_of(query.log)
+        await self._writer.add(query, expectation, compared, outcome)
+        self._on_progress(1)
+
+    async def _for_each(
+        self, revision_ids: Sequence[int], work: Callable[[RunQuery], Awaitable[None]], *, count_settled: bool
+    ) -> None:
+        """Work through the queries a page at a time, so that memory doesn't grow with the run."""
+        queries: asyncio.Queue[RunQuery | None] = asyncio.Queue(PAGE)
+        consumers = min(self._examiner.assistant.concurrency, len(revision_ids))
+
+        async def consume() -> None:
+            while query := await queries.get():
+                self._paused = self._paused or self._should_pause()
+                if not self._paused:
+                    await work(query)
+                # A target that is down answers without waiting, and would keep the loop from every other run.
+                await asyncio.sleep(0)
+
+        async with asyncio.TaskGroup() as tasks:
+            for _ in range(consumers):
+                tasks.create_task(consume())
+            for start in range(0, len(revision_ids), PAGE):
+                if self._paused:
+                    break
+                page = revision_ids[start : start + PAGE]
+                loaded = await in_database(load_run_queries, self._claim.run, page)
+                self._on_progress(len(page) - len(loaded) if count_settled else 0)
+                for query in loaded:
+                    await queries.put(query)
+            for _ in range(consumers):
+                await queries.put(None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +198,9 @@ _UPSERT = f"""
 
 
 class ResultWriter:
-    def __init__(self, claim: Claim) -> None:
+    """Saves results about four times a second, and renews the run's lease as it does."""
+
+    def __init__(self, claim: ClaimedRun) -> None:
         self._claim = claim
         self._waiting: dict[UUID, ResultRow] = {}
         self._waiting_chars = 0
@@ -90,11 +210,11 @@ class ResultWriter:
         self._done = asyncio.Event()
 
     async def add(
-        self, case: RunQuery, standing: Expectation, compared: Compared | None, outcome: Outcome | None = None
+        self, query: RunQuery, expectation: Expectation, compared: Compared | None, outcome: Outcome | None = None
     ) -> None:
-        """Note a query's attempts so far; with an outcome, for the last time."""
-        self._waiting[case.query_id] = self._row(case, standing, compared, outcome)
-        for attempt in case.log:
+        """Queue a query's attempts so far for saving. With an outcome, the query is settled."""
+        self._waiting[query.query_id] = self._row(query, expectation, compared, outcome)
+        for attempt in query.log:
             self._waiting_chars += len(attempt.reply.answer) + sum(len(s.text) for s in attempt.reply.sources)
             for turn in attempt.reply.turns:
                 self._waiting_chars += len(turn.answer)
@@ -133,158 +253,34 @@ class ResultWriter:
                 cursor.execute(_UPSERT, [_ROWS.dump_json(rows, exclude_defaults=True).decode()])
 
     def _row(
-        self, case: RunQuery, standing: Expectation, compared: Compared | None, outcome: Outcome | None
+        self, query: RunQuery, expectation: Expectation, compared: Compared | None, outcome: Outcome | None
     ) -> ResultRow:
-        first, reference, locked = first_answer(case.log), standing.reference, standing.locked
+        first, reference, locked = first_answer(query.log), expectation.reference, expectation.locked
         return ResultRow(
             namespace_id=self._claim.run.namespace_id,
             run_id=self._claim.run.pk,
-            query_id=case.query_id,
-            revision_id=case.revision_id,
-            status=str(case.spec.status),
-            type=case.spec.type,
-            log=dump_attempts(case.log),
+            query_id=query.query_id,
+            revision_id=query.revision_id,
+            status=str(query.spec.status),
+            type=query.spec.type,
+            log=dump_attempts(query.log),
             outcome=outcome or "",
             change=compared.change if outcome and compared else "",
-            attempts=len(graded(case.log)),
+            attempts=len(graded(query.log)),
             confidence=first.reply.confidence,
             latency_ms=None if first.reply.error else first.reply.latency_ms,
-            error=error_of(case.log, outcome),
+            error=error_of(query.log, outcome),
             dimensions=dimensions_of(first),
             unsure_at_first=first.is_unsure,
             unsupported=unsupported_in(first),
-            entry_id=standing.entry_id,
+            entry_id=expectation.entry_id,
             reference=reference.outcome if reference else "",
             baseline_outcome=locked.outcome if locked else "",
             baseline_unsupported=locked.unsupported if locked else None,
-            unguarded=standing.unguarded or "",
-            rates_before=standing.rates if compared else None,
+            unguarded=expectation.unguarded or "",
+            rates_before=expectation.rates if compared else None,
             rates=compared.rates if compared else None,
-            basis=standing.basis,
+            basis=expectation.basis,
             rates_to_lock=compared.to_lock if compared and compared.to_lock != compared.rates else None,
             tested=compared.finding if compared else None,
         )
-
-
-# PART Asks one run's queries, in two passes.
-# PART
-# PART The first asks everything, and settles what needs no test. The closing pass knows how steady the namespace is: it
-# PART holds the sequential tests, and gives errors their last try.
-
-PAGE = 500
-
-
-class Runner:
-    def __init__(
-        self, *, claim: Claim, examiner: Examiner, should_pause: Callable[[], bool], on_progress: Callable[[int], None]
-    ) -> None:
-        self._claim = claim
-        self._examiner = examiner
-        self._should_pause = should_pause
-        self._on_progress = on_progress
-        self._saver = ResultWriter(claim)
-        self._paused = False
-
-    async def ask_all(self) -> bool:
-        """True once every query has its outcome saved; False if told to pause before that."""
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self._saver.keep_saving())
-                await self._both_passes()
-                self._saver.stop()
-        except asyncio.CancelledError:
-            await self._saver.save()
-            raise
-        return not self._paused
-
-    async def _both_passes(self) -> None:
-        run, rules = self._claim.run, self._claim.rules
-        await self._for_each(
-            run.revision_ids, partial(self._first_pass, comparison_for(run, rules)), count_settled=True
-        )
-        await self._saver.save()
-        if not self._paused and (left := await in_database(unsettled, run)):
-            comparison = comparison_for(run, rules, await in_database(fitted_chances, run))
-            self._examiner.assistant.give_another_chance()
-            await self._for_each(left, partial(self._closing_pass, comparison), count_settled=False)
-            await self._saver.save()
-
-    async def _first_pass(self, comparison: Comparer, case: RunQuery) -> None:
-        saved = len(case.log)
-        if (earlier := self._claim.request.regrade_of) and not saved:
-            stored = await in_database(stored_log, earlier, case.query_id)
-            case.log = await self._examiner.grade_again(case, stored)
-        standing = await standing_of(case, self._examiner)
-
-        def must_wait() -> bool:
-            return case.is_golden and needs_neighbours(case.log, standing, locking=comparison.locking)
-
-        def should_stop() -> bool:
-            # With no entry to go by, a query's first few answers are all that the namespace can be judged by.
-            has_few = not standing.entry_id and len(case.log) < comparison.rules.min_attempts
-            return bool(case.log) and (case.log[-1].passed is None or (not has_few and must_wait()))
-
-        compared, is_enough = await self._ask(case, standing, comparison, should_stop)
-        if is_enough and not must_wait():
-            await self._settle(case, standing, compared)
-        # Saving counts as progress, so a resumed run that saved the same again would never be given up.
-        elif len(case.log) > saved:
-            await self._saver.add(case, standing, compared)
-
-    async def _closing_pass(self, comparison: Comparer, case: RunQuery) -> None:
-        standing, log = await standing_of(case, self._examiner), case.log
-        compared, _ = await self._ask(
-            case, standing, comparison, lambda: log[-1].passed is None and not outcomes.may_try_again(log)
-        )
-        await self._settle(case, standing, compared)
-
-    async def _ask(
-        self, case: RunQuery, standing: Expectation, comparison: Comparer, should_stop: Callable[[], bool]
-    ) -> tuple[Compared | None, bool]:
-        """Ask until the answers are enough (True), or until `should_stop`. Only a golden query is compared."""
-        log, unsaved = case.log, False
-        if self._claim.request.regrade_of:
-            return for_stored(comparison, log).of(log, standing) if case.is_golden else None, True
-        while True:
-            compared = comparison.of(log, standing) if case.is_golden and log else None
-            is_enough = not compared.wants_answer if compared else bool(outcomes.graded(log))
-            if is_enough or should_stop():
-                return compared, is_enough
-            if unsaved:
-                await self._saver.add(case, standing, compared)
-            log.append(reviewed(await self._examiner.attempt(case.spec, log), case.verdicts))
-            unsaved = True
-
-    async def _settle(self, case: RunQuery, standing: Expectation, compared: Compared | None) -> None:
-        outcome: Outcome = compared.outcome if compared else outcomes.outcome_of(case.log)
-        await self._saver.add(case, standing, compared, outcome)
-        self._on_progress(1)
-
-    async def _for_each(
-        self, revision_ids: Sequence[int], work: Callable[[RunQuery], Awaitable[None]], *, count_settled: bool
-    ) -> None:
-        """Work through the cases a page at a time, so that memory doesn't grow with the run."""
-        cases: asyncio.Queue[RunQuery | None] = asyncio.Queue(PAGE)
-        hands = min(self._examiner.assistant.concurrency, len(revision_ids))
-
-        async def hand() -> None:
-            while case := await cases.get():
-                self._paused = self._paused or self._should_pause()
-                if not self._paused:
-                    await work(case)
-                # A target that is down answers without waiting, and would keep the loop from every other run.
-                await asyncio.sleep(0)
-
-        async with asyncio.TaskGroup() as tasks:
-            for _ in range(hands):
-                tasks.create_task(hand())
-            for start in range(0, len(revision_ids), PAGE):
-                if self._paused:
-                    break
-                page = revision_ids[start : start + PAGE]
-                loaded = await in_database(load_run_queries, self._claim.run, page)
-                self._on_progress(len(page) - len(loaded) if count_settled else 0)
-                for case in loaded:
-                    await cases.put(case)
-            for _ in range(hands):
-                await cases.put(None)

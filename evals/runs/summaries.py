@@ -1,4 +1,4 @@
-"""Counts a run's results, in the database."""
+"""Counts a run's results in the database, and compares approved queries with their own earlier results."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -12,9 +12,10 @@ from evals.queries.spec import OFFICIAL, Status
 from evals.scoring.outcomes import PASSES_TO_PROMOTE, AlertType, Change, Outcome, Unguarded
 from evals.scoring.summary import ApprovedChange, Figures, Guarded, Since, Summary, Tally
 
-# PART What approved queries are compared with. They are in no baseline, so it is their own earlier results.
-
 Outcomes = Mapping[UUID, str]
+DIMENSION_OUTCOMES = {True: Outcome.PASSED, False: Outcome.FAILED, "unsure": Outcome.UNSURE, None: Outcome.ERROR}
+ERRORS_LISTED = 5
+NEWLY_UNSUPPORTED = Q(baseline_unsupported=0, unsupported__gt=0) & ~Q(outcome=Outcome.ERROR)
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Approved:
     now: Outcomes = field(default_factory=dict)
     # The first since the last lock. It never moves, so a slow fall adds up.
     first: Outcomes = field(default_factory=dict)
-    # The last before any fall. It shows a fall from a height that the first had not reached.
+    # The last before any fall. It shows a fall from a score that was reached after the lock.
     recent: Outcomes = field(default_factory=dict)
     # By either of those, whichever grader gave them.
     passed_before: frozenset[UUID] = frozenset()
@@ -37,52 +38,6 @@ class Approved:
         first, recent = (Since.of((one[pk], self.now[pk]) for pk in one) for one in (self.first, self.recent))
         failed, unsure = len(self.lost(Outcome.FAILED)), len(self.lost(Outcome.UNSURE))
         return ApprovedChange(first=first, recent=recent, failed=failed, unsure=unsure)
-
-
-def approved_in(run: Run) -> Approved:
-    graded = Result.objects.exclude(outcome__in=["", Outcome.ERROR]).order_by()
-    tonight = graded.filter(run=run, status=Status.APPROVED)
-    now = dict(tonight.values_list("query_id", "outcome"))
-    if not now or run.baseline_file_id:
-        return Approved(now)
-    runs, calm = _earlier_runs(run)
-    # Answers to other checks are no reference.
-    unedited = Q(revision__fingerprint=F("query__fingerprint"))
-    earlier = graded.filter(unedited, status__in=OFFICIAL, query__in=tonight.filter(unedited).values("query"))
-    # An open alert remembers what passed, through edits, a new grader and the pruning of old runs.
-    held = {pk: Outcome.PASSED.value for pk in _in_alerts(run) if pk in now}
-    first = _picked(earlier.filter(run__in=runs.filter(grader=run.grader)), Min) | held
-    recent = _picked(earlier.filter(run__in=calm.filter(grader=run.grader)), Max) | held
-    of_other_grader = _picked(earlier.filter(run__in=calm.exclude(grader=run.grader)), Max)
-    views = (first, of_other_grader | recent)
-    return Approved(now, first, recent, frozenset(pk for one in views for pk in one if one[pk] == Outcome.PASSED))
-
-
-def _earlier_runs(run: Run) -> tuple[QuerySet[Run], QuerySet[Run]]:
-    """Those from the last lock on, and those of them that showed no fall."""
-    own, locked = Q(state=Run.State.COMPLETE, staging=False), Q(pk__in=[])
-    if run.baseline and (whole := run.baseline.whole_run):
-        own, locked = own & Q(finished_at__gt=whole.finished_at), Q(pk=whole.pk)
-    runs = Run.objects.filter(own | locked, finished_at__lt=run.started_at).order_by()
-    return runs, runs.filter(locked | ~Q(raised__contains=[{"type": AlertType.PASS_RATE_DROP}]))
-
-
-def _in_alerts(run: Run) -> list[UUID]:
-    kinds = [AlertType.PASS_RATE_DROP, AlertType.NEEDS_REVIEW]
-    alerts = Alert.objects.filter(type__in=kinds, resolved_at=None, opened_at__lt=run.started_at)
-    return [pk for query_ids in alerts.values_list("query_ids", flat=True) for pk in query_ids]
-
-
-def _picked(results: QuerySet[Result], pick: type[Aggregate]) -> dict[UUID, str]:
-    chosen = results.values("query").annotate(chosen=pick("pk")).values("chosen")
-    return dict(Result.objects.filter(pk__in=chosen).order_by().values_list("query_id", "outcome"))
-
-
-# PART Counts a run's results, in the database.
-
-DIMENSION_OUTCOMES = {True: Outcome.PASSED, False: Outcome.FAILED, "unsure": Outcome.UNSURE, None: Outcome.ERROR}
-ERRORS_LISTED = 5
-NEWLY_UNSUPPORTED = Q(baseline_unsupported=0, unsupported__gt=0) & ~Q(outcome=Outcome.ERROR)
 
 
 class Percentile(Aggregate):
@@ -127,6 +82,25 @@ def summarise(run: Run) -> Summary:
     return summary
 
 
+def approved_in(run: Run) -> Approved:
+    graded = Result.objects.exclude(outcome__in=["", Outcome.ERROR]).order_by()
+    tonight = graded.filter(run=run, status=Status.APPROVED)
+    now = dict(tonight.values_list("query_id", "outcome"))
+    if not now or run.baseline_file_id:
+        return Approved(now)
+    runs, calm = _earlier_runs(run)
+    # Answers to other checks are no reference.
+    unedited = Q(revision__fingerprint=F("query__fingerprint"))
+    earlier = graded.filter(unedited, status__in=OFFICIAL, query__in=tonight.filter(unedited).values("query"))
+    # An open alert remembers what passed, through edits, a new grader and the pruning of old runs.
+    held = {pk: Outcome.PASSED.value for pk in _in_alerts(run) if pk in now}
+    first = _picked(earlier.filter(run__in=runs.filter(grader=run.grader)), Min) | held
+    recent = _picked(earlier.filter(run__in=calm.filter(grader=run.grader)), Max) | held
+    of_other_grader = _picked(earlier.filter(run__in=calm.exclude(grader=run.grader)), Max)
+    views = (first, of_other_grader | recent)
+    return Approved(now, first, recent, frozenset(pk for one in views for pk in one if one[pk] == Outcome.PASSED))
+
+
 def newly_unsupported(run: Run) -> QuerySet[Result]:
     return Result.objects.filter(NEWLY_UNSUPPORTED, run=run).select_related("revision")
 
@@ -134,6 +108,26 @@ def newly_unsupported(run: Run) -> QuerySet[Result]:
 def regraded_entries(run: Run) -> QuerySet[Result]:
     """Results whose reference has another outcome under today's grader and reviews than when it was stored."""
     return Result.objects.filter(run=run, entry__isnull=False).exclude(reference__in=["", F("entry__outcome")])
+
+
+def _earlier_runs(run: Run) -> tuple[QuerySet[Run], QuerySet[Run]]:
+    """Those from the last lock on, and those of them that showed no fall."""
+    own, locked = Q(state=Run.State.COMPLETE, staging=False), Q(pk__in=[])
+    if run.baseline and (whole := run.baseline.whole_run):
+        own, locked = own & Q(finished_at__gt=whole.finished_at), Q(pk=whole.pk)
+    runs = Run.objects.filter(own | locked, finished_at__lt=run.started_at).order_by()
+    return runs, runs.filter(locked | ~Q(raised__contains=[{"type": AlertType.PASS_RATE_DROP}]))
+
+
+def _in_alerts(run: Run) -> list[UUID]:
+    kinds = [AlertType.PASS_RATE_DROP, AlertType.NEEDS_REVIEW]
+    alerts = Alert.objects.filter(type__in=kinds, resolved_at=None, opened_at__lt=run.started_at)
+    return [pk for query_ids in alerts.values_list("query_ids", flat=True) for pk in query_ids]
+
+
+def _picked(results: QuerySet[Result], pick: type[Aggregate]) -> dict[UUID, str]:
+    chosen = results.values("query").annotate(chosen=pick("pk")).values("chosen")
+    return dict(Result.objects.filter(pk__in=chosen).order_by().values_list("query_id", "outcome"))
 
 
 def _figures(results: QuerySet[Result]) -> Figures:

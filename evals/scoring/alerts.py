@@ -1,20 +1,16 @@
-"""Which alerts a run's summary raises, and the exit code that they come to."""
+"""Decides which alerts a run's summary raises."""
 
 from collections.abc import Iterable
 
-from pydantic import BaseModel
-
 from core.errors import ExitCode
 from core.text import counted
-from evals.scoring.outcomes import AlertType, Change, Rules, Severity
+from evals.scoring.outcomes import AlertType, Change, RaisedAlert, Rules, Severity
 from evals.scoring.summary import Flips, Summary, mcnemar_p
 
 SIGNIFICANCE = 0.01
-# Against the night before, each night is a fresh chance to cry wolf.
+# Against the night before, each night is a new chance of a false alarm, so the bar is higher.
 NIGHT_TO_NIGHT = 0.001
 CRITICAL_ERROR_SHARE = 0.05
-QUALITY_ALERTS = {AlertType.REGRESSION, AlertType.NEW_FAILURE, AlertType.PASS_RATE_DROP, AlertType.UNSUPPORTED_CLAIMS}
-UNDECIDED_ALERTS = {AlertType.RUN_FAILED, AlertType.NEEDS_REVIEW, AlertType.STALE_QUERIES}
 BY_CHANGE = {
     Change.REGRESSION: (AlertType.REGRESSION, Severity.CRITICAL, "regressed"),
     Change.NEW_FAILURE: (AlertType.NEW_FAILURE, Severity.WARNING, "failed with no baseline verdict to compare with"),
@@ -24,18 +20,12 @@ BY_CHANGE = {
 COUNTING = {kind: verb for kind, _, verb in BY_CHANGE.values()} | {
     AlertType.STALE_QUERIES: "got an answer that the manual no longer gives"
 }
-# The others give a run's figures, for as long as they hold that run's queries.
+# What an open alert says once its queries differ from those of the run that raised it.
 STILL = COUNTING | {
     AlertType.PASS_RATE_DROP: "missed when the pass rate fell, with no pass since",
     AlertType.UNSUPPORTED_CLAIMS: "gave an unsupported sentence, with no supported answer since",
     AlertType.RUN_FAILED: "ended in error",
 }
-
-
-class RaisedAlert(BaseModel):
-    type: AlertType
-    severity: Severity
-    message: str
 
 
 def holding(kind: AlertType, count: int, *, all_golden: bool = True) -> str:
@@ -55,13 +45,6 @@ def raised_by(summary: Summary, rules: Rules) -> list[RaisedAlert]:
         alerts.append(fall)
     # What is only unsure comes after all that is known to be wrong.
     return sorted(alerts, key=lambda alert: alert.type == AlertType.NEEDS_REVIEW)
-
-
-def exit_code(alerts: Iterable[AlertType]) -> ExitCode:
-    kinds = set(alerts)
-    if kinds & QUALITY_ALERTS:
-        return ExitCode.WORSE
-    return ExitCode.COULD_NOT_TELL if kinds & UNDECIDED_ALERTS else ExitCode.OK
 
 
 def worst(codes: Iterable[ExitCode]) -> ExitCode:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from evals.grading.attempts import Attempt, Check, Reader
 from evals.scoring import outcomes, pass_rates
-from evals.scoring.miss_rates import EMPTY, PassRecord
 from evals.scoring.outcomes import NONE_PASSED, SOME_PASSED, Change, Outcome, Reference, Rules, Unguarded
-from evals.scoring.pass_rates import Draw, Rate, RateChange, Rates, RateState, SequentialTest
+from evals.scoring.pass_rates import Draw, SequentialTest
+from evals.scoring.rates import EMPTY, PassRecord, Rate, RateChange, Rates, RateState
 from facts import Finding as Found
 
 PASS, MISS, UNSURE = PassRecord(passed=1), PassRecord(missed=1), PassRecord(missed=1, unsure=1)
@@ -47,21 +47,21 @@ class Comparer:
     locking: bool = False
     staging: bool = False
 
-    def of(self, log: Sequence[Attempt], standing: Expectation) -> Compared:
-        reference, answers = standing.reference, outcomes.graded(log)
+    def of(self, log: Sequence[Attempt], expectation: Expectation) -> Compared:
+        reference, answers = expectation.reference, outcomes.graded(log)
         if not answers:
-            return Compared(Outcome.ERROR, Change.ERROR, True, standing.rates, None, standing.rates)
+            return Compared(Outcome.ERROR, Change.ERROR, True, expectation.rates, None, expectation.rates)
         draws = draws_of(answers, reference)
-        if standing.entry_id:
-            night = self.test.night(standing.rates, draws)
+        if expectation.entry_id:
+            night = self.test.night(expectation.rates, draws)
             rates, finding, is_open = night.rates, night.finding, night.wants_answer
         else:
-            rates, finding, is_open = pass_rates.measured(draws, standing.rates), None, False
+            rates, finding, is_open = pass_rates.measured(draws, expectation.rates), None, False
         state = finding.state if finding else RateState.CALM
         had_passed = reference is not None and reference.outcome in SOME_PASSED
 
         is_news = outcomes.confirms_failures(log, reference, locking=self.locking)
-        unconfirmed = is_news and not any(one.passed for one in answers) and len(answers) < self._to_fail(standing)
+        unconfirmed = is_news and not any(one.passed for one in answers) and len(answers) < self._to_fail(expectation)
         in_doubt = not state.is_named and (unconfirmed or (is_open and state == RateState.TESTING))
         outcome = outcomes.outcome_of(log)
         if in_doubt and outcome in NONE_PASSED and not self.test.is_final:
@@ -79,26 +79,26 @@ class Comparer:
             pass_rates.measured(draws) if afresh else pass_rates.accepted(rates, draws, had_passed=had_passed),
         )
 
-    def _to_fail(self, standing: Expectation) -> int:
-        return self.test.misses_to_fail(standing.rates.whole.record)
+    def _to_fail(self, expectation: Expectation) -> int:
+        return self.test.misses_to_fail(expectation.rates.whole.record)
 
 
-def needs_neighbours(log: Sequence[Attempt], standing: Expectation, *, locking: bool) -> bool:
+def needs_neighbours(log: Sequence[Attempt], expectation: Expectation, *, locking: bool) -> bool:
     """Whether what these answers come to depends on how steady the rest of the namespace is."""
     answers = outcomes.graded(log)
-    if not any(one.passed for one in answers) and outcomes.confirms_failures(log, standing.reference, locking=locking):
+    if not any(one.passed for one in answers) and outcomes.confirms_failures(
+        log, expectation.reference, locking=locking
+    ):
         return True
-    return bool(standing.entry_id) and pass_rates.is_in_question(standing.rates, draws_of(answers, standing.reference))
+    return bool(expectation.entry_id) and pass_rates.is_in_question(
+        expectation.rates, draws_of(answers, expectation.reference)
+    )
 
 
 def draws_of(log: Sequence[Attempt], reference: Reference | None = None) -> list[Draw]:
     """An error is neither a pass nor a miss, so it makes no draw."""
     needs_judge = bool(reference and reference.needs_judge)
     return [_passed(one) if one.passed else _missed(one, needs_judge) for one in log if one.passed is not None]
-
-
-def name_of(check: Check) -> str:
-    return f"{check.kind}: {check.expected}"
 
 
 def why_unguarded(record: PassRecord, *, fails_edited_checks: bool) -> Unguarded | None:
@@ -132,7 +132,7 @@ def _unmeasured(attempt: Attempt) -> dict[str, PassRecord]:
     """Such a check doesn't fail the answer, but nor does it show that a check which fell is back."""
     if attempt.review and attempt.passed:
         return {}
-    return {name_of(check): EMPTY for check in attempt.checks if not check.measured}
+    return {check.name: EMPTY for check in attempt.checks if not check.measured}
 
 
 def _missed(attempt: Attempt, needs_judge: bool) -> Draw:
@@ -143,8 +143,8 @@ def _missed(attempt: Attempt, needs_judge: bool) -> Draw:
         )
         return not attempt.review and (check.unsure or only_wording)
 
-    checks = _unmeasured(attempt) | {name_of(one): PASS for one in attempt.checks if one.passed and one.measured}
-    checks |= {name_of(one): UNSURE if in_doubt(one) else MISS for one in attempt.checks if one.passed is False}
+    checks = _unmeasured(attempt) | {one.name: PASS for one in attempt.checks if one.passed and one.measured}
+    checks |= {one.name: UNSURE if in_doubt(one) else MISS for one in attempt.checks if one.passed is False}
     return Draw(UNSURE if all(map(in_doubt, attempt.misses)) else MISS, checks)
 
 

@@ -5,13 +5,15 @@ queries' records (a mixture, by expectation-maximisation), and one query's recor
 lies. So a query with a short record is judged by its neighbours, and one with a long record by itself.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+
+from evals.scoring.rates import PassRecord
 
 Vector = NDArray[np.float64]
 
@@ -33,38 +35,6 @@ def _falls() -> Vector:
 
 FALLS = _falls()
 LOG_PASS, LOG_MISS = np.log1p(-CHANCES), np.log(CHANCES)
-
-
-@dataclass(frozen=True, slots=True)
-class PassRecord:
-    passed: int = 0
-    missed: int = 0
-    # Those of the misses that the grader could not call wrong.
-    unsure: int = 0
-
-    @classmethod
-    def of(cls, parts: Iterable["PassRecord"]) -> Self:
-        passed = missed = unsure = 0
-        for part in parts:
-            passed, missed, unsure = passed + part.passed, missed + part.missed, unsure + part.unsure
-        return cls(passed, missed, unsure)
-
-    def __add__(self, other: "PassRecord") -> "PassRecord":
-        return PassRecord(self.passed + other.passed, self.missed + other.missed, self.unsure + other.unsure)
-
-    def __str__(self) -> str:
-        return f"{self.passed} of {self.total}"
-
-    @property
-    def total(self) -> int:
-        return self.passed + self.missed
-
-    @property
-    def is_reliable(self) -> bool:
-        return self.passed >= max(self.missed, 1)
-
-
-EMPTY = PassRecord()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
-"""What one night's answers to a query add up to, and when an error or a low confidence is worth another."""
+"""Outcomes, changes and alert types; the run rules; and the outcome that a result's attempts add up to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from statistics import median
@@ -8,9 +8,14 @@ from typing import Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from core.errors import ExitCode
 from evals.grading.attempts import Attempt
 
-# PART The words of the nightly run, and the numbers that a namespace may set.
+PASSES_TO_PROMOTE = 3
+PASSES_TO_EARN_REFERENCE = 2
+# A staging run has no next night, so it may ask as much as this many.
+STAGING_NIGHTS = 3
+CONFIDENCE_ASKS = 3
 
 
 class Outcome(StrEnum):
@@ -75,10 +80,6 @@ NONE_PASSED = (Outcome.FAILED, Outcome.UNSURE)
 NO_VERDICT = (Outcome.UNSURE, Outcome.ERROR)
 # The changes of a query that passes less often than it did. Its first answer may have passed all the same.
 NAMED = (Change.REGRESSION, Change.NEEDS_REVIEW)
-PASSES_TO_PROMOTE = 3
-PASSES_TO_EARN_REFERENCE = 2
-# A staging run has no next night, so it may ask as much as this many.
-STAGING_NIGHTS = 3
 
 
 class Rules(BaseModel):
@@ -95,11 +96,6 @@ class Rules(BaseModel):
         if self.max_attempts < self.min_attempts:
             raise ValueError("max_attempts is below min_attempts")
         return self
-
-
-# PART What one night's answers to a query add up to, and when an error or a low confidence is worth another.
-
-CONFIDENCE_ASKS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -211,3 +207,20 @@ def _confidence_fell(answers: Sequence[Attempt], reference: Reference | None, ru
         return False
     # Rounded, since in binary 0.85 - 0.70 is a little over 0.15.
     return round(reference.confidence - now, 9) > rules.confidence_drop
+
+
+QUALITY_ALERTS = {AlertType.REGRESSION, AlertType.NEW_FAILURE, AlertType.PASS_RATE_DROP, AlertType.UNSUPPORTED_CLAIMS}
+UNDECIDED_ALERTS = {AlertType.RUN_FAILED, AlertType.NEEDS_REVIEW, AlertType.STALE_QUERIES}
+
+
+class RaisedAlert(BaseModel):
+    type: AlertType
+    severity: Severity
+    message: str
+
+
+def exit_code(alerts: Iterable[AlertType]) -> ExitCode:
+    kinds = set(alerts)
+    if kinds & QUALITY_ALERTS:
+        return ExitCode.WORSE
+    return ExitCode.COULD_NOT_TELL if kinds & UNDECIDED_ALERTS else ExitCode.OK

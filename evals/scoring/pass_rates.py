@@ -9,14 +9,11 @@ All this holds for each of a query's checks too, so a query that always fails is
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
-from typing import Any
 
-from pydantic import TypeAdapter
+from evals.scoring.miss_rates import MissRates
+from evals.scoring.rates import EMPTY, PassRecord, Rate, RateChange, Rates, RateState
 
-from evals.scoring.miss_rates import EMPTY, MissRates, PassRecord
-
-# Every query has its turn to cry wolf every night, so the odds that name one grow with the namespace.
+# Each query is a chance of a false alarm each night, so a larger namespace needs higher odds to call a regression.
 ODDS_PER_QUERY = 500
 # A short record sets a ceiling on the odds, however long the test. Few tests get that far, so lower odds will do there.
 LONG_TEST, LONG_ROW, LONG_ODDS_PER_QUERY = 30, 20, 3
@@ -27,51 +24,6 @@ ODDS_TO_CLEAR = 1.2
 ODDS_OF_BACK, ODDS_OF_NOT_BACK = 100, 0.005
 # A query that is wrong half the time passes so many in a row on one night in a thousand.
 PASSES_TO_BE_BACK = 10
-
-
-class RateState(StrEnum):
-    """From best to worst."""
-
-    CALM = "calm"
-    TESTING = "testing"
-    # It fell, and most of its misses are answers that the grader is unsure of.
-    UNSURE = "unsure"
-    FELL = "fell"
-
-    @property
-    def is_named(self) -> bool:
-        return self in (RateState.UNSURE, RateState.FELL)
-
-
-@dataclass(frozen=True, slots=True)
-class Rate:
-    """What is known of a query's whole answer, or of one check."""
-
-    record: PassRecord = EMPTY
-    state: RateState = RateState.CALM
-    # The answers since the miss that opened the test.
-    suspect: PassRecord = EMPTY
-    # Once named: the answers of a test for being back that a night's budget cut short.
-    recovery: PassRecord = EMPTY
-
-
-@dataclass(frozen=True, slots=True)
-class Rates:
-    whole: Rate = Rate()
-    # Only the checks that differ from the whole, which for a steady query is none.
-    checks: Mapping[str, Rate] = field(default_factory=dict)
-
-    def of(self, check: str) -> Rate:
-        return self.checks.get(check, self.whole)
-
-    @property
-    def state(self) -> RateState:
-        if not self.checks:
-            return self.whole.state
-        return max([self.whole.state, *(rate.state for rate in self.checks.values())], key=_STATES.index)
-
-
-_STATES = list(RateState)
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,27 +43,7 @@ class Draw:
 
 
 @dataclass(frozen=True, slots=True)
-class RateChange:
-    """The figures to show: "passed 20 of 20 before, 4 of 9 now". `check` is empty for the whole answer."""
-
-    state: RateState
-    before: PassRecord
-    now: PassRecord
-    check: str = ""
-    # It was named before this night, and is no longer.
-    is_back: bool = False
-    # None of this night's answers had a verdict on the check, so `now` is from earlier nights.
-    is_unmeasured: bool = False
-
-    def __str__(self) -> str:
-        when = "since then, and could not be measured in this run" if self.is_unmeasured else "now"
-        figures = f"passed {self.before} before, {self.now} {when}"
-        kind, _, expected = self.check.partition(": ")
-        return f"the {kind.replace('_', ' ')} “{expected}” {figures}" if self.check else figures
-
-
-@dataclass(frozen=True, slots=True)
-class TestResult:
+class Tested:
     rates: Rates
     finding: RateChange
     wants_answer: bool
@@ -119,7 +51,7 @@ class TestResult:
 
 @dataclass(frozen=True, slots=True)
 class SequentialTest:
-    chances: MissRates
+    miss_rates: MissRates
     queries: int
     # The fewest misses that name a query, and the most answers that it gives in one night.
     min_misses: int
@@ -127,22 +59,22 @@ class SequentialTest:
     # True for stored answers, where no more can be had.
     is_final: bool = False
 
-    def night(self, rates: Rates, draws: Sequence[Draw]) -> TestResult:
+    def night(self, rates: Rates, draws: Sequence[Draw]) -> Tested:
         """Where a query stands after these answers of one night. It depends on nothing else, so it can be replayed."""
         if len(draws) == 1 and draws[0].is_plain_pass and not rates.checks and rates.whole.state == RateState.CALM:
-            # What nearly every query does nearly every night, by a shorter way.
+            # A fast path for the usual night.
             before, now = rates.whole.record, draws[0].whole
-            return TestResult(Rates(Rate(before + now)), RateChange(RateState.CALM, before, now), wants_answer=False)
+            return Tested(Rates(Rate(before + now)), RateChange(RateState.CALM, before, now), wants_answer=False)
         whole = self._step(rates.whole, [draw.whole for draw in draws])
         names = dict.fromkeys([*rates.checks, *(name for draw in draws for name in draw.checks)])
         steps = {name: self._step(rates.of(name), [draw.of(name) for draw in draws]) for name in names}
         after = _rates(whole.rate, {name: step.rate for name, step in steps.items()})
         is_back = rates.state.is_named and not after.state.is_named
-        # The whole answer speaks for the query, unless a check is worse off or, once the query is back, was so.
+        # Report the whole answer's figures, unless a check is in a worse state (or was, for a query that is back).
         ranked = rates if is_back else after
-        name = max(["", *steps], key=lambda name: _STATES.index(ranked.of(name).state))
+        name = max(["", *steps], key=lambda name: ranked.of(name).state.rank())
         is_unmeasured = bool(name) and not any(draw.of(name).total for draw in draws)
-        return TestResult(
+        return Tested(
             after,
             RateChange(after.state, rates.of(name).record, steps.get(name, whole).now, name, is_back, is_unmeasured),
             len(draws) < self.budget and any(step.is_open for step in (whole, *steps.values())),
@@ -150,10 +82,10 @@ class SequentialTest:
 
     def misses_to_fail(self, record: PassRecord) -> int:
         """For a query with no reference: how many misses in a row are too many for chance."""
-        if not self.chances.any_wavers:
+        if not self.miss_rates.any_wavers:
             return self.min_misses
         tries, tolerated = range(self.min_misses, self.budget), 1 / self._odds(ODDS_PER_QUERY)
-        return next((count for count in tries if self.chances.of_misses(record, count) <= tolerated), self.budget)
+        return next((count for count in tries if self.miss_rates.of_misses(record, count) <= tolerated), self.budget)
 
     def _step(self, rate: Rate, answers: Sequence[PassRecord]) -> "_Step":
         tonight = PassRecord.of(answers)
@@ -181,7 +113,7 @@ class SequentialTest:
                 return _named(seen)
         if suspect.total >= LONGEST_TEST and tonight.passed:
             return RateState.CALM
-        return RateState.CALM if self.chances.odds_of_fall(record, suspect) <= ODDS_TO_CLEAR else RateState.TESTING
+        return RateState.CALM if self.miss_rates.odds_of_fall(record, suspect) <= ODDS_TO_CLEAR else RateState.TESTING
 
     def _can_fall(self, record: PassRecord) -> bool:
         """A record of under half is tested only where its neighbours make it likely that it was bad luck."""
@@ -196,7 +128,7 @@ class SequentialTest:
         if record.missed:
             return tonight.missed >= self.budget
         # Where no query has ever wavered, a few misses in a row are no chance either.
-        return self.is_final or tonight.missed >= (self.budget if self.chances.any_wavers else self.min_misses)
+        return self.is_final or tonight.missed >= (self.budget if self.miss_rates.any_wavers else self.min_misses)
 
     def _would_name(self, record: PassRecord, seen: PassRecord) -> bool:
         if seen.missed < self.min_misses:
@@ -204,14 +136,16 @@ class SequentialTest:
         # One or two passes can't show that a query didn't always miss half the time.
         is_long = seen.total >= LONG_TEST and record.total > 2 if seen.passed else seen.total >= LONG_ROW
         is_long = is_long and record.total < LONG_TEST
-        return self.chances.odds_of_fall(record, seen) >= self._odds(LONG_ODDS_PER_QUERY if is_long else ODDS_PER_QUERY)
+        return self.miss_rates.odds_of_fall(record, seen) >= self._odds(
+            LONG_ODDS_PER_QUERY if is_long else ODDS_PER_QUERY
+        )
 
     def _odds(self, per_query: int) -> int:
         return per_query * max(self.queries, FEWEST_QUERIES)
 
     def _is_it_back(self, rate: Rate, tonight: PassRecord) -> "_Step":
         recovery = rate.recovery + tonight
-        odds = max(self.chances.odds_of_return(rate.record, rate.suspect, seen) for seen in (recovery, tonight))
+        odds = max(self.miss_rates.odds_of_return(rate.record, rate.suspect, seen) for seen in (recovery, tonight))
         passed_all = not tonight.missed and (self.is_final or tonight.passed >= self.budget)
         if passed_all or (odds >= ODDS_OF_BACK and recovery.passed >= PASSES_TO_BE_BACK):
             return _Step(Rate(rate.record), tonight)
@@ -274,26 +208,6 @@ def without_open_tests(rates: Rates) -> Rates:
         return Rate(rate.record) if rate.state == RateState.TESTING else replace(rate, recovery=EMPTY)
 
     return _rates(closed(rates.whole), {name: closed(rate) for name, rate in rates.checks.items()})
-
-
-def dump_rates(rates: Rates) -> dict[str, Any]:
-    return _RATES.dump_python(rates, mode="json", exclude_defaults=True)
-
-
-def load_rates(stored: Any) -> Rates:
-    return _RATES.validate_python(stored or {})
-
-
-def dump_finding(finding: RateChange | None) -> dict[str, Any] | None:
-    return _FINDING.dump_python(finding, mode="json", exclude_defaults=True)
-
-
-def load_finding(stored: Any) -> RateChange | None:
-    return _FINDING.validate_python(stored)
-
-
-_RATES = TypeAdapter(Rates)
-_FINDING: TypeAdapter[RateChange | None] = TypeAdapter(RateChange | None)
 
 
 def _each(rates: Rates, draws: Sequence[Draw], step: Callable[[Rate, PassRecord], Rate]) -> Rates:

@@ -1,4 +1,4 @@
-"""A run's results, counted."""
+"""A run's results as counts and figures, and the statistics on them."""
 
 import math
 from collections import Counter
@@ -10,8 +10,6 @@ from pydantic import BaseModel
 
 from core.text import counted
 from evals.scoring.outcomes import Change, Outcome, Unguarded
-
-# PART A run's results, counted.
 
 
 class Tally(BaseModel):
@@ -200,9 +198,6 @@ class Summary(BaseModel):
     @property
     def everything(self) -> Tally:
         return self.official + self.trial
-
-
-# PART The exact test behind `pass_rate_drop` and `unsupported_claims`, and the interval around a pass rate.
 
 
 def mcnemar_p(*, worse: int, better: int) -> float:

@@ -13,8 +13,7 @@ from django.utils.formats import date_format
 from core.text import one_line
 from evals.models import Baseline, Query, Result, Run
 from evals.scoring.comparison import draws_of
-from evals.scoring.miss_rates import PassRecord
-from evals.scoring.pass_rates import load_rates
+from evals.scoring.rates import PassRecord, load_rates
 from tenants.middleware import Request
 
 QUERY_NIGHTS = 60

@@ -3,7 +3,7 @@ import pytest
 from evals import results
 from evals.baselines import accept_results
 from evals.models import Alert, AlertEvent
-from evals.runs.completion import fail_run
+from evals.runs.leases import fail_run
 from evals.runs.requests import RunRequest, queue_run
 from tests.support.assistant import BROKEN, RIGHT, WRONG, command
 

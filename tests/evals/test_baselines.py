@@ -3,8 +3,8 @@ import pytest
 from core.errors import Refused
 from evals.baselines import accept_results, lock_baseline
 from evals.models import Alert, Baseline
+from evals.runs.leases import claim_now
 from evals.runs.requests import RunRequest
-from evals.runs.worker import claim_now
 from tenants.models import AuditEvent
 from tenants.scoping import within
 from tests.support.assistant import BROKEN, WRONG, Rig, command

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench.pass_rates import NOISES, Namespace, named_share, quiet_nights, staying_and_mending
-from evals.scoring.miss_rates import MissRates, PassRecord
-from evals.scoring.pass_rates import Draw, Rate, Rates, RateState, SequentialTest, measured
+from evals.scoring.miss_rates import MissRates
+from evals.scoring.pass_rates import Draw, SequentialTest, measured
+from evals.scoring.rates import PassRecord, Rate, Rates, RateState
 
 YES, NO, MAYBE = PassRecord(passed=1), PassRecord(missed=1), PassRecord(missed=1, unsure=1)
 PASS, MISS, UNSURE = Draw(YES), Draw(NO), Draw(MAYBE)

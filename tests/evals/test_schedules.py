@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from evals import schedules
 from evals.models import Alert, Night, Run, Schedule
 from evals.runs.worker import carry_out_runs
-from evals.schedules import ScheduleSettings, save_schedule, start_due_runs
-from evals.scoring.slots import Slots
+from evals.schedules import ScheduleSettings, Slots, save_schedule, start_due_runs
 from integrations.channels.deliveries import send_due
 from tenants.models import Namespace
 from tenants.roles import Role

@@ -10,7 +10,7 @@ from evals import baselines
 from evals import results as listing
 from evals.baselines import accept_results, lock_baseline
 from evals.models import Entry, Query, Result, Run, RunRules
-from evals.scoring.pass_rates import load_rates
+from evals.scoring.rates import load_rates
 from integrations.channels.deliveries import send_due
 from tenants.roles import Role
 from tests.evals.runs.test_references import nights

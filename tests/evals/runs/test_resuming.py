@@ -8,9 +8,10 @@ from django.utils import timezone
 
 from evals.models import Alert, Result, Run
 from evals.runs.completion import finish_run
-from evals.runs.leases import LeaseLost
+from evals.runs.leases import claim_due, claim_now
 from evals.runs.requests import RunRequest, cancel_run, queue_run
-from evals.runs.worker import Watcher, claim_due, claim_now, run_now, work_on_due_runs
+from evals.runs.worker import Watcher, run_now, work_on_due_runs
+from jobs.leases import LeaseLost
 from tenants.scoping import across_namespaces, within
 from tests.support import processes
 from tests.support.assistant import HANG, RIGHT, WRONG, Rig

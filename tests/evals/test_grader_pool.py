@@ -1,9 +1,10 @@
 import asyncio
+import multiprocessing
 import os
 
+from evals.grading import pool
 from evals.grading.checks import grade
 from evals.queries.spec import QuerySpec
-from evals.runs import answers as placing
 from evals.targets.protocol import Reply, Source
 
 SPEC = QuerySpec(
@@ -15,19 +16,13 @@ REPLIES = [
 
 
 def test_a_second_process_gives_the_same_verdicts_and_its_death_costs_none(monkeypatch):
-    here, started, start = [], [], asyncio.create_subprocess_exec
-
-    async def noted(*arguments, **options):
-        started.append(await start(*arguments, **options))
-        return started[-1]
-
-    monkeypatch.setattr(asyncio, "create_subprocess_exec", noted)
+    here, others = [], set(multiprocessing.active_children())
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
-    monkeypatch.setattr(placing, "BUSY_S", 0)
-    monkeypatch.setattr(placing, "grade", lambda spec, reply: here.append(reply) or grade(spec, reply))
+    monkeypatch.setattr(pool, "BUSY_S", 0)
+    monkeypatch.setattr(pool, "grade", lambda spec, reply: here.append(reply) or grade(spec, reply))
 
     async def scene():
-        async with placing.Grader() as grader, asyncio.timeout(60):
+        async with pool.GraderPool() as grader, asyncio.timeout(60):
 
             def everything():
                 here.clear()
@@ -35,9 +30,11 @@ def test_a_second_process_gives_the_same_verdicts_and_its_death_costs_none(monke
 
             while (elsewhere := await everything()) and here:
                 await asyncio.sleep(0.05)
-            started[0].kill()
+            [second] = set(multiprocessing.active_children()) - others
+            second.kill()
             return elsewhere, await everything()
 
     elsewhere, after_its_death = asyncio.run(scene())
     assert elsewhere == after_its_death == [grade(SPEC, reply) for reply in REPLIES]
-    assert (here, len(started)) == (REPLIES, 1)
+    assert here == REPLIES
+    assert set(multiprocessing.active_children()) <= others
