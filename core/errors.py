@@ -1,4 +1,4 @@
-"""The one error that is meant for the user's eyes, and the codes that commands exit with."""
+"""The error whose message is shown to the user, and the exit codes of commands."""
 
 from enum import IntEnum
 

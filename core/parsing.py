@@ -12,7 +12,7 @@ from core.text import one_line
 
 MAX_BYTES = 50 * 2**20
 MAX_DEPTH = 50
-# YAML is counted with its aliases written out, which is what any later walk over it pays for.
+# These limits count YAML with its aliases expanded, since later code walks the expanded form.
 MAX_YAML_VALUES = 3_000_000
 MAX_YAML_CHARS = 2 * MAX_BYTES
 
@@ -60,7 +60,7 @@ class Typed(str):
 
 
 def parse_json(text: str, *, filename: str, as_typed: bool = False, line: int | None = None) -> Any:
-    """`line` says where the text stands, if it is one line of a longer file."""
+    """`line` is the text's line number, if it is one line of a longer file."""
     place = f"{filename}, line {line}" if line else filename
     try:
         value = (_TYPED_JSON if as_typed else _JSON).decode(text)
@@ -122,7 +122,7 @@ def _measure_yaml(text: str, filename: str) -> None:
             values, chars = values + 1, chars + len(event.value)
             anchored[event.anchor] = (1, len(event.value), 0)
         elif isinstance(event, yaml.CollectionStartEvent):
-            # Until it closes, an alias to it would make it endless.
+            # An alias to a collection that is still open would be a cycle, so it counts as too deep.
             anchored[event.anchor] = (0, 0, MAX_DEPTH + 1)
             opened.append((event.anchor, values, chars))
             deepest.append(len(opened))
@@ -159,7 +159,7 @@ class _Loader(yaml.CSafeLoader):
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark) from error
 
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
-        # Merging rewrites a node, after which a key that it overrides does stand twice.
+        # Check each node only once: after a `<<` merge, an overridden key appears twice.
         if node in self._flattened:
             return
         self._flattened.add(node)

@@ -12,7 +12,7 @@ def storable(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Control characters spelled out, so that they can neither steer a terminal nor break XML."""
+    """Escapes control characters, so that they can't control a terminal or break XML."""
     return _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 

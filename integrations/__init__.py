@@ -1,1 +1,1 @@
-"""The doors out: every call to another system leaves through here."""
+"""Every call to another system: HTTP, models and alert channels."""

@@ -4,39 +4,37 @@ from contextlib import suppress
 from typing import Any
 
 from django import forms
-from django.conf import settings
 from django.contrib import admin, messages
 from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import get_object_or_404, redirect
-from django.urls import path
 from django.utils.decorators import method_decorator
 from django.views.decorators.debug import sensitive_post_parameters
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
-from core.errors import Refused
+from core.errors import Refused, problems
+from integrations.channels import KINDS
 from integrations.channels.base import Transport
 from integrations.channels.deliveries import send_again, send_test
-from integrations.channels.mail import NO_SERVER
-from integrations.channels.store import KINDS, ChannelSettings, delete_channel, save_channel, transport_of
+from integrations.channels.store import ChannelSettings, delete_channel, save_channel, transport_of
 from integrations.models import Channel, Delivery
-from tenants.admin.base import OwnedAdmin, actor_of, form_page
+from tenants.admin.base import OwnedAdmin, actor_of, form_page, posted
 from tenants.middleware import Request
 from tenants.roles import Role
 
-# PART The form for a channel, made from its kind's settings. A stored secret never enters it.
-
-PREFIX = "Value error, "
+RECENT = 25
 
 
 class ChannelForm(forms.Form):
+    """Made from the fields of the channel's `Transport`. A stored secret is never put into it."""
+
     name = forms.CharField(max_length=100)
 
     def __init__(self, data: QueryDict | None, *, channel: Channel) -> None:
         self.channel, self.kind = channel, KINDS[channel.kind]
         self.stored: dict[str, Any] = {}
-        # If their key is lost, the settings are entered again.
+        # If the encryption key is lost, the form starts empty.
         with suppress(Refused):
             self.stored = transport_of(channel).model_dump() if channel.pk else {}
         initial = {"name": channel.name or channel.kind, "severity": channel.severity, "enabled": channel.enabled}
@@ -50,9 +48,14 @@ class ChannelForm(forms.Form):
         self.fields["enabled"] = forms.BooleanField(required=False)
 
     def _plain(self, name: str, setting: FieldInfo) -> forms.Field:
-        value = self.stored.get(name, "" if setting.is_required() else setting.default)
-        shown = ", ".join(value) if isinstance(value, list) else value
-        return forms.CharField(label=setting.title, help_text=setting.description or "", initial=shown)
+        value = self.stored.get(name, setting.default if not setting.is_required() else "")
+        return (forms.BooleanField if setting.annotation is bool else forms.CharField)(
+            label=setting.title,
+            help_text=setting.description or "",
+            initial=", ".join(value) if isinstance(value, list) else value,
+            # An empty box means the default, which would be a surprise unless the default is empty too.
+            required=setting.annotation is not bool and bool(setting.is_required() or setting.default),
+        )
 
     def _secret(self, name: str, setting: FieldInfo) -> forms.Field:
         is_stored = bool(self.stored.get(name))
@@ -65,22 +68,24 @@ class ChannelForm(forms.Form):
         )
 
     def clean(self) -> None:
-        values = {
-            name: self.cleaned_data.get(name) or self.stored.get(name, "")
-            for name in self.kind.model_fields
-            if not self.cleaned_data.get(f"remove_{name}")
-        }
+        values = {}
+        for name, setting in self.kind.model_fields.items():
+            value = self.cleaned_data.get(name, "")
+            if not setting.repr:
+                value = "" if self.cleaned_data.get(f"remove_{name}") else value or self.stored.get(name, "")
+            if value != "":
+                values[name] = value
         try:
             self.transport = self.kind.model_validate(values)
         except ValidationError as error:
-            for problem in error.errors():
-                if (name := str(problem["loc"][0])) not in self.errors:
-                    self.add_error(name, problem["msg"].replace(f"{PREFIX}must", "It must").removeprefix(PREFIX))
+            for place, message in problems(error):
+                if (name := place.partition("[")[0]) not in self.errors:
+                    self.add_error(name or None, f"It {message}" if message.startswith("must") else message)
         else:
             self._keep_secrets_at_their_host(self.transport)
 
     def _keep_secrets_at_their_host(self, transport: Transport) -> None:
-        """Or whoever may edit a channel could read its key, by having it sent to a server of their own."""
+        """A new host needs the secrets again. Otherwise an editor could have them sent to their own server."""
         if self.stored and transport.destination != self.channel.destination:
             for name, setting in self.kind.model_fields.items():
                 if setting.is_required() and not setting.repr and not self.cleaned_data.get(name):
@@ -91,25 +96,18 @@ class ChannelForm(forms.Form):
         return ChannelSettings.model_validate({"kind": self.channel.kind, **common, **self.transport.model_dump()})
 
 
-# PART The pages that list, edit and test a namespace's channels.
-
-RECENT = 25
-
-
 @admin.register(Channel)
 class ChannelAdmin(OwnedAdmin):
     view_role = Role.ADMIN
 
     def get_urls(self) -> list[Any]:
         return [
-            path("", self.page(self.listing, methods=["GET"]), name="integrations_channel_changelist"),
-            path("add/", self.page(self.add), name="integrations_channel_add"),
-            path("<int:object_id>/change/", self.page(self.change), name="integrations_channel_change"),
-            path("<int:object_id>/test/", self.page(self.test, methods=["POST"]), name="integrations_channel_test"),
-            path("<int:object_id>/delete/", self.page(self.delete), name="integrations_channel_delete"),
-            path(
-                "again/<int:delivery_id>/", self.page(self.again, methods=["POST"]), name="integrations_channel_again"
-            ),
+            self.route("", self.listing, "changelist", methods=["GET"]),
+            self.route("add/", self.add),
+            self.route("<int:object_id>/change/", self.change),
+            self.route("<int:object_id>/test/", self.test, methods=["POST"]),
+            self.route("<int:object_id>/delete/", self.delete),
+            self.route("again/<int:delivery_id>/", self.again, methods=["POST"]),
         ]
 
     def listing(self, request: Request) -> HttpResponse:
@@ -136,7 +134,7 @@ class ChannelAdmin(OwnedAdmin):
 
     @method_decorator(sensitive_post_parameters())
     def _edit(self, request: Request, channel: Channel, title: str, **context: Any) -> HttpResponse:
-        form = ChannelForm(request.POST if request.method == "POST" else None, channel=channel)
+        form = ChannelForm(posted(request), channel=channel)
         if form.is_valid():
             try:
                 save_channel(channel=channel, settings=form.settings(), actor=actor_of(request))
@@ -145,7 +143,7 @@ class ChannelAdmin(OwnedAdmin):
             else:
                 messages.success(request, f"Saved the channel {channel.name}.")
                 return self.test(request, channel.pk) if "test" in request.POST else redirect(self.url())
-        context["warning"] = NO_SERVER if channel.kind == "email" and not settings.PLANARA_SMTP_URL else ""
+        context["warning"] = form.kind.setup_warning()
         template = "integrations/channels/edit.html"
         return form_page(request, form, title, back=self.url(), template=template, opts=self.opts, **context)
 

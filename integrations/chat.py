@@ -1,4 +1,4 @@
-"""Calls the chat model for one namespace: within its token cap, and giving up once when it can't work."""
+"""Calls the chat model for one namespace, within its token cap. It stops calling once the model is unavailable."""
 
 import asyncio
 import json
@@ -20,11 +20,18 @@ from integrations.provider import ModelError, ModelUnavailable, explained, is_op
 from tenants import token_use
 from tenants.models import Namespace
 
-# PART Reads a chat completion, whatever a provider has put in the envelope.
+if TYPE_CHECKING:
+    import openai
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
 _FENCED = re.compile(r"```(?:json)?(.*?)```", re.DOTALL | re.IGNORECASE)
+
+HOW_TO_SET = "Set PLANARA_CHAT_MODEL, with OPENAI_API_KEY or OPENAI_BASE_URL (any OpenAI-compatible API)."
+FAILURES_TO_GIVE_UP = 5
+CHARS_PER_TOKEN = 4
+# A 400 with one of these phrases is caused by that one request, not by the settings.
+ABOUT_THE_INPUT = ("context", "too long", "content_filter", "content management", "content_policy")
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,7 @@ class Completion:
         return self._count("usage.total_tokens") or (self.prompt_tokens or 0) + (self.completion_tokens or 0)
 
     def text(self) -> str:
-        """The model's whole answer, without its reasoning. Anything less is a `ModelError`."""
+        """The model's answer, without its reasoning. Raises `ModelError` if it is missing or cut off."""
         if said := self.at("error.message || error"):
             raise ModelError(f"The model provider reported an error: {without_key(str(said))}")
         if self.at("choices[0].message.refusal"):
@@ -65,7 +72,7 @@ class Completion:
         if (ending := self.at("choices[0].finish_reason")) in ("length", "content_filter"):
             raise ModelError(f"The model's reply was cut off (finish_reason: {ending}).")
         content = self.at("choices[0].message.content")
-        # Some servers drop the opening tag, and a block that never closes is reasoning to its end.
+        # Remove the reasoning. Some servers omit the opening tag, and some never close it.
         text = content.rpartition("</think>")[2].partition("<think>")[0].strip() if isinstance(content, str) else ""
         if not text:
             raise ModelError("The model's reply was empty.")
@@ -83,55 +90,6 @@ class Completion:
     def _count(self, path: str) -> int | None:
         value = self.at(path)
         return value if type(value) is int and 0 <= value < 2**31 else None
-
-
-def response_format(shape: type[BaseModel]) -> dict[str, Any]:
-    return {"type": "json_schema", "json_schema": {"name": shape.__name__, "strict": True, "schema": _strict(shape)}}
-
-
-def as_data(**parts: Any) -> str:
-    """Untrusted text for a prompt. Inside JSON strings it can't close a delimiter and speak as the instructions."""
-    return json.dumps(parts, ensure_ascii=False, indent=1)
-
-
-def _strict(shape: type[BaseModel]) -> dict[str, Any]:
-    """Strict mode wants every key required, no others allowed, and no defaults."""
-    schema = shape.model_json_schema()
-    for part in (schema, *schema.get("$defs", {}).values()):
-        if "properties" in part:
-            part.update(required=list(part["properties"]), additionalProperties=False)
-            for field in part["properties"].values():
-                field.pop("default", None)
-    return schema
-
-
-# PART Calls the chat model for one namespace: within its token cap, and giving up once when it can't work.
-
-if TYPE_CHECKING:
-    import openai
-
-HOW_TO_SET = "Set PLANARA_CHAT_MODEL, with OPENAI_API_KEY or OPENAI_BASE_URL (any OpenAI-compatible API)."
-FAILURES_TO_GIVE_UP = 5
-CHARS_PER_TOKEN = 4
-# A 400 that says one of these is about that one request, not about the settings.
-ABOUT_THE_INPUT = ("context", "too long", "content_filter", "content management", "content_policy")
-
-
-def has_chat_model() -> bool:
-    return bool(settings.PLANARA_CHAT_MODEL)
-
-
-def require_chat_model(what: str) -> None:
-    if not has_chat_model():
-        raise Refused(f"{what} needs a chat model. {HOW_TO_SET}")
-
-
-def prompt(instructions: str, data: str) -> list[dict[str, Any]]:
-    return [{"role": "system", "content": instructions}, {"role": "user", "content": data}]
-
-
-def _ms_since(started: float) -> int:
-    return round((time.perf_counter() - started) * 1000)
 
 
 class Chat:
@@ -167,7 +125,7 @@ class Chat:
         """`options` go into the request as they are, such as `tools`. Raises `ModelError`."""
         request = {"model": self.model, "messages": list(messages), "max_completion_tokens": max_tokens, **options}
         if shape:
-            request["response_format"] = response_format(shape)
+            request["response_format"] = _response_format(shape)
         if is_openai():
             request["store"] = False
         async with self._slots:
@@ -220,3 +178,36 @@ class Chat:
         elif self._failures_in_a_row >= FAILURES_TO_GIVE_UP:
             self._unavailable = message
         return ModelUnavailable(self._unavailable) if self._unavailable else ModelError(message)
+
+
+def has_chat_model() -> bool:
+    return bool(settings.PLANARA_CHAT_MODEL)
+
+
+def require_chat_model(what: str) -> None:
+    if not has_chat_model():
+        raise Refused(f"{what} needs a chat model. {HOW_TO_SET}")
+
+
+def prompt(instructions: str, data: str) -> list[dict[str, Any]]:
+    return [{"role": "system", "content": instructions}, {"role": "user", "content": data}]
+
+
+def as_data(**parts: Any) -> str:
+    """Untrusted text for a prompt, as JSON. Inside a JSON string it can't pose as instructions."""
+    return json.dumps(parts, ensure_ascii=False, indent=1)
+
+
+def _response_format(shape: type[BaseModel]) -> dict[str, Any]:
+    """Strict mode wants every key required, no others allowed, and no defaults."""
+    schema = shape.model_json_schema()
+    for part in (schema, *schema.get("$defs", {}).values()):
+        if "properties" in part:
+            part.update(required=list(part["properties"]), additionalProperties=False)
+            for field in part["properties"].values():
+                field.pop("default", None)
+    return {"type": "json_schema", "json_schema": {"name": shape.__name__, "strict": True, "schema": schema}}
+
+
+def _ms_since(started: float) -> int:
+    return round((time.perf_counter() - started) * 1000)

@@ -37,7 +37,7 @@ def embed(texts: Sequence[str]) -> Vectors:
         return np.empty((0, 0), dtype=np.float32)
     inputs = [text.strip()[:MAX_CHARS] or "." for text in texts]
     if settings.PLANARA_EMBEDDING_MODEL:
-        # In a thread of its own, since the caller's may already be lent to an event loop.
+        # Use a new thread, because an event loop may already run in the caller's.
         with ThreadPoolExecutor(1) as thread:
             vectors = thread.submit(asyncio.run, _from_provider(inputs)).result()
     else:

@@ -1,4 +1,4 @@
-"""The one way out over HTTP: guarded addresses, no cookies, no redirects, and bounded time and size."""
+"""The HTTP client for tenants' URLs: checked addresses, no cookies, no redirects, and limits on time and size."""
 
 import asyncio
 import errno
@@ -20,36 +20,7 @@ from yarl import URL
 from core.text import one_line
 from integrations.addresses import refusal
 
-# PART Sends requests through the operator's proxy, which is told only of addresses that the guard has passed.
-
-
-def is_proxied(url: URL) -> bool:
-    return bool(settings.PLANARA_PROXY) and not _is_listed(url, settings.PLANARA_NO_PROXY)
-
-
-async def pinned(url: URL, refusals: list[str]) -> URL:
-    """The URL with a permitted address in place of its name: the proxy's own look-up might give another.
-
-    Adds the guard's word on each address to `refusals`, and raises PermissionError if none is permitted."""
-    if _is_listed(url, settings.PLANARA_PROXY_BY_NAME):
-        return url
-    found = await asyncio.get_running_loop().getaddrinfo(url.raw_host, url.port, type=socket.SOCK_STREAM)
-    # IPv4 first, since the proxy may have no other.
-    for *_, (address, *_) in sorted(found, key=lambda info: info[0] != socket.AF_INET):
-        refusals.append(refusal(str(address), settings.PLANARA_ALLOWED_NETWORKS))
-        if not refusals[-1]:
-            return url.with_host(str(address))
-    raise PermissionError
-
-
-def _is_listed(url: URL, names: Sequence[str]) -> bool:
-    """A name covers its subdomains."""
-    return any(f".{url.host}".endswith(f".{name.lower().lstrip('.')}") for name in names)
-
-
-# PART The one way out over HTTP: guarded addresses, no cookies, no redirects, and bounded time and size.
-
-# The guard's word on each address that a request tried. aiohttp merges their errors, and the cause would be lost.
+# For each address that a request tried, why it was refused, or blank. aiohttp merges their errors and loses the cause.
 _refusals: ContextVar[list[str]] = ContextVar("refusals")
 
 
@@ -137,7 +108,8 @@ class Client:
         self._ssl = trusting(ca_certificate) if ca_certificate else True
 
     async def __aenter__(self) -> Self:
-        # The guard sits on the socket, so it sees IP literals too, and no second look-up can differ.
+        # Addresses are checked as each socket opens. That covers IP literals, and leaves no second DNS look-up to
+        # differ.
         self._direct = self._open(socket_factory=_guarded_socket)
         # These sockets lead only to the operator's proxy, which may be at a private address.
         self._proxied = self._open(socket_factory=None)
@@ -158,13 +130,13 @@ class Client:
     async def _send(
         self, method: str, url: URL, headers: Mapping[str, str], body: bytes | None, refusals: list[str]
     ) -> aiohttp.ClientResponse:
-        if not is_proxied(url):
+        if not _is_proxied(url):
             return await self._direct.request(method, url, headers=headers, data=body, allow_redirects=False)
         if "host" in map(str.lower, headers):
             raise TransportError("A Host header can't be sent through the proxy. Remove it.", permanent=True)
         return await self._proxied.request(
             method,
-            await pinned(url, refusals),
+            await _pin_address(url, refusals),
             headers={**headers, "Host": _host(url)},
             data=body,
             allow_redirects=False,
@@ -188,7 +160,7 @@ class Client:
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, UnicodeError) as error:
             if refusals and all(refusals):
                 raise TransportError(f"{_host(url)} was not called: {min(refusals)}", permanent=True) from None
-            raise _explained(error, _host(url)) from None
+            raise _as_transport_error(error, _host(url)) from None
 
 
 @lru_cache(maxsize=32)
@@ -213,6 +185,30 @@ def parse_retry_after(value: str, *, now: datetime) -> float | None:
     return None
 
 
+def _is_proxied(url: URL) -> bool:
+    return bool(settings.PLANARA_PROXY) and not _is_listed(url, settings.PLANARA_NO_PROXY)
+
+
+async def _pin_address(url: URL, refusals: list[str]) -> URL:
+    """The URL with an allowed IP address in place of its host, so that the proxy can't resolve it to another.
+
+    Appends each address's refusal, or a blank, to `refusals`. Raises PermissionError if none is allowed."""
+    if _is_listed(url, settings.PLANARA_PROXY_BY_NAME):
+        return url
+    found = await asyncio.get_running_loop().getaddrinfo(url.raw_host, url.port, type=socket.SOCK_STREAM)
+    # IPv4 first, since the proxy may have no other.
+    for *_, (address, *_) in sorted(found, key=lambda info: info[0] != socket.AF_INET):
+        refusals.append(refusal(str(address), settings.PLANARA_ALLOWED_NETWORKS))
+        if not refusals[-1]:
+            return url.with_host(str(address))
+    raise PermissionError
+
+
+def _is_listed(url: URL, names: Sequence[str]) -> bool:
+    """A listed name also matches its subdomains."""
+    return any(f".{url.host}".endswith(f".{name.lower().lstrip('.')}") for name in names)
+
+
 def _guarded_socket(address_info: aiohttp.AddrInfoType) -> socket.socket:
     family, kind, protocol, _, address = address_info
     reason = refusal(str(address[0]), settings.PLANARA_ALLOWED_NETWORKS)
@@ -226,8 +222,8 @@ def _host(url: URL) -> str:
     return url.host_port_subcomponent or ""
 
 
-def _explained(error: Exception, host: str) -> TransportError:
-    """In our own words: aiohttp's may quote the URL and headers."""
+def _as_transport_error(error: Exception, host: str) -> TransportError:
+    """A message of our own, because aiohttp's may quote the URL and headers."""
     permanent = False
     match error:
         case aiohttp.ClientConnectorCertificateError():

@@ -34,7 +34,7 @@ def new_client(*, retries: int) -> "openai.AsyncOpenAI":
 
     if is_openai() and not settings.OPENAI_API_KEY:
         raise ModelUnavailable("Set OPENAI_API_KEY, or set OPENAI_BASE_URL to a provider that needs no key.")
-    # The operator chose this address, so it isn't held to the guard that tenants' addresses are.
+    # The operator chose this address, so it skips the address check that tenants' URLs get.
     return openai.AsyncOpenAI(
         base_url=settings.OPENAI_BASE_URL or OPENAI,
         api_key=settings.OPENAI_API_KEY or "none",
@@ -52,7 +52,7 @@ def explained(error: Exception) -> str:
     status, body = status_of(error), getattr(error, "body", None)
     if status is None:
         return "The model provider could not be reached, or gave no reply in time. Check OPENAI_BASE_URL."
-    # What providers say of a bad key often quotes part of it.
+    # The provider's own message is left out, because it often quotes part of the key.
     if status in (401, 403):
         return f"The model provider refused the key (HTTP {status}). Check OPENAI_API_KEY."
     said = body.get("message", "") if isinstance(body, dict) else body or ""

@@ -19,7 +19,7 @@ class BuiltinAssistant:
 
     @property
     def concurrency(self) -> int:
-        # Searches take turns on one connection, so more at once would only add waiting to each latency.
+        # Searches share one connection, so asking more at once would only add waiting time to each latency.
         return 8 if self.chat else 1
 
     async def ask(self, question: Question) -> Reply:

@@ -22,11 +22,11 @@ BUILT_IN = {"help", "version", "--help", "-h", "--version"}
 def main() -> None:
     # At Python's default of 700, collecting garbage takes a good part of starting up, and of a large run.
     gc.set_threshold(20_000)
-    # Nor is it worth collecting on the way out.
+    # Skip the collection at exit too.
     atexit.register(gc.freeze)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "planara_eval.settings")
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # A terminal that lacks a character must not cost the report.
+        # A character that the terminal lacks must not stop the report.
         sys.stdout.reconfigure(errors="backslashreplace")
     command = sys.argv[1] if len(sys.argv) > 1 else "help"
     try:

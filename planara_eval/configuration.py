@@ -16,7 +16,7 @@ from evals.queries.imports import import_file
 from evals.runs.requests import save_rules
 from evals.schedules import ScheduleSettings, save_schedule
 from evals.scoring.outcomes import Rules
-from evals.targets.secrets import Expansion
+from evals.targets.secrets import EnvExpansion
 from evals.targets.store import save_target
 from integrations.channels.store import configure_channels
 from knowledge.documents.ingestion import ingest_paths
@@ -99,7 +99,7 @@ def _apply(
             schedule = save_schedule(namespace=namespace, settings=_schedule(settings.schedule, environ), actor=actor)
             yield f"{schedule}."
         if settings.channels is not None:
-            listed = Expansion(environ, "A channel").in_texts(settings.channels)
+            listed = EnvExpansion(environ, "A channel").in_texts(settings.channels)
             yield from configure_channels(namespace=namespace, listed=listed, actor=actor)
         for file in settings.queries:
             yield from import_file(
@@ -112,7 +112,7 @@ def _apply(
 
 
 def _with_certificate(target: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Only here may it name a file: a tenant who types a path into a page must not get the server's."""
+    """Reads a certificate that is given as a path. Only the shell may: a tenant must not read the server's files."""
     name = target.get("ca_certificate")
     if not isinstance(name, str) or "-----BEGIN" in name:
         return target
@@ -121,6 +121,6 @@ def _with_certificate(target: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 def _schedule(given: Any, environ: Mapping[str, str]) -> ScheduleSettings:
     try:
-        return ScheduleSettings.model_validate(Expansion(environ, "The schedule").in_texts(given))
+        return ScheduleSettings.model_validate(EnvExpansion(environ, "The schedule").in_texts(given))
     except ValidationError as error:
         raise Refused(f"schedule: {explain(error)}") from None

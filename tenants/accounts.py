@@ -1,9 +1,11 @@
-"""What only a superuser does: keeping namespaces and accounts."""
+"""Members, invitations, the first admin, and the superuser's changes to namespaces and accounts.
+
+A namespace's admins invite by link, so they never see or change anyone else's account.
+"""
 
 import secrets
 from collections.abc import Sequence
 from datetime import timedelta
-from urllib.parse import urlencode
 
 from axes.utils import reset
 from django.conf import settings
@@ -20,9 +22,10 @@ from tenants.models import Invitation, Member, Namespace
 from tenants.roles import Role
 from tenants.scoping import across_namespaces, within
 
-# PART Who belongs to a namespace. Its admins invite by link, so they never see or touch anyone else's account.
-
 INVITATION_LIFETIME = timedelta(days=7)
+
+FIRST_ADMIN_LINK_LIFETIME = timedelta(days=1)
+FIRST_ADMIN_SALT = "first admin"
 
 
 def memberships(user: User) -> list[Member]:
@@ -32,17 +35,19 @@ def memberships(user: User) -> list[Member]:
 
 @transaction.atomic
 def invite(*, namespace: Namespace, name: str, role: Role, actor: str) -> str:
-    """Gives the link's token, which can't be had again."""
+    """Returns the link's token. Only its digest is stored, so it can't be shown again."""
     token, expiry = secrets.token_urlsafe(32), timezone.now() + INVITATION_LIFETIME
     Invitation.objects.create(
         namespace=namespace, name=name, role=role, digest=digest(token), invited_by=actor, expires_at=expiry
     )
-    audit.record(namespace=namespace, actor=actor, action="member_invited", summary=f"Invited {name} as {_a(role)}.")
+    audit.record(
+        namespace=namespace, actor=actor, action="member_invited", summary=f"Invited {name} as {_with_article(role)}."
+    )
     return token
 
 
 @transaction.atomic
-def withdraw(*, invitation: Invitation, actor: str) -> None:
+def withdraw_invitation(*, invitation: Invitation, actor: str) -> None:
     invitation.delete()
     summary = f"Withdrew the invitation for {invitation}."
     audit.record(namespace=invitation.namespace, actor=actor, action="invitation_withdrawn", summary=summary)
@@ -57,7 +62,7 @@ def find_invitation(token: str) -> Invitation:
 
 
 @transaction.atomic
-def accept(*, token: str, user: User) -> None:
+def accept_invitation(*, token: str, user: User) -> None:
     """A new user is saved only if the invitation still holds."""
     find_invitation(token).namespace.lock()
     invitation = find_invitation(token)
@@ -73,7 +78,9 @@ def add_member(*, namespace: Namespace, user: User, role: Role, actor: str) -> N
     _, is_new = Member.objects.get_or_create(namespace=namespace, user=user, defaults={"role": role})
     if not is_new:
         raise Refused(f"{user} is a member of {namespace} already. An admin can change the role under Members.")
-    audit.record(namespace=namespace, actor=actor, action="member_added", summary=f"Added {user} as {_a(role)}.")
+    audit.record(
+        namespace=namespace, actor=actor, action="member_added", summary=f"Added {user} as {_with_article(role)}."
+    )
 
 
 @transaction.atomic
@@ -81,7 +88,7 @@ def change_role(*, member: Member, role: Role, actor: str) -> None:
     if role != Role.ADMIN:
         _step_down(member)
     if Member.objects.filter(pk=member.pk).exclude(role=role).update(role=role):
-        summary = f"Made {member} {_a(role)}."
+        summary = f"Made {member} {_with_article(role)}."
         audit.record(namespace=member.namespace, actor=actor, action="role_changed", summary=summary)
 
 
@@ -92,35 +99,18 @@ def remove_member(*, member: Member, actor: str) -> None:
     audit.record(namespace=member.namespace, actor=actor, action="member_removed", summary=f"Removed {member}.")
 
 
-def _step_down(member: Member) -> None:
-    member.namespace.lock()
-    if list(Member.objects.filter(role=Role.ADMIN, user__is_active=True)[:2]) == [member]:
-        raise Refused(f"{member} is this namespace's last admin. Make someone else an admin first.")
-    # Or they could come back by a link of their own.
-    Invitation.objects.filter(invited_by=member.user.get_username()).delete()
-
-
-def _a(role: Role) -> str:
-    return f"{'an' if role == Role.ADMIN else 'a'} {role.label.lower()}"
-
-
-# PART The link that creates an installation's first superuser. It works only while there is none.
-
-LIFETIME = timedelta(days=1)
-PURPOSE = "first admin"
-
-
-def invitation() -> str | None:
-    if _exists():
+def first_admin_link() -> str | None:
+    """The link that creates the first superuser. None once there is one."""
+    if _has_superuser():
         return None
-    return f"{settings.PLANARA_BASE_URL}{reverse('set_up')}?{urlencode({'token': signing.dumps('', salt=PURPOSE)})}"
+    return settings.PLANARA_BASE_URL + reverse("set_up", query={"token": signing.dumps("", salt=FIRST_ADMIN_SALT)})
 
 
-def check_token(token: str) -> None:
-    if _exists():
+def check_first_admin_token(token: str) -> None:
+    if _has_superuser():
         raise Refused("The first admin has been created already. Log in instead.")
     try:
-        signing.loads(token, salt=PURPOSE, max_age=LIFETIME)
+        signing.loads(token, salt=FIRST_ADMIN_SALT, max_age=FIRST_ADMIN_LINK_LIFETIME)
     except signing.BadSignature:
         raise Refused("This link is incomplete or over a day old. `planara-eval serve` prints a new one.") from None
 
@@ -128,17 +118,10 @@ def check_token(token: str) -> None:
 @transaction.atomic
 def create_first_admin(*, token: str, user: User) -> None:
     with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [PURPOSE])
-    check_token(token)
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [FIRST_ADMIN_SALT])
+    check_first_admin_token(token)
     user.is_superuser = True
     user.save()
-
-
-def _exists() -> bool:
-    return User.objects.filter(is_superuser=True).exists()
-
-
-# PART What only a superuser does: keeping namespaces and accounts.
 
 
 @transaction.atomic
@@ -161,7 +144,9 @@ def change_user(*, user: User, changed: Sequence[str], actor: str) -> None:
         with across_namespaces():
             Invitation.objects.filter(invited_by=user.get_username()).delete()
     if "is_active" in changed:
-        _tell_namespaces(user, actor, f"{'Activated' if user.is_active else 'Deactivated'} the account of {user}.")
+        _audit_in_each_namespace(
+            user, actor, f"{'Activated' if user.is_active else 'Deactivated'} the account of {user}."
+        )
 
 
 @transaction.atomic
@@ -170,10 +155,26 @@ def set_password(*, user: User, password: str, actor: str) -> None:
     user.set_password(password)
     user.save(update_fields=["password"])
     reset(username=user.get_username())
-    _tell_namespaces(user, actor, f"Set a new password for {user}.")
+    _audit_in_each_namespace(user, actor, f"Set a new password for {user}.")
 
 
-def _tell_namespaces(user: User, actor: str, summary: str) -> None:
+def _step_down(member: Member) -> None:
+    member.namespace.lock()
+    if list(Member.objects.filter(role=Role.ADMIN, user__is_active=True)[:2]) == [member]:
+        raise Refused(f"{member} is this namespace's last admin. Make someone else an admin first.")
+    # Delete their open invitations, or they could use one to get the role back.
+    Invitation.objects.filter(invited_by=member.user.get_username()).delete()
+
+
+def _with_article(role: Role) -> str:
+    return f"{'an' if role == Role.ADMIN else 'a'} {role.label.lower()}"
+
+
+def _has_superuser() -> bool:
+    return User.objects.filter(is_superuser=True).exists()
+
+
+def _audit_in_each_namespace(user: User, actor: str, summary: str) -> None:
     for member in memberships(user):
         with within(member.namespace):
             audit.record(namespace=member.namespace, actor=actor, action="account_changed", summary=summary)

@@ -1,4 +1,4 @@
-"""Helps a route describe itself in the OpenAPI schema."""
+"""The base of every API route: keys, scopes, rate limits, bodies, paging, errors and OpenAPI descriptions."""
 
 import logging
 import math
@@ -35,9 +35,30 @@ from tenants.models import ApiKey, Namespace
 from tenants.roles import Scope
 from tenants.scoping import within
 
-# PART Every error as `{"detail": TEXT}`, with `fields` where the fault lies in named ones.
-
 logger = logging.getLogger(__name__)
+
+Shape = TypeVar("Shape", bound=pydantic.BaseModel)
+
+_POSITIVE = {"type": "integer", "minimum": 1}
+_TEXT = {"type": "string"}
+ERROR = {
+    "type": "object",
+    "properties": {"detail": _TEXT, "fields": {"type": "object", "additionalProperties": _TEXT}},
+    "required": ["detail"],
+}
+ERRORS = {
+    400: "The body or a parameter is wrong, or what it asks can't be done.",
+    401: "The key is missing, wrong or revoked.",
+    403: "The key lacks the scope.",
+    404: "There is no such page or row in this namespace.",
+    429: "Too many requests. Wait for `Retry-After` seconds.",
+    503: "The database can't be reached.",
+}
+BODY_ERRORS = {
+    411: "The body has no `Content-Length`.",
+    413: "The body is over its limit.",
+    415: "The body has the wrong `Content-Type`.",
+}
 
 
 class LengthRequired(exceptions.APIException):
@@ -45,44 +66,8 @@ class LengthRequired(exceptions.APIException):
     default_detail = "Send the body with a Content-Length header, not in chunks."
 
 
-class TooLarge(exceptions.APIException):
+class BodyTooLarge(exceptions.APIException):
     status_code = 413
-
-
-def respond(error: Exception, context: dict[str, Any]) -> Response | None:
-    if isinstance(error, UNREACHABLE):
-        logger.error("The database can't be reached: %s", error)
-        return Response({"detail": "The database can't be reached. Try again."}, 503, headers={"Retry-After": "5"})
-    if isinstance(error, Refused | SuspiciousOperation):
-        error = exceptions.ParseError(str(error))
-    if isinstance(error, exceptions.UnsupportedMediaType):
-        kinds = " or ".join(parser.media_type for parser in context["request"].parsers)
-        error = exceptions.UnsupportedMediaType("", f"Send the body with the header `Content-Type: {kinds}`.")
-    response = exception_handler(error, context)
-    if response and isinstance(error, exceptions.ValidationError):
-        fields = dict(_by_field(error.detail, ""))
-        response.data = {"detail": "; ".join(f"{name}: {text}" for name, text in fields.items()), "fields": fields}
-    return response
-
-
-@csrf_exempt
-def no_route(request: HttpRequest) -> JsonResponse:
-    return JsonResponse(
-        {"detail": "There is no such route. /api/v1/docs lists them; none ends in a slash."}, status=404
-    )
-
-
-def _by_field(detail: Any, place: str) -> Iterator[tuple[str, str]]:
-    if isinstance(detail, list) and all(isinstance(item, str) for item in detail):
-        detail = " ".join(detail)
-    if isinstance(detail, str):
-        yield place or "body", str(detail)
-        return
-    for key, inner in detail.items() if isinstance(detail, dict) else enumerate(detail):
-        yield from _by_field(inner, f"{place}.{key}" if place else str(key))
-
-
-# PART Who may call a route, and how often.
 
 
 class BearerKey(BaseAuthentication):
@@ -128,24 +113,12 @@ class KeyRate(BaseThrottle):
 
 
 class WrongKeyRate(SimpleRateThrottle):
-    """Counted in memory, so that a stranger causes no write. It never holds up a right key from the same address."""
+    """Limits wrong keys by address. It counts in memory, so a stranger causes no database write."""
 
     rate = "60/min"
 
     def get_cache_key(self, request: Request, view: Any) -> str:
         return f"wrong-key:{digest(client_address(request) or '')}"
-
-
-# PART Reads a request's body, within limits, into values that PostgreSQL can store.
-
-
-def check_length(request: Request, limit: int) -> None:
-    """Before any of it is read. Django reads no more than the length that was declared."""
-    length = request.META.get("CONTENT_LENGTH") or ""
-    if not length and "Transfer-Encoding" in request.headers:
-        raise LengthRequired
-    if length.isdecimal() and int(length) > limit:
-        raise TooLarge(f"The body is over the limit of {limit // 2**20} MB. Send less at a time.")
 
 
 class JsonBody(BaseParser):
@@ -159,40 +132,30 @@ class JsonBody(BaseParser):
         return _storable(parse_json(text, filename="The body"), "")
 
 
-def _storable(value: Any, place: str) -> Any:
-    match value:
-        case str():
-            return storable(value)
-        case list():
-            return [_storable(item, place) for item in value]
-        case dict():
-            return {storable(key): _storable(item, place or storable(key)) for key, item in value.items()}
-        case float() if not math.isfinite(value):
-            raise Refused(f"{place or 'The body'}: {value} is not a JSON number. Send null instead.")
-    return value
-
-
-# PART The base of every route: it finds the key, checks its scope and rate, and works within its namespace.
-
-Shape = TypeVar("Shape", bound=pydantic.BaseModel)
-
-
-class Pages(PageNumberPagination):
+class Pagination(PageNumberPagination):
     page_size = 100
     page_size_query_param = "page_size"
     max_page_size = 1000
     invalid_page_message = "There is no page {page_number}. Follow `next` until it is null."
 
 
-class Paging(pydantic.BaseModel):
-    """`Pages` would pass over a size that it can't read."""
+class PageParameters(pydantic.BaseModel):
+    """Checked first, because `Pagination` ignores a page size that it can't read."""
 
     page: pydantic.PositiveInt | None = None
     page_size: pydantic.PositiveInt | None = None
 
 
+PAGING = [
+    OpenApiParameter("page", _POSITIVE),
+    OpenApiParameter(
+        "page_size", _POSITIVE, description=f"{Pagination.page_size} unless given, {Pagination.max_page_size} at most."
+    ),
+]
+
+
 class ApiView(APIView):
-    """A key needs one of `read_scopes` to GET, and one of `write_scopes` to do anything else."""
+    """A route that runs in its key's namespace. A GET needs one of `read_scopes`; the rest need `write_scopes`."""
 
     read_scopes: Sequence[Scope] = ()
     write_scopes: Sequence[Scope] = ()
@@ -226,8 +189,8 @@ class ApiView(APIView):
 
     def paged(self, rows: Any, show: Callable[[Any], Any]) -> dict[str, Any]:
         """`count`, `next`, `previous` and `results`, for a query set or a list."""
-        self.parameters(Paging)
-        pages = Pages()
+        self.parameters(PageParameters)
+        pages = Pagination()
         page: list[Any] = pages.paginate_queryset(rows, self.request) or []
         return dict(pages.get_paginated_response([show(row) for row in page]).data)
 
@@ -240,10 +203,10 @@ class ApiView(APIView):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        check_length(request, self.max_body_bytes)
+        _check_length(request, self.max_body_bytes)
 
     def get_exception_handler(self) -> Any:
-        return respond
+        return _error_response
 
 
 def validated(shape: type[Shape], data: Any) -> Shape:
@@ -259,50 +222,11 @@ def validated(shape: type[Shape], data: Any) -> Shape:
         raise ValidationError(dict(problems(error)[:20])) from None
 
 
-# PART Helps a route describe itself in the OpenAPI schema.
-
-_FROM_ONE = {"type": "integer", "minimum": 1}
-_TEXT = {"type": "string"}
-ERROR = {
-    "type": "object",
-    "properties": {"detail": _TEXT, "fields": {"type": "object", "additionalProperties": _TEXT}},
-    "required": ["detail"],
-}
-ERRORS = {
-    400: "The body or a parameter is wrong, or what it asks can't be done.",
-    401: "The key is missing, wrong or revoked.",
-    403: "The key lacks the scope.",
-    404: "There is no such page or row in this namespace.",
-    429: "Too many requests. Wait for `Retry-After` seconds.",
-    503: "The database can't be reached.",
-}
-BODY_ERRORS = {
-    411: "The body has no `Content-Length`.",
-    413: "The body is over its limit.",
-    415: "The body has the wrong `Content-Type`.",
-}
-PAGING = [
-    OpenApiParameter("page", _FROM_ONE),
-    OpenApiParameter(
-        "page_size", _FROM_ONE, description=f"{Pages.page_size} unless given, {Pages.max_page_size} at most."
-    ),
-]
-
-
-def error_reply(description: str) -> OpenApiResponse:
-    """A reply that only some routes give."""
-    return OpenApiResponse(ERROR, description)
-
-
-def add_shared_errors(result: dict[str, Any], **_: Any) -> dict[str, Any]:
-    """A hook of the schema's generator."""
-    result["components"]["schemas"]["Error"] = ERROR
-    content = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
-    for operation in (operation for route in result["paths"].values() for operation in route.values()):
-        for status, cause in (ERRORS | (BODY_ERRORS if "requestBody" in operation else {})).items():
-            operation["responses"].setdefault(str(status), {"description": cause, "content": content})
-        operation["responses"]["414"] = {"description": "The address is too long. The web server says so, in HTML."}
-    return result
+@csrf_exempt
+def no_route(request: HttpRequest) -> JsonResponse:
+    return JsonResponse(
+        {"detail": "There is no such route. /api/v1/docs lists them; none ends in a slash."}, status=404
+    )
 
 
 def choice(name: str, values: Iterable[str]) -> OpenApiParameter:
@@ -314,3 +238,68 @@ def page_of(row: Any, *, beside: type[BaseModel] = BaseModel) -> type[BaseModel]
     return create_model(
         f"{row.__name__}Page", __base__=beside, count=int, next=str | None, previous=str | None, results=list[row]
     )
+
+
+def error_reply(description: str) -> OpenApiResponse:
+    """A reply that only some routes give."""
+    return OpenApiResponse(ERROR, description)
+
+
+def add_shared_errors(result: dict[str, Any], **_: Any) -> dict[str, Any]:
+    """A drf-spectacular hook: adds the errors that every route can give."""
+    result["components"]["schemas"]["Error"] = ERROR
+    content = {"application/json": {"schema": {"$ref": "#/components/schemas/Error"}}}
+    for operation in (operation for route in result["paths"].values() for operation in route.values()):
+        for status, cause in (ERRORS | (BODY_ERRORS if "requestBody" in operation else {})).items():
+            operation["responses"].setdefault(str(status), {"description": cause, "content": content})
+        operation["responses"]["414"] = {"description": "The address is too long. The web server says so, in HTML."}
+    return result
+
+
+def _error_response(error: Exception, context: dict[str, Any]) -> Response | None:
+    """Every error is `{"detail": TEXT}`, with `fields` if named fields are at fault."""
+    if isinstance(error, UNREACHABLE):
+        logger.error("The database can't be reached: %s", error)
+        return Response({"detail": "The database can't be reached. Try again."}, 503, headers={"Retry-After": "5"})
+    if isinstance(error, Refused | SuspiciousOperation):
+        error = exceptions.ParseError(str(error))
+    if isinstance(error, exceptions.UnsupportedMediaType):
+        kinds = " or ".join(parser.media_type for parser in context["request"].parsers)
+        error = exceptions.UnsupportedMediaType("", f"Send the body with the header `Content-Type: {kinds}`.")
+    response = exception_handler(error, context)
+    if response and isinstance(error, exceptions.ValidationError):
+        fields = dict(_by_field(error.detail, ""))
+        response.data = {"detail": "; ".join(f"{name}: {text}" for name, text in fields.items()), "fields": fields}
+    return response
+
+
+def _by_field(detail: Any, place: str) -> Iterator[tuple[str, str]]:
+    if isinstance(detail, list) and all(isinstance(item, str) for item in detail):
+        detail = " ".join(detail)
+    if isinstance(detail, str):
+        yield place or "body", str(detail)
+        return
+    for key, inner in detail.items() if isinstance(detail, dict) else enumerate(detail):
+        yield from _by_field(inner, f"{place}.{key}" if place else str(key))
+
+
+def _check_length(request: Request, limit: int) -> None:
+    """Checks the declared length before the body is read. Django never reads past that length."""
+    length = request.META.get("CONTENT_LENGTH") or ""
+    if not length and "Transfer-Encoding" in request.headers:
+        raise LengthRequired
+    if length.isdecimal() and int(length) > limit:
+        raise BodyTooLarge(f"The body is over the limit of {limit // 2**20} MB. Send less at a time.")
+
+
+def _storable(value: Any, place: str) -> Any:
+    match value:
+        case str():
+            return storable(value)
+        case list():
+            return [_storable(item, place) for item in value]
+        case dict():
+            return {storable(key): _storable(item, place or storable(key)) for key, item in value.items()}
+        case float() if not math.isfinite(value):
+            raise Refused(f"{place or 'The body'}: {value} is not a JSON number. Send null instead.")
+    return value

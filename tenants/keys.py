@@ -24,7 +24,7 @@ def digest(token: str) -> str:
 
 @transaction.atomic
 def create_key(*, namespace: Namespace, name: str, scopes: Iterable[str], actor: str) -> str:
-    """Gives the key itself, which can't be had again."""
+    """Returns the key. Only its digest is stored, so it can't be shown again."""
     if not 0 < len(name.strip()) <= 200:
         raise Refused("Give the key a name of 1 to 200 characters.")
     key = f"pln_{secrets.token_urlsafe(32)}"
@@ -51,7 +51,7 @@ def find_key(key: str) -> ApiKey | None:
 
 
 def admit(key: ApiKey) -> bool:
-    """Count a request, unless the key has had its share of this minute. One statement, so no two processes race."""
+    """Count a request, or return False if the key is over its rate. It is one UPDATE, so processes can't race."""
     this_minute = Q(used_at__gte=TruncMinute(Now()))
     allowed = ApiKey.objects.filter(pk=key.pk).exclude(this_minute, uses__gte=settings.PLANARA_API_RATE)
     uses = Case(When(this_minute, then=F("uses") + 1), default=1)

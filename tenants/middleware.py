@@ -16,9 +16,9 @@ from tenants.models import Namespace
 from tenants.roles import Role
 from tenants.scoping import within
 
-# PART Chooses the namespace of each admin request, and keeps it in scope until the response is sent.
-
 FORM_FIELD = "_namespace"
+
+register = template.Library()
 
 
 class Request(HttpRequest):
@@ -33,13 +33,13 @@ class Request(HttpRequest):
 def enter_namespace(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[Any], HttpResponseBase]:
     def middleware(request: Any) -> HttpResponseBase:
         request.namespace, request.role, request.namespaces = None, None, {}
-        # PostgreSQL can't so much as search for one.
+        # PostgreSQL refuses NUL, even in a search.
         if "\x00" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
             return JsonResponse({"detail": "An address can't hold a NUL character."}, status=400)
         if not (request.path.startswith(reverse("admin:index")) and request.user.is_authenticated):
             return get_response(request)
-        request.namespaces = roles_of(request.user)
-        if not (namespace := _choose(request)):
+        request.namespaces = _roles_of(request.user)
+        if not (namespace := _choose_namespace(request)):
             return get_response(request)
         request.namespace, request.role = namespace, request.namespaces[namespace]
         with within(namespace):
@@ -51,22 +51,32 @@ def enter_namespace(get_response: Callable[[HttpRequest], HttpResponseBase]) -> 
     return middleware
 
 
-def roles_of(user: User) -> dict[Namespace, Role]:
+@register.simple_tag(takes_context=True)
+def csrf_token(context: template.Context) -> str:
+    """Replaces Django's tag, so that every form also posts the namespace that it was opened in."""
+    token = CsrfTokenNode().render(context)
+    namespace = getattr(context.get("request") or getattr(context, "request", None), "namespace", None)
+    if namespace is None:
+        return token
+    return format_html('{}<input type="hidden" name="{}" value="{}">', token, FORM_FIELD, namespace.slug)
+
+
+def client_address(request: HttpRequest) -> str | None:
+    """The address that our own proxies saw. Entries further left in the header come from the client."""
+    hops = [*request.headers.get("X-Forwarded-For", "").replace(",", " ").split(), request.META.get("REMOTE_ADDR")]
+    return hops[-1 - settings.PLANARA_PROXIES] if len(hops) > settings.PLANARA_PROXIES else hops[-1]
+
+
+def _roles_of(user: User) -> dict[Namespace, Role]:
     if user.is_superuser:
         return dict.fromkeys(Namespace.objects.all(), Role.ADMIN)
     return {member.namespace: Role(member.role) for member in memberships(user)}
 
 
-def client_address(request: HttpRequest) -> str | None:
-    """As our own proxies saw it. What stands further left in the header is the client's own claim."""
-    hops = [*request.headers.get("X-Forwarded-For", "").replace(",", " ").split(), request.META.get("REMOTE_ADDR")]
-    return hops[-1 - settings.PLANARA_PROXIES] if len(hops) > settings.PLANARA_PROXIES else hops[-1]
-
-
-def _choose(request: Request) -> Namespace | None:
-    """The one that the form was opened in, else the one that the link names, else the one last used."""
+def _choose_namespace(request: Request) -> Namespace | None:
+    """The namespace that the form was opened in, else the one in the link, else the one last used."""
     known = {namespace.slug: namespace for namespace in request.namespaces}
-    # A list would take the parameter for a filter.
+    # Remove the parameter, or an admin list would read it as a filter.
     parameters = request.GET.copy()
     linked = (parameters.pop("namespace", None) or [""])[-1]
     request.GET = parameters  # type: ignore[assignment]
@@ -81,23 +91,9 @@ def _choose(request: Request) -> Namespace | None:
 def _streamed(namespace: Namespace, chunks: Iterable[bytes]) -> Iterator[bytes]:
     source = iter(chunks)
     while True:
-        # Not across the yield, which would leave the server's thread in scope.
+        # Leave the scope before each yield, or the server's thread would stay in it.
         with within(namespace):
             chunk = next(source, None)
         if chunk is None:
             return
         yield chunk
-
-
-# PART Replaces `{% csrf_token %}`, so that every form also says which namespace it was opened in.
-
-register = template.Library()
-
-
-@register.simple_tag(takes_context=True)
-def csrf_token(context: template.Context) -> str:
-    token = CsrfTokenNode().render(context)
-    namespace = getattr(context.get("request") or getattr(context, "request", None), "namespace", None)
-    if namespace is None:
-        return token
-    return format_html('{}<input type="hidden" name="{}" value="{}">', token, FORM_FIELD, namespace.slug)

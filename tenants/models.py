@@ -35,7 +35,7 @@ class Namespace(models.Model):
             raise ValidationError(clash)
 
     def slug_clash(self) -> str:
-        """Why the slug can't be used, if it is another's in another letter case."""
+        """An error message if another namespace has this slug in a different letter case. Else blank."""
         twin = Namespace.objects.filter(slug__iexact=self.slug).exclude(slug=self.slug).first()
         if twin is None:
             return ""
@@ -133,7 +133,7 @@ class ApiKey(Owned):
     created_by = models.CharField(max_length=200, editable=False)
     created_at = models.DateTimeField("created", default=timezone.now, editable=False)
     revoked_at = models.DateTimeField("revoked", null=True, editable=False)
-    # The minute of its latest request and the requests in it, here so that every process counts alike.
+    # The time of the latest request, and the count for that minute. They are stored so all processes share one count.
     used_at = models.DateTimeField("last used", null=True, editable=False)
     uses = models.PositiveIntegerField(default=0, editable=False)
 
@@ -161,7 +161,7 @@ class AuditEvent(Owned):
 
 
 class TokenUse(Owned):
-    """The chat model tokens that a namespace has used, which its cap is held against."""
+    """The chat model tokens that a namespace has used. They count toward its monthly cap."""
 
     month = models.DateField()
     purpose = models.CharField(max_length=50)

@@ -11,7 +11,7 @@ from core.errors import Refused
 
 
 class SealedField(models.TextField):
-    """Holds what `seal` returned. It is opened only on demand, so a lost key never stops a row from loading."""
+    """Holds what `seal` returned. It is decrypted only on demand, so a row still loads if its key is lost."""
 
 
 def seal(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""Counts the chat model tokens that a namespace uses, and holds them against its monthly cap."""
+"""Counts the chat model tokens that a namespace uses, and checks them against its monthly cap."""
 
 from datetime import date
 

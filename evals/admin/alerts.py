@@ -34,7 +34,7 @@ class StatusFilter(admin.SimpleListFilter):
 
 @admin.register(Alert)
 class AlertAdmin(ReadOnlyAdmin):
-    list_display = ["kind", "standing", "level", "what", "opened", "undelivered"]
+    list_display = ["kind", "status_badge", "level", "what", "opened", "undelivered"]
     list_filter = [StatusFilter, "type", "severity"]
     list_before_template = "evals/alerts/list_tools.html"
     # Descending puts nulls first, and so the open ones.
@@ -67,7 +67,7 @@ class AlertAdmin(ReadOnlyAdmin):
         return alert.get_type_display()
 
     @admin.display(description="Status")
-    def standing(self, alert: Alert) -> str:
+    def status_badge(self, alert: Alert) -> str:
         return badge(alert.status)
 
     @admin.display(description="Severity")

@@ -18,7 +18,7 @@ from core.errors import Refused
 from core.parsing import MAX_BYTES
 from core.text import counted, one_line
 from evals import baselines
-from evals.admin.query_forms import ConfirmForm, QueryForm, UploadForm
+from evals.admin.query_forms import ConfirmForm, QueryForm, QueryUploadForm
 from evals.grading.content import reference_claims
 from evals.highlights import marked
 from evals.models import Alert, Query, Result, Run, Upload
@@ -28,19 +28,20 @@ from evals.queries.formats import FORMATS
 from evals.queries.import_plan import ImportAction
 from evals.queries.imports import import_upload, preview_upload
 from evals.queries.spec import Status, as_line
-from evals.queries.store import edits_of
 from evals.queries.wordings import set_claim_optional
 from evals.runs.answers import try_query
 from evals.scoring.outcomes import PASSES_TO_PROMOTE, AlertType, Outcome, Unguarded
 from evals.scoring.summary import Guarded
-from tenants.admin.base import OwnedAdmin, actor_of, form_page
+from evals.templatetags.verdicts import badge
+from tenants.admin.base import OwnedAdmin, actor_of, form_page, posted
 from tenants.admin.read_only import paged
 from tenants.middleware import Request
 from tenants.roles import Role
 
-# PART The filters beside the list of queries.
+MAX_TAGS = 100
 
-MOST_TAGS = 100
+NIGHTS = 30
+PREVIEW_ROWS = 200
 
 
 class TagFilter(admin.SimpleListFilter):
@@ -48,7 +49,7 @@ class TagFilter(admin.SimpleListFilter):
 
     def lookups(self, request: Any, model_admin: Any) -> list[tuple[str, str]]:
         tags = Query.objects.annotate(tag=Func(F("tags"), function="unnest", output_field=CharField()))
-        return [(tag, tag) for tag in tags.order_by("tag").values_list("tag", flat=True).distinct()[:MOST_TAGS]]
+        return [(tag, tag) for tag in tags.order_by("tag").values_list("tag", flat=True).distinct()[:MAX_TAGS]]
 
     def queryset(self, request: Any, queryset: QuerySet[Query]) -> QuerySet[Query]:
         return queryset.filter(tags__contains=[self.value()]) if self.value() else queryset
@@ -80,17 +81,6 @@ class OutcomeFilter(admin.SimpleListFilter):
                 return queryset.filter(outcome=outcome)
 
 
-# PART The pages that list, edit, try, import and export queries.
-
-NIGHTS = 30
-PREVIEWED = 200
-TONES = {"passed": "good", "flaky": "warn", "unsure": "warn", "failed": "bad", "error": "warn", "golden": "info"}
-
-
-def _badge(word: str | None) -> str:
-    return format_html('<span class="pl-badge {}">{}</span>', TONES.get(word, ""), word.capitalize()) if word else ""
-
-
 def _nights(query: Query) -> QuerySet[Result]:
     results = query.results.filter(run__state=Run.State.COMPLETE, run__staging=False)
     return results.select_related("run").defer("run__revision_ids").order_by("-id")[:NIGHTS]
@@ -113,7 +103,7 @@ class QueryAdmin(OwnedAdmin):
     panels: Sequence[Callable[[Any, Query], str]] = ()
     write_role = Role.REVIEWER
     change_list_template = "evals/queries/list.html"
-    list_display = ["question", "facts", "standing", "type", "last_run"]
+    list_display = ["question", "facts", "status_badge", "type", "last_run"]
     list_filter = ["status", OutcomeFilter, "type", TagFilter]
     search_fields = ["text", "key", "tags", "content__expected_facts", "content__forbidden_facts"]
     search_help_text = "Search questions, facts, tags and ids"
@@ -128,13 +118,13 @@ class QueryAdmin(OwnedAdmin):
     def get_urls(self) -> list[Any]:
         return [
             path("", self.admin_site.admin_view(self.changelist_view), name="evals_query_changelist"),
-            path("add/", self.page(self.edit, role=self.write_role), name="evals_query_add"),
-            path("import/", self.page(self.upload, role=self.write_role), name="evals_query_import"),
-            path("import/confirm/", self.page(self.confirm, methods=["POST"]), name="evals_query_confirm"),
-            path("export/", self.page(self.export, methods=["GET"]), name="evals_query_export"),
-            path("unguarded/", self.page(self.unguarded, methods=["GET"]), name="evals_query_unguarded"),
-            path("<uuid:object_id>/change/", self.page(self.edit), name="evals_query_change"),
-            path("<uuid:object_id>/claim/", self.page(self.claim, methods=["POST"]), name="evals_query_claim"),
+            self.route("add/", self.edit, "add", role=self.write_role),
+            self.route("import/", self.upload, "import", role=self.write_role),
+            self.route("import/confirm/", self.confirm, methods=["POST"]),
+            self.route("export/", self.export, methods=["GET"]),
+            self.route("unguarded/", self.unguarded, methods=["GET"]),
+            self.route("<uuid:object_id>/change/", self.edit, "change"),
+            self.route("<uuid:object_id>/claim/", self.claim, methods=["POST"]),
         ]
 
     def get_queryset(self, request: Any) -> QuerySet[Query]:
@@ -156,18 +146,18 @@ class QueryAdmin(OwnedAdmin):
         return one_line("; ".join(map(as_line, diagnosis + query.content.get("expected_facts", []))), 100)
 
     @admin.display(description="Status", ordering="status")
-    def standing(self, query: Query) -> str:
-        return _badge(query.status)
+    def status_badge(self, query: Query) -> str:
+        return badge(query.status, "info" if query.status == Status.GOLDEN else "")
 
     @admin.display(description="Last run", ordering="outcome")
     def last_run(self, query: Any) -> str:
         if query.is_flagged:
-            return format_html('{} <span class="pl-badge warn">Investigate</span>', _badge(query.outcome))
-        return _badge(query.outcome)
+            return format_html('{} <span class="pl-badge warn">Investigate</span>', badge(query.outcome))
+        return badge(query.outcome)
 
     def edit(self, request: Request, object_id: UUID | None = None) -> HttpResponse:
         query, attempt = self.row(request, object_id) if object_id else None, None
-        form = QueryForm(request.POST if request.method == "POST" else None, query=query)
+        form = QueryForm(posted(request), query=query)
         if form.is_valid():
             try:
                 if "try" not in request.POST:
@@ -188,8 +178,8 @@ class QueryAdmin(OwnedAdmin):
             attempt=attempt,
             pieces=marked(attempt.reply.answer, attempt.checks, attempt.grounding) if attempt else [],
             claims=reference_claims(query.spec) if query else [],
-            edits=edits_of(query) if query else [],
-            nights=[(result, _badge(result.outcome)) for result in _nights(query)] if query else [],
+            edits=store.edits_of(query) if query else [],
+            nights=[(result, badge(result.outcome)) for result in _nights(query)] if query else [],
         )
 
     def _save(self, request: Request, form: QueryForm, query: Query | None) -> HttpResponse:
@@ -222,7 +212,7 @@ class QueryAdmin(OwnedAdmin):
         return self.render(request, "evals/queries/unguarded.html", title="Not guarded", guarded=guarded, page=page)
 
     def upload(self, request: Request) -> HttpResponse:
-        form = UploadForm(request.POST, request.FILES) if request.method == "POST" else UploadForm()
+        form = QueryUploadForm(request.POST, request.FILES) if request.method == "POST" else QueryUploadForm()
         if form.is_valid():
             try:
                 return self._preview(request, form)
@@ -231,7 +221,7 @@ class QueryAdmin(OwnedAdmin):
         template = "evals/queries/upload.html"
         return form_page(request, form, "Import queries", submit="Preview", back=self.url(), template=template)
 
-    def _preview(self, request: Request, form: UploadForm) -> HttpResponse:
+    def _preview(self, request: Request, form: QueryUploadForm) -> HttpResponse:
         file = form.cleaned_data["file"]
         upload, report = preview_upload(
             namespace=request.namespace,
@@ -244,7 +234,7 @@ class QueryAdmin(OwnedAdmin):
         rows = sorted(
             report.rows, key=lambda row: (not row.removed, not row.reason, row.action == ImportAction.UNCHANGED)
         )
-        del rows[PREVIEWED:]
+        del rows[PREVIEW_ROWS:]
         shown = [(row, list(map(as_line, row.spec.expected_facts))) for row in rows]
         context = {"upload": upload, "report": report, "rows": shown, "more": len(report.rows) - len(rows)}
         return self.render(request, "evals/queries/preview.html", title="Preview of the import", **context)
@@ -260,7 +250,7 @@ class QueryAdmin(OwnedAdmin):
         return redirect(self.url())
 
     def export(self, request: Any) -> HttpResponse:
-        """What the list shows under the same search and filters."""
+        """Exports what the list shows with the same search and filters."""
         request.GET = request.GET.copy()
         extension = request.GET.pop("format", ["xlsx"])[-1]
         try:

@@ -1,4 +1,4 @@
-"""The forms that edit a query and take a file of them."""
+"""The forms that edit a query and upload a file of queries."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,20 +8,22 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from core.database import choices
-from evals.admin.schema_form import Lines, Prose, SchemaForm, Section
+from evals.admin.schema_form import FormSection, LinesField, Prose, SchemaForm
 from evals.models import Query
-from evals.queries.formats import FORMATS, OTHER_EXTENSIONS
-from evals.queries.formats.columns import Cell
+from evals.queries.formats import EXTENSIONS, FORMAT_LABELS
+from evals.queries.formats.base import Cell
 from evals.queries.formats.rows import read_field
 from evals.queries.formats.values import LIST_FIELDS, as_cell
 from evals.queries.spec import QuerySpec, Status, Step, alternatives
 
-# PART The field that edits a scenario's steps, as a row of boxes for each.
-
 BOXES = {"check": "check", "finding": "finding", "rules_out": "list of causes"}
+
+STATUS_HELP = "Golden is compared with the baseline, and alerts. Approved counts in the score. Trial only runs."
 
 
 class StepsWidget(forms.Widget):
+    """A row of boxes for each step of a scenario."""
+
     template_name = "evals/forms/steps.html"
     use_fieldset = True
 
@@ -52,17 +54,8 @@ class StepsField(forms.Field):
         return value or None
 
 
-def _lines(text: str) -> list[str]:
-    return [line.strip() for line in text.splitlines() if line.strip()]
-
-
-# PART The forms that edit a query and take a file of them.
-
-STATUS_HELP = "Golden is compared with the baseline, and alerts. Approved counts in the score. Trial only runs."
-
-
-class ListLines(Lines):
-    """As a spreadsheet's cell holds the list, so that there is one way to write facts."""
+class ListLines(LinesField):
+    """A list, written as in a spreadsheet's cell, so that there is one way to write facts."""
 
     def __init__(self, name: str) -> None:
         super().__init__(rows={"tags": 1, "expected_facts": 3}.get(name, 2))
@@ -75,8 +68,8 @@ class ListLines(Lines):
         return read_field(Cell(text), self._name)
 
 
-class ClaimLines(Lines):
-    """A claim is a sentence, so only a line end parts two of them."""
+class ClaimLines(LinesField):
+    """One claim to a line. A claim is a sentence, so no other character separates two."""
 
     def write(self, value: Any) -> str:
         return "\n".join(value)
@@ -85,7 +78,7 @@ class ClaimLines(Lines):
         return [line.strip() for line in text.split("\n") if line.strip()]
 
 
-class VariableLines(Lines):
+class VariableLines(LinesField):
     def read(self, text: str) -> Any:
         if not isinstance(variables := super().read(text), dict):
             raise ValueError("Write one to a line, as a name, a colon, a space and a value: “model: F150”.")
@@ -97,6 +90,10 @@ SCENARIO_FIELDS: dict[str, Callable[[], forms.Field]] = {
     "scenario.telemetry": VariableLines,
     "scenario.repair": Prose,
 }
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
 
 
 class QueryForm(SchemaForm):
@@ -112,7 +109,7 @@ class QueryForm(SchemaForm):
 
     schema = QuerySpec
     layout = (
-        Section(
+        FormSection(
             "Question and facts",
             {
                 "query": ("Question", ""),
@@ -122,7 +119,7 @@ class QueryForm(SchemaForm):
                 "note": ("Why you changed it", "Kept in the query's history."),
             },
         ),
-        Section(
+        FormSection(
             "Safety and sources",
             {
                 "required_warnings": ("Warnings that it must give", "One to a line."),
@@ -133,7 +130,7 @@ class QueryForm(SchemaForm):
             },
             folded=True,
         ),
-        Section(
+        FormSection(
             "Diagnostic scenario",
             {
                 "scenario.diagnosis": ("True cause", "With one, the question is a symptom and opens a conversation."),
@@ -146,7 +143,7 @@ class QueryForm(SchemaForm):
             },
             folded=True,
         ),
-        Section(
+        FormSection(
             "Reference answer and rubric",
             {
                 "reference_answer": (
@@ -158,7 +155,7 @@ class QueryForm(SchemaForm):
             },
             folded=True,
         ),
-        Section(
+        FormSection(
             "Labels, limits and more",
             {
                 "type": ("Type", "Scores are broken down by it: procedure, specification, …"),
@@ -193,10 +190,10 @@ class QueryForm(SchemaForm):
                 self.add_errors(error)
 
 
-class UploadForm(forms.Form):
+class QueryUploadForm(forms.Form):
     file = forms.FileField(
-        help_text="Excel (.xlsx), CSV, TSV, JSON, JSON Lines or YAML. You will see what it changes before it is saved.",
-        widget=forms.ClearableFileInput({"accept": ",".join(f".{name}" for name in (*FORMATS, *OTHER_EXTENSIONS))}),
+        help_text=f"{FORMAT_LABELS}. You will see what it changes before it is saved.",
+        widget=forms.ClearableFileInput({"accept": ",".join(f".{name}" for name in EXTENSIONS)}),
     )
     status = forms.ChoiceField(
         label="Status of new queries that name none",

@@ -131,7 +131,7 @@ class AnswerReviewAdmin(ReadOnlyAdmin):
         page = reverse("admin:evals_result_change", args=[result.pk])
         saved = 'The answer to “{}” is marked {}. <a class="underline" href="{}">Change that</a>'
         messages.success(request, format_html(saved, result.query, word, page))
-        # On from here, so that what was skipped comes last. This result may hold another unsure wording.
+        # Go on from this result, so that skipped ones come last. This one may have another unsure answer.
         onward = waiting[waiting.index(result.pk) :] if result.pk in waiting else []
         still = set(to_review(result.run).values_list("pk", flat=True))
         return redirect(f"{self.url('unsure')}?result={next((pk for pk in onward if pk in still), result.pk)}")

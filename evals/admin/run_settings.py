@@ -1,4 +1,4 @@
-"""The page for a namespace's schedule."""
+"""The pages for a namespace's run rules and its schedule."""
 
 from typing import Any
 
@@ -6,26 +6,25 @@ from django import forms
 from django.contrib import admin, messages
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect
-from django.urls import path
 from django.utils import timezone
 from pydantic import ValidationError
 
-from evals.admin.schema_form import SchemaForm, Section
+from evals.admin.schema_form import FormSection, SchemaForm
 from evals.models import Night, RunRules, Schedule
 from evals.runs.requests import save_rules
 from evals.schedules import ScheduleSettings, is_overdue, save_schedule, schedule_of, zones
 from evals.scoring.outcomes import Rules
 from integrations.channels.base import checked_url
-from tenants.admin.base import OwnedAdmin, actor_of, form_page
+from tenants.admin.base import OwnedAdmin, actor_of, form_page, posted
 from tenants.middleware import Request
 
-# PART The form for a namespace's run rules.
+RECENT_NIGHTS = 14
 
 
 class RulesForm(SchemaForm):
     schema = Rules
     layout = (
-        Section(
+        FormSection(
             "How often a golden query is asked",
             {
                 "lock_answers": ("Answers at a lock", ""),
@@ -33,25 +32,22 @@ class RulesForm(SchemaForm):
                 "max_attempts": ("Most answers a night", ""),
             },
         ),
-        Section(
+        FormSection(
             "When to alert",
             {"confidence_drop": ("Fall in a query's confidence", ""), "pass_rate_drop": ("Fall in the pass rate", "")},
         ),
     )
 
 
-# PART The page for a namespace's run rules.
-
-
 @admin.register(RunRules)
 class RunRulesAdmin(OwnedAdmin):
-    """A namespace has one set, so the form stands where the list would."""
+    """A namespace has one set of rules, so its form takes the place of a list."""
 
     def get_urls(self) -> list[Any]:
-        return [path("", self.page(self.edit), name="evals_runrules_changelist")]
+        return [self.route("", self.edit, "changelist")]
 
     def edit(self, request: Request) -> HttpResponse:
-        form = RulesForm(request.POST if request.method == "POST" else None, stored=dict(RunRules.current()))
+        form = RulesForm(posted(request), stored=dict(RunRules.current()))
         if form.is_valid():
             try:
                 rules = Rules.model_validate(form.values())
@@ -69,11 +65,6 @@ class RunRulesAdmin(OwnedAdmin):
             template="evals/forms/sections.html",
             editable=self.has_write_permission(request),
         )
-
-
-# PART The page for a namespace's schedule.
-
-RECENT = 14
 
 
 class ScheduleForm(forms.Form):
@@ -112,14 +103,14 @@ class ScheduleForm(forms.Form):
 
 @admin.register(Schedule)
 class ScheduleAdmin(OwnedAdmin):
-    """A namespace has one, so the form stands where the list would."""
+    """A namespace has one schedule, so its form takes the place of a list."""
 
     def get_urls(self) -> list[Any]:
-        return [path("", self.page(self.edit), name="evals_schedule_changelist")]
+        return [self.route("", self.edit, "changelist")]
 
     def edit(self, request: Request) -> HttpResponse:
         schedule, editable = schedule_of(request.namespace), self.has_write_permission(request)
-        form = ScheduleForm(request.POST if request.method == "POST" else None, schedule=schedule, editable=editable)
+        form = ScheduleForm(posted(request), schedule=schedule, editable=editable)
         if form.is_valid():
             saved = save_schedule(namespace=request.namespace, settings=form.settings(), actor=actor_of(request))
             messages.success(request, f"Saved. {saved}.")
@@ -132,5 +123,5 @@ class ScheduleAdmin(OwnedAdmin):
             schedule=schedule,
             editable=editable,
             overdue=is_overdue(schedule, timezone.now()),
-            nights=list(Night.objects.select_related("run").defer("run__revision_ids")[:RECENT]),
+            nights=list(Night.objects.select_related("run").defer("run__revision_ids")[:RECENT_NIGHTS]),
         )

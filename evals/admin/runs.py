@@ -24,14 +24,14 @@ from evals.run_comparison import compare
 from evals.runs.requests import RunRequest, cancel_run, progress_of, queue_run
 from evals.scoring.outcomes import NONE_PASSED, AlertType
 from evals.templatetags.verdicts import badge, duration
-from tenants.admin.base import actor_of, form_page
+from tenants.admin.base import actor_of, form_page, posted
 from tenants.admin.read_only import LISTED, ReadOnlyAdmin, ids, paged, powers
 from tenants.middleware import Request
 from tenants.roles import Role
 
-# PART The page that sets any two runs side by side.
-
 RUNS_OFFERED = 100
+
+HEADLINED = (AlertType.REGRESSION, AlertType.NEW_FAILURE)
 
 
 class CompareForm(forms.Form):
@@ -39,47 +39,7 @@ class CompareForm(forms.Form):
     after = forms.UUIDField(required=False)
 
 
-def comparison_page(runs: ReadOnlyAdmin, request: Request) -> HttpResponse:
-    """With no runs named, the latest and the one before it."""
-    form = CompareForm(request.GET)
-    if not form.is_valid():
-        raise Refused("That link names no run. Select two runs here to compare them.")
-    complete = runs.get_queryset(request).filter(state=Run.State.COMPLETE)
-    named = {side: runs.row(request, pk) for side, pk in form.cleaned_data.items() if pk}
-    after = named.get("after") or complete.first()
-    before = named.get("before") or (after and complete.filter(created_at__lt=after.created_at).first())
-    if not before or not after:
-        raise Refused("There is no earlier complete run to compare with.")
-    found = compare(before=before, after=after)
-    sections = []
-    titled = {
-        "Broke": found.broke,
-        "Edited in between": found.edited,
-        "Unsure in one run": found.unsure,
-        "Mended": found.mended,
-        "Flaky in one run": found.wavered,
-    }
-    for title, pairs in titled.items():
-        rows = results.rows([pair.after.result_id for pair in pairs[:LISTED]])
-        sections.append((title, len(pairs), list(zip(pairs, rows, strict=False))))
-    offered = sorted({before, after, *complete[:RUNS_OFFERED]}, key=lambda run: run.created_at, reverse=True)
-    return runs.render(
-        request,
-        "evals/runs/compare.html",
-        title="Compare runs",
-        found=found,
-        sections=sections,
-        sides=[("before", before), ("after", after)],
-        offered=offered,
-    )
-
-
-# PART Runs: start one, watch it, read its results, lock it, and compare two.
-
-HEADLINED = (AlertType.REGRESSION, AlertType.NEW_FAILURE)
-
-
-class StartForm(forms.Form):
+class StartRunForm(forms.Form):
     target = forms.CharField(required=False)
     label = forms.CharField(required=False, max_length=200)
 
@@ -200,13 +160,13 @@ class RunAdmin(ReadOnlyAdmin):
         return self.render(request, "evals/runs/progress.html", run=run, progress=progress_of(run))
 
     def start(self, request: Request) -> HttpResponse:
-        form = StartForm(request.POST)
+        form = StartRunForm(request.POST)
         if not form.is_valid():
             raise Refused("A label is plain text of at most 200 characters. Change it, and start the run again.")
         name = form.cleaned_data["target"] or Target.DEFAULT
         if name != Target.DEFAULT and not Target.objects.filter(name=name).exists():
             raise Refused("There is no such target any more. Choose another.")
-        # Such a run would only open an alert, and tell the channels of it.
+        # Refuse here: such a run would only open an alert and notify the channels.
         if not Target.objects.filter(name=name).exists():
             raise Refused("No assistant is connected yet. Connect one under Settings → Targets, then run.")
         if not Query.objects.filter(status__in=RUNS_NIGHTLY).exists():
@@ -232,7 +192,7 @@ class RunAdmin(ReadOnlyAdmin):
     def lock(self, request: Request, object_id: str) -> HttpResponse:
         run = self.row(request, object_id)
         run.require_complete()
-        form = LockForm(request.POST if request.method == "POST" else None)
+        form = LockForm(posted(request))
         if not run.summary.to_lock.errors:
             del form.fields["leave_out_errors"]
         if not (losses := losses_of_lock(run)):
@@ -290,4 +250,35 @@ class RunAdmin(ReadOnlyAdmin):
         return redirect(back)
 
     def compare(self, request: Request) -> HttpResponse:
-        return comparison_page(self, request)
+        """Two runs side by side. By default, the latest and the one before it."""
+        form = CompareForm(request.GET)
+        if not form.is_valid():
+            raise Refused("That link names no run. Select two runs here to compare them.")
+        complete = self.get_queryset(request).filter(state=Run.State.COMPLETE)
+        named = {side: self.row(request, pk) for side, pk in form.cleaned_data.items() if pk}
+        after = named.get("after") or complete.first()
+        before = named.get("before") or (after and complete.filter(created_at__lt=after.created_at).first())
+        if not before or not after:
+            raise Refused("There is no earlier complete run to compare with.")
+        found = compare(before=before, after=after)
+        sections = []
+        titled = {
+            "Broke": found.broke,
+            "Edited in between": found.edited,
+            "Unsure in one run": found.unsure,
+            "Mended": found.mended,
+            "Flaky in one run": found.wavered,
+        }
+        for title, pairs in titled.items():
+            rows = results.rows([pair.after.result_id for pair in pairs[:LISTED]])
+            sections.append((title, len(pairs), list(zip(pairs, rows, strict=False))))
+        offered = sorted({before, after, *complete[:RUNS_OFFERED]}, key=lambda run: run.created_at, reverse=True)
+        return self.render(
+            request,
+            "evals/runs/compare.html",
+            title="Compare runs",
+            found=found,
+            sections=sections,
+            sides=[("before", before), ("after", after)],
+            offered=offered,
+        )

@@ -17,7 +17,7 @@ from evals.queries.formats.values import as_data
 
 
 @dataclass(frozen=True)
-class Section:
+class FormSection:
     title: str
     # Each field's name, with its label and its help.
     fields: dict[str, tuple[str, str]]
@@ -32,7 +32,7 @@ class BoundSection:
     is_open: bool
 
 
-class Lines(forms.CharField):
+class LinesField(forms.CharField):
     """A structure that is edited as text, in a box that grows with it. By default, `name: value` lines."""
 
     def __init__(self, *, rows: int = 2, code: bool = False, **options: Any) -> None:
@@ -53,7 +53,7 @@ class Lines(forms.CharField):
             raise forms.ValidationError(str(error)) from None
 
 
-class Prose(Lines):
+class Prose(LinesField):
     def write(self, value: Any) -> str:
         return value or ""
 
@@ -65,12 +65,12 @@ class SchemaForm(forms.Form):
     """A nested model's fields are named like `stream.delta`. Fields that no section lists go into the last one."""
 
     schema: ClassVar[type[BaseModel]]
-    layout: ClassVar[tuple[Section, ...]]
+    layout: ClassVar[tuple[FormSection, ...]]
 
     def __init__(
         self, data: Any = None, *, stored: Mapping[str, Any], usual: Mapping[str, Any] | None = None, **options: Any
     ) -> None:
-        """Values in `usual` open no folded section, as if they were defaults."""
+        """A value that equals the one in `usual` counts as a default, so it doesn't unfold its section."""
         super().__init__(data, **options)
         self._leaves = dict(_leaves(self.schema))
         self._defaults = {name: _default(info) for name, info in self._leaves.items()}
@@ -80,7 +80,9 @@ class SchemaForm(forms.Form):
             field = self.fields[name] = self.fields.get(name) or self.field_for(name, info)
             field.label, field.help_text = info.title or _spelled(name), info.description or ""
             field.required = info.is_required() and "." not in name
-            self.initial[name] = field.write(self._stored[name]) if isinstance(field, Lines) else self._stored[name]
+            self.initial[name] = (
+                field.write(self._stored[name]) if isinstance(field, LinesField) else self._stored[name]
+            )
         for section in self.layout:
             for name in section.fields.keys() & self.fields.keys():
                 field, (label, help_text) = self.fields[name], section.fields[name]
@@ -97,7 +99,7 @@ class SchemaForm(forms.Form):
         if words := get_args(kind) if get_origin(kind) is Literal else _is(kind, Enum) and [w.value for w in kind]:
             choices = [*([("", "None")] if info.default is None else []), *((word, word) for word in words)]
             return forms.ChoiceField(choices=choices)
-        return Lines()
+        return LinesField()
 
     def values(self) -> dict[str, Any]:
         """What the valid form says, in the schema's shape. An empty box is None where that is allowed."""

@@ -1,4 +1,4 @@
-"""The form that connects an assistant. It only ever sees the masked settings."""
+"""The pages that connect an assistant and test the connection."""
 
 import json
 from typing import Any
@@ -7,31 +7,28 @@ from django import forms
 from django.contrib import admin, messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
-from django.urls import path
 from django.utils.decorators import method_decorator
 from django.views.decorators.debug import sensitive_post_parameters
 from pydantic import ValidationError
 
 from core.errors import Refused, explain
 from core.parsing import parse_json
-from evals.admin.schema_form import Lines, Prose, SchemaForm, Section
+from evals.admin.schema_form import FormSection, LinesField, Prose, SchemaForm
 from evals.models import Query, Target
 from evals.queries.spec import MAX_QUERY_CHARS
 from evals.targets.config import PRESETS, TargetConfig, with_preset
 from evals.targets.probe import SETTINGS, probe_target
 from evals.targets.secrets import MASK
 from evals.targets.store import add_builtin, change_path, edit_target, remove_target
-from tenants.admin.base import OwnedAdmin, actor_of, form_page
+from tenants.admin.base import OwnedAdmin, actor_of, form_page, posted
 from tenants.middleware import Request
 from tenants.roles import Role
 
-# PART The form that connects an assistant. It only ever sees the masked settings.
-
-# Filled again when the form comes back with a mistake elsewhere, or the secret would be lost unnoticed.
-_HIDDEN_TYPING = forms.PasswordInput({"autocomplete": "new-password"}, render_value=True)
+# The typed value is kept when the form comes back with an error. Otherwise the secret would be lost unnoticed.
+_SECRET_INPUT = forms.PasswordInput({"autocomplete": "new-password"}, render_value=True)
 
 
-class HeaderLines(Lines):
+class HeaderLines(LinesField):
     def write(self, value: Any) -> str:
         return "\n".join(f"{name}: {text}" for name, text in value.items())
 
@@ -47,7 +44,7 @@ class HeaderLines(Lines):
         return headers
 
 
-class JsonLines(Lines):
+class JsonLines(LinesField):
     def write(self, value: Any) -> str:
         return "" if value is None else json.dumps(value, ensure_ascii=False, indent=2)
 
@@ -56,8 +53,10 @@ class JsonLines(Lines):
 
 
 class TargetForm(SchemaForm):
+    """It sees only the masked settings, never a stored secret."""
+
     name = forms.SlugField(max_length=64)
-    api_key = forms.CharField(required=False, widget=_HIDDEN_TYPING)
+    api_key = forms.CharField(required=False, widget=_SECRET_INPUT)
     preset = forms.ChoiceField(choices=[(name, name) for name in PRESETS], widget=forms.HiddenInput)
     ca_certificate = Prose(code=True)
     headers = HeaderLines(code=True)
@@ -65,7 +64,7 @@ class TargetForm(SchemaForm):
 
     schema = TargetConfig
     layout = (
-        Section(
+        FormSection(
             "Where to ask",
             {
                 "name": ("Name", "Nightly runs ask the target named default. Others are for staging runs."),
@@ -75,7 +74,7 @@ class TargetForm(SchemaForm):
                 "body": ("Request body", "Paste an example from your API's manual, with {{query}} as the question."),
             },
         ),
-        Section(
+        FormSection(
             "Where the reply holds things",
             {
                 "answer": ("Answer", "A path such as data.answer. If unsure, leave it: the test suggests one."),
@@ -85,7 +84,7 @@ class TargetForm(SchemaForm):
             },
             folded=True,
         ),
-        Section(
+        FormSection(
             "Streamed replies",
             {
                 "stream.delta": ("Text of each event", "Only if the answer arrives in pieces: the path to a piece."),
@@ -95,7 +94,7 @@ class TargetForm(SchemaForm):
             },
             folded=True,
         ),
-        Section(
+        FormSection(
             "Sessions that the server issues",
             {
                 "session.id": ("Session's id", "Its path in the reply. It then fills {{session_id}}."),
@@ -103,7 +102,7 @@ class TargetForm(SchemaForm):
             },
             folded=True,
         ),
-        Section(
+        FormSection(
             "OAuth, in place of an API key",
             {
                 "auth.token_url": ("Token address", "Tokens are fetched there with client credentials."),
@@ -115,7 +114,7 @@ class TargetForm(SchemaForm):
             },
             folded=True,
         ),
-        Section(
+        FormSection(
             "More settings",
             {
                 "method": ("Method", "With GET, empty the body and put {{query}} in the address."),
@@ -141,7 +140,7 @@ class TargetForm(SchemaForm):
         shown = stored or with_preset({"preset": name, **example, "url": ""})
         super().__init__(data, stored=shown, usual=with_preset({"preset": name}), initial={"name": suggested_name})
         self._key_header = self.chosen.key_header if self.chosen else "Authorization"
-        self.fields["auth.client_secret"].widget = _HIDDEN_TYPING
+        self.fields["auth.client_secret"].widget = _SECRET_INPUT
         if self.chosen:
             self.fields["url"].help_text = f"Such as {example['url']}"
             self.fields["body"].help_text = "Replace any value in capitals with your own."
@@ -176,9 +175,6 @@ class SuggestionForm(forms.Form):
     path = forms.CharField()
 
 
-# PART The pages that connect an assistant and test the connection.
-
-
 @admin.register(Target)
 class TargetAdmin(OwnedAdmin):
     # A URL's path can be a secret that nothing marks as one.
@@ -186,12 +182,12 @@ class TargetAdmin(OwnedAdmin):
 
     def get_urls(self) -> list[Any]:
         return [
-            path("", self.page(self.listing, methods=["GET"]), name="evals_target_changelist"),
-            path("add/", self.page(self.edit), name="evals_target_add"),
-            path("builtin/", self.page(self.use_builtin, methods=["POST"]), name="evals_target_builtin"),
-            path("<int:object_id>/change/", self.page(self.edit), name="evals_target_change"),
-            path("<int:object_id>/test/", self.page(self.test), name="evals_target_test"),
-            path("<int:object_id>/remove/", self.page(self.remove), name="evals_target_remove"),
+            self.route("", self.listing, "changelist", methods=["GET"]),
+            self.route("add/", self.edit, "add"),
+            self.route("builtin/", self.use_builtin, "builtin", methods=["POST"]),
+            self.route("<int:object_id>/change/", self.edit, "change"),
+            self.route("<int:object_id>/test/", self.test),
+            self.route("<int:object_id>/remove/", self.remove),
         ]
 
     def listing(self, request: Request) -> HttpResponse:
@@ -210,7 +206,7 @@ class TargetAdmin(OwnedAdmin):
     def edit(self, request: Request, object_id: int | None = None) -> HttpResponse:
         target = None if object_id is None else self.row(request, object_id)
         first = "" if Target.objects.filter(name=Target.DEFAULT).exists() else Target.DEFAULT
-        data = request.POST if request.method == "POST" else None
+        data = posted(request)
         form = TargetForm(data, target=target, suggested_name=first, preset=request.GET.get("preset", ""))
         if form.is_valid() and (saved := self._save(request, form, target)):
             messages.success(request, f"Saved the target {saved.name}.")
@@ -240,7 +236,7 @@ class TargetAdmin(OwnedAdmin):
     @method_decorator(sensitive_post_parameters())
     def test(self, request: Request, object_id: int) -> HttpResponse:
         target, probe = self.row(request, object_id), None
-        form = ProbeForm(request.POST if request.method == "POST" else None)
+        form = ProbeForm(posted(request))
         if form.is_valid():
             try:
                 self._take_suggestion(request, target)

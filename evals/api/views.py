@@ -1,4 +1,4 @@
-"""Lists queries, runs and alerts, and starts a run."""
+"""The API routes that list queries, runs and alerts, and start a run. They are under /api/v1/."""
 
 from typing import Any
 from uuid import UUID
@@ -19,8 +19,6 @@ from evals.runs.requests import RunRequest, progress_of, queue_run
 from evals.scoring.outcomes import Change, Outcome
 from tenants.api import PAGING, ApiView, choice, page_of
 from tenants.roles import Scope
-
-# PART Lists queries, runs and alerts, and starts a run.
 
 ALERT_STATUSES = {
     "open": Q(resolved_at=None, acknowledged_at=None),
@@ -98,8 +96,6 @@ class Alerts(ApiView):
         status = self.parameters(schemas.AlertFilter).status
         return Response(self.paged(Alert.objects.filter(ALERT_STATUSES[status] if status else Q()), alert_json))
 
-
-# PART The routes' addresses, under /api/v1/.
 
 urlpatterns = [
     path("queries", Queries.as_view(), name="queries"),

@@ -1,4 +1,4 @@
-"""Writes queries to a file that `importing` reads back as the same queries."""
+"""Writes queries to a file that `imports` reads back as the same queries."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ from evals.queries.formats.columns import EXPORTED, REVISION
 from evals.queries.spec import digest
 from evals.queries.store import owes_trial
 
-# Opens the mark of a query that owes its trial, so that it still does in another namespace.
+# The first letter of a revision mark, if the query still needs its trial. It then needs one wherever it is imported.
 UNTRIED = "g"
 
 
@@ -24,13 +24,13 @@ def export_queries(*, format: str, queries: QuerySet[Query] | None = None) -> by
 
 
 def exported(query: Query) -> dict[str, Any]:
-    """A query with no id of its own goes out under ours, so that it is known again when its text was edited."""
+    """A query with no id of its own is exported with ours, so an import can match it after its text is edited."""
     fields = {**query.content, "id": query.key or str(query.pk), "type": query.type, REVISION: revision_mark(query)}
     return {name: fields[name] for name in EXPORTED if name in fields}
 
 
 def revision_mark(query: Query) -> str:
-    """Stands for the query as it is now. The letter keeps a spreadsheet from taking it for a number."""
+    """Identifies the query's present content. The first letter keeps a spreadsheet from reading it as a number."""
     return (UNTRIED if owes_trial(query) else "r") + content_mark(query.content)
 
 

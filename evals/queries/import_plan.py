@@ -1,4 +1,4 @@
-"""What an import did, or would do, to each query."""
+"""Works out what an import would do: which query each row matches, what changes, and the report of that."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,129 +11,18 @@ from uuid import UUID
 from core.text import counted, one_line, printable
 from evals.models import Query, Revision
 from evals.queries.exports import content_mark
-from evals.queries.formats.columns import EXPECTED, Notes
-from evals.queries.formats.rows import Row, refuse_if_any
+from evals.queries.formats.base import Notes
+from evals.queries.formats.columns import EXPECTED
+from evals.queries.formats.rows import QueryRow, refuse_if_any
 from evals.queries.spec import CHECKS, QuerySpec, Status, digest
 from evals.queries.store import Difference, differences
-
-# PART Finds the stored query that each row of a file speaks of.
-
-
-def match(
-    rows: Sequence[Row], stored: Sequence[Query], last_imported: Mapping[UUID, QuerySpec], filename: str, notes: Notes
-) -> list[Query | None]:
-    """By id, else by question. No query is given to two rows."""
-    by_id = {str(query.pk): query for query in stored} | {query.key: query for query in stored if query.key}
-    by_question = defaultdict(list)
-    for query in stored:
-        by_question[query.match_key].append(query)
-    # A question that was reworded here is still in the file in its old words.
-    reworded = {last_imported[query.pk].match_key: query for query in stored if query.pk in last_imported}
-
-    matches = [by_id.get(row.spec.id) for row in rows]
-    claimed: dict[UUID, Row] = {}
-    problems = []
-    for row, found in zip(rows, matches, strict=True):
-        if found and (first := claimed.setdefault(found.pk, row)) is not row:
-            problems.append((f"{first.place} and {row.place}", ": both ids belong to one query. Remove one row."))
-    # Rows without an id choose first: they have no other way to find their query.
-    for index in sorted(range(len(rows)), key=lambda index: bool(rows[index].spec.id)):
-        if matches[index] or not stored:
-            continue
-        row = rows[index]
-        question = row.spec.match_key
-        asking = by_question.get(question) or ([reworded[question]] if question in reworded else [])
-        free = [query for query in asking if query.pk not in claimed]
-        if found := _best(row.spec, free):
-            matches[index], claimed[found.pk] = found, row
-        elif free and row.spec.id:
-            notes.add("Added beside a query that asks the same under another id, with other checks", row.place)
-        elif free:
-            problems.append((row.place, f": {len(free)} stored queries ask this. Give the row the id of one of them."))
-    refuse_if_any(problems, filename=filename)
-    return matches
-
-
-def _best(spec: QuerySpec, candidates: list[Query]) -> Query | None:
-    if unnamed := [query for query in candidates if not query.key]:
-        return unnamed[0]
-    if len(candidates) == 1 and not spec.id:
-        return candidates[0]
-    fingerprint = spec.fingerprint if candidates else ""
-    return next((query for query in candidates if query.fingerprint == fingerprint), None)
-
-
-# PART What a row of a file makes of a stored query, and what the query would lose by that.
 
 # An expected text becomes one of these, by its length.
 _EXPECTED_FIELDS = frozenset({"expected_facts", "reference_answer"})
 # Each of these means nothing without the other field.
 _DEPENDS_ON = {"max_source_rank": "expected_sources", "optional_claims": "reference_answer"}
 
-
-def unmentioned(row: Row, stored: dict[str, Any]) -> dict[str, Any]:
-    """What the stored query has and the row has no column for. The import keeps it."""
-    own = row.spec.as_json()
-    given = {*row.given, *own, "id", "status"}
-    if EXPECTED in row.given:
-        filled, had = _EXPECTED_FIELDS & own.keys(), _EXPECTED_FIELDS & stored.keys()
-        # A text that grew or shrank has moved to the other field, and its old wording must not stay behind.
-        has_moved = not filled & had and len(stored.get("expected_facts", ())) <= 1
-        given |= _EXPECTED_FIELDS if has_moved or not filled else set()
-    kept = {name: value for name, value in stored.items() if name not in given}
-    for name, needed in _DEPENDS_ON.items():
-        if needed not in kept and needed not in own:
-            kept.pop(name, None)
-    if "vars" not in row.given:
-        variables = {name: value for name, value in stored.get("vars", {}).items() if f"vars.{name}" not in row.given}
-        kept["vars"] = variables | row.spec.vars
-    return {name: value for name, value in kept.items() if name != "vars" or value != row.spec.vars}
-
-
-def changed_checks(before: dict[str, Any], after: dict[str, Any]) -> tuple[Difference, ...]:
-    return tuple(differences(_checks(before), _checks(after)))
-
-
-def removed_checks(before: dict[str, Any], after: dict[str, Any]) -> tuple[Difference, ...]:
-    """The fields that are left with fewer checks. A check that gives way to another is changed, not removed."""
-    fewer = {name: value for name, value in _checks(before).items() if _count(after.get(name)) < _count(value)}
-    return tuple(differences(fewer, {name: after.get(name) for name in fewer}))
-
-
-def undoes_edits(spec: QuerySpec, mark: str, revisions: Sequence[Revision], note: str) -> bool:
-    """Whether a row that was exported at `mark` would overwrite what has changed since. `revisions` are oldest first.
-
-    A file may be edited and imported many times, so it may replace its own changes (those with its `note`), though
-    only with something new.
-    """
-    marks = [content_mark(revision.content) for revision in revisions]
-    if mark[1:] not in marks:
-        # It was exported from another namespace.
-        return False
-    since = revisions[len(marks) - 1 - marks[::-1].index(mark[1:]) :]
-    wanted, current = spec.as_json(), since[-1].content
-    for name in (wanted.keys() | current.keys()) - {"id"}:
-        values = [revision.content.get(name) for revision in since]
-        edits = [new for old, new in pairwise(since) if new.content.get(name) != old.content.get(name)]
-        is_overwritten = edits and wanted.get(name) != values[-1]
-        if is_overwritten and (wanted.get(name) in values or edits[-1].note != note):
-            return True
-    return False
-
-
-def _checks(content: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in content.items() if name in CHECKS}
-
-
-def _count(value: Any) -> int:
-    if isinstance(value, dict):
-        return 1 + len(value["steps"]) + bool(value["path"])
-    return len({str(item) for item in value}) if isinstance(value, list) else int(value is not None)
-
-
-# PART What an import did, or would do, to each query.
-
-LISTED = 20
+MAX_LISTED = 20
 
 
 class ImportAction(StrEnum):
@@ -200,7 +89,7 @@ class ImportReport:
 
     @property
     def removals_mark(self) -> str:
-        """Stands for exactly these removals, so that a person's consent covers no others."""
+        """A digest of exactly these removals, so that a person's consent covers no others."""
         return digest([(row.place, lost.field, lost.removed) for row in self.rows for lost in row.removed])
 
     @property
@@ -221,14 +110,124 @@ class ImportReport:
                 by_reason.setdefault("Checks replaced:", []).append(row)
         for reason, rows in by_reason.items():
             lines.append(reason)
-            for row in rows[:LISTED]:
+            for row in rows[:MAX_LISTED]:
                 lines.append(f"  {row.place}: {one_line(row.spec.query, 100)}")
-                lines += [line for difference in row.changed or row.removed for line in _changes(difference)]
-            lines += [f"  and {len(rows) - LISTED} more"] if len(rows) > LISTED else []
+                lines += [line for difference in row.changed or row.removed for line in _difference_lines(difference)]
+            lines += [f"  and {len(rows) - MAX_LISTED} more"] if len(rows) > MAX_LISTED else []
         lines += [f"In all, the file drops {self.removals}."] if self.removals else []
         return [*lines, *self.notes, *(["This was a dry run: nothing was saved."] if self.dry_run else [])]
 
 
-def _changes(difference: Difference) -> list[str]:
+def match_rows(
+    rows: Sequence[QueryRow],
+    stored: Sequence[Query],
+    last_imported: Mapping[UUID, QuerySpec],
+    filename: str,
+    notes: Notes,
+) -> list[Query | None]:
+    """The stored query for each row: by id, else by question. No query matches two rows."""
+    by_id = {str(query.pk): query for query in stored} | {query.key: query for query in stored if query.key}
+    by_question = defaultdict(list)
+    for query in stored:
+        by_question[query.match_key].append(query)
+    # A question that was reworded here is still in the file in its old words.
+    reworded = {last_imported[query.pk].match_key: query for query in stored if query.pk in last_imported}
+
+    matches = [by_id.get(row.spec.id) for row in rows]
+    claimed: dict[UUID, QueryRow] = {}
+    problems = []
+    for row, found in zip(rows, matches, strict=True):
+        if found and (first := claimed.setdefault(found.pk, row)) is not row:
+            problems.append((f"{first.place} and {row.place}", ": both ids belong to one query. Remove one row."))
+    # Rows without an id choose first: they have no other way to find their query.
+    for index in sorted(range(len(rows)), key=lambda index: bool(rows[index].spec.id)):
+        if matches[index] or not stored:
+            continue
+        row = rows[index]
+        question = row.spec.match_key
+        asking = by_question.get(question) or ([reworded[question]] if question in reworded else [])
+        free = [query for query in asking if query.pk not in claimed]
+        if found := _best_match(row.spec, free):
+            matches[index], claimed[found.pk] = found, row
+        elif free and row.spec.id:
+            notes.add("Added beside a query that asks the same under another id, with other checks", row.place)
+        elif free:
+            problems.append((row.place, f": {len(free)} stored queries ask this. Give the row the id of one of them."))
+    refuse_if_any(problems, filename=filename)
+    return matches
+
+
+def unmentioned(row: QueryRow, stored: dict[str, Any]) -> dict[str, Any]:
+    """What the stored query has and the row has no column for. The import keeps it."""
+    own = row.spec.as_json()
+    given = {*row.given, *own, "id", "status"}
+    if EXPECTED in row.given:
+        filled, had = _EXPECTED_FIELDS & own.keys(), _EXPECTED_FIELDS & stored.keys()
+        # A text that grew or shrank has moved to the other field, and its old wording must not stay behind.
+        has_moved = not filled & had and len(stored.get("expected_facts", ())) <= 1
+        given |= _EXPECTED_FIELDS if has_moved or not filled else set()
+    kept = {name: value for name, value in stored.items() if name not in given}
+    for name, needed in _DEPENDS_ON.items():
+        if needed not in kept and needed not in own:
+            kept.pop(name, None)
+    if "vars" not in row.given:
+        variables = {name: value for name, value in stored.get("vars", {}).items() if f"vars.{name}" not in row.given}
+        kept["vars"] = variables | row.spec.vars
+    return {name: value for name, value in kept.items() if name != "vars" or value != row.spec.vars}
+
+
+def changed_checks(before: dict[str, Any], after: dict[str, Any]) -> tuple[Difference, ...]:
+    return tuple(differences(_checks(before), _checks(after)))
+
+
+def removed_checks(before: dict[str, Any], after: dict[str, Any]) -> tuple[Difference, ...]:
+    """The fields that are left with fewer checks. Replacing one check with another removes none."""
+    fewer = {
+        name: value for name, value in _checks(before).items() if _count_checks(after.get(name)) < _count_checks(value)
+    }
+    return tuple(differences(fewer, {name: after.get(name) for name in fewer}))
+
+
+def undoes_edits(spec: QuerySpec, mark: str, revisions: Sequence[Revision], note: str) -> bool:
+    """Whether a row that was exported at `mark` would overwrite what has changed since. `revisions` are oldest first.
+
+    A file may be edited and imported many times, so it may replace its own changes (those with its `note`), though
+    only with something new.
+    """
+    marks = [content_mark(revision.content) for revision in revisions]
+    if mark[1:] not in marks:
+        # It was exported from another namespace.
+        return False
+    since = revisions[len(marks) - 1 - marks[::-1].index(mark[1:]) :]
+    wanted, current = spec.as_json(), since[-1].content
+    for name in (wanted.keys() | current.keys()) - {"id"}:
+        values = [revision.content.get(name) for revision in since]
+        edits = [new for old, new in pairwise(since) if new.content.get(name) != old.content.get(name)]
+        is_overwritten = edits and wanted.get(name) != values[-1]
+        if is_overwritten and (wanted.get(name) in values or edits[-1].note != note):
+            return True
+    return False
+
+
+def _best_match(spec: QuerySpec, candidates: list[Query]) -> Query | None:
+    if unnamed := [query for query in candidates if not query.key]:
+        return unnamed[0]
+    if len(candidates) == 1 and not spec.id:
+        return candidates[0]
+    fingerprint = spec.fingerprint if candidates else ""
+    return next((query for query in candidates if query.fingerprint == fingerprint), None)
+
+
+def _checks(content: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in content.items() if name in CHECKS}
+
+
+def _count_checks(value: Any) -> int:
+    if isinstance(value, dict):
+        return 1 + len(value["steps"]) + bool(value["path"])
+    return len({str(item) for item in value}) if isinstance(value, list) else int(value is not None)
+
+
+def _difference_lines(difference: Difference) -> list[str]:
     signed = [("-", line) for line in difference.removed] + [("+", line) for line in difference.added]
     return [f"    {sign} {difference.field}: {one_line(line, 100)}" for sign, line in signed]

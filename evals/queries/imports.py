@@ -1,4 +1,4 @@
-"""Holds an uploaded file of queries from its preview until its owner confirms the import."""
+"""Imports a file's queries into a namespace: all or nothing, and without undoing edits that people made here."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -16,14 +16,12 @@ from core.text import one_line, storable
 from evals.models import Query, Revision, Upload
 from evals.queries import import_plan, store
 from evals.queries.exports import UNTRIED, revision_mark
-from evals.queries.formats.columns import Notes, quoted
-from evals.queries.formats.rows import Problem, Row, read_rows, refuse_if_any
-from evals.queries.import_plan import ImportAction, ImportReport, RowReport, match
+from evals.queries.formats.base import Notes, quoted
+from evals.queries.formats.rows import Problem, QueryRow, read_rows, refuse_if_any
+from evals.queries.import_plan import ImportAction, ImportReport, RowReport, match_rows
 from evals.queries.spec import CHECKS, JUDGED, RUNS_NIGHTLY, QuerySpec, Status
 from tenants import audit
 from tenants.models import Namespace
-
-# PART Brings a file's queries into a namespace, all or nothing, without undoing what people did here.
 
 NO_CHECKS = "Kept pending, with nothing to check. Add expected_facts or a reference_answer, and import again."
 NEEDS_JUDGE = (
@@ -42,10 +40,12 @@ REMOVES_CHECKS = (
     "Left alone: the file would remove checks. If that is meant, run the command again with --remove-checks."
 )
 
+UPLOAD_LIFETIME = timedelta(days=1)
+
 
 @dataclass(frozen=True, slots=True)
-class Stored:
-    """A query that a row speaks of."""
+class StoredQuery:
+    """The stored query that a row matches."""
 
     query: Query
     # What the last import left, if the query has changed since.
@@ -92,20 +92,20 @@ def import_queries(
         namespace.lock()
         queries = list(Query.objects.filter(namespace=namespace))
         last_imported = _last_imported(namespace)
-        matches = match(rows, queries, last_imported, filename, notes)
+        matches = match_rows(rows, queries, last_imported, filename, notes)
         revisions = _revisions(rows, matches)
         plan = []
         for row, query in zip(rows, matches, strict=True):
-            stored = Stored(query, last_imported.get(query.pk), revisions[query.pk]) if query else None
-            outcome = _update(row, stored, Status(status), note, notes) if stored else _create(row, Status(status))
-            if query and outcome.removed and not remove_checks:
-                outcome = RowReport(
-                    row.place, query.spec, ImportAction.LEFT_ALONE, REMOVES_CHECKS, removed=outcome.removed
+            stored = StoredQuery(query, last_imported.get(query.pk), revisions[query.pk]) if query else None
+            row_report = _update(row, stored, Status(status), note, notes) if stored else _create(row, Status(status))
+            if query and row_report.removed and not remove_checks:
+                row_report = RowReport(
+                    row.place, query.spec, ImportAction.LEFT_ALONE, REMOVES_CHECKS, removed=row_report.removed
                 )
-            plan.append((row, stored, outcome))
-        outcomes = tuple(outcome for _, _, outcome in plan)
-        refuse_if_any(_clashes(list(zip(matches, outcomes, strict=True)), queries), filename=filename)
-        report = ImportReport(filename, dry_run, outcomes, tuple(notes.lines()))
+            plan.append((row, stored, row_report))
+        row_reports = tuple(row_report for _, _, row_report in plan)
+        refuse_if_any(_clashes(list(zip(matches, row_reports, strict=True)), queries), filename=filename)
+        report = ImportReport(filename, dry_run, row_reports, tuple(notes.lines()))
         if not dry_run:
             _save(plan, namespace=namespace, actor=actor, note=note)
             if report.created or report.updated:
@@ -113,16 +113,48 @@ def import_queries(
     return report
 
 
-def _save(plan: list[tuple[Row, Stored | None, RowReport]], *, namespace: Namespace, actor: str, note: str) -> None:
+@transaction.atomic
+def preview_upload(
+    *, namespace: Namespace, data: bytes, filename: str, status: Status, actor: str
+) -> tuple[Upload, ImportReport]:
+    """Stores the file until its import is confirmed, in place of the actor's last one. Reports all it would do."""
+    report = import_queries(
+        namespace=namespace, data=data, filename=filename, actor=actor, status=status, dry_run=True, remove_checks=True
+    )
+    Upload.objects.filter(Q(actor=actor) | Q(created_at__lt=timezone.now() - UPLOAD_LIFETIME)).delete()
+    upload = Upload.objects.create(namespace=namespace, actor=actor, filename=report.filename, data=data, status=status)
+    return upload, report
+
+
+@transaction.atomic
+def import_upload(*, upload: Upload, removals_mark: str = "") -> ImportReport:
+    """Removes checks only if `removals_mark` shows that the person saw exactly those removals."""
+    report = import_queries(
+        namespace=upload.namespace,
+        data=bytes(upload.data),
+        filename=upload.filename,
+        actor=upload.actor,
+        status=Status(upload.status),
+        remove_checks=bool(removals_mark),
+    )
+    if removals_mark and report.removals_mark != removals_mark:
+        raise Refused("Nothing was imported: the queries have changed since the preview. Choose the file again.")
+    upload.delete()
+    return report
+
+
+def _save(
+    plan: list[tuple[QueryRow, StoredQuery | None, RowReport]], *, namespace: Namespace, actor: str, note: str
+) -> None:
     edits: dict[str, list[tuple[Query | None, QuerySpec]]] = {"import": []}
     adopted = []
-    for row, stored, outcome in plan:
+    for row, stored, row_report in plan:
         if not stored:
-            edits.setdefault(_origin(row), []).append((None, outcome.spec))
-        elif outcome.action != ImportAction.LEFT_ALONE:
+            edits.setdefault(_origin(row), []).append((None, row_report.spec))
+        elif row_report.action != ImportAction.LEFT_ALONE:
             adopted += [stored.query] if _takes_over(row, stored) else []
-            if outcome.action == ImportAction.UPDATED or _catches_up(row, stored):
-                edits["import"].append((stored.query, outcome.spec))
+            if row_report.action == ImportAction.UPDATED or _catches_up(row, stored):
+                edits["import"].append((stored.query, row_report.spec))
     store.adopt(queries=adopted)
     for origin, some in edits.items():
         # Changes go first: a reworded query may free its question for a new one.
@@ -138,7 +170,7 @@ def _last_imported(namespace: Namespace) -> dict[UUID, QuerySpec]:
     return {revision.query_id: revision.spec for revision in revisions}
 
 
-def _revisions(rows: list[Row], matches: list[Query | None]) -> dict[UUID, list[Revision]]:
+def _revisions(rows: list[QueryRow], matches: list[Query | None]) -> dict[UUID, list[Revision]]:
     needed = [
         query.pk
         for row, query in zip(rows, matches, strict=True)
@@ -150,13 +182,13 @@ def _revisions(rows: list[Row], matches: list[Query | None]) -> dict[UUID, list[
     return found
 
 
-def _create(row: Row, default: Status) -> RowReport:
-    standing = Query(origin=_origin(row), status=Status.PENDING)
-    spec, reason = _with_status(row, row.spec, row.spec.status or default, standing)
+def _create(row: QueryRow, default: Status) -> RowReport:
+    blank = Query(origin=_origin(row), status=Status.PENDING)
+    spec, reason = _with_status(row, row.spec, row.spec.status or default, blank)
     return RowReport(row.place, spec, ImportAction.CREATED, reason)
 
 
-def _update(row: Row, stored: Stored, default: Status, note: str, notes: Notes) -> RowReport:
+def _update(row: QueryRow, stored: StoredQuery, default: Status, note: str, notes: Notes) -> RowReport:
     query, takes_over = stored.query, _takes_over(row, stored)
     is_draft = takes_over and _is_untouched(stored)
     kept = import_plan.unmentioned(row, query.content)
@@ -182,29 +214,29 @@ def _update(row: Row, stored: Stored, default: Status, note: str, notes: Notes) 
         notes.add(f"Kept the stored {name}, since the file has no such column or key", row.place)
     if is_same:
         return RowReport(row.place, spec, ImportAction.UNCHANGED, reason)
-    outcome = RowReport(
+    row_report = RowReport(
         row.place, spec, ImportAction.UPDATED, reason, import_plan.changed_checks(query.content, content)
     )
-    return outcome if is_draft else replace(outcome, removed=import_plan.removed_checks(query.content, content))
+    return row_report if is_draft else replace(row_report, removed=import_plan.removed_checks(query.content, content))
 
 
-def _with_status(row: Row, spec: QuerySpec, status: Status, standing: Query) -> tuple[QuerySpec, str]:
-    """The spec with that status, or with the one that it must keep and the reason."""
+def _with_status(row: QueryRow, spec: QuerySpec, status: Status, current: Query) -> tuple[QuerySpec, str]:
+    """The spec with that status. If it can't have that status, the spec with the one it keeps, and the reason."""
     reason = ""
     if status != Status.RETIRED and not store.can_be_checked(spec):
         held = row.held and f"Kept pending: {row.held}. Remove that setting, and import again."
         status, reason = Status.PENDING, held or (NEEDS_JUDGE if spec.rubric else NO_CHECKS)
     spec = spec.model_copy(update={"status": status})
-    if store.objection_to(standing, spec):
-        return spec.changed(status=standing.status), OWES_TRIAL
+    if store.objection_to(current, spec):
+        return spec.changed(status=current.status), OWES_TRIAL
     return spec, reason
 
 
-def _origin(row: Row) -> str:
+def _origin(row: QueryRow) -> str:
     return "generated" if row.revision.startswith(UNTRIED) else "import"
 
 
-def _takes_over(row: Row, stored: Stored) -> bool:
+def _takes_over(row: QueryRow, stored: StoredQuery) -> bool:
     """Whether the row is a person's own version of a question that sampling happened to propose too."""
     query = stored.query
     if not store.owes_trial(query) or row.revision.startswith(UNTRIED) or row.spec.id == str(query.pk):
@@ -214,18 +246,18 @@ def _takes_over(row: Row, stored: Stored) -> bool:
     return (query.status == Status.PENDING or is_retired_by_sampling) and store.can_be_checked(row.spec)
 
 
-def _is_untouched(stored: Stored) -> bool:
+def _is_untouched(stored: StoredQuery) -> bool:
     return all(revision.actor == store.SAMPLER for revision in stored.revisions[1:])
 
 
-def _waits_for_checks(stored: Stored) -> bool:
+def _waits_for_checks(stored: StoredQuery) -> bool:
     """Whether it is pending only because an import found nothing that it could check, or had no judge."""
     query = stored.query
     is_as_imported = query.imported_version is not None and stored.last_imported is None
     return query.status == Status.PENDING and is_as_imported and not query.content.keys() & CHECKS - JUDGED
 
 
-def _objection(row: Row, stored: Stored) -> str:
+def _objection(row: QueryRow, stored: StoredQuery) -> str:
     """Why the row may not replace the query, if a person's work would be lost by that."""
     query, last_imported = stored.query, stored.last_imported
     if query.imported_version == query.version or row.revision == revision_mark(query):
@@ -240,8 +272,8 @@ def _objection(row: Row, stored: Stored) -> str:
     return MOVED_HERE if row.spec.status not in (None, query.status) else ""
 
 
-def _catches_up(row: Row, stored: Stored) -> bool:
-    """A file that agrees with an edit made here may change the query again. To lack its column is not to agree."""
+def _catches_up(row: QueryRow, stored: StoredQuery) -> bool:
+    """True if the file now agrees with an edit made here, so later imports may change the query again."""
     query = stored.query
     if query.imported_version == query.version or (query.status == Status.PENDING and not row.spec.status):
         return False
@@ -254,42 +286,12 @@ def _clashes(plan: list[tuple[Query | None, RowReport]], stored: list[Query]) ->
     matched = {query.pk for query, _ in plan if query}
     asked = {query.match_key: "a stored query" for query in stored if not query.key and query.pk not in matched}
     problems = []
-    for _, outcome in plan:
-        if not outcome.spec.id and (other := asked.setdefault(outcome.spec.match_key, outcome.place)) != outcome.place:
-            problems.append((outcome.place, f": {other} also asks {quoted(outcome.spec.query)}. Reword one of them."))
+    for _, row_report in plan:
+        if (
+            not row_report.spec.id
+            and (other := asked.setdefault(row_report.spec.match_key, row_report.place)) != row_report.place
+        ):
+            problems.append(
+                (row_report.place, f": {other} also asks {quoted(row_report.spec.query)}. Reword one of them.")
+            )
     return problems
-
-
-# PART Holds an uploaded file of queries from its preview until its owner confirms the import.
-
-KEPT_FOR = timedelta(days=1)
-
-
-@transaction.atomic
-def preview_upload(
-    *, namespace: Namespace, data: bytes, filename: str, status: Status, actor: str
-) -> tuple[Upload, ImportReport]:
-    """The file takes the place of its owner's last one. The report shows it with its removals of checks."""
-    report = import_queries(
-        namespace=namespace, data=data, filename=filename, actor=actor, status=status, dry_run=True, remove_checks=True
-    )
-    Upload.objects.filter(Q(actor=actor) | Q(created_at__lt=timezone.now() - KEPT_FOR)).delete()
-    upload = Upload.objects.create(namespace=namespace, actor=actor, filename=report.filename, data=data, status=status)
-    return upload, report
-
-
-@transaction.atomic
-def import_upload(*, upload: Upload, removals_mark: str = "") -> ImportReport:
-    """Checks are removed only under the mark of the preview that showed them."""
-    report = import_queries(
-        namespace=upload.namespace,
-        data=bytes(upload.data),
-        filename=upload.filename,
-        actor=upload.actor,
-        status=Status(upload.status),
-        remove_checks=bool(removals_mark),
-    )
-    if removals_mark and report.removals_mark != removals_mark:
-        raise Refused("Nothing was imported: the queries have changed since the preview. Choose the file again.")
-    upload.delete()
-    return report

@@ -1,4 +1,4 @@
-"""What each edit of a query changed, in a person's terms."""
+"""Creates and changes queries. Every change goes through `save_queries`, which checks it and stores a revision."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -21,44 +21,31 @@ from tenants import audit
 from tenants.models import Namespace, Owned
 from tenants.scoping import across_namespaces, require_scope
 
-# PART Which status a query may take. `editing.save_queries` asks here before every write.
-
 BY_PEOPLE = ("manual", "import")
 # The actor of the edits that sampling makes to its own candidates.
 SAMPLER = "sampling"
-
-
-def can_be_checked(spec: QuerySpec) -> bool:
-    return spec.has_rule_checks or (bool(spec.rubric) and has_chat_model())
-
-
-def owes_trial(query: Query) -> bool:
-    """Whether it was generated and isn't running. One that has been retired owes its trial again."""
-    return query.origin not in BY_PEOPLE and query.status not in RUNS_NIGHTLY
-
-
-def objection_to(query: Query, spec: QuerySpec) -> str:
-    """Why the query, as it is stored, may not become `spec`. Blank if it may. A new query has version 0."""
-    if spec.status not in RUNS_NIGHTLY:
-        return ""
-    if not can_be_checked(spec):
-        why = f"has nothing to check, so it can't be {spec.status}. Add a fact."
-    elif owes_trial(query) and not query.version:
-        why = "was generated, so it starts pending. Put it on trial from there."
-    elif owes_trial(query) and spec.status in OFFICIAL:
-        why = f"was generated, so it can't go from {query.status} to {spec.status}. Put it on trial first."
-    else:
-        return ""
-    return f"“{one_line(spec.query, 100)}” {why}"
-
-
-# PART The one way that queries are created and changed, so that each change leaves a revision.
 
 WRITTEN_COLUMNS = [
     *("content", "key", "text", "status", "type", "tags", "match_key", "fingerprint"),
     *("version", "imported_version", "streak", "updated_at"),
 ]
 BATCH = 1000
+
+EDITS_SHOWN = 50
+
+
+@dataclass(frozen=True)
+class Difference:
+    field: str
+    removed: list[str]
+    added: list[str]
+
+
+@dataclass(frozen=True)
+class QueryEdit:
+    revision: Revision
+    # Empty for the first version.
+    differences: list[Difference]
 
 
 def create_query(*, namespace: Namespace, spec: QuerySpec, actor: str, origin: str = "manual") -> Query:
@@ -75,7 +62,7 @@ def set_status(*, namespace: Namespace, queries: Sequence[Query], status: Status
 
 
 def adopt(*, queries: Sequence[Query]) -> None:
-    """These candidates are now a person's own, from a file, and so owe no trial."""
+    """Marks candidates as imported from a person's file, so that they need no trial."""
     Query.objects.filter(pk__in=[query.pk for query in queries]).update(origin="import")
 
 
@@ -124,8 +111,51 @@ def save_queries(
     return saved
 
 
+def can_be_checked(spec: QuerySpec) -> bool:
+    return spec.has_rule_checks or (bool(spec.rubric) and has_chat_model())
+
+
+def owes_trial(query: Query) -> bool:
+    """True if it was generated and isn't running. A retired one needs a new trial too."""
+    return query.origin not in BY_PEOPLE and query.status not in RUNS_NIGHTLY
+
+
+def objection_to(query: Query, spec: QuerySpec) -> str:
+    """Why the query, as it is stored, may not become `spec`. Blank if it may. A new query has version 0."""
+    if spec.status not in RUNS_NIGHTLY:
+        return ""
+    if not can_be_checked(spec):
+        why = f"has nothing to check, so it can't be {spec.status}. Add a fact."
+    elif owes_trial(query) and not query.version:
+        why = "was generated, so it starts pending. Put it on trial from there."
+    elif owes_trial(query) and spec.status in OFFICIAL:
+        why = f"was generated, so it can't go from {query.status} to {spec.status}. Put it on trial first."
+    else:
+        return ""
+    return f"“{one_line(spec.query, 100)}” {why}"
+
+
+def edits_of(query: Query) -> list[QueryEdit]:
+    """The latest first."""
+    revisions = list(query.revisions.all()[: EDITS_SHOWN + 1])
+    return [
+        QueryEdit(revision, differences(before.content, revision.content) if before else [])
+        for revision, before in zip_longest(revisions[:EDITS_SHOWN], revisions[1:])
+    ]
+
+
+def differences(before: dict[str, Any], after: dict[str, Any]) -> list[Difference]:
+    found = []
+    for name in QuerySpec.model_fields:
+        if before.get(name) != after.get(name):
+            old, new = _lines(before.get(name), name), _lines(after.get(name), name)
+            removed, added = [line for line in old if line not in new], [line for line in new if line not in old]
+            found.append(Difference(name.replace("_", " "), removed, added))
+    return found
+
+
 def _new_ids(namespace: Namespace, specs: Sequence[QuerySpec]) -> Iterator[UUID]:
-    """The same in every installation where they can be, so that a committed baseline file changes little."""
+    """Ids come from the slug and the question where possible, so that a committed baseline file changes little."""
     wanted = [uuid5(NAMESPACE_OID, f"{namespace.slug} {spec.id or spec.match_key}") for spec in specs]
     with across_namespaces():
         taken = set(Query.objects.filter(pk__in=wanted).values_list("pk", flat=True))
@@ -184,44 +214,6 @@ def _insert(rows: Sequence[Owned], on_conflict: str = "") -> None:
         for start in range(0, len(rows), BATCH):
             batch = [{name: getattr(row, name) for name in names} for row in rows[start : start + BATCH]]
             cursor.execute(f"INSERT INTO {table} ({columns}) {source} {on_conflict}", [to_json(batch).decode()])
-
-
-# PART What each edit of a query changed, in a person's terms.
-
-SHOWN = 50
-
-
-@dataclass(frozen=True)
-class Difference:
-    field: str
-    removed: list[str]
-    added: list[str]
-
-
-@dataclass(frozen=True)
-class Edit:
-    revision: Revision
-    # Empty for the first version.
-    differences: list[Difference]
-
-
-def edits_of(query: Query) -> list[Edit]:
-    """The latest first."""
-    revisions = list(query.revisions.all()[: SHOWN + 1])
-    return [
-        Edit(revision, differences(before.content, revision.content) if before else [])
-        for revision, before in zip_longest(revisions[:SHOWN], revisions[1:])
-    ]
-
-
-def differences(before: dict[str, Any], after: dict[str, Any]) -> list[Difference]:
-    found = []
-    for name in QuerySpec.model_fields:
-        if before.get(name) != after.get(name):
-            old, new = _lines(before.get(name), name), _lines(after.get(name), name)
-            removed, added = [line for line in old if line not in new], [line for line in new if line not in old]
-            found.append(Difference(name.replace("_", " "), removed, added))
-    return found
 
 
 def _lines(value: Any, name: str = "") -> list[str]:

@@ -1,4 +1,4 @@
-"""The `target` settings, checked before anything is stored or sent."""
+"""A target's settings, checked before they are stored or used, with their presets and JMESPaths."""
 
 import json
 import re
@@ -30,49 +30,11 @@ from core.text import storable
 from evals.targets.templates import PLACEHOLDER, compile_json, compile_text, compile_url
 from integrations.http import trusting
 
-# PART JMESPaths into a reply, checked and compiled once.
-
 Finder = Callable[[Any], Any]
 
-
-class _Functions(Functions):
-    @signature({"types": ["array", "null"]}, {"types": ["array", "null"]})
-    def _func_zip(self, first: list[Any] | None, second: list[Any] | None) -> list[list[Any]]:
-        """Pairs up parallel lists. The shorter one is filled with nulls."""
-        return [list(pair) for pair in zip_longest(first or (), second or ())]
-
-
-def compile_path(path: str | None) -> Finder:
-    """The finder gives None where nothing matches, or where a function meets a value of the wrong type."""
-    if path is None:
-        return lambda _: None
-    try:
-        tree = jmespath.compile(path).parsed
-        _check_functions(tree)
-    except (JMESPathError, RecursionError):
-        raise ValueError("is not a valid JMESPath; write it like data.answer or choices[0].message.content") from None
-    interpreter = TreeInterpreter(Options(custom_functions=_Functions()))
-
-    def find(document: Any) -> Any:
-        try:
-            return interpreter.visit(tree, document)
-        except (ValueError, TypeError, OverflowError, RecursionError):
-            return None
-
-    return find
-
-
-def _check_functions(node: Any) -> None:
-    """The library would notice only once a reply reached the call."""
-    if not isinstance(node, dict):
-        return
-    if node["type"] == "function_expression" and node["value"] not in _Functions.FUNCTION_TABLE:
-        raise ValueError(f"JMESPath has no function {node['value']}()")
-    for child in node["children"]:
-        _check_functions(child)
-
-
-# PART Lays a user's settings over a product's preset. That is done once, on saving, so a stored target is whole.
+MAX_SETTINGS_CHARACTERS = 100_000
+DEFAULT_BODY: JsonValue = {"query": "{{query}}"}
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
 class Preset(BaseModel, extra="forbid", frozen=True):
@@ -83,7 +45,7 @@ class Preset(BaseModel, extra="forbid", frozen=True):
     key_header: str = "Authorization"
 
     def complete(self, url: str) -> str:
-        """Products show their base address, and that is what people paste. A lone `/` means the root."""
+        """Adds the API's path to a product's base address, which is what people paste. A lone `/` means the root."""
         base = re.fullmatch(r"(https?://[^/?#]+)((?:/[\w-]+)+/?)?", url.strip())
         return base[1] + self.path if base and self.path.startswith(f"{(base[2] or '').rstrip('/')}/") else url
 
@@ -103,7 +65,7 @@ def preset_name(typed: str) -> str:
 
 
 def with_preset(settings: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Mappings are merged, key by key. In the body, null takes a key out."""
+    """The settings laid over their preset, key by key. In the body, null removes a key. Done once, on saving."""
     try:
         preset = PRESETS[preset_name(str(settings.get("preset")))]
     except ValueError:
@@ -121,11 +83,41 @@ def _merged(defaults: Any, given: Any, in_body: bool = False) -> Any:
     return {key: value for key, value in merged.items() if not (in_body and value is None and key in defaults)}
 
 
-# PART The `target` settings, checked before anything is stored or sent.
+class _JmesFunctions(Functions):
+    @signature({"types": ["array", "null"]}, {"types": ["array", "null"]})
+    def _func_zip(self, first: list[Any] | None, second: list[Any] | None) -> list[list[Any]]:
+        """Pairs up parallel lists. The shorter one is filled with nulls."""
+        return [list(pair) for pair in zip_longest(first or (), second or ())]
 
-MAX_SETTINGS_CHARACTERS = 100_000
-DEFAULT_BODY: JsonValue = {"query": "{{query}}"}
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+
+def compile_path(path: str | None) -> Finder:
+    """The finder gives None where nothing matches, or where a function meets a value of the wrong type."""
+    if path is None:
+        return lambda _: None
+    try:
+        tree = jmespath.compile(path).parsed
+        _check_functions(tree)
+    except (JMESPathError, RecursionError):
+        raise ValueError("is not a valid JMESPath; write it like data.answer or choices[0].message.content") from None
+    interpreter = TreeInterpreter(Options(custom_functions=_JmesFunctions()))
+
+    def find(document: Any) -> Any:
+        try:
+            return interpreter.visit(tree, document)
+        except (ValueError, TypeError, OverflowError, RecursionError):
+            return None
+
+    return find
+
+
+def _check_functions(node: Any) -> None:
+    """Refuses an unknown function now. JMESPath would notice it only when a reply reached the call."""
+    if not isinstance(node, dict):
+        return
+    if node["type"] == "function_expression" and node["value"] not in _JmesFunctions.FUNCTION_TABLE:
+        raise ValueError(f"JMESPath has no function {node['value']}()")
+    for child in node["children"]:
+        _check_functions(child)
 
 
 def _checked_path(path: str) -> str:
@@ -158,7 +150,9 @@ def _checked_body(body: JsonValue) -> JsonValue:
 
 
 JmesPath = Annotated[str, Field(max_length=1000), AfterValidator(_checked_path)]
+
 Address = Annotated[str, Field(max_length=8000), AfterValidator(_checked_url)]
+
 Body = Annotated[JsonValue, AfterValidator(_checked_body)]
 
 

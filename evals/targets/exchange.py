@@ -1,4 +1,4 @@
-"""One request to a target, and the reading of its reply. No retries."""
+"""Builds one request to a target, sends it and reads the reply. Retries are in `client`."""
 
 import asyncio
 import json
@@ -18,92 +18,12 @@ from evals.targets.secrets import compile_cleaner
 from evals.targets.templates import compile_json, compile_text, compile_url
 from integrations.http import Client, Response, TooLarge, TransportError, Untrusted
 
-# PART Gets a target's access token by OAuth client credentials, and keeps it in memory until it expires.
-
-_MAX_REPLY_BYTES = 100_000
+_MAX_TOKEN_REPLY_BYTES = 100_000
 # A token is renewed this long before it expires, or halfway through a shorter life.
-_MARGIN_S = 60
+_RENEW_MARGIN_S = 60
 
-
-class _Grant(BaseModel):
-    access_token: str = Field(pattern=r"^[!-~]+$", max_length=16_000)
-    # With no life stated, it is kept until the target refuses it.
-    expires_in: float | None = None
-
-
-class OAuthTokens:
-    def __init__(
-        self,
-        auth: AuthConfig,
-        client: Client,
-        *,
-        timeout_s: float,
-        hide: Callable[[str], None],
-        excerpt: Callable[[str], str],
-    ) -> None:
-        """`hide` is told each token before it is used. `excerpt` makes a server's words fit to show."""
-        self._auth, self._client, self._timeout_s, self._hide, self._excerpt = auth, client, timeout_s, hide, excerpt
-        self._lock = asyncio.Lock()
-        self._token = ""
-        self._renew_at = 0.0
-        self._failure: TransportError | None = None
-
-    async def current(self) -> str:
-        """Those who ask at once share one request, and its failure too."""
-        earlier = self._failure
-        async with self._lock:
-            if time.monotonic() < self._renew_at:
-                return self._token
-            if self._failure and self._failure is not earlier:
-                raise self._failure
-            try:
-                grant = await self._fetch()
-            except TransportError as error:
-                # With no status, since advice for the target's own 401 or 404 would mislead.
-                message = f"No token could be had from `auth.token_url`: {error}"
-                self._failure = type(error)(message, permanent=error.permanent, retry_after=error.retry_after)
-                raise self._failure from None
-            life = grant.expires_in or float("inf")
-            self._token, self._renew_at = grant.access_token, time.monotonic() + life - min(_MARGIN_S, life / 2)
-            self._hide(self._token)
-            return self._token
-
-    def refused(self, token: str) -> None:
-        """A late refusal of an old token says nothing about its successor."""
-        if token == self._token:
-            self._renew_at = 0.0
-
-    async def _fetch(self) -> _Grant:
-        auth = self._auth
-        form = {"grant_type": "client_credentials", **auth.model_dump(include={"scope", "audience"}, exclude_none=True)}
-        headers = {"Accept": "application/json", "Content-Type": "application/x-www-form-urlencoded"}
-        if auth.credentials_in == "body":
-            form |= {"client_id": auth.client_id, "client_secret": auth.client_secret}
-        else:
-            headers["Authorization"] = f"Basic {auth.basic_credentials}"
-        async with self._client.request(
-            "POST",
-            URL(auth.token_url),
-            headers=headers,
-            body=urlencode(form).encode(),
-            timeout_s=self._timeout_s,
-            max_bytes=_MAX_REPLY_BYTES,
-        ) as response:
-            if response.status in (400, 401):
-                said = self._excerpt(await response.text()) or "no reason given"
-                message = f"HTTP {response.status}: {said} Check the client's id and secret, and `credentials_in`."
-                raise TransportError(message, permanent=True)
-            response.raise_for_status()
-            try:
-                return _Grant.model_validate_json(await response.text())
-            except ValidationError:
-                raise TransportError("its reply is not JSON with an `access_token`.", permanent=True) from None
-
-
-# PART One request to a target, and the reading of its reply. No retries.
-
-# The target read this request and objects to it. Its own words are the best guide, and it is evidently up.
-_OBJECTIONS = (400, 409, 413, 414, 422)
+# With these the target is up, and rejects only this request. Its own message is shown.
+_REJECTED_STATUSES = (400, 409, 413, 414, 422)
 _ADVICE = {
     401: " Check the key in the target's `headers`.",
     403: " Check that the key in the target's `headers` may use this API.",
@@ -111,12 +31,12 @@ _ADVICE = {
     405: " Check the target's `method` and `url`.",
 }
 _CONVERSATION_BODY = {name: "{{" + name + "}}" for name in ("query", "session_id", "history", "telemetry")}
-_OF_THE_BODY = ("accept", "content-type")
+_BODY_HEADERS = ("accept", "content-type")
 _TOKENS_HIDDEN = 16
 
 
 @dataclass(frozen=True, slots=True, repr=False, eq=False)
-class Request:
+class TargetRequest:
     method: str
     url: URL
     headers: dict[str, str]
@@ -140,7 +60,7 @@ class Recording:
     async def start(self, response: Response) -> None:
         self.response, response.kept = response, []
         # A run has no use for an error's body, but it often says what is wrong with the key.
-        if response.status >= 300 and response.status not in _OBJECTIONS:
+        if response.status >= 300 and response.status not in _REJECTED_STATUSES:
             await response.text()
 
     @property
@@ -170,31 +90,33 @@ class Requester:
     def clean(self, text: str) -> str:
         return self._reader.clean(text)
 
-    def prepare(self, question: Question) -> Request:
+    def prepare(self, question: Question) -> TargetRequest:
         question = as_sent(question, self._config)
         fill_body = self._conversation_body if question.in_conversation else self._body
         body = json.dumps(fill_body(question)).encode() if fill_body else None
         headers = {name: fill(question) for name, fill in self._headers}
-        return Request(self._config.method, self._url(question), headers, body)
+        return TargetRequest(self._config.method, self._url(question), headers, body)
 
-    def prepare_start(self, question: Question) -> Request | None:
+    def prepare_start(self, question: Question) -> TargetRequest | None:
         """The request that must open a session before this question is asked, if one must."""
         start = self._config.session and self._config.session.start
         if not start or question.issued_session:
             return None
         asking, question = self.prepare(question), as_sent(question, self._config)
-        headers = {name: value for name, value in asking.headers.items() if name.lower() not in _OF_THE_BODY}
+        headers = {name: value for name, value in asking.headers.items() if name.lower() not in _BODY_HEADERS}
         body = None if start.body is None else json.dumps(compile_json(start.body)(question)).encode()
         url = asking.url.join(compile_url(start.url)(question))
-        return Request("POST", url, headers | dict.fromkeys(("Accept", "Content-Type"), "application/json"), body, True)
+        return TargetRequest(
+            "POST", url, headers | dict.fromkeys(("Accept", "Content-Type"), "application/json"), body, True
+        )
 
-    async def send(self, request: Request, recording: Recording | None = None) -> ExchangeResult:
-        outcome = await self._send(request, recording)
-        if request.starts_session and outcome.reply.error:
-            return replace(outcome, reply=Reply(error=f"No session could be started. {outcome.reply.error}"))
-        return outcome
+    async def send(self, request: TargetRequest, recording: Recording | None = None) -> ExchangeResult:
+        result = await self._send(request, recording)
+        if request.starts_session and result.reply.error:
+            return replace(result, reply=Reply(error=f"No session could be started. {result.reply.error}"))
+        return result
 
-    async def _send(self, request: Request, recording: Recording | None) -> ExchangeResult:
+    async def _send(self, request: TargetRequest, recording: Recording | None) -> ExchangeResult:
         config = self._config
         stream = StreamedAnswer(self._reader, config.stream) if config.stream and not request.starts_session else None
         try:
@@ -210,7 +132,7 @@ class Requester:
             ) as response:
                 if recording:
                     await recording.start(response)
-                if response.status in _OBJECTIONS:
+                if response.status in _REJECTED_STATUSES:
                     said = self._reader.excerpt(await response.text()) or "no reason given"
                     return ExchangeResult(
                         Reply(error=f"The target rejected the request with HTTP {response.status}: {said}")
@@ -247,3 +169,80 @@ class Requester:
 def as_sent(question: Question, config: TargetConfig) -> Question:
     """A server that issues its own sessions would refuse ours."""
     return replace(question, session_id=question.issued_session) if config.session else question
+
+
+class _TokenReply(BaseModel):
+    access_token: str = Field(pattern=r"^[!-~]+$", max_length=16_000)
+    # With no lifetime, the token is kept until the target refuses it.
+    expires_in: float | None = None
+
+
+class OAuthTokens:
+    """Gets an access token with OAuth client credentials, and keeps it in memory until it expires."""
+
+    def __init__(
+        self,
+        auth: AuthConfig,
+        client: Client,
+        *,
+        timeout_s: float,
+        hide: Callable[[str], None],
+        excerpt: Callable[[str], str],
+    ) -> None:
+        """`hide` is told each token before it is used. `excerpt` makes a server's words fit to show."""
+        self._auth, self._client, self._timeout_s, self._hide, self._excerpt = auth, client, timeout_s, hide, excerpt
+        self._lock = asyncio.Lock()
+        self._token = ""
+        self._renew_at = 0.0
+        self._failure: TransportError | None = None
+
+    async def current(self) -> str:
+        """Concurrent callers share one token request, and its failure too."""
+        earlier = self._failure
+        async with self._lock:
+            if time.monotonic() < self._renew_at:
+                return self._token
+            if self._failure and self._failure is not earlier:
+                raise self._failure
+            try:
+                grant = await self._fetch()
+            except TransportError as error:
+                # Leave the status out, or the advice for the target's own 401 or 404 would be added.
+                message = f"No token could be had from `auth.token_url`: {error}"
+                self._failure = type(error)(message, permanent=error.permanent, retry_after=error.retry_after)
+                raise self._failure from None
+            life = grant.expires_in or float("inf")
+            self._token, self._renew_at = grant.access_token, time.monotonic() + life - min(_RENEW_MARGIN_S, life / 2)
+            self._hide(self._token)
+            return self._token
+
+    def refused(self, token: str) -> None:
+        """Drops the token, unless a newer one has already replaced it."""
+        if token == self._token:
+            self._renew_at = 0.0
+
+    async def _fetch(self) -> _TokenReply:
+        auth = self._auth
+        form = {"grant_type": "client_credentials", **auth.model_dump(include={"scope", "audience"}, exclude_none=True)}
+        headers = {"Accept": "application/json", "Content-Type": "application/x-www-form-urlencoded"}
+        if auth.credentials_in == "body":
+            form |= {"client_id": auth.client_id, "client_secret": auth.client_secret}
+        else:
+            headers["Authorization"] = f"Basic {auth.basic_credentials}"
+        async with self._client.request(
+            "POST",
+            URL(auth.token_url),
+            headers=headers,
+            body=urlencode(form).encode(),
+            timeout_s=self._timeout_s,
+            max_bytes=_MAX_TOKEN_REPLY_BYTES,
+        ) as response:
+            if response.status in (400, 401):
+                said = self._excerpt(await response.text()) or "no reason given"
+                message = f"HTTP {response.status}: {said} Check the client's id and secret, and `credentials_in`."
+                raise TransportError(message, permanent=True)
+            response.raise_for_status()
+            try:
+                return _TokenReply.model_validate_json(await response.text())
+            except ValidationError:
+                raise TransportError("its reply is not JSON with an `access_token`.", permanent=True) from None

@@ -1,4 +1,4 @@
-"""Tests a connection: one question with no retry, and everything about it that a person may see."""
+"""Tests a connection: asks one question, shows the exchange without secrets, and suggests paths into the reply."""
 
 import asyncio
 import json
@@ -17,7 +17,7 @@ from core.text import one_line, storable
 from evals.models import Query, Target
 from evals.queries.spec import MAX_QUERY_CHARS, RUNS_NIGHTLY
 from evals.targets.config import compile_path
-from evals.targets.exchange import Recording, Request, Requester, as_sent
+from evals.targets.exchange import Recording, Requester, TargetRequest, as_sent
 from evals.targets.protocol import Question, Reply
 from evals.targets.secrets import MASK
 from evals.targets.store import BuiltinTarget, ResolvedTarget, resolve_target
@@ -26,10 +26,8 @@ from integrations.event_stream import EventParser
 from integrations.http import Client
 from tenants.models import Namespace
 
-# PART Looks through a reply for the paths that the target's settings should perhaps name.
-
 SETTINGS = ("answer", "stream.delta", "stream.until", "sources", "confidence")
-MOST = 3
+MAX_SUGGESTIONS = 3
 _VALUES_SEEN = 5000
 _DEPTH = 8
 _ITEMS = 5
@@ -42,6 +40,11 @@ _SOURCES = re.compile(r"source|citation|reference|document|chunk|context|passage
 _END = re.compile(r"(\w+[._])?(end|done|stop|finish(ed)?|completed?|final)", re.I)
 _CONFIDENCE = re.compile(r"confidence|certainty|probability", re.I)
 
+SHOWN_CHARACTERS = 20_000
+FALLBACK_QUERY = "What can you help me with?"
+_LONGEST_INDENTED = 200_000
+_THEN = "\n\n--- then ---\n\n"
+
 
 @dataclass(frozen=True, slots=True)
 class Suggestion:
@@ -49,95 +52,6 @@ class Suggestion:
     path: str
     # What the path finds in this reply.
     found: str
-
-
-@dataclass(frozen=True, slots=True)
-class _Place:
-    path: str
-    keys: tuple[str, ...]
-    value: Any
-
-
-def answer_paths(document: Any, *, query: str) -> list[Suggestion]:
-    texts = [place for place in _places(document) if _is_text(place) and place.value.strip() != query.strip()]
-    return _likeliest("answer", texts)
-
-
-def delta_paths(events: Sequence[Any]) -> list[Suggestion]:
-    """A path's text is what it finds in all the events, joined."""
-    pieces: dict[str, list[_Place]] = {}
-    for place in islice((place for event in events for place in _places(event)), 10 * _VALUES_SEEN):
-        if isinstance(place.value, str):
-            pieces.setdefault(place.path, []).append(place)
-    # What every event repeats, such as the model's name, is no piece of the answer.
-    varied = (found for found in pieces.values() if len(found) == 1 or len({place.value for place in found}) > 1)
-    joined = [_Place(found[0].path, found[0].keys, "".join(place.value for place in found)) for found in varied]
-    return _likeliest("stream.delta", [place for place in joined if _is_text(place)])
-
-
-def until_paths(events: Sequence[Any]) -> list[Suggestion]:
-    """What marks the last event as the end, such as `done: true` or `type: "stop"`."""
-    for place in _places(events[-1] if events else None):
-        if place.value is True and place.keys and _END.fullmatch(place.keys[-1]):
-            return [Suggestion("stream.until", place.path, "the last event")]
-        if isinstance(place.value, str) and len(place.value) < 50 and _END.fullmatch(place.value):
-            return [Suggestion("stream.until", f"{place.path} == '{place.value}'", "the last event")]
-    return []
-
-
-def sources_paths(document: Any) -> list[Suggestion]:
-    lists = (place for place in _places(document) if place.keys and place.value and isinstance(place.value, list))
-    named = (place for place in lists if _SOURCES.search(place.keys[-1]))
-    return [Suggestion("sources", place.path, f"a list of {len(place.value)}") for place in islice(named, 1)]
-
-
-def confidence_paths(document: Any) -> list[Suggestion]:
-    numbers = (place for place in _places(document) if type(place.value) in (int, float) and 0 <= place.value <= 1)
-    named = (place for place in numbers if place.keys and _CONFIDENCE.search(place.keys[-1]))
-    return [Suggestion("confidence", place.path, str(place.value)) for place in islice(named, 1)]
-
-
-def _likeliest(setting: str, texts: list[_Place]) -> list[Suggestion]:
-    ranked = sorted((place for place in texts if _likeness(place) > 0), key=_likeness, reverse=True)
-    return [Suggestion(setting, place.path, place.value) for place in ranked[:MOST]]
-
-
-def _likeness(place: _Place) -> float:
-    """An answer is prose under a telling name, and stands outside the sources."""
-    if any(map(_ASIDE.search, place.keys[-1:])) or any("error" in key.lower() for key in place.keys):
-        return 0
-    name = place.keys[-1] if place.keys else "answer"
-    words = min(place.value.strip().count(" "), 20) / 10
-    among_sources = any(map(_SOURCES.search, place.keys))
-    return words + 2 * bool(_ANSWER.search(name)) + 2 * ("answer" in name.lower()) - 4 * among_sources
-
-
-def _is_text(place: _Place) -> bool:
-    return isinstance(place.value, str) and bool(place.value.strip())
-
-
-def _places(document: Any) -> Iterator[_Place]:
-    return islice(_walk(document, "", ()), _VALUES_SEEN)
-
-
-def _walk(value: Any, path: str, keys: tuple[str, ...], depth: int = 0) -> Iterator[_Place]:
-    yield _Place(path or "@", keys, value)
-    if depth < _DEPTH and isinstance(value, dict):
-        for key, item in value.items():
-            step = key if key.isascii() and key.isidentifier() else json.dumps(key)
-            if 0 < len(key) <= 100:
-                yield from _walk(item, f"{path}.{step}" if path else step, (*keys, key), depth + 1)
-    elif depth < _DEPTH and isinstance(value, list):
-        for index, item in enumerate(value[:_ITEMS]):
-            yield from _walk(item, f"{path}[{index}]", keys, depth + 1)
-
-
-# PART Tests a connection: one question with no retry, and everything about it that a person may see.
-
-SHOWN_CHARACTERS = 20_000
-FALLBACK_QUERY = "What can you help me with?"
-_LONGEST_INDENTED = 200_000
-_THEN = "\n\n--- then ---\n\n"
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,13 +67,20 @@ class Probe:
 
 
 @dataclass(frozen=True, slots=True)
-class _Step:
+class _ProbeRequest:
     """One request: the start of a session, or the question."""
 
     question: Question
-    request: Request
+    request: TargetRequest
     recording: Recording
     reply: Reply
+
+
+@dataclass(frozen=True, slots=True)
+class _JsonNode:
+    path: str
+    keys: tuple[str, ...]
+    value: Any
 
 
 def probe_target(*, namespace: Namespace, name: str = Target.DEFAULT, query: str = "") -> Probe:
@@ -195,21 +116,21 @@ async def _ask_builtin(target: BuiltinTarget, question: Question) -> Reply:
         return await assistant.ask(question)
 
 
-async def _ask(target: ResolvedTarget, question: Question) -> tuple[list[_Step], Callable[[str], str]]:
+async def _ask(target: ResolvedTarget, question: Question) -> tuple[list[_ProbeRequest], Callable[[str], str]]:
     """The cleaner knows the token too, if one was fetched."""
     async with Client(ca_certificate=target.config.ca_certificate) as client:
         exchange = Requester(target.config, target.secrets, client)
-        steps: list[_Step] = []
+        steps: list[_ProbeRequest] = []
         while True:
             request, recording = exchange.prepare_start(question) or exchange.prepare(question), Recording()
             reply = (await exchange.send(request, recording)).reply
-            steps.append(_Step(as_sent(question, target.config), request, recording, reply))
+            steps.append(_ProbeRequest(as_sent(question, target.config), request, recording, reply))
             if reply.error or not request.starts_session:
                 return steps, exchange.clean
             question = replace(question, issued_session=reply.issued_session)
 
 
-def _shown_request(target: ResolvedTarget, step: _Step) -> str:
+def _shown_request(target: ResolvedTarget, step: _ProbeRequest) -> str:
     """Built from the masked settings, since a short secret can't be told from other text afterwards."""
     shown, request = target.snapshot, step.request
     start = shown["session"]["start"] if request.starts_session else None
@@ -234,7 +155,7 @@ def _shown_response(recording: Recording, clean: Callable[[str], str]) -> str:
     if (document := _parsed(body)) is not None:
         # Written out again, so that no escape of the server's choosing hides a secret from the cleaner.
         body = _indented(document) if len(body) <= _LONGEST_INDENTED else json.dumps(document, ensure_ascii=False)
-    elif any(MASK in clean(pieces.found) for pieces in delta_paths(_events(body))):
+    elif any(MASK in clean(pieces.found) for pieces in _delta_paths(_events(body))):
         body = "The events are not shown: joined, they spell one of the target's secrets."
     body = clean(body)
     if len(body) > SHOWN_CHARACTERS:
@@ -243,7 +164,7 @@ def _shown_response(recording: Recording, clean: Callable[[str], str]) -> str:
     return f"{status}\nContent-Type: {one_line(clean(response.headers.get('Content-Type', 'none')))}\n\n{body}".strip()
 
 
-def _suggest(target: ResolvedTarget, step: _Step) -> list[Suggestion]:
+def _suggest(target: ResolvedTarget, step: _ProbeRequest) -> list[Suggestion]:
     recording, reply = step.recording, step.reply
     if recording.response is None or recording.response.status >= 300 or step.request.starts_session:
         return []
@@ -251,15 +172,89 @@ def _suggest(target: ResolvedTarget, step: _Step) -> list[Suggestion]:
         events = _events(recording.body)
         if any(map(compile_path(target.config.error), events)) or not reply.error:
             return []
-        found = until_paths(events) if reply.answer else delta_paths(events)
+        found = _until_paths(events) if reply.answer else _delta_paths(events)
     elif compile_path(target.config.error)(document):
         return []
     elif reply.error:
         found = answer_paths(document, query=step.question.text)
     else:
-        found = [] if reply.sources else sources_paths(document)
-        found += confidence_paths(document) if reply.confidence is None else []
+        found = [] if reply.sources else _sources_paths(document)
+        found += _confidence_paths(document) if reply.confidence is None else []
     return [suggestion for suggestion in found if suggestion.path != target.snapshot.get(suggestion.setting)]
+
+
+def answer_paths(document: Any, *, query: str) -> list[Suggestion]:
+    texts = [node for node in _nodes(document) if _is_text(node) and node.value.strip() != query.strip()]
+    return _likeliest("answer", texts)
+
+
+def _delta_paths(events: Sequence[Any]) -> list[Suggestion]:
+    """A path's text is what it finds in all the events, joined."""
+    pieces: dict[str, list[_JsonNode]] = {}
+    for node in islice((node for event in events for node in _nodes(event)), 10 * _VALUES_SEEN):
+        if isinstance(node.value, str):
+            pieces.setdefault(node.path, []).append(node)
+    # What every event repeats, such as the model's name, is no piece of the answer.
+    varied = (found for found in pieces.values() if len(found) == 1 or len({node.value for node in found}) > 1)
+    joined = [_JsonNode(found[0].path, found[0].keys, "".join(node.value for node in found)) for found in varied]
+    return _likeliest("stream.delta", [node for node in joined if _is_text(node)])
+
+
+def _until_paths(events: Sequence[Any]) -> list[Suggestion]:
+    """What marks the last event as the end, such as `done: true` or `type: "stop"`."""
+    for node in _nodes(events[-1] if events else None):
+        if node.value is True and node.keys and _END.fullmatch(node.keys[-1]):
+            return [Suggestion("stream.until", node.path, "the last event")]
+        if isinstance(node.value, str) and len(node.value) < 50 and _END.fullmatch(node.value):
+            return [Suggestion("stream.until", f"{node.path} == '{node.value}'", "the last event")]
+    return []
+
+
+def _sources_paths(document: Any) -> list[Suggestion]:
+    lists = (node for node in _nodes(document) if node.keys and node.value and isinstance(node.value, list))
+    named = (node for node in lists if _SOURCES.search(node.keys[-1]))
+    return [Suggestion("sources", node.path, f"a list of {len(node.value)}") for node in islice(named, 1)]
+
+
+def _confidence_paths(document: Any) -> list[Suggestion]:
+    numbers = (node for node in _nodes(document) if type(node.value) in (int, float) and 0 <= node.value <= 1)
+    named = (node for node in numbers if node.keys and _CONFIDENCE.search(node.keys[-1]))
+    return [Suggestion("confidence", node.path, str(node.value)) for node in islice(named, 1)]
+
+
+def _likeliest(setting: str, texts: list[_JsonNode]) -> list[Suggestion]:
+    ranked = sorted((node for node in texts if _answer_score(node) > 0), key=_answer_score, reverse=True)
+    return [Suggestion(setting, node.path, node.value) for node in ranked[:MAX_SUGGESTIONS]]
+
+
+def _answer_score(node: _JsonNode) -> float:
+    """Higher for prose, for a key such as `answer`, and for a value outside the sources."""
+    if any(map(_ASIDE.search, node.keys[-1:])) or any("error" in key.lower() for key in node.keys):
+        return 0
+    name = node.keys[-1] if node.keys else "answer"
+    words = min(node.value.strip().count(" "), 20) / 10
+    among_sources = any(map(_SOURCES.search, node.keys))
+    return words + 2 * bool(_ANSWER.search(name)) + 2 * ("answer" in name.lower()) - 4 * among_sources
+
+
+def _is_text(node: _JsonNode) -> bool:
+    return isinstance(node.value, str) and bool(node.value.strip())
+
+
+def _nodes(document: Any) -> Iterator[_JsonNode]:
+    return islice(_walk(document, "", ()), _VALUES_SEEN)
+
+
+def _walk(value: Any, path: str, keys: tuple[str, ...], depth: int = 0) -> Iterator[_JsonNode]:
+    yield _JsonNode(path or "@", keys, value)
+    if depth < _DEPTH and isinstance(value, dict):
+        for key, item in value.items():
+            step = key if key.isascii() and key.isidentifier() else json.dumps(key)
+            if 0 < len(key) <= 100:
+                yield from _walk(item, f"{path}.{step}" if path else step, (*keys, key), depth + 1)
+    elif depth < _DEPTH and isinstance(value, list):
+        for index, item in enumerate(value[:_ITEMS]):
+            yield from _walk(item, f"{path}[{index}]", keys, depth + 1)
 
 
 def _events(body: str) -> list[Any]:

@@ -80,13 +80,13 @@ class Reply:
     latency_ms: int | None = None
     # Why there is no whole answer. `answer` then holds the part that did arrive.
     error: str = ""
-    # The target asked for a long wait, so asking again in this run would be rude as well as useless.
+    # The target asked for a long wait, so this run must not ask again.
     long_wait: bool = False
     diagnostic: Diagnostic | None = None
     # The version of the namespace's tuning that the assistant says it answered with.
     tuning_version: int | None = None
     issued_session: str = ""
-    # Where it stands for a whole conversation: every turn, its own the last. No assistant fills this.
+    # For a whole conversation: every turn, ending with this reply. The run fills it, not the assistant.
     turns: tuple[Exchange, ...] = ()
 
 
@@ -99,4 +99,4 @@ class Assistant(Protocol):
         """Never raises for the target's sake: its trouble comes back as `Reply.error`."""
 
     def give_another_chance(self) -> None:
-        """Forget a verdict that the target is down. Called before a run's errors get their last try."""
+        """Try a target that seemed down again. Called before a run's errors get their last try."""

@@ -1,4 +1,4 @@
-"""Turns a JSON body into a reply, or into an error that names the cause."""
+"""Turns a target's JSON body or event stream into a `Reply`, or into an error that names the cause."""
 
 import json
 import math
@@ -13,13 +13,11 @@ from evals.targets.protocol import Diagnostic, Reply, Source
 from integrations.event_stream import EventParser, StreamEvent
 from integrations.http import Response
 
-# PART Reads the sources of a reply, under the names that assistants commonly give their fields.
-
 MAX_SOURCES = 100
 MAX_TEXT = 20_000
 MAX_NAME = 1000
 
-# Keys are compared in lower case and without underscores, so `chunkId` is `chunk_id`.
+# The names that assistants give a source's fields. Keys are compared in lower case and without underscores.
 _CHUNK = ("chunkid", "segmentid", "id")
 _DOCUMENT = ("documentid", "docid", "fileid", "sourceid")
 _TITLE = ("title", "documenttitle", "documentname", "name", "filename", "source", "document", "filepath", "url")
@@ -27,50 +25,7 @@ _PAGE = ("page", "pagenumber", "pagelabel")
 _TEXT = ("text", "content", "pagecontent", "chunk")
 _SNIPPET = ("snippet", "excerpt", "blurb", "preview")
 
-
-def read_sources(found: Any, clean: Callable[[str], str]) -> tuple[Source, ...]:
-    if not found:
-        return ()
-    items = found[:MAX_SOURCES] if isinstance(found, list) else [found]
-    sources = (_from_object(item, clean) if isinstance(item, dict) else _from_text(item, clean) for item in items)
-    return tuple(source for source in sources if source.name or source.text)
-
-
-def _from_text(item: Any, clean: Callable[[str], str]) -> Source:
-    text = clean(str(item).strip()) if type(item) in (str, int) else ""
-    # A long string is a passage more than a name.
-    return Source(title=text[:MAX_NAME], text=text[:MAX_TEXT] if len(text) > 200 else "", is_snippet=_is_cut(text))
-
-
-def _from_object(item: dict[str, Any], clean: Callable[[str], str]) -> Source:
-    if isinstance(item.get("metadata"), dict):
-        item = item["metadata"] | item
-    fields = {key.lower().replace("_", ""): value for key, value in item.items() if type(value) in (str, int, float)}
-
-    def first(keys: tuple[str, ...]) -> str:
-        for key in keys:
-            if key in fields and (text := str(fields[key]).strip()):
-                return clean(text)
-        return ""
-
-    page, text = first(_PAGE).removesuffix(".0"), first(_TEXT + _SNIPPET)
-    return Source(
-        chunk_id=first(_CHUNK)[:MAX_NAME],
-        document_id=first(_DOCUMENT)[:MAX_NAME],
-        title=first(_TITLE)[:MAX_NAME],
-        page=int(page) if page.isdecimal() and len(page) < 10 else None,
-        text=text[:MAX_TEXT],
-        is_snippet=bool(text) and (_is_cut(text) or not first(_TEXT)),
-    )
-
-
-def _is_cut(text: str) -> bool:
-    return len(text) > MAX_TEXT or text.endswith(("...", "…"))
-
-
-# PART Turns a JSON body into a reply, or into an error that names the cause.
-
-decode = json.JSONDecoder(strict=False).decode
+_decode = json.JSONDecoder(strict=False).decode
 _KINDS = {dict: "an object", list: "a list", bool: "true or false", float: "no finite number"}
 
 
@@ -88,7 +43,7 @@ class ReplyReader:
 
     def read(self, body: str, content_type: str, *, starts_session: bool = False) -> Reply:
         try:
-            document = decode(body.removeprefix("\ufeff"))
+            document = _decode(body.removeprefix("\ufeff"))
         except (ValueError, RecursionError):
             return Reply(error=self._not_json(body, content_type))
         if error := self.reported_error(document):
@@ -98,7 +53,7 @@ class ReplyReader:
             error = "" if issued else f"The path `session.id` matches no id. {self.keys_of(document)}"
             return Reply(issued_session=issued or "", error=error)
         found, details = self._answer(document), self.details(document)
-        answer = as_text(found)
+        answer = _as_text(found)
         if not (answer or "").strip() and (state := self._diagnostic(details.get("diagnostic"))):
             answer = state.repair or state.check or answer
         if answer is None:
@@ -128,7 +83,7 @@ class ReplyReader:
         return Reply(
             answer=self.clean(answer),
             confidence=details.get("confidence"),
-            sources=read_sources(details.get("sources"), self.clean),
+            sources=_read_sources(details.get("sources"), self.clean),
             diagnostic=self._diagnostic(details.get("diagnostic")),
             tuning_version=int(version) if version.isdecimal() and len(version) < 10 else None,
             issued_session=self._name(details.get("session")) or "",
@@ -163,24 +118,159 @@ class ReplyReader:
 
     def _name(self, value: Any) -> str | None:
         """On one line, since a session's id may go into a header."""
-        return one_line(self.clean(as_text(value) or ""), MAX_NAME) or None
+        return one_line(self.clean(_as_text(value) or ""), MAX_NAME) or None
 
     def _not_json(self, body: str, content_type: str) -> str:
         if not body.strip():
             return "The reply is empty."
-        if content_type == "text/event-stream" or is_json_lines(body):
+        if content_type == "text/event-stream" or _is_json_lines(body):
             return "The reply is an event stream, not JSON. Set the target's `stream`."
         if body.lstrip().startswith("<"):
             return "The reply is HTML, not JSON. Does the URL lead to a web page or a login form, and not to the API?"
         return f"The reply is not valid JSON. It begins: {self.excerpt(body)}"
 
 
-def is_json_lines(body: str) -> bool:
+class StreamedAnswer:
+    def __init__(self, reader: ReplyReader, config: StreamConfig) -> None:
+        self._reader = reader
+        self._config = config
+        self._delta, self._until, self._replaces = map(compile_path, (config.delta, config.until, config.replace))
+        self._pieces: list[str] = []
+        self._details: dict[str, Any] = {}
+        self._unmatched: Any = None
+        self._events = 0
+        self._error = ""
+        self._ended = False
+
+    async def receive(self, response: Response) -> str | None:
+        """The body if it came whole, or None when it was a stream."""
+        if response.content_type == "text/html":
+            return await response.text()
+        parser = EventParser()
+        if response.content_type == "application/json":
+            # Servers answer some questions whole though asked to stream, and some mislabel their streams.
+            body = await response.text()
+            if not (body.lstrip().startswith(("data:", "event:", "id:", "retry:", ":")) or _is_json_lines(body)):
+                return body
+            events = parser.feed(body.encode(errors="replace"))
+        else:
+            events = []
+            async for packet in response.packets():
+                for event in parser.feed(packet):
+                    self._add(event)
+                if self._ended:
+                    return None
+        for event in events + parser.finish():
+            self._add(event)
+        return None
+
+    def reply(self, error: str = "") -> Reply:
+        """`error` is what broke the connection, if anything did."""
+        # A surrogate pair may be split between two events, and so may a secret.
+        joined = "".join(self._pieces).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+        reply = self._reader.reply(joined, self._details)
+        return replace(reply, error=error or self._error or self._fault(reply.answer))
+
+    def _add(self, event: StreamEvent) -> None:
+        if self._ended:
+            return
+        self._events += 1
+        try:
+            document = _decode(event.data)
+        except (ValueError, RecursionError):
+            document = None
+        is_last = document is not None and bool(self._until(document))
+        self._ended = is_last or self._config.done in (event.data.strip(), event.name)
+        if said := self._reported_error(event, document):
+            self._fail(f"The stream reported an error: {said}")
+        elif self._config.delta == "@" and not isinstance(document, dict):
+            if not self._ended and event.name in ("", "message"):
+                self._pieces.append(document if isinstance(document, str) else event.data)
+        elif document is not None:
+            self._take(document)
+        elif event.data.startswith("{"):
+            self._fail("An event of the stream is cut off, or is not valid JSON.")
+
+    def _reported_error(self, event: StreamEvent, document: Any) -> str:
+        if document is not None and (said := self._reader.reported_error(document)):
+            return said
+        if event.name == "error" or (isinstance(document, dict) and document.get("error")):
+            return self._reader.excerpt(event.data) or "no reason given"
+        return ""
+
+    def _take(self, document: Any) -> None:
+        piece = _as_text(self._delta(document))
+        if piece is None:
+            self._unmatched = self._unmatched or document
+        elif self._replaces(document):
+            self._pieces = [piece]
+        # A last event often repeats the whole answer.
+        elif not (self._ended and piece == "".join(self._pieces)):
+            self._pieces.append(piece)
+        self._details |= self._reader.details(document)
+
+    def _fail(self, error: str) -> None:
+        self._error, self._ended = error, True
+
+    def _fault(self, answer: str) -> str:
+        if not self._events:
+            return "The reply holds no server-sent events or JSON lines. Check the target's `stream` and `body`."
+        if (marker := self._config.until or self._config.done) and not self._ended:
+            return f"The stream closed before its end marker, {marker}."
+        if not self._pieces:
+            keys = self._reader.keys_of(self._unmatched)
+            return f"The path `{self._config.delta}` matches no text in any event. {keys} Check `stream.delta`."
+        return "" if answer.strip() else "The streamed answer is blank."
+
+
+def _read_sources(found: Any, clean: Callable[[str], str]) -> tuple[Source, ...]:
+    if not found:
+        return ()
+    items = found[:MAX_SOURCES] if isinstance(found, list) else [found]
+    sources = (
+        _source_from_object(item, clean) if isinstance(item, dict) else _source_from_text(item, clean) for item in items
+    )
+    return tuple(source for source in sources if source.name or source.text)
+
+
+def _source_from_text(item: Any, clean: Callable[[str], str]) -> Source:
+    text = clean(str(item).strip()) if type(item) in (str, int) else ""
+    # A long string is a passage more than a name.
+    return Source(title=text[:MAX_NAME], text=text[:MAX_TEXT] if len(text) > 200 else "", is_snippet=_is_cut(text))
+
+
+def _source_from_object(item: dict[str, Any], clean: Callable[[str], str]) -> Source:
+    if isinstance(item.get("metadata"), dict):
+        item = item["metadata"] | item
+    fields = {key.lower().replace("_", ""): value for key, value in item.items() if type(value) in (str, int, float)}
+
+    def first(keys: tuple[str, ...]) -> str:
+        for key in keys:
+            if key in fields and (text := str(fields[key]).strip()):
+                return clean(text)
+        return ""
+
+    page, text = first(_PAGE).removesuffix(".0"), first(_TEXT + _SNIPPET)
+    return Source(
+        chunk_id=first(_CHUNK)[:MAX_NAME],
+        document_id=first(_DOCUMENT)[:MAX_NAME],
+        title=first(_TITLE)[:MAX_NAME],
+        page=int(page) if page.isdecimal() and len(page) < 10 else None,
+        text=text[:MAX_TEXT],
+        is_snippet=bool(text) and (_is_cut(text) or not first(_TEXT)),
+    )
+
+
+def _is_cut(text: str) -> bool:
+    return len(text) > MAX_TEXT or text.endswith(("...", "…"))
+
+
+def _is_json_lines(body: str) -> bool:
     first, _, rest = body.strip().partition("\n")
     return first.startswith("{") and first.rstrip().endswith("}") and rest.lstrip().startswith("{")
 
 
-def as_text(value: Any) -> str | None:
+def _as_text(value: Any) -> str | None:
     if isinstance(value, str):
         return value
     return str(value) if type(value) is int or (type(value) is float and math.isfinite(value)) else None
@@ -211,99 +301,3 @@ def _keys(value: Any, path: str, depth: int) -> list[str]:
     if depth and value and isinstance(value, list):
         return _keys(value[0], f"{path}[0]", depth - 1)
     return [path] if path else []
-
-
-# PART Gathers a stream of events into a reply, or into an error that names the cause.
-
-
-class StreamedAnswer:
-    def __init__(self, reader: ReplyReader, config: StreamConfig) -> None:
-        self._reader = reader
-        self._config = config
-        self._delta, self._until, self._replaces = map(compile_path, (config.delta, config.until, config.replace))
-        self._pieces: list[str] = []
-        self._details: dict[str, Any] = {}
-        self._unmatched: Any = None
-        self._events = 0
-        self._error = ""
-        self._ended = False
-
-    async def receive(self, response: Response) -> str | None:
-        """The body if it came whole, or None when it was a stream."""
-        if response.content_type == "text/html":
-            return await response.text()
-        parser = EventParser()
-        if response.content_type == "application/json":
-            # Servers answer some questions whole though asked to stream, and some mislabel their streams.
-            body = await response.text()
-            if not (body.lstrip().startswith(("data:", "event:", "id:", "retry:", ":")) or is_json_lines(body)):
-                return body
-            events = parser.feed(body.encode(errors="replace"))
-        else:
-            events = []
-            async for packet in response.packets():
-                for event in parser.feed(packet):
-                    self._add(event)
-                if self._ended:
-                    return None
-        for event in events + parser.finish():
-            self._add(event)
-        return None
-
-    def reply(self, error: str = "") -> Reply:
-        """`error` is what broke the connection, if anything did."""
-        # A surrogate pair may be split between two events, and so may a secret.
-        joined = "".join(self._pieces).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-        reply = self._reader.reply(joined, self._details)
-        return replace(reply, error=error or self._error or self._fault(reply.answer))
-
-    def _add(self, event: StreamEvent) -> None:
-        if self._ended:
-            return
-        self._events += 1
-        try:
-            document = decode(event.data)
-        except (ValueError, RecursionError):
-            document = None
-        is_last = document is not None and bool(self._until(document))
-        self._ended = is_last or self._config.done in (event.data.strip(), event.name)
-        if said := self._reported_error(event, document):
-            self._fail(f"The stream reported an error: {said}")
-        elif self._config.delta == "@" and not isinstance(document, dict):
-            if not self._ended and event.name in ("", "message"):
-                self._pieces.append(document if isinstance(document, str) else event.data)
-        elif document is not None:
-            self._take(document)
-        elif event.data.startswith("{"):
-            self._fail("An event of the stream is cut off, or is not valid JSON.")
-
-    def _reported_error(self, event: StreamEvent, document: Any) -> str:
-        if document is not None and (said := self._reader.reported_error(document)):
-            return said
-        if event.name == "error" or (isinstance(document, dict) and document.get("error")):
-            return self._reader.excerpt(event.data) or "no reason given"
-        return ""
-
-    def _take(self, document: Any) -> None:
-        piece = as_text(self._delta(document))
-        if piece is None:
-            self._unmatched = self._unmatched or document
-        elif self._replaces(document):
-            self._pieces = [piece]
-        # A last event often repeats the whole answer.
-        elif not (self._ended and piece == "".join(self._pieces)):
-            self._pieces.append(piece)
-        self._details |= self._reader.details(document)
-
-    def _fail(self, error: str) -> None:
-        self._error, self._ended = error, True
-
-    def _fault(self, answer: str) -> str:
-        if not self._events:
-            return "The reply holds no server-sent events or JSON lines. Check the target's `stream` and `body`."
-        if (marker := self._config.until or self._config.done) and not self._ended:
-            return f"The stream closed before its end marker, {marker}."
-        if not self._pieces:
-            keys = self._reader.keys_of(self._unmatched)
-            return f"The path `{self._config.delta}` matches no text in any event. {keys} Check `stream.delta`."
-        return "" if answer.strip() else "The streamed answer is blank."

@@ -1,4 +1,4 @@
-"""Finds the secrets in a target's settings, masks them for show, and strikes them from what comes back."""
+"""Finds the secrets in a target's settings, masks them for display, and removes them from replies."""
 
 import json
 import re
@@ -20,7 +20,7 @@ _AMOUNT = re.compile(r"(?i:max|min|num)(?![a-z])")
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
 
 
-class Expansion:
+class EnvExpansion:
     """Replaces ${NAME}, and remembers the values that it put in."""
 
     def __init__(self, environ: Mapping[str, str], owner: str = "The target") -> None:
@@ -103,7 +103,7 @@ def masked_body(body: Any) -> Any:
 
 
 def secret_values(config: TargetConfig, variables: Mapping[str, str]) -> set[str]:
-    """What to strike from replies. `lang=en` is hidden in the settings, but striking "en" would ruin answers."""
+    """The values to mask in replies. `lang=en` is hidden in the settings, but masking "en" would ruin answers."""
     named = list(variables.items())
     for name, value in config.headers.items():
         if not name.lower().startswith(_PLAIN_HEADERS):
@@ -122,7 +122,7 @@ def secret_values(config: TargetConfig, variables: Mapping[str, str]) -> set[str
         user, _, password = unquote(userinfo[0]).partition(":")
         named += [("password", password or user), ("password", b64encode(f"{user}:{password}".encode()).decode())]
     bodies = [config.body, start.body if start else None]
-    # A number goes unnamed, so that only a long one is struck: answers are full of short ones.
+    # A number loses its key's name here, so that only a long one is masked: answers are full of short ones.
     _map_secrets(bodies, lambda key, value: named.append((key, value) if isinstance(value, str) else ("", str(value))))
     return {value for name, value in named if _could_be_a_credential(name, value)}
 

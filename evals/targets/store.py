@@ -1,4 +1,4 @@
-"""Saves a namespace's targets, and reads one back ready to be called."""
+"""Saves, edits and removes a namespace's targets, and loads one with its secrets, ready to be asked."""
 
 import json
 import re
@@ -19,20 +19,21 @@ from evals import hooks
 from evals.models.run_settings import Target
 from evals.targets.config import MAX_SETTINGS_CHARACTERS, TargetConfig, with_preset
 from evals.targets.protocol import Assistant
-from evals.targets.secrets import MASK, VARIABLE, Expansion, is_open, masked_settings, secret_values, unmasked_url
+from evals.targets.secrets import MASK, VARIABLE, EnvExpansion, is_open, masked_settings, secret_values, unmasked_url
 from tenants import audit
 from tenants.models import Namespace
 from tenants.scoping import within
 from tenants.secrets import seal, unseal
 
-# PART The target that is the built-in assistant. The site supplies it, since `evals` doesn't know `knowledge`.
-
 BUILTIN = {"builtin": True}
+
+SEALED_KEYS = {"url", "headers", "body", "session", "auth"}
+NO_SECRETS: dict[str, Any] = {"settings": {}, "variables": {}}
 
 
 @dataclass(frozen=True, slots=True)
 class BuiltinTarget:
-    """It has no settings: the namespace's documents and tuning decide its answers."""
+    """The built-in assistant. The site supplies it through `hooks`, since `evals` may not import `knowledge`."""
 
     name: str
     namespace: Namespace
@@ -42,12 +43,6 @@ class BuiltinTarget:
 
     def open(self) -> AbstractAsyncContextManager[Assistant]:
         return hooks.open_builtin(self.namespace)
-
-
-# PART Saves a namespace's targets, and reads one back ready to be called.
-
-SEALED_KEYS = {"url", "headers", "body", "session", "auth"}
-NO_SECRETS: dict[str, Any] = {"settings": {}, "variables": {}}
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +61,28 @@ class ResolvedTarget:
 AnyTarget = ResolvedTarget | BuiltinTarget
 
 
+def resolve_target(*, name: str = Target.DEFAULT, url: str | None = None, send_headers: bool = False) -> AnyTarget:
+    """A target of the namespace in scope. `url` sends the same requests to another address, for a staging run."""
+    target = Target.objects.filter(name=name).first()
+    if target and target.is_builtin and url is None:
+        return BuiltinTarget(name, target.namespace)
+    if target is None or target.is_builtin:
+        if url is None or (target is None and name != Target.DEFAULT):
+            known = ", ".join(Target.objects.values_list("name", flat=True)[:20]) or "none yet"
+            raise Refused(
+                f"This namespace has no target {name!r} (known: {known}). "
+                "Add one with `planara-eval configure FILE`, or pass --url."
+            )
+        config = _validated({"url": url})
+        return _resolved(name, config, masked_settings(config, {"url": url}), secret_values(config, {}), [])
+
+    opened = _open_secrets(target)
+    config = _validated(target.config | opened["settings"])
+    secrets = secret_values(config, opened["variables"])
+    stored = _resolved(name, config, target.config, secrets, [])
+    return stored if url is None else _at_other_url(stored, url.strip(), send_headers, opened["variables"])
+
+
 def save_target(
     *,
     namespace: Namespace,
@@ -75,20 +92,86 @@ def save_target(
     environ: Mapping[str, str] | None = None,
 ) -> Target:
     """${NAME} is read only from `environ`: a tenant who types it into a page must not get the server's variables."""
-    check_size(settings)
+    _check_size(settings)
     if "builtin" in settings:
         if settings != BUILTIN:
             raise Refused("For the built-in assistant, write `builtin: true` alone. For your own, leave `builtin` out.")
         return _store(namespace, name, dict(BUILTIN), NO_SECRETS, actor)
     settings = with_preset(settings)
-    expansion = Expansion(environ or {})
+    expansion = EnvExpansion(environ or {})
     config = _validated(settings if environ is None else expansion.apply(settings))
-    return write_target(
+    return _write_target(
         namespace=namespace, name=name, config=config, written=settings, variables=expansion.used, actor=actor
     )
 
 
-def write_target(
+@transaction.atomic
+def edit_target(*, namespace: Namespace, name: str, settings: Mapping[str, Any], actor: str, is_new: bool) -> Target:
+    """Saves settings that were edited with masked secrets. A secret is kept only for the host it was entered for.
+
+    Raises pydantic's `ValidationError` for settings that can't be used.
+    """
+    _check_size(settings)
+    namespace.lock()
+    target = Target.objects.filter(name=name).first()
+    if target and is_new:
+        raise Refused(f"There is a target named {name} already. Edit that one, or choose another name.")
+    typed = json.dumps({key: value for key, value in settings.items() if key in SEALED_KEYS})
+    named = set(VARIABLE.findall(typed))
+    # Opened only when needed, so that secrets whose key is lost can be entered again.
+    opened = _open_secrets(target) if target and (named or MASK in typed) else NO_SECRETS
+    stored, variables = opened["settings"], opened["variables"]
+    if unknown := named - variables.keys():
+        raise Refused(f"${{{min(unknown)}}} is read only by `planara-eval configure`. Enter the value itself here.")
+
+    filled = EnvExpansion(variables).apply(settings)
+    for key in stored.keys() & filled.keys():
+        filled[key] = _unmasked(filled[key], stored[key], key)
+    if MASK in json.dumps(filled):
+        raise Refused(f"One {MASK} stands where no secret is stored. Enter the whole value in its place.")
+    config = TargetConfig.model_validate(filled)
+    if stored and _destination(config.model_dump()) != _destination(stored):
+        marks = " and ".join([*([MASK] if MASK in typed else []), *(f"${{{name}}}" for name in sorted(named))])
+        raise Refused(
+            "The address now leads to another host, and stored secrets are sent only to the host they were entered "
+            f"for. Enter the value again in place of each {marks}, or remove it."
+        )
+    typed_auth = json.dumps(settings.get("auth"))
+    keeps_secret = MASK in typed_auth or VARIABLE.search(typed_auth)
+    if keeps_secret and _token_host(config.model_dump()) != _token_host(stored):
+        raise Refused("The token address now leads to another host. Enter the client's id and secret again.")
+    sealed = json.dumps(config.model_dump(include=SEALED_KEYS))
+    kept = {key: value for key, value in variables.items() if key in named or json.dumps(value)[1:-1] in sealed}
+    return _write_target(namespace=namespace, name=name, config=config, written=settings, variables=kept, actor=actor)
+
+
+@transaction.atomic
+def add_builtin(*, namespace: Namespace, actor: str) -> Target:
+    """As the default target if there is none, else beside it: one click must not discard a target's secrets."""
+    namespace.lock()
+    taken = {target.name for target in Target.objects.all() if not target.is_builtin}
+    if not (free := [name for name in (Target.DEFAULT, "builtin") if name not in taken]):
+        raise Refused("Another target is named builtin. Remove it first.")
+    return save_target(namespace=namespace, name=free[0], settings=BUILTIN, actor=actor)
+
+
+def change_path(*, target: Target, setting: str, path: str, actor: str) -> Target:
+    """`setting` is a name such as `answer` or `stream.delta`."""
+    group, _, key = setting.rpartition(".")
+    change = {group: (target.config[group] or {}) | {key: path}} if group else {key: path}
+    settings = target.config | change
+    return edit_target(namespace=target.namespace, name=target.name, settings=settings, actor=actor, is_new=False)
+
+
+@transaction.atomic
+def remove_target(*, target: Target, actor: str) -> None:
+    """Runs keep their own copy of its settings."""
+    summary = f"Removed the target {target.name}: {target.address}"
+    audit.record(namespace=target.namespace, actor=actor, action="target_removed", summary=summary)
+    target.delete()
+
+
+def _write_target(
     *,
     namespace: Namespace,
     name: str,
@@ -107,7 +190,7 @@ def write_target(
     return _store(namespace, name, shown, secrets, actor)
 
 
-def open_secrets(target: Target) -> dict[str, Any]:
+def _open_secrets(target: Target) -> dict[str, Any]:
     """A target that has none needs no key, so it works after a restore on another machine."""
     return unseal(target.secrets) if target.secrets else NO_SECRETS
 
@@ -120,7 +203,7 @@ def _store(namespace: Namespace, name: str, shown: dict[str, Any], secrets: dict
         target = Target.objects.filter(name=name).first() or Target(namespace=namespace, name=name)
         # A secret whose key is lost is mended by saving it again.
         with suppress(Refused):
-            if target.config == shown and open_secrets(target) == secrets:
+            if target.config == shown and _open_secrets(target) == secrets:
                 return target
         target.config, target.updated_at = shown, timezone.now()
         target.secrets = "" if secrets == NO_SECRETS else seal(secrets)
@@ -130,32 +213,10 @@ def _store(namespace: Namespace, name: str, shown: dict[str, Any], secrets: dict
     return target
 
 
-def resolve_target(*, name: str = Target.DEFAULT, url: str | None = None, send_headers: bool = False) -> AnyTarget:
-    """A target of the namespace in scope. `url` sends the same requests to another address, for a staging run."""
-    target = Target.objects.filter(name=name).first()
-    if target and target.is_builtin and url is None:
-        return BuiltinTarget(name, target.namespace)
-    if target is None or target.is_builtin:
-        if url is None or (target is None and name != Target.DEFAULT):
-            known = ", ".join(Target.objects.values_list("name", flat=True)[:20]) or "none yet"
-            raise Refused(
-                f"This namespace has no target {name!r} (known: {known}). "
-                "Add one with `planara-eval configure FILE`, or pass --url."
-            )
-        config = _validated({"url": url})
-        return _resolved(name, config, masked_settings(config, {"url": url}), secret_values(config, {}), [])
-
-    opened = open_secrets(target)
-    config = _validated(target.config | opened["settings"])
-    secrets = secret_values(config, opened["variables"])
-    stored = _resolved(name, config, target.config, secrets, [])
-    return stored if url is None else _moved(stored, url.strip(), send_headers, opened["variables"])
-
-
-def _moved(stored: ResolvedTarget, url: str, send_headers: bool, variables: Mapping[str, str]) -> ResolvedTarget:
+def _at_other_url(stored: ResolvedTarget, url: str, send_headers: bool, variables: Mapping[str, str]) -> ResolvedTarget:
     _validated({"url": url})
     old, new = urlsplit(stored.config.url), urlsplit(url)
-    trusted = send_headers or origin(url) == origin(stored.config.url)
+    trusted = send_headers or _origin(url) == _origin(stored.config.url)
     settings = stored.config.model_dump()
     withheld = []
     if not trusted and settings["headers"]:
@@ -192,7 +253,7 @@ def _moved(stored: ResolvedTarget, url: str, send_headers: bool, variables: Mapp
 
     config = _validated(settings | {"url": new.geturl()})
     notes = [
-        f"The stored {what} were not sent to {origin(url)}; pass --send-headers to send them." for what in withheld
+        f"The stored {what} were not sent to {_origin(url)}; pass --send-headers to send them." for what in withheld
     ]
     snapshot = masked_settings(config, stored.snapshot | {"url": shown.geturl()})
     return _resolved(stored.name, config, snapshot, secret_values(config, {}) | stored.secrets, notes)
@@ -208,13 +269,13 @@ def _overlaps(part: str, variables: Mapping[str, str]) -> bool:
     return False
 
 
-def origin(url: str) -> str:
+def _origin(url: str) -> str:
     parsed = URL(url)
     return f"{parsed.scheme}://{parsed.host_port_subcomponent}"
 
 
-def check_size(settings: Any) -> None:
-    """Before anything walks them: YAML's aliases can make a short file endless."""
+def _check_size(settings: Any) -> None:
+    """Call it before walking the settings: YAML aliases can make a short file expand without end."""
     if not isinstance(settings, Mapping):
         raise Refused("The target must be a mapping, such as {url: https://assistant.example/v1/query}.")
     level: list[Any] = [settings]
@@ -244,72 +305,6 @@ def _resolved(
     return ResolvedTarget(name, config, frozenset(secrets), snapshot, digest, notes)
 
 
-# PART Saves a target that a person edited with its secrets masked. They are kept, but only for the host they were for.
-
-
-@transaction.atomic
-def edit_target(*, namespace: Namespace, name: str, settings: Mapping[str, Any], actor: str, is_new: bool) -> Target:
-    """A mask or a ${NAME} stands for what is stored. Raises pydantic's error for settings that can't be used."""
-    check_size(settings)
-    namespace.lock()
-    target = Target.objects.filter(name=name).first()
-    if target and is_new:
-        raise Refused(f"There is a target named {name} already. Edit that one, or choose another name.")
-    typed = json.dumps({key: value for key, value in settings.items() if key in SEALED_KEYS})
-    named = set(VARIABLE.findall(typed))
-    # Opened only when needed, so that secrets whose key is lost can be entered again.
-    opened = open_secrets(target) if target and (named or MASK in typed) else NO_SECRETS
-    stored, variables = opened["settings"], opened["variables"]
-    if unknown := named - variables.keys():
-        raise Refused(f"${{{min(unknown)}}} is read only by `planara-eval configure`. Enter the value itself here.")
-
-    filled = Expansion(variables).apply(settings)
-    for key in stored.keys() & filled.keys():
-        filled[key] = _unmasked(filled[key], stored[key], key)
-    if MASK in json.dumps(filled):
-        raise Refused(f"One {MASK} stands where no secret is stored. Enter the whole value in its place.")
-    config = TargetConfig.model_validate(filled)
-    if stored and _destination(config.model_dump()) != _destination(stored):
-        marks = " and ".join([*([MASK] if MASK in typed else []), *(f"${{{name}}}" for name in sorted(named))])
-        raise Refused(
-            "The address now leads to another host, and stored secrets are sent only to the host they were entered "
-            f"for. Enter the value again in place of each {marks}, or remove it."
-        )
-    typed_auth = json.dumps(settings.get("auth"))
-    keeps_secret = MASK in typed_auth or VARIABLE.search(typed_auth)
-    if keeps_secret and _token_host(config.model_dump()) != _token_host(stored):
-        raise Refused("The token address now leads to another host. Enter the client's id and secret again.")
-    sealed = json.dumps(config.model_dump(include=SEALED_KEYS))
-    kept = {key: value for key, value in variables.items() if key in named or json.dumps(value)[1:-1] in sealed}
-    return write_target(namespace=namespace, name=name, config=config, written=settings, variables=kept, actor=actor)
-
-
-@transaction.atomic
-def add_builtin(*, namespace: Namespace, actor: str) -> Target:
-    """As the default target if there is none, else beside it: one click must not discard a target's secrets."""
-    namespace.lock()
-    taken = {target.name for target in Target.objects.all() if not target.is_builtin}
-    if not (free := [name for name in (Target.DEFAULT, "builtin") if name not in taken]):
-        raise Refused("Another target is named builtin. Remove it first.")
-    return save_target(namespace=namespace, name=free[0], settings=BUILTIN, actor=actor)
-
-
-def change_path(*, target: Target, setting: str, path: str, actor: str) -> Target:
-    """`setting` is a name such as `answer` or `stream.delta`."""
-    group, _, key = setting.rpartition(".")
-    change = {group: (target.config[group] or {}) | {key: path}} if group else {key: path}
-    settings = target.config | change
-    return edit_target(namespace=target.namespace, name=target.name, settings=settings, actor=actor, is_new=False)
-
-
-@transaction.atomic
-def remove_target(*, target: Target, actor: str) -> None:
-    """Runs keep their own copy of its settings."""
-    summary = f"Removed the target {target.name}: {target.address}"
-    audit.record(namespace=target.namespace, actor=actor, action="target_removed", summary=summary)
-    target.delete()
-
-
 def _unmasked(typed: Any, stored: Any, key: str = "") -> Any:
     if isinstance(typed, dict) and isinstance(stored, dict):
         return {name: _unmasked(value, stored.get(name), name) for name, value in typed.items()}
@@ -321,9 +316,9 @@ def _unmasked(typed: Any, stored: Any, key: str = "") -> Any:
 
 
 def _token_host(settings: Mapping[str, Any]) -> str:
-    return origin(settings["auth"]["token_url"]) if settings.get("auth") else ""
+    return _origin(settings["auth"]["token_url"]) if settings.get("auth") else ""
 
 
 def _destination(settings: Mapping[str, Any]) -> tuple[str, list[str]]:
     """Behind a shared proxy, the Host header chooses the server."""
-    return origin(settings["url"]), [value for name, value in settings["headers"].items() if name.lower() == "host"]
+    return _origin(settings["url"]), [value for name, value in settings["headers"].items() if name.lower() == "host"]

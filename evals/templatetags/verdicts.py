@@ -1,4 +1,4 @@
-"""How pages show figures, and the words for outcomes and states."""
+"""Template filters and tags that show outcomes, figures and diagnostic conversations."""
 
 from typing import Any
 
@@ -10,11 +10,7 @@ from evals.grading.attempts import Attempt, Reader
 from evals.reports.console import percent
 from evals.scoring.summary import Tally, wilson_interval
 
-# PART How pages show figures, and the words for outcomes and states.
-
 register = template.Library()
-register.filter(percent)
-register.filter(one_line)
 
 TONES = {
     "good": ("passed", "improvement", "resolved", "sent", "current"),
@@ -39,6 +35,10 @@ READERS = {
     Reader.PERSON: "a person",
 }
 _TONE_OF = {word: tone for tone, words in TONES.items() for word in words}
+
+register.filter(percent)
+
+register.filter(one_line)
 
 
 @register.filter
@@ -81,9 +81,6 @@ def duration(milliseconds: float | None) -> str:
 @register.filter
 def score(confidence: float | None) -> str:
     return "n/a" if confidence is None else f"{confidence:.2f}"
-
-
-# PART Shows a diagnostic conversation, turn by turn.
 
 
 @register.inclusion_tag("evals/parts/conversation.html")

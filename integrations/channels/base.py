@@ -19,13 +19,13 @@ MAX_REPLY_BYTES = 1_000_000
 
 
 class Event(BaseModel):
-    """All of its text is plain, and may hold anything that a user typed. Each channel keeps it so."""
+    """Its text is plain, and may hold anything that a user typed. A channel must not let it become markup."""
 
     name: str
     # What it is about, such as "alert:12".
     subject: str
     severity: Channel.Severity = Channel.Severity.INFO
-    # Whether it ends what earlier events of its subject began.
+    # True if it ends the problem that earlier events on its subject reported.
     resolves: bool = False
     title: str
     text: str = ""
@@ -45,7 +45,7 @@ class Message:
 
     @property
     def data(self) -> dict[str, JsonValue]:
-        """For a program to read."""
+        """The event as flat JSON, for a receiver that is a program."""
         event = self.event
         common = {"severity": event.severity.value, "title": event.title, "message": event.text, "url": event.link}
         return {"namespace": self.namespace, **common, **event.properties}
@@ -55,7 +55,7 @@ def checked_url(text: str) -> str:
     try:
         url = URL(text)
         if url.scheme in ("http", "https") and url.host and text.isprintable() and " " not in text:
-            # What HTTP's basic authentication can carry.
+            # HTTP basic authentication can carry only Latin-1.
             f"{url.user}{url.password}".encode("latin-1")
             return text
     except ValueError:
@@ -68,7 +68,7 @@ Key = Annotated[str, Field(min_length=1, max_length=500)]
 
 
 class Transport(BaseModel):
-    """A kind of channel. Its fields are its settings, and one with `repr=False` is a secret."""
+    """A kind of channel. Its fields are its settings, and make its form. A field with `repr=False` is a secret."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", str_strip_whitespace=True, coerce_numbers_to_str=True)
 
@@ -79,24 +79,26 @@ class Transport(BaseModel):
     @property
     def destination(self) -> str:
         """As much of the address as may be shown."""
-        return host_of(getattr(self, "url", ""))
+        return URL(getattr(self, "url", "")).host_port_subcomponent or self.label
+
+    @classmethod
+    def setup_warning(cls) -> str:
+        """Shown above the form, if the installation lacks something that this kind needs."""
+        return ""
 
     async def send(self, message: Message, client: Client) -> None:
-        """Raises `TransportError` unless the message was taken."""
+        """Raises `TransportError` unless the receiver accepted the message. The caller retries."""
         raise NotImplementedError
 
 
-def host_of(url: str) -> str:
-    return URL(url).host_port_subcomponent or ""
-
-
-def encoded(body: Mapping[str, Any]) -> bytes:
+def as_json(body: Mapping[str, Any]) -> bytes:
     return json.dumps(body, ensure_ascii=False).encode()
 
 
-async def post(client: Client, url: str, body: bytes, headers: Mapping[str, str] | None = None) -> None:
+async def post(client: Client, url: str, body: Mapping[str, Any], headers: Mapping[str, str] | None = None) -> None:
+    """Post JSON to an allowed address. Raises `TransportError` unless the status is 2xx."""
     headers = {"Content-Type": "application/json", **(headers or {})}
     async with client.request(
-        "POST", URL(url), headers=headers, body=body, timeout_s=TIMEOUT_S, max_bytes=MAX_REPLY_BYTES
+        "POST", URL(url), headers=headers, body=as_json(body), timeout_s=TIMEOUT_S, max_bytes=MAX_REPLY_BYTES
     ) as response:
         response.raise_for_status(path_is_secret=True)

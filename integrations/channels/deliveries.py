@@ -26,8 +26,8 @@ from tenants.scoping import across_namespaces, within
 logger = logging.getLogger(__name__)
 
 JOB = Job("deliveries")
-AT_ONCE = 100
-# A command waits this long for retries, and starts nothing new after that long.
+BATCH = 100
+# A command waits for retries until the first limit, and starts no new delivery after the second.
 COMMAND_WAITS_S = 6.0
 COMMAND_STOPS_S = 15.0
 GONE = 410
@@ -40,7 +40,7 @@ def publish(*, namespace: Namespace, event: Event, to: Q | None = None) -> None:
     `to` narrows the channels that want the event.
     """
     ranks = Channel.Severity.values
-    # Whoever was told of the trouble is told of its end, whatever they have chosen since, and nobody else is.
+    # A resolution goes to exactly the channels that got the alert, whatever severity they have chosen since.
     wanted = (
         Q(pk__in=Delivery.objects.filter(subject=event.subject).values("channel"))
         if event.resolves
@@ -57,16 +57,16 @@ def unaware_of(subject: str) -> Q:
 
 
 def missed_news_of(subject: str) -> Q:
-    """The channels whose latest message on the subject was given up."""
+    """The channels whose latest delivery on the subject failed for good."""
     latest = Delivery.objects.filter(subject=subject).values("channel").annotate(latest=Max("pk")).values("latest")
     return Q(pk__in=Delivery.objects.filter(pk__in=latest, state=Delivery.State.FAILED).values("channel"))
 
 
 def send_due() -> None:
     deadline = time.monotonic() + queue.SLICE_S
-    while time.monotonic() < deadline and not queue.stopping() and _send_batch(_next_in_line()):
+    while time.monotonic() < deadline and not queue.stopping() and _send_batch(_oldest_of_subject()):
         pass
-    leases.come_back(JOB, Delivery, _next_in_line())
+    leases.come_back(JOB, Delivery, _oldest_of_subject())
 
 
 def send_now(*, namespaces: Collection[Namespace]) -> list[str]:
@@ -78,7 +78,7 @@ def send_now(*, namespaces: Collection[Namespace]) -> list[str]:
             waiting = Delivery.objects.filter(theirs, state=Delivery.State.WAITING, lease=None)
             waiting.update(due_at=Now())
         while (spent := time.monotonic() - started) < COMMAND_STOPS_S:
-            only = theirs & _next_in_line()
+            only = theirs & _oldest_of_subject()
             if batch := _send_batch(only):
                 tried |= {delivery.pk: delivery for delivery in batch}
             elif (wait := leases.next_due_s(Delivery, only)) is not None and spent + wait < COMMAND_WAITS_S:
@@ -87,7 +87,7 @@ def send_now(*, namespaces: Collection[Namespace]) -> list[str]:
                 break
     except DatabaseError:
         logger.exception("Deliveries could not be sent")
-    return [_trouble(delivery) for delivery in tried.values() if delivery.error not in ("", NEVER_HEARD)]
+    return [_failure_line(delivery) for delivery in tried.values() if delivery.error not in ("", NEVER_HEARD)]
 
 
 def send_test(*, channel: Channel) -> Delivery:
@@ -111,13 +111,13 @@ def send_test(*, channel: Channel) -> Delivery:
 
 @transaction.atomic
 def send_again(*, delivery: Delivery, actor: str) -> None:
-    """Put one that was given up back in line, with all its attempts before it."""
+    """Queue a failed delivery again, with a fresh set of attempts."""
     channel = delivery.channel
     if not channel.enabled:
         raise Refused(f"The channel {channel.name} is switched off. Switch it on, then send this again.")
     if channel.deliveries.filter(subject=delivery.subject, pk__gt=delivery.pk).exists():
         raise Refused(f"There is later news of the same thing for {channel.name}, which this message would undo.")
-    if _ends_what_was_never_heard(delivery):
+    if _resolves_unsent_alert(delivery):
         raise Refused(NEVER_HEARD)
     given_up = Delivery.objects.filter(pk=delivery.pk, state=Delivery.State.FAILED)
     if not given_up.update(state=Delivery.State.WAITING, attempts=0, error="", due_at=Now(), finished_at=None):
@@ -137,21 +137,21 @@ def _delivery(channel: Channel, event: Event) -> Delivery:
     )
 
 
-def _next_in_line() -> Q:
-    """A recovery must not overtake its alert, or the incident would stay open for good."""
+def _oldest_of_subject() -> Q:
+    """Matches the oldest waiting delivery of each channel and subject, so a resolution never overtakes its alert."""
     with across_namespaces():
         waiting = Delivery.objects.filter(state=Delivery.State.WAITING)
     return Q(~Exists(waiting.filter(channel=OuterRef("channel"), subject=OuterRef("subject"), pk__lt=OuterRef("pk"))))
 
 
 def _send_batch(only: Q) -> list[Delivery]:
-    """Side by side, so that a slow receiver costs the others one timeout at most, which the lease outlasts."""
-    batch = leases.claim(Delivery, only, most=AT_ONCE, related=["channel"])
+    """Sends concurrently, so a slow receiver delays the others by one timeout at most. The lease is longer."""
+    batch = leases.claim(Delivery, only, most=BATCH, related=["channel"])
     wanted = []
     for delivery in batch:
         if not delivery.channel.enabled:
             delivery.fail("The channel was switched off before this was sent.", permanent=True)
-        elif _ends_what_was_never_heard(delivery):
+        elif _resolves_unsent_alert(delivery):
             delivery.fail(NEVER_HEARD, permanent=True)
         else:
             wanted.append(delivery)
@@ -166,8 +166,8 @@ def _send_batch(only: Q) -> list[Delivery]:
     return batch
 
 
-def _ends_what_was_never_heard(delivery: Delivery) -> bool:
-    """Asked only when its turn comes: until then, the alert before it may still get through."""
+def _resolves_unsent_alert(delivery: Delivery) -> bool:
+    """Checked just before sending, because until then the alert itself may still be delivered."""
     if not delivery.payload.get("resolves"):
         return False
     with across_namespaces():
@@ -191,7 +191,7 @@ async def _send(delivery: Delivery, client: Client) -> TransportError | None:
         # A lost key may be restored in time.
         return TransportError(str(refusal), permanent=False)
     except Exception as error:
-        # Its words could quote a secret.
+        # Log only the type, because the message could quote a secret.
         logger.error("Delivery %s crashed with %s", delivery.pk, type(error).__name__)
         return TransportError(leases.CRASHED, permanent=False)
     return None
@@ -204,6 +204,6 @@ def _switch_off(delivery: Delivery) -> None:
         audit.record(namespace=delivery.namespace, actor="system", action="channel_disabled", summary=summary)
 
 
-def _trouble(delivery: Delivery) -> str:
+def _failure_line(delivery: Delivery) -> str:
     then = "It will be tried again." if delivery.state == Delivery.State.WAITING else "It was given up."
     return f"{delivery.namespace.slug}: {delivery.event} did not reach {delivery.channel}. {delivery.error} {then}"

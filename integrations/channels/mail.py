@@ -24,7 +24,9 @@ NO_SERVER = "No mail server is set. Set PLANARA_SMTP_URL, such as smtp://user:pa
 class Email(Transport):
     label = "Email"
 
-    to: list[str] = Field(min_length=1, max_length=20, title="Recipients", description="Addresses, apart by commas.")
+    to: list[str] = Field(
+        min_length=1, max_length=20, title="Recipients", description="Addresses, with commas between them."
+    )
 
     @field_validator("to", mode="before")
     @classmethod
@@ -45,6 +47,10 @@ class Email(Transport):
     def destination(self) -> str:
         return ", ".join(self.to)
 
+    @classmethod
+    def setup_warning(cls) -> str:
+        return "" if settings.PLANARA_SMTP_URL else NO_SERVER
+
     async def send(self, message: Message, client: Client) -> None:
         event = message.event
         parts = (event.text, "\n".join(f"- {line}" for line in event.lines), event.link)
@@ -56,7 +62,7 @@ class Email(Transport):
             headers={"Message-ID": f"<{message.id}@planara-eval>", "Auto-Submitted": "auto-generated"},
             connection=_server(),
         )
-        # In the loop's own few threads, a hung mail server would hold up other channels' DNS look-ups.
+        # Use a new thread. In the event loop's small pool, a hung mail server would delay other channels' DNS look-ups.
         thread = ThreadPoolExecutor(1)
         try:
             await asyncio.get_running_loop().run_in_executor(thread, mail.send)

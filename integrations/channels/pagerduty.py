@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from integrations.channels.base import Key, Message, Transport, Url, encoded, post
+from integrations.channels.base import Key, Message, Transport, Url, post
 from integrations.http import Client
 
 SUMMARY_LIMIT = 1024
@@ -42,4 +42,4 @@ class PagerDuty(Transport):
                 "custom_details": message.data,
             }
             body["links"] = [{"href": event.link, "text": "Open in Planara Eval"}] if event.link else []
-        await post(client, self.url, encoded(body))
+        await post(client, self.url, body)

@@ -3,7 +3,7 @@
 from pydantic import Field
 from yarl import URL
 
-from integrations.channels.base import Key, Message, Transport, Url, encoded, post
+from integrations.channels.base import Key, Message, Transport, Url, post
 from integrations.http import Client
 
 
@@ -26,4 +26,4 @@ class PostHog(Transport):
             "timestamp": message.event.at.isoformat(),
             "properties": {**message.data, "$process_person_profile": False},
         }
-        await post(client, str(URL(self.url) / "i/v0/e/"), encoded(body))
+        await post(client, str(URL(self.url) / "i/v0/e/"), body)

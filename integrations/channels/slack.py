@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from core.text import one_line
-from integrations.channels.base import Message, Transport, Url, encoded, post
+from integrations.channels.base import Message, Transport, Url, post
 from integrations.http import Client
 
 HEADER_LIMIT = 150
@@ -28,7 +28,7 @@ class Slack(Transport):
             blocks.append({"type": "section", "text": {"type": "mrkdwn", "text": link}})
         # A notification shows this in place of the blocks. It has no plain form, so its markup is escaped.
         preview = escape(one_line(f"{event.title}. {event.text}", 300), quote=False)
-        await post(client, self.url, encoded({"text": preview, "mrkdwn": False, "blocks": blocks}))
+        await post(client, self.url, {"text": preview, "mrkdwn": False, "blocks": blocks})
 
 
 def _plain(text: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The kinds of channel, and saving a channel with its settings sealed."""
+"""Saves and deletes channels. Their settings are stored encrypted."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -9,24 +9,13 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from core.errors import Refused, explain
 from core.text import one_line
+from integrations.channels import KINDS
 from integrations.channels.base import Transport
-from integrations.channels.mail import Email
-from integrations.channels.pagerduty import PagerDuty
-from integrations.channels.posthog import PostHog
-from integrations.channels.slack import Slack
-from integrations.channels.webhook import Webhook
 from integrations.models import Channel
 from tenants import audit
 from tenants.models import Namespace
 from tenants.secrets import seal, unseal
 
-KINDS: dict[str, type[Transport]] = {
-    "slack": Slack,
-    "pagerduty": PagerDuty,
-    "email": Email,
-    "webhook": Webhook,
-    "posthog": PostHog,
-}
 MAX_CHANNELS = 50
 
 AnyCase = Annotated[str, BeforeValidator(lambda word: str(word).strip().lower())]
@@ -71,7 +60,7 @@ def save_channel(*, channel: Channel, settings: ChannelSettings, actor: str) -> 
         raise Refused(f"A namespace has {MAX_CHANNELS} channels at most. Delete one first.")
     channel.kind, channel.enabled = settings.kind, settings.enabled
     channel.severity = settings.severity or transport.severities[0]
-    channel.sealed, channel.destination = seal(transport.model_dump()), transport.destination
+    channel.sealed, channel.destination = seal(transport.model_dump(mode="json")), transport.destination
     channel.save()
     summary = f"Saved the channel {channel.name}: {transport.label}, to {channel.destination}."
     audit.record(namespace=channel.namespace, actor=actor, action="channel_saved", summary=summary)

@@ -1,10 +1,10 @@
-"""Any program, by the Standard Webhooks specification."""
+"""Signed JSON for any receiver, following the Standard Webhooks specification."""
 
 from django.utils import timezone
 from pydantic import Field
 from standardwebhooks import webhooks
 
-from integrations.channels.base import Message, Transport, Url, encoded, post
+from integrations.channels.base import Message, Transport, Url, as_json, post
 from integrations.http import Client
 
 
@@ -27,10 +27,10 @@ class Webhook(Transport):
             return webhooks.Webhook(self.secret.encode())
 
     async def send(self, message: Message, client: Client) -> None:
-        body = encoded({"type": message.event.name, "timestamp": message.event.at.isoformat(), "data": message.data})
+        body = {"type": message.event.name, "timestamp": message.event.at.isoformat(), "data": message.data}
         # Each attempt is signed afresh, since receivers refuse an old timestamp.
         message_id, now = f"msg_{message.id.hex}", timezone.now()
         headers = {"webhook-id": message_id, "webhook-timestamp": str(int(now.timestamp()))}
         if self.secret:
-            headers["webhook-signature"] = self._signer().sign(message_id, now, body.decode())
+            headers["webhook-signature"] = self._signer().sign(message_id, now, as_json(body).decode())
         await post(client, self.url, body, headers)

@@ -21,7 +21,7 @@ from integrations.entailment import server
 
 DEFAULT_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 FILES = ["config.json", "tokenizer.json", "model.safetensors"]
-# Raise it whenever the network may give other scores. Stored scores, and a process that is still running, go by it.
+# Raise this whenever the network's scores may change. It is in the keys of stored scores and in the socket's name.
 VERSION = 1
 TIMEOUT_S = 300
 # After a failure to load, a whole run's answers get the same message at once.
@@ -58,7 +58,7 @@ def _ask(address: Path, premise: str, hypothesis: str) -> Entailment:
 
 
 def _address() -> Path:
-    # A socket's path takes about 100 bytes. Not TMPDIR: cron and a shell must agree.
+    # A socket's path is limited to about 100 bytes. TMPDIR is not used, since cron and a shell may set it differently.
     folder = Path(f"/tmp/planara-eval-{os.geteuid()}-entailment")
     folder.mkdir(mode=0o700, exist_ok=True)
     found = folder.lstat()

@@ -18,7 +18,7 @@ def serve(folder: Path, address: Path) -> None:
     from integrations.entailment.network import Network  # Only this process needs the runtime.
 
     network = Network(folder)
-    # Pairs are taken in the order in which they came, so nobody waits for the whole of another's run.
+    # Pairs are scored in order of arrival, so no run waits for the whole of another.
     cores = ThreadPoolExecutor(THREADS)
 
     class Handler(StreamRequestHandler):
@@ -42,7 +42,7 @@ def serve(folder: Path, address: Path) -> None:
 
 
 if __name__ == "__main__":
-    # Others come to rely on it, so it must outlive its starter, and that one's Ctrl-C.
+    # Detach, because other processes use this server after its starter exits or gets Ctrl-C.
     if os.fork():
         os._exit(0)
     os.setsid()

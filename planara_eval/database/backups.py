@@ -56,7 +56,7 @@ def restore(path: Path) -> Path | None:
 
 
 def _database() -> str:
-    """Less its password, which others could read on a command line."""
+    """The connection, without its password: other users can read a command line."""
     known = connection.settings_dict
     given = {"host": known["HOST"], "port": known["PORT"], "user": known["USER"], "dbname": known["NAME"]}
     return (

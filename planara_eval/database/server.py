@@ -1,4 +1,7 @@
-"""Starts and stops the embedded PostgreSQL. It listens on a private Unix socket and on no TCP port."""
+"""The embedded PostgreSQL: installs it from conda-forge into a cache, and starts and stops it.
+
+It listens on a private Unix socket and on no TCP port.
+"""
 
 import asyncio
 import hashlib
@@ -18,10 +21,105 @@ from platformdirs import site_cache_path, user_cache_path
 
 from core.errors import Refused
 
-# PART Installs PostgreSQL and pgvector from conda-forge into a cache, apart from the data.
-
 # A data folder opens only with the major version that made it.
 MAJOR_VERSION = 18
+
+USER = "planara"
+NAME = "postgres"
+START_TIMEOUT_S = 60
+
+
+@dataclass(frozen=True)
+class Server:
+    home: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.home / "database"
+
+    @property
+    def socket_folder(self) -> Path:
+        # A socket's path is limited to about 100 bytes, so it can't be in the home. TMPDIR is not used, since cron and
+        # a shell may set it differently.
+        name = hashlib.sha256(os.fsencode(self.home)).hexdigest()[:16]
+        return Path("/tmp") / f"planara-eval-{os.geteuid()}-{name}"
+
+    def start(self) -> None:
+        """Return once the server takes connections. Any number of processes may call this at once."""
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(self.home / "database.lock"):
+            _make_private(self.folder)
+            if not (self.folder / "data").exists():
+                self._create()
+            deadline = time.monotonic() + START_TIMEOUT_S
+            # Retry: a server that is stopping or recovering, or a killed server's children, can block a start briefly.
+            while not self.is_ready():
+                if time.monotonic() > deadline:
+                    raise Refused(f"The embedded database did not start. See {self.folder / 'server.log'}.")
+                _make_private(self.socket_folder)
+                options = f"-c listen_addresses='' -c port=5432 -k {self.socket_folder}"
+                if self._run("pg_ctl", "start", "-D", "{}/data", "-l", "{}/server.log", "-o", options).returncode:
+                    time.sleep(0.5)
+
+    def stop(self) -> bool:
+        """Stop the server, and say whether it was running."""
+        if not (self.folder / "data" / "postmaster.pid").exists():
+            return False
+        with FileLock(self.home / "database.lock"):
+            stopped = self._run("pg_ctl", "stop", "-D", "{}/data", "-m", "fast").returncode == 0
+            if stopped:
+                shutil.rmtree(self.socket_folder, ignore_errors=True)
+        return stopped
+
+    def is_ready(self) -> bool:
+        if not self.is_ours():
+            return False
+        try:
+            psycopg.connect(host=str(self.socket_folder), port=5432, user=USER, dbname=NAME).close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+    def is_ours(self) -> bool:
+        """Whether the socket can be trusted to lead to this home's data."""
+        return (self.folder / "data" / "postmaster.pid").exists() and _is_private(self.socket_folder)
+
+    def _create(self) -> None:
+        # A server whose home was deleted under it lives on for a minute, and still holds the socket.
+        shutil.rmtree(self.socket_folder, ignore_errors=True)
+        shutil.rmtree(self.folder / "draft", ignore_errors=True)
+        locale = ["--encoding=UTF8", "--locale=C", "--locale-provider=builtin", "--builtin-locale=C.UTF-8"]
+        done = self._run("initdb", "-D", "{}/draft", "-U", USER, "--auth=trust", *locale)
+        if done.returncode:
+            raise Refused(f"The embedded database could not be created in {self.folder}:\n{done.stderr.strip()}")
+        (self.folder / "draft").rename(self.folder / "data")
+
+    def _run(self, name: str, *arguments: str) -> subprocess.CompletedProcess[str]:
+        """Run a PostgreSQL program as the server's user; `{}` in an argument stands for the database's folder."""
+        path, owner, as_root = program(name), _owner(), os.geteuid() == 0
+        handle = os.open(self.folder, os.O_RDONLY)
+        # The server's user can't enter root's folders by path, but can through a descriptor that root opened.
+        folder = f"/proc/self/fd/{handle}" if as_root and sys.platform == "linux" else str(self.folder)
+        try:
+            return subprocess.run(
+                [path, *(argument.replace("{}", folder) for argument in arguments)],
+                user=owner.pw_uid if as_root else None,
+                group=owner.pw_gid if as_root else None,
+                extra_groups=[] if as_root else None,
+                env={"PATH": os.defpath, "LC_ALL": "C"},
+                cwd="/",
+                pass_fds=[handle],
+                start_new_session=True,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+            )
+        except PermissionError as error:
+            raise Refused(
+                f"The user {owner.pw_name} may not run {path}. Set PLANARA_CACHE to a folder that it can read."
+            ) from error
+        finally:
+            os.close(handle)
 
 
 def cache_folder() -> Path:
@@ -71,105 +169,6 @@ def _install(prefix: Path) -> None:
             "Check the network, or set DATABASE_URL to a PostgreSQL of your own."
         ) from error
     shutil.rmtree(downloads, ignore_errors=True)
-
-
-# PART Starts and stops the embedded PostgreSQL. It listens on a private Unix socket and on no TCP port.
-
-USER = "planara"
-NAME = "postgres"
-START_TIMEOUT_S = 60
-
-
-@dataclass(frozen=True)
-class Server:
-    home: Path
-
-    @property
-    def folder(self) -> Path:
-        return self.home / "database"
-
-    @property
-    def socket_folder(self) -> Path:
-        # A socket's path takes about 100 bytes, so it can't lie in the home. Not TMPDIR: cron and a shell must agree.
-        name = hashlib.sha256(os.fsencode(self.home)).hexdigest()[:16]
-        return Path("/tmp") / f"planara-eval-{os.geteuid()}-{name}"
-
-    def start(self) -> None:
-        """Return once the server takes connections. Any number of processes may call this at once."""
-        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(self.home / "database.lock"):
-            _make_private(self.folder)
-            if not (self.folder / "data").exists():
-                self._create()
-            deadline = time.monotonic() + START_TIMEOUT_S
-            # A server that is shutting down or recovering, or a killed one's children, can be in the way for a moment.
-            while not self.is_ready():
-                if time.monotonic() > deadline:
-                    raise Refused(f"The embedded database did not start. See {self.folder / 'server.log'}.")
-                _make_private(self.socket_folder)
-                options = f"-c listen_addresses='' -c port=5432 -k {self.socket_folder}"
-                if self._run("pg_ctl", "start", "-D", "{}/data", "-l", "{}/server.log", "-o", options).returncode:
-                    time.sleep(0.5)
-
-    def stop(self) -> bool:
-        """Stop the server, and say whether it was running."""
-        if not (self.folder / "data" / "postmaster.pid").exists():
-            return False
-        with FileLock(self.home / "database.lock"):
-            stopped = self._run("pg_ctl", "stop", "-D", "{}/data", "-m", "fast").returncode == 0
-            if stopped:
-                shutil.rmtree(self.socket_folder, ignore_errors=True)
-        return stopped
-
-    def is_ready(self) -> bool:
-        if not self.is_ours():
-            return False
-        try:
-            psycopg.connect(host=str(self.socket_folder), port=5432, user=USER, dbname=NAME).close()
-        except psycopg.OperationalError:
-            return False
-        return True
-
-    def is_ours(self) -> bool:
-        """Whether the socket can be trusted to lead to this home's data."""
-        return (self.folder / "data" / "postmaster.pid").exists() and _is_private(self.socket_folder)
-
-    def _create(self) -> None:
-        # A server whose home was deleted under it lives on for a minute, and still holds the socket.
-        shutil.rmtree(self.socket_folder, ignore_errors=True)
-        shutil.rmtree(self.folder / "draft", ignore_errors=True)
-        locale = ["--encoding=UTF8", "--locale=C", "--locale-provider=builtin", "--builtin-locale=C.UTF-8"]
-        done = self._run("initdb", "-D", "{}/draft", "-U", USER, "--auth=trust", *locale)
-        if done.returncode:
-            raise Refused(f"The embedded database could not be created in {self.folder}:\n{done.stderr.strip()}")
-        (self.folder / "draft").rename(self.folder / "data")
-
-    def _run(self, name: str, *arguments: str) -> subprocess.CompletedProcess[str]:
-        """Run a PostgreSQL program as the server's user; `{}` in an argument stands for the database's folder."""
-        path, owner, as_root = program(name), _owner(), os.geteuid() == 0
-        handle = os.open(self.folder, os.O_RDONLY)
-        # The server's user may not walk through root's folders, but can go in through a handle that root opened.
-        folder = f"/proc/self/fd/{handle}" if as_root and sys.platform == "linux" else str(self.folder)
-        try:
-            return subprocess.run(
-                [path, *(argument.replace("{}", folder) for argument in arguments)],
-                user=owner.pw_uid if as_root else None,
-                group=owner.pw_gid if as_root else None,
-                extra_groups=[] if as_root else None,
-                env={"PATH": os.defpath, "LC_ALL": "C"},
-                cwd="/",
-                pass_fds=[handle],
-                start_new_session=True,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-            )
-        except PermissionError as error:
-            raise Refused(
-                f"The user {owner.pw_name} may not run {path}. Set PLANARA_CACHE to a folder that it can read."
-            ) from error
-        finally:
-            os.close(handle)
 
 
 def _owner() -> pwd.struct_passwd:

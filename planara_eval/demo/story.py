@@ -27,8 +27,6 @@ from tenants.models import Namespace
 from tenants.roles import Role
 from tenants.scoping import within
 
-# PART The demo's steps. Each is a real command, shown as a person would type it.
-
 FOLDER = Path(__file__).parent
 SLUG = "planara-demo"
 ACTOR = "the demo, in place of a person"
@@ -41,7 +39,7 @@ THUMBS_DOWN = Rating(
 )
 
 
-def tell(out: TextIO) -> Namespace:
+def run_demo(out: TextIO) -> Namespace:
     def say(text: str) -> None:
         out.write(f"\n{text}\n")
 
@@ -71,6 +69,19 @@ def tell(out: TextIO) -> Namespace:
         sides = ("--baseline", EXAMPLES / "baseline.json", "--candidate", EXAMPLES / "candidate.json")
         shell("import_trials", "--suite", "Examples", *sides, expect=ExitCode.COULD_NOT_TELL, quiet=True)
     return namespace
+
+
+def create_demo_account(namespace: Namespace) -> tuple[str, str]:
+    """An account that sees only this namespace. Returns its name and a new password."""
+    user, _ = User.objects.get_or_create(username=namespace.slug)
+    # An account that has since been given other rights is in real use, so its password is left alone.
+    if user.is_superuser or memberships(user):
+        user = User.objects.create(username=f"{namespace.slug}-{secrets.token_hex(2)}")
+    password = secrets.token_hex(10)
+    set_password(user=user, password=password, actor=ACTOR)
+    with within(namespace):
+        add_member(namespace=namespace, user=user, role=Role.ADMIN, actor=ACTOR)
+    return user.get_username(), password
 
 
 def _from_manual_to_fix(say: Callable[[str], None], shell: Callable[..., None], manual: Path) -> None:
@@ -120,19 +131,3 @@ def _show_reworded(say: Callable[[str], None]) -> None:
                     f"    Baseline: {one_line(result.entry.typical.reply.answer)}\n"
                     f"    Today:    {one_line(result.first.reply.answer)}"
                 )
-
-
-# PART An account that can see the demo's namespace and nothing else.
-
-
-def open_account(namespace: Namespace) -> tuple[str, str]:
-    """Its name, and a password that is new each time."""
-    user, _ = User.objects.get_or_create(username=namespace.slug)
-    # One that has since been given real rights is someone's own, and keeps its password.
-    if user.is_superuser or memberships(user):
-        user = User.objects.create(username=f"{namespace.slug}-{secrets.token_hex(2)}")
-    password = secrets.token_hex(10)
-    set_password(user=user, password=password, actor=ACTOR)
-    with within(namespace):
-        add_member(namespace=namespace, user=user, role=Role.ADMIN, actor=ACTOR)
-    return user.get_username(), password

@@ -23,7 +23,7 @@ def rotate_keys(*, drop_old: bool) -> int:
             raise Refused("The keys come from PLANARA_ENCRYPTION_KEYS. Take the old ones out of it after rotating.")
         return _seal_again()
     stored = key_file.stored_keys(settings.PLANARA_HOME)
-    # Saved before it is used, and the old ones dropped after, so that a crash at any point loses no secret.
+    # Save the new key before using it, and drop the old ones last, so that a crash loses no secret.
     keys = settings.PLANARA_ENCRYPTION_KEYS = [key_file.new_encryption_key(), *stored.encryption_keys]
     key_file.replace_keys(settings.PLANARA_HOME, replace(stored, encryption_keys=keys))
     count = _seal_again()

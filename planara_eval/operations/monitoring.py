@@ -18,9 +18,7 @@ from jobs.leases import Leased
 from tenants.models import TokenUse
 from tenants.scoping import across_namespaces
 
-# PART Prometheus metrics. They are read from the database, so every process gives the same ones.
-
-# Each with its labels and its help.
+# Each gauge's labels and help text.
 GAUGES = {
     "last_run_timestamp_seconds": ("namespace", "When the stored target's latest complete run ended."),
     "official_pass_rate": ("namespace", "The share of golden and approved queries that passed in that run."),
@@ -32,64 +30,13 @@ GAUGES = {
     "work_overdue_seconds": ("kind", "How long the oldest waiting item has been due."),
     "model_tokens": ("namespace purpose", "Chat model tokens used so far."),
 }
-Sample = tuple[str, list[str], float | None]
-
-
-def metrics_text() -> bytes:
-    return generate_latest(_FromDatabase())
-
-
-class _FromDatabase(Collector):
-    def collect(self) -> list[GaugeMetricFamily]:
-        gauges = {
-            name: GaugeMetricFamily(f"planara_{name}", about, labels=labels.split())
-            for name, (labels, about) in GAUGES.items()
-        }
-        with across_namespaces():
-            for name, labels, value in (*_quality(), *_work()):
-                if value is not None:
-                    gauges[name].add_metric(labels, value)
-        return list(gauges.values())
-
-
-def _quality() -> Iterator[Sample]:
-    runs = Run.objects.filter(state=Run.State.COMPLETE, staging=False, namespace__is_active=True)
-    latest = runs.order_by("namespace_id", "-created_at").distinct("namespace_id").select_related("namespace")
-    for run in latest.only("namespace__slug", "totals", "finished_at"):
-        slug, summary = run.namespace.slug, run.summary
-        yield "last_run_timestamp_seconds", [slug], run.finished_at.timestamp() if run.finished_at else None
-        yield "official_pass_rate", [slug], summary.official.pass_rate
-        yield "latency_p95_seconds", [slug], summary.figures.latency_p95 and summary.figures.latency_p95 / 1000
-        for outcome, count in summary.golden:
-            yield "golden_queries", [slug, outcome], count
-    alerts = Alert.objects.filter(resolved_at=None).values_list("namespace__slug", "type", "severity")
-    for labels in alerts:
-        yield "open_alerts", list(labels), 1
-    for slug, purpose, tokens in TokenUse.objects.values_list("namespace__slug", "purpose").annotate(Sum("tokens")):
-        yield "model_tokens", [slug, purpose], tokens
-
-
-def _work() -> Iterator[Sample]:
-    for state in Run.UNFINISHED:
-        yield "unfinished_runs", [state.value], Run.objects.filter(state=state).count()
-    for model in apps.get_models():
-        if issubclass(model, Leased) and not model._meta.proxy:
-            kind, rows = model._meta.label_lower, model.objects.order_by()
-            counts = dict(rows.exclude(state=Leased.State.DONE).values_list("state").annotate(Count("pk")))
-            for kept in (Leased.State.WAITING, Leased.State.FAILED):
-                yield "work_items", [kind, kept.value], counts.get(kept, 0)
-            due = rows.filter(state=Leased.State.WAITING, due_at__lt=Now())
-            longest = due.aggregate(longest=Max(Now() - F("due_at")))["longest"]
-            yield "work_overdue_seconds", [kind], longest.total_seconds() if longest else 0
-
-
-# PART `/healthz` and `/metrics`, for a load balancer and a monitor.
+Measurement = tuple[str, list[str], float | None]
 
 View = Callable[[HttpRequest], HttpResponse]
 
 
 def answer_probes(get_response: View) -> View:
-    """A middleware, because they ask by an address that is not among the allowed hosts."""
+    """A middleware, because a load balancer or monitor may use a host name that is not in ALLOWED_HOSTS."""
     probes = {"/healthz": _health, "/metrics": _metrics}
     return lambda request: probes.get(request.path.rstrip("/"), get_response)(request)
 
@@ -109,4 +56,50 @@ def _metrics(request: HttpRequest) -> HttpResponse:
     if not constant_time_compare(request.headers.get("Authorization", ""), f"Bearer {token}"):
         refusal = {"detail": "Send `Authorization: Bearer` with PLANARA_METRICS_TOKEN."}
         return JsonResponse(refusal, status=401, headers={"WWW-Authenticate": "Bearer"})
-    return HttpResponse(metrics_text(), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return HttpResponse(generate_latest(_DatabaseCollector()), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+class _DatabaseCollector(Collector):
+    """Reads the metrics from the database, so that every process gives the same ones."""
+
+    def collect(self) -> list[GaugeMetricFamily]:
+        gauges = {
+            name: GaugeMetricFamily(f"planara_{name}", about, labels=labels.split())
+            for name, (labels, about) in GAUGES.items()
+        }
+        with across_namespaces():
+            for name, labels, value in (*_quality(), *_work()):
+                if value is not None:
+                    gauges[name].add_metric(labels, value)
+        return list(gauges.values())
+
+
+def _quality() -> Iterator[Measurement]:
+    runs = Run.objects.filter(state=Run.State.COMPLETE, staging=False, namespace__is_active=True)
+    latest = runs.order_by("namespace_id", "-created_at").distinct("namespace_id").select_related("namespace")
+    for run in latest.only("namespace__slug", "totals", "finished_at"):
+        slug, summary = run.namespace.slug, run.summary
+        yield "last_run_timestamp_seconds", [slug], run.finished_at.timestamp() if run.finished_at else None
+        yield "official_pass_rate", [slug], summary.official.pass_rate
+        yield "latency_p95_seconds", [slug], summary.figures.latency_p95 and summary.figures.latency_p95 / 1000
+        for outcome, count in summary.golden:
+            yield "golden_queries", [slug, outcome], count
+    alerts = Alert.objects.filter(resolved_at=None).values_list("namespace__slug", "type", "severity")
+    for labels in alerts:
+        yield "open_alerts", list(labels), 1
+    for slug, purpose, tokens in TokenUse.objects.values_list("namespace__slug", "purpose").annotate(Sum("tokens")):
+        yield "model_tokens", [slug, purpose], tokens
+
+
+def _work() -> Iterator[Measurement]:
+    for state in Run.UNFINISHED:
+        yield "unfinished_runs", [state.value], Run.objects.filter(state=state).count()
+    for model in apps.get_models():
+        if issubclass(model, Leased) and not model._meta.proxy:
+            kind, rows = model._meta.label_lower, model.objects.order_by()
+            counts = dict(rows.exclude(state=Leased.State.DONE).values_list("state").annotate(Count("pk")))
+            for kept in (Leased.State.WAITING, Leased.State.FAILED):
+                yield "work_items", [kind, kept.value], counts.get(kept, 0)
+            due = rows.filter(state=Leased.State.WAITING, due_at__lt=Now())
+            longest = due.aggregate(longest=Max(Now() - F("due_at")))["longest"]
+            yield "work_overdue_seconds", [kind], longest.total_seconds() if longest else 0

@@ -1,4 +1,4 @@
-"""Deletes old runs and messages, but nothing that a baseline, review or fix refers to."""
+"""Deletes data: old runs and messages that nothing refers to, or a whole namespace."""
 
 import time
 from collections import Counter
@@ -26,12 +26,10 @@ from tenants.scoping import within
 
 JOB = Job("retention")
 
-# PART Deletes old runs and messages, but nothing that a baseline, review or fix refers to.
-
 # These rows don't keep an old run or alert from being deleted. A row of any other table does, so a new table is safe.
 ONLY_HISTORY = {Result, Alert, AlertEvent, Night, Diagnosis, Proposal, Verification}
 BATCH = 20
-# However old, so that a namespace that was paused still has a history to show.
+# The latest runs are kept at any age, so that a paused namespace still has a history.
 RUNS_KEPT = 20
 
 
@@ -46,50 +44,6 @@ def prune_due() -> None:
 def prune(*, days: int, dry_run: bool = False) -> Counter[str]:
     """How many rows of each kind went, or would go."""
     return sum(_prune(days, dry_run), Counter())
-
-
-def _prune(days: int, dry_run: bool = False) -> Iterator[Counter[str]]:
-    before = timezone.now() - timedelta(days=days)
-    for namespace in Namespace.objects.all():
-        with within(namespace):
-            old = [(rows, list(rows.values_list("pk", flat=True))) for rows in _old(before)]
-        for rows, keys in old:
-            for start in range(0, len(keys), BATCH):
-                with within(namespace), transaction.atomic():
-                    # Asked again under the lock: a baseline may have been locked on one of them meanwhile.
-                    namespace.lock()
-                    batch = rows.filter(pk__in=keys[start : start + BATCH]).only("pk")
-                    count = batch.count() if dry_run else batch.delete()[1].get(rows.model._meta.label, 0)
-                yield Counter({str(rows.model._meta.verbose_name_plural): count})
-
-
-def _old(before: datetime) -> list[QuerySet[Any]]:
-    recent = Run.objects.filter(state=Run.State.COMPLETE, staging=False).values("pk")[:RUNS_KEPT]
-    alerting = Alert.objects.filter(resolved_at=None, run__isnull=False).values("run")
-    # Deliveries are the record of who has heard of a trouble, and so must hear of its end and not be paged again.
-    unresolved = [subject_of(alert) for alert in Alert.objects.filter(resolved_at=None)]
-    unresolved += [subject_of_flag(template) for template in DiagnosticTemplate.objects.exclude(flagged_at=None)]
-    kinds: list[QuerySet[Any]] = [
-        Run.objects.filter(finished_at__lt=before).exclude(pk__in=recent).exclude(pk__in=alerting),
-        Alert.objects.filter(resolved_at__lt=before),
-        Entailments.objects.filter(at__lt=before),
-        Delivery.objects.filter(finished_at__lt=before).exclude(subject__in=unresolved),
-    ]
-    return [rows.exclude(_is_held(rows.model)) for rows in kinds]
-
-
-def _is_held(model: type[Model]) -> Q:
-    """Whether something that lasts refers to the row, itself or by way of history."""
-    held = Q(pk__in=[])
-    for relation in model._meta.get_fields(include_hidden=True):
-        if isinstance(relation, ForeignObjectRel) and not relation.many_to_many:
-            other = relation.field.model
-            referring = other._base_manager.filter(**{relation.field.name: OuterRef("pk")})
-            held |= Q(Exists(referring.filter(_is_held(other)) if other in ONLY_HISTORY else referring))
-    return held
-
-
-# PART Deletes a namespace with all its data.
 
 
 def delete_namespace(namespace: Namespace) -> int:
@@ -107,3 +61,44 @@ def delete_namespace(namespace: Namespace) -> int:
         Namespace.objects.filter(pk=namespace.pk).delete()
     versions.remove(namespace)
     return rows
+
+
+def _prune(days: int, dry_run: bool = False) -> Iterator[Counter[str]]:
+    before = timezone.now() - timedelta(days=days)
+    for namespace in Namespace.objects.all():
+        with within(namespace):
+            old = [(rows, list(rows.values_list("pk", flat=True))) for rows in _old(before)]
+        for rows, keys in old:
+            for start in range(0, len(keys), BATCH):
+                with within(namespace), transaction.atomic():
+                    # Filter again under the lock: a baseline may have been locked on one of these runs meanwhile.
+                    namespace.lock()
+                    batch = rows.filter(pk__in=keys[start : start + BATCH]).only("pk")
+                    count = batch.count() if dry_run else batch.delete()[1].get(rows.model._meta.label, 0)
+                yield Counter({str(rows.model._meta.verbose_name_plural): count})
+
+
+def _old(before: datetime) -> list[QuerySet[Any]]:
+    recent = Run.objects.filter(state=Run.State.COMPLETE, staging=False).values("pk")[:RUNS_KEPT]
+    alerting = Alert.objects.filter(resolved_at=None, run__isnull=False).values("run")
+    # Keep the deliveries of open alerts. They record which channels were told, and so must get the resolution.
+    unresolved = [subject_of(alert) for alert in Alert.objects.filter(resolved_at=None)]
+    unresolved += [subject_of_flag(template) for template in DiagnosticTemplate.objects.exclude(flagged_at=None)]
+    kinds: list[QuerySet[Any]] = [
+        Run.objects.filter(finished_at__lt=before).exclude(pk__in=recent).exclude(pk__in=alerting),
+        Alert.objects.filter(resolved_at__lt=before),
+        Entailments.objects.filter(at__lt=before),
+        Delivery.objects.filter(finished_at__lt=before).exclude(subject__in=unresolved),
+    ]
+    return [rows.exclude(_is_referenced(rows.model)) for rows in kinds]
+
+
+def _is_referenced(model: type[Model]) -> Q:
+    """Matches a row that a kept row refers to, directly or through `ONLY_HISTORY` rows."""
+    held = Q(pk__in=[])
+    for relation in model._meta.get_fields(include_hidden=True):
+        if isinstance(relation, ForeignObjectRel) and not relation.many_to_many:
+            other = relation.field.model
+            referring = other._base_manager.filter(**{relation.field.name: OuterRef("pk")})
+            held |= Q(Exists(referring.filter(_is_referenced(other)) if other in ONLY_HISTORY else referring))
+    return held

@@ -1,4 +1,4 @@
-"""django-q2's database broker, outlasting a restart, and with a pulse: a cluster can hang with its processes up."""
+"""django-q2's database broker, made to survive a database restart and to send a heartbeat through the cluster."""
 
 import logging
 import time
@@ -13,14 +13,14 @@ from core.database import UNREACHABLE
 
 logger = logging.getLogger(__name__)
 
-# After an outage, the holders of leases that lapsed in it get this long to renew them before any job looks for work.
+# After an outage, wait this long before taking work, so that workers can renew their lapsed leases.
 HEAD_START_S = 1.0
 PULSE_EVERY_S = 1.0
 PULSE = {"id": "pulse", "name": "pulse", "func": "os.getpid", "args": (), "kwargs": {}}
 
 
 class PulsingBroker(ORM):
-    """The pulse is a task that never enters the database, so no other cluster can take it."""
+    """The heartbeat reveals a cluster that hangs. Its task skips the database, so no other cluster can take it."""
 
     _next_pulse = 0.0
     _is_cut_off = False

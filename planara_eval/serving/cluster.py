@@ -33,7 +33,7 @@ def main(pulse: int) -> None:
     post_execute.connect(beat, weak=False)
     start_ticking()
     connections.close_all()
-    # The jobs' code is loaded by now. Kept from the collector, its memory stays shared between the forked workers.
+    # The jobs' code is loaded by now. Freezing it keeps its memory shared between the forked workers.
     gc.freeze()
     # A job has one worker at most, so one is always free.
     Conf.WORKERS = len(JOBS) + 1
@@ -45,7 +45,7 @@ def main(pulse: int) -> None:
         time.sleep(0.1)
     queue.stop()
     if not cluster.stop():
-        # Its workers have lost their keeper, and would wait for good.
+        # The sentinel has died, so the workers would wait forever.
         os.killpg(os.getpid(), signal.SIGKILL)
 
 

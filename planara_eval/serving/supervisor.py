@@ -1,4 +1,7 @@
-"""Serves the site with its workers, or runs the workers alone."""
+"""Runs the web server and the workers as child processes.
+
+A child is restarted if it dies or hangs, and never outlives its parent.
+"""
 
 import errno
 import logging
@@ -19,15 +22,13 @@ from django.db import connections
 
 from core.errors import Refused
 from core.links import admin_link
-from tenants.accounts import invitation
-
-# PART Child processes that are started again when they die or hang, and that never outlive their parent.
+from tenants.accounts import first_admin_link
 
 logger = logging.getLogger(__name__)
 
 # Time to finish a request or a delivery, and to save and pause runs.
 GRACE_S = 15.0
-# What a hung one hasn't saved by then is made up for by its leases.
+# A hung child gets less time. Its leases lapse, and another worker redoes what it didn't save.
 HUNG_GRACE_S = 1.5
 # Before its first heartbeat, a child has all of Django to load.
 START_S = 60.0
@@ -37,7 +38,7 @@ POLL_S = 0.1
 
 
 @dataclass
-class Child:
+class ChildProcess:
     """Runs `module` in a process group of its own. Its arguments: a pipe for its heartbeat, then `files`."""
 
     name: str
@@ -53,7 +54,7 @@ class Child:
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", self.module, *map(str, (pulse, *self.files))],
             env={**os.environ, "PYTHONPATH": os.pathsep.join(path)},
-            # Nothing is written to it. It closes when this process ends, however that comes about.
+            # Nothing is written to this pipe. The child sees it close when this process ends, even if it is killed.
             stdin=subprocess.PIPE,
             pass_fds=(pulse, *self.files),
             start_new_session=True,
@@ -62,7 +63,7 @@ class Child:
         self._started = time.monotonic()
         self._heard = self._started + max(0, START_S - self.silence_s)
 
-    def trouble(self) -> str:
+    def problem(self) -> str:
         now = time.monotonic()
         with suppress(BlockingIOError):
             if os.read(self._beats, 65536):
@@ -84,31 +85,25 @@ class Child:
         os.close(self._beats)
 
 
-def supervise(children: Sequence[Child]) -> None:
-    """Keep them running until SIGTERM, SIGINT or SIGHUP, then stop them. Call it in the main thread."""
-    received: list[int] = []
-    # Under nohup a hang-up is ignored, and stays so.
-    hang_up = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []
-    handlers = {
-        number: signal.signal(number, lambda number, _: received.append(number))
-        for number in (signal.SIGTERM, signal.SIGINT, *hang_up)
-    }
-    running: list[Child] = []
-    try:
-        while not received:
-            for child in children:
-                if child in running and (trouble := child.trouble()):
-                    logger.error("The %s %s, and will be started again.", child.name, trouble)
-                    running.remove(child)
-                    _stop([child], HUNG_GRACE_S)
-                elif child not in running:
-                    child.start()
-                    running.append(child)
-            time.sleep(POLL_S)
-    finally:
-        _stop(running, GRACE_S)
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+def serve(*, host: str, port: int, say: Callable[[str], None], workers: bool = True) -> None:
+    """Until SIGTERM or SIGINT. Port 0 takes a free one."""
+    with _listen(host, port) as listener:
+        name = {"0.0.0.0": "localhost", "::": "localhost"}.get(host, f"[{host}]" if ":" in host else host)
+        address = f"http://{name}:{listener.getsockname()[1]}"
+        if not os.environ.get("PLANARA_BASE_URL"):
+            settings.PLANARA_BASE_URL = os.environ["PLANARA_BASE_URL"] = address
+        say(f"Planara Eval is at {admin_link('index', base_url=address)} (Ctrl-C stops it).")
+        if link := first_admin_link():
+            say(f"Create the first admin here. The link works once: {link}")
+        connections.close_all()
+        web = ChildProcess("web server", "planara_eval.serving.web", files=[listener.fileno()])
+        _supervise([web, _cluster()] if workers else [web])
+
+
+def run_workers() -> None:
+    """Until SIGTERM or SIGINT."""
+    connections.close_all()
+    _supervise([_cluster()])
 
 
 def stop_with_parent() -> None:
@@ -124,7 +119,34 @@ def stop_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _stop(children: Sequence[Child], grace_s: float) -> None:
+def _supervise(children: Sequence[ChildProcess]) -> None:
+    """Keep them running until SIGTERM, SIGINT or SIGHUP, then stop them. Call it in the main thread."""
+    received: list[int] = []
+    # If nohup made this process ignore SIGHUP, keep ignoring it.
+    hang_up = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []
+    handlers = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in (signal.SIGTERM, signal.SIGINT, *hang_up)
+    }
+    running: list[ChildProcess] = []
+    try:
+        while not received:
+            for child in children:
+                if child in running and (problem := child.problem()):
+                    logger.error("The %s %s, and will be started again.", child.name, problem)
+                    running.remove(child)
+                    _stop([child], HUNG_GRACE_S)
+                elif child not in running:
+                    child.start()
+                    running.append(child)
+            time.sleep(POLL_S)
+    finally:
+        _stop(running, GRACE_S)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def _stop(children: Sequence[ChildProcess], grace_s: float) -> None:
     for child in children:
         child.ask_to_stop()
     deadline = time.monotonic() + grace_s
@@ -132,32 +154,8 @@ def _stop(children: Sequence[Child], grace_s: float) -> None:
         child.finish(deadline)
 
 
-# PART Serves the site with its workers, or runs the workers alone.
-
-
-def serve(*, host: str, port: int, say: Callable[[str], None], workers: bool = True) -> None:
-    """Until SIGTERM or SIGINT. Port 0 takes a free one."""
-    with _listen(host, port) as listener:
-        name = {"0.0.0.0": "localhost", "::": "localhost"}.get(host, f"[{host}]" if ":" in host else host)
-        address = f"http://{name}:{listener.getsockname()[1]}"
-        if not os.environ.get("PLANARA_BASE_URL"):
-            settings.PLANARA_BASE_URL = os.environ["PLANARA_BASE_URL"] = address
-        say(f"Planara Eval is at {admin_link('index', base_url=address)} (Ctrl-C stops it).")
-        if link := invitation():
-            say(f"Create the first admin here. The link works once: {link}")
-        connections.close_all()
-        web = Child("web server", "planara_eval.serving.web", files=[listener.fileno()])
-        supervise([web, _cluster()] if workers else [web])
-
-
-def run_workers() -> None:
-    """Until SIGTERM or SIGINT."""
-    connections.close_all()
-    supervise([_cluster()])
-
-
-def _cluster() -> Child:
-    return Child("cluster of workers", "planara_eval.serving.cluster", silence_s=settings.PLANARA_HUNG_AFTER_S)
+def _cluster() -> ChildProcess:
+    return ChildProcess("cluster of workers", "planara_eval.serving.cluster", silence_s=settings.PLANARA_HUNG_AFTER_S)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,4 +1,4 @@
-"""The pages that only tell: the audit trail, and token use."""
+"""The pages about access to a namespace: members, invitations, API keys, the audit trail and token use."""
 
 from typing import Any
 
@@ -17,8 +17,6 @@ from tenants.admin.base import AccessList, actor_of, posted
 from tenants.models import ApiKey, AuditEvent, Invitation, Member, TokenUse
 from tenants.roles import ROLE_HELP, Role, Scope
 from tenants.token_use import used_this_month
-
-# PART The pages of a namespace's members and invitations.
 
 
 class RoleForm(forms.Form):
@@ -56,7 +54,7 @@ class MemberAdmin(AccessList):
         return super().changelist_view(request, {"links": links, "main_link": reverse("admin:tenants_invitation_add")})
 
     def has_add_permission(self, request: Any) -> bool:
-        """The form lists every account."""
+        """Only a superuser may, because the form lists every account."""
         return bool(request.user.is_superuser)
 
     def add_view(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -84,7 +82,7 @@ class MemberAdmin(AccessList):
 
     def _after(self, request: Any, member: Member, message: str) -> HttpResponse:
         to_the_list = self.done(request, message)
-        # They may have just shut themselves out of it.
+        # People who changed their own membership may no longer see the list.
         return redirect("admin:index") if member.user == request.user else to_the_list
 
 
@@ -110,11 +108,8 @@ class InvitationAdmin(AccessList):
         if request.method != "POST":
             title = f"Withdraw the invitation for {invitation}?"
             return self.ask(request, None, title, intro="Its link stops working.", submit="Withdraw")
-        accounts.withdraw(invitation=invitation, actor=actor_of(request))
+        accounts.withdraw_invitation(invitation=invitation, actor=actor_of(request))
         return self.done(request, "Withdrew the invitation.")
-
-
-# PART The pages of a namespace's API keys.
 
 
 class KeyForm(forms.Form):
@@ -156,9 +151,6 @@ class ApiKeyAdmin(AccessList):
             return self.ask(request, None, f"Revoke the key “{key}”?", intro=intro, submit="Revoke")
         keys.revoke_key(key=key, actor=actor_of(request))
         return self.done(request, f"Revoked the key “{key}”.")
-
-
-# PART The pages that only tell: the audit trail, and token use.
 
 
 class ReadOnlyList(AccessList):

@@ -1,4 +1,4 @@
-"""The superuser's pages: every namespace, and every account."""
+"""The pages about accounts: setting up, joining by invitation, and the superuser's lists of namespaces and users."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -21,8 +21,6 @@ from tenants.admin.base import AccessList, actor_of, dress, posted
 from tenants.models import Namespace
 from tenants.roles import Role
 
-# PART The pages that a link opens to someone who may have no account yet.
-
 PASSWORD_HELP = "At least 8 characters, and not a common one."
 
 
@@ -35,7 +33,7 @@ class AccountForm(UserCreationForm):
 
 
 def _by_link(view: Callable[[HttpRequest, str], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
-    """The token stands in the query string, which Django keeps out of its log."""
+    """Passes the view its link's token. The token is in the query string, which Django keeps out of its log."""
 
     @never_cache
     @wraps(view)
@@ -50,7 +48,7 @@ def _by_link(view: Callable[[HttpRequest, str], HttpResponse]) -> Callable[[Http
 
 @_by_link
 def set_up(request: HttpRequest, token: str) -> HttpResponse:
-    accounts.check_token(token)
+    accounts.check_first_admin_token(token)
     form = AccountForm(request.POST or None)
     if not form.is_valid():
         intro = "This account will manage every namespace and user."
@@ -69,13 +67,13 @@ def join(request: HttpRequest, token: str) -> HttpResponse:
     if isinstance(request.user, User):
         if request.method != "POST":
             return _page(request, None, submit=f"Join as {request.user}", **page)
-        accounts.accept(token=token, user=request.user)
+        accounts.accept_invitation(token=token, user=request.user)
     else:
         if not (form := AccountForm(request.POST or None)).is_valid():
             login_url = reverse("admin:login", query={"next": request.get_full_path()})
             return _page(request, form, submit="Create an account and join", login_url=login_url, **page)
         user = form.save(commit=False)
-        accounts.accept(token=token, user=user)
+        accounts.accept_invitation(token=token, user=user)
         _log_in(request, user)
     return redirect(reverse("admin:index", query={"namespace": namespace.slug}))
 
@@ -87,9 +85,6 @@ def _log_in(request: HttpRequest, user: User) -> None:
 def _page(request: HttpRequest, form: AccountForm | None, **context: Any) -> HttpResponse:
     page = {**admin.site.each_context(request), "form": form and dress(form), **context}
     return render(request, "tenants/joining.html", page)
-
-
-# PART The superuser's pages: every namespace, and every account.
 
 
 class NamespaceForm(forms.ModelForm):
@@ -110,7 +105,7 @@ class NamespaceForm(forms.ModelForm):
 
 
 class UserForm(forms.ModelForm):
-    """Not the name, by which the audit trail knows them."""
+    """The username can't be edited, because the audit trail refers to it."""
 
     class Meta:
         model = User
@@ -167,7 +162,7 @@ class UserAdmin(SuperuserList):
         return [path("<object_id>/password/", self.password_view, name="auth_user_password"), *super().get_urls()]
 
     def lookup_allowed(self, lookup: str, value: Any, request: Any = None) -> bool:
-        """A filter on the password's hash would spell it out, letter by letter."""
+        """A filter on the password's hash would reveal the hash, letter by letter."""
         return not lookup.startswith("password") and super().lookup_allowed(lookup, value, request)
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:

@@ -1,4 +1,4 @@
-"""What every page of a namespace shares: roles, plain refusals, and links across namespaces."""
+"""What every admin page of a namespace shares: role checks, error messages, form pages and links."""
 
 from collections.abc import Callable, Sequence
 from functools import wraps
@@ -11,7 +11,7 @@ from django.forms import BaseForm
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
-from django.urls import reverse
+from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html_join
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.http import require_http_methods
@@ -23,9 +23,8 @@ from tenants.middleware import Request
 from tenants.roles import Role
 from tenants.scoping import across_namespaces
 
-# PART Gives a plain Django form the look of the admin's own.
-
-LOOKS: dict[type[forms.Widget], Any] = {
+# These give a plain Django form the admin's look.
+WIDGET_CLASSES: dict[type[forms.Widget], Any] = {
     forms.TextInput: widgets.INPUT_CLASSES,
     forms.EmailInput: widgets.INPUT_CLASSES,
     forms.URLInput: widgets.INPUT_CLASSES,
@@ -35,30 +34,13 @@ LOOKS: dict[type[forms.Widget], Any] = {
     forms.Textarea: widgets.TEXTAREA_CLASSES,
     forms.CheckboxInput: widgets.CHECKBOX_CLASSES,
 }
-REPLACEMENTS: dict[type[forms.Widget], Any] = {
+WIDGET_REPLACEMENTS: dict[type[forms.Widget], Any] = {
     forms.Select: widgets.UnfoldAdminSelectWidget,
     forms.RadioSelect: widgets.UnfoldAdminRadioSelectWidget,
     forms.CheckboxSelectMultiple: widgets.UnfoldAdminCheckboxSelectMultipleWidget,
     forms.ClearableFileInput: widgets.UnfoldAdminFileFieldWidget,
 }
 
-
-def dress(form: forms.BaseForm) -> forms.BaseForm:
-    for field in form.fields.values():
-        plain = field.widget
-        if classes := LOOKS.get(type(plain)):
-            plain.attrs.setdefault("class", " ".join(classes))
-        elif replacement := REPLACEMENTS.get(type(plain)):
-            field.widget = replacement(attrs=plain.attrs)
-            field.widget.is_required = plain.is_required
-            if hasattr(plain, "choices"):
-                field.widget.choices = plain.choices
-    return form
-
-
-# PART What every page of a namespace shares: roles, plain refusals, and links across namespaces.
-
-__all__ = ["OwnedAdmin", "Request", "actor_of", "form_page", "has_role"]
 View = Callable[..., Any]
 
 
@@ -68,6 +50,11 @@ def actor_of(request: HttpRequest) -> str:
 
 def has_role(request: HttpRequest, role: Role) -> bool:
     return (getattr(request, "role", None) or 0) >= role
+
+
+def posted(request: HttpRequest) -> Any:
+    """The data to bind a form to. Unlike `request.POST or None`, it also binds a POST with no fields."""
+    return request.POST if request.method == "POST" else None
 
 
 def form_page(
@@ -87,8 +74,21 @@ def form_page(
     return TemplateResponse(request, template, {**admin.site.each_context(request), **page, **context})
 
 
+def dress(form: forms.BaseForm) -> forms.BaseForm:
+    for field in form.fields.values():
+        plain = field.widget
+        if classes := WIDGET_CLASSES.get(type(plain)):
+            plain.attrs.setdefault("class", " ".join(classes))
+        elif replacement := WIDGET_REPLACEMENTS.get(type(plain)):
+            field.widget = replacement(attrs=plain.attrs)
+            field.widget.is_required = plain.is_required
+            if hasattr(plain, "choices"):
+                field.widget.choices = plain.choices
+    return form
+
+
 class OwnedAdmin(ModelAdmin):
-    """An action needs `write_role` unless its `permissions` name "view".
+    """The base admin of a namespace's rows. An action needs `write_role` unless its `permissions` name "view".
 
     Nothing can be deleted unless `has_delete_permission` is overridden.
     """
@@ -112,6 +112,11 @@ class OwnedAdmin(ModelAdmin):
             return view(request, *args, **kwargs)
 
         return self.admin_site.admin_view(require_http_methods(list(methods))(checked))
+
+    def route(self, pattern: str, view: View, name: str = "", **options: Any) -> URLPattern:
+        """A URL for `page(view, **options)`. Its name, which `url` takes, is the view's own unless one is given."""
+        full_name = f"{self.opts.app_label}_{self.opts.model_name}_{name or view.__name__}"
+        return path(pattern, self.page(view, **options), name=full_name)
 
     def render(self, request: HttpRequest, template: str, **context: Any) -> TemplateResponse:
         request.current_app = self.admin_site.name
@@ -137,7 +142,7 @@ class OwnedAdmin(ModelAdmin):
     def _guarded(self, view: View) -> View:
         @wraps(view)
         def guarded(request: Request, *args: Any, **kwargs: Any) -> HttpResponseBase:
-            if "object_id" in kwargs and (elsewhere := self._follow(request, kwargs["object_id"])):
+            if "object_id" in kwargs and (elsewhere := self._redirect_to_namespace(request, kwargs["object_id"])):
                 return elsewhere
             if not self.has_view_permission(request):
                 raise PermissionDenied if request.namespace else Http404
@@ -149,8 +154,8 @@ class OwnedAdmin(ModelAdmin):
 
         return guarded
 
-    def _follow(self, request: Request, object_id: Any) -> HttpResponse | None:
-        """Send a link on to the namespace that its row is in, if the user belongs there."""
+    def _redirect_to_namespace(self, request: Request, object_id: Any) -> HttpResponse | None:
+        """If the row is in another of the user's namespaces, redirect there. If it is in none of them, give a 404."""
         if not hasattr(self.model, "namespace"):
             return None
         with across_namespaces():
@@ -213,10 +218,9 @@ class OwnedAdmin(ModelAdmin):
     log_change = log_deletions = log_addition
 
 
-# PART The base of the lists about access: for admins only, with one small page for each change.
-
-
 class AccessList(OwnedAdmin):
+    """A list for admins only, with one small page for each change."""
+
     view_role = Role.ADMIN
     list_display_links: Any = None
 
@@ -231,14 +235,9 @@ class AccessList(OwnedAdmin):
         return redirect(self.url())
 
     def show_once(self, request: HttpRequest, title: str, secret: str, intro: str) -> HttpResponse:
-        """In the reply itself: a redirect would have to keep it in the session."""
+        """Shows the secret with no redirect, which would have to store it in the session."""
         return self.render(request, "tenants/shown_once.html", title=title, secret=secret, intro=intro, back=self.url())
 
     def links(self, row: Any, **pages: str) -> str:
         places = ((self.url(name, row.pk), text) for name, text in pages.items())
         return format_html_join("", '<a class="pl-link mr-4" href="{}">{}</a>', places)
-
-
-def posted(request: HttpRequest) -> Any:
-    """A form's data. It can be empty, as when every box is cleared."""
-    return request.POST if request.method == "POST" else None

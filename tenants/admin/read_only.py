@@ -1,13 +1,11 @@
 """The base of pages whose rows nobody adds or edits by form, such as runs and alerts."""
 
-from collections.abc import Callable
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Page, Paginator
 from django.http import HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
-from django.urls import URLPattern, path
 
 from tenants.admin.base import OwnedAdmin, has_role
 from tenants.roles import Role
@@ -30,7 +28,7 @@ def powers(request: HttpRequest) -> dict[str, bool]:
 
 
 class FilteredAdmin(OwnedAdmin):
-    """Its list takes only the filters that it offers. Any other could spell out a column that the page withholds."""
+    """Allows only the filters that its list offers. Any other could reveal a column that the page hides."""
 
     def lookup_allowed(self, lookup: str, value: Any, request: Any = None) -> bool:
         filters = (one[0] if isinstance(one, tuple | list) else one for one in self.get_list_filter(request))
@@ -54,12 +52,6 @@ class ReadOnlyAdmin(FilteredAdmin):
 
     def render(self, request: HttpRequest, template: str, **context: Any) -> TemplateResponse:
         return super().render(request, template, **powers(request), **context)
-
-    def route(self, pattern: str, view: Callable[..., Any], **options: Any) -> URLPattern:
-        """Named as Django names its own, after the view."""
-        return path(
-            pattern, self.page(view, **options), name=f"{self.opts.app_label}_{self.opts.model_name}_{view.__name__}"
-        )
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

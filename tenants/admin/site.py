@@ -44,12 +44,12 @@ class Site(UnfoldAdminSite):
         return request.user.is_active
 
     def register(self, model_or_iterable: Any, admin_class: Any = None, **options: Any) -> None:
-        """Only our own pages: those that libraries bring know nothing of namespaces."""
+        """Ignores the admin pages of libraries, which know nothing of namespaces."""
         if hasattr(admin_class, "view_role"):
             super().register(model_or_iterable, admin_class, **options)
 
     def get_urls(self) -> list[Any]:
-        # That one reads any row of any model by its id.
+        # Django's "view on site" reads any row of any model by its id.
         return [url for url in super().get_urls() if getattr(url, "name", "") != "view_on_site"]
 
     def get_log_entries(self, request: HttpRequest) -> Any:

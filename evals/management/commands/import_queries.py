@@ -6,6 +6,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from core.parsing import MAX_BYTES
+from evals.queries.formats import FORMAT_LABELS
 from evals.queries.imports import import_file
 from evals.queries.spec import Status
 from tenants.commands import NamespaceCommand
@@ -17,9 +18,7 @@ class Command(NamespaceCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
-        parser.add_argument(
-            "file", type=Path, help=f"CSV, TSV, xlsx, JSON, JSON Lines or YAML, up to {MAX_BYTES // 2**20} MB"
-        )
+        parser.add_argument("file", type=Path, help=f"{FORMAT_LABELS}, up to {MAX_BYTES // 2**20} MB")
         parser.add_argument(
             "--status",
             type=str.lower,

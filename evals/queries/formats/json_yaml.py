@@ -12,7 +12,7 @@ import yaml
 from core.errors import Refused
 from core.parsing import decode, load_structured, parse_json
 from evals.queries.formats import columns, promptfoo
-from evals.queries.formats.columns import Notes, RawRow, listed
+from evals.queries.formats.base import Format, Notes, RawRow, listed
 
 # A chat model puts a Markdown code fence around the file that it writes.
 _FENCED = re.compile(rb"((?:\xef\xbb\xbf)?\s*)```\w*[ \t]*([\r\n].*[\r\n])```\s*", re.DOTALL)
@@ -21,7 +21,7 @@ _FENCED = re.compile(rb"((?:\xef\xbb\xbf)?\s*)```\w*[ \t]*([\r\n].*[\r\n])```\s*
 def read(data: bytes, filename: str, notes: Notes) -> Iterator[RawRow]:
     document = load_structured(_unfenced(data), filename=filename, as_typed=True)
     for number, item in enumerate(_items(document, filename, notes), 1):
-        yield _record(item, f"item {number}", filename)
+        yield _raw_row(item, f"item {number}", filename)
 
 
 def read_lines(data: bytes, filename: str, notes: Notes) -> Iterator[RawRow]:
@@ -30,11 +30,11 @@ def read_lines(data: bytes, filename: str, notes: Notes) -> Iterator[RawRow]:
         if line.lstrip().startswith("["):
             raise Refused(f"{filename}, line {number}: a list starts here, not a query. Name such a file .json.")
         if line.strip():
-            yield _record(parse_json(line, filename=filename, as_typed=True, line=number), f"line {number}", filename)
+            yield _raw_row(parse_json(line, filename=filename, as_typed=True, line=number), f"line {number}", filename)
 
 
 def _unfenced(data: bytes) -> bytes:
-    """Every line keeps its number."""
+    """Removes a code fence around the file, and keeps the line numbers."""
     return found[1] + found[2] if (found := _FENCED.fullmatch(data)) else data
 
 
@@ -65,12 +65,12 @@ def _items(document: Any, filename: str, notes: Notes) -> list[Any]:
     return document[lists[0]]
 
 
-def _record(item: Any, place: str, filename: str) -> RawRow:
+def _raw_row(item: Any, place: str, filename: str) -> RawRow:
     if isinstance(item, str) and not item.startswith("file://"):
         item = {"query": item}
     if not isinstance(item, dict):
         raise Refused(f'{filename}, {place}: this is no query. Write each as an object, such as {{"query": "…"}}.')
-    return RawRow(place, tuple(map(str, item)), list(item.values()))
+    return RawRow.of(place, item)
 
 
 def write_json(queries: list[dict[str, Any]]) -> bytes:
@@ -87,3 +87,8 @@ def write_yaml(queries: list[dict[str, Any]]) -> bytes:
     # One query at a time, since PyYAML holds several times the size of what it is given.
     parts = (yaml.dump([query], Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False) for query in queries)
     return "".join(chain(parts, [] if queries else ["[]\n"])).encode()
+
+
+JSON = Format("JSON", "application/json", read, write_json)
+JSON_LINES = Format("JSON Lines", "application/jsonl", read_lines, write_lines, other_extensions=("ndjson",))
+YAML = Format("YAML", "application/yaml", read, write_yaml, other_extensions=("yml",))

@@ -8,7 +8,7 @@ from typing import Any
 import facts
 from core.errors import Refused
 from evals.queries.formats import columns
-from evals.queries.formats.columns import MAX_ROWS, BadValue, Notes, RawRow, UnreadableCell, listed, quoted
+from evals.queries.formats.base import MAX_ROWS, BadValue, Notes, RawRow, UnreadableCell, listed, quoted
 
 # An assertion's type, and the field that takes its value. Case is ignored here in any event.
 FIELDS = {

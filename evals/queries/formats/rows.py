@@ -12,7 +12,7 @@ import facts
 from core.errors import Refused
 from core.parsing import check_size
 from evals.queries.formats import FORMATS, columns, format_of, promptfoo
-from evals.queries.formats.columns import (
+from evals.queries.formats.base import (
     MAX_CHARS,
     MAX_ROWS,
     BadValue,
@@ -36,13 +36,12 @@ STATED_FIELDS = ("expected_facts", "forbidden_facts", "required_warnings")
 # In scripts without spaces, two characters make about a word.
 _WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[\u0e00-\u0eff]{1,5}|[^\s\u3040-\u9fff\u0e00-\u0eff]+")
 
-
 # Where, and what is wrong there.
 Problem = tuple[str, str]
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class QueryRow:
     place: str
     spec: QuerySpec
     # The fields that the file has a column or key for, even an empty one. `vars.NAME` is one variable, and
@@ -53,9 +52,9 @@ class Row:
     held: str = ""
 
 
-def read_rows(data: bytes, *, filename: str, notes: Notes) -> list[Row]:
+def read_rows(data: bytes, *, filename: str, notes: Notes) -> list[QueryRow]:
     check_size(data, filename=filename)
-    rows: list[Row] = []
+    rows: list[QueryRow] = []
     problems: list[Problem] = []
     ignored: dict[str, None] = {}
     chars = 0
@@ -95,7 +94,7 @@ def refuse_if_any(problems: list[Problem], *, filename: str) -> None:
         raise Refused("\n".join(["Nothing was imported.", *lines, *more]))
 
 
-def _row(record: RawRow, ignored: dict[str, None], notes: Notes) -> Row:
+def _row(record: RawRow, ignored: dict[str, None], notes: Notes) -> QueryRow:
     roles = columns.roles(record.names)
     if "query" not in roles:
         advice = columns.no_query_column(record.names)
@@ -122,7 +121,7 @@ def _row(record: RawRow, ignored: dict[str, None], notes: Notes) -> Row:
         spec = QuerySpec.model_validate(fields)
     except ValidationError as error:
         raise _explained(error, headings) from error
-    return Row(record.place, spec, _given(record.names, record.covers), revision, record.held)
+    return QueryRow(record.place, spec, _given(record.names, record.covers), revision, record.held)
 
 
 @lru_cache(maxsize=256)
@@ -214,9 +213,9 @@ def _place_in_scenario(path: tuple[int | str, ...]) -> str:
     return quoted(str(path[0]))
 
 
-def _merged(rows: list[Row], filename: str, notes: Notes) -> list[Row]:
+def _merged(rows: list[QueryRow], filename: str, notes: Notes) -> list[QueryRow]:
     """One row for each query: a question that stands twice keeps the checks of both."""
-    kept: dict[tuple[bool, str], Row] = {}
+    kept: dict[tuple[bool, str], QueryRow] = {}
     problems = []
     for row in rows:
         identity = (bool(row.spec.id), row.spec.id or row.spec.match_key)

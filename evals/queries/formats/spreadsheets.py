@@ -1,4 +1,4 @@
-"""Excel workbooks, with each cell read as the sheet shows it."""
+"""CSV, TSV and Excel files. The headings may be in any of the first rows, and a cell is read as the sheet shows it."""
 
 import csv
 import datetime
@@ -9,16 +9,16 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from core.errors import Refused
 from core.parsing import MAX_BYTES, decode
 from evals.queries.formats import columns, promptfoo
-from evals.queries.formats.columns import EXPORTED, MAX_CHARS, Cell, Notes, RawRow, UnreadableCell, listed, quoted
+from evals.queries.formats.base import MAX_CHARS, Cell, Format, Notes, RawRow, UnreadableCell, listed, quoted
+from evals.queries.formats.columns import EXPORTED
 from evals.queries.formats.values import as_cells
-
-# PART Finds the headings in a grid of cells, and reads the rows below them.
 
 HEADINGS_WITHIN = 50
 MAX_COLUMNS = 500
@@ -27,7 +27,28 @@ _FENCE = re.compile(r"(?:`{3,}|~{3,})\w*")
 _FIGURE = re.compile(r"[\d.,% -]*")
 
 # A row's number, and its cells without the space around them.
-Line = tuple[int, Sequence[str | UnreadableCell]]
+SheetRow = tuple[int, Sequence[str | UnreadableCell]]
+
+SEPARATORS = ",;\t|"
+# The most rows that a sheet can have. A CSV file's empty rows count too.
+MAX_LINES = 1_048_576
+_TOP_CHARS = 200_000
+# A spreadsheet runs a cell that starts like this. Export puts an apostrophe in front, and import takes one away.
+_FORMULA = re.compile(r"'*[=+\-@＝＋－＠]")
+
+csv.field_size_limit(MAX_BYTES)
+
+MAX_UNPACKED_BYTES = 200 * 2**20
+MAX_CELLS = 5_000_000
+MAX_CELL_CHARS = 32_767
+
+# The number formats whose look is part of a fact: 0000, 0.00, #,##0, 0% and 0.0 "Nm".
+_LITERAL = r'(?:"[^"]*"|\\.|[ $€£])*'
+_NUMBER_FORMAT = re.compile(rf"({_LITERAL})([#,]*)(0+)(?:\.(0*)#*)?(%?)({_LITERAL})")
+_CONTROL = re.compile("_x(00[01][0-9A-F]|FFF[EF])_")
+# Scripts write formulas with no result, which openpyxl can't tell from empty cells.
+_UNCALCULATED = re.compile(rb'(?<!"str">)<f>[^<]*</f>(?:<v ?/>|<v></v>|</c>)')
+_RETYPE = "Format the column as Text and type it again."
 
 
 @dataclass(frozen=True)
@@ -37,12 +58,80 @@ class Headings:
     known: int
 
 
-def top_rows(lines: Iterable[Line]) -> list[Line]:
+def read_delimited(data: bytes, filename: str, notes: Notes, *, usual: str) -> Iterator[RawRow]:
+    text = decode(data, filename=filename)
+    tops = {separator: _top(text, separator) for separator in dict.fromkeys(usual + SEPARATORS)}
+    found = {separator: headings for separator, top in tops.items() if (headings := _find_headings(top))}
+    if not found:
+        widest = max(tops.values(), key=lambda top: sum(len(cells) for _, cells in top[:3]))
+        raise _no_headings_error(filename, widest)
+    separator = max(found, key=lambda separator: (found[separator].known, len(found[separator].names)))
+    headings = found[separator]
+    return _raw_rows(_lines(text, separator, headings, filename), headings, notes)
+
+
+def write_delimited(queries: list[dict[str, Any]], *, separator: str) -> bytes:
+    return write_rows(EXPORTED, (as_cells(query, keeps_text=False) for query in queries), separator)
+
+
+def write_rows(headings: Iterable[str], rows: Iterable[Iterable[str]], separator: str = ",") -> bytes:
+    text = io.StringIO()
+    # Quoting all keeps "a;=b" in one cell where the spreadsheet splits on semicolons too.
+    writer = csv.writer(text, delimiter=separator, quoting=csv.QUOTE_ALL)
+    text.write(separator.join(headings) + "\r\n")
+    for row in rows:
+        writer.writerow("'" + cell if _FORMULA.match(cell) else cell for cell in row)
+    # Without the byte-order mark, Excel doesn't read it as UTF-8.
+    return text.getvalue().encode("utf-8-sig")
+
+
+def read_workbook(data: bytes, filename: str, notes: Notes) -> Iterator[RawRow]:
+    sheets = _load(data, filename, notes)
+    found = {title: _find_headings(_top_rows(lines)) for title, lines in sheets.items()}
+    if not any(found.values()):
+        longest = max(sheets.values(), key=len, default=[])
+        raise _no_headings_error(filename, _top_rows(longest))
+    for title, headings in found.items():
+        if headings:
+            yield from _raw_rows(sheets[title], headings, notes, sheet=title if len(sheets) > 1 else "")
+        elif sheets[title]:
+            notes.add(f"Skipped the sheet {quoted(title)}, which has no column of queries")
+
+
+def write_workbook(queries: list[dict[str, Any]]) -> bytes:
+    import xlsxwriter
+
+    file = io.BytesIO()
+    book = xlsxwriter.Workbook(file, {"in_memory": True})
+    sheet = book.add_worksheet("Queries")
+    # The columns are Text, so that 0042 and 3-5 stay as they are when someone types them later.
+    text = book.add_format({"num_format": "@", "text_wrap": True, "valign": "top"})
+    for column, name in enumerate(EXPORTED):
+        sheet.set_column(column, column, 50 if name in ("query", "expected_facts") else 20, text)
+    sheet.write_row(0, 0, EXPORTED, book.add_format({"bold": True}))
+    sheet.freeze_panes(1, 0)
+    for row, query in enumerate(queries, 1):
+        for column, cell in enumerate(as_cells(query, keeps_text=True)):
+            if len(cell) > MAX_CELL_CHARS:
+                raise Refused(
+                    f"{quoted(query['query'])} has more in {EXPORTED[column]} than a cell holds "
+                    f"({MAX_CELL_CHARS:,} characters). Export as .jsonl instead."
+                )
+            if cell.startswith("<r>") and cell.endswith("</r>"):
+                # XlsxWriter would put such a string into the file as XML.
+                sheet.write_rich_string(row, column, "<", "r", cell[2:], text)
+            elif cell:
+                sheet.write_string(row, column, cell, text)
+    book.close()
+    return file.getvalue()
+
+
+def _top_rows(lines: Iterable[SheetRow]) -> list[SheetRow]:
     return list(islice((line for line in lines if any(line[1])), HEADINGS_WITHIN))
 
 
-def find_headings(lines: list[Line]) -> Headings | None:
-    """The row that names the most columns that we know, the question's among them."""
+def _find_headings(lines: list[SheetRow]) -> Headings | None:
+    """The row with the most column names that we know. It must name the query's column."""
     candidates = []
     for number, cells in lines:
         names = _names(cells)
@@ -52,7 +141,7 @@ def find_headings(lines: list[Line]) -> Headings | None:
     return max(candidates, key=lambda headings: headings.known, default=None)
 
 
-def no_headings(filename: str, lines: list[Line]) -> Refused:
+def _no_headings_error(filename: str, lines: list[SheetRow]) -> Refused:
     if not lines:
         return Refused(f"{filename} is empty. It needs a row of headings, and a query in each row below.")
     names = max((_names(cells) for _, cells in lines), key=lambda names: sum(map(bool, names)))
@@ -62,7 +151,7 @@ def no_headings(filename: str, lines: list[Line]) -> Refused:
     )
 
 
-def records(lines: Iterable[Line], headings: Headings, notes: Notes, *, sheet: str = "") -> Iterator[RawRow]:
+def _raw_rows(lines: Iterable[SheetRow], headings: Headings, notes: Notes, *, sheet: str = "") -> Iterator[RawRow]:
     names = headings.names
     for number, cells in lines:
         if not any(cells) or number == headings.number:
@@ -93,40 +182,16 @@ def _names(cells: Sequence[str | UnreadableCell]) -> tuple[str, ...]:
     return tuple(cell[:200] if isinstance(cell, str) else "" for cell in cells[:MAX_COLUMNS])
 
 
-# PART CSV and TSV, with whichever separator the spreadsheet used.
-
-SEPARATORS = ",;\t|"
-# A sheet's own last row: the empty rows of a CSV file count toward it.
-MAX_LINES = 1_048_576
-_TOP_CHARS = 200_000
-# A spreadsheet runs a cell that starts like this. Export puts an apostrophe in front, and import takes one away.
-_FORMULA = re.compile(r"'*[=+\-@＝＋－＠]")
-
-csv.field_size_limit(MAX_BYTES)
-
-
-def read_delimited(data: bytes, filename: str, notes: Notes, *, usual: str) -> Iterator[RawRow]:
-    text = decode(data, filename=filename)
-    tops = {separator: _top(text, separator) for separator in dict.fromkeys(usual + SEPARATORS)}
-    found = {separator: headings for separator, top in tops.items() if (headings := find_headings(top))}
-    if not found:
-        widest = max(tops.values(), key=lambda top: sum(len(cells) for _, cells in top[:3]))
-        raise no_headings(filename, widest)
-    separator = max(found, key=lambda separator: (found[separator].known, len(found[separator].names)))
-    headings = found[separator]
-    return records(_lines(text, separator, headings, filename), headings, notes)
-
-
 def _reader(text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:
     return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _top(text: str, separator: str) -> list[Line]:
+def _top(text: str, separator: str) -> list[SheetRow]:
     rows = _reader(text[:_TOP_CHARS], separator, strict=False)
-    return top_rows((number, [cell.strip() for cell in row]) for number, row in enumerate(rows, 1))
+    return _top_rows((number, [cell.strip() for cell in row]) for number, row in enumerate(rows, 1))
 
 
-def _lines(text: str, separator: str, headings: Headings, filename: str) -> Iterator[Line]:
+def _lines(text: str, separator: str, headings: Headings, filename: str) -> Iterator[SheetRow]:
     number, width = 0, len(headings.names)
     try:
         for number, row in enumerate(_reader(text, separator, strict=True), 1):
@@ -137,7 +202,7 @@ def _lines(text: str, separator: str, headings: Headings, filename: str) -> Iter
                     f"{filename}, row {number}, column {width + 1}: there are more cells than headings. "
                     f"Put double quotes around a cell that holds {separator!r}, or give the column a heading."
                 )
-            yield number, [_unguarded(cell.strip()) for cell in row[:MAX_COLUMNS]]
+            yield number, [_without_formula_guard(cell.strip()) for cell in row[:MAX_COLUMNS]]
     except csv.Error as error:
         raise Refused(
             f"{filename}, row {number + 1}: a cell's double quotes don't pair up ({error}). "
@@ -145,57 +210,14 @@ def _lines(text: str, separator: str, headings: Headings, filename: str) -> Iter
         ) from error
 
 
-def _unguarded(cell: str) -> str:
+def _without_formula_guard(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def write_delimited(queries: list[dict[str, Any]], *, separator: str) -> bytes:
-    return write_rows(EXPORTED, (as_cells(query, keeps_text=False) for query in queries), separator)
-
-
-def write_rows(headings: Iterable[str], rows: Iterable[Iterable[str]], separator: str = ",") -> bytes:
-    text = io.StringIO()
-    # Quoting all keeps "a;=b" in one cell where the spreadsheet splits on semicolons too.
-    writer = csv.writer(text, delimiter=separator, quoting=csv.QUOTE_ALL)
-    text.write(separator.join(headings) + "\r\n")
-    for row in rows:
-        writer.writerow("'" + cell if _FORMULA.match(cell) else cell for cell in row)
-    # Without the byte-order mark, Excel doesn't read it as UTF-8.
-    return text.getvalue().encode("utf-8-sig")
-
-
-# PART Excel workbooks, with each cell read as the sheet shows it.
-
-MAX_UNPACKED_BYTES = 200 * 2**20
-MAX_CELLS = 5_000_000
-MAX_CELL_CHARS = 32_767
-
-# The number formats whose look is part of a fact: 0000, 0.00, #,##0, 0% and 0.0 "Nm".
-_LITERAL = r'(?:"[^"]*"|\\.|[ $€£])*'
-_NUMBER_FORMAT = re.compile(rf"({_LITERAL})([#,]*)(0+)(?:\.(0*)#*)?(%?)({_LITERAL})")
-_CONTROL = re.compile("_x(00[01][0-9A-F]|FFF[EF])_")
-# Scripts write formulas with no result, which openpyxl can't tell from empty cells.
-_UNCALCULATED = re.compile(rb'(?<!"str">)<f>[^<]*</f>(?:<v ?/>|<v></v>|</c>)')
-_RETYPE = "Format the column as Text and type it again."
-
-
-def read_workbook(data: bytes, filename: str, notes: Notes) -> Iterator[RawRow]:
-    sheets = _load(data, filename, notes)
-    found = {title: find_headings(top_rows(lines)) for title, lines in sheets.items()}
-    if not any(found.values()):
-        longest = max(sheets.values(), key=len, default=[])
-        raise no_headings(filename, top_rows(longest))
-    for title, headings in found.items():
-        if headings:
-            yield from records(sheets[title], headings, notes, sheet=title if len(sheets) > 1 else "")
-        elif sheets[title]:
-            notes.add(f"Skipped the sheet {quoted(title)}, which has no column of queries")
-
-
-def _load(data: bytes, filename: str, notes: Notes) -> dict[str, list[Line]]:
+def _load(data: bytes, filename: str, notes: Notes) -> dict[str, list[SheetRow]]:
     import openpyxl
 
-    sheets: dict[str, list[Line]] = {}
+    sheets: dict[str, list[SheetRow]] = {}
     cells = chars = 0
     try:
         archive = zipfile.ZipFile(io.BytesIO(data))
@@ -219,7 +241,7 @@ def _load(data: bytes, filename: str, notes: Notes) -> dict[str, list[Line]]:
                     chars += sum(len(cell.value) for cell in row if isinstance(cell.value, str))
                     if chars > MAX_CHARS:
                         raise Refused(f"{filename} holds over {MAX_CHARS:,} characters. Split it into smaller files.")
-                    if any(shown := [_shown(cell) for cell in row[:MAX_COLUMNS]]):
+                    if any(shown := [_cell_text(cell) for cell in row[:MAX_COLUMNS]]):
                         lines.append((number, shown))
     except Refused:
         raise
@@ -231,7 +253,7 @@ def _load(data: bytes, filename: str, notes: Notes) -> dict[str, list[Line]]:
     return sheets
 
 
-def _shown(cell: Any) -> str | UnreadableCell:
+def _cell_text(cell: Any) -> str | UnreadableCell:
     value = cell.value
     if value is None:
         return ""
@@ -262,29 +284,10 @@ def _number(value: float, number_format: str) -> str:
     return re.sub(r'["\\]', "", f"{'-' if value < 0 else ''}{before}{digits}{percent}{after}").strip()
 
 
-def write_workbook(queries: list[dict[str, Any]]) -> bytes:
-    import xlsxwriter
-
-    file = io.BytesIO()
-    book = xlsxwriter.Workbook(file, {"in_memory": True})
-    sheet = book.add_worksheet("Queries")
-    # The columns are Text, so that 0042 and 3-5 stay as they are when someone types them later.
-    text = book.add_format({"num_format": "@", "text_wrap": True, "valign": "top"})
-    for column, name in enumerate(EXPORTED):
-        sheet.set_column(column, column, 50 if name in ("query", "expected_facts") else 20, text)
-    sheet.write_row(0, 0, EXPORTED, book.add_format({"bold": True}))
-    sheet.freeze_panes(1, 0)
-    for row, query in enumerate(queries, 1):
-        for column, cell in enumerate(as_cells(query, keeps_text=True)):
-            if len(cell) > MAX_CELL_CHARS:
-                raise Refused(
-                    f"{quoted(query['query'])} has more in {EXPORTED[column]} than a cell holds "
-                    f"({MAX_CELL_CHARS:,} characters). Export as .jsonl instead."
-                )
-            if cell.startswith("<r>") and cell.endswith("</r>"):
-                # XlsxWriter would put such a string into the file as XML.
-                sheet.write_rich_string(row, column, "<", "r", cell[2:], text)
-            elif cell:
-                sheet.write_string(row, column, cell, text)
-    book.close()
-    return file.getvalue()
+CSV = Format("CSV", "text/csv", partial(read_delimited, usual=","), partial(write_delimited, separator=","))
+TSV = Format(
+    "TSV", "text/tab-separated-values", partial(read_delimited, usual="\t"), partial(write_delimited, separator="\t")
+)
+XLSX = Format(
+    "Excel (.xlsx)", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", read_workbook, write_workbook
+)

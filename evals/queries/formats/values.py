@@ -1,4 +1,4 @@
-"""Gives a value from a file the shape that its field takes. The shapes are read from QuerySpec."""
+"""Converts between a file's values and a query's fields. Each field's type is read from `QuerySpec`."""
 
 import ast
 import json
@@ -12,10 +12,9 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from core.errors import Refused
 from core.parsing import Typed, parse_json
-from evals.queries.formats.columns import EXPORTED, Cell, quoted
+from evals.queries.formats.base import Cell, quoted
+from evals.queries.formats.columns import EXPORTED
 from evals.queries.spec import MAX_FACT_CHARS, MAX_ITEMS, QuerySpec, as_line
-
-# PART A field's value as a spreadsheet's cell holds it, and back.
 
 LIST_FIELDS = {name for name, field in QuerySpec.model_fields.items() if get_origin(field.annotation) is tuple}
 
@@ -27,56 +26,6 @@ _LONGEST_PYTHON_VALUE = 20_000
 _OPENS_PYTHON_VALUE = re.compile(r"""[\[{][\[\s]*['"]""")
 # A string or the end of a list, and the space after it where another item follows with no comma.
 _PYTHON_ITEM = re.compile(r"""('(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?|\]|\.\.\.)(\s*(?=['"\[.]))?""", re.DOTALL)
-
-
-def read_list(text: str, *, field: str) -> list[Any]:
-    """Facts stand one to a line, with ` | ` between alternatives. A list in JSON holds whatever that can't."""
-    if isinstance(items := written_as_data(text), list):
-        return items
-    lines = [line.strip() for line in re.split(r"[\r\n,;]" if field == "tags" else r"[\r\n]", text) if line.strip()]
-    if field == "tags":
-        return lines
-    if len(lines) > 1 and all(map(_BULLET.match, lines)):
-        lines = [_BULLET.sub("", line, count=1) for line in lines]
-    if field == "optional_claims":
-        return lines
-    choices = ([part.strip() for part in _OR.split(line) if part.strip()] or [line] for line in lines)
-    return [parts if len(parts) > 1 else parts[0] for parts in choices]
-
-
-def written_as_data(text: str) -> Any:
-    """The list or mapping that the text spells out, or None."""
-    if text[:1] + text[-1:] not in ("[]", "{}"):
-        return None
-    with suppress(Refused):
-        return parse_json(text, filename="", as_typed=True)
-    # pandas, and so Ragas, saves a value as Python prints it. NumPy prints no commas, and Python would join the items.
-    if _OPENS_PYTHON_VALUE.match(text) and len(text) <= _LONGEST_PYTHON_VALUE:
-        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            return ast.literal_eval(_PYTHON_ITEM.sub(_with_comma, text))
-    return None
-
-
-def _with_comma(item: re.Match[str]) -> str:
-    return item[0] if item[2] is None else f"{item[1]},"
-
-
-def as_cells(query: dict[str, Any], *, keeps_text: bool) -> list[str]:
-    """One exported query, under the headings EXPORTED. Only xlsx can tell a spreadsheet to keep text as it is."""
-    return [as_cell(query[name], name, keeps_text=keeps_text) if name in query else "" for name in EXPORTED]
-
-
-def as_cell(value: Any, field: str, *, keeps_text: bool) -> str:
-    if isinstance(value, str):
-        return value
-    if field in LIST_FIELDS:
-        text = ", ".join(value) if field == "tags" else "\n".join(map(as_line, value))
-        if read_list(text, field=field) == value and (keeps_text or not _REWRITTEN.fullmatch(text)):
-            return text
-    return json.dumps(value, ensure_ascii=False)
-
-
-# PART Gives a value from a file the shape that its field takes. The shapes are read from QuerySpec.
 
 _JSON_LITERAL = re.compile(r"true|false|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:e[+-]?\d+)?", re.IGNORECASE)
 _LEVEL = re.compile(r"(?:score|level|grade)[ _-]?(\d{1,3})(?:[ _-]?description)?", re.IGNORECASE)
@@ -101,7 +50,7 @@ def as_list(value: Any, field: str) -> list[Any]:
     if isinstance(value, Cell) or (field == "tags" and isinstance(value, str)):
         if len(value) > MAX_ITEMS * MAX_FACT_CHARS:
             raise ValueError(f"is over the limit of {MAX_ITEMS * MAX_FACT_CHARS:,} characters. Shorten it.")
-        value = read_list(value, field=field)
+        value = _read_list(value, field=field)
     items = value if isinstance(value, list) else [value]
     if len(items) > MAX_ITEMS:
         raise ValueError(f"has {len(items):,} items, and the limit is {MAX_ITEMS}. Split the query.")
@@ -117,6 +66,64 @@ def as_data(value: Any) -> Any:
     if isinstance(value, Typed) and _JSON_LITERAL.fullmatch(value):
         return value.value
     return str(value) if isinstance(value, str) else value
+
+
+def top_level(rubric: Any) -> str | None:
+    """The text of the highest score, if the rubric describes each score, as Ragas does. No answer can meet all."""
+    levels = _parse_literal(rubric) if isinstance(rubric, Cell) else rubric
+    if not isinstance(levels, dict):
+        return None
+    scores = {int(found[1]): text for key, text in levels.items() if (found := _LEVEL.fullmatch(str(key)))}
+    # A table of rows with different scales fills the gaps with nulls.
+    described = [score for score, text in scores.items() if text]
+    return as_text(scores[max(described)]) if described and len(scores) == len(levels) else None
+
+
+def as_cells(query: dict[str, Any], *, keeps_text: bool) -> list[str]:
+    """One exported query, under the headings EXPORTED. Only xlsx can tell a spreadsheet to keep text as it is."""
+    return [as_cell(query[name], name, keeps_text=keeps_text) if name in query else "" for name in EXPORTED]
+
+
+def as_cell(value: Any, field: str, *, keeps_text: bool) -> str:
+    if isinstance(value, str):
+        return value
+    if field in LIST_FIELDS:
+        text = ", ".join(value) if field == "tags" else "\n".join(map(as_line, value))
+        if _read_list(text, field=field) == value and (keeps_text or not _REWRITTEN.fullmatch(text)):
+            return text
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _read_list(text: str, *, field: str) -> list[Any]:
+    """A cell has one fact to a line, with ` | ` between alternatives. It may also hold a list in JSON."""
+    if isinstance(items := _parse_literal(text), list):
+        return items
+    lines = [line.strip() for line in re.split(r"[\r\n,;]" if field == "tags" else r"[\r\n]", text) if line.strip()]
+    if field == "tags":
+        return lines
+    if len(lines) > 1 and all(map(_BULLET.match, lines)):
+        lines = [_BULLET.sub("", line, count=1) for line in lines]
+    if field == "optional_claims":
+        return lines
+    choices = ([part.strip() for part in _OR.split(line) if part.strip()] or [line] for line in lines)
+    return [parts if len(parts) > 1 else parts[0] for parts in choices]
+
+
+def _parse_literal(text: str) -> Any:
+    """The list or mapping that the text spells out, or None."""
+    if text[:1] + text[-1:] not in ("[]", "{}"):
+        return None
+    with suppress(Refused):
+        return parse_json(text, filename="", as_typed=True)
+    # pandas, and so Ragas, saves a value as Python prints it. NumPy prints no commas, and Python would join the items.
+    if _OPENS_PYTHON_VALUE.match(text) and len(text) <= _LONGEST_PYTHON_VALUE:
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return ast.literal_eval(_PYTHON_ITEM.sub(_with_comma, text))
+    return None
+
+
+def _with_comma(item: re.Match[str]) -> str:
+    return item[0] if item[2] is None else f"{item[1]},"
 
 
 def _structure(value: Any) -> Any:
@@ -137,21 +144,10 @@ def _scenario(value: Any) -> Any:
 
 
 def _as_typed(value: Any) -> Any:
-    """A finding of `no` or `1.50` is those characters."""
+    """Turns every scalar into text, so a finding of `no` or `1.50` stays as it was typed."""
     if isinstance(value, dict):
         return {as_text(key): _as_typed(inner) for key, inner in value.items() if inner is not None}
     return list(map(_as_typed, value)) if isinstance(value, list) else as_text(value)
-
-
-def top_level(rubric: Any) -> str | None:
-    """What earns the highest score, if the rubric describes each score as Ragas's do. No answer meets them all."""
-    levels = written_as_data(rubric) if isinstance(rubric, Cell) else rubric
-    if not isinstance(levels, dict):
-        return None
-    scores = {int(found[1]): text for key, text in levels.items() if (found := _LEVEL.fullmatch(str(key)))}
-    # A table of rows with different scales fills the gaps with nulls.
-    described = [score for score, text in scores.items() if text]
-    return as_text(scores[max(described)]) if described and len(scores) == len(levels) else None
 
 
 def _prose(value: Any) -> str:
@@ -168,7 +164,7 @@ def _flag(value: Any) -> str:
     return "yes" if (word := _word(value)) in ("x", "✓", "✔") else word
 
 
-def _whole(value: Any) -> int:
+def _whole_number(value: Any) -> int:
     # 1.000 and 1,000 are one in some countries and a thousand in others.
     if not (found := re.fullmatch(r"(\d{1,12}|\d{1,3}(?: \d{3}){1,3})(?:[.,]00?)?", _word(value))):
         raise ValueError(f"{quoted(as_text(value))} is not a plain whole number. Write digits only, such as 5000.")
@@ -176,7 +172,7 @@ def _whole(value: Any) -> int:
 
 
 def _milliseconds(value: Any) -> int:
-    return _whole(_word(value).removesuffix("ms"))
+    return _whole_number(_word(value).removesuffix("ms"))
 
 
 def _decimal(value: Any) -> float:
@@ -192,7 +188,7 @@ def _shape_of(annotation: Any) -> Callable[[Any], Any]:
         annotation = get_args(annotation)[0]
     if isinstance(annotation, type) and issubclass(annotation, Enum):
         return _word
-    shapes: dict[Any, Callable[[Any], Any]] = {str: as_text, bool: _flag, int: _whole, float: _decimal}
+    shapes: dict[Any, Callable[[Any], Any]] = {str: as_text, bool: _flag, int: _whole_number, float: _decimal}
     return shapes.get(annotation, _structure)
 
 

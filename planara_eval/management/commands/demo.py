@@ -5,7 +5,7 @@ from typing import Any, TextIO, cast
 from django.conf import settings
 from django.core.management.base import CommandParser
 
-from planara_eval.demo.story import open_account, tell
+from planara_eval.demo.story import create_demo_account, run_demo
 from planara_eval.serving.supervisor import serve
 from tenants.commands import BaseCommand
 
@@ -21,7 +21,7 @@ class Command(BaseCommand):
         # A chat model would spend the user's money, and tell another story each time.
         chat_model, settings.PLANARA_CHAT_MODEL = settings.PLANARA_CHAT_MODEL, ""
         try:
-            name, password = open_account(tell(cast(TextIO, self.stdout)))
+            name, password = create_demo_account(run_demo(cast(TextIO, self.stdout)))
         finally:
             settings.PLANARA_CHAT_MODEL = chat_model
         self.say("\nThe second fix, a review and the new queries are waiting in the admin.")

@@ -1,4 +1,4 @@
-"""`qcluster`: the workers alone. It takes the place of django-q2's command, which has no tick and no keeper."""
+"""`qcluster`: the workers alone. It replaces django-q2's command, which has no tick and no supervisor."""
 
 from typing import Any
 

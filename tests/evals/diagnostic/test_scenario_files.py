@@ -4,7 +4,7 @@ import pytest
 
 from core.errors import Refused
 from evals.queries.formats import FORMATS
-from evals.queries.formats.columns import Notes
+from evals.queries.formats.base import Notes
 from evals.queries.formats.rows import read_rows
 from evals.queries.spec import QuerySpec
 from tests.support.scenarios import OVERHEATING, overheating

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from evals.queries.formats.columns import Notes
+from evals.queries.formats.base import Notes
 from evals.queries.formats.rows import read_rows
 from evals.queries.imports import import_queries
 

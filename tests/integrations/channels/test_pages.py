@@ -1,6 +1,8 @@
 import pytest
+from pydantic import Field
 
-from integrations.channels.base import Event
+from integrations.channels import KINDS
+from integrations.channels.base import Event, Key, Transport
 from integrations.channels.deliveries import publish, send_due
 from integrations.channels.store import transport_of
 from integrations.models import Channel, Delivery
@@ -83,3 +85,23 @@ def test_a_delivery_that_was_given_up_is_sent_again_once(admin, namespace, recei
 def test_an_alert_is_not_sent_again_after_its_recovery(admin, namespace, receiver):
     assert "later news" in admin.post(given_up(namespace, receiver, "opened", "resolved"), follow=True).text
     assert not Delivery.objects.filter(state="waiting").exists()
+
+
+def test_a_kind_s_fields_make_its_form(client_as, namespace, monkeypatch):
+    class Pager(Transport):
+        label = "Pager"
+
+        token: Key = Field(repr=False)
+        room: str = ""
+        loud: bool = True
+        repeats: int = 1
+
+    monkeypatch.setitem(KINDS, "pager", Pager)
+    admin, typed = client_as(Role.ADMIN), {"name": "p", "severity": "warning", "repeats": "2"}
+    admin.post("/admin/integrations/channel/add/?kind=pager", typed | {"token": "hush", "room": "a", "loud": "on"})
+    channel = Channel.objects.get()
+    assert transport_of(channel) == Pager(token="hush", room="a", loud=True, repeats=2)
+    page = f"/admin/integrations/channel/{channel.pk}/change/"
+    assert "valid integer" in admin.post(page, typed | {"repeats": "often"}).text
+    admin.post(page, typed)
+    assert transport_of(Channel.objects.get()) == Pager(token="hush", room="", loud=False, repeats=2)

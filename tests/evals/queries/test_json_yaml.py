@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from core.errors import Refused
-from evals.queries.formats.columns import Notes
+from evals.queries.formats.base import Notes
 from evals.queries.formats.rows import read_rows
 
 OIL = {"query": "Oil?", "expected_facts": ["3 L"]}

@@ -10,7 +10,7 @@ from evals.models import Query
 from evals.queries import store
 from evals.queries.exports import export_queries
 from evals.queries.formats import FORMATS
-from evals.queries.formats.columns import Notes
+from evals.queries.formats.base import Notes
 from evals.queries.formats.rows import read_rows
 from evals.queries.spec import QuerySpec
 from tenants.scoping import within
