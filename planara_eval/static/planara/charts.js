@@ -79,6 +79,7 @@
     });
   }
 
+  Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
   const charts = [...document.querySelectorAll("canvas[data-chart]")].map(draw);
   const update = () => charts.forEach((chart) => chart.update());
   document.fonts.load('14px "Material Symbols Outlined"').then(update);
