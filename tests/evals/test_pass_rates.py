@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.pass_rates import NOISES, Namespace, named_share, quiet_nights, staying_and_mending
 from evals.scoring.miss_rates import MissRates
 from evals.scoring.pass_rates import Draw, SequentialTest, measured
 from evals.scoring.rates import PassRecord, Rate, Rates, RateState
+from tests.support.nights import NOISES, Namespace, named_share, quiet_nights, staying_and_mending
 
 YES, NO, MAYBE = PassRecord(passed=1), PassRecord(missed=1), PassRecord(missed=1, unsure=1)
 PASS, MISS, UNSURE = Draw(YES), Draw(NO), Draw(MAYBE)
