@@ -22,7 +22,7 @@ from core.errors import Refused
 from diagnosis.diagnoses import diagnose_run
 from diagnosis.findings import Cause
 from diagnosis.fixes.approvals import approve_fix
-from diagnosis.fixes.life_cycle import apply_fix, roll_back_fix
+from diagnosis.fixes.life_cycle import apply_fix, digest_of, roll_back_fix
 from diagnosis.fixes.proposals import propose_fixes
 from evals.models import Query, Run
 from evals.queries.spec import QuerySpec, Status, normalise
@@ -137,7 +137,7 @@ class Trial:
             if fix.root_cause in OF_SEARCH:
                 # One fix may leave another with nothing to mend.
                 with suppress(Refused):
-                    approve_fix(fix=fix, actor="bench", seen=fix.digest)
+                    approve_fix(fix=fix, actor="bench", seen=digest_of(fix))
                     apply_fix(fix=fix, actor="bench")
                     applied.append(fix)
         mended = passing(self.run())

@@ -1,1 +1,1 @@
-"""What needs queries and search together: why a query failed, what mends it, and the calibration of search."""
+"""Finds why a query failed, proposes and verifies fixes, and calibrates search. It uses `evals` and `knowledge`."""

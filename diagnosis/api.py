@@ -1,4 +1,4 @@
-"""`GET fixes`. No route changes one: a key is no person."""
+"""`GET fixes`, and a fix's JSON, which `eval_improve` prints too. Only a person may change a fix, so no route does."""
 
 from typing import Annotated, Any
 from uuid import UUID
@@ -8,12 +8,11 @@ from pydantic import BaseModel, Field, WithJsonSchema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from diagnosis.fixes.status import DryRunResult, FixOutcome, FixStatus
+from diagnosis.fixes.life_cycle import instruction_of
 from diagnosis.models import Fix
+from diagnosis.models.fixes import DryRunResult, FixOutcome, FixStatus
 from tenants.api import PAGING, ApiView, choice, page_of
 from tenants.roles import Scope
-
-# PART A fix as JSON, for the command and the API.
 
 
 class ShownTrial(DryRunResult, frozen=True):
@@ -28,27 +27,13 @@ class ShownFix(BaseModel):
     proposed_action: str
     details: dict[str, Any]
     confidence: float
-    # Spelt out, since in the API's schema `Status` is a query's.
+    # Inlined, because the API's schema already has a `Status`: that of a query.
     status: Annotated[FixStatus, WithJsonSchema({"type": "string", "enum": [status.value for status in FixStatus]})]
     query_ids: list[UUID]
     trial: ShownTrial | None = Field(description="Null for an action that search can't try.")
     instruction: str | None = Field(description="What a person has to do, if the fix may not reach the target.")
     verdict: FixOutcome | None
     note: str = Field(description="The last thing that happened to it.")
-
-
-def fix_json(fix: Fix) -> dict[str, Any]:
-    same = ("fix_id", "root_cause", "description", "proposed_action", "details", "confidence", "status", "note")
-    shown = {name: getattr(fix, name) for name in (*same, "query_ids")} | {
-        "query_id": fix.query_ids[0],
-        "trial": fix.trial and dict(fix.trial, result=fix.trial.summary),
-        "instruction": fix.instruction or None,
-        "verdict": fix.verdict or None,
-    }
-    return ShownFix.model_validate(shown).model_dump(mode="json")
-
-
-# PART `GET fixes`. No route changes one: a key is no person.
 
 
 class FixFilter(BaseModel):
@@ -63,3 +48,14 @@ class FixesView(ApiView):
         """Fixes, newest first."""
         fixes = Fix.objects.filter(**self.parameters(FixFilter).model_dump(exclude_none=True))
         return Response(self.paged(fixes, fix_json))
+
+
+def fix_json(fix: Fix) -> dict[str, Any]:
+    same = ("fix_id", "root_cause", "description", "proposed_action", "details", "confidence", "status", "note")
+    shown = {name: getattr(fix, name) for name in (*same, "query_ids")} | {
+        "query_id": fix.query_ids[0],
+        "trial": fix.dry_run and dict(fix.dry_run, result=fix.dry_run.summary),
+        "instruction": instruction_of(fix) or None,
+        "verdict": fix.verdict or None,
+    }
+    return ShownFix.model_validate(shown).model_dump(mode="json")

@@ -1,14 +1,14 @@
-"""The table of root causes: a pure function from findings to a cause and its evidence."""
+"""Decides a failure's root cause from the probes' findings, and words the evidence. It is a pure function."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from core.text import counted
-from diagnosis.findings import Cause, Findings, MissedCheck, Place
+from diagnosis.findings import Cause, Findings, FoundChunk, MissedCheck
 
-# The checks that are looked for in the manuals.
+# The kinds of check whose expected text is looked for in the manuals.
 STATED = ("fact", "warning", "reference_answer")
-# A chunk shares the query's terms from this coverage on. A term that is in no chunk at all raises the bar.
+# A chunk with less coverage than this uses other words than the query. The second applies if no manual has a term.
 SHARES, SHARES_DESPITE_MISSING = 0.5, 0.8
 _ORDER = list(Cause)
 _INGEST = "Ingest the manuals that the target answers from, and diagnose again."
@@ -19,7 +19,7 @@ _MAP_SOURCES = "Have the target return its sources with their text, and set `sou
 class Decision:
     cause: Cause
     evidence: tuple[str, ...]
-    findings: Findings  # with the check that decided first
+    findings: Findings  # the check that decided the cause comes first
 
 
 Ruling = tuple[Cause, list[str]]
@@ -32,9 +32,9 @@ def decide(findings: Findings) -> Decision:
     if not findings.misses:
         why = f"The target answered, but the answer could not be graded: {findings.ungraded}"
         return Decision(Cause.UNKNOWN, (why, "To settle it: Mend that, and run the query again."), findings)
-    ruled = [(miss, *RULES.get(miss.kind, _opinion)(miss, findings)) for miss in findings.misses]
-    # An answer with no passage behind it also cites badly or says what is forbidden, so the facts speak first.
-    ruled.sort(key=lambda one: (one[1] is Cause.UNKNOWN, _tier(one[0]), _ORDER.index(one[1])))
+    ruled = [(miss, *RULES.get(miss.kind, _no_fact_to_find)(miss, findings)) for miss in findings.misses]
+    # A missing passage also makes citation and forbidden-fact checks fail, so fact checks rank first.
+    ruled.sort(key=lambda one: (one[1] is Cause.UNKNOWN, _priority(one[0]), _ORDER.index(one[1])))
     miss, cause, said = ruled[0]
     others = [f"Also failed: “{other.expected}” ({why})." for other, why, _ in ruled[1:4]]
     failed = f"The {miss.kind.replace('_', ' ')} check “{miss.expected}” failed: {miss.reason.rstrip('.')}."
@@ -44,7 +44,7 @@ def decide(findings: Findings) -> Decision:
     return Decision(cause, (failed, *said, *others, *findings.changes), ordered)
 
 
-def _tier(miss: MissedCheck) -> int:
+def _priority(miss: MissedCheck) -> int:
     return 0 if miss.kind in STATED else 1 if miss.kind == "source" else 2
 
 
@@ -53,10 +53,10 @@ def _unknown(*lines: str, settle: str) -> Ruling:
 
 
 def _fact(miss: MissedCheck, findings: Findings) -> Ruling:
-    if not miss.row_told_nothing and (had := _how_it_was_had(miss, findings)):
-        if may_have_balked(miss, findings) and miss.reworded and miss.reworded.passed:
+    if not miss.row_told_nothing and (had := _evidence_target_had_it(miss, findings)):
+        if declined_over_wording(miss, findings) and miss.reworded and miss.reworded.passed:
             lines = [had[0], "But the target declined: it did not take that for an answer to these words."]
-            return _wording(miss, findings, [*lines, *_asked(miss)])
+            return _wording(miss, findings, [*lines, *_reworded_evidence(miss)])
         return Cause.GENERATION, had
     other = miss.other_values[0] if miss.other_values else None
     if other and other.answer_agrees:
@@ -77,11 +77,11 @@ def _fact(miss: MissedCheck, findings: Findings) -> Ruling:
         return Cause.CHUNKING, [f"No one chunk states it, but {joined}"]
     if miss.stated_in:
         place = miss.stated_in[0]
-        return _not_found(miss, findings, f"{place.name} states it: “{place.quote}”")
+        return _not_retrieved(miss, findings, f"{place.name} states it: “{place.quote}”")
     if not findings.documents:
         return _unknown("There are no documents to look for it in, and no source's text states it.", settle=_INGEST)
     if miss.kind == "reference_answer":
-        return _opinion(miss, findings)
+        return _no_fact_to_find(miss, findings)
     if miss.doubtful:
         place = miss.doubtful[0]
         return _unknown(
@@ -95,18 +95,18 @@ def _fact(miss: MissedCheck, findings: Findings) -> Ruling:
         lines.append(f"{other.place.name} says “{other.words}”, which the answer doesn't say either.")
     elif findings.nearest:
         lines.append(f"The nearest passage is {findings.nearest.name}.")
-    return Cause.CONTENT_GAP, [*lines, *_lacking(findings)]
+    return Cause.CONTENT_GAP, [*lines, *_missing_terms_evidence(findings)]
 
 
-def may_have_balked(miss: MissedCheck, findings: Findings) -> bool:
-    """Whether the target declined over a word or code that the tuning, which it reads, could teach it."""
+def declined_over_wording(miss: MissedCheck, findings: Findings) -> bool:
+    """True if the target reads the tuning, and may have declined over a word or code that the tuning could add."""
     if not (miss.stated_in and findings.abstained and findings.reads_tuning):
         return False
     return miss.lacks_code or not set(findings.missing_terms).isdisjoint(miss.stated_in[0].lacks)
 
 
-def _how_it_was_had(miss: MissedCheck, findings: Findings) -> list[str]:
-    """The evidence, if any, that the target had the fact before it when it answered."""
+def _evidence_target_had_it(miss: MissedCheck, findings: Findings) -> list[str]:
+    """The evidence, if any, that the target had the fact in its sources when it answered."""
     did = "The answer declined all the same." if findings.abstained else "The answer left it out or changed it."
     if place := next((place for place in miss.stated_in if place.returned), None):
         return [f"{place.name} was among the target's sources, and states it: “{place.quote}”", did]
@@ -121,14 +121,14 @@ def _how_it_was_had(miss: MissedCheck, findings: Findings) -> list[str]:
     return []
 
 
-def _not_found(miss: MissedCheck, findings: Findings, exists: str) -> Ruling:
-    """The chunk exists, and nothing shows that the target had it."""
+def _not_retrieved(miss: MissedCheck, findings: Findings, exists: str) -> Ruling:
+    """A chunk states the fact, and nothing shows that the target retrieved it."""
     place, asked = miss.stated_in[0], miss.reworded
     lines = [exists, _whether_returned(place, findings), _rank(place, findings)]
     if miss.outdated_source:
         lines.append(f"The target's copy of that passage says “{miss.outdated_source}”: its index is out of date.")
         return Cause.RETRIEVAL, lines
-    lines += _asked(miss)
+    lines += _reworded_evidence(miss)
     if place.returned is None and not (asked and asked.passed):
         return _unknown(*lines, "So it may have missed the passage, or had it and not used it.", settle=_MAP_SOURCES)
     is_foreign = not set(findings.missing_terms).isdisjoint(place.lacks)
@@ -140,17 +140,19 @@ def _not_found(miss: MissedCheck, findings: Findings, exists: str) -> Ruling:
 def _wording(miss: MissedCheck, findings: Findings, lines: list[str]) -> Ruling:
     if miss.fault_code:
         return Cause.FAULT_CODE, [*lines, f"The tuning doesn't map the code {miss.fault_code} to that section."]
-    lacking = [*_lacking(findings)] or [f"The passage doesn't use the query's {_terms(miss.stated_in[0].lacks)}."]
+    lacking = [*_missing_terms_evidence(findings)] or [
+        f"The passage doesn't use the query's {_terms(miss.stated_in[0].lacks)}."
+    ]
     return Cause.ONTOLOGY, [*lines, *lacking]
 
 
-def _asked(miss: MissedCheck) -> Iterator[str]:
+def _reworded_evidence(miss: MissedCheck) -> Iterator[str]:
     if asked := miss.reworded:
         outcome = {True: "passed this check", False: "failed it again", None: f"got no verdict ({asked.error})"}
         yield f"Asked in the manual's words, “{asked.query}”, the target {outcome[asked.passed]}."
 
 
-def _whether_returned(place: Place, findings: Findings) -> str:
+def _whether_returned(place: FoundChunk, findings: Findings) -> str:
     if not findings.sources:
         return "The target returned no sources."
     sources = counted(findings.sources, "source")
@@ -159,12 +161,12 @@ def _whether_returned(place: Place, findings: Findings) -> str:
     return f"It was not among the target's {sources}."
 
 
-def _rank(place: Place, findings: Findings) -> str:
+def _rank(place: FoundChunk, findings: Findings) -> str:
     where = f"at {place.rank}" if place.rank else "far down"
     return f"Our search ranks it {where} for this query, and returns the first {findings.top_k}."
 
 
-def _lacking(findings: Findings) -> Iterator[str]:
+def _missing_terms_evidence(findings: Findings) -> Iterator[str]:
     if findings.missing_terms:
         yield f"No manual uses the query's {_terms(findings.missing_terms)}."
 
@@ -183,9 +185,9 @@ def _source(miss: MissedCheck, findings: Findings) -> Ruling:
             "The target returned that passage, under another name.",
             settle="Add the target's name for it to the expected source as an alternative.",
         )
-    # The check itself has seen that it is not among them.
+    # The failed check already shows that the target did not return it.
     missed = tuple(place.model_copy(update={"returned": False}) for place in miss.stated_in)
-    return _not_found(miss.model_copy(update={"stated_in": missed}), findings, f"It is here, as {missed[0].name}.")
+    return _not_retrieved(miss.model_copy(update={"stated_in": missed}), findings, f"It is here, as {missed[0].name}.")
 
 
 def _forbidden(miss: MissedCheck, findings: Findings) -> Ruling:
@@ -207,7 +209,7 @@ def _abstain(miss: MissedCheck, findings: Findings) -> Ruling:
             f"The target answered, and {nearest.name} holds every term of the query.",
             settle="Read that passage. If it answers the query, expect its facts instead of an abstention.",
         )
-    return Cause.GENERATION, ["The target answered where it should have declined.", *_lacking(findings)]
+    return Cause.GENERATION, ["The target answered where it should have declined.", *_missing_terms_evidence(findings)]
 
 
 def _citation(miss: MissedCheck, findings: Findings) -> Ruling:
@@ -223,7 +225,7 @@ def _latency(miss: MissedCheck, findings: Findings) -> Ruling:
 def _confidence(miss: MissedCheck, findings: Findings) -> Ruling:
     return _unknown(
         "Confidence is the target's own figure, which no probe can see into.",
-        *_lacking(findings),
+        *_missing_terms_evidence(findings),
         settle="Look at how the target computes it, and at `confidence` in its settings.",
     )
 
@@ -235,7 +237,7 @@ def _dialogue(miss: MissedCheck, findings: Findings) -> Ruling:
     )
 
 
-def _opinion(miss: MissedCheck, findings: Findings) -> Ruling:
+def _no_fact_to_find(miss: MissedCheck, findings: Findings) -> Ruling:
     return _unknown(
         "This verdict names no fact that could be found in the manuals.",
         settle="Add what the answer lacked to the query as an expected fact, and run it again.",

@@ -1,4 +1,7 @@
-"""Diagnoses in a worker: what a person asks for, and each regression by itself."""
+"""Diagnoses failed results: runs the probes, asks the target again where that helps, decides the cause and stores it.
+
+A worker diagnoses each regression automatically, and any other failure when a person asks.
+"""
 
 from collections.abc import Iterable, Sequence
 from uuid import UUID
@@ -11,8 +14,8 @@ from django.utils import timezone
 from core.errors import Refused
 from diagnosis import agent
 from diagnosis.agent import Toolbox
-from diagnosis.classify import STATED, Decision, decide, may_have_balked
-from diagnosis.findings import Cause, Trace
+from diagnosis.classify import STATED, Decision, decide, declined_over_wording
+from diagnosis.findings import AgentTrace, Cause
 from diagnosis.manuals import Manuals, SourceIndex
 from diagnosis.models import Diagnosis
 from diagnosis.probes import ask_again, began, in_manuals_words, probe, tuning_version_at
@@ -25,94 +28,20 @@ from knowledge.models import Document
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
 
-# PART Diagnoses results: probes them, asks the target where that can tell something, decides, and stores it.
-
 BATCH = 50
 _WORTH_ASKING = (Cause.FAULT_CODE, Cause.ONTOLOGY, Cause.RETRIEVAL, Cause.UNKNOWN)
+
+JOB = Job("diagnoses")
+ACTOR = "regression"
 
 
 def failures(run: Run) -> QuerySet[Result]:
     return run.results.filter(Q(outcome__in=[Outcome.FAILED, Outcome.ERROR]) | Q(change=Change.REGRESSION))
 
 
-def diagnose_run(*, namespace: Namespace, run: Run, actor: str, again: bool = False) -> list[Diagnosis]:
-    """One for each failed or errored result. A stored one is kept, unless a document has changed since or `again`."""
-    run.require_complete()
-    stored = Diagnosis.objects.filter(result__in=failures(run))
-    kept = stored.none() if again else stored.filter(state=Diagnosis.State.DONE)
-    if changed_at := Document.objects.aggregate(last=Max("changed_at"))["last"]:
-        kept = kept.filter(finished_at__gt=changed_at)
-    due = list(failures(run).exclude(pk__in=kept.values("result")).values_list("pk", flat=True))
-    if due:
-        diagnostician = Diagnostician(namespace, run)
-        for start in range(0, len(due), BATCH):
-            results = run.results.filter(pk__in=due[start : start + BATCH]).select_related("revision")
-            diagnostician.diagnose(list(results), actor=actor)
-    return list(stored.select_related("query").order_by("result__revision_id"))
-
-
-class Diagnostician:
-    """For the results of one run."""
-
-    def __init__(self, namespace: Namespace, run: Run) -> None:
-        self.namespace, self.run = namespace, run
-        self.manuals = Manuals(namespace, tuning_version_at(began(run)))
-        self.catalogue = SourceIndex(self.manuals)
-
-    def diagnose(self, results: Sequence[Result], *, actor: str) -> None:
-        decisions = {result: decide(probe(result, self.manuals, self.catalogue)) for result in results}
-        decisions |= self._after_asking(decisions)
-        traces = self._consult(decisions) if has_chat_model() else {}
-        for result, decision in decisions.items():
-            done = {
-                "root_cause": decision.cause,
-                "evidence": "\n".join(" ".join(line.split()) for line in decision.evidence),
-                "probed": decision.findings.model_dump(mode="json", exclude_defaults=True),
-                "trace": traces[result].model_dump(mode="json") if result in traces else None,
-                "state": Diagnosis.State.DONE,
-                "finished_at": timezone.now(),
-                "lease": None,
-                "error": "",
-            }
-            new = {"namespace": self.namespace, "query_id": result.query_id, "requested_by": actor}
-            Diagnosis.objects.update_or_create(result=result, defaults=done, create_defaults=done | new)
-
-    def _after_asking(self, decisions: dict[Result, Decision]) -> dict[Result, Decision]:
-        asks = {}
-        for result, decision in decisions.items():
-            miss, spec = decision.findings.miss, result.revision.spec
-            if not miss or not miss.stated_in or miss.kind not in (*STATED, "source"):
-                continue
-            if decision.cause in _WORTH_ASKING or may_have_balked(miss, decision.findings):
-                query = in_manuals_words(self.manuals, spec, decision.findings.missing_terms, miss.stated_in[0])
-                asks[result] = (spec.changed(query=query), miss)
-        decided = {}
-        for result, reworded in zip(asks, ask_again(self.run, list(asks.values())), strict=True):
-            findings = decisions[result].findings
-            misses = (asks[result][1].model_copy(update={"reworded": reworded}), *findings.misses[1:])
-            decided[result] = decide(findings.model_copy(update={"misses": misses}))
-        return decided
-
-    def _consult(self, decisions: dict[Result, Decision]) -> dict[Result, Trace]:
-        """Puts the agent's decisions in place."""
-        others = Diagnosis.objects.filter(result__run=self.run, trace__isnull=False).exclude(result__in=decisions)
-        cases = [result for result, decision in decisions.items() if agent.has_a_part(decision)]
-        cases = cases[: max(agent.MAX_CASES_A_RUN - others.count(), 0)]
-        toolboxes = [Toolbox(result, decisions[result], self.manuals, self.catalogue) for result in cases]
-        traces = agent.consult(self.namespace, toolboxes)
-        decisions.update((tools.result, tools.decision) for tools in toolboxes)
-        return dict(zip(cases, traces, strict=True))
-
-
-# PART Diagnoses in a worker: what a person asks for, and each regression by itself.
-
-JOB = Job("diagnoses")
-ACTOR = "regression"
-
-
 @transaction.atomic
 def request_diagnoses(*, run: Run, actor: str, result: Result | None = None) -> int:
-    """For the run's failures or for one of them, anew. Returns how many."""
+    """Queues a new diagnosis of each of the run's failures, or of `result` alone. Returns how many."""
     run.require_complete()
     chosen = failures(run).filter(pk=result.pk) if result else failures(run)
     if not (rows := list(chosen.values_list("pk", "query_id"))):
@@ -131,7 +60,76 @@ def diagnose_due() -> None:
         with within(alert.namespace):
             new = Result.objects.filter(run=alert.run_id, change=Change.REGRESSION, diagnosis=None)
             _queue(alert.namespace_id, new.values_list("pk", "query_id"), ACTOR)
-    work_through(JOB, Diagnosis, _carry_out)
+    work_through(JOB, Diagnosis, _diagnose_queued)
+
+
+def diagnose_run(*, namespace: Namespace, run: Run, actor: str, again: bool = False) -> list[Diagnosis]:
+    """A diagnosis of each failure. A stored one is reused, unless a document has changed since or `again` is set."""
+    run.require_complete()
+    stored = Diagnosis.objects.filter(result__in=failures(run))
+    kept = stored.none() if again else stored.filter(state=Diagnosis.State.DONE)
+    if changed_at := Document.objects.aggregate(last=Max("changed_at"))["last"]:
+        kept = kept.filter(finished_at__gt=changed_at)
+    due = list(failures(run).exclude(pk__in=kept.values("result")).values_list("pk", flat=True))
+    if due:
+        diagnostician = _Diagnostician(namespace, run)
+        for start in range(0, len(due), BATCH):
+            results = run.results.filter(pk__in=due[start : start + BATCH]).select_related("revision")
+            diagnostician.diagnose(list(results), actor=actor)
+    return list(stored.select_related("query").order_by("result__revision_id"))
+
+
+class _Diagnostician:
+    """Diagnoses results of one run, under the tuning that was in force when it began."""
+
+    def __init__(self, namespace: Namespace, run: Run) -> None:
+        self.namespace, self.run = namespace, run
+        self.manuals = Manuals(namespace, tuning_version_at(began(run)))
+        self.source_index = SourceIndex(self.manuals)
+
+    def diagnose(self, results: Sequence[Result], *, actor: str) -> None:
+        decisions = {result: decide(probe(result, self.manuals, self.source_index)) for result in results}
+        decisions |= self._decide_after_rewording(decisions)
+        traces = self._consult_agent(decisions) if has_chat_model() else {}
+        for result, decision in decisions.items():
+            done = {
+                "root_cause": decision.cause,
+                "evidence": "\n".join(" ".join(line.split()) for line in decision.evidence),
+                "probed": decision.findings.model_dump(mode="json", exclude_defaults=True),
+                "trace": traces[result].model_dump(mode="json") if result in traces else None,
+                "state": Diagnosis.State.DONE,
+                "finished_at": timezone.now(),
+                "lease": None,
+                "error": "",
+            }
+            new = {"namespace": self.namespace, "query_id": result.query_id, "requested_by": actor}
+            Diagnosis.objects.update_or_create(result=result, defaults=done, create_defaults=done | new)
+
+    def _decide_after_rewording(self, decisions: dict[Result, Decision]) -> dict[Result, Decision]:
+        asks = {}
+        for result, decision in decisions.items():
+            miss, spec = decision.findings.miss, result.revision.spec
+            if not miss or not miss.stated_in or miss.kind not in (*STATED, "source"):
+                continue
+            if decision.cause in _WORTH_ASKING or declined_over_wording(miss, decision.findings):
+                query = in_manuals_words(self.manuals, spec, decision.findings.missing_terms, miss.stated_in[0])
+                asks[result] = (spec.changed(query=query), miss)
+        decided = {}
+        for result, reworded in zip(asks, ask_again(self.run, list(asks.values())), strict=True):
+            findings = decisions[result].findings
+            misses = (asks[result][1].model_copy(update={"reworded": reworded}), *findings.misses[1:])
+            decided[result] = decide(findings.model_copy(update={"misses": misses}))
+        return decided
+
+    def _consult_agent(self, decisions: dict[Result, Decision]) -> dict[Result, AgentTrace]:
+        """Lets the agent work on the results that it can help with, and updates `decisions` in place."""
+        others = Diagnosis.objects.filter(result__run=self.run, trace__isnull=False).exclude(result__in=decisions)
+        chosen_results = [result for result, decision in decisions.items() if agent.can_help(decision)]
+        chosen_results = chosen_results[: max(agent.MAX_CASES_A_RUN - others.count(), 0)]
+        toolboxes = [Toolbox(result, decisions[result], self.manuals, self.source_index) for result in chosen_results]
+        traces = agent.consult(self.namespace, toolboxes)
+        decisions.update((tools.result, tools.decision) for tools in toolboxes)
+        return dict(zip(chosen_results, traces, strict=True))
 
 
 def _queue(namespace_id: int, results: Iterable[tuple[int, UUID]], actor: str) -> None:
@@ -142,8 +140,8 @@ def _queue(namespace_id: int, results: Iterable[tuple[int, UUID]], actor: str) -
     Diagnosis.objects.bulk_create(rows, ignore_conflicts=True, batch_size=1000)
 
 
-def _carry_out(diagnosis: Diagnosis) -> None:
+def _diagnose_queued(diagnosis: Diagnosis) -> None:
     result = diagnosis.result
     if not failures(result.run).filter(pk=result.pk).exists():
         raise Refused("A reviewer has passed this result since, so there is nothing to diagnose.")
-    Diagnostician(diagnosis.namespace, result.run).diagnose([result], actor=diagnosis.requested_by)
+    _Diagnostician(diagnosis.namespace, result.run).diagnose([result], actor=diagnosis.requested_by)

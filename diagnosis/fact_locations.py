@@ -9,7 +9,7 @@ from operator import or_
 from django.db.models import Q, QuerySet
 
 import facts
-from diagnosis.findings import OtherValue, Place
+from diagnosis.findings import FoundChunk, OtherValue
 from diagnosis.manuals import READ, Manuals, whole
 from evals.queries.spec import QuerySpec, alternatives, normalise
 from facts import Finding, Verdict
@@ -187,13 +187,13 @@ class FactLocations:
                     found.append((first, second, location))
         return sorted(found, key=lambda joined: -joined[2].strength)
 
-    def split(self) -> tuple[Place, ...]:
+    def split(self) -> tuple[FoundChunk, ...]:
         if not self._joined:
             return ()
         first, second, location = self._joined[0]
         return tuple(self.manuals.place(one, self.found, quote=location.quote) for one in (first, second))
 
-    def parted(self, location: FactLocation) -> tuple[Place, ...]:
+    def parted(self, location: FactLocation) -> tuple[FoundChunk, ...]:
         """The chunk and an earlier one, if that kept the heading or the table's header which the query names."""
         chunk, before = location.chunk, self.manuals.beside(location.chunk, -1)
         if before is None or not before.text.strip():
@@ -210,7 +210,7 @@ class FactLocations:
             return ()
         return self.manuals.place(before, self.found, quote=heading), self.place(location)
 
-    def doubtful(self) -> tuple[Place, ...]:
+    def doubtful(self) -> tuple[FoundChunk, ...]:
         if self.removed:
             return ()
         unsure = [location for location in self.locations if location.verdict.finding is Finding.UNSURE]
@@ -222,7 +222,7 @@ class FactLocations:
             len(self.manuals.held(own, f"{location.chunk.title} {location.quote}")) == len(own) for own in wanted
         )
 
-    def place(self, location: FactLocation) -> Place:
+    def place(self, location: FactLocation) -> FoundChunk:
         return self.manuals.place(location.chunk, self.found, quote=location.quote)
 
 

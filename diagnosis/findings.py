@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Cause(StrEnum):
-    """The first that holds wins."""
+    """The root causes, by priority: if several apply, the first is reported."""
 
     INFRASTRUCTURE = "infrastructure"
     GENERATION = "generation"
@@ -23,8 +23,8 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
 
 
-class Place(Frozen):
-    """A chunk, and how it stands to the query."""
+class FoundChunk(Frozen):
+    """A chunk, and how well it matches the query."""
 
     chunk_id: str
     document_id: str
@@ -43,16 +43,16 @@ class Place(Frozen):
 
 
 class OtherValue(Frozen):
-    """Where the manual says something else about the same thing."""
+    """A passage where the manual gives another value for the same thing."""
 
-    place: Place
+    place: FoundChunk
     words: str  # the manual's own: "4 bolts"
     as_fact: str  # the expected fact with the manual's value in it, which the chunk states; else `words`
     answer_agrees: bool
 
 
 class Reworded(Frozen):
-    """The target, asked in the manual's words."""
+    """The result of asking the target again, in the manual's words."""
 
     query: str
     passed: bool | None  # the failed check; None if there was no answer
@@ -60,51 +60,51 @@ class Reworded(Frozen):
 
 
 class MissedCheck(Frozen):
-    """A failed check, and what the manuals and the sources have to say about it. The best place comes first."""
+    """A failed check, and what the manuals and the sources say about it. The best chunk comes first in each list."""
 
     kind: str
     expected: str  # alternatives are joined by " | "
     reason: str
-    cause: Cause | None = None  # its own, once decided
-    stated_in: tuple[Place, ...] = ()  # for an expected source, its chunks
+    cause: Cause | None = None  # this check's cause, once decided
+    stated_in: tuple[FoundChunk, ...] = ()  # for an expected source, its chunks
     held_by: str = ""  # a source whose own text states it
     outdated_source: str = ""  # what the target's copy of the stating chunk says instead
     other_values: tuple[OtherValue, ...] = ()
-    split_across: tuple[Place, ...] = ()  # neighbours that only state it, or only name its subject, together
-    row_told_nothing: str = ""  # why it didn't help the target, if it had the row without its header
-    doubtful: tuple[Place, ...] = ()  # they have all its words, but the grader can't tell whether they state it
+    split_across: tuple[FoundChunk, ...] = ()  # adjacent chunks that state it, or name its subject, only together
+    row_told_nothing: str = ""  # evidence that a table row without its header was of no use to the target
+    doubtful: tuple[FoundChunk, ...] = ()  # they have all its words, but the grader can't tell whether they state it
     removed_from: str = ""  # the section and revision that stated it when the query last passed
-    fault_code: str = ""  # the query's, which the tuning doesn't map to the stating chunk
-    lacks_code: bool = False  # nor does that chunk name it
+    fault_code: str = ""  # the query's code, if the tuning doesn't map it to the stating chunk
+    lacks_code: bool = False  # the stating chunk doesn't name that code
     echoed: bool = False  # the answer repeats the stating chunk's words, so the target had it
     reworded: Reworded | None = None
 
 
 class Findings(Frozen):
     query: str
-    error: str = ""  # the target's
+    error: str = ""  # the error that the target gave
     ungraded: str = ""  # why an answer had no verdict
     misses: tuple[MissedCheck, ...] = ()  # once decided, the one that gave the cause is first
     abstained: bool = False
-    reads_tuning: bool = False  # the reply named a version of it
+    reads_tuning: bool = False  # the reply named a tuning version
     sources: int = 0
     sources_matched: int = 0  # to a chunk or a document of ours
-    same_sources: bool = False  # the very passages from which the target answered rightly before
+    same_sources: bool = False  # the same passages as when the target last answered correctly
     documents: int = 0
-    missing_terms: tuple[str, ...] = ()  # the query's, in no chunk
-    nearest: Place | None = None  # our search's best hit, if it has a word of the query
+    missing_terms: tuple[str, ...] = ()  # the query's terms that no chunk has
+    nearest: FoundChunk | None = None  # our search's best hit, if it has a word of the query
     top_k: int = 0
     tuning_version: int = 0  # in force when the run started; ranks are under it
     changes: tuple[str, ...] = ()  # since the reference, in plain words
-    expansions: dict[str, str] = {}  # the agent's, by the query's term, in words that the stating chunk holds
-    is_opinion: bool = False  # the agent gave the cause, where the experiments left it open
+    expansions: dict[str, str] = {}  # from the agent: a term of the query, and the chunk's words for it
+    is_opinion: bool = False  # the probes left the cause open, and the agent chose it
 
     @property
     def miss(self) -> MissedCheck | None:
         return self.misses[0] if self.misses else None
 
     @property
-    def place(self) -> Place | None:
+    def place(self) -> FoundChunk | None:
         """The chunk, and so the document, that the diagnosis is about."""
         if miss := self.miss:
             others = [other.place for other in miss.other_values]
@@ -118,7 +118,7 @@ class AgentStep(Frozen):
     gave: str
 
 
-class Trace(Frozen):
+class AgentTrace(Frozen):
     """What the agent did."""
 
     model: str

@@ -1,4 +1,4 @@
-"""What people ask and the manuals don't say, for those who write them."""
+"""Documentation gaps: what people ask and the manuals don't say. The report is for the manuals' authors."""
 
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
@@ -29,7 +29,7 @@ class Gap:
 
 
 def gaps() -> list[Gap]:
-    """From each query's last diagnosis, unless it has passed, changed or been retired since. An outage hides none."""
+    """From each query's last diagnosed failure, unless the query has passed, changed or been retired since."""
     passes = Result.objects.filter(
         query=OuterRef("query"),
         pk__gt=OuterRef("result"),
@@ -51,14 +51,14 @@ def gaps() -> list[Gap]:
 def _gaps_of(diagnosis: Diagnosis) -> Iterator[Gap]:
     findings = diagnosis.findings
     for miss in findings.misses:
-        if miss.cause in KINDS and (told := _told(miss, findings)):
+        if miss.cause in KINDS and (missing := _what_is_missing(miss, findings)):
             places = [*miss.stated_in, *(other.place for other in miss.other_values), findings.nearest]
             document, section = (places[0].document_id, places[0].title) if places[0] else ("", "")
-            yield Gap(KINDS[miss.cause], told[0], findings.query, document, section, told[1], diagnosis.result_id)
+            yield Gap(KINDS[miss.cause], missing[0], findings.query, document, section, missing[1], diagnosis.result_id)
 
 
-def _told(miss: MissedCheck, findings: Findings) -> tuple[str, str] | None:
-    """What is missing, and a note. A code or a term that the manual has already is no gap of the manual's."""
+def _what_is_missing(miss: MissedCheck, findings: Findings) -> tuple[str, str] | None:
+    """What is missing, and a note. None if the manual already has the code or the term."""
     terms = ", ".join(findings.missing_terms)
     if miss.cause is Cause.FAULT_CODE:
         return (miss.fault_code, "The section deals with this code, and doesn't name it.") if miss.lacks_code else None

@@ -1,4 +1,4 @@
-"""The namespace's documents as the probes see them: searched under one tuning, and read by the fact grader."""
+"""The namespace's documents as the probes use them: searched under one tuning, and matched to a target's sources."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from core.text import one_line
-from diagnosis.findings import Place
+from diagnosis.findings import FoundChunk
 from evals.targets.protocol import Source
 from knowledge.documents.chunks import qualified
 from knowledge.fact_locations import headed
@@ -21,50 +21,37 @@ from knowledge.tuning.schema import Tuning
 from knowledge.tuning.versions import tuning_at
 from tenants.models import Namespace
 
-# PART Finds the rows that a chunker has parted from their table's header.
-
-# With the line that leads in to the table, if there is one.
+# A table's header, with the line that introduces the table, if there is one.
 _HEADER = re.compile(r"^(?:.*:\n+)?\|.*(?=\n\|[-:| ]+$)", re.MULTILINE)
 _ROWS = re.compile(r"(?:\|.*\n?)*")
 
-
-@dataclass(frozen=True)
-class Head:
-    chunk: IndexedChunk
-    words: str  # the heading, the lead-in and the header
-
-
-def stray_rows(text: str) -> str:
-    """The rows with which a text starts, if they have no header."""
-    rows = _ROWS.match(text.lstrip())
-    return rows[0] if rows and not _HEADER.match(rows[0]) else ""
-
-
-def lost_heads(chunks: Iterable[IndexedChunk]) -> dict[IndexedChunk, Head]:
-    """For each chunk that goes on with a table, where that table began. The chunks are in reading order."""
-    heads: dict[IndexedChunk, Head] = {}
-    head = None
-    for chunk in chunks:
-        if head and head.chunk.document_id == chunk.document_id and stray_rows(chunk.text):
-            heads[chunk] = head
-        if not chunk.text.rstrip().rpartition("\n")[2].startswith("|"):
-            head = None
-        elif (headers := _HEADER.findall(chunk.text)) or chunk not in heads:
-            title = chunk.title or (head.chunk.title if head and chunk in heads else "")
-            head = Head(chunk, " ".join([title, *headers[-1:]]))
-    return heads
-
-
-# PART The namespace's documents as the probes see them: searched under one tuning, and read by the fact grader.
-
-# How far down a rank is known, and how many hits of a search the grader reads.
+# How many hits a search ranks, and how many of them the fact rules read.
 DEPTH, READ = 100, 25
 QUOTE_CHARS = 300
 _ASKING = """tell know want need please help explain describe wonder wondering question hi hello thanks thank anyone
     someone way ways get give show mean means happen happens possible supposed proper properly correct correctly exactly
     best go going try trying like kindly info information"""
-# They stand in many a query and few manuals, and say nothing of what is asked.
+# Words that many queries and few manuals have. They don't name the subject.
 ASKING = frozenset(_ASKING.split())
+
+# Two texts are compared by their sequences of this many words.
+RUN = 4
+SAME_TEXT = 0.5
+MOST_SOURCES = 30
+
+
+@dataclass(frozen=True)
+class TableHeader:
+    chunk: IndexedChunk
+    words: str  # the heading, the lead-in and the header
+
+
+@dataclass(frozen=True)
+class SourceMatch:
+    source: Source
+    chunks: Sequence[IndexedChunk]
+    # True if only the document is known, or the heading is in several documents.
+    is_vague: bool = False
 
 
 class Manuals:
@@ -79,14 +66,14 @@ class Manuals:
         return self.searcher.search(query[:MAX_QUERY_CHARS], DEPTH, tuning=tuning or self.tuning)
 
     def subject(self, query: str) -> list[QueryTerm]:
-        """The query's terms, less the words of asking."""
+        """The query's terms, without words such as “please” and “explain”."""
         return [term for term in self.terms(query[:MAX_QUERY_CHARS]) if term.word not in ASKING]
 
     def missing_terms(self, query: str) -> tuple[str, ...]:
         return tuple(term.word for term in self.subject(query) if not any(key in self.corpus for key in term.keys))
 
     def with_words_of(self, text: str) -> list[IndexedChunk]:
-        """By keywords alone, so that a tuning which is at fault can't hide a chunk from the probes."""
+        """Searches by keywords alone, so that a faulty tuning can't hide a chunk from the probes."""
         by_words = Tuning().but(vector_weight=0, question_weight=0, heading_weight=1)
         hits = self.searcher.search(text[:MAX_QUERY_CHARS], READ, tuning=by_words).hits
         return self.chunks(hit.chunk_id for hit in hits if hit.why.words)
@@ -101,18 +88,19 @@ class Manuals:
         return passages[at] if 0 <= at < len(passages) and passages[at].document_id == chunk.document_id else None
 
     @cached_property
-    def _heads(self) -> dict[IndexedChunk, Head]:
-        return lost_heads(self.corpus.passages)
+    def _heads(self) -> dict[IndexedChunk, TableHeader]:
+        return _lost_headers(self.corpus.passages)
 
-    def lost_head(self, chunk: IndexedChunk, quote: str) -> Head | None:
-        """If the quote is a row whose header is in an earlier chunk."""
+    def lost_head(self, chunk: IndexedChunk, quote: str) -> TableHeader | None:
+        """The table's header, if the quote is a row whose header is in an earlier chunk."""
         return self._heads.get(chunk) if quote and quote in stray_rows(chunk.text) else None
 
     def held(self, terms: Iterable[QueryTerm], text: str) -> list[QueryTerm]:
+        """Those of the terms that the text contains."""
         keys = {key for term in self.terms(text) for key in term.keys}
         return [term for term in terms if term.keys & keys]
 
-    def place(self, chunk: IndexedChunk, found: SearchResults, *, quote: str = "") -> Place:
+    def place(self, chunk: IndexedChunk, found: SearchResults, *, quote: str = "") -> FoundChunk:
         terms = self.subject(found.query)
         # A term counts as held where the tuning's words for it are.
         taught = [one.term for one in found.associations if self.held(self.terms(one.expansion), whole(chunk))]
@@ -120,7 +108,7 @@ class Manuals:
         held = self.held(terms, " ".join([whole(chunk), *taught]))
         bodies, headings = self.corpus.bodies, self.corpus.headings
         weights = {term: rarity(bodies.frequency(term.keys) + headings.frequency(term.keys)) for term in terms}
-        return Place(
+        return FoundChunk(
             chunk_id=chunk.chunk_id,
             document_id=chunk.document_id,
             title=chunk.title,
@@ -132,28 +120,8 @@ class Manuals:
         )
 
 
-def whole(chunk: IndexedChunk) -> str:
-    return headed(chunk.title, chunk.text)
-
-
-# PART Matches a target's sources to our chunks: by id, by title, or by overlap of text.
-
-# Texts are compared by their runs of this many words.
-RUN = 4
-SAME_TEXT = 0.5
-MOST_SOURCES = 30
-
-
-@dataclass(frozen=True)
-class Matched:
-    source: Source
-    chunks: Sequence[IndexedChunk]
-    # Only the document is known, or a heading that several of them have.
-    is_vague: bool = False
-
-
 class SourceIndex:
-    """The names that a source may go by."""
+    """Matches a target's sources to our chunks: by id, by title, or by overlap of text."""
 
     def __init__(self, manuals: Manuals) -> None:
         self.manuals = manuals
@@ -173,20 +141,20 @@ class SourceIndex:
                 found.setdefault(name, []).append(chunk)
         return found
 
-    def match_all(self, sources: Sequence[Source]) -> list[Matched]:
-        rest = [Matched(source, []) for source in sources[MOST_SOURCES:]]
+    def match_all(self, sources: Sequence[Source]) -> list[SourceMatch]:
+        rest = [SourceMatch(source, []) for source in sources[MOST_SOURCES:]]
         return [*map(self.match, sources[:MOST_SOURCES]), *rest]
 
-    def match(self, source: Source) -> Matched:
+    def match(self, source: Source) -> SourceMatch:
         by_id = self.manuals.chunks([qualified(source.chunk_id, source.document_id)])
         by_id = by_id or self.manuals.chunks([source.chunk_id, source.title])
         if source.text:
             # The text decides, since an id such as “12” may be ours by chance.
-            same = [chunk for chunk in by_id if overlap(source.text, chunk.text) >= SAME_TEXT]
+            same = [chunk for chunk in by_id if _overlap(source.text, chunk.text) >= SAME_TEXT]
             others = [] if same else self.manuals.with_words_of(source.text[:2000])
-            return Matched(source, same or [one for one in others if overlap(source.text, one.text) >= SAME_TEXT])
+            return SourceMatch(source, same or [one for one in others if _overlap(source.text, one.text) >= SAME_TEXT])
         if by_id:
-            return Matched(source, by_id)
+            return SourceMatch(source, by_id)
         names = [key for name in (source.document_id, source.title, source.chunk_id) for key in _keys(name)]
         document = next((self.documents[name] for name in names if name in self.documents), [])
         section = [] if _key(source.title) in self.documents else self.headings.get(_key(source.title), [])
@@ -194,29 +162,54 @@ class SourceIndex:
             section = [chunk for chunk in section if chunk.document_id == document[0].document_id]
         chunks = section or document
         if on_page := [chunk for chunk in chunks if source.page and chunk.page == source.page]:
-            return Matched(source, on_page)
+            return SourceMatch(source, on_page)
         is_one_section = len({(chunk.document_id, chunk.title) for chunk in chunks}) == 1
-        return Matched(source, chunks, is_vague=not (is_one_section and (section or len(chunks) == 1)))
+        return SourceMatch(source, chunks, is_vague=not (is_one_section and (section or len(chunks) == 1)))
 
 
-def was_returned(chunk: IndexedChunk, matches: Sequence[Matched]) -> bool | None:
-    """None if the sources don't tell. A source's own text is not graded here."""
-    verdicts = {_is(chunk, match) for match in matches}
+def was_returned(chunk: IndexedChunk, matches: Sequence[SourceMatch]) -> bool | None:
+    """Whether the chunk was among the target's sources. None if the sources don't show it."""
+    verdicts = {_is_this_source(chunk, match) for match in matches}
     return True if True in verdicts else False if verdicts == {False} else None
 
 
-def _is(chunk: IndexedChunk, match: Matched) -> bool | None:
+def stray_rows(text: str) -> str:
+    """The rows with which a text starts, if they have no header."""
+    rows = _ROWS.match(text.lstrip())
+    return rows[0] if rows and not _HEADER.match(rows[0]) else ""
+
+
+def _lost_headers(chunks: Iterable[IndexedChunk]) -> dict[IndexedChunk, TableHeader]:
+    """For each chunk that continues a table, where that table began. The chunks must be in reading order."""
+    heads: dict[IndexedChunk, TableHeader] = {}
+    head = None
+    for chunk in chunks:
+        if head and head.chunk.document_id == chunk.document_id and stray_rows(chunk.text):
+            heads[chunk] = head
+        if not chunk.text.rstrip().rpartition("\n")[2].startswith("|"):
+            head = None
+        elif (headers := _HEADER.findall(chunk.text)) or chunk not in heads:
+            title = chunk.title or (head.chunk.title if head and chunk in heads else "")
+            head = TableHeader(chunk, " ".join([title, *headers[-1:]]))
+    return heads
+
+
+def whole(chunk: IndexedChunk) -> str:
+    return headed(chunk.title, chunk.text)
+
+
+def _is_this_source(chunk: IndexedChunk, match: SourceMatch) -> bool | None:
     source = match.source
     if chunk not in match.chunks:
         return False if match.chunks or source.text else None
     if not source.text:
         return None if match.is_vague else True
-    # Part of our chunk: an excerpt of what the target read, or all that it read.
+    # The source has part of our chunk. It may be an excerpt of what the target read, or all that it read.
     is_excerpt = source.chunk_id == chunk.chunk_id or source.text.endswith(("…", "..."))
     return is_excerpt or runs(chunk.text) <= runs(source.text) or None
 
 
-def overlap(one: str, other: str) -> float:
+def _overlap(one: str, other: str) -> float:
     """The share of the shorter text that the longer has too."""
     ours, theirs = runs(one), runs(other)
     return len(ours & theirs) / (min(len(ours), len(theirs)) or 1)
@@ -234,6 +227,6 @@ def _key(name: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _keys(name: str) -> tuple[str, ...]:
-    """A name as it is and, if it is a file's or a page's address, without folders and extension."""
+    """The name as it is and, for a file path or URL, also without its folders and extension."""
     stem = PurePosixPath(unquote(name).replace("\\", "/").partition("#")[0]).stem
     return tuple(key for key in (_key(name), _key(stem)) if key)

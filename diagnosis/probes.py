@@ -1,4 +1,7 @@
-"""Runs the probes that need only the manuals and the stored answer, on one result."""
+"""The probes: experiments on one failed result, whose findings `classify` turns into a root cause.
+
+`probe` needs only the manuals and the stored answers. `ask_again` is the only probe that calls the target.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +15,7 @@ from core.errors import Refused
 from core.text import one_line
 from diagnosis.classify import SHARES, STATED
 from diagnosis.fact_locations import MOST_PLACES, FactLocation, FactLocations
-from diagnosis.findings import Findings, MissedCheck, Place, Reworded
+from diagnosis.findings import Findings, FoundChunk, MissedCheck, Reworded
 from diagnosis.manuals import Manuals, SourceIndex, runs, stray_rows, was_returned
 from evals.grading.attempts import Attempt, Check
 from evals.models import Entry, Result, Run, Target
@@ -27,213 +30,40 @@ from knowledge.search.corpus import IndexedChunk
 from knowledge.search.keywords import code_key, spaced_codes
 from knowledge.search.ranking import COMMON_CHUNKS, Hit, SearchResults
 
-# PART What changed between a query's reference and its failure: the query, the sources, documents, tuning, the target.
-
-NAMED = 3
-
-
-def tuning_version_at(moment: datetime) -> int:
-    return TuningVersion.objects.filter(created_at__lte=moment).aggregate(last=Max("number"))["last"] or 0
-
-
-def began(run: Run) -> datetime:
-    return run.started_at or run.created_at
-
-
-class Before:
-    """The query's entry in the baseline or, if it earned its reference or has none, its last pass."""
-
-    def __init__(self, result: Result) -> None:
-        self.result, run = result, result.run
-        locked = Entry.objects.filter(baseline=run.baseline_id, query=result.query_id) if run.baseline_id else None
-        entry = locked.select_related("baseline__run", "revision").first() if locked is not None else None
-        self.then: Entry | Result | None = entry
-        self.run = entry.baseline.run if entry and entry.baseline else None
-        self.since = "Since the baseline"
-        if entry is None or entry.outcome in NONE_PASSED:
-            passes = Result.objects.filter(query=result.query_id, outcome=Outcome.PASSED, run__staging=False)
-            earlier = passes.filter(run__created_at__lt=run.created_at).order_by("-run__created_at")
-            if last := earlier.select_related("run", "revision").first():
-                self.then, self.run, self.since = last, last.run, "Since it last passed"
-
-    @property
-    def passing_reply(self) -> Reply | None:
-        """To the same question and checks."""
-        if self.then is None or self.then.revision.fingerprint != self.result.revision.fingerprint:
-            return None
-        attempt = best_answer(self.then.history)
-        return attempt.reply if attempt.passed else None
-
-    @cached_property
-    def lost_chunks(self) -> QuerySet[Chunk]:
-        """Those that the documents had then, and have no longer."""
-        if self.run is None:
-            return Chunk.objects.none()
-        then = DocumentRevision.objects.filter(created_at__lte=began(self.run)).distinct("document_id")
-        kept = Chunk.objects.filter(is_current=True, digest=OuterRef("digest"))
-        return Chunk.objects.filter(
-            ~Exists(kept), is_current=False, revision__in=then.order_by("document_id", "-number")
-        )
-
-    def changes(self, documents: Iterable[str]) -> tuple[str, ...]:
-        """Of the documents, those named come first."""
-        if self.then is None or self.run is None:
-            return ()
-        found = [*self._query(self.then), *self._sources(self.then), *self._setting(self.run, set(documents))]
-        nothing = "the query, its sources, the documents, the tuning and the target's settings are unchanged"
-        return tuple(f"{self.since}, {change}." for change in found or [nothing])
-
-    def _query(self, then: Entry | Result) -> Iterator[str]:
-        old, new = then.revision, self.result.revision
-        if old.fingerprint != new.fingerprint:
-            fields = sorted(
-                name for name in {*old.content, *new.content} if old.content.get(name) != new.content.get(name)
-            )
-            yield f"the query was edited ({', '.join(fields)}), last by {new.actor}"
-
-    def _sources(self, then: Entry | Result) -> Iterator[str]:
-        before, now = best_answer(then.history).reply, self.result.typical.reply
-        if now.error:
-            return
-        old, new = ({identity(one): one.name or one.text for one in reply.sources} for reply in (before, now))
-        gone = [name for key, name in old.items() if key not in new]
-        come = [name for key, name in new.items() if key not in old]
-        for verb, names in (
-            ("no longer returns", [name for name in gone if name not in come]),
-            ("newly returns", [name for name in come if name not in gone]),
-            ("returns other text under", [name for name in gone if name in come]),
-        ):
-            if names:
-                yield f"the target {verb} {_listed(names)}"
-
-    def _setting(self, then: Run, named: set[str]) -> Iterator[str]:
-        start, end = began(then), began(self.result.run)
-        made = DocumentRevision.objects.filter(created_at__range=(start, end)).order_by("document__doc_id")
-        revised = {
-            doc_id: f"{doc_id} was added" if first == 1 else f"{doc_id} went from revision {first - 1} to {last}"
-            for doc_id, first, last in made.values_list("document__doc_id").annotate(Min("number"), Max("number"))
-        }
-        removed = Document.objects.filter(current=None, changed_at__range=(start, end))
-        revised |= {doc_id: f"{doc_id} was removed" for doc_id in removed.values_list("doc_id", flat=True)}
-        if revised:
-            ordered = [revised[doc_id] for doc_id in sorted(revised, key=lambda doc_id: doc_id not in named)]
-            more = f", and {len(ordered) - NAMED} more documents changed" if len(ordered) > NAMED else ""
-            yield ", ".join(ordered[:NAMED]) + more
-        if (old := tuning_version_at(start)) != (new := tuning_version_at(end)):
-            yield f"the tuning went from version {old} to {new}"
-        if then.target != self.result.run.target:
-            yield "the target's settings changed"
-
-
-def identity(source: Source) -> tuple[object, ...]:
-    return (source.chunk_id,) if source.chunk_id else (source.document_id, source.title, source.page, source.text)
-
-
-def _listed(names: list[str]) -> str:
-    names = list(dict.fromkeys(names))
-    more = f" and {len(names) - NAMED} more" if len(names) > NAMED else ""
-    return ", ".join(f"“{one_line(name, 80)}”" for name in names[:NAMED]) + more
-
-
-# PART Compares the query's words with the manual's: its fault code, and the same question as the manual would put it.
+MOST_NAMED = 3
 
 ADDED_WORDS = 8
-_FAULT = r"(?:code|error|fault|alarm|flash|blink|dtc|spn|fehler)"
-_NUMBERED = re.compile(rf"\b{_FAULT} #?\d+\b(?![.,-]\d)", re.IGNORECASE)
-_USUAL_SHAPE = re.compile(r"(?:e|f|err|[pbcu](?=\d{4}))\d+[a-z]?")
-
-
-def unmapped_code(manuals: Manuals, found: SearchResults, place: Place) -> str:
-    """As the query spells it. A model's name or a bolt's size has a code's shape too, and is left out."""
-    query, corpus = found.query, manuals.corpus
-    at = corpus.places[place.chunk_id]
-    if any(at in corpus.section(entry.section) for entry in found.fault_codes if entry.section):
-        return ""
-    spaced = [code for code in spaced_codes(query) if _USUAL_SHAPE.fullmatch(code)]
-    for code in (*found.codes, *spaced):
-        key = code_key(code)
-        holders = (corpus.bodies.frequency(frozenset([key])) > 0).sum()
-        is_called_one = re.search(rf"\b{_FAULT}\W+{re.escape(code)}|{re.escape(code)}\W+{_FAULT}", query, re.IGNORECASE)
-        is_name = key in corpus.model_names or holders > COMMON_CHUNKS
-        if is_called_one or (not is_name and (_USUAL_SHAPE.fullmatch(key) or key not in corpus)):
-            spelled = re.search(r"\W?".join(map(re.escape, key)), query, re.IGNORECASE)
-            return spelled[0] if spelled else code
-    numbered = _NUMBERED.search(query)
-    return numbered[0] if numbered else ""
-
-
-def in_manuals_words(manuals: Manuals, spec: QuerySpec, missing_terms: tuple[str, ...], place: Place) -> str:
-    """The query less what the manual lacks, under the chunk's heading and words of its sentence, but not the fact's."""
-    query = spec.query
-    for term in missing_terms:
-        query = re.sub(rf"(?<!\w){re.escape(term)}(?!\w)", "", query, flags=re.IGNORECASE)
-    heading = place.title.replace(" > ", ", ")
-    expected = " ".join(as_line(fact) for fact in (*spec.expected_facts, *spec.required_warnings))
-    terms = [term for term in manuals.terms(place.quote) if term.word.isalpha()]
-    taken = manuals.held(terms, f"{expected} {query} {heading}")
-    added = " ".join([term.word for term in terms if term not in taken][:ADDED_WORDS])
-    subject = ", ".join(filter(None, [heading, added]))
-    return " ".join(f"{subject}: {query}".split()).lstrip(": ")[:MAX_QUERY_CHARS] or spec.query
-
-
-# PART The one probe that needs the target: does it answer when asked in the manual's words?
-
-
-def target_of(run: Run) -> AnyTarget | Refused:
-    """The one that the run asked. Another's answer would prove nothing about it."""
-    try:
-        target = resolve_target(name=run.request.get("target", Target.DEFAULT))
-    except Refused as refusal:
-        return refusal
-    return target if target.snapshot == run.target else Refused("the target of this run is not the one stored now")
-
-
-def ask_again(run: Run, asks: Sequence[tuple[QuerySpec, MissedCheck]]) -> list[Reworded]:
-    """Each spec has its query reworded. The answers are stored nowhere else, and count toward nothing."""
-    if not asks:
-        return []
-    specs = [spec for spec, _ in asks]
-    attempts = ask_each(namespace=run.namespace, target=target_of(run), items=specs, ask=Examiner.attempt)
-    return [_outcome(spec, miss, one) for (spec, miss), one in zip(asks, attempts, strict=True)]
-
-
-def _outcome(spec: QuerySpec, miss: MissedCheck, attempt: Attempt) -> Reworded:
-    same = next((check for check in attempt.checks if (check.kind, check.expected) == (miss.kind, miss.expected)), None)
-    if same and same.unsure:
-        return Reworded(query=spec.query, passed=None, error="The grader could not settle its answer.")
-    passed = same.passed if same else None
-    return Reworded(query=spec.query, passed=passed, error=attempt.error if passed is None else "")
-
-
-# PART Runs the probes that need only the manuals and the stored answer, on one result.
+_FAULT_WORD = r"(?:code|error|fault|alarm|flash|blink|dtc|spn|fehler)"
+_NUMBERED_FAULT = re.compile(rf"\b{_FAULT_WORD} #?\d+\b(?![.,-]\d)", re.IGNORECASE)
+_USUAL_CODE = re.compile(r"(?:e|f|err|[pbcu](?=\d{4}))\d+[a-z]?")
 
 MOST_MISSES = 20
-# So many runs of words from a chunk, and this share of the answer's, don't meet in an answer by chance.
+# An answer copies a chunk if they share this many word sequences, and this share of the answer's.
 ECHOED_RUNS, ECHOED_SHARE = 8, 0.5
 
 
-def probe(result: Result, manuals: Manuals, catalogue: SourceIndex) -> Findings:
-    before, query = Before(result), result.revision.spec.query
+def probe(result: Result, manuals: Manuals, source_index: SourceIndex) -> Findings:
+    before, query = _LastGood(result), result.revision.spec.query
     if result.outcome == Outcome.ERROR:
         error = next((attempt.reply.error for attempt in reversed(result.history) if attempt.reply.error), "")
         return Findings(query=query, error=error, ungraded="" if error else result.error, changes=before.changes([]))
-    return _Probes(result, manuals, catalogue, before).findings()
+    return _Probes(result, manuals, source_index, before).findings()
 
 
 class _Probes:
-    def __init__(self, result: Result, manuals: Manuals, catalogue: SourceIndex, before: Before) -> None:
-        self.manuals, self.catalogue, self.before = manuals, catalogue, before
+    def __init__(self, result: Result, manuals: Manuals, source_index: SourceIndex, before: "_LastGood") -> None:
+        self.manuals, self.source_index, self.before = manuals, source_index, before
         self.spec, self.reply = result.revision.spec, result.typical.reply
         # An unsure check may well be met, so there is no cause to look for.
         self.checks = [check for check in result.typical.misses if not check.unsure][:MOST_MISSES]
         self.found = manuals.search(self.spec.query)
-        self.matches = catalogue.match_all(self.reply.sources)
+        self.matches = source_index.match_all(self.reply.sources)
         self.earlier = reply.sources if (reply := before.passing_reply) else ()
 
     def findings(self) -> Findings:
         misses = tuple(map(self._miss, self.checks))
         best = self.manuals.chunks(hit.chunk_id for hit in self.found.hits[:1] if hit.why.words)
-        places: list[Place | Hit | Source] = [
+        places: list[FoundChunk | Hit | Source] = [
             *(place for miss in misses for place in miss.stated_in),
             *self.found.hits[:1],
             *self.earlier,
@@ -274,7 +104,7 @@ class _Probes:
         return next((alternatives(fact) for fact in listed if as_line(fact) == expected), (expected,))
 
     def _source(self, miss: MissedCheck) -> MissedCheck:
-        named = [self.catalogue.match(Source(title=name)) for name in self._wordings(miss.expected)]
+        named = [self.source_index.match(Source(title=name)) for name in self._wordings(miss.expected)]
         ranks = {hit.chunk_id: hit.rank for hit in self.found.hits}
         chunks = sorted((one for match in named for one in match.chunks), key=lambda c: ranks.get(c.chunk_id, 1000))
         in_time = self.matches[: self.spec.max_source_rank]
@@ -290,7 +120,7 @@ class _Probes:
         statements = FactLocations(self.manuals, self.spec, self.found, wordings, returned, self.before.lost_chunks)
         homes = statements.homes()
         places = [self._with_return(statements.place(said), said.chunk, wordings) for said in homes]
-        found: dict[str, object] = {"stated_in": tuple(places), "held_by": self._holder(statements, wordings)}
+        found: dict[str, object] = {"stated_in": tuple(places), "held_by": self._stating_source(statements, wordings)}
         if homes:
             ours, answered = runs(homes[0].chunk.text), runs(self.reply.answer)
             found["echoed"] = len(ours & answered) >= max(ECHOED_RUNS, ECHOED_SHARE * len(answered))
@@ -304,8 +134,8 @@ class _Probes:
             found["removed_from"] = statements.removed[1] if statements.removed else ""
         return miss.model_copy(update=found)
 
-    def _row_alone(self, statements: FactLocations, homes: Sequence[FactLocation], places: Sequence[Place]) -> str:
-        """The evidence, if any, that a row without its header was not enough, and that the target had no more."""
+    def _row_alone(self, statements: FactLocations, homes: Sequence[FactLocation], places: Sequence[FoundChunk]) -> str:
+        """The evidence, if any, that the target had a table row without its header, and that this was not enough."""
         row = homes[0]
         had = [said for said, place in zip(homes, places, strict=True) if place.returned]
         best = [row, *(said for said in had if said.nearness >= row.nearness)]
@@ -318,9 +148,9 @@ class _Probes:
             return f"Without its header the row holds {share:.0%} of the query's terms, by their weight."
         return ""
 
-    def _with_return(self, place: Place, chunk: IndexedChunk, wordings: Sequence[str]) -> Place:
+    def _with_return(self, place: FoundChunk, chunk: IndexedChunk, wordings: Sequence[str]) -> FoundChunk:
         returned = was_returned(chunk, self.matches)
-        # A target that gave sources before, and now none, found nothing.
+        # If the target gave sources before and gives none now, its search found nothing.
         if self._outdated(chunk, wordings) or (self.earlier and not self.matches):
             returned = False
         return place.model_copy(update={"returned": returned})
@@ -337,8 +167,8 @@ class _Probes:
                 return reading.quote(verdict.span)
         return ""
 
-    def _holder(self, statements: FactLocations, wordings: Sequence[str]) -> str:
-        """A source that states the fact, unless it is a chunk of ours where the fact's words stand by chance."""
+    def _stating_source(self, statements: FactLocations, wordings: Sequence[str]) -> str:
+        """The name of a source that states the fact. A chunk that has the fact's words only by chance doesn't count."""
         homes = {said.chunk for said in statements.homes()}
         stating = {said.chunk for said in statements.stating}
         by_chance = {said.chunk for said in statements.locations if said.verdict.met} - homes
@@ -355,3 +185,167 @@ class _Probes:
             if facts.check_fact(wordings, read(headed(source.title, source.text))).met:
                 return one_line(source.name or source.text, 100)
         return ""
+
+
+class _LastGood:
+    """The last good state of a query: its baseline entry or, if that never passed or is missing, its last pass."""
+
+    def __init__(self, result: Result) -> None:
+        self.result, run = result, result.run
+        locked = Entry.objects.filter(baseline=run.baseline_id, query=result.query_id) if run.baseline_id else None
+        entry = locked.select_related("baseline__run", "revision").first() if locked is not None else None
+        self.then: Entry | Result | None = entry
+        self.run = entry.baseline.run if entry and entry.baseline else None
+        self.since = "Since the baseline"
+        if entry is None or entry.outcome in NONE_PASSED:
+            passes = Result.objects.filter(query=result.query_id, outcome=Outcome.PASSED, run__staging=False)
+            earlier = passes.filter(run__created_at__lt=run.created_at).order_by("-run__created_at")
+            if last := earlier.select_related("run", "revision").first():
+                self.then, self.run, self.since = last, last.run, "Since it last passed"
+
+    @property
+    def passing_reply(self) -> Reply | None:
+        """The reply that passed then, if the question and its checks are unchanged."""
+        if self.then is None or self.then.revision.fingerprint != self.result.revision.fingerprint:
+            return None
+        attempt = best_answer(self.then.history)
+        return attempt.reply if attempt.passed else None
+
+    @cached_property
+    def lost_chunks(self) -> QuerySet[Chunk]:
+        """The chunks that the documents had then, and no longer have."""
+        if self.run is None:
+            return Chunk.objects.none()
+        then = DocumentRevision.objects.filter(created_at__lte=began(self.run)).distinct("document_id")
+        kept = Chunk.objects.filter(is_current=True, digest=OuterRef("digest"))
+        return Chunk.objects.filter(
+            ~Exists(kept), is_current=False, revision__in=then.order_by("document_id", "-number")
+        )
+
+    def changes(self, documents: Iterable[str]) -> tuple[str, ...]:
+        """What has changed since then, as sentences. Changes to `documents` are listed before those to others."""
+        if self.then is None or self.run is None:
+            return ()
+        found = [*self._query(self.then), *self._sources(self.then), *self._environment(self.run, set(documents))]
+        nothing = "the query, its sources, the documents, the tuning and the target's settings are unchanged"
+        return tuple(f"{self.since}, {change}." for change in found or [nothing])
+
+    def _query(self, then: Entry | Result) -> Iterator[str]:
+        old, new = then.revision, self.result.revision
+        if old.fingerprint != new.fingerprint:
+            fields = sorted(
+                name for name in {*old.content, *new.content} if old.content.get(name) != new.content.get(name)
+            )
+            yield f"the query was edited ({', '.join(fields)}), last by {new.actor}"
+
+    def _sources(self, then: Entry | Result) -> Iterator[str]:
+        before, now = best_answer(then.history).reply, self.result.typical.reply
+        if now.error:
+            return
+        old, new = ({_source_identity(one): one.name or one.text for one in reply.sources} for reply in (before, now))
+        gone = [name for key, name in old.items() if key not in new]
+        come = [name for key, name in new.items() if key not in old]
+        for verb, names in (
+            ("no longer returns", [name for name in gone if name not in come]),
+            ("newly returns", [name for name in come if name not in gone]),
+            ("returns other text under", [name for name in gone if name in come]),
+        ):
+            if names:
+                yield f"the target {verb} {_listed(names)}"
+
+    def _environment(self, then: Run, named: set[str]) -> Iterator[str]:
+        start, end = began(then), began(self.result.run)
+        made = DocumentRevision.objects.filter(created_at__range=(start, end)).order_by("document__doc_id")
+        revised = {
+            doc_id: f"{doc_id} was added" if first == 1 else f"{doc_id} went from revision {first - 1} to {last}"
+            for doc_id, first, last in made.values_list("document__doc_id").annotate(Min("number"), Max("number"))
+        }
+        removed = Document.objects.filter(current=None, changed_at__range=(start, end))
+        revised |= {doc_id: f"{doc_id} was removed" for doc_id in removed.values_list("doc_id", flat=True)}
+        if revised:
+            ordered = [revised[doc_id] for doc_id in sorted(revised, key=lambda doc_id: doc_id not in named)]
+            more = f", and {len(ordered) - MOST_NAMED} more documents changed" if len(ordered) > MOST_NAMED else ""
+            yield ", ".join(ordered[:MOST_NAMED]) + more
+        if (old := tuning_version_at(start)) != (new := tuning_version_at(end)):
+            yield f"the tuning went from version {old} to {new}"
+        if then.target != self.result.run.target:
+            yield "the target's settings changed"
+
+
+def unmapped_code(manuals: Manuals, found: SearchResults, place: FoundChunk) -> str:
+    """The query's fault code, if the tuning doesn't map it to this chunk. Model names and bolt sizes don't count."""
+    query, corpus = found.query, manuals.corpus
+    at = corpus.places[place.chunk_id]
+    if any(at in corpus.section(entry.section) for entry in found.fault_codes if entry.section):
+        return ""
+    spaced = [code for code in spaced_codes(query) if _USUAL_CODE.fullmatch(code)]
+    for code in (*found.codes, *spaced):
+        key = code_key(code)
+        holders = (corpus.bodies.frequency(frozenset([key])) > 0).sum()
+        is_called_one = re.search(
+            rf"\b{_FAULT_WORD}\W+{re.escape(code)}|{re.escape(code)}\W+{_FAULT_WORD}", query, re.IGNORECASE
+        )
+        is_name = key in corpus.model_names or holders > COMMON_CHUNKS
+        if is_called_one or (not is_name and (_USUAL_CODE.fullmatch(key) or key not in corpus)):
+            spelled = re.search(r"\W?".join(map(re.escape, key)), query, re.IGNORECASE)
+            return spelled[0] if spelled else code
+    numbered = _NUMBERED_FAULT.search(query)
+    return numbered[0] if numbered else ""
+
+
+def in_manuals_words(manuals: Manuals, spec: QuerySpec, missing_terms: tuple[str, ...], place: FoundChunk) -> str:
+    """Rewords the query: drops terms that no manual has, and adds the chunk's words, but never the expected facts."""
+    query = spec.query
+    for term in missing_terms:
+        query = re.sub(rf"(?<!\w){re.escape(term)}(?!\w)", "", query, flags=re.IGNORECASE)
+    heading = place.title.replace(" > ", ", ")
+    expected = " ".join(as_line(fact) for fact in (*spec.expected_facts, *spec.required_warnings))
+    terms = [term for term in manuals.terms(place.quote) if term.word.isalpha()]
+    taken = manuals.held(terms, f"{expected} {query} {heading}")
+    added = " ".join([term.word for term in terms if term not in taken][:ADDED_WORDS])
+    subject = ", ".join(filter(None, [heading, added]))
+    return " ".join(f"{subject}: {query}".split()).lstrip(": ")[:MAX_QUERY_CHARS] or spec.query
+
+
+def ask_again(run: Run, asks: Sequence[tuple[QuerySpec, MissedCheck]]) -> list[Reworded]:
+    """Asks reworded queries. The answers count toward no score or baseline."""
+    if not asks:
+        return []
+    specs = [spec for spec, _ in asks]
+    attempts = ask_each(namespace=run.namespace, target=target_of(run), items=specs, ask=Examiner.attempt)
+    return [_reworded_result(spec, miss, one) for (spec, miss), one in zip(asks, attempts, strict=True)]
+
+
+def target_of(run: Run) -> AnyTarget | Refused:
+    """The target that the run asked, if it is still stored. Another target's answers would prove nothing."""
+    try:
+        target = resolve_target(name=run.request.get("target", Target.DEFAULT))
+    except Refused as refusal:
+        return refusal
+    return target if target.snapshot == run.target else Refused("the target of this run is not the one stored now")
+
+
+def tuning_version_at(moment: datetime) -> int:
+    return TuningVersion.objects.filter(created_at__lte=moment).aggregate(last=Max("number"))["last"] or 0
+
+
+def began(run: Run) -> datetime:
+    return run.started_at or run.created_at
+
+
+def _source_identity(source: Source) -> tuple[object, ...]:
+    return (source.chunk_id,) if source.chunk_id else (source.document_id, source.title, source.page, source.text)
+
+
+def _listed(names: list[str]) -> str:
+    names = list(dict.fromkeys(names))
+    more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
+    return ", ".join(f"“{one_line(name, 80)}”" for name in names[:MOST_NAMED]) + more
+
+
+def _reworded_result(spec: QuerySpec, miss: MissedCheck, attempt: Attempt) -> Reworded:
+    same = next((check for check in attempt.checks if (check.kind, check.expected) == (miss.kind, miss.expected)), None)
+    if same and same.unsure:
+        return Reworded(query=spec.query, passed=None, error="The grader could not settle its answer.")
+    passed = same.passed if same else None
+    return Reworded(query=spec.query, passed=passed, error=attempt.error if passed is None else "")

@@ -1,4 +1,4 @@
-"""Chooses the questions' weight from where each query's answer ranked under each weight. No Django."""
+"""Chooses the weight of hypothetical questions in search, from the rank of each query's answer under each weight."""
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
@@ -26,7 +26,7 @@ class Recall(BaseModel):
 
 class WeightChoice(BaseModel):
     queries: int
-    # Those whose answer some weight returned. The others can't tell the weights apart.
+    # Queries whose answer was found under some weight. The others can't tell the weights apart.
     answered: int
     k: int
     recalls: list[Recall]

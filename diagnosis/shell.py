@@ -1,4 +1,4 @@
-"""Diagnoses and documentation gaps, as the commands print them."""
+"""The fix steps of `eval_improve`, and how the commands print diagnoses, gaps and fixes."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,20 +10,114 @@ from core.errors import ExitCode, Refused
 from core.text import counted, one_line
 from diagnosis.api import fix_json
 from diagnosis.fixes.approvals import approve_fix, reject_fix
-from diagnosis.fixes.life_cycle import apply_fix, lapse_approvals, roll_back_fix
+from diagnosis.fixes.life_cycle import apply_fix, diff_of, digest_of, instruction_of, lapse_approvals, roll_back_fix
 from diagnosis.fixes.proposals import propose_fixes
-from diagnosis.fixes.status import OPEN, Declined, FixOutcome, FixStatus
-from diagnosis.fixes.verification import applied, verify_now
+from diagnosis.fixes.verification import applied_fixes, verify_now
 from diagnosis.gaps import Gap
 from diagnosis.models import Diagnosis, Fix
+from diagnosis.models.fixes import OPEN, Declined, FixOutcome, FixStatus
 from evals.models import Run
 from knowledge.tuning.versions import catch_up_file
 from tenants.models import Namespace
 
-# PART Diagnoses and documentation gaps, as the commands print them.
+STEPS = ("approve", "reject", "rollback", "apply", "rerun")
+SHOWN_QUERIES = 5
 
 
-def as_json(diagnosis: Diagnosis) -> dict[str, str]:
+def add_fix_options(parser: CommandParser) -> None:
+    some: dict[str, Any] = {"action": "append", "metavar": "FIX_ID"}
+    parser.add_argument("--propose", action="store_true", help="also propose fixes; nothing is changed")
+    parser.add_argument("--approve", **some, help="approve this fix")
+    parser.add_argument("--reject", **some, help="reject this fix, for the --reason given")
+    parser.add_argument("--reason", default="", help="why it is rejected")
+    parser.add_argument("--apply", action="store_true", help="apply every approved fix")
+    parser.add_argument("--rerun", action="store_true", help="run again, and verify or roll back the applied fixes")
+    parser.add_argument("--rollback", **some, help="undo this fix, and no other")
+
+
+def wants_diagnosis(options: Mapping[str, Any]) -> bool:
+    return bool(options["propose"]) or not any(options[step] for step in STEPS)
+
+
+class FixSteps:
+    def __init__(self, namespace: Namespace, *, actor: str, say: Callable[[str], None]) -> None:
+        self.namespace, self.actor, self.say = namespace, actor, say
+        self.declined: list[Declined] = []
+        self.exit_code = ExitCode.OK
+
+    def take(self, options: Mapping[str, Any]) -> None:
+        # Look up every id first, so that a typo in one changes nothing.
+        named = {step: [Fix.named(name) for name in options[step] or ()] for step in ("approve", "reject", "rollback")}
+        catch_up_file(self.namespace)
+        if options["propose"]:
+            self._propose(Run.named(options["run"]))
+        for fix in named["rollback"]:
+            roll_back_fix(fix=fix, actor=self.actor)
+            self._say_status(fix)
+        for fix in named["reject"]:
+            reject_fix(fix=fix, actor=self.actor, reason=options["reason"])
+            self._say_status(fix)
+        for fix in named["approve"]:
+            approve_fix(fix=fix, actor=self.actor, seen=digest_of(fix))
+            self.say("\n".join(_fix_lines(fix)))
+        for fix in lapse_approvals():
+            self._say_status(fix)
+            self.exit_code = ExitCode.REFUSED if options["apply"] else self.exit_code
+        if options["apply"]:
+            self._apply()
+        if options["rerun"]:
+            self._rerun()
+
+    def as_json(self) -> dict[str, Any]:
+        declined = [one.model_dump(mode="json") for one in self.declined]
+        return {"fixes": [fix_json(fix) for fix in Fix.objects.all()], "not_proposed": declined}
+
+    def _say_status(self, fix: Fix) -> None:
+        self.say(f"{fix} ({fix.status}): {one_line(fix.note, 2000)}")
+
+    def _propose(self, run: Run) -> None:
+        proposed = propose_fixes(run=run, actor=self.actor)
+        self.declined = proposed.declined
+        for fix in proposed.fixes:
+            self.say("\n".join(["", *_fix_lines(fix)]))
+        for one in proposed.declined:
+            self.say(f"\nNo fix for “{one_line(one.query)}”\n  {one_line(one.why, 2000)}")
+        if first := next((fix for fix in proposed.fixes if fix.status == FixStatus.PENDING_REVIEW), None):
+            go = f"planara-eval eval_improve --namespace {self.namespace.slug} --approve {first} --apply --rerun"
+            self.say(f"\nNothing was changed. To approve a fix, apply it and verify it:\n  {go}")
+
+    def _apply(self) -> None:
+        approved = list(Fix.objects.filter(status=FixStatus.APPROVED).order_by("pk"))
+        if not approved:
+            self.say("No fix is approved, so none was applied. Approve one with --approve FIX_ID.")
+        for fix in approved:
+            try:
+                apply_fix(fix=fix, actor=self.actor)
+            except Refused as refusal:
+                self.say(one_line(str(refusal), 2000))
+                self.exit_code = ExitCode.REFUSED
+                continue
+            self._say_status(fix)
+            if instruction_of(fix):
+                self.say(
+                    f"  By hand: {one_line(instruction_of(fix), 2000)}\n  When that is done, verify it with --rerun."
+                )
+
+    def _rerun(self) -> None:
+        if not (count := applied_fixes().count()):
+            self.say("No fix is applied and waiting to be verified, so nothing was run.")
+            return
+        self.say(f"Running the queries again, to verify {counted(count, 'fix', 'fixes')}.")
+        fixes = verify_now(namespace=self.namespace, actor=self.actor)
+        for fix in fixes:
+            self._say_status(fix)
+        if any(fix.verdict == FixOutcome.REGRESSED for fix in fixes):
+            self.exit_code = ExitCode.WORSE
+        elif any(fix.verdict == FixOutcome.UNDECIDED for fix in fixes):
+            self.exit_code = ExitCode.COULD_NOT_TELL
+
+
+def diagnosis_json(diagnosis: Diagnosis) -> dict[str, str]:
     return {
         "query_id": str(diagnosis.query_id),
         "query": diagnosis.findings.query,
@@ -55,111 +149,14 @@ def gap_lines(gaps: Sequence[Gap]) -> Iterator[str]:
         yield from (f"  {name:6} {one_line(text)}" for name, text in details.items() if text)
 
 
-# PART The steps of `eval_improve` that concern fixes, and how it prints them.
-
-STEPS = ("approve", "reject", "rollback", "apply", "rerun")
-SHOWN_QUERIES = 5
-
-
-def add_fix_options(parser: CommandParser) -> None:
-    some: dict[str, Any] = {"action": "append", "metavar": "FIX_ID"}
-    parser.add_argument("--propose", action="store_true", help="also propose fixes; nothing is changed")
-    parser.add_argument("--approve", **some, help="approve this fix")
-    parser.add_argument("--reject", **some, help="reject this fix, for the --reason given")
-    parser.add_argument("--reason", default="", help="why it is rejected")
-    parser.add_argument("--apply", action="store_true", help="apply every approved fix")
-    parser.add_argument("--rerun", action="store_true", help="run again, and verify or roll back the applied fixes")
-    parser.add_argument("--rollback", **some, help="undo this fix, and no other")
-
-
-def wants_diagnosis(options: Mapping[str, Any]) -> bool:
-    return bool(options["propose"]) or not any(options[step] for step in STEPS)
-
-
-class FixSteps:
-    def __init__(self, namespace: Namespace, *, actor: str, say: Callable[[str], None]) -> None:
-        self.namespace, self.actor, self.say = namespace, actor, say
-        self.declined: list[Declined] = []
-        self.exit_code = ExitCode.OK
-
-    def take(self, options: Mapping[str, Any]) -> None:
-        # All are looked up first, so that a slip in one id changes nothing.
-        named = {step: [Fix.named(name) for name in options[step] or ()] for step in ("approve", "reject", "rollback")}
-        catch_up_file(self.namespace)
-        if options["propose"]:
-            self._propose(Run.named(options["run"]))
-        for fix in named["rollback"]:
-            roll_back_fix(fix=fix, actor=self.actor)
-            self._tell(fix)
-        for fix in named["reject"]:
-            reject_fix(fix=fix, actor=self.actor, reason=options["reason"])
-            self._tell(fix)
-        for fix in named["approve"]:
-            approve_fix(fix=fix, actor=self.actor, seen=fix.digest)
-            self.say("\n".join(fix_lines(fix)))
-        for fix in lapse_approvals():
-            self._tell(fix)
-            self.exit_code = ExitCode.REFUSED if options["apply"] else self.exit_code
-        if options["apply"]:
-            self._apply()
-        if options["rerun"]:
-            self._rerun()
-
-    def as_json(self) -> dict[str, Any]:
-        declined = [one.model_dump(mode="json") for one in self.declined]
-        return {"fixes": [fix_json(fix) for fix in Fix.objects.all()], "not_proposed": declined}
-
-    def _tell(self, fix: Fix) -> None:
-        self.say(f"{fix} ({fix.status}): {one_line(fix.note, 2000)}")
-
-    def _propose(self, run: Run) -> None:
-        proposed = propose_fixes(run=run, actor=self.actor)
-        self.declined = proposed.declined
-        for fix in proposed.fixes:
-            self.say("\n".join(["", *fix_lines(fix)]))
-        for one in proposed.declined:
-            self.say(f"\nNo fix for “{one_line(one.query)}”\n  {one_line(one.why, 2000)}")
-        if first := next((fix for fix in proposed.fixes if fix.status == FixStatus.PENDING_REVIEW), None):
-            go = f"planara-eval eval_improve --namespace {self.namespace.slug} --approve {first} --apply --rerun"
-            self.say(f"\nNothing was changed. To approve a fix, apply it and verify it:\n  {go}")
-
-    def _apply(self) -> None:
-        approved = list(Fix.objects.filter(status=FixStatus.APPROVED).order_by("pk"))
-        if not approved:
-            self.say("No fix is approved, so none was applied. Approve one with --approve FIX_ID.")
-        for fix in approved:
-            try:
-                apply_fix(fix=fix, actor=self.actor)
-            except Refused as refusal:
-                self.say(one_line(str(refusal), 2000))
-                self.exit_code = ExitCode.REFUSED
-                continue
-            self._tell(fix)
-            if fix.instruction:
-                self.say(f"  By hand: {one_line(fix.instruction, 2000)}\n  When that is done, verify it with --rerun.")
-
-    def _rerun(self) -> None:
-        if not (count := applied().count()):
-            self.say("No fix is applied and waiting to be verified, so nothing was run.")
-            return
-        self.say(f"Running the queries again, to verify {counted(count, 'fix', 'fixes')}.")
-        fixes = verify_now(namespace=self.namespace, actor=self.actor)
-        for fix in fixes:
-            self._tell(fix)
-        if any(fix.verdict == FixOutcome.REGRESSED for fix in fixes):
-            self.exit_code = ExitCode.WORSE
-        elif any(fix.verdict == FixOutcome.UNDECIDED for fix in fixes):
-            self.exit_code = ExitCode.COULD_NOT_TELL
-
-
-def fix_lines(fix: Fix) -> Iterator[str]:
+def _fix_lines(fix: Fix) -> Iterator[str]:
     yield f"{fix} ({fix.status}): {fix.proposed_action}, for {fix.root_cause}"
     lines = [fix.description, *(f"For: {failure.query}" for failure in fix.failures[:SHOWN_QUERIES])]
     if more := fix.failures[SHOWN_QUERIES:]:
         lines.append(f"And for {len(more)} more.")
-    lines += [f"{sign} {part}: {line}" for part, sign, line in fix.diff]
-    if fix.trial:
-        lines.append(f"Trial: {fix.trial.summary}. {fix.trial.measured}")
-    if fix.instruction and fix.status in OPEN:
-        lines.append(f"By hand: {fix.instruction}")
+    lines += [f"{sign} {part}: {line}" for part, sign, line in diff_of(fix)]
+    if fix.dry_run:
+        lines.append(f"Dry run: {fix.dry_run.summary}. {fix.dry_run.measured}")
+    if instruction_of(fix) and fix.status in OPEN:
+        lines.append(f"By hand: {instruction_of(fix)}")
     yield from (f"  {one_line(line, 2000)}" for line in lines)

@@ -1,4 +1,8 @@
-"""A case: source records, the references that a draft must cite, and what a reviewer should look for."""
+"""A case, the mechanical check of a draft against it, and the digests that bind a verdict to what was reviewed.
+
+A case has source records, the references that a draft must cite, and a rubric for the reviewer. The digests detect a
+change; they do not authenticate anyone.
+"""
 
 import hashlib
 import json
@@ -10,18 +14,18 @@ from core.errors import Refused, explain
 from core.parsing import decode, parse_json, parse_yaml
 from core.text import one_line, storable
 
-# PART A case: source records, the references that a draft must cite, and what a reviewer should look for.
-
 MAX_CASES = 5000
 MAX_ID_CHARS = 200
 MAX_RECORDS = 500
-# Of a draft, and so of what a case can expect of one.
+# Limits on a draft, and so on what a case can expect of one.
 MAX_TEXT_CHARS = 1000
 MAX_ITEMS = 10
 SHAPE = '{"CASE": {"records": [{"id": ..., "text": ...}], "expected": [[ID, QUOTE]], "rubric": ...}}'
 
+Item = TypeVar("Item")
 
-def filled(text: str) -> str:
+
+def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("is blank")
     return text
@@ -33,8 +37,33 @@ def _storable(text: str) -> str:
     return text
 
 
+# These are validators because field limits would appear in the JSON schema, and some providers reject them.
+def _within_length(text: str) -> str:
+    if len(text) > MAX_TEXT_CHARS:
+        raise ValueError(f"is over {MAX_TEXT_CHARS:,} characters")
+    text.encode()
+    return text
+
+
+def _within_count(items: list[Item]) -> list[Item]:
+    if len(items) > MAX_ITEMS:
+        raise ValueError(f"has more than {MAX_ITEMS} items")
+    return items
+
+
+def _not_empty(items: list[Item]) -> list[Item]:
+    if not items:
+        raise ValueError("is empty")
+    return items
+
+
 Storable = Annotated[str, AfterValidator(_storable)]
-Filled = Annotated[Storable, AfterValidator(filled)]
+Filled = Annotated[Storable, AfterValidator(_not_blank)]
+Text = Annotated[str, AfterValidator(_not_blank), AfterValidator(_within_length)]
+
+
+class FlawedDraft(Exception):
+    """Why a completion fails the mechanical check."""
 
 
 class StrictModel(BaseModel):
@@ -80,11 +109,29 @@ class Case(StrictModel):
         return self
 
 
-def parse_case(content: Any, *, place: str) -> Case:
-    try:
-        return Case.model_validate(content)
-    except ValidationError as error:
-        raise Refused(f"{place}: {one_line(explain(error), 600)}. Correct it and try again.") from None
+class Quote(StrictModel):
+    id: Text
+    quote: Text
+
+
+class DraftFinding(StrictModel):
+    summary: Text
+    evidence: Annotated[list[Quote], AfterValidator(_within_count), AfterValidator(_not_empty)]
+
+
+class DraftFindings(StrictModel):
+    findings: Annotated[list[DraftFinding], AfterValidator(_within_count)]
+    unanswered: Annotated[list[Text], AfterValidator(_within_count)]
+
+    @property
+    def references(self) -> list[tuple[str, str]]:
+        return [(cited.id, cited.quote) for finding in self.findings for cited in finding.evidence]
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.findings and not self.unanswered:
+            raise ValueError("findings and unanswered are both empty")
+        return self
 
 
 def read_cases(data: bytes, *, filename: str) -> dict[str, Case]:
@@ -108,69 +155,20 @@ def read_cases(data: bytes, *, filename: str) -> dict[str, Case]:
     return cases
 
 
+def parse_case(content: Any, *, place: str) -> Case:
+    try:
+        return Case.model_validate(content)
+    except ValidationError as error:
+        raise Refused(f"{place}: {one_line(explain(error), 600)}. Correct it and try again.") from None
+
+
 def read_run(data: bytes, *, filename: str) -> Any:
-    """Whatever JSON it holds: a run of the wrong shape is for the gate to block."""
+    """Returns any JSON. A run of the wrong shape is not an error here: the gate blocks it."""
     return parse_json(decode(data, filename=filename), filename=filename)
 
 
-# PART The mechanical check: is this completion a whole draft, with true quotes and every expected reference?
-
-Item = TypeVar("Item")
-
-
-class FlawedDraft(Exception):
-    """Why a completion fails the mechanical check."""
-
-
-# Validators and not field limits: those would enter the schema that providers are sent, and some refuse them.
-def _short(text: str) -> str:
-    if len(text) > MAX_TEXT_CHARS:
-        raise ValueError(f"is over {MAX_TEXT_CHARS:,} characters")
-    text.encode()
-    return text
-
-
-def _few(items: list[Item]) -> list[Item]:
-    if len(items) > MAX_ITEMS:
-        raise ValueError(f"has more than {MAX_ITEMS} items")
-    return items
-
-
-def _some(items: list[Item]) -> list[Item]:
-    if not items:
-        raise ValueError("is empty")
-    return items
-
-
-Text = Annotated[str, AfterValidator(filled), AfterValidator(_short)]
-
-
-class Quote(StrictModel):
-    id: Text
-    quote: Text
-
-
-class DraftFinding(StrictModel):
-    summary: Text
-    evidence: Annotated[list[Quote], AfterValidator(_few), AfterValidator(_some)]
-
-
-class DraftFindings(StrictModel):
-    findings: Annotated[list[DraftFinding], AfterValidator(_few)]
-    unanswered: Annotated[list[Text], AfterValidator(_few)]
-
-    @property
-    def references(self) -> list[tuple[str, str]]:
-        return [(cited.id, cited.quote) for finding in self.findings for cited in finding.evidence]
-
-    @model_validator(mode="after")
-    def _says_something(self) -> Self:
-        if not self.findings and not self.unanswered:
-            raise ValueError("findings and unanswered are both empty")
-        return self
-
-
 def read_draft(response: Any) -> DraftFindings:
+    """The draft in a chat completion. Raises `FlawedDraft` unless it is complete and fits the schema."""
     match response:
         case {"choices": [{"message": dict() as message} as choice, *_]}:
             content = message.get("content")
@@ -179,37 +177,35 @@ def read_draft(response: Any) -> DraftFindings:
     if message.get("refusal"):
         raise FlawedDraft("The model refused.")
     if (ending := choice.get("finish_reason")) != "stop":
-        raise FlawedDraft(f"The completion did not finish (finish_reason: {_shown(ending)}).")
+        raise FlawedDraft(f"The completion did not finish (finish_reason: {_excerpt(ending)}).")
     if not isinstance(content, str):
         raise FlawedDraft("The completion has no text.")
     try:
         return DraftFindings.model_validate(json.loads(content))
     except ValidationError as error:
-        raise FlawedDraft(f"The draft breaks the schema ({_shown(explain(error), 300)}).") from None
+        raise FlawedDraft(f"The draft breaks the schema ({_excerpt(explain(error), 300)}).") from None
     except (ValueError, RecursionError):
         raise FlawedDraft("The completion's content is not plain JSON.") from None
 
 
 def check_references(draft: DraftFindings, case: Case) -> None:
+    """Raises `FlawedDraft` unless every quote is in its record and every expected reference is cited."""
     texts = case.texts
     for record_id, quote in draft.references:
         if record_id not in texts:
-            raise FlawedDraft(f"The evidence names an unknown record, “{_shown(record_id)}”.")
+            raise FlawedDraft(f"The evidence names an unknown record, “{_excerpt(record_id)}”.")
         if quote not in texts[record_id]:
-            raise FlawedDraft(f"The quote “{_shown(quote)}” is not in record “{_shown(record_id)}”.")
+            raise FlawedDraft(f"The quote “{_excerpt(quote)}” is not in record “{_excerpt(record_id)}”.")
     if not set(case.expected) <= set(draft.references):
         raise FlawedDraft("Required evidence reference is missing.")
 
 
-def _shown(value: Any, limit: int = 80) -> str:
+def _excerpt(value: Any, limit: int = 80) -> str:
     return one_line(storable(str(value)), limit)
 
 
-# PART The two digests that bind a verdict to what its reviewer read. They detect change; they authenticate nobody.
-
-
 def review_digest(case: Case, draft: DraftFindings) -> str:
-    """Other programs compute this too, so its bytes are fixed."""
+    """Other programs compute this digest too, so its input must never change."""
     return sha256_of({"records": [record.model_dump() for record in case.records], "draft": draft.model_dump()})
 
 

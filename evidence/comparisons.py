@@ -1,4 +1,4 @@
-"""Starts a comparison, tries its failed requests again when a person asks, and closes it."""
+"""A comparison's plan and its live trials: starting them, sending each request exactly once, and retrying."""
 
 import asyncio
 import json
@@ -20,7 +20,6 @@ from core.database import in_database
 from core.errors import Refused, explain
 from core.text import counted
 from evidence import drafts, suites
-from evidence import drafts as standing
 from evidence.cases import Case, DraftFindings, Storable, StrictModel, sha256_of
 from evidence.models import Comparison, Side, Suite, Trial
 from integrations.chat import Chat, Completion, as_data, prompt, require_chat_model
@@ -30,27 +29,33 @@ from jobs.leases import work_through
 from jobs.queue import Job
 from tenants import audit
 
-# PART What a comparison sets side by side, and under which conditions.
-
 DEFAULT_PROMPT = Path(__file__).with_name("prompt.txt")
 MAX_REPEATS = 20
 MAX_CONCURRENCY = 32
 MAX_PROMPT_CHARS = 200_000
 MAX_TRIALS = 20_000
 
+JOB = Job("comparisons")
+
+CUT_OFF = "The process stopped while this request was open. The provider may have charged for it."
+
 
 class Setup(StrictModel):
+    """The model and prompt of one side."""
+
     model: Storable = Field("", max_length=200)
     prompt: Storable = Field("", max_length=MAX_PROMPT_CHARS)
     version: Storable = Field("", max_length=200)
 
     def __str__(self) -> str:
-        # A version's name can be used twice, so the prompt's own digest stands beside it.
+        # A version name can be reused, so the prompt's digest is shown beside it.
         version = " ".join(filter(None, [self.version, self.prompt and f"#{sha256_of(self.prompt)[:8]}"]))
         return ", ".join(filter(None, [self.model, version and f"prompt {version}"])) or "not named"
 
 
 class Plan(StrictModel):
+    """The two sides of a comparison, and the conditions of its trials."""
+
     baseline: Setup = Setup()
     candidate: Setup = Setup()
     repeats: int = Field(3, ge=1, le=MAX_REPEATS)
@@ -64,7 +69,7 @@ class Plan(StrictModel):
 
 
 def plan_of(values: dict[str, Any]) -> Plan:
-    """From a form's or a command's flat values, such as `baseline_model`. Others among them are passed over."""
+    """Builds a plan from a form's or a command's flat values, such as `baseline_model`. Other keys are ignored."""
     given = {name: values[name] for name in Plan.model_fields if values.get(name) is not None}
     for side in ("baseline", "candidate"):
         given[side] = {
@@ -76,11 +81,6 @@ def plan_of(values: dict[str, Any]) -> Plan:
         raise Refused(f"{explain(error)}. Correct it and try again.") from None
 
 
-# PART Starts a comparison, tries its failed requests again when a person asks, and closes it.
-
-JOB = Job("comparisons")
-
-
 def comparison_numbered(number: int) -> Comparison:
     if comparison := Comparison.objects.filter(pk=number).first():
         return comparison
@@ -88,9 +88,23 @@ def comparison_numbered(number: int) -> Comparison:
     raise Refused(f"This namespace has no comparison {number} (latest: {latest}).")
 
 
-def message_for(case: Case) -> str:
-    """The model never sees the rubric or the expected references."""
-    return as_data(**case.model_dump(include={"task", "records"}, exclude_defaults=True))
+@transaction.atomic
+def start(*, suite: Suite, hold_out: bool, plan: Plan, actor: str) -> Comparison:
+    require_chat_model("A live trial")
+    plan = plan.model_copy(update={side: _with_defaults(plan.setup(side)) for side in Side.values})
+    comparison = create(suite=suite, hold_out=hold_out, plan=plan, actor=actor)
+    # Sides go in pairs and in random order, so that neither always meets the provider's warm cache.
+    Trial.objects.bulk_create(
+        (
+            Trial(namespace=suite.namespace, comparison=comparison, side=side, key=key, repeat=repeat)
+            for repeat in range(1, plan.repeats + 1)
+            for key in comparison.inputs
+            for side in random.sample(Side.values, len(Side))
+        ),
+        batch_size=1000,
+    )
+    JOB.enqueue()
+    return comparison
 
 
 def create(*, suite: Suite, hold_out: bool, plan: Plan, actor: str, **fields: Any) -> Comparison:
@@ -117,27 +131,8 @@ def create(*, suite: Suite, hold_out: bool, plan: Plan, actor: str, **fields: An
 
 
 @transaction.atomic
-def start(*, suite: Suite, hold_out: bool, plan: Plan, actor: str) -> Comparison:
-    require_chat_model("A live trial")
-    plan = plan.model_copy(update={side: _completed(plan.setup(side)) for side in Side.values})
-    comparison = create(suite=suite, hold_out=hold_out, plan=plan, actor=actor)
-    # Sides go in pairs and in random order, so that neither always meets the provider's warm cache.
-    Trial.objects.bulk_create(
-        (
-            Trial(namespace=suite.namespace, comparison=comparison, side=side, key=key, repeat=repeat)
-            for repeat in range(1, plan.repeats + 1)
-            for key in comparison.inputs
-            for side in random.sample(Side.values, len(Side))
-        ),
-        batch_size=1000,
-    )
-    JOB.enqueue()
-    return comparison
-
-
-@transaction.atomic
 def retry(*, comparison: Comparison, actor: str) -> str:
-    """Only requests that got no reply. Asking again after a poor reply would be picking the best of several."""
+    """Retries only requests that got no reply. Retrying a poor reply would be picking the best of several."""
     require_chat_model("A live trial")
     namespace = comparison.namespace
     namespace.lock()
@@ -166,7 +161,24 @@ def retry(*, comparison: Comparison, actor: str) -> str:
     return summary
 
 
-def outcome_of(envelope: Any) -> dict[str, Any]:
+def send_due(only: Q | None = None, progress: Callable[[str], None] | None = None) -> None:
+    work_through(JOB, Comparison, lambda comparison: _send(comparison, progress), only)
+
+
+@transaction.atomic
+def close(comparison: Comparison) -> None:
+    """Queues all drafts for review at once, so that their time of arrival doesn't reveal their side."""
+    comparison.namespace.lock()
+    drafts.collect(comparison)
+    drafts.store_gates([comparison])
+
+
+def message_for(case: Case) -> str:
+    """The model never sees the rubric or the expected references."""
+    return as_data(**case.model_dump(include={"task", "records"}, exclude_defaults=True))
+
+
+def trial_fields(envelope: Any) -> dict[str, Any]:
     """A trial's fields, from what the provider replied."""
     reply = Completion(envelope, 0)
     fields = {name: getattr(reply, name) for name in ("model", "prompt_tokens", "completion_tokens", "cached_tokens")}
@@ -175,15 +187,7 @@ def outcome_of(envelope: Any) -> dict[str, Any]:
     return fields | {"response": json.dumps(envelope)}
 
 
-@transaction.atomic
-def close(comparison: Comparison) -> None:
-    """Drafts join the queue only now, all at once, so that the moment of their arrival tells no side."""
-    comparison.namespace.lock()
-    drafts.collect(comparison)
-    standing.store_gates([comparison])
-
-
-def _completed(setup: Setup) -> Setup:
+def _with_defaults(setup: Setup) -> Setup:
     return Setup(
         model=setup.model or settings.PLANARA_CHAT_MODEL,
         prompt=setup.prompt or DEFAULT_PROMPT.read_text().strip(),
@@ -191,25 +195,16 @@ def _completed(setup: Setup) -> Setup:
     )
 
 
-# PART Sends a comparison's requests, each exactly once, and records whatever comes back.
-
-CUT_OFF = "The process stopped while this request was open. The provider may have charged for it."
-
-
-def send_due(only: Q | None = None, progress: Callable[[str], None] | None = None) -> None:
-    work_through(JOB, Comparison, lambda comparison: _send(comparison, progress), only)
-
-
 def _send(comparison: Comparison, progress: Callable[[str], None] | None) -> None:
-    # To send these again would be a retry that nobody asked for.
+    # These were open when a process died. Sending them again would be a retry that nobody asked for.
     comparison.trials.filter(is_done=False).exclude(sent_at=None).update(is_done=True, error=CUT_OFF)
     sender = _Sender(comparison, list(comparison.trials.filter(is_done=False)), progress)
     async_to_sync(sender.run)()
     with transaction.atomic():
         comparison.namespace.lock()
-        if sender.waiting and not sender.trouble:
+        if sender.waiting and not sender.fatal_error:
             comparison.hand_back()
-        elif comparison.fail(sender.trouble, permanent=True) if sender.trouble else comparison.succeed():
+        elif comparison.fail(sender.fatal_error, permanent=True) if sender.fatal_error else comparison.succeed():
             close(comparison)
 
 
@@ -217,7 +212,7 @@ class _Sender:
     def __init__(self, comparison: Comparison, trials: list[Trial], progress: Callable[[str], None] | None) -> None:
         self.comparison, self.plan = comparison, Plan.model_validate(comparison.plan)
         self.waiting = trials[::-1]
-        self.trouble = ""
+        self.fatal_error = ""
         self._progress = progress
         self._deadline = time.monotonic() + queue.SLICE_S
 
@@ -236,7 +231,7 @@ class _Sender:
         )
 
     async def _keep_sending(self, chats: dict[str, Chat]) -> None:
-        while self.waiting and not self.trouble and not queue.stopping() and time.monotonic() < self._deadline:
+        while self.waiting and not self.fatal_error and not queue.stopping() and time.monotonic() < self._deadline:
             if self._progress:
                 self._progress(f"{self.comparison}: {len(self.waiting)} to send.")
             trial = self.waiting.pop()
@@ -251,11 +246,11 @@ class _Sender:
             reply = await chat.complete(messages, shape=shape, max_tokens=self.plan.max_tokens)
         except ModelError as error:
             if isinstance(error, ModelUnavailable):
-                self.trouble = self.trouble or str(error)
+                self.fatal_error = self.fatal_error or str(error)
             if error.latency_ms is None:
                 return {"sent_at": None}
             return {"is_done": True, "error": str(error), "latency_ms": error.latency_ms}
-        return {"is_done": True, "latency_ms": reply.latency_ms, **outcome_of(reply.envelope)}
+        return {"is_done": True, "latency_ms": reply.latency_ms, **trial_fields(reply.envelope)}
 
     def _write(self, trial: Trial, **fields: Any) -> bool:
         """False once another process has taken the comparison over."""

@@ -1,4 +1,4 @@
-"""Keeps one row for each distinct draft, with the digests that a verdict on it must carry."""
+"""Stores each distinct draft once, with the digests that a verdict must match, and computes a comparison's gate."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -18,73 +18,20 @@ from evidence.cases import (
     review_digest,
     sha256_of,
 )
-from evidence.gate import Gate, Report, compare_runs
+from evidence.gate import Gate, GateReport, compare_runs
 from evidence.models import Comparison, Draft, DraftReview, EvidenceCase, Side, Trial
-
-# PART Keeps one row for each distinct draft, with the digests that a verdict on it must carry.
-
-
-def findings_of(draft: Draft) -> DraftFindings:
-    return DraftFindings.model_validate_json(draft.content)
-
-
-def current_reviews() -> QuerySet[DraftReview]:
-    """For a subquery of drafts: the reviews that aren't stale, latest first."""
-    return DraftReview.objects.filter(sha256=OuterRef("sha256"), criteria_sha256=OuterRef("criteria_sha256"))
-
-
-def with_verdicts(drafts: QuerySet[Draft]) -> QuerySet[Draft]:
-    return drafts.annotate(verdict=Subquery(current_reviews().values("verdict")[:1]))
-
-
-def collect(comparison: Comparison) -> None:
-    """Point each trial that gave a draft at its row. Call it with the namespace locked."""
-    cases = {case.key: (case, case.spec) for case in comparison.cases()}
-    stored = Draft.objects.filter(case__in=comparison.cases()).values_list("case", "content_sha256", "pk")
-    known = {(case_id, digest): pk for case_id, digest, pk in stored}
-    trials = list(comparison.trials.filter(draft=None, key__in=list(cases)))
-    new = []
-    for trial in trials:
-        with suppress(FlawedDraft):
-            findings, (case, spec) = read_draft(json.loads(trial.response)), cases[trial.key]
-            if (case.pk, digest := sha256_of(findings.model_dump())) not in known:
-                content = findings.model_dump_json()
-                draft = Draft(namespace_id=case.namespace_id, case=case, content=content, content_sha256=digest)
-                new.append(_bound(draft, spec))
-                known[case.pk, digest] = draft.pk
-            trial.draft_id = known[case.pk, digest]
-    Draft.objects.bulk_create(new, batch_size=500)
-    Trial.objects.bulk_update(trials, ["draft"], batch_size=500)
-
-
-def follow(cases: Sequence[EvidenceCase]) -> None:
-    """After these cases have changed."""
-    specs = {case.pk: case.spec for case in cases}
-    drafts = [_bound(draft, specs[draft.case_id]) for draft in Draft.objects.filter(case__in=cases)]
-    Draft.objects.bulk_update(drafts, ["is_sound", "sha256", "criteria_sha256"], batch_size=500)
-
-
-def _bound(draft: Draft, case: Case) -> Draft:
-    findings = findings_of(draft)
-    draft.sha256, draft.criteria_sha256, draft.is_sound = review_digest(case, findings), criteria_digest(case), True
-    try:
-        check_references(findings, case)
-    except FlawedDraft:
-        draft.is_sound = False
-    return draft
-
-
-# PART Where a stored comparison stands: the offline gate, applied to the very rows that an export would hold.
 
 
 @dataclass(frozen=True)
 class GateState:
+    """The offline gate, applied to the same rows that an export of the comparison would hold."""
+
     cases: dict[str, Case]
     # Every trial that has ended, retried ones too.
     trials: list[Trial]
     # The rows of each run, by repeat and then side.
     runs: list[dict[str, list[dict[str, Any]]]]
-    reports: list[Report]
+    reports: list[GateReport]
 
     @property
     def gate(self) -> Gate:
@@ -105,15 +52,71 @@ def gate_state_of(comparison: Comparison) -> GateState:
     return GateState(cases, trials, runs, reports)
 
 
-def refresh(comparisons: QuerySet[Comparison]) -> None:
-    """After anything that could move their gates. Call it with the namespace locked."""
+def collect(comparison: Comparison) -> None:
+    """Links each trial that gave a draft to that draft's row. Call it with the namespace locked."""
+    cases = {case.key: (case, case.spec) for case in comparison.cases()}
+    stored = Draft.objects.filter(case__in=comparison.cases()).values_list("case", "content_sha256", "pk")
+    known = {(case_id, digest): pk for case_id, digest, pk in stored}
+    trials = list(comparison.trials.filter(draft=None, key__in=list(cases)))
+    new = []
+    for trial in trials:
+        with suppress(FlawedDraft):
+            findings, (case, spec) = read_draft(json.loads(trial.response)), cases[trial.key]
+            if (case.pk, digest := sha256_of(findings.model_dump())) not in known:
+                content = findings.model_dump_json()
+                draft = Draft(namespace_id=case.namespace_id, case=case, content=content, content_sha256=digest)
+                new.append(_with_digests(draft, spec))
+                known[case.pk, digest] = draft.pk
+            trial.draft_id = known[case.pk, digest]
+    Draft.objects.bulk_create(new, batch_size=500)
+    Trial.objects.bulk_update(trials, ["draft"], batch_size=500)
+
+
+def update_digests(cases: Sequence[EvidenceCase]) -> None:
+    """Checks the drafts of these cases again, after the cases were edited."""
+    specs = {case.pk: case.spec for case in cases}
+    drafts = [_with_digests(draft, specs[draft.case_id]) for draft in Draft.objects.filter(case__in=cases)]
+    Draft.objects.bulk_update(drafts, ["is_sound", "sha256", "criteria_sha256"], batch_size=500)
+
+
+def refresh_gates(comparisons: QuerySet[Comparison]) -> None:
+    """Call it after any change that could affect these gates, with the namespace locked."""
     store_gates(comparisons.exclude(gate="").iterator(chunk_size=10))
+
+
+def refresh_gates_with(digests: Iterable[str]) -> None:
+    """Updates the gate of each comparison that has a draft with one of these review digests."""
+    holders = Trial.objects.filter(draft__sha256__in=set(digests)).values("comparison")
+    refresh_gates(Comparison.objects.filter(pk__in=holders))
 
 
 def store_gates(comparisons: Iterable[Comparison]) -> None:
     for comparison in comparisons:
         comparison.gate = gate_state_of(comparison).gate
         Comparison.objects.filter(pk=comparison.pk).update(gate=comparison.gate)
+
+
+def findings_of(draft: Draft) -> DraftFindings:
+    return DraftFindings.model_validate_json(draft.content)
+
+
+def current_reviews() -> QuerySet[DraftReview]:
+    """For a subquery of drafts: the reviews that aren't stale, latest first."""
+    return DraftReview.objects.filter(sha256=OuterRef("sha256"), criteria_sha256=OuterRef("criteria_sha256"))
+
+
+def with_verdicts(drafts: QuerySet[Draft]) -> QuerySet[Draft]:
+    return drafts.annotate(verdict=Subquery(current_reviews().values("verdict")[:1]))
+
+
+def _with_digests(draft: Draft, case: Case) -> Draft:
+    findings = findings_of(draft)
+    draft.sha256, draft.criteria_sha256, draft.is_sound = review_digest(case, findings), criteria_digest(case), True
+    try:
+        check_references(findings, case)
+    except FlawedDraft:
+        draft.is_sound = False
+    return draft
 
 
 def _row(trial: Trial, review: DraftReview | None) -> dict[str, Any]:

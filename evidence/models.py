@@ -1,4 +1,4 @@
-"""The evidence gate's tables. They hold held-out cases, so `evals.models` doesn't hand them on."""
+"""The evidence gate's tables. They hold held-out cases, so `lint-imports` keeps the other apps from importing them."""
 
 from uuid import uuid4
 
@@ -69,7 +69,7 @@ class Comparison(Leased):
     suite = models.ForeignKey(Suite, on_delete=models.CASCADE, related_name="comparisons")
     held_out = models.BooleanField()
     uploaded = models.BooleanField(default=False)
-    # An `evals.evidence.plans.Plan`: the two sides and the conditions.
+    # A `comparisons.Plan`: the two sides and the conditions.
     plan = models.JSONField()
     # By case, the message that both sides are sent. Later edits of a case leave it alone.
     inputs = models.JSONField()
@@ -91,13 +91,13 @@ class Comparison(Leased):
 class Draft(Owned):
     """One output for one case, however many trials gave it. Nothing in the row tells which side did."""
 
-    # Random, since it stands in the review page's address and orders the queue.
+    # Random, because it appears in the review page's address and orders the queue.
     id = models.UUIDField(primary_key=True, default=uuid4)
     case = models.ForeignKey(EvidenceCase, on_delete=models.CASCADE, related_name="drafts")
     # JSON as text, here and in `Trial.response`: jsonb can't hold all that a model may write.
     content = models.TextField()
     content_sha256 = models.CharField(max_length=64)
-    # These three follow the case as it now is.
+    # These three are updated when the case is edited.
     is_sound = models.BooleanField()
     sha256 = models.CharField(max_length=64)
     criteria_sha256 = models.CharField(max_length=64)
@@ -137,7 +137,7 @@ class Trial(Owned):
 
 
 class DraftReview(Owned):
-    """Never changed. Of those with a draft's two digests, the latest counts."""
+    """Never edited. The latest review that has a draft's two digests is the one that counts."""
 
     draft = models.ForeignKey(Draft, on_delete=models.CASCADE, related_name="+")
     sha256 = models.CharField(max_length=64, db_index=True)

@@ -10,7 +10,6 @@ from django.utils import timezone
 from core.errors import Refused
 from core.text import counted, storable
 from evidence import comparisons, drafts, suites
-from evidence import drafts as standing
 from evidence.cases import MAX_ID_CHARS, read_run
 from evidence.comparisons import MAX_REPEATS, MAX_TRIALS, Plan
 from evidence.gate import case_id_of, recorded_verdict
@@ -37,7 +36,7 @@ def upload(
     keep_verdicts: bool,
     actor: str,
 ) -> Comparison:
-    """Rows for missing, doubled or unknown cases are kept as they are, and block the gate as they would offline."""
+    """Rows for missing, duplicate or unknown cases are stored as they are, and block the gate as they would offline."""
     if len(baselines) != len(candidates) or not 0 < len(baselines) <= MAX_REPEATS:
         raise Refused(
             f"Give one file a side for each of 1 to {MAX_REPEATS} repeats. "
@@ -72,11 +71,11 @@ def upload(
 def export(*, comparison: Comparison, actor: str) -> dict[str, bytes]:
     if comparison.state == Comparison.State.WAITING:
         raise Refused(f"{comparison} is still under way. Export it once it has ended.")
-    now = standing.gate_state_of(comparison)
-    files: dict[str, Any] = {"cases.json": {key: case.content() for key, case in now.cases.items()}}
-    for repeat, pair in enumerate(now.runs, 1):
+    state = drafts.gate_state_of(comparison)
+    files: dict[str, Any] = {"cases.json": {key: case.content() for key, case in state.cases.items()}}
+    for repeat, pair in enumerate(state.runs, 1):
         files |= {f"{side}-{repeat:02}.json": rows for side, rows in pair.items()}
-    attempts = [{"case_id": one.key} | {name: getattr(one, name) for name in ATTEMPT_FIELDS} for one in now.trials]
+    attempts = [{"case_id": one.key} | {name: getattr(one, name) for name in ATTEMPT_FIELDS} for one in state.trials]
     sent = {} if comparison.uploaded else {"plan": comparison.plan, "inputs": comparison.inputs}
     files["attempts.json"] = sent | {"attempts": attempts}
     suites.log_use(comparison.cases(), actor=actor, purpose=f"{comparison} exported")
@@ -96,7 +95,7 @@ def _rows_in(filename: str, data: bytes) -> list[dict[str, Any]]:
 
 
 def _trial(comparison: Comparison, side: str, repeat: int, row: dict[str, Any]) -> Trial:
-    fields = comparisons.outcome_of(row.get("response"))
+    fields = comparisons.trial_fields(row.get("response"))
     if row.get("response") is None and isinstance(row.get("error"), str):
         fields["error"] = storable(row["error"][:1000])
     if type(latency := row.get("latency_ms")) in (int, float) and 0 <= row["latency_ms"] < 2**31 - 1:
@@ -115,7 +114,7 @@ def _trial(comparison: Comparison, side: str, repeat: int, row: dict[str, Any]) 
 
 
 def _keep_verdicts(comparison: Comparison, rows: list[dict[str, Any]], actor: str) -> None:
-    """Under the uploader's name, and never over a verdict given here. Where rows disagree, the worst counts."""
+    """Stores the files' verdicts under the uploader's name, for unreviewed drafts. If rows disagree, the worst wins."""
     specs = {case.pk: case.spec for case in comparison.cases()}
     unreviewed = drafts.with_verdicts(Draft.objects.filter(is_sound=True)).filter(verdict=None)  # type: ignore[misc]
     found = unreviewed.in_bulk(set(comparison.trials.values_list("draft", flat=True)))
@@ -138,5 +137,4 @@ def _keep_verdicts(comparison: Comparison, rows: list[dict[str, Any]], actor: st
     DraftReview.objects.bulk_create(sorted(kept, key=lambda one: ["pass", "needs_review", "fail"].index(one.verdict)))
     summary = f"Kept {counted(len(kept), 'verdict')} from the files of {str(comparison).lower()}."
     audit.record(namespace=comparison.namespace, actor=actor, action="evidence.review", summary=summary)
-    holders = Trial.objects.filter(draft__sha256__in={one.sha256 for one in kept}).values("comparison")
-    standing.refresh(Comparison.objects.filter(pk__in=holders))
+    drafts.refresh_gates_with(one.sha256 for one in kept)

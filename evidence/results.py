@@ -1,4 +1,4 @@
-"""Latency, usage and estimated money. They exist only for a comparison whose quality has passed."""
+"""A comparison's results for its page and the shell: case by case and, once quality has passed, latency and cost."""
 
 import math
 from collections import Counter
@@ -11,7 +11,7 @@ from evidence.drafts import GateState, gate_state_of
 from evidence.gate import CaseReport, CaseStatus, Gate
 from evidence.models import Comparison, ModelPrice, Side, Trial
 
-# PART A comparison case by case, for its page and for the shell.
+PERCENTILES = {"fastest": 0, "p25": 25, "median": 50, "p75": 75, "p95": 95, "slowest": 100}
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class CaseRow:
     sides: list[list[TrialCell]]
     # Whether its records or task were edited after the trials were asked for.
     is_edited: bool
-    # Reasons quote the case, so those of a held-out one are shown only where that is logged.
+    # Reasons quote the case, so a held-out case's reasons are shown only on pages that log the use.
     is_held_out: bool
 
     @property
@@ -46,61 +46,9 @@ class CaseRow:
         return any(cell.report.gate is Gate.PENDING for cells in self.sides for cell in cells)
 
 
-def lines_of(comparison: Comparison, standing: GateState) -> list[CaseRow]:
-    """The worst cases first."""
-    trials = {(trial.key, trial.side, trial.repeat): trial for trial in standing.trials if not trial.was_retried}
-    held_out = set(comparison.cases().filter(held_out=True).values_list("key", flat=True))
-    lines = []
-    for row, (key, case) in enumerate(standing.cases.items()):
-        sides = [
-            [
-                TrialCell(repeat, report.runs[column].cases[row], trials.get((key, side, repeat)))
-                for repeat, report in enumerate(standing.reports, 1)
-            ]
-            for column, side in enumerate(Side.values)
-        ]
-        lines.append(CaseRow(key, sides, message_for(case) != comparison.inputs[key], key in held_out))
-    return sorted(lines, key=lambda line: list(Gate).index(line.gate))
-
-
-def coverage_faults(standing: GateState) -> list[str]:
-    faults = []
-    for repeat, pair in enumerate(standing.runs, 1):
-        for side, rows in pair.items():
-            found = Counter(row["case_id"] for row in rows)
-            kinds = {
-                "missing": [key for key in standing.cases if key not in found],
-                "more than once": [key for key in standing.cases if found[key] > 1],
-                "unknown": [key or "(no id)" for key in found if key not in standing.cases],
-            }
-            if said := [f"{kind}: {one_line(', '.join(keys), 120)}" for kind, keys in kinds.items() if keys]:
-                faults.append(f"{side.capitalize()}, repeat {repeat}. Cases {'; '.join(said)}")
-    return faults
-
-
-def sample_of(standing: GateState) -> str:
-    failed = sum(bool(trial.error) for trial in standing.trials)
-    retries = sum(bool(trial.retry_asked_by) for trial in standing.trials)
-    return (
-        f"{counted(len(standing.cases), 'case')}, {counted(len(standing.runs), 'repeat')} a side: "
-        f"{counted(len(standing.trials), 'request')}, {failed} with no reply, {counted(retries, 'retry', 'retries')}."
-    )
-
-
-def cell_of(comparison: Comparison, trial: Trial) -> TrialCell | None:
-    """None for a trial that the gate doesn't read."""
-    lines = lines_of(comparison, gate_state_of(comparison))
-    return next((cell for line in lines for cells in line.sides for cell in cells if cell.trial == trial), None)
-
-
-# PART Latency, usage and estimated money. They exist only for a comparison whose quality has passed.
-
-PERCENTILES = {"fastest": 0, "p25": 25, "median": 50, "p75": 75, "p95": 95, "slowest": 100}
-
-
 @dataclass(frozen=True)
 class Efficiency:
-    """Of one side, over every attempt, failed and retried ones too."""
+    """The figures of one side, over every attempt, including failed and retried ones."""
 
     side: str
     requests: int
@@ -118,12 +66,59 @@ class Efficiency:
     unpriced: list[str]
 
 
-def efficiency_of(standing: GateState, plan: Plan) -> list[Efficiency] | None:
-    if standing.gate is not Gate.PASS:
+def case_rows(comparison: Comparison, state: GateState) -> list[CaseRow]:
+    """The worst cases first."""
+    trials = {(trial.key, trial.side, trial.repeat): trial for trial in state.trials if not trial.was_retried}
+    held_out = set(comparison.cases().filter(held_out=True).values_list("key", flat=True))
+    rows = []
+    for index, (key, case) in enumerate(state.cases.items()):
+        sides = [
+            [
+                TrialCell(repeat, report.runs[column].cases[index], trials.get((key, side, repeat)))
+                for repeat, report in enumerate(state.reports, 1)
+            ]
+            for column, side in enumerate(Side.values)
+        ]
+        rows.append(CaseRow(key, sides, message_for(case) != comparison.inputs[key], key in held_out))
+    return sorted(rows, key=lambda row: list(Gate).index(row.gate))
+
+
+def cell_of(comparison: Comparison, trial: Trial) -> TrialCell | None:
+    """None for a trial that the gate doesn't read."""
+    rows = case_rows(comparison, gate_state_of(comparison))
+    return next((cell for row in rows for cells in row.sides for cell in cells if cell.trial == trial), None)
+
+
+def coverage_faults(state: GateState) -> list[str]:
+    faults = []
+    for repeat, pair in enumerate(state.runs, 1):
+        for side, rows in pair.items():
+            found = Counter(row["case_id"] for row in rows)
+            kinds = {
+                "missing": [key for key in state.cases if key not in found],
+                "more than once": [key for key in state.cases if found[key] > 1],
+                "unknown": [key or "(no id)" for key in found if key not in state.cases],
+            }
+            if said := [f"{kind}: {one_line(', '.join(keys), 120)}" for kind, keys in kinds.items() if keys]:
+                faults.append(f"{side.capitalize()}, repeat {repeat}. Cases {'; '.join(said)}")
+    return faults
+
+
+def sample_summary(state: GateState) -> str:
+    failed = sum(bool(trial.error) for trial in state.trials)
+    retries = sum(bool(trial.retry_asked_by) for trial in state.trials)
+    return (
+        f"{counted(len(state.cases), 'case')}, {counted(len(state.runs), 'repeat')} a side: "
+        f"{counted(len(state.trials), 'request')}, {failed} with no reply, {counted(retries, 'retry', 'retries')}."
+    )
+
+
+def efficiency_of(state: GateState, plan: Plan) -> list[Efficiency] | None:
+    if state.gate is not Gate.PASS:
         return None
     prices = {price.model: price for price in ModelPrice.objects.all()}
     return [
-        _measure(side, [trial for trial in standing.trials if trial.side == side], plan.setup(side).model, prices)
+        _side_efficiency(side, [trial for trial in state.trials if trial.side == side], plan.setup(side).model, prices)
         for side in Side.values
     ]
 
@@ -136,7 +131,7 @@ def percentiles(values: list[int]) -> dict[str, int]:
     }
 
 
-def _measure(side: str, trials: list[Trial], asked: str, prices: dict[str, ModelPrice]) -> Efficiency:
+def _side_efficiency(side: str, trials: list[Trial], asked: str, prices: dict[str, ModelPrice]) -> Efficiency:
     def total(name: str) -> int | None:
         counts = [count for trial in trials if (count := getattr(trial, name)) is not None]
         return sum(counts) if counts else None

@@ -10,27 +10,16 @@ from core.text import one_line
 from evidence import drafts, suites
 from evidence.drafts import with_verdicts
 from evidence.gate import CaseStatus
-from evidence.models import Comparison, Draft, DraftReview, Trial
+from evidence.models import Draft, DraftReview
 from facts.highlights import highlight
 from tenants import audit
-
-# PART Cuts a record into pieces, so that a page can mark what a draft quotes from it.
-
-
-def marked(text: str, quotes: Iterable[str]) -> list[tuple[str, bool]]:
-    """The pieces join up to the text. A quote is marked where it first stands."""
-    spans = {(start, start + len(quote)) for quote in quotes if (start := text.find(quote)) >= 0}
-    return highlight(text, [(span, True) for span in spans], unmarked=False)
-
-
-# PART The review queue, and the verdicts that people give in it.
 
 MAX_REASON_CHARS = 5000
 UNDECIDED = Q(verdict=None) | Q(verdict=CaseStatus.NEEDS_REVIEW)
 
 
 def reviewable() -> QuerySet[Draft]:
-    """Those that nobody has looked at come first. Within a case the order is that of random ids."""
+    """Drafts that passed the mechanical check, unreviewed ones first. Within a case the order is random."""
     return with_verdicts(Draft.objects.filter(is_sound=True)).order_by(F("verdict").asc(nulls_first=True), "case", "pk")
 
 
@@ -66,5 +55,10 @@ def review(*, draft: Draft, verdict: CaseStatus, reason: str, read: tuple[str, s
     # Without the reason, which may quote a held-out case.
     summary = f"{draft} of case “{one_line(draft.case.key)}” in “{draft.case.suite}”: {verdict}."
     audit.record(namespace=draft.namespace, actor=reviewer, action="evidence.review", summary=summary)
-    holders = Trial.objects.filter(draft__sha256=draft.sha256).values("comparison")
-    drafts.refresh(Comparison.objects.filter(pk__in=holders))
+    drafts.refresh_gates_with([draft.sha256])
+
+
+def marked(text: str, quotes: Iterable[str]) -> list[tuple[str, bool]]:
+    """The pieces join up to the text. A quote is marked where it first stands."""
+    spans = {(start, start + len(quote)) for quote in quotes if (start := text.find(quote)) >= 0}
+    return highlight(text, [(span, True) for span in spans], unmarked=False)

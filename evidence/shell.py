@@ -15,7 +15,7 @@ from evidence.comparisons import Plan, send_due
 from evidence.drafts import gate_state_of
 from evidence.gate import Gate, conclusion
 from evidence.models import Comparison, Side
-from evidence.results import coverage_faults, lines_of, sample_of
+from evidence.results import case_rows, coverage_faults, sample_summary
 from jobs import queue
 
 
@@ -55,22 +55,22 @@ def report_and_exit(comparison: Comparison, out: OutputWrapper) -> None:
     if comparison.state == Comparison.State.WAITING:
         out.write(f"{comparison} is still under way.")
         sys.exit(int(ExitCode.COULD_NOT_TELL))
-    standing, plan = gate_state_of(comparison), Plan.model_validate(comparison.plan)
-    lines = [f"{comparison}. {sample_of(standing)}", *(f"The {side}: {plan.setup(side)}" for side in Side.values)]
+    state, plan = gate_state_of(comparison), Plan.model_validate(comparison.plan)
+    lines = [f"{comparison}. {sample_summary(state)}", *(f"The {side}: {plan.setup(side)}" for side in Side.values)]
     if comparison.error:
         lines.append(f"Stopped early. {comparison.error} Once that is mended: retry_trials {comparison.pk}")
-    lines += coverage_faults(standing)
-    for line in lines_of(comparison, standing):
-        lines += ["", f"{line.key}: {line.gate}"]
-        for side, cells in zip(Side.values, line.sides, strict=True):
+    lines += coverage_faults(state)
+    for row in case_rows(comparison, state):
+        lines += ["", f"{row.key}: {row.gate}"]
+        for side, cells in zip(Side.values, row.sides, strict=True):
             lines += [
                 f"- {side}, repeat {cell.repeat}: mechanical {cell.report.mechanical}, human {cell.report.human}. "
-                + ("" if line.is_held_out else cell.reason)
+                + ("" if row.is_held_out else cell.reason)
                 for cell in cells
                 if cell.trial and cell.report.gate is not Gate.PASS
             ]
     page = admin_link("evidence_comparison_change", comparison.pk)
-    for text in [*lines, "", conclusion(standing.gate), page]:
+    for text in [*lines, "", conclusion(state.gate), page]:
         out.write(one_line(text, 600))
-    if code := standing.gate.exit_code:
+    if code := state.gate.exit_code:
         sys.exit(int(code))

@@ -1,4 +1,4 @@
-"""Imports and edits a suite's cases."""
+"""Imports and edits a suite's cases, and logs each use of held-out cases."""
 
 from collections.abc import Iterable, Sequence
 
@@ -7,28 +7,10 @@ from django.db import transaction
 from core.errors import Refused
 from core.text import counted, one_line, storable
 from evidence import drafts
-from evidence import drafts as standing
 from evidence.cases import MAX_ID_CHARS, Case, read_cases
 from evidence.models import Comparison, EvidenceCase, HeldOutUse, Suite
 from tenants import audit
 from tenants.models import Namespace
-
-# PART Logs each use of held-out cases: every look at them makes them less of a fair test.
-
-
-def log_use(cases: Iterable[EvidenceCase], *, actor: str, purpose: str) -> None:
-    """The cases are of one suite. Development cases among them are passed over."""
-    if used := [case for case in cases if case.held_out]:
-        HeldOutUse.objects.create(
-            namespace_id=used[0].namespace_id,
-            suite_id=used[0].suite_id,
-            actor=actor,
-            purpose=purpose,
-            keys=[case.key for case in used],
-        )
-
-
-# PART Imports and edits a suite's cases.
 
 
 def suite_named(name: str) -> Suite:
@@ -61,7 +43,7 @@ def import_cases(*, namespace: Namespace, name: str, data: bytes, filename: str,
             changed.append(case)
     EvidenceCase.objects.bulk_create(new, batch_size=500)
     log_use(changed, actor=actor, purpose="Changed by an import")
-    _move(moved, actor)
+    _switch_split(moved, actor)
     _save(suite, changed)
     tally = f"{len(new)} new, {len(changed)} changed, {len(specs) - len(new) - len(changed)} the same"
     summary = f"Imported {counted(len(specs), 'case')} into “{name}”: {tally}."
@@ -83,14 +65,26 @@ def save_case(*, suite: Suite, key: str, spec: Case, retired: bool, is_new: bool
     if not created:
         case.content, case.retired = spec.content(), retired
         log_use([case], actor=actor, purpose="Edited")
-        _move([case] if case.held_out != is_held else [], actor)
+        _switch_split([case] if case.held_out != is_held else [], actor)
         _save(suite, [case])
     summary = f"{'Added' if created else 'Edited'} case “{key}” of “{suite}”."
     audit.record(namespace=suite.namespace, actor=actor, action="evidence.case", summary=summary)
     return case
 
 
-def _move(cases: Sequence[EvidenceCase], actor: str) -> None:
+def log_use(cases: Iterable[EvidenceCase], *, actor: str, purpose: str) -> None:
+    """Each look at a held-out case makes it a less fair test. The cases must belong to one suite."""
+    if used := [case for case in cases if case.held_out]:
+        HeldOutUse.objects.create(
+            namespace_id=used[0].namespace_id,
+            suite_id=used[0].suite_id,
+            actor=actor,
+            purpose=purpose,
+            keys=[case.key for case in used],
+        )
+
+
+def _switch_split(cases: Sequence[EvidenceCase], actor: str) -> None:
     log_use(cases, actor=actor, purpose="Moved to development")
     for case in cases:
         case.held_out = not case.held_out
@@ -99,5 +93,5 @@ def _move(cases: Sequence[EvidenceCase], actor: str) -> None:
 
 def _save(suite: Suite, cases: Sequence[EvidenceCase]) -> None:
     EvidenceCase.objects.bulk_update(cases, ["content", "held_out", "retired"], batch_size=500)
-    drafts.follow(cases)
-    standing.refresh(Comparison.objects.filter(suite=suite, inputs__has_any_keys=[case.key for case in cases]))
+    drafts.update_digests(cases)
+    drafts.refresh_gates(Comparison.objects.filter(suite=suite, inputs__has_any_keys=[case.key for case in cases]))

@@ -8,6 +8,6 @@ from evals.admin.runs import RunAdmin
 from planara_eval.dashboard import charts
 from sampling.admin import manuals
 
-QueryAdmin.panels = [manuals.panel, fixes.query_panel, charts.panel]
+QueryAdmin.panels = [manuals.stale_panel, fixes.query_panel, charts.panel]
 RunAdmin.panels = [diagnoses.run_panel]
 ResultAdmin.panels = [diagnoses.result_panel, fixes.result_panel, reviews.panel]

@@ -1,4 +1,4 @@
-"""The one way that a generated query is added."""
+"""Adds a generated query. Every source of candidates goes through `propose`."""
 
 from django.db import transaction
 
@@ -9,8 +9,6 @@ from knowledge.models import Chunk
 from sampling.models import Candidate, Origin
 from tenants.models import Namespace
 
-ACTOR = SAMPLER
-
 
 @transaction.atomic
 def propose(
@@ -19,7 +17,7 @@ def propose(
     spec: QuerySpec,
     origin: Origin,
     source: Chunk | None = None,
-    actor: str = ACTOR,
+    actor: str = SAMPLER,
 ) -> tuple[Query, bool]:
     """The query that asks this, and whether it is new. A new one is pending, and has a `candidate`.
 

@@ -34,10 +34,10 @@ def sections() -> list[Section]:
         found.setdefault((chunk.document_id, chunk.title), Section(chunk))
         named[as_given(chunk.chunk_id, chunk.document.doc_id)].append(chunk)
         named[chunk.title].append(chunk)
-    shelf = ChunkIndex(chunks)
+    index = ChunkIndex(chunks)
     for query in Query.objects.exclude(status=Status.RETIRED) if chunks else ():
         spec = query.spec
-        tested = [place.chunk for _, fact in expectations(spec) if (place := shelf.locate(spec.query, fact))]
+        tested = [place.chunk for _, fact in expectations(spec) if (place := index.locate(spec.query, fact))]
         tested += [chunk for source in spec.expected_sources for name in alternatives(source) for chunk in named[name]]
         for key in {(chunk.document_id, chunk.title) for chunk in tested}:
             found[key].queries.append(query)

@@ -11,12 +11,11 @@ from core.errors import Refused
 from core.text import counted
 from evals.models import Query, Revision
 from evals.queries.spec import QuerySpec, Scenario, Status, Step, digest, normalise
-from evals.queries.store import save_queries
+from evals.queries.store import SAMPLER, save_queries
 from jobs import queue
 from jobs.queue import Job
 from knowledge.models import DiagnosticTemplate
 from knowledge.troubleshooting.tree import Path, Tree, example_telemetry
-from sampling.candidates import ACTOR
 from sampling.models import Candidate, Origin, SampledTemplate
 from tenants.scoping import across_namespaces, within
 
@@ -26,13 +25,13 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Sampled:
+class TemplateSampleCounts:
     template: DiagnosticTemplate
     paths: int
     added: int
     # Queries that no person had touched, and that were brought up to date or retired.
-    followed: int
-    # Queries in a person's hands whose path is gone.
+    updated: int
+    # Queries that a person has edited or promoted, and whose path no longer exists.
     outdated: list[Query]
 
     def __str__(self) -> str:
@@ -40,8 +39,8 @@ class Sampled:
         text = f"{self.template}: {counted(self.paths, 'path')}; added {added}."
         if not self.added:
             text += " Each path was given one before."
-        if self.followed:
-            text += f" Updated or retired {self.followed} that nobody had touched."
+        if self.updated:
+            text += f" Updated or retired {self.updated} that nobody had touched."
         if self.outdated:
             names = ", ".join(query.key or str(query) for query in self.outdated[:10])
             text += f" Review {len(self.outdated)} whose path is gone: {names}."
@@ -62,12 +61,12 @@ def sample_due() -> None:
                 logger.exception("Template %s could not be sampled", template.pk)
 
 
-def sample_templates() -> Iterator[Sampled]:
+def sample_templates() -> Iterator[TemplateSampleCounts]:
     return map(sample_template, DiagnosticTemplate.approved())
 
 
 @transaction.atomic
-def sample_template(template: DiagnosticTemplate) -> Sampled:
+def sample_template(template: DiagnosticTemplate) -> TemplateSampleCounts:
     """A query that a person has edited, promoted or retired is left as it is, and never made again."""
     namespace = template.namespace
     namespace.lock()
@@ -75,7 +74,7 @@ def sample_template(template: DiagnosticTemplate) -> Sampled:
         raise Refused(f"“{template}” is not approved. Approve it, then make its queries.")
     tree = current.tree
     wanted = {_key(tree, path): _spec(tree, path) for path in tree.paths()}
-    by_people = Revision.objects.filter(query=OuterRef("query")).exclude(actor=ACTOR)
+    by_people = Revision.objects.filter(query=OuterRef("query")).exclude(actor=SAMPLER)
     made = Candidate.objects.filter(origin=Origin.TEMPLATE, match_key__startswith=_prefix(tree))
     known = list(made.select_related("query").annotate(is_touched=Exists(by_people)))
 
@@ -86,14 +85,14 @@ def sample_template(template: DiagnosticTemplate) -> Sampled:
             outdated += [query] if spec is None and query.status != Status.RETIRED else []
         elif (spec := spec or query.spec.changed(status=Status.RETIRED)) != query.spec:
             edits.append((query, spec))
-    save_queries(namespace=namespace, edits=edits, actor=ACTOR, note=f"Follows {current.version}.")
+    save_queries(namespace=namespace, edits=edits, actor=SAMPLER, note=f"Follows {current.version}.")
 
-    # One that came in a file, exported elsewhere, has the id and no candidate.
+    # An imported query has the id, but no candidate row.
     imported = set(Query.objects.filter(key__in=[spec.id for spec in wanted.values()]).values_list("key", flat=True))
     seen = {candidate.match_key for candidate in known}
     new = {key: spec for key, spec in wanted.items() if key not in seen and spec.id not in imported}
     queries = save_queries(
-        namespace=namespace, edits=[(None, spec) for spec in new.values()], actor=ACTOR, origin=Origin.TEMPLATE.value
+        namespace=namespace, edits=[(None, spec) for spec in new.values()], actor=SAMPLER, origin=Origin.TEMPLATE.value
     )
     Candidate.objects.bulk_create(
         Candidate(namespace=namespace, query=query, origin=Origin.TEMPLATE, match_key=key, title=tree.name)
@@ -102,7 +101,7 @@ def sample_template(template: DiagnosticTemplate) -> Sampled:
     SampledTemplate.objects.update_or_create(
         namespace=namespace, template=current, defaults={"version": current.version}
     )
-    return Sampled(current, len(wanted), len(new), len(edits), outdated)
+    return TemplateSampleCounts(current, len(wanted), len(new), len(edits), outdated)
 
 
 def _prefix(tree: Tree) -> str:

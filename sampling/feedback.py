@@ -1,4 +1,7 @@
-"""The job that follows a thumbs-down: group its query with a paraphrase, or else suggest facts for it."""
+"""Feedback: stores each rating once, and turns a thumbs-down into a pending query.
+
+A job then groups the query with an earlier paraphrase, or finds the passage that answers it and suggests facts.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -28,9 +31,15 @@ from sampling.paraphrases import group
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces
 
-# PART Stores ratings, each once, and gives every thumbs-down its query.
-
 MAX_ANSWER_CHARS = 100_000
+
+MOST_SUGGESTIONS = 5
+LONGEST_WORDS = 16
+
+_CLAUSE_END = re.compile(r";|,? and then |, (?:and|or|then) | and (?=\w+ (?:the|an?) )")
+_BULLET = re.compile(r"^\s*(?:\d+[.)]|[-*•])\s+")
+
+JOB = Job("feedback")
 
 
 class Rating(BaseModel):
@@ -51,7 +60,7 @@ class Receipt:
 
 
 def receive(*, namespace: Namespace, ratings: Sequence[Rating], actor: str) -> list[Receipt]:
-    """All or nothing. A thumbs-down whose question is a query already, of any status, only counts for that one."""
+    """Stores all the ratings or none. A thumbs-down on a question that is already a query counts for that query."""
     rows = [_masked(namespace, rating) for rating in ratings]
     with transaction.atomic():
         namespace.lock()
@@ -87,17 +96,33 @@ def _query_for(row: Feedback, as_sent: str, actor: str) -> Query:
     return query
 
 
-# PART Finds the passage that answers a reported question, and draws facts from it for a person to take or leave.
-
-MOST = 5
-LONGEST_WORDS = 16
-
-_CLAUSE_END = re.compile(r";|,? and then |, (?:and|or|then) | and (?=\w+ (?:the|an?) )")
-_BULLET = re.compile(r"^\s*(?:\d+[.)]|[-*•])\s+")
+def follow_up() -> None:
+    _reopen_outdated()
+    work_through(JOB, Complaint, _group_or_suggest)
 
 
-def suggest(complaint: Complaint) -> None:
-    """Raises `Refused` if search can't be used."""
+def _reopen_outdated() -> None:
+    """Queues again the complaints in the inbox whose suggestions are older than the documents."""
+    with across_namespaces():
+        latest = SearchIndex.objects.filter(namespace=OuterRef("namespace")).values("vectors_stamp")
+        done = Complaint.objects.filter(state=Complaint.State.DONE, query__status=Status.PENDING)
+        indexed = done.annotate(latest=Subquery(latest)).filter(latest__isnull=False)
+        outdated = indexed.filter(Q(stamp=None) | ~Q(stamp=F("latest")))
+        outdated.update(state=Complaint.State.WAITING, due_at=Now(), attempts=0)
+
+
+def _group_or_suggest(complaint: Complaint) -> None:
+    try:
+        if not complaint.space:
+            group(complaint)
+        if complaint.query.status == Status.PENDING:
+            _suggest_facts(complaint)
+    except ModelUnavailable as error:
+        complaint.fail(str(error))
+
+
+def _suggest_facts(complaint: Complaint) -> None:
+    """Cites the passage that answers the question, and suggests facts. Raises `Refused` if search can't be used."""
     question = complaint.query.text[:MAX_QUERY_CHARS]
     stamp = SearchIndex.objects.values_list("vectors_stamp", flat=True).first()
     chunk, facts = None, []
@@ -120,16 +145,16 @@ def facts_in(passage: str, *, source: str, question: str) -> list[str]:
     asked = terms(question)
     kept = [
         fact
-        for fact in dict.fromkeys(_parts(passage))
+        for fact in dict.fromkeys(_clauses(passage))
         if len(fact.split()) <= LONGEST_WORDS
         and terms(fact) - asked
         and is_checkable(fact)
         and states(fact, source, question)
     ]
-    return sorted(kept, key=lambda fact: -len(asked & terms(fact)))[:MOST]
+    return sorted(kept, key=lambda fact: -len(asked & terms(fact)))[:MOST_SUGGESTIONS]
 
 
-def _parts(passage: str) -> Iterator[str]:
+def _clauses(passage: str) -> Iterator[str]:
     for statement in statements(passage):
         if statement.header:
             row = [cell for cell in cells(statement.text) if cell]
@@ -138,33 +163,3 @@ def _parts(passage: str) -> Iterator[str]:
         else:
             parts = _CLAUSE_END.split(_BULLET.sub("", statement.text))
         yield from (part.strip(" .!") for part in parts if not part.endswith(("?", ":")))
-
-
-# PART The job that follows a thumbs-down: group its query with a paraphrase, or else suggest facts for it.
-
-JOB = Job("feedback")
-
-
-def follow_up() -> None:
-    _reopen_outdated()
-    work_through(JOB, Complaint, _follow_up)
-
-
-def _reopen_outdated() -> None:
-    """Those still in the inbox, whose suggestions are older than the documents."""
-    with across_namespaces():
-        latest = SearchIndex.objects.filter(namespace=OuterRef("namespace")).values("vectors_stamp")
-        done = Complaint.objects.filter(state=Complaint.State.DONE, query__status=Status.PENDING)
-        indexed = done.annotate(latest=Subquery(latest)).filter(latest__isnull=False)
-        outdated = indexed.filter(Q(stamp=None) | ~Q(stamp=F("latest")))
-        outdated.update(state=Complaint.State.WAITING, due_at=Now(), attempts=0)
-
-
-def _follow_up(complaint: Complaint) -> None:
-    try:
-        if not complaint.space:
-            group(complaint)
-        if complaint.query.status == Status.PENDING:
-            suggest(complaint)
-    except ModelUnavailable as error:
-        complaint.fail(str(error))

@@ -1,4 +1,4 @@
-"""The pending queries, most-reported first, each with what a person needs to decide on it."""
+"""What people need to decide on queries: the inbox of pending ones, and the track records of those on trial."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -20,14 +20,17 @@ from sampling.models import Candidate, Complaint, Feedback
 from sampling.paraphrases import grouped, reports
 from tenants.models import Namespace
 
-# PART The pending queries, most-reported first, each with what a person needs to decide on it.
-
 LATEST_REPORTS = 3
 SHOWN_CHARS = 5000
+
+RESULTS_SHOWN = 30
+STEADY_PASS_RATE = 0.9
 
 
 @dataclass
 class Card:
+    """A pending query, with its source passage and its feedback."""
+
     query: Query
     candidate: Candidate | None = None
     complaint: Complaint | None = None
@@ -48,7 +51,7 @@ class Card:
 
     @property
     def other_checks(self) -> list[str]:
-        """The names of those that only the query's own page can edit."""
+        """The names of the checks that can be edited only on the query's own page."""
         names = self.query.content.keys() - LABELS - QUESTION - {"expected_facts", "forbidden_facts"}
         return sorted(name.replace("_", " ") for name in names)
 
@@ -86,10 +89,46 @@ class Card:
         ]
 
 
+@dataclass(frozen=True)
+class TrackRecord:
+    """All the results of a query that might be promoted, since a streak alone can be luck."""
+
+    query: Query
+    # Each result's id and outcome, oldest first, since the question or its checks last changed.
+    results: list[tuple[int, str]]
+
+    @property
+    def passed(self) -> int:
+        return sum(outcome == Outcome.PASSED for _, outcome in self.results)
+
+    @property
+    def total(self) -> int:
+        """Errors are left out: they say nothing about the query."""
+        return sum(outcome != Outcome.ERROR for _, outcome in self.results)
+
+    @property
+    def is_unsteady(self) -> bool:
+        return self.passed < STEADY_PASS_RATE * self.total
+
+    @property
+    def strip(self) -> list[tuple[int, str]]:
+        return self.results[-RESULTS_SHOWN:]
+
+    @property
+    def facts(self) -> str:
+        return "; ".join(map(as_line, self.query.spec.expected_facts))
+
+
+@dataclass(frozen=True)
+class Moved:
+    count: int
+    objections: list[str]
+
+
 def waiting(origin: str = "") -> list[UUID]:
-    """Among equals, the oldest first, which keeps a document's candidates together."""
+    """The pending queries, most-reported first. Ties go oldest first, which keeps a document's candidates together."""
     pending = Query.objects.filter(status=Status.PENDING)
-    counts = _counts(pending.values("pk"))
+    counts = _report_counts(pending.values("pk"))
     ids = (pending.filter(origin=origin) if origin else pending).values_list("pk", flat=True)
     return sorted(ids, key=lambda pk: -counts.get(pk, 0))
 
@@ -101,7 +140,7 @@ def origins() -> list[tuple[str, int]]:
 
 
 def cards(ids: Sequence[UUID]) -> list[Card]:
-    counts = _counts(ids)
+    counts = _report_counts(ids)
     made = {pk: Card(query, reports=counts.get(pk, 0)) for pk, query in Query.objects.in_bulk(ids).items()}
     for candidate in Candidate.objects.filter(query__in=ids).select_related("document"):
         made[candidate.query_id].candidate = candidate
@@ -117,44 +156,6 @@ def cards(ids: Sequence[UUID]) -> list[Card]:
     for report in shortened.filter(rank__lte=LATEST_REPORTS).order_by("rank"):
         made[report.counts_for].latest.append(report)
     return [made[pk] for pk in ids]
-
-
-def _counts(ids: object) -> dict[UUID, int]:
-    return dict(reports().filter(counts_for__in=ids).values_list("counts_for").annotate(Count("pk")).order_by())
-
-
-# PART The queries that might be promoted, and the whole record of each, since a streak alone can be luck.
-
-STRIP = 30
-STEADY = 0.9
-
-
-@dataclass(frozen=True)
-class TrackRecord:
-    query: Query
-    # Each result's id and outcome, oldest first, since the question or its checks last changed.
-    results: list[tuple[int, str]]
-
-    @property
-    def passed(self) -> int:
-        return sum(outcome == Outcome.PASSED for _, outcome in self.results)
-
-    @property
-    def total(self) -> int:
-        """An error says nothing of the query."""
-        return sum(outcome != Outcome.ERROR for _, outcome in self.results)
-
-    @property
-    def is_unsteady(self) -> bool:
-        return self.passed < STEADY * self.total
-
-    @property
-    def strip(self) -> list[tuple[int, str]]:
-        return self.results[-STRIP:]
-
-    @property
-    def facts(self) -> str:
-        return "; ".join(map(as_line, self.query.spec.expected_facts))
 
 
 def ready() -> QuerySet[Query]:
@@ -176,17 +177,9 @@ def records(queries: Sequence[Query]) -> list[TrackRecord]:
     return [TrackRecord(query, results.get(query.pk, [])) for query in queries]
 
 
-# PART Moves many queries at once, and leaves behind those that the life cycle holds back.
-
-
-@dataclass(frozen=True)
-class Moved:
-    count: int
-    objections: list[str]
-
-
 @transaction.atomic
 def move(*, namespace: Namespace, queries: QuerySet[Query], status: Status, actor: str) -> Moved:
+    """Gives the queries a new status. Those that may not have it stay as they are, and the reasons are returned."""
     namespace.lock()
     asked = [
         (query, objection_to(query, query.spec.changed(status=status))) for query in queries.exclude(status=status)
@@ -194,3 +187,7 @@ def move(*, namespace: Namespace, queries: QuerySet[Query], status: Status, acto
     free = [query for query, why in asked if not why]
     set_status(namespace=namespace, queries=free, status=status, actor=actor)
     return Moved(len(free), [why for _, why in asked if why])
+
+
+def _report_counts(ids: object) -> dict[UUID, int]:
+    return dict(reports().filter(counts_for__in=ids).values_list("counts_for").annotate(Count("pk")).order_by())

@@ -1,4 +1,4 @@
-"""Takes email addresses and phone numbers out of a text, and leaves the codes and amounts that it is about."""
+"""Masks email addresses and phone numbers in a text, and keeps part numbers, codes and amounts."""
 
 import re
 
@@ -17,7 +17,7 @@ _GAP = rf"[{_SPACE}.{_DASH}]"
 _EDGE, _END = r"(?<![a-zA-Z\d_+])(?<![a-zA-Z\d]-)(?<!\d[./])", r"(?![a-zA-Z\d_]|[-./:]\d|-[a-zA-Z])"
 _DATE = r"(?:\d\d?[-./ ]\d\d?[-./ ](?:19|20)\d\d|(?:19|20)\d\d[-./]\d\d?[-./]\d\d?|\d\d\.\d\d\.\d\d)(?![-./]?\d)"
 _DECIMALS = rf"\d\d?\.\d\d?[{_SPACE}/{_DASH}]\d\d?\.\d\d?(?![.\d]?\d)"
-# Shapes that little but a phone number has.
+# Patterns that are almost always phone numbers.
 _PHONE = re.compile(
     rf"""{_EDGE}(?!{_DATE})(?:
         \(?\+(?!\d+\.\d+[{_SPACE}{_DASH}/])[1-9](?:(?:{_GAP}|{_GAP}?\(|\){_GAP}?)?\d){{7,15}}  # +44 (0)20 7946 0958

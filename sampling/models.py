@@ -1,4 +1,4 @@
-"""Queries under two more names, since the admin gives each model one page."""
+"""The tables of candidates, feedback, document samples and stale facts."""
 
 from django.db import models
 from django.utils import timezone
@@ -11,8 +11,6 @@ from jobs.leases import Leased
 from knowledge.models import Chunk, DiagnosticTemplate, Document, DocumentRevision, TemplateVersion
 from tenants.models import Owned
 
-# PART Where a generated query came from.
-
 
 class Origin(models.TextChoices):
     DOCUMENT = "document"
@@ -21,11 +19,11 @@ class Origin(models.TextChoices):
 
 
 class Candidate(Owned):
-    """It stays beside its query whatever that one's status. Made by `sampling.candidates.propose`."""
+    """Where a generated query came from. `candidates.propose` makes it, and it stays whatever the query's status."""
 
     query = models.OneToOneField(Query, on_delete=models.CASCADE, related_name="candidate")
     origin = models.CharField(max_length=20, choices=Origin)
-    # Of the question as it was generated, so that rewording the query doesn't bring the first wording back.
+    # The key of the question as generated, so that it isn't proposed again after a person rewords it.
     match_key = models.CharField(max_length=32, editable=False)
 
     # The source passage as it was, if there is one.
@@ -53,11 +51,8 @@ class Candidate(Owned):
         self.title, self.text = chunk.title, chunk.text
 
 
-# PART Technicians' ratings, and the questions that their thumbs-down brought.
-
-
 class Feedback(Owned):
-    """Its texts are masked. Of a thumbs-up, only the fact is kept."""
+    """A technician's rating. Its texts are masked, and a thumbs-up keeps none."""
 
     # A digest of the sender's id, which may itself hold an address.
     key = models.CharField(max_length=32, editable=False)
@@ -78,7 +73,7 @@ class Feedback(Owned):
 
 
 class Complaint(Leased):
-    """Beside each query that feedback made: the work of grouping it and suggesting facts, and what came of that."""
+    """For a query made from feedback: the work of grouping it and suggesting facts, and the results."""
 
     query = models.OneToOneField(Query, on_delete=models.CASCADE, related_name="complaint")
     # As it was reported, which is how the next technician is likely to word it too.
@@ -98,11 +93,8 @@ class Complaint(Leased):
         return one_line(self.question, 100)
 
 
-# PART The work of drawing queries from a document, and how it went.
-
-
 class Sample(Leased):
-    """A revision is sampled once. A person may ask for any of its sections as often as they like."""
+    """The work of drafting queries from a document. A revision is sampled once; a section, as often as asked."""
 
     PAUSES_S = (10, 60)
 
@@ -122,10 +114,9 @@ class Sample(Leased):
         return self.section or self.revision.title
 
 
-# PART Which version of each diagnostic template its queries were made from.
-
-
 class SampledTemplate(Owned):
+    """The version of a diagnostic template that its queries were made from."""
+
     template = models.OneToOneField(DiagnosticTemplate, on_delete=models.CASCADE, related_name="sampled")
     version = models.ForeignKey(TemplateVersion, on_delete=models.CASCADE, related_name="+")
 
@@ -133,10 +124,9 @@ class SampledTemplate(Owned):
         return str(self.version)
 
 
-# PART Facts that a query expects, that a manual used to state, and that none states now.
-
-
 class StaleFact(Owned):
+    """A fact that a query expects, that a manual used to state, and that no manual states now."""
+
     query = models.ForeignKey(Query, on_delete=models.CASCADE, related_name="+")
     # The part of the query's content that holds the fact: {"expected_facts": ["27 Nm"]}.
     expects = models.JSONField()
@@ -155,7 +145,7 @@ class StaleFact(Owned):
 
     @classmethod
     def open(cls) -> models.QuerySet["StaleFact"]:
-        """An edit of the query or the passage's return closes one at once, before any worker has looked."""
+        """Those not yet settled. Editing the query or restoring the passage closes one at once, without a worker."""
         is_back = models.Exists(Chunk.objects.filter(is_current=True, digest=models.OuterRef("old__digest")))
         still_expected = cls.objects.filter(~is_back, dismissed_by="", query__content__contains=models.F("expects"))
         return still_expected.exclude(query__status=Status.RETIRED)
@@ -179,10 +169,9 @@ class StaleCheck(Owned):
         return self.documents
 
 
-# PART Queries under two more names, since the admin gives each model one page.
-
-
 class Inbox(Query):
+    """A proxy, like `Promotion`, because the admin gives each model only one page."""
+
     class Meta:
         proxy = True
         verbose_name = verbose_name_plural = "inbox"

@@ -1,4 +1,7 @@
-"""Tells whether two questions ask the same. Embeddings put “left” beside “right”, so their words have a veto."""
+"""Groups a query from feedback with an earlier one that asks the same thing, and ungroups it.
+
+Embeddings find the candidates. They put “left” close to “right”, so a comparison of the words can overrule them.
+"""
 
 import re
 from typing import Any
@@ -10,17 +13,14 @@ from pgvector.django import CosineDistance
 from core.errors import Refused
 from evals.models import Query
 from evals.queries.spec import Status
-from evals.queries.store import edit_query
+from evals.queries.store import SAMPLER, edit_query
 from facts import quantities, read, terms
 from facts.languages import ENGLISH, wordset
 from facts.negation import has_negation
 from facts.vocabulary import ACTIONS, GENERIC, NAMING, PARTS, key_of, opposites
 from integrations.embeddings import LOCAL_MODEL, embed, model_name
 from knowledge.search.keywords import words
-from sampling.candidates import ACTOR
 from sampling.models import Complaint, Feedback
-
-# PART Tells whether two questions ask the same. Embeddings put “left” beside “right”, so their words have a veto.
 
 # `bench.paraphrases` measures the first. Other models' scales are unknown, and some give unrelated texts 0.8.
 LOCAL_THRESHOLD = 0.85
@@ -31,13 +31,55 @@ _ASKS_FOR = wordset("why where when who")
 _FILLER = (GENERIC - ACTIONS - NAMING) | ENGLISH.stop_words
 _SEQUENCE = {"before": "after", "after": "before", "over": "under", "under": "over", "in": "out", "out": "in"}
 
+NEAREST = 20
 
-def threshold() -> float:
-    return LOCAL_THRESHOLD if model_name() == LOCAL_MODEL else OTHER_THRESHOLD
+
+def group(complaint: Complaint) -> None:
+    """Retires the query if an earlier one asks the same, unless a person has edited it. Raises `ModelUnavailable`."""
+    [vector] = embed([complaint.question])
+    space = f"{model_name()} {len(vector)}"
+    with transaction.atomic():
+        complaint.namespace.lock()
+        query = Query.objects.get(pk=complaint.query_id)
+        earlier = Complaint.objects.filter(space=space).exclude(query__status=Status.RETIRED).exclude(pk=complaint.pk)
+        near = earlier.annotate(distance=CosineDistance("vector", vector)).order_by("distance", "pk")
+        alike = (
+            other.query
+            for other in near.select_related("query").defer("vector")[:NEAREST]
+            if 1 - other.distance >= threshold() and not differ(complaint.question, other.question)
+        )
+        lead = next(alike, None) if query.version == 1 else None
+        if lead:
+            retired = query.spec.changed(status=Status.RETIRED)
+            edit_query(query=query, spec=retired, actor=SAMPLER, note=f"Grouped with “{lead}”")
+        Complaint.objects.filter(pk=complaint.pk).update(vector=vector, space=space, grouped_with=lead)
+
+
+@transaction.atomic
+def ungroup(*, query: Query, actor: str) -> Query:
+    """Makes the query pending again, with its own reports. It is never grouped again."""
+    query.namespace.lock()
+    if not grouped().filter(query=query).update(grouped_with=None):
+        raise Refused(f"“{query}” is not grouped with another query.")
+    return edit_query(query=query, spec=query.spec.changed(status=Status.PENDING), actor=actor, note="Ungrouped")
+
+
+def reports() -> QuerySet[Any]:
+    """Every thumbs-down, with `counts_for`: the id of its query, or of the one which that is grouped with."""
+    is_grouped = When(
+        query__status=Status.RETIRED,
+        query__complaint__grouped_with__isnull=False,
+        then=F("query__complaint__grouped_with"),
+    )
+    return Feedback.objects.filter(query__isnull=False).annotate(counts_for=Case(is_grouped, default=F("query")))
+
+
+def grouped() -> QuerySet[Complaint]:
+    return Complaint.objects.filter(grouped_with__isnull=False, query__status=Status.RETIRED).defer("vector")
 
 
 def differ(first: str, second: str) -> bool:
-    """In a number, unit or code, in a negation, by a pair of opposites, or by one thing named in another's place."""
+    """True if they differ in a number, unit, code or negation, use opposites, or name different things."""
     if _particulars(first) != _particulars(second):
         return True
     ours, theirs = words(first), words(second)
@@ -45,6 +87,10 @@ def differ(first: str, second: str) -> bool:
     if all(asked) and asked[0] != asked[1]:
         return True
     return _opposes(ours, theirs) or _opposes(theirs, ours) or _swaps_a_word(first, second)
+
+
+def threshold() -> float:
+    return LOCAL_THRESHOLD if model_name() == LOCAL_MODEL else OTHER_THRESHOLD
 
 
 def _particulars(text: str) -> tuple[object, ...]:
@@ -66,56 +112,7 @@ def _opposes(ours: list[str], theirs: list[str]) -> bool:
 
 
 def _swaps_a_word(first: str, second: str) -> bool:
-    """“Fuel filter” for “oil filter”: each has a word for a thing or an action, and that the other lacks."""
+    """True if each names a thing or an action that the other lacks, such as “fuel filter” and “oil filter”."""
     ours, theirs = (set(terms(text)) - _FILLER for text in (first, second))
     # One added word is enough where it names another part: the pump's relay isn't the pump.
     return bool((ours - theirs and theirs - ours) or (ours ^ theirs) & PARTS)
-
-
-# PART Folds a new query from feedback into an earlier one that asks the same, and takes it out again.
-
-NEAREST = 20
-
-
-def reports() -> QuerySet[Any]:
-    """Every thumbs-down, with `counts_for`: the id of its query, or of the one which that is grouped with."""
-    is_grouped = When(
-        query__status=Status.RETIRED,
-        query__complaint__grouped_with__isnull=False,
-        then=F("query__complaint__grouped_with"),
-    )
-    return Feedback.objects.filter(query__isnull=False).annotate(counts_for=Case(is_grouped, default=F("query")))
-
-
-def grouped() -> QuerySet[Complaint]:
-    return Complaint.objects.filter(grouped_with__isnull=False, query__status=Status.RETIRED).defer("vector")
-
-
-def group(complaint: Complaint) -> None:
-    """A query that a person has touched is left alone. Raises `ModelUnavailable`."""
-    [vector] = embed([complaint.question])
-    space = f"{model_name()} {len(vector)}"
-    with transaction.atomic():
-        complaint.namespace.lock()
-        query = Query.objects.get(pk=complaint.query_id)
-        earlier = Complaint.objects.filter(space=space).exclude(query__status=Status.RETIRED).exclude(pk=complaint.pk)
-        near = earlier.annotate(distance=CosineDistance("vector", vector)).order_by("distance", "pk")
-        alike = (
-            other.query
-            for other in near.select_related("query").defer("vector")[:NEAREST]
-            if 1 - other.distance >= threshold() and not differ(complaint.question, other.question)
-        )
-        lead = next(alike, None) if query.version == 1 else None
-        if lead:
-            retired = query.spec.changed(status=Status.RETIRED)
-            edit_query(query=query, spec=retired, actor=ACTOR, note=f"Grouped with “{lead}”")
-        Complaint.objects.filter(pk=complaint.pk).update(vector=vector, space=space, grouped_with=lead)
-
-
-@transaction.atomic
-def ungroup(*, query: Query, actor: str) -> Query:
-    """It is pending again, with its own reports, and is never grouped again."""
-    query.namespace.lock()
-    if not grouped().filter(query=query).update(grouped_with=None):
-        raise Refused(f"“{query}” is not grouped with another query.")
-    return edit_query(query=query, spec=query.spec.changed(status=Status.PENDING), actor=actor, note="Ungrouped")

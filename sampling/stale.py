@@ -1,4 +1,4 @@
-"""Stale facts as a run sees them: `evals.staleness.Manuals`."""
+"""Stale facts: finds expected facts that a manual used to state and no longer does, and lets a person settle them."""
 
 import json
 import re
@@ -32,49 +32,61 @@ from tenants.scoping import across_namespaces, within
 
 JOB = Job("stale facts")
 
-# PART Rewrites a stale fact with the value that the manual now gives.
-
 # The share of its words that a sentence keeps when only a value in it changes.
 SAME_SENTENCE = 0.6
 
-
-def with_new_value(fact: Fact, question: str, old: StatementLocation, new: Chunk) -> str:
-    """Empty unless the same sentence or row is still there, and states the rewritten fact."""
-    before = old.statement
-    unchanged = {statement.text for statement in statements(old.chunk.text)}
-    changed = [statement for statement in statements(new.text) if statement.text not in unchanged]
-    if before.header:
-        changed = [row for row in changed if cells(row.text)[:1] == cells(before.text)[:1]]
-    after = max(changed, key=lambda statement: _likeness(before.text, statement.text), default=None)
-    if not after or (not before.header and _likeness(before.text, after.text) < SAME_SENTENCE):
-        return ""
-    for wording in alternatives(fact):
-        for rewritten in _rewritings(wording, before.text, after.text):
-            if states(rewritten, after.in_context, question) and not states(rewritten, before.in_context, question):
-                return rewritten
-    return ""
+# A fact is not stale if another passage states it, and fits the question at least this share as well.
+AS_FITTING = 0.75
 
 
-def _likeness(old: str, new: str) -> float:
-    return SequenceMatcher(None, old.split(), new.split()).ratio()
+class FlaggedManuals:
+    """Gives runs their view of stale facts. It implements the `Manuals` protocol of `evals`."""
+
+    def compare(self, namespace: Namespace) -> Iterator[None]:
+        return flag_in_steps(namespace)
+
+    def stale_facts(self, namespace: Namespace) -> list[Stale]:
+        flag_stale(namespace)
+        return [Stale(query_id=flag.query_id, fact=flag.fact, new_fact=flag.new_fact) for flag in StaleFact.open()]
 
 
-def _rewritings(fact: str, old: str, new: str) -> Iterator[str]:
-    by_value = fact
-    for expected in reversed(quantities(fact)):
-        were, are = ([q for q in quantities(text) if q.dimension == expected.dimension] for text in (old, new))
-        # The fact may give the value in another unit than the manual does.
-        successors = [now for was, now in zip(were, are, strict=False) if agrees(expected, was)]
-        if successors and len(were) == len(are):
-            by_value = by_value[: expected.span[0]] + new[slice(*successors[0].span)] + by_value[expected.span[1] :]
-    yield by_value
-    stretches = {was.strip(" .,;:|").lower(): now.strip(" .,;:|") for was, now in word_by_word(old, new) if was != now}
-    if swaps := {was: now for was, now in stretches.items() if was and now}:
-        pattern = rf"(?<![\w.-])(?:{'|'.join(map(re.escape, swaps))})(?![\w-])"
-        yield re.sub(pattern, lambda found: swaps.get(found[0].lower(), found[0]), fact, flags=re.I)
+def flag_due() -> None:
+    with across_namespaces():
+        revised = set(Chunk.objects.filter(is_current=False).values_list("namespace", flat=True).order_by().distinct())
+    for namespace in Namespace.objects.filter(pk__in=revised):
+        if not queue.stopping():
+            with within(namespace):
+                flag_stale(namespace)
 
 
-# PART What a person may do about a stale fact.
+def flag_stale(namespace: Namespace) -> None:
+    """Bring the namespace's flags up to date. It does nothing if no document or query has changed since last time."""
+    for _ in flag_in_steps(namespace):
+        pass
+
+
+def flag_in_steps(namespace: Namespace) -> Iterator[None]:
+    """Does the work of `flag_stale`, and yields after each query so that the caller can pause."""
+    state = _state()
+    if StaleCheck.objects.filter(**state).exists():
+        return
+    manuals, found = _ManualChanges(), dict[tuple[object, ...], StaleFact]()
+    for query in list(Query.objects.exclude(status=Status.RETIRED)) if manuals.before.chunks else []:
+        found |= {_key(flag): flag for flag in manuals.stale(query)}
+        yield
+    with transaction.atomic():
+        namespace.lock()
+        for flag in StaleFact.objects.select_related("new", "old"):
+            if not (fresh := found.pop(_key(flag), None)):
+                flag.delete()
+            elif (flag.new_id, flag.new_fact) != (fresh.new_id, fresh.new_fact):
+                # A dismissal holds until the manual gives yet another value.
+                flag.dismissed_by = flag.dismissed_by if flag.new_fact == fresh.new_fact else ""
+                flag.new, flag.new_fact = fresh.new, fresh.new_fact
+                flag.save(update_fields=["new", "new_fact", "dismissed_by"])
+        StaleFact.objects.bulk_create(found.values())
+        StaleCheck.objects.update_or_create(namespace=namespace, defaults=state)
+        release_settled()
 
 
 @transaction.atomic
@@ -85,7 +97,7 @@ def take_new_value(*, flag: StaleFact, shown: str, actor: str) -> None:
         raise Refused("The manual doesn't plainly give that value now. Look at the passage again, and edit the query.")
     spec, [field], new = flag.query.spec, flag.expects, facts.read(flag.new_fact)
     expected = [flag.new_fact if as_line(fact) == flag.fact else fact for fact in getattr(spec, field)]
-    # Yesterday's known wrong answer may be today's right one.
+    # The new value may be one that the query forbids as a known wrong answer.
     forbidden = [fact for fact in spec.forbidden_facts if not facts.check_forbidden(fact, new).met]
     note = f"Took the new value from {flag.new.revision}."
     edit_query(
@@ -125,51 +137,6 @@ def _still_open(flag: StaleFact) -> StaleFact:
     raise Refused(f"“{flag.query}” was dealt with meanwhile.")
 
 
-# PART Compares what queries expect with what the manuals used to say and say now.
-
-# The same value still counts where it fits the question this nearly as well as it used to.
-AS_FITTING = 0.75
-
-
-def flag_due() -> None:
-    with across_namespaces():
-        revised = set(Chunk.objects.filter(is_current=False).values_list("namespace", flat=True).order_by().distinct())
-    for namespace in Namespace.objects.filter(pk__in=revised):
-        if not queue.stopping():
-            with within(namespace):
-                flag_stale(namespace)
-
-
-def flag_stale(namespace: Namespace) -> None:
-    """Bring the namespace's flags up to date. It does nothing if no document or query has changed since last time."""
-    for _ in flag_in_steps(namespace):
-        pass
-
-
-def flag_in_steps(namespace: Namespace) -> Iterator[None]:
-    """As `flag_stale`, with a pause after each query."""
-    state = _state()
-    if StaleCheck.objects.filter(**state).exists():
-        return
-    manuals, found = _Manuals(), dict[tuple[object, ...], StaleFact]()
-    for query in list(Query.objects.exclude(status=Status.RETIRED)) if manuals.before.chunks else []:
-        found |= {_key(flag): flag for flag in manuals.stale(query)}
-        yield
-    with transaction.atomic():
-        namespace.lock()
-        for flag in StaleFact.objects.select_related("new", "old"):
-            if not (fresh := found.pop(_key(flag), None)):
-                flag.delete()
-            elif (flag.new_id, flag.new_fact) != (fresh.new_id, fresh.new_fact):
-                # A dismissal holds until the manual gives yet another value.
-                flag.dismissed_by = flag.dismissed_by if flag.new_fact == fresh.new_fact else ""
-                flag.new, flag.new_fact = fresh.new, fresh.new_fact
-                flag.save(update_fields=["new", "new_fact", "dismissed_by"])
-        StaleFact.objects.bulk_create(found.values())
-        StaleCheck.objects.update_or_create(namespace=namespace, defaults=state)
-        release_settled()
-
-
 def _state() -> dict[str, str]:
     documents = list(Document.objects.values_list("pk", "current"))
     return {"documents": digest(documents), "queries": digest(Query.objects.aggregate(Count("pk"), Sum("version")))}
@@ -179,7 +146,9 @@ def _key(flag: StaleFact) -> tuple[object, ...]:
     return flag.query_id, json.dumps(flag.expects), flag.old.digest
 
 
-class _Manuals:
+class _ManualChanges:
+    """Compares the chunks that the manuals have lost with those that they have now."""
+
     def __init__(self) -> None:
         gone = Chunk.objects.exclude(digest__in=Chunk.objects.filter(is_current=True).values("digest"))
         latest = gone.order_by().values("digest").annotate(last=Max("pk")).values("last")
@@ -200,7 +169,7 @@ class _Manuals:
                     expects={field: [fact]},
                     old=old.chunk,
                     new=new,
-                    new_fact=with_new_value(fact, query.text, old, new) if new else "",
+                    new_fact=_with_new_value(fact, query.text, old, new) if new else "",
                 )
 
     def _lost(self, question: str, fact: Fact) -> StatementLocation | None:
@@ -222,13 +191,37 @@ class _Manuals:
         return self._successors[old.revision_id].get(old.pk)
 
 
-# PART Stale facts as a run sees them: `evals.staleness.Manuals`.
+def _with_new_value(fact: Fact, question: str, old: StatementLocation, new: Chunk) -> str:
+    """The fact with the manual's new value. Empty unless the same sentence or row is still there and states it."""
+    before = old.statement
+    unchanged = {statement.text for statement in statements(old.chunk.text)}
+    changed = [statement for statement in statements(new.text) if statement.text not in unchanged]
+    if before.header:
+        changed = [row for row in changed if cells(row.text)[:1] == cells(before.text)[:1]]
+    after = max(changed, key=lambda statement: _likeness(before.text, statement.text), default=None)
+    if not after or (not before.header and _likeness(before.text, after.text) < SAME_SENTENCE):
+        return ""
+    for wording in alternatives(fact):
+        for rewritten in _rewritings(wording, before.text, after.text):
+            if states(rewritten, after.in_context, question) and not states(rewritten, before.in_context, question):
+                return rewritten
+    return ""
 
 
-class FlaggedManuals:
-    def compare(self, namespace: Namespace) -> Iterator[None]:
-        return flag_in_steps(namespace)
+def _likeness(old: str, new: str) -> float:
+    return SequenceMatcher(None, old.split(), new.split()).ratio()
 
-    def stale_facts(self, namespace: Namespace) -> list[Stale]:
-        flag_stale(namespace)
-        return [Stale(query_id=flag.query_id, fact=flag.fact, new_fact=flag.new_fact) for flag in StaleFact.open()]
+
+def _rewritings(fact: str, old: str, new: str) -> Iterator[str]:
+    by_value = fact
+    for expected in reversed(quantities(fact)):
+        were, are = ([q for q in quantities(text) if q.dimension == expected.dimension] for text in (old, new))
+        # The fact may give the value in another unit than the manual does.
+        successors = [now for was, now in zip(were, are, strict=False) if agrees(expected, was)]
+        if successors and len(were) == len(are):
+            by_value = by_value[: expected.span[0]] + new[slice(*successors[0].span)] + by_value[expected.span[1] :]
+    yield by_value
+    stretches = {was.strip(" .,;:|").lower(): now.strip(" .,;:|") for was, now in word_by_word(old, new) if was != now}
+    if swaps := {was: now for was, now in stretches.items() if was and now}:
+        pattern = rf"(?<![\w.-])(?:{'|'.join(map(re.escape, swaps))})(?![\w-])"
+        yield re.sub(pattern, lambda found: swaps.get(found[0].lower(), found[0]), fact, flags=re.I)

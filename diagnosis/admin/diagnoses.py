@@ -1,4 +1,4 @@
-"""The list of diagnoses, their panels on a run's and a result's page, and the report of documentation gaps."""
+"""The pages for diagnoses, documentation gaps and calibration, and the panels on a run's and a result's page."""
 
 from typing import Any
 
@@ -26,12 +26,102 @@ from tenants.admin.base import OwnedAdmin, actor_of
 from tenants.admin.read_only import ReadOnlyAdmin, paged, powers
 from tenants.middleware import Request
 
-# PART The list of diagnoses, their panels on a run's and a result's page, and the report of documentation gaps.
 
-
-class StartForm(forms.Form):
+class DiagnoseForm(forms.Form):
     run = forms.UUIDField(required=False)
     result = forms.IntegerField(required=False)
+
+
+@admin.register(Diagnosis)
+class DiagnosisAdmin(ReadOnlyAdmin):
+    list_display = ["question", "cause", "finding", "change", "run"]
+    list_filter = ["root_cause", "state"]
+    list_before_template = "diagnosis/causes/list_tools.html"
+    search_fields = ["query__text", "evidence"]
+    ordering = ["-result_id"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Diagnosis]:
+        rows = super().get_queryset(request).select_related("query", "result__run")
+        return rows.defer("probed", "trace", "result__log", "result__run__revision_ids")
+
+    def get_urls(self) -> list[Any]:
+        return [
+            self.route("start/", self.start, methods=["POST"]),
+            self.route("gaps/", self.gaps, methods=["GET"]),
+            self.route("gaps/download/", self.download, methods=["GET"]),
+            *super().get_urls(),
+        ]
+
+    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
+        return lookup == "result__run" or super().lookup_allowed(lookup, value, request)
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
+        return super().changelist_view(request, {"title": "Diagnoses", **_progress(_latest_run()), **powers(request)})
+
+    @admin.display(description="Query")
+    def question(self, diagnosis: Diagnosis) -> str:
+        return str(diagnosis.query)
+
+    def cause(self, diagnosis: Diagnosis) -> str:
+        is_done = diagnosis.state == Diagnosis.State.DONE
+        return badge(diagnosis.root_cause, "info") if is_done else badge(diagnosis.state)
+
+    def finding(self, diagnosis: Diagnosis) -> str:
+        # The first line only names the check, where there is one.
+        lines = diagnosis.evidence.splitlines()
+        telling = lines[1:] if diagnosis.result.outcome == "failed" else lines
+        return one_line(diagnosis.error or " ".join(telling[:1]), 140)
+
+    def change(self, diagnosis: Diagnosis) -> str:
+        return badge(diagnosis.result.change)
+
+    def run(self, diagnosis: Diagnosis) -> Any:
+        return diagnosis.result.run.created_at
+
+    def detail(self, request: Request, diagnosis: Diagnosis) -> HttpResponse:
+        return redirect(f"{reverse('admin:evals_result_change', args=[diagnosis.result_id])}#diagnosis")
+
+    def start(self, request: Request) -> HttpResponse:
+        if not (form := DiagnoseForm(request.POST)).is_valid() or not any(form.cleaned_data.values()):
+            raise Http404
+        result_id, run_id = form.cleaned_data["result"], form.cleaned_data["run"]
+        result = get_object_or_404(Result, pk=result_id) if result_id else None
+        run = result.run if result else get_object_or_404(Run, pk=run_id)
+        count = request_diagnoses(run=run, result=result, actor=actor_of(request))
+        messages.success(request, f"A worker will diagnose {counted(count, 'failure')}.")
+        if result:
+            page = reverse("admin:evals_result_change", args=[result.pk])
+            return redirect(f"{page}?{results.ResultSelection.read(request.GET).query_string}#diagnosis")
+        return redirect(f"{self.url()}?result__run={run.pk}")
+
+    def gaps(self, request: Request) -> HttpResponse:
+        context = {"title": "Documentation gaps", "page": paged(request, gaps()), **_progress(_latest_run())}
+        return self.render(request, "diagnosis/causes/gaps.html", **context)
+
+    def download(self, request: Request) -> HttpResponse:
+        disposition = content_disposition_header(True, f"{request.namespace.slug}-documentation-gaps.csv") or ""
+        return HttpResponse(as_csv(gaps()), "text/csv; charset=utf-8", headers={"Content-Disposition": disposition})
+
+
+@admin.register(Calibration)
+class CalibrationAdmin(OwnedAdmin):
+    def get_urls(self) -> list[Any]:
+        return [path("", self.page(self.latest), name="diagnosis_calibration_changelist")]
+
+    def latest(self, request: Request) -> HttpResponse:
+        if request.method == "POST":
+            request_calibration(namespace=request.namespace, actor=actor_of(request))
+            return redirect(self.url())
+        return self.render(
+            request,
+            "diagnosis/calibration.html",
+            title="Calibration",
+            latest=Calibration.objects.first(),
+            measured=Calibration.objects.filter(result__isnull=False).first(),
+            weight=current_tuning().tuning.retrieval.question_weight,
+            has_questions=current_questions().exists(),
+            may_write=self.has_write_permission(request),
+        )
 
 
 def result_panel(request: Request, result: Result) -> str:
@@ -62,104 +152,8 @@ def _progress(run: Run | None) -> dict[str, Any]:
     }
 
 
-def _latest() -> Run | None:
+def _latest_run() -> Run | None:
     try:
         return Run.latest()
     except Refused:
         return None
-
-
-@admin.register(Diagnosis)
-class DiagnosisAdmin(ReadOnlyAdmin):
-    list_display = ["question", "cause", "finding", "change", "run"]
-    list_filter = ["root_cause", "state"]
-    list_before_template = "diagnosis/causes/list_tools.html"
-    search_fields = ["query__text", "evidence"]
-    ordering = ["-result_id"]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Diagnosis]:
-        rows = super().get_queryset(request).select_related("query", "result__run")
-        return rows.defer("probed", "trace", "result__log", "result__run__revision_ids")
-
-    def get_urls(self) -> list[Any]:
-        return [
-            path("start/", self.page(self.start, methods=["POST"]), name="diagnosis_diagnosis_start"),
-            path("gaps/", self.page(self.gaps, methods=["GET"]), name="diagnosis_diagnosis_gaps"),
-            path("gaps/download/", self.page(self.download, methods=["GET"]), name="diagnosis_diagnosis_download"),
-            *super().get_urls(),
-        ]
-
-    def lookup_allowed(self, lookup: str, value: str, request: Any = None) -> bool:
-        return lookup == "result__run" or super().lookup_allowed(lookup, value, request)
-
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        return super().changelist_view(request, {"title": "Diagnoses", **_progress(_latest()), **powers(request)})
-
-    @admin.display(description="Query")
-    def question(self, diagnosis: Diagnosis) -> str:
-        return str(diagnosis.query)
-
-    def cause(self, diagnosis: Diagnosis) -> str:
-        return (
-            badge(diagnosis.root_cause, "info") if diagnosis.state == diagnosis.State.DONE else badge(diagnosis.state)
-        )
-
-    def finding(self, diagnosis: Diagnosis) -> str:
-        # The first line only names the check, where there is one.
-        lines = diagnosis.evidence.splitlines()
-        telling = lines[1:] if diagnosis.result.outcome == "failed" else lines
-        return one_line(diagnosis.error or " ".join(telling[:1]), 140)
-
-    def change(self, diagnosis: Diagnosis) -> str:
-        return badge(diagnosis.result.change)
-
-    def run(self, diagnosis: Diagnosis) -> Any:
-        return diagnosis.result.run.created_at
-
-    def detail(self, request: Request, diagnosis: Diagnosis) -> HttpResponse:
-        return redirect(f"{reverse('admin:evals_result_change', args=[diagnosis.result_id])}#diagnosis")
-
-    def start(self, request: Request) -> HttpResponse:
-        if not (form := StartForm(request.POST)).is_valid() or not any(form.cleaned_data.values()):
-            raise Http404
-        result_id, run_id = form.cleaned_data["result"], form.cleaned_data["run"]
-        result = get_object_or_404(Result, pk=result_id) if result_id else None
-        run = result.run if result else get_object_or_404(Run, pk=run_id)
-        count = request_diagnoses(run=run, result=result, actor=actor_of(request))
-        messages.success(request, f"A worker will diagnose {counted(count, 'failure')}.")
-        if result:
-            page = reverse("admin:evals_result_change", args=[result.pk])
-            return redirect(f"{page}?{results.ResultSelection.read(request.GET).query_string}#diagnosis")
-        return redirect(f"{self.url()}?result__run={run.pk}")
-
-    def gaps(self, request: Request) -> HttpResponse:
-        context = {"title": "Documentation gaps", "page": paged(request, gaps()), **_progress(_latest())}
-        return self.render(request, "diagnosis/causes/gaps.html", **context)
-
-    def download(self, request: Request) -> HttpResponse:
-        disposition = content_disposition_header(True, f"{request.namespace.slug}-documentation-gaps.csv") or ""
-        return HttpResponse(as_csv(gaps()), "text/csv; charset=utf-8", headers={"Content-Disposition": disposition})
-
-
-# PART The page that shows whether hypothetical questions help.
-
-
-@admin.register(Calibration)
-class CalibrationAdmin(OwnedAdmin):
-    def get_urls(self) -> list[Any]:
-        return [path("", self.page(self.latest), name="diagnosis_calibration_changelist")]
-
-    def latest(self, request: Request) -> HttpResponse:
-        if request.method == "POST":
-            request_calibration(namespace=request.namespace, actor=actor_of(request))
-            return redirect(self.url())
-        return self.render(
-            request,
-            "diagnosis/calibration.html",
-            title="Calibration",
-            latest=Calibration.objects.first(),
-            measured=Calibration.objects.filter(result__isnull=False).first(),
-            weight=current_tuning().tuning.retrieval.question_weight,
-            has_questions=current_questions().exists(),
-            may_write=self.has_write_permission(request),
-        )

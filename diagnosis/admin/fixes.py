@@ -8,17 +8,17 @@ from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
-from django.urls import path
 from django.utils.html import format_html
 
 from core.errors import Refused
 from core.text import one_line
+from diagnosis.fixes.actions import action_of
 from diagnosis.fixes.actions.base import Action
 from diagnosis.fixes.approvals import approve_fix, edit_fix, reject_fix, reopen_fix
-from diagnosis.fixes.life_cycle import apply_fix, roll_back_fix
-from diagnosis.fixes.status import OPEN, FixStatus
+from diagnosis.fixes.life_cycle import apply_fix, diff_of, digest_of, has_lapsed, instruction_of, roll_back_fix
 from diagnosis.fixes.worker import request_verification
 from diagnosis.models import Fix, Proposal, Verification
+from diagnosis.models.fixes import OPEN, FixStatus
 from evals.models import Query, Result
 from evals.templatetags.verdicts import badge, label
 from tenants.admin.base import actor_of, form_page, posted
@@ -27,10 +27,11 @@ from tenants.middleware import Request
 from tenants.models import AuditEvent
 from tenants.roles import Role
 
-# PART The form for editing a fix, made from its action's fields.
+TONES = {"pending_review": "warn", "approved": "info", "applied": "info", "verified": "good", "rolled_back": "bad"}
+VERDICT_TONES = {"mended": "good", "unmended": "warn", "undecided": "warn", "regressed": "bad"}
 
 
-class Lines(forms.CharField):
+class LinesField(forms.CharField):
     widget = forms.Textarea(attrs={"rows": 4})
 
     def prepare_value(self, value: Any) -> Any:
@@ -41,58 +42,25 @@ class Lines(forms.CharField):
 
 
 class FixForm(forms.Form):
-    """It only reads values. The action validates them."""
+    """Built from the action's editable fields. It only parses the values; the action validates them."""
 
     def __init__(self, data: Any, action: Action) -> None:
         super().__init__(data, initial=dict(action))
         self.fields = {name: _field(getattr(action, name)) for name in action.EDITABLE}
 
 
-def _field(value: Any) -> forms.Field:
-    match value:
-        case bool():
-            return forms.BooleanField(required=False)
-        case str():
-            return forms.CharField(required=False)
-        case tuple():
-            return Lines(required=False, help_text="One to a line.")
-    return forms.FloatField(required=False)
-
-
-# PART Fixes: their list, and the page on which a person reviews, applies and rolls back one.
-
-TONES = {"pending_review": "warn", "approved": "info", "applied": "info", "verified": "good", "rolled_back": "bad"}
-VERDICT_TONES = {"mended": "good", "unmended": "warn", "undecided": "warn", "regressed": "bad"}
-
-
-def result_panel(request: Request, result: Result) -> str:
-    return _panel(request, result.query_id)
-
-
-def query_panel(request: Request, query: Query) -> str:
-    return _panel(request, query.pk)
-
-
-def _panel(request: Request, query_id: UUID) -> str:
-    fixes = Fix.objects.filter(failed__contains=[{"query_id": str(query_id)}])[:5]
-    rows = [(fix, badge(fix.status, TONES.get(fix.status, ""))) for fix in fixes]
-    return render_to_string("diagnosis/fixes/result.html", {"rows": rows}, request) if rows else ""
-
-
 @admin.register(Fix)
 class FixAdmin(ReadOnlyAdmin):
     write_role = Role.ADMIN
-    list_display = ["what", "standing", "kind", "queries", "trial", "name"]
+    list_display = ["what", "status_badge", "kind", "queries", "dry_run", "name"]
     list_filter = ["status", "root_cause"]
     list_before_template = "diagnosis/fixes/list_tools.html"
     search_fields = ["fix_id", "description"]
 
     def get_urls(self) -> list[Any]:
         steps = (self.approve, self.reject, self.reopen, self.apply, self.verify, self.roll_back)
-        views = {step.__name__: self.page(step, methods=["POST"]) for step in steps}
-        views["edit"] = self.page(self.edit, role=Role.ADMIN)
-        own = [path(f"<int:object_id>/{name}/", view, name=f"diagnosis_fix_{name}") for name, view in views.items()]
-        return [*own, *super().get_urls()]
+        posts = [self.route(f"<int:object_id>/{step.__name__}/", step, methods=["POST"]) for step in steps]
+        return [*posts, self.route("<int:object_id>/edit/", self.edit, role=Role.ADMIN), *super().get_urls()]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         proposal = Proposal.objects.order_by("-run__created_at").first()
@@ -103,8 +71,8 @@ class FixAdmin(ReadOnlyAdmin):
         return one_line(fix.description, 120)
 
     @admin.display(description="Status")
-    def standing(self, fix: Fix) -> str:
-        return badge(fix.status, TONES.get(fix.status, ""))
+    def status_badge(self, fix: Fix) -> str:
+        return _status_badge(fix)
 
     @admin.display(description="Action")
     def kind(self, fix: Fix) -> str:
@@ -113,8 +81,8 @@ class FixAdmin(ReadOnlyAdmin):
     def queries(self, fix: Fix) -> int:
         return len(fix.query_ids)
 
-    def trial(self, fix: Fix) -> str:
-        return fix.trial.summary if fix.trial else "not tried"
+    def dry_run(self, fix: Fix) -> str:
+        return fix.dry_run.summary if fix.dry_run else "not tried"
 
     @admin.display(description="Id")
     def name(self, fix: Fix) -> str:
@@ -129,11 +97,14 @@ class FixAdmin(ReadOnlyAdmin):
             title=str(fix),
             original=fix,
             fix=fix,
-            standing=self.standing(fix),
+            action=action_of(fix),
+            digest=digest_of(fix),
+            instruction=instruction_of(fix),
+            status_badge=_status_badge(fix),
             tone=VERDICT_TONES.get(fix.verdict, "") if fix.status != FixStatus.ROLLED_BACK else "bad",
             is_open=fix.status in OPEN,
-            has_lapsed=fix.has_lapsed,
-            changes=fix.diff,
+            has_lapsed=has_lapsed(fix),
+            changes=diff_of(fix),
             failures=failures[:LISTED],
             verification=Verification.objects.filter(state="waiting").first() if is_applied else None,
             events=[
@@ -176,12 +147,41 @@ class FixAdmin(ReadOnlyAdmin):
 
     def edit(self, request: Request, object_id: int) -> HttpResponse:
         fix = self.row(request, object_id)
-        if (form := FixForm(posted(request), fix.action)).is_valid():
+        if (form := FixForm(posted(request), action_of(fix))).is_valid():
             try:
                 edit_fix(fix=fix, changes=form.cleaned_data, actor=actor_of(request))
-                return self._back(request, fix, f"Saved. It {fix.trial.summary}." if fix.trial else "Saved.")
+                return self._back(request, fix, f"Saved. It {fix.dry_run.summary}." if fix.dry_run else "Saved.")
             except Refused as refusal:
                 form.add_error(None, f"Not saved. {refusal}")
         intro = "An edited fix is checked and tried as a proposed one is, and needs a new approval."
         back = self.url("change", fix.pk)
         return form_page(request, form, f"Edit {fix}", intro=intro, submit="Try and save", back=back, opts=self.opts)
+
+
+def result_panel(request: Request, result: Result) -> str:
+    return _panel(request, result.query_id)
+
+
+def query_panel(request: Request, query: Query) -> str:
+    return _panel(request, query.pk)
+
+
+def _panel(request: Request, query_id: UUID) -> str:
+    fixes = Fix.objects.filter(failed__contains=[{"query_id": str(query_id)}])[:5]
+    rows = [(fix, _status_badge(fix)) for fix in fixes]
+    return render_to_string("diagnosis/fixes/result.html", {"rows": rows}, request) if rows else ""
+
+
+def _field(value: Any) -> forms.Field:
+    match value:
+        case bool():
+            return forms.BooleanField(required=False)
+        case str():
+            return forms.CharField(required=False)
+        case tuple():
+            return LinesField(required=False, help_text="One to a line.")
+    return forms.FloatField(required=False)
+
+
+def _status_badge(fix: Fix) -> str:
+    return badge(fix.status, TONES.get(fix.status, ""))

@@ -1,1 +1,1 @@
-"""Fixes: proposed from diagnoses, tried, approved by a person, applied, verified and rolled back."""
+"""Fixes: proposed from diagnoses, measured in a dry run, approved by a person, applied, verified and rolled back."""

@@ -1,4 +1,4 @@
-"""A person's decisions on a fix. Only the admin and commands import this; `lint-imports` holds the rest off."""
+"""A person's decisions on a fix. Only the admin and the commands may import this, and `lint-imports` checks that."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,10 +6,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from core.errors import Refused, explain
+from diagnosis.fixes.actions import action_of
 from diagnosis.fixes.dry_run import DryRun
-from diagnosis.fixes.life_cycle import holding, move
-from diagnosis.fixes.status import OPEN, FixStatus
+from diagnosis.fixes.life_cycle import change_status, digest_of, locked_fix, set_action
 from diagnosis.models import Fix
+from diagnosis.models.fixes import OPEN, FixStatus
 
 MAX_REASON_CHARS = 1000
 AS_PROPOSED = "Edited since. As proposed: "
@@ -17,14 +18,14 @@ AS_PROPOSED = "Edited since. As proposed: "
 
 def approve_fix(*, fix: Fix, actor: str, seen: str) -> None:
     """`seen` is the fix's digest as it was shown to the person."""
-    # Before the lock, which a long trial would hold against the namespace's runs.
-    trial = DryRun(fix.run).prove(fix.action, fix.query_ids) if fix.status in OPEN else None
-    with holding(fix, OPEN, "approved"):
-        if seen != fix.digest:
-            raise Refused(f"{fix}, or what it changes, has moved since you looked. Read it again.")
-        fix.take(fix.action, trial)
+    # The dry run can be slow, so it comes before the lock, which would block the namespace's runs.
+    dry_run = DryRun(fix.run).prove(action_of(fix), fix.query_ids) if fix.status in OPEN else None
+    with locked_fix(fix, OPEN, "approved"):
+        if seen != digest_of(fix):
+            raise Refused(f"{fix}, or the data that it changes, was edited since you looked. Read it again.")
+        set_action(fix, action_of(fix), dry_run)
         fix.approval, fix.approved_by = seen, actor
-        move(
+        change_status(
             fix, FixStatus.APPROVED, actor=actor, event="approved", note=f"Approved by {actor}, as digest {seen[:12]}."
         )
 
@@ -32,29 +33,29 @@ def approve_fix(*, fix: Fix, actor: str, seen: str) -> None:
 def reject_fix(*, fix: Fix, actor: str, reason: str) -> None:
     if not 0 < len(reason := " ".join(reason.split())) <= MAX_REASON_CHARS:
         raise Refused(f"Give a reason for rejecting {fix}, in at most {MAX_REASON_CHARS:,} characters.")
-    with holding(fix, OPEN, "rejected"):
-        move(fix, FixStatus.REJECTED, actor=actor, event="rejected", note=f"Rejected by {actor}: {reason}")
+    with locked_fix(fix, OPEN, "rejected"):
+        change_status(fix, FixStatus.REJECTED, actor=actor, event="rejected", note=f"Rejected by {actor}: {reason}")
 
 
 def reopen_fix(*, fix: Fix, actor: str) -> None:
-    with holding(fix, (FixStatus.REJECTED, FixStatus.ROLLED_BACK), "reviewed again"):
+    with locked_fix(fix, (FixStatus.REJECTED, FixStatus.ROLLED_BACK), "reviewed again"):
         fix.applied_at, fix.run_after, fix.verdict = None, None, ""
-        move(fix, FixStatus.PENDING_REVIEW, actor=actor, event="reopened", note=f"Reopened by {actor}.")
+        change_status(fix, FixStatus.PENDING_REVIEW, actor=actor, event="reopened", note=f"Reopened by {actor}.")
 
 
 def edit_fix(*, fix: Fix, changes: Mapping[str, Any], actor: str) -> None:
-    """The edited fix meets every test that a proposed one does, and needs a new approval."""
-    kind = type(fix.action)
+    """The edited fix must pass the same checks as a proposed one, and needs a new approval."""
+    kind = type(action_of(fix))
     try:
         action = kind.model_validate(fix.details | {name: changes[name] for name in kind.EDITABLE if name in changes})
     except ValidationError as error:
         raise Refused(f"{explain(error)}.") from None
-    trial = DryRun(fix.run).prove(action, fix.query_ids)
-    with holding(fix, OPEN, "edited"):
+    dry_run = DryRun(fix.run).prove(action, fix.query_ids)
+    with locked_fix(fix, OPEN, "edited"):
         before = fix.details
-        fix.take(action, trial)
+        set_action(fix, action, dry_run)
         changed = [name for name in kind.EDITABLE if before.get(name) != fix.details.get(name)]
         if changed:
             fix.description = AS_PROPOSED + fix.description.removeprefix(AS_PROPOSED)
         said = "; ".join(f"{name} was “{before.get(name, '')}”" for name in changed) or "nothing changed"
-        move(fix, FixStatus.PENDING_REVIEW, actor=actor, event="edited", note=f"Edited by {actor}: {said}.")
+        change_status(fix, FixStatus.PENDING_REVIEW, actor=actor, event="edited", note=f"Edited by {actor}: {said}.")

@@ -1,4 +1,4 @@
-"""Tries an action against search, for all of the namespace's queries, and saves nothing."""
+"""The dry run: measures an action on search, for all of the namespace's queries, and saves nothing."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -11,7 +11,7 @@ from core.errors import Refused
 from core.text import one_line
 from diagnosis.fixes.actions.base import Action
 from diagnosis.fixes.leakage import refuse_leakage
-from diagnosis.fixes.status import DryRunResult
+from diagnosis.models.fixes import DryRunResult
 from evals.grading.sources import rank_of
 from evals.model_grading import grade_by_meaning
 from evals.models import Query, Run
@@ -24,7 +24,7 @@ from knowledge.fact_locations import headed, read
 from knowledge.search.ranking import SearchResults
 from knowledge.search.searcher import MAX_QUERY_CHARS, Searcher
 
-# The checks that search has a say in, and the fields that ask for them.
+# The checks that depend on search, and the query fields that ask for them.
 CHECKS = ("fact", "warning", "forbidden_fact", "source", "abstain", "reference_answer")
 FIELDS = [
     "expected_facts",
@@ -36,26 +36,26 @@ FIELDS = [
 ]
 
 
-class Level(IntEnum):
+class SearchLevel(IntEnum):
     MISSED = 0
     RETRIEVED = 1  # the hits hold all that is expected
     ANSWERED = 2  # and so does the best of them, as the built-in assistant would quote it
 
 
 class DryRun:
-    """For the target of one run. Make a new one after anything has changed."""
+    """Measures actions for the target of one run. It caches, so make a new one after anything has changed."""
 
     def __init__(self, run: Run) -> None:
         self._namespace = run.namespace
         self.searcher = Searcher(run.namespace)
         self.is_builtin = run.target == BUILTIN
-        # With no chat model the built-in assistant only quotes, so a trial sees its very answers.
+        # With no chat model the built-in assistant only quotes, so the dry run sees its real answers.
         self.is_exact = self.is_builtin and not has_chat_model()
         queries = list(Query.objects.filter(status__in=RUNS_NIGHTLY))
         self.specs = {query.pk: query.spec for query in queries}
-        self.tried = {one.pk for one in queries if one.content.keys() & FIELDS and "scenario" not in one.content}
-        self._levels: dict[Action | None, dict[UUID, Level]] = {}
-        self._graded: dict[tuple[UUID, Reply], Level] = {}
+        self.measurable = {one.pk for one in queries if one.content.keys() & FIELDS and "scenario" not in one.content}
+        self._levels: dict[Action | None, dict[UUID, SearchLevel]] = {}
+        self._graded: dict[tuple[UUID, Reply], SearchLevel] = {}
 
     @property
     def measured(self) -> str:
@@ -65,20 +65,20 @@ class DryRun:
             return "Measured on the built-in assistant's search, without its chat model."
         return "Measured on Planara Eval's search. The target's own may differ."
 
-    def vet(self, action: Action, own: Collection[UUID]) -> None:
-        """Raises `Refused` for all that rules an action out before any search."""
+    def validate(self, action: Action, own: Collection[UUID]) -> None:
+        """Raises `Refused` if the action can be ruled out without searching. `own` are the queries it is meant for."""
         action.check()
         refuse_leakage(action, self.specs, own)
         if action.wanted() and not action.diff():
             raise Refused("It would change nothing: all of it is in place already.")
 
     def gains(self, action: Action, query_ids: Iterable[UUID]) -> dict[UUID, int]:
-        """Above 0 for a query that it helps, and below for one that it harms."""
-        ids = [query_id for query_id in query_ids if query_id in self.tried]
+        """By query: above 0 if the action helps it, and below 0 if it harms it."""
+        ids = [query_id for query_id in query_ids if query_id in self.measurable]
         before, after = self.levels(None, ids), self.levels(action, ids)
         return {query_id: after[query_id] - before[query_id] for query_id in ids}
 
-    def trial(self, action: Action) -> DryRunResult:
+    def _measure(self, action: Action) -> DryRunResult:
         gains = self.gains(action, self.specs)
         return DryRunResult(
             mends={query_id: self.specs[query_id].query for query_id, gain in gains.items() if gain > 0},
@@ -88,19 +88,19 @@ class DryRun:
         )
 
     def prove(self, action: Action, own: Collection[UUID], *, must_mend: bool = True) -> DryRunResult | None:
-        """The trial, where search can make one. Raises `Refused` if the action is no good."""
-        self.vet(action, own)
-        if not action.IS_TRIED:
+        """Validates and measures the action, and raises `Refused` if it fails. None if it has no dry run."""
+        self.validate(action, own)
+        if not action.HAS_DRY_RUN:
             return None
-        trial = self.trial(action)
-        if trial.harms:
-            example = one_line(next(iter(trial.harms.values())), 100)
-            raise Refused(f"In a trial it {trial.summary}, such as “{example}”. {trial.measured}")
-        if must_mend and trial.mends.keys().isdisjoint(own):
-            raise Refused(f"In a trial it mends none of its queries. {trial.measured}")
-        return trial
+        result = self._measure(action)
+        if result.harms:
+            example = one_line(next(iter(result.harms.values())), 100)
+            raise Refused(f"In a dry run it {result.summary}, such as “{example}”. {result.measured}")
+        if must_mend and result.mends.keys().isdisjoint(own):
+            raise Refused(f"In a dry run it mends none of its queries. {result.measured}")
+        return result
 
-    def levels(self, action: Action | None, ids: list[UUID]) -> dict[UUID, Level]:
+    def levels(self, action: Action | None, ids: list[UUID]) -> dict[UUID, SearchLevel]:
         known = self._levels.setdefault(action, {})
         if new := [query_id for query_id in ids if query_id not in known]:
             overlay: dict[str, Any] = action.overlay() if action else {}
@@ -112,15 +112,15 @@ class DryRun:
                 known[query_id] = self._graded[key]
         return known
 
-    def _level(self, spec: QuerySpec, reply: Reply) -> Level:
+    def _level(self, spec: QuerySpec, reply: Reply) -> SearchLevel:
         # Without the sources' text, since what the assistant quotes from them needs no grounding.
         named = replace(reply, sources=tuple(replace(source, text="") for source in reply.sources))
         attempt = grade_by_meaning(namespace=self._namespace, spec=spec, reply=named)
         if attempt.needs_model:
             raise Refused(attempt.error or "The entailment model could not be loaded.")
         if not any(check.passed is False for check in attempt.checks if check.kind in CHECKS):
-            return Level.ANSWERED
-        return Level.RETRIEVED if not self.is_exact and _is_retrieved(spec, reply) else Level.MISSED
+            return SearchLevel.ANSWERED
+        return SearchLevel.RETRIEVED if not self.is_exact and _is_retrieved(spec, reply) else SearchLevel.MISSED
 
 
 def _reply(found: SearchResults) -> Reply:

@@ -12,7 +12,7 @@ from evals.queries.spec import QuerySpec, alternatives
 from knowledge.fact_locations import read
 from knowledge.search.keywords import words
 
-# With this share of their terms in common, a text is the query reworded.
+# A text that shares this much of its terms with a query counts as that query, reworded.
 SAME_TERMS = 0.75
 
 
@@ -27,9 +27,9 @@ def refuse_leakage(action: Action, specs: Mapping[UUID, QuerySpec], own: Collect
         if not prompted or (query_id not in own and not action.reaches(spec.query)):
             continue
         for fact in (*spec.expected_facts, *spec.required_warnings, *filter(None, [spec.reference_answer])):
-            # Among all queries, some expect a single everyday word, which any note might use.
-            wordings = [one for one in alternatives(fact) if query_id in own or _is_telling(one)]
-            if given := next((one for one in wordings for text in prompted if _gives(text, one)), None):
+            # Other queries may expect one everyday word, which any note might use.
+            wordings = [one for one in alternatives(fact) if query_id in own or _is_specific(one)]
+            if given := next((one for one in wordings for text in prompted if _gives_away(text, one)), None):
                 raise Refused(
                     f"It would put the expected fact “{one_line(given, 100)}” into a prompt, which would teach to the "
                     "test. Leave those words out."
@@ -44,18 +44,18 @@ def _terms(text: str) -> frozenset[str]:
 def _repeats(text: str, query: str) -> bool:
     asked, given = _terms(query), _terms(text)
     if len(asked) < 2:
-        # The query may be no more than a code or a technician's word, which a fix has to name.
-        return len(words(query)) > 2 and _holds(text, query)
-    return _holds(text, query) or len(asked & given) >= SAME_TERMS * len(asked | given)
+        # The query may be only a code or a technician's word, and a fix has to name that.
+        return len(words(query)) > 2 and _contains(text, query)
+    return _contains(text, query) or len(asked & given) >= SAME_TERMS * len(asked | given)
 
 
-def _holds(text: str, part: str) -> bool:
+def _contains(text: str, part: str) -> bool:
     return f" {' '.join(words(part))} " in f" {' '.join(words(text))} "
 
 
-def _is_telling(fact: str) -> bool:
+def _is_specific(fact: str) -> bool:
     return len(_terms(fact)) > 1 or any(map(str.isdigit, fact))
 
 
-def _gives(text: str, fact: str) -> bool:
+def _gives_away(text: str, fact: str) -> bool:
     return bool(_terms(fact)) and (_terms(fact) <= _terms(text) or facts.check_fact(fact, read(text)).met)

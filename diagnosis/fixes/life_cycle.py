@@ -1,4 +1,7 @@
-"""Applies an approved fix, and takes one back. Each is one transaction, with the backup inside it."""
+"""Applies an approved fix, rolls one back, and cancels an approval if the fix or the data it changes was edited.
+
+Each step is one transaction, which also writes the backup and the audit event.
+"""
 
 import json
 from collections.abc import Collection, Iterator
@@ -10,22 +13,97 @@ from django.utils import timezone
 
 from core.errors import Refused
 from core.text import storable
-from diagnosis.fixes.actions.base import TuningAction, Values
+from diagnosis.fixes.actions import action_of
+from diagnosis.fixes.actions.base import Action, Diff, TuningAction, Values
 from diagnosis.fixes.dry_run import DryRun
-from diagnosis.fixes.status import IN_FORCE, FixStatus
 from diagnosis.models import Fix
+from diagnosis.models.fixes import IN_FORCE, DryRunResult, FixStatus
 from evals.models import Run
+from evals.queries.spec import digest
 from knowledge.tuning.versions import current_tuning
 from tenants import audit
 
-# PART Moves a fix from one status to the next, on the record, and lets an approval lapse when its ground has moved.
+LAPSED = "Its approval lapsed, because the fix or the data that it changes was edited. Review it again."
 
-LAPSED = "Its approval lapsed, since the fix or what it changes has moved. Review it again."
+
+def apply_fix(*, fix: Fix, actor: str) -> None:
+    if fix in lapse_approvals():
+        raise Refused(f"{fix} was not applied. {LAPSED}")
+    if fix.status == FixStatus.APPROVED:
+        try:
+            # A fix that was harmless when approved may do harm together with one applied since.
+            DryRun(fix.run).prove(action_of(fix), fix.query_ids, must_mend=False)
+        except Refused as refusal:
+            raise Refused(f"{fix} was not applied. {refusal} Edit it or reject it.") from refusal
+    with locked_fix(fix, [FixStatus.APPROVED], "applied"):
+        if has_lapsed(fix):
+            raise Refused(f"{fix} was not applied. {LAPSED}")
+        action = action_of(fix)
+        fix.run_before, fix.backup, fix.applied_diff = Run.latest(), action.read(), action.diff()
+        action.write(action.wanted(), namespace=fix.namespace, actor=actor, reason=f"Applied {fix}.")
+        fix.tuning_version = current_tuning().version if isinstance(action, TuningAction) else None
+        fix.applied_at = timezone.now()
+        change_status(
+            fix, FixStatus.APPLIED, actor=actor, event="applied", note=f"Applied by {actor}, and not yet verified."
+        )
+
+
+def roll_back_fix(*, fix: Fix, actor: str, why: str = "") -> None:
+    """Restores only the values that this fix set, and only those that nobody has changed since."""
+    with locked_fix(fix, IN_FORCE, "rolled back"):
+        action = action_of(fix)
+        now, wanted = _as_stored(action.read()), _as_stored(action.wanted())
+        unchanged = {key: old for key, old in fix.backup.items() if now.get(key) == wanted[key]}
+        if unchanged:
+            action.write(unchanged, namespace=fix.namespace, actor=actor, reason=f"Rolled back {fix}.")
+        notes = [why or f"Rolled back by {actor}."]
+        if overwritten := {key: old for key, old in fix.backup.items() if key not in unchanged}:
+            _pass_backup_on(fix, overwritten, wanted)
+            notes.append("What was changed again after it stays as it is.")
+        if fix.by_hand:
+            notes.append("Undo by hand what was done by hand.")
+        change_status(fix, FixStatus.ROLLED_BACK, actor=actor, event="rolled_back", note=" ".join(notes))
+
+
+def lapse_approvals() -> list[Fix]:
+    """Sends each approved fix whose digest has changed back to review, and returns those fixes."""
+    lapsed = []
+    for fix in Fix.objects.filter(status=FixStatus.APPROVED):
+        with locked_fix(fix, list(FixStatus), "checked"):
+            if has_lapsed(fix):
+                change_status(fix, FixStatus.PENDING_REVIEW, actor="fixes", event="lapsed", note=LAPSED)
+                lapsed.append(fix)
+    return lapsed
+
+
+def has_lapsed(fix: Fix) -> bool:
+    return fix.status == FixStatus.APPROVED and fix.approval != digest_of(fix)
+
+
+def digest_of(fix: Fix) -> str:
+    """A hash of the fix and of the data that it changes. An approval is valid for one digest only."""
+    action = action_of(fix)
+    return digest([fix.fix_id, fix.proposed_action, action.details, action.basis()])
+
+
+def diff_of(fix: Fix) -> Diff:
+    """What the fix changed or, until it is applied, what it would change now."""
+    return fix.applied_diff if fix.applied_at else action_of(fix).diff()
+
+
+def instruction_of(fix: Fix) -> str:
+    """What a person has to do by hand, if anything."""
+    return action_of(fix).instruction() if fix.by_hand else ""
+
+
+def set_action(fix: Fix, action: Action, dry_run: DryRunResult | None) -> None:
+    fix.proposed_action, fix.details = action.NAME, action.details
+    fix.tried = dry_run and dry_run.model_dump(mode="json")
 
 
 @contextmanager
-def holding(fix: Fix, statuses: Collection[FixStatus], verb: str) -> Iterator[None]:
-    """A transaction in which the fix is fresh, has one of these statuses, and is ours alone."""
+def locked_fix(fix: Fix, statuses: Collection[FixStatus], verb: str) -> Iterator[None]:
+    """A transaction in which the fix is locked and reloaded. Raises `Refused` unless it has one of these statuses."""
     with transaction.atomic():
         fix.namespace.lock()
         fix.refresh_from_db()
@@ -35,7 +113,7 @@ def holding(fix: Fix, statuses: Collection[FixStatus], verb: str) -> Iterator[No
         yield
 
 
-def move(fix: Fix, status: FixStatus, *, actor: str, event: str, note: str = "") -> None:
+def change_status(fix: Fix, status: FixStatus, *, actor: str, event: str, note: str = "") -> None:
     fix.status, fix.note, fix.changed_at = status, storable(note), timezone.now()
     if status == FixStatus.PENDING_REVIEW:
         fix.approval = fix.approved_by = ""
@@ -43,64 +121,14 @@ def move(fix: Fix, status: FixStatus, *, actor: str, event: str, note: str = "")
     audit.record(namespace=fix.namespace, actor=actor, action=f"fix.{event}", summary=f"{fix}: {fix.note or event}")
 
 
-def lapse_approvals() -> list[Fix]:
-    lapsed = []
-    for fix in Fix.objects.filter(status=FixStatus.APPROVED):
-        with holding(fix, list(FixStatus), "checked"):
-            if fix.has_lapsed:
-                move(fix, FixStatus.PENDING_REVIEW, actor="fixes", event="lapsed", note=LAPSED)
-                lapsed.append(fix)
-    return lapsed
-
-
-# PART Applies an approved fix, and takes one back. Each is one transaction, with the backup inside it.
-
-
-def apply_fix(*, fix: Fix, actor: str) -> None:
-    if fix in lapse_approvals():
-        raise Refused(f"{fix} was not applied. {LAPSED}")
-    if fix.status == FixStatus.APPROVED:
-        try:
-            # Harmless alone, it may do harm together with a fix that was applied since.
-            DryRun(fix.run).prove(fix.action, fix.query_ids, must_mend=False)
-        except Refused as refusal:
-            raise Refused(f"{fix} was not applied. {refusal} Edit it or reject it.") from refusal
-    with holding(fix, [FixStatus.APPROVED], "applied"):
-        if fix.has_lapsed:
-            raise Refused(f"{fix} was not applied. {LAPSED}")
-        action = fix.action
-        fix.run_before, fix.backup, fix.applied_diff = Run.latest(), action.read(), action.diff()
-        action.write(action.wanted(), namespace=fix.namespace, actor=actor, reason=f"Applied {fix}.")
-        fix.tuning_version = current_tuning().version if isinstance(action, TuningAction) else None
-        fix.applied_at = timezone.now()
-        move(fix, FixStatus.APPLIED, actor=actor, event="applied", note=f"Applied by {actor}, and not yet verified.")
-
-
-def roll_back_fix(*, fix: Fix, actor: str, why: str = "") -> None:
-    """Puts back only what this fix set, and only where that still stands."""
-    with holding(fix, IN_FORCE, "rolled back"):
-        action = fix.action
-        now, wanted = _plain(action.read()), _plain(action.wanted())
-        standing = {key: old for key, old in fix.backup.items() if now.get(key) == wanted[key]}
-        if standing:
-            action.write(standing, namespace=fix.namespace, actor=actor, reason=f"Rolled back {fix}.")
-        notes = [why or f"Rolled back by {actor}."]
-        if overwritten := {key: old for key, old in fix.backup.items() if key not in standing}:
-            _hand_down(fix, overwritten, wanted)
-            notes.append("What was changed again after it stays as it is.")
-        if fix.by_hand:
-            notes.append("Undo by hand what was done by hand.")
-        move(fix, FixStatus.ROLLED_BACK, actor=actor, event="rolled_back", note=" ".join(notes))
-
-
-def _hand_down(fix: Fix, backup: Values, wanted: Values) -> None:
-    """A later fix that backed up this one's value must not bring it back when it is rolled back in turn."""
+def _pass_backup_on(fix: Fix, backup: Values, wanted: Values) -> None:
+    """Passes this fix's backup to later fixes, so that rolling those back doesn't restore this fix's values."""
     later = Fix.objects.filter(status__in=IN_FORCE, proposed_action=fix.proposed_action, applied_at__gt=fix.applied_at)
     for other in later:
         other.backup |= {key: old for key, old in backup.items() if other.backup.get(key) == wanted[key]}
         other.save(update_fields=["backup"])
 
 
-def _plain(values: Values) -> Any:
-    """As the backup has them, where a tuple is a list."""
+def _as_stored(values: Values) -> Any:
+    """The values as the stored backup has them: tuples become lists."""
     return json.loads(json.dumps(values))

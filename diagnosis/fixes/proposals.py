@@ -1,4 +1,4 @@
-"""Turns a run's diagnoses into fixes, one for all the failures that it mends, and says why where there is none."""
+"""Turns a run's diagnoses into fixes. Failures that one action mends share a fix; the rest get a reason for none."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,18 +9,19 @@ from django.utils import timezone
 
 from core.errors import Refused
 from diagnosis.diagnoses import failures
-from diagnosis.fixes.actions import FOR_CAUSE, AmendPrompt, RequestDocument
+from diagnosis.fixes.actions import FOR_CAUSE, action_of
 from diagnosis.fixes.actions.base import Action, DiagnosedFailure
-from diagnosis.fixes.dry_run import DryRun, Level
-from diagnosis.fixes.status import IN_FORCE, OPEN, Declined, DryRunResult, Failure, FixOutcome, FixStatus
+from diagnosis.fixes.dry_run import DryRun, SearchLevel
+from diagnosis.fixes.life_cycle import set_action
 from diagnosis.manuals import Manuals
 from diagnosis.models import Diagnosis, Fix, Proposal
+from diagnosis.models.fixes import IN_FORCE, OPEN, Declined, DryRunResult, Failure, FixOutcome, FixStatus
 from evals.models import Run
 from knowledge.tuning.versions import current_tuning
 from tenants import audit
 
-# Each is a search for every query, so only the most promising candidates get a whole trial.
-WHOLE_TRIALS = 6
+# A full dry run searches for every query, so only this many of the best candidates get one.
+MOST_DRY_RUNS = 6
 
 
 @dataclass
@@ -30,7 +31,7 @@ class Proposed:
 
 
 def propose_fixes(*, run: Run, actor: str) -> Proposed:
-    """For the diagnoses that the run has. `fixes` includes those that were there already. Safe to repeat."""
+    """Uses the diagnoses that the run has. The result includes fixes proposed earlier, so it is safe to repeat."""
     started = timezone.now()
     done = Diagnosis.objects.filter(result__run=run, state=Diagnosis.State.DONE)
     failed = done.filter(result__in=failures(run))
@@ -44,83 +45,87 @@ def propose_fixes(*, run: Run, actor: str) -> Proposed:
 
 class _Proposer:
     def __init__(self, run: Run, actor: str) -> None:
-        self.run, self.actor, self.bench = run, actor, DryRun(run)
+        self.run, self.actor, self.dry_run = run, actor, DryRun(run)
         self.manuals = Manuals(run.namespace, current_tuning().version)
-        self.known = [fix for fix in Fix.objects.all() if fix.status not in OPEN or _fits(fix)]
+        self.known = [fix for fix in Fix.objects.all() if fix.status not in OPEN or _still_applies(fix)]
         self.proposed = Proposed()
-        self.reads_ours = self.bench.is_builtin
+        self.reads_tuning = self.dry_run.is_builtin
 
     def propose(self, diagnoses: Sequence[Diagnosis]) -> Proposed:
-        self.reads_ours |= any(one.findings.reads_tuning for one in diagnoses)
+        self.reads_tuning |= any(one.findings.reads_tuning for one in diagnoses)
         by_cause: defaultdict[str, list[DiagnosedFailure]] = defaultdict(list)
-        standing = {failure.key: fix for fix in self.known if self._stands(fix) for failure in fix.failures}
+        pending = {failure.key: fix for fix in self.known if self._is_pending(fix) for failure in fix.failures}
         for diagnosis in diagnoses:
             failure, miss = _failure(diagnosis), diagnosis.findings.miss
-            if (fix := standing.get(failure.key)) and fix.root_cause == diagnosis.root_cause:
-                self._list(fix)
+            if (fix := pending.get(failure.key)) and fix.root_cause == diagnosis.root_cause:
+                self._include(fix)
             elif diagnosis.root_cause not in FOR_CAUSE or not miss:
                 self._decline(failure, diagnosis.root_cause, "No fix follows from this cause. See its evidence.")
             elif diagnosis.query.fingerprint != diagnosis.result.revision.fingerprint:
                 self._decline(failure, diagnosis.root_cause, "The query was edited after this run. Run it again.")
-            elif failure.query_id in self.bench.specs:
+            elif failure.query_id in self.dry_run.specs:
                 by_cause[diagnosis.root_cause].append(
                     DiagnosedFailure(failure, diagnosis.query.spec, diagnosis.findings, miss)
                 )
-        for cause, cases in by_cause.items():
-            self._settle(cause, cases)
+        for cause, group in by_cause.items():
+            self._propose_for_cause(cause, group)
         return self.proposed
 
-    def _stands(self, fix: Fix) -> bool:
-        """It awaits its turn, or this run is too old to have seen it."""
+    def _is_pending(self, fix: Fix) -> bool:
+        """True if the fix is open, or was applied after this run started."""
         is_newer = fix.applied_at and self.run.started_at and fix.applied_at > self.run.started_at
         return fix.status in OPEN or (fix.status in IN_FORCE and bool(is_newer))
 
-    def _settle(self, cause: str, cases: list[DiagnosedFailure]) -> None:
-        left, whys = list(cases), {}
-        for case in cases:
+    def _propose_for_cause(self, cause: str, group: list[DiagnosedFailure]) -> None:
+        left, reasons_by_failure = list(group), {}
+        for failed in group:
             reasons = []
-            for kind in FOR_CAUSE[cause] if case in left else ():
+            for kind in FOR_CAUSE[cause] if failed in left else ():
                 try:
-                    action, trial, mended = self._choose(kind, case, left)
+                    action, measured, mended = self._choose(kind, failed, left)
                 except Refused as refusal:
                     reasons.append(f"{kind.NAME}: {refusal}")
                     continue
-                self._save(cause, action, trial, [case, *(one for one in mended if one is not case)])
+                self._save(cause, action, measured, [failed, *(one for one in mended if one is not failed)])
                 left = [one for one in left if one not in mended]
                 break
-            whys[case.failure] = " ".join(reasons)
-        for case in left:
-            self._decline(case.failure, cause, whys[case.failure])
+            reasons_by_failure[failed.failure] = " ".join(reasons)
+        for failed in left:
+            self._decline(failed.failure, cause, reasons_by_failure[failed.failure])
 
     def _choose(
-        self, kind: type[Action], case: DiagnosedFailure, left: list[DiagnosedFailure]
+        self, kind: type[Action], failed: DiagnosedFailure, left: list[DiagnosedFailure]
     ) -> tuple[Action, DryRunResult | None, list[DiagnosedFailure]]:
-        if kind is AmendPrompt and self.bench.is_exact:
+        """The best action of this kind, its dry run, and the failures that it mends. Raises `Refused` if none works."""
+        if kind.NEEDS_PROMPT and self.dry_run.is_exact:
             raise Refused("With no chat model the built-in assistant has no prompt: it quotes its best passage.")
-        barred = [fix for fix in self.known if fix.proposed_action == kind.NAME and self._bars(fix)]
+        barred = [fix for fix in self.known if fix.proposed_action == kind.NAME and self._is_barred(fix)]
         for fix in barred:
-            if case.failure.key in {failure.key for failure in fix.failures} and _fits(fix):
+            if failed.failure.key in {failure.key for failure in fix.failures} and _still_applies(fix):
                 raise Refused(f"{fix} was {fix.get_status_display().lower()}. {fix.note}")
         objections: list[str] = []
-        candidates = [*self._candidates(kind, case, left, barred, objections)]
-        if kind.IS_TRIED:
-            ids, own = [one.failure.query_id for one in left], case.failure.query_id
-            helping = [action for action in candidates if self.bench.gains(action, [own]).get(own, 0) > 0]
+        candidates = [*self._candidates(kind, failed, left, barred, objections)]
+        if kind.HAS_DRY_RUN:
+            ids, own = [one.failure.query_id for one in left], failed.failure.query_id
+            helping = [action for action in candidates if self.dry_run.gains(action, [own]).get(own, 0) > 0]
             if candidates and not helping:
-                raise Refused(self._why_none_helps(case, len(candidates)))
-            candidates = sorted(helping, key=lambda action: -sum(self.bench.gains(action, ids).values()))
+                raise Refused(self._why_none_helps(failed, len(candidates)))
+            candidates = sorted(helping, key=lambda action: -sum(self.dry_run.gains(action, ids).values()))
             objections = [] if candidates else objections
-        for action in candidates[:WHOLE_TRIALS]:
+        for action in candidates[:MOST_DRY_RUNS]:
             try:
-                trial = self.bench.prove(action, [case.failure.query_id])
-                mended = [one for one in left if (one.failure.query_id in trial.mends if trial else action.covers(one))]
-                self.bench.vet(action, [one.failure.query_id for one in mended])
-                return action, trial, mended
+                measured = self.dry_run.prove(action, [failed.failure.query_id])
+                mended = [
+                    one for one in left if (one.failure.query_id in measured.mends if measured else action.covers(one))
+                ]
+                self.dry_run.validate(action, [one.failure.query_id for one in mended])
+                return action, measured, mended
             except Refused as refusal:
                 objections.append(str(refusal))
         raise Refused(objections[0] if objections else "The manual has no words to make one from.")
 
-    def _bars(self, fix: Fix) -> bool:
+    def _is_barred(self, fix: Fix) -> bool:
+        """True if the fix was rejected or rolled back, and must not be proposed again."""
         if fix.status != FixStatus.ROLLED_BACK:
             return fix.status == FixStatus.REJECTED
         return fix.verdict == FixOutcome.REGRESSED or fix.changed_at > self.run.created_at
@@ -128,57 +133,59 @@ class _Proposer:
     def _candidates(
         self,
         kind: type[Action],
-        case: DiagnosedFailure,
+        failed: DiagnosedFailure,
         left: list[DiagnosedFailure],
         barred: list[Fix],
         objections: list[str],
     ) -> Iterator[Action]:
-        # A fix that awaits its turn may mend this failure too.
-        waiting = [fix.action for fix in self.known if fix.proposed_action == kind.NAME and fix.status in OPEN]
-        fitting = [one for one in waiting if (one.reaches(case.spec.query) if kind.IS_TRIED else one.covers(case))]
-        for action in dict.fromkeys([*fitting, *kind.draft(case, left, self.manuals)]):
-            # The next best would only be a worse way around the person's decision.
-            if same := next((fix for fix in barred if action.is_like(fix.action)), None):
+        # An open fix may mend this failure too.
+        waiting = [action_of(fix) for fix in self.known if fix.proposed_action == kind.NAME and fix.status in OPEN]
+        fitting = [
+            one for one in waiting if (one.reaches(failed.spec.query) if kind.HAS_DRY_RUN else one.covers(failed))
+        ]
+        for action in dict.fromkeys([*fitting, *kind.draft(failed, left, self.manuals)]):
+            # Stop here: offering the next best candidate would work around the person's decision.
+            if same := next((fix for fix in barred if action.is_like(action_of(fix))), None):
                 raise Refused(f"It would be like {same}, which was {same.get_status_display().lower()}.")
             try:
-                self.bench.vet(action, [case.failure.query_id])
+                self.dry_run.validate(action, [failed.failure.query_id])
                 yield action
             except Refused as refusal:
                 objections.append(str(refusal))
 
-    def _why_none_helps(self, case: DiagnosedFailure, tried: int) -> str:
-        own = case.failure.query_id
-        if own in self.bench.tried and self.bench.levels(None, [own])[own] is Level.ANSWERED:
-            return f"Search finds the answer as it is, so a change can show no gain. {self.bench.measured}"
-        return f"No candidate mends it in a trial ({tried} tried). {self.bench.measured}"
+    def _why_none_helps(self, failed: DiagnosedFailure, tried: int) -> str:
+        own = failed.failure.query_id
+        if own in self.dry_run.measurable and self.dry_run.levels(None, [own])[own] is SearchLevel.ANSWERED:
+            return f"Search finds the answer as it is, so a change can show no gain. {self.dry_run.measured}"
+        return f"No candidate mends it in a dry run ({tried} tried). {self.dry_run.measured}"
 
     @transaction.atomic
-    def _save(self, cause: str, action: Action, trial: DryRunResult | None, cases: list[DiagnosedFailure]) -> None:
+    def _save(self, cause: str, action: Action, measured: DryRunResult | None, group: list[DiagnosedFailure]) -> None:
         namespace = self.run.namespace
         namespace.lock()
         # Read under the lock: a worker and a command may be proposing at once.
         fix = Fix.objects.filter(status__in=OPEN, proposed_action=action.NAME, details=action.details).first()
         if not fix:
-            by_hand = isinstance(action, RequestDocument) or (action.CHANGES_ANSWERS and not self.reads_ours)
-            fix = Fix(namespace=namespace, run=self.run, root_cause=cause, description=action.describe(cases[0]))
+            by_hand = action.IS_MANUAL or (action.CHANGES_ANSWERS and not self.reads_tuning)
+            fix = Fix(namespace=namespace, run=self.run, root_cause=cause, description=action.describe(group[0]))
             fix.by_hand, fix.confidence = by_hand, self._confidence(action, by_hand)
             summary = f"{fix}: {action.NAME}. {fix.description}"
             audit.record(namespace=namespace, actor=self.actor, action="fix.proposed", summary=summary)
-        fix.take(action, trial)
-        failures = {failure.key: failure for failure in (*fix.failures, *(case.failure for case in cases))}
+        set_action(fix, action, measured)
+        failures = {failure.key: failure for failure in (*fix.failures, *(failed.failure for failed in group))}
         fix.failed = [failure.model_dump(mode="json") for failure in failures.values()]
         fix.save()
-        self._list(fix)
+        self._include(fix)
 
     def _confidence(self, action: Action, by_hand: bool) -> float:
         """A rule of thumb, by how directly the fix was tested."""
         if not action.CHANGES_ANSWERS:
             return 0.85
-        if not action.IS_TRIED:
+        if not action.HAS_DRY_RUN:
             return 0.5
-        return 0.95 if self.bench.is_exact else 0.6 if by_hand else 0.85
+        return 0.95 if self.dry_run.is_exact else 0.6 if by_hand else 0.85
 
-    def _list(self, fix: Fix) -> None:
+    def _include(self, fix: Fix) -> None:
         self.proposed.fixes = [*(one for one in self.proposed.fixes if one != fix), fix]
 
     def _decline(self, failure: Failure, cause: str, why: str) -> None:
@@ -186,10 +193,10 @@ class _Proposer:
         self.proposed.declined.append(declined)
 
 
-def _fits(fix: Fix) -> bool:
-    """One that the documents or the queries have left behind must not keep out its replacement."""
+def _still_applies(fix: Fix) -> bool:
+    """False if the documents or queries have changed so that the fix no longer applies. It may then be replaced."""
     try:
-        fix.action.check()
+        action_of(fix).check()
     except Refused:
         return False
     return True

@@ -1,4 +1,7 @@
-"""Runs the queries after the applied fixes, records each verdict, and rolls back those that broke something."""
+"""Verification: runs the queries after the applied fixes, records each verdict, and rolls back a fix that did harm.
+
+A query is asked again before a fix gets the credit or the blame for it, so that chance decides neither.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,9 +11,10 @@ from django.db.models import F, QuerySet
 
 from core.errors import Refused
 from core.text import counted, one_line
-from diagnosis.fixes.life_cycle import holding, move, roll_back_fix
-from diagnosis.fixes.status import FixOutcome, FixStatus
+from diagnosis.fixes.actions import action_of
+from diagnosis.fixes.life_cycle import change_status, locked_fix, roll_back_fix
 from diagnosis.models import Fix
+from diagnosis.models.fixes import FixOutcome, FixStatus
 from diagnosis.probes import target_of
 from evals.grading.reviews import reviewed
 from evals.models import AnswerReview, Result, Run
@@ -22,11 +26,160 @@ from evals.scoring.outcomes import NO_VERDICT, Outcome, Rules
 from knowledge.tuning.versions import catch_up_file
 from tenants.models import Namespace
 
-# PART Asks again before a fix is blamed or praised, so that chance decides neither.
+VERIFICATION_RUN = RunRequest(label="Verifying fixes")
 
 
-def repeats(run: Run, asks: Mapping[Result, int]) -> dict[UUID, bool | None]:
-    """By query: whether so many more answers all end as its result did. None after an error or unsure answer."""
+@dataclass(frozen=True)
+class _ChangeSinceFix:
+    """What changed between the run before a fix and this run."""
+
+    broken: list[Result]
+    unsure: int  # passed before, and errors or unsure answers hide whether they still do
+
+
+class _RunAfterFixes:
+    """The verification run, compared with the run before each fix and confirmed by asking again."""
+
+    def __init__(self, run: Run, fixes: Sequence[Fix]) -> None:
+        self.run = run
+        befores = {fix.run_before for fix in fixes if fix.run_before}
+        broke = {
+            before.pk: {pair.after.result_id for pair in compare(before=before, after=run).broke} for before in befores
+        }
+        results = run.results.select_related("revision")
+        failed = list(results.filter(pk__in=set().union(*broke.values())))
+        own = results.filter(query__in={query_id for fix in fixes for query_id in fix.query_ids})
+        self.own = {result.query_id: result for result in own}
+        most = Rules.model_validate(run.rules).max_attempts
+        asks = {result: 1 for result in self.own.values() if _passes(result)}
+        self.repeats = _ask_again(run, asks | {result: most - result.attempts for result in failed})
+        self.changes: dict[UUID | None, _ChangeSinceFix] = {}
+        for before in befores:
+            suspect = [result for result in failed if result.pk in broke[before.pk]]
+            passed = before.results.filter(outcome__in=[Outcome.PASSED, Outcome.FLAKY]).values("query")
+            undecided = results.filter(outcome__in=NO_VERDICT, query__in=passed).count()
+            self.changes[before.pk] = _ChangeSinceFix(
+                broken=[result for result in suspect if self.repeats[result.query_id]],
+                unsure=undecided + sum(self.repeats[result.query_id] is None for result in suspect),
+            )
+
+
+def applied_fixes() -> QuerySet[Fix]:
+    return Fix.objects.filter(status=FixStatus.APPLIED).order_by("applied_at")
+
+
+def verify_now(*, namespace: Namespace, actor: str) -> list[Fix]:
+    """Returns the fixes that were judged."""
+    waiting = list(applied_fixes().values_list("pk", flat=True))
+    catch_up_file(namespace)
+    is_due = bool(waiting)
+    while is_due:
+        if not (runs := run_now(namespaces=[namespace], request=VERIFICATION_RUN, actor=actor)):
+            raise Refused("The run could not be started. See the log.")
+        is_due = judge_fixes(run=runs[0], actor=actor)
+    return list(Fix.objects.filter(pk__in=waiting).order_by("applied_at"))
+
+
+def judge_fixes(*, run: Run, actor: str) -> bool:
+    """Returns whether another run is needed. After a rollback, one judges the other fixes and closes the alert."""
+    # Compare a fix that mended nothing with its last clean run, so it isn't blamed for every change since.
+    applied_fixes().filter(verdict=FixOutcome.UNMENDED).exclude(run_after=run).update(run_before=F("run_after"))
+    if run.state != Run.State.COMPLETE:
+        for fix in applied_fixes():
+            _record_outcome(fix, None, FixOutcome.UNDECIDED, f"No verdict: the run is {run.state}. {run.note}", actor)
+        return False
+    earlier = Run.objects.filter(state=Run.State.COMPLETE, staging=False, finished_at__lt=run.finished_at)
+    if last := earlier.order_by("-finished_at").first():
+        _follow_up(last, run, actor)
+        # A fix that has proved harmless is judged only by what changed since the last run.
+        harmless = [
+            fix.pk for fix in applied_fixes() if _was_in_force(fix, fix.run_before) and _was_in_force(fix, last)
+        ]
+        applied_fixes().filter(pk__in=harmless).update(run_before=last)
+    fixes = list(applied_fixes().filter(applied_at__lt=run.started_at))
+    after = _RunAfterFixes(run, fixes)
+    if blamed := _blame(fixes, after):
+        for fix, broken in blamed.items():
+            why = f"Rolled back by itself: {_name_queries(broken)} passed before it, and failed every time after it."
+            _record_outcome(fix, run, FixOutcome.REGRESSED, why, actor)
+        return True
+    for fix in fixes:
+        _record_outcome(fix, run, *_verdict_on(fix, after), actor)
+    # A resumed run may have begun before a fix.
+    return applied_fixes().filter(applied_at__gte=run.started_at).exists()
+
+
+def _blame(fixes: Sequence[Fix], after: _RunAfterFixes) -> dict[Fix, list[Result]]:
+    """The broken queries of each fix. The fixes that reach a query are blamed or, if none does, all suspects."""
+    suspects: dict[Result, list[Fix]] = {}
+    for fix in fixes:
+        # The query passed with this fix in force, so something else broke it.
+        if _was_in_force(fix, fix.run_before):
+            continue
+        for result in after.changes[fix.run_before_id].broken:
+            if action_of(fix).CHANGES_ANSWERS and not _is_behind(fix, [result]):
+                suspects.setdefault(result, []).append(fix)
+    blamed: dict[Fix, list[Result]] = {}
+    for result, some in suspects.items():
+        for fix in [fix for fix in some if action_of(fix).reaches(result.revision.spec.query)] or some:
+            blamed.setdefault(fix, []).append(result)
+    return blamed
+
+
+def _verdict_on(fix: Fix, after: _RunAfterFixes) -> tuple[FixOutcome, str]:
+    change = after.changes[fix.run_before_id]
+    own = [after.own[query_id] for query_id in fix.query_ids if query_id in after.own]
+    again = {result: after.repeats[result.query_id] for result in own if _passes(result)}
+    mended = sum(map(bool, again.values()))
+    undecided = sum(result.outcome in NO_VERDICT for result in own) + sum(one is None for one in again.values())
+    uptake = _uptake(fix, own)
+    if not own:
+        return FixOutcome.UNDECIDED, "No verdict: none of its queries runs any more."
+    if undecided or change.unsure:
+        unsure = counted(undecided + change.unsure, "query", "queries")
+        return (
+            FixOutcome.UNDECIDED,
+            f"No verdict: {unsure} ended in error or unsure. It stays applied; verify it again.",
+        )
+    if change.broken:
+        broken = _name_queries(change.broken)
+        return FixOutcome.UNDECIDED, f"No verdict: {broken} regressed, which it can't have caused. {uptake}"
+    if mended < len(own):
+        how = f"Only {mended} of its {len(own)} queries mended" if mended else "Nothing mended"
+        return FixOutcome.UNMENDED, f"{how}, and nothing regressed. It stays applied. {uptake}"
+    if _is_behind(fix, own):
+        return FixOutcome.UNDECIDED, f"No verdict: its queries pass, but not through it. {uptake}"
+    others = counted(after.run.total - len(own), "other")
+    return FixOutcome.MENDED, f"Verified: {counted(mended, 'query', 'queries')} mended, and none of {others} regressed."
+
+
+def _record_outcome(fix: Fix, run: Run | None, verdict: FixOutcome, note: str, actor: str) -> None:
+    with locked_fix(fix, list(FixStatus), "judged"):
+        # A person may have rolled it back while the run went on.
+        if fix.status != FixStatus.APPLIED:
+            return
+        fix.verdict, fix.run_after = verdict, run
+        if verdict == FixOutcome.REGRESSED:
+            fix.save()
+            roll_back_fix(fix=fix, actor=actor, why=note)
+        elif verdict == FixOutcome.MENDED:
+            change_status(fix, FixStatus.VERIFIED, actor=actor, event="verified", note=note)
+        else:
+            change_status(fix, FixStatus.APPLIED, actor=actor, event="not_verified", note=note.strip())
+
+
+def _follow_up(last: Run, run: Run, actor: str) -> None:
+    """Notes on each fix that was rolled back after the last run whether that undid the regression."""
+    for fix in Fix.objects.filter(verdict=FixOutcome.REGRESSED, run_after=last, by_hand=False):
+        if fix.run_before and not (comparison := compare(before=fix.run_before, after=run)).errors:
+            still = "That still fails without it, so the cause lies elsewhere."
+            note = f"{fix.note} {still if comparison.broke else 'That passes again without it.'}"
+            with locked_fix(fix, list(FixStatus), "judged"):
+                change_status(fix, FixStatus(fix.status), actor=actor, event="followed_up", note=note)
+
+
+def _ask_again(run: Run, asks: Mapping[Result, int]) -> dict[UUID, bool | None]:
+    """By query: whether `asks` more answers all have its result's outcome. None after an error or an unsure answer."""
     if not asks:
         return {}
     verdicts = AnswerReview.verdicts([result.query_id for result in asks])
@@ -43,42 +196,6 @@ def repeats(run: Run, asks: Mapping[Result, int]) -> dict[UUID, bool | None]:
     return dict(zip((result.query_id for result in asks), repeated, strict=True))
 
 
-# PART Reads the run after some fixes: which of them mended their queries, and which are to blame for a regression.
-
-
-@dataclass(frozen=True)
-class _Change:
-    """From the run before a fix to this one."""
-
-    broken: list[Result]
-    unsure: int  # passed before, and errors or unsure answers hide whether they still do
-
-
-class RunAfterFixes:
-    def __init__(self, run: Run, fixes: Sequence[Fix]) -> None:
-        self.run = run
-        befores = {fix.run_before for fix in fixes if fix.run_before}
-        broke = {
-            before.pk: {pair.after.result_id for pair in compare(before=before, after=run).broke} for before in befores
-        }
-        results = run.results.select_related("revision")
-        failed = list(results.filter(pk__in=set().union(*broke.values())))
-        own = results.filter(query__in={query_id for fix in fixes for query_id in fix.query_ids})
-        self.own = {result.query_id: result for result in own}
-        most = Rules.model_validate(run.rules).max_attempts
-        asks = {result: 1 for result in self.own.values() if _passes(result)}
-        self.repeats = repeats(run, asks | {result: most - result.attempts for result in failed})
-        self.changes: dict[UUID | None, _Change] = {}
-        for before in befores:
-            suspect = [result for result in failed if result.pk in broke[before.pk]]
-            passed = before.results.filter(outcome__in=[Outcome.PASSED, Outcome.FLAKY]).values("query")
-            undecided = results.filter(outcome__in=NO_VERDICT, query__in=passed).count()
-            self.changes[before.pk] = _Change(
-                broken=[result for result in suspect if self.repeats[result.query_id]],
-                unsure=undecided + sum(self.repeats[result.query_id] is None for result in suspect),
-            )
-
-
 def _passes(result: Result) -> bool:
     return result.outcome == Outcome.PASSED and not result.is_named
 
@@ -88,12 +205,12 @@ def _versions(results: Iterable[Result]) -> list[int]:
 
 
 def _is_behind(fix: Fix, results: Iterable[Result]) -> bool:
-    """Whether the target says that it gave these answers without the fix."""
+    """True if the target reports a tuning version older than the fix for these answers."""
     versions = _versions(results)
     return bool(versions and fix.tuning_version and max(versions) < fix.tuning_version)
 
 
-def was_in_force(fix: Fix, run: Run | None) -> bool:
+def _was_in_force(fix: Fix, run: Run | None) -> bool:
     """Whether the target is known to have had the fix throughout that run."""
     if fix.by_hand or not (run and run.started_at and fix.applied_at and fix.applied_at < run.started_at):
         return False
@@ -102,51 +219,8 @@ def was_in_force(fix: Fix, run: Run | None) -> bool:
     return min(_versions(run.results.filter(query__in=fix.query_ids)), default=0) >= fix.tuning_version
 
 
-def blame(fixes: Sequence[Fix], evidence: RunAfterFixes) -> dict[Fix, list[Result]]:
-    """For each broken query, the fixes that reach it or, if none does, all that can change an answer."""
-    suspects: dict[Result, list[Fix]] = {}
-    for fix in fixes:
-        # What passed with the fix was broken by something else.
-        if was_in_force(fix, fix.run_before):
-            continue
-        for result in evidence.changes[fix.run_before_id].broken:
-            if fix.action.CHANGES_ANSWERS and not _is_behind(fix, [result]):
-                suspects.setdefault(result, []).append(fix)
-    blamed: dict[Fix, list[Result]] = {}
-    for result, some in suspects.items():
-        for fix in [fix for fix in some if fix.action.reaches(result.revision.spec.query)] or some:
-            blamed.setdefault(fix, []).append(result)
-    return blamed
-
-
-def verdict_on(fix: Fix, evidence: RunAfterFixes) -> tuple[FixOutcome, str]:
-    change = evidence.changes[fix.run_before_id]
-    own = [evidence.own[query_id] for query_id in fix.query_ids if query_id in evidence.own]
-    again = {result: evidence.repeats[result.query_id] for result in own if _passes(result)}
-    mended = sum(map(bool, again.values()))
-    undecided = sum(result.outcome in NO_VERDICT for result in own) + sum(one is None for one in again.values())
-    uptake = _uptake(fix, own)
-    if not own:
-        return FixOutcome.UNDECIDED, "No verdict: none of its queries runs any more."
-    if undecided or change.unsure:
-        unsure = counted(undecided + change.unsure, "query", "queries")
-        return (
-            FixOutcome.UNDECIDED,
-            f"No verdict: {unsure} ended in error or unsure. It stays applied; verify it again.",
-        )
-    if change.broken:
-        broken = named(change.broken)
-        return FixOutcome.UNDECIDED, f"No verdict: {broken} regressed, which it can't have caused. {uptake}"
-    if mended < len(own):
-        how = f"Only {mended} of its {len(own)} queries mended" if mended else "Nothing mended"
-        return FixOutcome.UNMENDED, f"{how}, and nothing regressed. It stays applied. {uptake}"
-    if _is_behind(fix, own):
-        return FixOutcome.UNDECIDED, f"No verdict: its queries pass, but not through it. {uptake}"
-    others = counted(evidence.run.total - len(own), "other")
-    return FixOutcome.MENDED, f"Verified: {counted(mended, 'query', 'queries')} mended, and none of {others} regressed."
-
-
 def _uptake(fix: Fix, results: Sequence[Result]) -> str:
+    """A sentence on whether the target has picked up the fix."""
     if not fix.tuning_version:
         return "Check that its instruction was carried out." if fix.by_hand else ""
     if not (versions := _versions(results)):
@@ -159,79 +233,6 @@ def _uptake(fix: Fix, results: Sequence[Result]) -> str:
     return f"The target has taken up the tuning (version {max(versions)})."
 
 
-def named(results: Sequence[Result]) -> str:
+def _name_queries(results: Sequence[Result]) -> str:
     first = f"“{one_line(results[0].revision.spec.query, 100)}”"
     return f"{first} and {counted(len(results) - 1, 'other')}" if results[1:] else first
-
-
-# PART Runs the queries after the applied fixes, records each verdict, and rolls back those that broke something.
-
-REQUEST = RunRequest(label="Verifying fixes")
-
-
-def applied() -> QuerySet[Fix]:
-    return Fix.objects.filter(status=FixStatus.APPLIED).order_by("applied_at")
-
-
-def verify_now(*, namespace: Namespace, actor: str) -> list[Fix]:
-    """Returns the fixes that were judged."""
-    waiting = list(applied().values_list("pk", flat=True))
-    catch_up_file(namespace)
-    is_due = bool(waiting)
-    while is_due:
-        if not (runs := run_now(namespaces=[namespace], request=REQUEST, actor=actor)):
-            raise Refused("The run could not be started. See the log.")
-        is_due = judge_fixes(run=runs[0], actor=actor)
-    return list(Fix.objects.filter(pk__in=waiting).order_by("applied_at"))
-
-
-def judge_fixes(*, run: Run, actor: str) -> bool:
-    """Returns whether another run is due: after a rollback, to judge the other fixes and to close the alert."""
-    # Nothing had regressed by that run, so a fix that lingers isn't blamed for all that went wrong since its start.
-    applied().filter(verdict=FixOutcome.UNMENDED).exclude(run_after=run).update(run_before=F("run_after"))
-    if run.state != Run.State.COMPLETE:
-        for fix in applied():
-            _settle(fix, None, FixOutcome.UNDECIDED, f"No verdict: the run is {run.state}. {run.note}", actor)
-        return False
-    earlier = Run.objects.filter(state=Run.State.COMPLETE, staging=False, finished_at__lt=run.finished_at)
-    if last := earlier.order_by("-finished_at").first():
-        _follow_up(last, run, actor)
-        # One that has shown itself harmless is judged by what changed since the last run.
-        harmless = [fix.pk for fix in applied() if was_in_force(fix, fix.run_before) and was_in_force(fix, last)]
-        applied().filter(pk__in=harmless).update(run_before=last)
-    fixes = list(applied().filter(applied_at__lt=run.started_at))
-    evidence = RunAfterFixes(run, fixes)
-    if blamed := blame(fixes, evidence):
-        for fix, broken in blamed.items():
-            why = f"Rolled back by itself: {named(broken)} passed before it, and failed every time after it."
-            _settle(fix, run, FixOutcome.REGRESSED, why, actor)
-        return True
-    for fix in fixes:
-        _settle(fix, run, *verdict_on(fix, evidence), actor)
-    # A resumed run may have begun before a fix.
-    return applied().filter(applied_at__gte=run.started_at).exists()
-
-
-def _follow_up(last: Run, run: Run, actor: str) -> None:
-    """Says whether the rollback after the last run undid the regression."""
-    for fix in Fix.objects.filter(verdict=FixOutcome.REGRESSED, run_after=last, by_hand=False):
-        if fix.run_before and not (comparison := compare(before=fix.run_before, after=run)).errors:
-            still = "That still fails without it, so the cause lies elsewhere."
-            note = f"{fix.note} {still if comparison.broke else 'That passes again without it.'}"
-            with holding(fix, list(FixStatus), "judged"):
-                move(fix, FixStatus(fix.status), actor=actor, event="followed_up", note=note)
-
-
-def _settle(fix: Fix, run: Run | None, verdict: FixOutcome, note: str, actor: str) -> None:
-    with holding(fix, list(FixStatus), "judged"):
-        # A person may have rolled it back while the run went on.
-        if fix.status != FixStatus.APPLIED:
-            return
-        fix.verdict, fix.run_after = verdict, run
-        if verdict == FixOutcome.REGRESSED:
-            fix.save()
-            roll_back_fix(fix=fix, actor=actor, why=note)
-        elif verdict == FixOutcome.MENDED:
-            move(fix, FixStatus.VERIFIED, actor=actor, event="verified", note=note)
-        else:
-            move(fix, FixStatus.APPLIED, actor=actor, event="not_verified", note=note.strip())

@@ -1,4 +1,4 @@
-"""The workers' part: proposes after a diagnosis, and judges fixes once their run has ended. It never approves."""
+"""The background job for fixes: proposes them after diagnosis, and judges them after their run. It never approves."""
 
 from django.db import transaction
 from django.db.models import Max, Q
@@ -6,9 +6,9 @@ from django.db.models import Max, Q
 from core.errors import Refused
 from diagnosis.fixes.life_cycle import lapse_approvals
 from diagnosis.fixes.proposals import propose_fixes
-from diagnosis.fixes.status import FixStatus
-from diagnosis.fixes.verification import REQUEST, applied, judge_fixes
+from diagnosis.fixes.verification import VERIFICATION_RUN, applied_fixes, judge_fixes
 from diagnosis.models import Diagnosis, Fix, Proposal, Verification
+from diagnosis.models.fixes import FixStatus
 from evals.models import Run
 from evals.runs.requests import queue_run
 from jobs.leases import work_through
@@ -22,20 +22,6 @@ ACTOR = "fixes"
 LOOK_AGAIN_S = 3.0
 
 
-@transaction.atomic
-def request_verification(*, namespace: Namespace, actor: str) -> None:
-    if not applied().exists():
-        raise Refused("No fix is applied and waiting to be verified.")
-    catch_up_file(namespace)
-    _queue(namespace, actor)
-
-
-def _queue(namespace: Namespace, actor: str) -> None:
-    run = queue_run(namespace=namespace, request=REQUEST, actor=actor)
-    Verification.objects.get_or_create(run=run, defaults={"namespace": namespace})
-    JOB.enqueue(after_s=LOOK_AGAIN_S)
-
-
 def attend_to_fixes() -> None:
     catch_up_files()
     _find_due()
@@ -46,13 +32,27 @@ def attend_to_fixes() -> None:
             JOB.enqueue(after_s=LOOK_AGAIN_S)
 
 
+@transaction.atomic
+def request_verification(*, namespace: Namespace, actor: str) -> None:
+    if not applied_fixes().exists():
+        raise Refused("No fix is applied and waiting to be verified.")
+    catch_up_file(namespace)
+    _queue_verification(namespace, actor)
+
+
+def _queue_verification(namespace: Namespace, actor: str) -> None:
+    run = queue_run(namespace=namespace, request=VERIFICATION_RUN, actor=actor)
+    Verification.objects.get_or_create(run=run, defaults={"namespace": namespace})
+    JOB.enqueue(after_s=LOOK_AGAIN_S)
+
+
 def _find_due() -> None:
     with across_namespaces():
         complete = Run.objects.filter(state=Run.State.COMPLETE, staging=False)
         newest_first = complete.order_by("namespace_id", "-finished_at")
         latest = list(newest_first.distinct("namespace_id").values_list("pk", flat=True))
         diagnoses = Diagnosis.objects.filter(result__run__in=latest).order_by()
-        # The failures that share a cause get one fix, so all of them are waited for.
+        # Failures with one cause share a fix, so wait until all of a run's diagnoses are done.
         unfinished = diagnoses.filter(state=Diagnosis.State.WAITING).values("result__run")
         ready = diagnoses.exclude(result__run__in=unfinished).values_list("namespace", "result__run")
         proposed = dict(Proposal.objects.filter(run__in=latest).values_list("run", "started_at"))
@@ -78,4 +78,4 @@ def _propose(proposal: Proposal) -> None:
 def _judge(verification: Verification) -> None:
     actor = verification.run.started_by
     if judge_fixes(run=verification.run, actor=actor):
-        _queue(verification.namespace, actor)
+        _queue_verification(verification.namespace, actor)

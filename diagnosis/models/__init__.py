@@ -1,4 +1,4 @@
-"""The tables of diagnosis."""
+"""The tables of diagnoses and fixes. They import only plain types, so Django starts without loading search."""
 
 from diagnosis.models.diagnoses import Calibration, Diagnosis
 from diagnosis.models.fixes import Fix, Proposal, Verification

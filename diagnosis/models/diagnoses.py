@@ -1,4 +1,4 @@
-"""Why one result failed."""
+"""The tables of diagnoses and calibrations."""
 
 from functools import cached_property
 
@@ -10,11 +10,9 @@ from diagnosis.findings import Cause, Findings
 from diagnosis.question_weight import WeightChoice
 from jobs.leases import Leased
 
-# PART Why one result failed.
-
 
 class Diagnosis(Leased):
-    """It has a `root_cause` once it is done."""
+    """Why one result failed. It has a `root_cause` once it is done."""
 
     PAUSES_S = (10, 60)
 
@@ -26,7 +24,7 @@ class Diagnosis(Leased):
     root_cause = models.CharField(max_length=20, choices=choices(Cause), blank=True)
     evidence = models.TextField(blank=True, help_text="In plain words, one finding to a line.")
     probed = models.JSONField(default=dict)
-    # The agent's steps, where it had a part.
+    # An `AgentTrace`, if the agent took part.
     trace = models.JSONField(null=True)
 
     class Meta(Leased.Meta):
@@ -41,15 +39,14 @@ class Diagnosis(Leased):
         return Findings.model_validate(self.probed)
 
 
-# PART One measurement of search with and without hypothetical questions.
-
-
 class Calibration(Leased):
+    """One measurement of search with and without hypothetical questions."""
+
     PAUSES_S = (10, 60)
 
     requested_by = models.CharField(max_length=200)
     requested_at = models.DateTimeField(default=timezone.now)
-    # An `Outcome`, once it is done.
+    # A `WeightChoice`, once it is done.
     result = models.JSONField(null=True)
 
     class Meta(Leased.Meta):

@@ -1,21 +1,75 @@
-"""A fix, and the work of proposing and verifying fixes."""
+"""A fix and the data that it stores, and the queued work of proposing and verifying fixes."""
 
 import secrets
+from enum import StrEnum
 from uuid import UUID
 
 from django.db import models
 from django.utils import timezone
+from pydantic import BaseModel
 
 from core.database import choices
 from core.errors import Refused
-from core.text import one_line, storable
+from core.text import counted, one_line, storable
 from diagnosis.findings import Cause
-from diagnosis.fixes.actions import ACTIONS
-from diagnosis.fixes.actions.base import Action, Diff
-from diagnosis.fixes.status import IN_FORCE, DryRunResult, Failure, FixOutcome, FixStatus
-from evals.queries.spec import digest
 from jobs.leases import Leased
 from tenants.models import Owned
+
+
+class FixStatus(StrEnum):
+    PENDING_REVIEW = "pending_review"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    APPLIED = "applied"
+    VERIFIED = "verified"
+    ROLLED_BACK = "rolled_back"
+
+
+OPEN = (FixStatus.PENDING_REVIEW, FixStatus.APPROVED)
+IN_FORCE = (FixStatus.APPLIED, FixStatus.VERIFIED)
+
+
+class FixOutcome(StrEnum):
+    """What the verification run showed."""
+
+    MENDED = "mended"
+    UNMENDED = "unmended"
+    UNDECIDED = "undecided"
+    REGRESSED = "regressed"
+
+
+class Failure(BaseModel, frozen=True):
+    """A failure that a fix is for. The fix keeps its own copy, because a diagnosis can be redone."""
+
+    query_id: UUID
+    query: str
+    expected: str
+    result_id: int
+    evidence: str
+
+    @property
+    def key(self) -> tuple[UUID, str, str]:
+        return self.query_id, self.query, self.expected
+
+
+class Declined(BaseModel, frozen=True):
+    """A failure for which no fix is proposed."""
+
+    query_id: UUID
+    query: str
+    root_cause: str
+    why: str
+
+
+class DryRunResult(BaseModel, frozen=True):
+    mends: dict[UUID, str]
+    harms: dict[UUID, str]
+    queries: int
+    measured: str
+
+    @property
+    def summary(self) -> str:
+        return f"mends {counted(len(self.mends), 'query', 'queries')}, harms {len(self.harms)} of {self.queries}"
 
 
 def new_fix_id() -> str:
@@ -23,6 +77,8 @@ def new_fix_id() -> str:
 
 
 class Fix(Owned):
+    """A proposed change. `fixes.actions.action_of` turns its `proposed_action` and `details` into an `Action`."""
+
     fix_id = models.CharField("id", max_length=20, default=new_fix_id)
     run = models.ForeignKey("evals.Run", on_delete=models.RESTRICT, related_name="+", help_text="The one diagnosed.")
     root_cause = models.CharField(max_length=20, choices=choices(Cause))
@@ -72,15 +128,7 @@ class Fix(Owned):
         raise Refused(f"This namespace has no fix “{one_line(name, 60)}”. List them with eval_improve --propose.")
 
     @property
-    def action(self) -> Action:
-        return ACTIONS[self.proposed_action].model_validate(self.details)
-
-    def take(self, action: Action, trial: DryRunResult | None) -> None:
-        self.proposed_action, self.details = action.NAME, action.details
-        self.tried = trial and trial.model_dump(mode="json")
-
-    @property
-    def trial(self) -> DryRunResult | None:
+    def dry_run(self) -> DryRunResult | None:
         return DryRunResult.model_validate(self.tried) if self.tried else None
 
     @property
@@ -91,27 +139,9 @@ class Fix(Owned):
     def query_ids(self) -> list[UUID]:
         return list(dict.fromkeys(failure.query_id for failure in self.failures))
 
-    @property
-    def instruction(self) -> str:
-        return self.action.instruction() if self.by_hand else ""
-
-    @property
-    def diff(self) -> Diff:
-        """What it changed or, until then, what it would change now."""
-        return self.applied_diff if self.applied_at else self.action.diff()
-
-    @property
-    def digest(self) -> str:
-        """Of the fix, and of what it changes as that stands now."""
-        return digest([self.fix_id, self.proposed_action, self.action.details, self.action.basis()])
-
-    @property
-    def has_lapsed(self) -> bool:
-        return self.status == FixStatus.APPROVED and self.approval != self.digest
-
 
 class Proposal(Leased):
-    """The proposing of fixes for one run's diagnoses."""
+    """The work of proposing fixes for one run's diagnoses."""
 
     PAUSES_S = (10, 60)
 
@@ -124,7 +154,7 @@ class Proposal(Leased):
 
 
 class Verification(Leased):
-    """The judging of the applied fixes, due once its run has ended."""
+    """The work of judging the applied fixes. It is due once its run has ended."""
 
     PAUSES_S = (10, 60)
 

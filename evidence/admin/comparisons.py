@@ -1,4 +1,4 @@
-"""Evidence comparisons: their list, reading one case by case, trying again and exporting."""
+"""The pages for comparisons (start, upload, read, retry, export) and for model prices."""
 
 import io
 import json
@@ -31,12 +31,48 @@ from tenants.admin.read_only import ReadOnlyAdmin, paged
 from tenants.middleware import Request
 from tenants.roles import Role
 
-# PART The two pages that make a comparison: live trials, and recorded runs.
+TONES = {Gate.FAIL: "bad", Gate.PENDING: "warn", Gate.PASS: "good"}
 
 
-class StartingPages(ReadOnlyAdmin):
+@admin.register(Comparison)
+class ComparisonAdmin(ReadOnlyAdmin):
+    list_display = ["name", "quality_gate", "cases", "baseline", "candidate", "created_at"]
+    list_filter = ["suite"]
+    list_before_template = "evidence/comparison_tools.html"
+
+    def get_urls(self) -> list[Any]:
+        return [
+            self.route("start/", self.start, role=Role.REVIEWER),
+            self.route("upload/", self.upload, role=Role.REVIEWER),
+            self.route("<int:object_id>/retry/", self.retry, methods=["POST"]),
+            # The files reveal each draft's side, which reviewers must not know.
+            self.route("<int:object_id>/export/", self.export, role=Role.ADMIN, methods=["POST"]),
+            self.route("<int:object_id>/trial/", self.trial, role=Role.REVIEWER, methods=["GET"]),
+            *super().get_urls(),
+        ]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Comparison]:
+        return Comparison.objects.select_related("suite").defer("inputs")
+
+    @admin.display(description="Comparison")
+    def name(self, comparison: Comparison) -> str:
+        return str(comparison)
+
+    def quality_gate(self, comparison: Any) -> str:
+        words = comparison.gate or ("under way" if comparison.state == Comparison.State.WAITING else "stopped")
+        return format_html('<span class="pl-badge {}">{}</span>', TONES.get(comparison.gate, ""), words)
+
+    def cases(self, comparison: Comparison) -> str:
+        return f"{comparison.suite}, {'held out' if comparison.held_out else 'development'}"
+
+    def baseline(self, comparison: Comparison) -> str:
+        return str(Plan(**comparison.plan).baseline)
+
+    def candidate(self, comparison: Comparison) -> str:
+        return str(Plan(**comparison.plan).candidate)
+
     def start(self, request: Request) -> HttpResponse:
-        # Each comparison is most often a small step from the one before.
+        # Start from the last comparison's settings, since the next is usually similar.
         last = Comparison.objects.filter(uploaded=False).values("plan", "suite").first()
         setup = {"model": settings.PLANARA_CHAT_MODEL, "prompt": DEFAULT_PROMPT.read_text()}
         initial = {
@@ -86,49 +122,6 @@ class StartingPages(ReadOnlyAdmin):
                 return redirect(self.url("change", made.pk))
         return form_page(request, form, back=self.url(), template="evidence/start.html", opts=self.opts, **page)
 
-
-# PART Evidence comparisons: their list, reading one case by case, trying again and exporting.
-
-TONES = {Gate.FAIL: "bad", Gate.PENDING: "warn", Gate.PASS: "good"}
-
-
-@admin.register(Comparison)
-class ComparisonAdmin(StartingPages):
-    list_display = ["name", "quality_gate", "cases", "baseline", "candidate", "created_at"]
-    list_filter = ["suite"]
-    list_before_template = "evidence/comparison_tools.html"
-
-    def get_urls(self) -> list[Any]:
-        return [
-            self.route("start/", self.start, role=Role.REVIEWER),
-            self.route("upload/", self.upload, role=Role.REVIEWER),
-            self.route("<int:object_id>/retry/", self.retry, methods=["POST"]),
-            # The files tell each draft's side, which reviewers are not to know.
-            self.route("<int:object_id>/export/", self.export, role=Role.ADMIN, methods=["POST"]),
-            self.route("<int:object_id>/trial/", self.trial, role=Role.REVIEWER, methods=["GET"]),
-            *super().get_urls(),
-        ]
-
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Comparison]:
-        return Comparison.objects.select_related("suite").defer("inputs")
-
-    @admin.display(description="Comparison")
-    def name(self, comparison: Comparison) -> str:
-        return str(comparison)
-
-    def quality_gate(self, comparison: Any) -> str:
-        words = comparison.gate or ("under way" if comparison.state == Comparison.State.WAITING else "stopped")
-        return format_html('<span class="pl-badge {}">{}</span>', TONES.get(comparison.gate, ""), words)
-
-    def cases(self, comparison: Comparison) -> str:
-        return f"{comparison.suite}, {'held out' if comparison.held_out else 'development'}"
-
-    def baseline(self, comparison: Comparison) -> str:
-        return str(Plan(**comparison.plan).baseline)
-
-    def candidate(self, comparison: Comparison) -> str:
-        return str(Plan(**comparison.plan).candidate)
-
     def detail(self, request: Request, comparison: Comparison) -> HttpResponse:
         plan = Plan(**comparison.plan)
         context: dict[str, Any] = {"comparison": comparison, "plan": plan}
@@ -136,22 +129,22 @@ class ComparisonAdmin(StartingPages):
         if comparison.state == Comparison.State.WAITING:
             context["progress"] = comparison.trials.aggregate(total=Count("*"), done=Count("pk", Q(is_done=True)))
         else:
-            standing = gate_state_of(comparison)
-            lines = results.lines_of(comparison, standing)
+            state = gate_state_of(comparison)
+            rows = results.case_rows(comparison, state)
             unanswered = comparison.trials.filter(was_retried=False).exclude(is_done=True, error="")
             context |= {
-                "gate": standing.gate,
-                "tone": TONES[standing.gate],
-                "repeats": [(report.gate, TONES[report.gate]) for report in standing.reports],
-                "sample": results.sample_of(standing),
-                "faults": results.coverage_faults(standing),
-                "page": paged(request, lines),
-                "failed": sum(line.gate is Gate.FAIL for line in lines),
-                "open": sum(line.is_open for line in lines),
+                "gate": state.gate,
+                "tone": TONES[state.gate],
+                "repeats": [(report.gate, TONES[report.gate]) for report in state.reports],
+                "sample": results.sample_summary(state),
+                "faults": results.coverage_faults(state),
+                "page": paged(request, rows),
+                "failed": sum(row.gate is Gate.FAIL for row in rows),
+                "open": sum(row.is_open for row in rows),
                 "to_review": queue().filter(pk__in=comparison.trials.values("draft")).first(),
                 "unanswered": 0 if comparison.uploaded else unanswered.count(),
-                "models": sorted({(trial.side, trial.model) for trial in standing.trials if trial.model}),
-                "efficiency": (sides := efficiency_of(standing, plan)),
+                "models": sorted({(trial.side, trial.model) for trial in state.trials if trial.model}),
+                "efficiency": (sides := efficiency_of(state, plan)),
                 "slowest": max(one.latency_ms.get("slowest", 0) for one in sides) if sides else 0,
             }
         return self.render(request, "evidence/comparison.html", title=str(comparison), original=comparison, **context)
@@ -197,17 +190,10 @@ class ComparisonAdmin(StartingPages):
         return FileResponse(packed, as_attachment=True, filename=f"{request.namespace.slug}-comparison-{object_id}.zip")
 
 
-def _choices_in(response: Any) -> str:
-    """Without the envelope's usage and timings, which wait for the gate."""
-    shown = response.get("choices", response) if isinstance(response, dict) else response
-    return "" if shown is None else storable(json.dumps(shown, indent=2, ensure_ascii=False))
-
-
-# PART The prices that an admin enters. No others are ever used.
-
-
 @admin.register(ModelPrice)
 class ModelPriceAdmin(OwnedAdmin):
+    """Cost estimates use only the prices that an admin enters here."""
+
     intro = "A comparison estimates what each side costs from these prices, and from no others."
     add_label = "Add a price"
     list_display = ["model", "currency", "input", "cached_input", "output"]
@@ -228,3 +214,9 @@ class ModelPriceAdmin(OwnedAdmin):
 
     def _audit(self, request: Any, summary: str) -> None:
         audit.record(namespace=request.namespace, actor=actor_of(request), action="evidence.price", summary=summary)
+
+
+def _choices_in(response: Any) -> str:
+    """Leaves out the response's usage and timings, which are shown only after the gate has passed."""
+    shown = response.get("choices", response) if isinstance(response, dict) else response
+    return "" if shown is None else storable(json.dumps(shown, indent=2, ensure_ascii=False))

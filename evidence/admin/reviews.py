@@ -38,7 +38,7 @@ class VerdictFilter(admin.SimpleListFilter):
 @admin.register(Draft)
 class DraftAdmin(ReadOnlyAdmin):
     view_role = Role.REVIEWER
-    list_display = ["name", "case_key", "suite", "standing"]
+    list_display = ["name", "case_key", "suite", "verdict_label"]
     list_filter = [VerdictFilter]
     list_before_template = "evidence/queue_tools.html"
 
@@ -60,7 +60,7 @@ class DraftAdmin(ReadOnlyAdmin):
         return draft.case.suite.name
 
     @admin.display(description="Verdict")
-    def standing(self, draft: Any) -> str:
+    def verdict_label(self, draft: Any) -> str:
         return (draft.verdict or "none yet").replace("_", " ").capitalize()
 
     def change_view(self, request: Any, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:

@@ -1,4 +1,4 @@
-"""Suites, the import of their cases, and the log of their held-out cases."""
+"""The pages for suites, their cases, the import of cases, and the log of held-out use."""
 
 from itertools import count, takewhile
 from typing import Any
@@ -24,26 +24,22 @@ from tenants.admin.read_only import FilteredAdmin, ReadOnlyAdmin
 from tenants.middleware import Request
 from tenants.roles import Role
 
-# PART A case as a form, with a row for each record and each expected reference.
-
 SPARE_ROWS = 2
 # For each list: the labels of its two columns, and the height of the second.
 LISTS = {"records": ("Id", "Text", 3), "expected": ("Record's id", "Quote", 2)}
 
 
-def _text(label: str, rows: int, **options: Any) -> forms.CharField:
+def _textarea(label: str, rows: int, **options: Any) -> forms.CharField:
     return forms.CharField(label=label, strip=False, widget=forms.Textarea({"rows": rows}), **options)
 
 
-def _as_typed(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
 class CaseForm(forms.Form):
+    """A case as a form, with a row for each record and each expected reference."""
+
     suite: "forms.ModelChoiceField[Suite]" = forms.ModelChoiceField(None, empty_label=None)
     key = forms.CharField(label="Case id", max_length=MAX_ID_CHARS)
-    task = _text("Task", 2, required=False, help_text="What a live trial asks the model to do with the records.")
-    rubric = _text("Rubric", 3, help_text="What the reviewer checks. Write it from the records, not from a draft.")
+    task = _textarea("Task", 2, required=False, help_text="What a live trial asks the model to do with the records.")
+    rubric = _textarea("Rubric", 3, help_text="What the reviewer checks. Write it from the records, not from a draft.")
     held_out = forms.BooleanField(
         required=False, help_text="Keep it for the final test of a change. Each use is logged."
     )
@@ -73,7 +69,7 @@ class CaseForm(forms.Form):
             self.sizes[name] = given + (0 if self.is_bound else SPARE_ROWS)
             for row in range(self.sizes[name]):
                 self.fields[f"{name}_{row}_id"] = forms.CharField(label=first, required=False, strip=False)
-                self.fields[f"{name}_{row}_text"] = _text(second, height, required=False)
+                self.fields[f"{name}_{row}_text"] = _textarea(second, height, required=False)
 
     def rows(self) -> dict[str, list[tuple[forms.BoundField, forms.BoundField]]]:
         return {
@@ -104,11 +100,8 @@ class CaseForm(forms.Form):
 
     def _value(self, name: str) -> str:
         """Browsers rewrite line ends. Text that nobody touched must keep its bytes, or its reviews would go stale."""
-        typed, stored = _as_typed(self.cleaned_data[name]), self.initial.get(name, "")
-        return stored if typed == _as_typed(stored) else typed.strip()
-
-
-# PART A suite's cases: their list, and the page that edits one.
+        typed, stored = _unix_newlines(self.cleaned_data[name]), self.initial.get(name, "")
+        return stored if typed == _unix_newlines(stored) else typed.strip()
 
 
 @admin.register(EvidenceCase)
@@ -160,16 +153,6 @@ class CaseAdmin(FilteredAdmin):
             return None
         messages.success(request, f"Saved case “{case}”.")
         return redirect(f"{self.url()}?suite__id__exact={case.suite_id}")
-
-
-# PART Suites, the import of their cases, and the log of their held-out cases.
-
-
-def _cases_link(suite: Suite, count: int, *, held_out: bool) -> str:
-    url = (
-        f"{reverse('admin:evidence_evidencecase_changelist')}?suite__id__exact={suite.pk}&held_out__exact={held_out:d}"
-    )
-    return format_html('<a class="pl-link" href="{}">{}</a>', url, counted(count, "case"))
 
 
 @admin.register(Suite)
@@ -236,3 +219,13 @@ class HeldOutUseAdmin(ReadOnlyAdmin):
 
     def detail(self, request: Request, use: HeldOutUse) -> HttpResponse:
         return self.render(request, "evidence/use.html", title=str(use), original=use, use=use)
+
+
+def _unix_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _cases_link(suite: Suite, count: int, *, held_out: bool) -> str:
+    query = {"suite__id__exact": suite.pk, "held_out__exact": int(held_out)}
+    url = reverse("admin:evidence_evidencecase_changelist", query=query)
+    return format_html('<a class="pl-link" href="{}">{}</a>', url, counted(count, "case"))

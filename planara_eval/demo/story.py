@@ -14,6 +14,7 @@ from django.core.management import call_command
 from core.errors import ExitCode, Refused
 from core.text import one_line
 from diagnosis.fixes.approvals import approve_fix
+from diagnosis.fixes.life_cycle import digest_of
 from diagnosis.models import Fix
 from evals.grading.attempts import Reader
 from evals.models import Run
@@ -116,7 +117,7 @@ def _from_manual_to_fix(say: Callable[[str], None], shell: Callable[..., None], 
     if not (fix := Fix.objects.filter(root_cause="ontology").first()):
         raise Refused("The demo stops here: no ontology fix was proposed, for the reason above.")
     say(f"7. Only a person approves a fix. As its own step, the demo stands in for you and approves {fix}.")
-    approve_fix(fix=fix, actor=ACTOR, seen=fix.digest)
+    approve_fix(fix=fix, actor=ACTOR, seen=digest_of(fix))
     shell("eval_improve", "--apply", "--rerun")
 
 

@@ -1,4 +1,4 @@
-"""The inbox: pending queries, edited and decided in place."""
+"""The pages for the inbox, promotion and feedback."""
 
 from collections.abc import Sequence
 from typing import Any, ClassVar
@@ -23,7 +23,6 @@ from evals.queries.spec import QuerySpec, Status
 from evals.queries.store import edit_query
 from evals.scoring.outcomes import PASSES_TO_PROMOTE
 from sampling import inbox
-from sampling.inbox import move, ready, records
 from sampling.models import Feedback, Inbox, Promotion
 from sampling.paraphrases import reports, ungroup
 from tenants.admin.base import OwnedAdmin, actor_of
@@ -31,37 +30,7 @@ from tenants.admin.read_only import paged
 from tenants.middleware import Request
 from tenants.roles import Role
 
-# PART What the inbox and the promotion page share: pages of 50, and giving the ticked queries a status.
-
 OBJECTIONS_SHOWN = 3
-
-
-class MovingAdmin(OwnedAdmin):
-    write_role = Role.REVIEWER
-    # A ticked query that someone has since moved elsewhere stays there.
-    moves_from: ClassVar[Sequence[Status]]
-
-    def paged(self, request: Request, rows: Any) -> Page[Any]:
-        return Paginator(rows, self.list_per_page).get_page(request.GET.get("page"))
-
-    def move_ticked(self, request: Request) -> HttpResponse:
-        try:
-            status, ids = Status(request.POST.get("status", "")), list(map(UUID, request.POST.getlist("query")))
-        except ValueError:
-            raise Refused("Tick some queries, then press one of the buttons below them.") from None
-        queries = Query.objects.filter(pk__in=ids, status__in=self.moves_from)
-        moved = move(namespace=request.namespace, queries=queries, status=status, actor=actor_of(request))
-        if moved.count or not moved.objections:
-            messages.success(request, f"Moved {counted(moved.count, 'query', 'queries')} to {status}.")
-        if held := moved.objections:
-            messages.warning(request, " ".join([f"{len(held)} stayed.", *held[:OBJECTIONS_SHOWN]]))
-        return redirect(request.get_full_path())
-
-    def has_add_permission(self, request: Any) -> bool:
-        return False
-
-
-# PART The inbox: pending queries, edited and decided in place.
 
 ORIGINS = {"manual": "Written here", "import": "Imported", "generated": "Generated elsewhere"}
 
@@ -88,6 +57,33 @@ class CardForm(forms.Form):
             return self.stored.changed(**changes | {"status": changes["status"] or None})
         except ValidationError as error:
             raise Refused(explain(error)) from None
+
+
+class MovingAdmin(OwnedAdmin):
+    """The base of the inbox and promotion pages, which give the ticked queries a new status."""
+
+    write_role = Role.REVIEWER
+    # Only queries that still have one of these statuses are moved.
+    moves_from: ClassVar[Sequence[Status]]
+
+    def paged(self, request: Request, rows: Any) -> Page[Any]:
+        return Paginator(rows, self.list_per_page).get_page(request.GET.get("page"))
+
+    def move_ticked(self, request: Request) -> HttpResponse:
+        try:
+            status, ids = Status(request.POST.get("status", "")), list(map(UUID, request.POST.getlist("query")))
+        except ValueError:
+            raise Refused("Tick some queries, then press one of the buttons below them.") from None
+        queries = Query.objects.filter(pk__in=ids, status__in=self.moves_from)
+        moved = inbox.move(namespace=request.namespace, queries=queries, status=status, actor=actor_of(request))
+        if moved.count or not moved.objections:
+            messages.success(request, f"Moved {counted(moved.count, 'query', 'queries')} to {status}.")
+        if held := moved.objections:
+            messages.warning(request, " ".join([f"{len(held)} stayed.", *held[:OBJECTIONS_SHOWN]]))
+        return redirect(request.get_full_path())
+
+    def has_add_permission(self, request: Any) -> bool:
+        return False
 
 
 @admin.register(Inbox)
@@ -120,7 +116,7 @@ class InboxAdmin(MovingAdmin):
         )
 
     def save(self, request: Request, object_id: UUID) -> HttpResponse:
-        """Answers with the card, which takes the old one's place. A refusal keeps what was typed."""
+        """Returns the card's HTML, which replaces the old card. After a refusal it keeps what was typed."""
         query, problem = self.row(request, object_id), ""
         form = CardForm(request.POST, query=query)
         try:
@@ -138,9 +134,6 @@ class InboxAdmin(MovingAdmin):
         return redirect(self.url())
 
 
-# PART The promotion candidates.
-
-
 @admin.register(Promotion)
 class PromotionAdmin(MovingAdmin):
     moves_from = [Status.TRIAL, Status.APPROVED]
@@ -152,7 +145,7 @@ class PromotionAdmin(MovingAdmin):
         if request.method == "POST":
             return self.move_ticked(request)
         tabs = {
-            "ready": ("Ready", ready()),
+            "ready": ("Ready", inbox.ready()),
             "trial": ("All on trial", Query.objects.filter(status=Status.TRIAL)),
             "approved": ("Approved", Query.objects.filter(status=Status.APPROVED)),
         }
@@ -165,17 +158,16 @@ class PromotionAdmin(MovingAdmin):
             tabs=[(name, label, queries.count()) for name, (label, queries) in tabs.items()],
             show=show,
             page=page,
-            records=records(list(page)),
+            records=inbox.records(list(page)),
             needed=PASSES_TO_PROMOTE,
             editable=self.has_write_permission(request),
         )
 
 
-# PART Every thumbs-down, also those for queries that have left the inbox.
-
-
 @admin.register(Feedback)
 class FeedbackAdmin(OwnedAdmin):
+    """Lists every thumbs-down, including those whose query has left the inbox."""
+
     write_role = Role.REVIEWER
 
     def get_urls(self) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Adds to a diagnostic template's page the action that makes queries from its paths."""
+"""The pages that tie queries to the manuals: coverage, stale queries, and making queries from a diagnostic template."""
 
 from collections import Counter
 from typing import Any
@@ -24,8 +24,6 @@ from sampling.models import Sample, StaleFact
 from tenants.admin.base import OwnedAdmin, actor_of, has_role
 from tenants.middleware import Request
 from tenants.roles import Role
-
-# PART The page of the manuals' sections and the queries that test them.
 
 VIEWS = {"untested": "No query", "pending": "Only pending queries", "tested": "Tested", "all": "All"}
 
@@ -81,23 +79,6 @@ class CoverageAdmin(OwnedAdmin):
         return redirect(request.get_full_path())
 
 
-# PART The list of stale queries, and the notice on each one's own page.
-
-
-def panel(request: Request, query: Query) -> str:
-    context = _cards(request, list(_open().filter(query=query)))
-    return render_to_string("sampling/stale_cards.html", {**context, "on_query": True}, request)
-
-
-def _open() -> QuerySet[StaleFact]:
-    return StaleFact.open().select_related("query", "old__revision", "old__document", "new__revision")
-
-
-def _cards(request: Request, flags: list[StaleFact]) -> dict[str, Any]:
-    cards = [(flag, word_by_word(flag.old.text, flag.new.text) if flag.new else []) for flag in flags]
-    return {"cards": cards, "may_settle": has_role(request, StaleFactAdmin.write_role)}
-
-
 @admin.register(StaleFact)
 class StaleFactAdmin(OwnedAdmin):
     write_role = Role.REVIEWER
@@ -132,9 +113,21 @@ class StaleFactAdmin(OwnedAdmin):
         return redirect(self.url())
 
 
-# PART Adds to a diagnostic template's page the action that makes queries from its paths.
+def stale_panel(request: Request, query: Query) -> str:
+    context = _cards(request, list(_open().filter(query=query)))
+    return render_to_string("sampling/stale_cards.html", {**context, "on_query": True}, request)
 
-# `knowledge` stands below this app, and can't call it.
+
+def _open() -> QuerySet[StaleFact]:
+    return StaleFact.open().select_related("query", "old__revision", "old__document", "new__revision")
+
+
+def _cards(request: Request, flags: list[StaleFact]) -> dict[str, Any]:
+    cards = [(flag, word_by_word(flag.old.text, flag.new.text) if flag.new else []) for flag in flags]
+    return {"cards": cards, "may_settle": has_role(request, StaleFactAdmin.write_role)}
+
+
+# `knowledge` may not import this app, so its page is replaced here by one with a further action.
 admin.site.unregister(DiagnosticTemplate)
 
 
@@ -146,4 +139,4 @@ class SamplingTemplateAdmin(TemplateAdmin):
 
     def sample(self, request: Request, object_id: int) -> HttpResponse:
         messages.success(request, str(sample_template(self.row(request, object_id))))
-        return redirect(f"{reverse('admin:evals_query_changelist')}?type=diagnostic")
+        return redirect(reverse("admin:evals_query_changelist", query={"type": "diagnostic"}))

@@ -12,7 +12,7 @@ from tenants.roles import Role
 from tests.support.evidence import decide, example, gates, import_suite, pass_all, right_draft, upload
 from tests.support.forms import errors_in, shown_in, submit
 
-ROOT = "/admin/evals"
+ROOT = "/admin/evidence"
 
 
 @pytest.fixture

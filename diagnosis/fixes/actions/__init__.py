@@ -1,12 +1,13 @@
-"""The actions that a fix can take. A new one is a module here and a line in `FOR_CAUSE`."""
+"""The actions that a fix can take. To add one, subclass `Action` or `TuningAction` and list it in `FOR_CAUSE`."""
 
 from diagnosis.findings import Cause
 from diagnosis.fixes.actions.base import Action
 from diagnosis.fixes.actions.documents import AddHypotheticalQuestions, RechunkDocument, RequestDocument
 from diagnosis.fixes.actions.expectations import UpdateExpectedFacts
 from diagnosis.fixes.actions.tuning import AddFaultCode, AddOntologyAssociation, AdjustRetrieval, AmendPrompt
+from diagnosis.models import Fix
 
-# The first that yields a fix wins.
+# The actions for each root cause, in the order they are tried. The first that yields a fix is proposed.
 FOR_CAUSE: dict[str, tuple[type[Action], ...]] = {
     Cause.GENERATION: (AmendPrompt,),
     Cause.WRONG_EXPECTATION: (UpdateExpectedFacts,),
@@ -17,3 +18,7 @@ FOR_CAUSE: dict[str, tuple[type[Action], ...]] = {
     Cause.RETRIEVAL: (AdjustRetrieval, AddHypotheticalQuestions),
 }
 ACTIONS = {action.NAME: action for actions in FOR_CAUSE.values() for action in actions}
+
+
+def action_of(fix: Fix) -> Action:
+    return ACTIONS[fix.proposed_action].model_validate(fix.details)

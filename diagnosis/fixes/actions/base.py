@@ -1,5 +1,9 @@
-"""What an action is. It names the values that it sets; applying, backup and undoing follow from those."""
+"""The base classes of fix actions, and helpers for drafting one.
 
+An action names the values that it sets. Applying it, the backup and the rollback all follow from those values.
+"""
+
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
@@ -7,26 +11,25 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict
 
 from core.errors import Refused
-from diagnosis.findings import Findings, MissedCheck, Place
-from diagnosis.fixes.status import Failure
+from diagnosis.findings import Findings, FoundChunk, MissedCheck
 from diagnosis.manuals import Manuals
+from diagnosis.models.fixes import Failure
 from evals.queries.spec import QuerySpec, as_line
+from knowledge.models import Chunk
 from knowledge.search.corpus import IndexedChunk
 from knowledge.tuning.schema import Tuning, differences
 from knowledge.tuning.versions import change_tuning, current_tuning
 from tenants.models import Namespace
 
-# PART What an action is. It names the values that it sets; applying, backup and undoing follow from those.
-
-# JSON, by a key that means the same thing in every fix of that action.
+# JSON values. A key must mean the same thing in every fix of the same action.
 Values = dict[str, Any]
-# What it is part of, "-" or "+", and the line.
+# Rows of: the part that changes, "-" or "+", and the line.
 Diff = list[tuple[str, str, str]]
 
 
 @dataclass(frozen=True)
 class DiagnosedFailure:
-    """A diagnosed failure, as an action is drafted from it."""
+    """What an action is drafted from."""
 
     failure: Failure
     spec: QuerySpec
@@ -35,56 +38,64 @@ class DiagnosedFailure:
 
 
 class Action(BaseModel):
-    """Its fields are a fix's `details`."""
+    """One kind of fix. Its pydantic fields are stored as the fix's `details`."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    # Stored as a fix's `proposed_action`, so never rename it.
     NAME: ClassVar[str]
-    # The fields that a person may change.
+    # The fields that a person may edit before approving.
     EDITABLE: ClassVar[tuple[str, ...]]
-    # Whether search can try it, and whether it can change an answer at all.
-    IS_TRIED: ClassVar[bool] = True
+    # If true, implement `overlay`: the action is proposed only if a dry run shows a gain. If false, implement `covers`.
+    HAS_DRY_RUN: ClassVar[bool] = True
     CHANGES_ANSWERS: ClassVar[bool] = True
+    # It has no effect on an assistant without a prompt.
+    NEEDS_PROMPT: ClassVar[bool] = False
+    # Only a person can carry it out, whatever the target is.
+    IS_MANUAL: ClassVar[bool] = False
 
     @classmethod
-    def draft(cls, case: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
-        """Candidates for `case`, likeliest first. `others` have the same root cause. May raise `Refused`."""
-        raise NotImplementedError
+    @abstractmethod
+    def draft(cls, failed: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
+        """Candidates for the failure, likeliest first. `others` have the same root cause. May raise `Refused`."""
 
-    def describe(self, case: DiagnosedFailure) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def describe(self, failed: DiagnosedFailure) -> str:
+        """The fix's description, for the person who reviews it."""
 
+    @abstractmethod
     def instruction(self) -> str:
-        """For an assistant that it doesn't reach by itself."""
-        raise NotImplementedError
+        """How to make the change by hand, for an assistant that doesn't read our tuning."""
 
+    @abstractmethod
     def diff(self) -> Diff:
-        raise NotImplementedError
+        """What applying it would change now."""
 
+    @abstractmethod
     def wanted(self) -> Values:
-        raise NotImplementedError
+        """The values that it sets."""
 
+    @abstractmethod
     def read(self) -> Values:
-        """What stands now where it would write."""
-        raise NotImplementedError
+        """The current values under the keys of `wanted`. They become the backup."""
 
+    @abstractmethod
     def write(self, values: Values, *, namespace: Namespace, actor: str, reason: str) -> None:
-        """Applies with `wanted`, and undoes with what `read` gave before."""
-        raise NotImplementedError
+        """Called with `wanted` to apply the fix, and with the backup to roll it back."""
 
     def basis(self) -> Any:
-        """All that an approval rests on, and no more, so that other fixes leave it standing."""
+        """The data that an approval depends on. Keep it narrow, so that other fixes don't cancel the approval."""
         return self.read()
 
     def check(self) -> None:
         """Raises `Refused` if it doesn't fit the documents or the queries as they are."""
 
     def overlay(self) -> dict[str, Any]:
-        """The arguments that make a search try it."""
+        """For a dry run: the arguments of `Searcher.search_many` that make search behave as if it were applied."""
         raise NotImplementedError
 
-    def covers(self, case: DiagnosedFailure) -> bool:
-        """For an action that search can't try: whether it is meant for this failure."""
+    def covers(self, failed: DiagnosedFailure) -> bool:
+        """For an action with no dry run: whether it is meant for this failure."""
         raise NotImplementedError
 
     def reaches(self, query: str) -> bool:
@@ -92,15 +103,15 @@ class Action(BaseModel):
         return self.CHANGES_ANSWERS
 
     def is_like(self, other: Self) -> bool:
-        """Whether a person who rejected one would not want to see the other."""
+        """True if a person who rejected one would reject the other too."""
         return self == other
 
     def indexed(self) -> Sequence[str]:
-        """The texts that it gives to search."""
+        """The texts that it adds to search. `leakage` checks that they repeat no query."""
         return ()
 
     def prompted(self) -> Sequence[str]:
-        """The texts that may reach a prompt."""
+        """The texts that may reach a prompt. `leakage` checks that they give away no expected fact."""
         return ()
 
     @property
@@ -109,11 +120,15 @@ class Action(BaseModel):
 
 
 class TuningAction(Action):
-    def read_in(self, tuning: Tuning) -> Values:
-        raise NotImplementedError
+    """An action that changes the tuning. It gets its diff, dry run, backup and rollback from two methods."""
 
+    @abstractmethod
+    def read_in(self, tuning: Tuning) -> Values:
+        """The values that this tuning has under the keys of `wanted`."""
+
+    @abstractmethod
     def put(self, values: Values, tuning: Tuning) -> Tuning:
-        raise NotImplementedError
+        """A copy of the tuning with these values set."""
 
     def read(self) -> Values:
         return self.read_in(current_tuning().tuning)
@@ -131,25 +146,32 @@ class TuningAction(Action):
         return {"tuning": self.put(self.wanted(), current_tuning().tuning)}
 
 
-# PART Picks the manual's words for a passage, leaving out those of the query's expected facts.
-
-
-def home(case: DiagnosedFailure, manuals: Manuals) -> tuple[Place, IndexedChunk]:
+def stating_chunk(failed: DiagnosedFailure, manuals: Manuals) -> tuple[FoundChunk, IndexedChunk]:
     """The chunk that states what the answer missed."""
-    for place in case.miss.stated_in:
+    for place in failed.miss.stated_in:
         for chunk in manuals.chunks([place.chunk_id]):
             return place, chunk
     raise Refused("No passage in search states it. Diagnose again.")
+
+
+def current_chunk(chunk_id: str) -> Chunk | None:
+    return Chunk.objects.filter(is_current=True, chunk_id=chunk_id).first()
+
+
+def require_chunk(chunk_id: str) -> Chunk:
+    if chunk := current_chunk(chunk_id):
+        return chunk
+    raise Refused(f"The chunk {chunk_id} is no longer in search. Diagnose again.")
 
 
 def last_heading(title: str) -> str:
     return title.rpartition(" > ")[2]
 
 
-def telling_words(text: str, case: DiagnosedFailure, manuals: Manuals, *, most: int) -> list[str]:
-    """The `most` rarest in the manuals, in the text's order."""
+def distinctive_words(text: str, failed: DiagnosedFailure, manuals: Manuals, *, most: int) -> list[str]:
+    """The text's `most` rarest words, in order. Words of the query's expected facts are left out."""
     terms = [term for term in manuals.terms(text) if term.word.isalpha() and len(term.word) > 1]
-    expected = " ".join(map(as_line, (*case.spec.expected_facts, *case.spec.required_warnings)))
+    expected = " ".join(map(as_line, (*failed.spec.expected_facts, *failed.spec.required_warnings)))
     taken, corpus = manuals.held(terms, expected), manuals.corpus
     free = [term for term in terms if term not in taken]
     rarest = sorted(free, key=lambda term: int((corpus.bodies.frequency(term.keys) > 0).sum()))[:most]

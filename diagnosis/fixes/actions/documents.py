@@ -1,4 +1,4 @@
-"""`request_document`: asks for what no manual states. Only a person can carry it out."""
+"""The actions on documents: ask for a missing one, cut one into other chunks, or index questions beside a chunk."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,13 +9,23 @@ from pydantic import Field
 
 from core.errors import Refused
 from core.text import one_line
-from diagnosis.fixes.actions.base import Action, DiagnosedFailure, Diff, Values, home, last_heading, telling_words
+from diagnosis.fixes.actions.base import (
+    Action,
+    DiagnosedFailure,
+    Diff,
+    Values,
+    current_chunk,
+    distinctive_words,
+    last_heading,
+    require_chunk,
+    stating_chunk,
+)
 from diagnosis.manuals import Manuals
 from integrations.chat import Chat, has_chat_model
 from integrations.provider import ModelError
 from knowledge.documents.chunks import MAX_CHUNK_CHARS, ChunkSettings
 from knowledge.documents.store import preview, rechunk, restore
-from knowledge.models import Chunk, Document, DocumentRevision, Question
+from knowledge.models import Document, DocumentRevision, Question
 from knowledge.questions import write_questions
 from knowledge.search.corpus import IndexedChunk
 from knowledge.search.index import add_questions, remove_questions
@@ -23,28 +33,29 @@ from knowledge.search.keywords import words
 from knowledge.tuning.schema import Words
 from tenants.models import Namespace
 
-# PART `request_document`: asks for what no manual states. Only a person can carry it out.
-
 MOST_FACTS = 50
 
 
 class RequestDocument(Action):
+    """Asks for a document that states what no manual does."""
+
     NAME = "request_document"
     EDITABLE = ("topic", "missing")
-    IS_TRIED = False
+    HAS_DRY_RUN = False
+    IS_MANUAL = True
 
     topic: Words
     missing: Annotated[tuple[str, ...], Field(max_length=MOST_FACTS)]
 
     @classmethod
-    def draft(cls, case: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
-        missing = dict.fromkeys(one.miss.expected for one in (case, *others) if _is_same_gap(one, case))
-        yield cls(topic=one_line(case.spec.query, 300), missing=tuple(missing)[:MOST_FACTS])
+    def draft(cls, failed: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
+        missing = dict.fromkeys(one.miss.expected for one in (failed, *others) if _is_same_gap(one, failed))
+        yield cls(topic=one_line(failed.spec.query, 300), missing=tuple(missing)[:MOST_FACTS])
 
-    def covers(self, case: DiagnosedFailure) -> bool:
-        return case.miss.expected in self.missing
+    def covers(self, failed: DiagnosedFailure) -> bool:
+        return failed.miss.expected in self.missing
 
-    def describe(self, case: DiagnosedFailure) -> str:
+    def describe(self, failed: DiagnosedFailure) -> str:
         return f"No document answers “{self.topic}”"
 
     def instruction(self) -> str:
@@ -64,16 +75,9 @@ class RequestDocument(Action):
         """Nothing of ours changes."""
 
 
-def _is_same_gap(one: DiagnosedFailure, other: DiagnosedFailure) -> bool:
-    """They miss the same fact, or most of the words that the manuals lack are the same."""
-    ours, theirs = set(one.findings.missing_terms), set(other.findings.missing_terms)
-    return one.miss.expected == other.miss.expected or 2 * len(ours & theirs) > len(ours | theirs)
-
-
-# PART `rechunk_document`: cuts a document into larger chunks, or keeps its tables whole.
-
-
 class RechunkDocument(Action):
+    """Cuts a document into larger chunks, or keeps its tables whole."""
+
     NAME = "rechunk_document"
     EDITABLE = ("size", "whole_tables")
 
@@ -82,11 +86,11 @@ class RechunkDocument(Action):
     whole_tables: bool
 
     @classmethod
-    def draft(cls, case: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
-        if not (place := case.findings.place):
+    def draft(cls, failed: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
+        if not (place := failed.findings.place):
             return
         doc_id = place.document_id
-        now = _settings(_required(doc_id))
+        now = _settings(_require_revision(doc_id))
         yield cls(document_id=doc_id, size=now.size, whole_tables=True)
         for factor in (2, 4):
             yield cls(document_id=doc_id, size=min(now.size * factor, MAX_CHUNK_CHARS), whole_tables=now.whole_tables)
@@ -95,7 +99,7 @@ class RechunkDocument(Action):
     def _how(self) -> str:
         return f"into chunks of up to {self.size:,} characters{', with each table whole' * self.whole_tables}"
 
-    def describe(self, case: DiagnosedFailure) -> str:
+    def describe(self, failed: DiagnosedFailure) -> str:
         return f"A cut between two chunks parts what the query needs. Cut {self.document_id} {self._how}."
 
     def instruction(self) -> str:
@@ -108,8 +112,8 @@ class RechunkDocument(Action):
         return {self.document_id: (revision := _revision(self.document_id)) and _settings(revision).model_dump()}
 
     def write(self, values: Values, *, namespace: Namespace, actor: str, reason: str) -> None:
-        current, settings = _required(self.document_id), ChunkSettings(**values[self.document_id])
-        # Only a revision of the same file comes back: an edition that was ingested since must stay.
+        current, settings = _require_revision(self.document_id), ChunkSettings(**values[self.document_id])
+        # Restore only a revision of the same file, so that an edition ingested since then is kept.
         same_file = current.document.revisions.filter(digest=current.digest)
         if earlier := next((one for one in same_file if _settings(one) == settings), None):
             restore(revision=earlier, actor=actor)
@@ -133,27 +137,16 @@ class RechunkDocument(Action):
 
     def overlay(self) -> dict[str, Any]:
         settings = ChunkSettings(**self.wanted()[self.document_id])
-        return {"chunks": {self.document_id: preview(document=_required(self.document_id).document, settings=settings)}}
-
-
-def _revision(doc_id: str) -> DocumentRevision | None:
-    return DocumentRevision.objects.filter(pk__in=Document.objects.filter(doc_id=doc_id).values("current")).first()
-
-
-def _required(doc_id: str) -> DocumentRevision:
-    if revision := _revision(doc_id):
-        return revision
-    raise Refused(f"{doc_id} is no longer in search. Restore one of its revisions first.")
-
-
-def _settings(revision: DocumentRevision) -> ChunkSettings:
-    return ChunkSettings.model_validate(revision.chunk_settings)
-
-
-# PART `add_hypothetical_questions`: indexes questions beside a chunk. They come from the chunk, not from the query.
+        return {
+            "chunks": {
+                self.document_id: preview(document=_require_revision(self.document_id).document, settings=settings)
+            }
+        }
 
 
 class AddHypotheticalQuestions(Action):
+    """Indexes questions beside a chunk. They are written from the chunk, never from the query."""
+
     NAME = "add_hypothetical_questions"
     EDITABLE = ("questions",)
 
@@ -161,28 +154,25 @@ class AddHypotheticalQuestions(Action):
     questions: Annotated[tuple[Words, ...], Field(min_length=1, max_length=10)]
 
     @classmethod
-    def draft(cls, case: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
-        if case.miss.outdated_source:
+    def draft(cls, failed: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
+        if failed.miss.outdated_source:
             return
-        place, chunk = home(case, manuals)
+        place, chunk = stating_chunk(failed, manuals)
         if has_chat_model():
             with suppress(ModelError):
-                if written := async_to_sync(_written)(manuals.searcher.namespace, chunk):
+                if written := async_to_sync(_model_questions)(manuals.searcher.namespace, chunk):
                     yield cls(chunk_id=chunk.chunk_id, questions=tuple(written))
         heading = last_heading(chunk.title) or chunk.document_title
         for text in (place.quote, chunk.text):
-            if subject := ", ".join(telling_words(text, case, manuals, most=8)):
+            if subject := ", ".join(distinctive_words(text, failed, manuals, most=8)):
                 yield cls(chunk_id=chunk.chunk_id, questions=(f"{heading}: what about {subject}?"[:1000],))
 
-    def describe(self, case: DiagnosedFailure) -> str:
-        return f"Search passes over {case.miss.stated_in[0].name}, and finds it by a question that it answers."
+    def describe(self, failed: DiagnosedFailure) -> str:
+        return f"Search passes over {failed.miss.stated_in[0].name}, and finds it by a question that it answers."
 
     def instruction(self) -> str:
         listed = " ".join(f"“{text}”" for text in self.questions)
         return f"In the assistant's index, have these lead to the passage that is {self.chunk_id} here: {listed}"
-
-    def _chunk(self) -> Chunk | None:
-        return Chunk.objects.filter(is_current=True, chunk_id=self.chunk_id).first()
 
     def _key(self, text: str) -> str:
         return f"{self.chunk_id} {' '.join(words(text))}"
@@ -197,7 +187,7 @@ class AddHypotheticalQuestions(Action):
     def write(self, values: Values, *, namespace: Namespace, actor: str, reason: str) -> None:
         ours = Question.objects.filter(chunk_id=self.chunk_id, origin="fix").only("text")
         remove_questions([one.pk for one in ours if values.get(self._key(one.text)) is False])
-        if chunk := self._chunk():
+        if chunk := current_chunk(self.chunk_id):
             added = [text for text in self.questions if values.get(self._key(text))]
             add_questions(namespace=namespace, questions={chunk: added}, origin="fix")
 
@@ -206,11 +196,10 @@ class AddHypotheticalQuestions(Action):
         return [(f"questions of {self.chunk_id}", "+", text) for text in self.questions if not held[self._key(text)]]
 
     def basis(self) -> Any:
-        return [self.read(), (chunk := self._chunk()) and chunk.digest]
+        return [self.read(), (chunk := current_chunk(self.chunk_id)) and chunk.digest]
 
     def check(self) -> None:
-        if not self._chunk():
-            raise Refused(f"The chunk {self.chunk_id} is no longer in search. Diagnose again.")
+        require_chunk(self.chunk_id)
 
     def overlay(self) -> dict[str, Any]:
         return {"questions": {self.chunk_id: self.questions}}
@@ -219,6 +208,26 @@ class AddHypotheticalQuestions(Action):
         return self.questions
 
 
-async def _written(namespace: Namespace, chunk: IndexedChunk) -> list[str]:
+def _is_same_gap(one: DiagnosedFailure, other: DiagnosedFailure) -> bool:
+    """True if both miss the same fact, or share most of the words that the manuals lack."""
+    ours, theirs = set(one.findings.missing_terms), set(other.findings.missing_terms)
+    return one.miss.expected == other.miss.expected or 2 * len(ours & theirs) > len(ours | theirs)
+
+
+def _revision(doc_id: str) -> DocumentRevision | None:
+    return DocumentRevision.objects.filter(pk__in=Document.objects.filter(doc_id=doc_id).values("current")).first()
+
+
+def _require_revision(doc_id: str) -> DocumentRevision:
+    if revision := _revision(doc_id):
+        return revision
+    raise Refused(f"{doc_id} is no longer in search. Restore one of its revisions first.")
+
+
+def _settings(revision: DocumentRevision) -> ChunkSettings:
+    return ChunkSettings.model_validate(revision.chunk_settings)
+
+
+async def _model_questions(namespace: Namespace, chunk: IndexedChunk) -> list[str]:
     async with Chat(namespace=namespace, purpose="questions") as chat:
         return (await write_questions(chat, heading=chunk.title, text=chunk.text)).kept

@@ -1,11 +1,18 @@
-"""`amend_prompt`: adds a note to the prompt. A note names a kind of slip, and never an answer."""
+"""The actions on the tuning: the ontology, fault codes, search settings and prompt notes."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import facts
 from core.errors import Refused
-from diagnosis.fixes.actions.base import DiagnosedFailure, TuningAction, Values, home, last_heading, telling_words
+from diagnosis.fixes.actions.base import (
+    DiagnosedFailure,
+    TuningAction,
+    Values,
+    distinctive_words,
+    last_heading,
+    stating_chunk,
+)
 from diagnosis.manuals import Manuals
 from integrations.embeddings import embed
 from knowledge.fact_locations import read
@@ -13,16 +20,43 @@ from knowledge.search.keywords import code_key, words
 from knowledge.tuning.schema import Association, FaultCode, Line, Name, Retrieval, Tuning, Words
 from knowledge.tuning.versions import current_tuning, lost_fault_codes
 
-# PART `add_ontology_association`: ties a technician's term to the manual's words.
-
 MOST_TERMS = 3
-# A term whose cosine with the passage is this far below the best one's is beside the point, as “need” or “boat”.
-NEARLY_AS_NEAR = 0.05
-# They name the kind of answer that is wanted. Tied to one passage, they would draw every such query to it.
+# Drop a term, such as “need”, whose cosine with the passage is this far below the best term's.
+COSINE_MARGIN = 0.05
+# These words name a kind of answer. Linked to one passage, they would send every such query to it.
 KINDS_OF_ANSWER = frozenset(facts.terms("step procedure process instruction method guide tip advice problem issue"))
+
+# The highest `top_k` to propose. With more, the passage would be lost in the prompt.
+MOST_CHUNKS = 10
+
+# For each kind of mistake: what the answers did, and the note that prevents it.
+MISTAKES = {
+    "declined": (
+        "declined, though their sources held the answer",
+        "Before you decline, read every passage: it may answer the question in other words than the question's.",
+    ),
+    "value": (
+        "left out or changed a value that their sources gave",
+        "Give each count, measurement and unit that the question calls for exactly as the passage has it.",
+    ),
+    "fact": (
+        "left out or changed something that their sources stated",
+        "Give every step and condition that the passages state for the task, without shortening or changing any.",
+    ),
+    "warning": (
+        "left out a warning that their sources gave",
+        "Repeat every warning and caution that the passages attach to the task.",
+    ),
+    "invented": (
+        "said what no source says",
+        "State only what the passages state. Where they don't answer the question, say so instead of guessing.",
+    ),
+}
 
 
 class AddOntologyAssociation(TuningAction):
+    """Links a technician's term to the manual's words."""
+
     NAME = "add_ontology_association"
     EDITABLE = ("term", "expansion")
 
@@ -30,21 +64,21 @@ class AddOntologyAssociation(TuningAction):
     expansion: Words
 
     @classmethod
-    def draft(cls, case: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
-        place, chunk = home(case, manuals)
-        yield from (cls(term=term, expansion=text) for term, text in case.findings.expansions.items())
-        heading = telling_words(last_heading(chunk.title), case, manuals, most=6)
-        sentence = telling_words(place.quote, case, manuals, most=4)
-        path = telling_words(chunk.title, case, manuals, most=8)
-        body = telling_words(chunk.text, case, manuals, most=8)
-        lacking = _topical(case.findings.missing_terms) or _topical(place.lacks)
+    def draft(cls, failed: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
+        place, chunk = stating_chunk(failed, manuals)
+        yield from (cls(term=term, expansion=text) for term, text in failed.findings.expansions.items())
+        heading = distinctive_words(last_heading(chunk.title), failed, manuals, most=6)
+        sentence = distinctive_words(place.quote, failed, manuals, most=4)
+        path = distinctive_words(chunk.title, failed, manuals, most=8)
+        body = distinctive_words(chunk.text, failed, manuals, most=8)
+        lacking = _topical(failed.findings.missing_terms) or _topical(place.lacks)
         for term in _nearest(lacking[:30], chunk.chunk_id, manuals):
             for chosen in (heading, heading + sentence, path + sentence + body):
                 if chosen:
                     yield cls(term=term, expansion=" ".join(dict.fromkeys(word[:40] for word in chosen)))
 
-    def describe(self, case: DiagnosedFailure) -> str:
-        lacks = "no manual uses" if self.term in case.findings.missing_terms else "its passage doesn't use"
+    def describe(self, failed: DiagnosedFailure) -> str:
+        lacks = "no manual uses" if self.term in failed.findings.missing_terms else "its passage doesn't use"
         return f"The query says “{self.term}”, which {lacks}. The manual's words are “{self.expansion}”."
 
     def instruction(self) -> str:
@@ -86,23 +120,9 @@ class AddOntologyAssociation(TuningAction):
         return [f"{self.term}: {self.expansion}"]
 
 
-def _topical(terms: Sequence[str]) -> list[str]:
-    return [term for term in terms if len(term) <= 100 and KINDS_OF_ANSWER.isdisjoint(facts.terms(term))]
-
-
-def _nearest(terms: list[str], chunk_id: str, manuals: Manuals) -> list[str]:
-    if len(terms) < 2:
-        return terms
-    at, matrix = manuals.corpus.places[chunk_id], manuals.corpus.matrix
-    cosines = {term: float(matrix.nearest(vector)[at]) for term, vector in zip(terms, embed(terms), strict=True)}
-    ranked = sorted(terms, key=lambda term: (-cosines[term], -len(term)))
-    return [term for term in ranked[:MOST_TERMS] if cosines[term] >= cosines[ranked[0]] - NEARLY_AS_NEAR]
-
-
-# PART `add_fault_code`: maps a code to the section that deals with it.
-
-
 class AddFaultCode(TuningAction):
+    """Maps a fault code to the section that deals with it."""
+
     NAME = "add_fault_code"
     EDITABLE = ("code", "section", "meaning")
 
@@ -111,17 +131,17 @@ class AddFaultCode(TuningAction):
     meaning: Line = ""
 
     @classmethod
-    def draft(cls, case: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
-        if not 0 < len(case.miss.fault_code) <= 200:
+    def draft(cls, failed: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
+        if not 0 < len(failed.miss.fault_code) <= 200:
             raise Refused("The query names no code that could be mapped.")
-        place, chunk = home(case, manuals)
-        subject = " ".join(telling_words(last_heading(chunk.title) or place.quote, case, manuals, most=6))
-        # A heading outlives a new edition, which a chunk's id may not.
+        place, chunk = stating_chunk(failed, manuals)
+        subject = " ".join(distinctive_words(last_heading(chunk.title) or place.quote, failed, manuals, most=6))
+        # Try the heading first: it survives a new edition, and a chunk's id may not.
         for section in filter(None, (chunk.title[:1000], chunk.chunk_id)):
             for meaning in ("", subject):
-                yield cls(code=case.miss.fault_code, section=section, meaning=meaning)
+                yield cls(code=failed.miss.fault_code, section=section, meaning=meaning)
 
-    def describe(self, case: DiagnosedFailure) -> str:
+    def describe(self, failed: DiagnosedFailure) -> str:
         return f"The code {self.code} is not mapped to the section that deals with it, “{self.section}”."
 
     def instruction(self) -> str:
@@ -156,13 +176,9 @@ class AddFaultCode(TuningAction):
         return [self.meaning or self.section]
 
 
-# PART `adjust_retrieval`: changes how many chunks search returns, or how it weighs them.
-
-# More than this would bury the passage in a prompt.
-MOST_CHUNKS = 10
-
-
 class AdjustRetrieval(TuningAction):
+    """Changes how many chunks search returns, or how it weighs them."""
+
     NAME = "adjust_retrieval"
     EDITABLE = tuple(Retrieval.model_fields)
 
@@ -174,12 +190,12 @@ class AdjustRetrieval(TuningAction):
     question_weight: float | None = None
 
     @classmethod
-    def draft(cls, case: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
-        if case.miss.outdated_source:
+    def draft(cls, failed: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
+        if failed.miss.outdated_source:
             raise Refused("The target's copy of the manual is out of date. Have it index the current one.")
-        place, _ = home(case, manuals)
+        place, _ = stating_chunk(failed, manuals)
         now, usual = dict(manuals.tuning.retrieval), dict(Retrieval())
-        # The question weight is calibration's to set.
+        # Calibration sets the question weight, so leave it alone.
         strayed = {name: usual[name] for name in now if now[name] != usual[name] and name != "question_weight"}
         changes = [{name: value} for name, value in strayed.items()] + [strayed] * (len(strayed) > 1)
         if place.rank and now["top_k"] < place.rank <= MOST_CHUNKS:
@@ -192,7 +208,7 @@ class AdjustRetrieval(TuningAction):
     def _settings(self) -> str:
         return ", ".join(f"{name} = {value:g}" for name, value in self.details.items())
 
-    def describe(self, case: DiagnosedFailure) -> str:
+    def describe(self, failed: DiagnosedFailure) -> str:
         return f"The passage shares the query's terms, but search passes it over. It does better with {self._settings}."
 
     def instruction(self) -> str:
@@ -208,49 +224,25 @@ class AdjustRetrieval(TuningAction):
         return tuning.but(**values)
 
 
-# PART `amend_prompt`: adds a note to the prompt. A note names a kind of slip, and never an answer.
-
-# What the answers did, and the note against it.
-SLIPS = {
-    "declined": (
-        "declined, though their sources held the answer",
-        "Before you decline, read every passage: it may answer the question in other words than the question's.",
-    ),
-    "value": (
-        "left out or changed a value that their sources gave",
-        "Give each count, measurement and unit that the question calls for exactly as the passage has it.",
-    ),
-    "fact": (
-        "left out or changed something that their sources stated",
-        "Give every step and condition that the passages state for the task, without shortening or changing any.",
-    ),
-    "warning": (
-        "left out a warning that their sources gave",
-        "Repeat every warning and caution that the passages attach to the task.",
-    ),
-    "invented": (
-        "said what no source says",
-        "State only what the passages state. Where they don't answer the question, say so instead of guessing.",
-    ),
-}
-
-
 class AmendPrompt(TuningAction):
+    """Adds a note to the prompt. A note names a kind of mistake, and never gives an answer."""
+
     NAME = "amend_prompt"
     EDITABLE = ("note",)
-    IS_TRIED = False
+    HAS_DRY_RUN = False
+    NEEDS_PROMPT = True
 
     note: Words
 
     @classmethod
-    def draft(cls, case: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
-        yield cls(note=SLIPS[_slip(case)][1])
+    def draft(cls, failed: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
+        yield cls(note=MISTAKES[_mistake(failed)][1])
 
-    def covers(self, case: DiagnosedFailure) -> bool:
-        return self.note == SLIPS[_slip(case)][1]
+    def covers(self, failed: DiagnosedFailure) -> bool:
+        return self.note == MISTAKES[_mistake(failed)][1]
 
-    def describe(self, case: DiagnosedFailure) -> str:
-        return f"Answers {SLIPS[_slip(case)][0]}."
+    def describe(self, failed: DiagnosedFailure) -> str:
+        return f"Answers {MISTAKES[_mistake(failed)][0]}."
 
     def instruction(self) -> str:
         return f"Add this to the assistant's system prompt: “{self.note}”"
@@ -273,11 +265,24 @@ class AmendPrompt(TuningAction):
         return [self.note]
 
 
-def _slip(case: DiagnosedFailure) -> str:
-    if case.miss.kind in ("forbidden_fact", "abstain", "citation"):
+def _topical(terms: Sequence[str]) -> list[str]:
+    return [term for term in terms if len(term) <= 100 and KINDS_OF_ANSWER.isdisjoint(facts.terms(term))]
+
+
+def _nearest(terms: list[str], chunk_id: str, manuals: Manuals) -> list[str]:
+    if len(terms) < 2:
+        return terms
+    at, matrix = manuals.corpus.places[chunk_id], manuals.corpus.matrix
+    cosines = {term: float(matrix.nearest(vector)[at]) for term, vector in zip(terms, embed(terms), strict=True)}
+    ranked = sorted(terms, key=lambda term: (-cosines[term], -len(term)))
+    return [term for term in ranked[:MOST_TERMS] if cosines[term] >= cosines[ranked[0]] - COSINE_MARGIN]
+
+
+def _mistake(failed: DiagnosedFailure) -> str:
+    if failed.miss.kind in ("forbidden_fact", "abstain", "citation"):
         return "invented"
-    if case.findings.abstained:
+    if failed.findings.abstained:
         return "declined"
-    if case.miss.kind == "warning":
+    if failed.miss.kind == "warning":
         return "warning"
-    return "value" if facts.quantities(read(case.miss.expected)) else "fact"
+    return "value" if facts.quantities(read(failed.miss.expected)) else "fact"

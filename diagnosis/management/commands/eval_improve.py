@@ -7,10 +7,9 @@ from uuid import UUID
 
 from django.core.management.base import CommandParser
 
-from diagnosis import shell
 from diagnosis.diagnoses import diagnose_run
 from diagnosis.models import Diagnosis
-from diagnosis.shell import FixSteps, add_fix_options, wants_diagnosis
+from diagnosis.shell import FixSteps, add_fix_options, diagnosis_json, diagnosis_lines, wants_diagnosis
 from evals.models import Run
 from tenants.commands import NamespaceCommand
 from tenants.models import Namespace
@@ -31,7 +30,7 @@ class Command(NamespaceCommand):
         steps = FixSteps(namespace, actor=self.actor, say=self.note if options["json"] else self.stdout.write)
         steps.take(options)
         if options["json"]:
-            self.stdout.write(json.dumps({"diagnoses": [shell.as_json(one) for one in diagnoses], **steps.as_json()}))
+            self.stdout.write(json.dumps({"diagnoses": [diagnosis_json(one) for one in diagnoses], **steps.as_json()}))
         if steps.exit_code:
             sys.exit(int(steps.exit_code))
 
@@ -39,5 +38,5 @@ class Command(NamespaceCommand):
         run = Run.named(options["run"])
         diagnoses = diagnose_run(namespace=namespace, run=run, actor=self.actor, again=options["again"])
         if not options["json"]:
-            self.stdout.write("\n".join(shell.diagnosis_lines(run, diagnoses)))
+            self.stdout.write("\n".join(diagnosis_lines(run, diagnoses)))
         return diagnoses

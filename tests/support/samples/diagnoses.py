@@ -1,4 +1,4 @@
-from diagnosis.findings import AgentStep, Findings, MissedCheck, Trace
+from diagnosis.findings import AgentStep, AgentTrace, Findings, MissedCheck
 from diagnosis.models import Diagnosis
 from evals.models import Result
 
@@ -6,7 +6,7 @@ from evals.models import Result
 def populate(namespace, mark):
     result = Result.objects.filter(change="regression", query__key=mark).latest("pk")
     miss = MissedCheck(kind="fact", expected=mark, reason=mark, cause="content_gap")
-    trace = Trace(model=mark, tokens=9, steps=[AgentStep(tool="search", given=mark, gave=mark)], ending=mark)
+    trace = AgentTrace(model=mark, tokens=9, steps=[AgentStep(tool="search", given=mark, gave=mark)], ending=mark)
     Diagnosis.objects.create(
         namespace=namespace,
         result=result,

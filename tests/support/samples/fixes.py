@@ -1,7 +1,7 @@
 from django.utils import timezone
 
-from diagnosis.fixes.status import Declined, DryRunResult, Failure
 from diagnosis.models import Fix, Proposal
+from diagnosis.models.fixes import Declined, DryRunResult, Failure
 from evals.models import Result
 
 

@@ -4,6 +4,7 @@ from core.errors import Refused
 from diagnosis.fixes.actions import AddHypotheticalQuestions, AmendPrompt, UpdateExpectedFacts
 from diagnosis.fixes.approvals import edit_fix
 from diagnosis.fixes.dry_run import DryRun
+from diagnosis.fixes.life_cycle import digest_of
 from diagnosis.fixes.worker import attend_to_fixes
 from evals.runs.worker import work_on_due_runs
 from knowledge.tuning.versions import change_tuning, current_tuning
@@ -44,7 +45,7 @@ def test_no_action_teaches_to_the_test(rig, winterize):
         (UpdateExpectedFacts(new_fact="5 bolts", **bolts), "manual doesn't state"),
     ]:
         with pytest.raises(Refused, match=words):
-            DryRun(winterize.run).vet(action, winterize.query_ids)
+            DryRun(winterize.run).validate(action, winterize.query_ids)
 
 
 def test_an_approval_lapses_only_when_its_own_ground_moves(rig, winterize):
@@ -60,7 +61,7 @@ def test_an_approval_lapses_only_when_its_own_ground_moves(rig, winterize):
 
 
 def test_only_an_admin_approves_and_only_what_they_saw(winterize, client_as, api_client):
-    approve, seen = f"/admin/diagnosis/fix/{winterize.pk}/approve/", {"digest": winterize.digest}
+    approve, seen = f"/admin/diagnosis/fix/{winterize.pk}/approve/", {"digest": digest_of(winterize)}
     assert client_as(Role.REVIEWER).post(approve, seen).status_code == 403
     assert "/login/" in api_client.post(approve, seen, format="multipart").url
     assert api_client.post("/api/v1/fixes", {"status": "approved"}).status_code in (403, 405)

@@ -5,6 +5,7 @@ import pytest
 
 import planara_eval.demo
 from diagnosis.diagnoses import diagnose_due
+from diagnosis.fixes.life_cycle import digest_of, instruction_of
 from diagnosis.fixes.worker import attend_to_fixes
 from diagnosis.models import Fix, Proposal
 from knowledge.assistant import ask
@@ -58,7 +59,7 @@ def test_failures_that_share_a_cause_share_a_fix_and_later_ones_join_it(rig, win
     rig.add("Winterizing steps?", expected_facts=["flush the cooling passages"])
     [fix] = proposed(rig).values()
     assert fix == winterize and len(fix.query_ids) == 2
-    assert fix.trial.summary == "mends 2 queries, harms 0 of 3"
+    assert fix.dry_run.summary == "mends 2 queries, harms 0 of 3"
     improve("--propose")
     assert Fix.objects.count() == 1
 
@@ -143,7 +144,7 @@ def test_an_expectation_is_corrected_from_the_manual_alone(rig, embeddings):
     rig.assistant.script("How is the thermostat removed?", reply("Remove 5 bolts.", "battery"))
     fix = proposed(rig)["update_expected_facts"]
     carry_out(fix, "--rerun")
-    assert (fix.status, len(fix.query_ids), fix.instruction) == ("verified", 2, "")
+    assert (fix.status, len(fix.query_ids), instruction_of(fix)) == ("verified", 2, "")
     assert rig.query(BOLTS).spec.expected_facts == ("lift the cover", "remove 3 bolts")
     rig.edit(BOLTS, expected_facts=["remove 3 bolts", "let the engine cool"])
     improve("--rollback", fix)
@@ -203,7 +204,7 @@ def test_retrieval_is_adjusted_or_else_questions_are_added(rig, embeddings):
 
     details = {"chunk_id": "thermostat", "questions": ["Taking the housing apart: which fasteners?"]}
     Fix.objects.update(proposed_action="add_hypothetical_questions", details=details, status="approved")
-    Fix.objects.update(approval=Fix.objects.get().digest)
+    Fix.objects.update(approval=digest_of(Fix.objects.get()))
     improve("--apply")
     assert list(Question.objects.values_list("origin", flat=True)) == ["fix"]
     improve("--rollback", fix)

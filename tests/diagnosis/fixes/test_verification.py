@@ -1,6 +1,7 @@
 import pytest
 
 from diagnosis.fixes.actions import AdjustRetrieval
+from diagnosis.fixes.life_cycle import digest_of, set_action
 from diagnosis.models import Fix
 from evals.models import Alert, Run
 from knowledge.tuning.versions import current_tuning
@@ -99,8 +100,8 @@ def test_only_the_fix_to_blame_is_rolled_back_and_its_alert_closes(rig, outside)
 def test_rolling_back_in_any_order_brings_back_no_fix(rig, winterize):
     def applied(**settings):
         fix = Fix(namespace=rig.namespace, run=Run.latest(), confidence=1, failed=winterize.failed, approved_by="test")
-        fix.take(AdjustRetrieval(**settings), None)
-        fix.status, fix.approval = "approved", fix.digest
+        set_action(fix, AdjustRetrieval(**settings), None)
+        fix.status, fix.approval = "approved", digest_of(fix)
         fix.save()
         assert improve("--apply").code == 0
         return fix

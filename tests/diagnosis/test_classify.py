@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from diagnosis.classify import RULES, decide
 from diagnosis.diagnoses import diagnose_run
-from diagnosis.findings import Cause, Findings, MissedCheck, OtherValue, Place
+from diagnosis.findings import Cause, Findings, FoundChunk, MissedCheck, OtherValue
 from evals.targets.store import save_target
 from knowledge.tuning.schema import Tuning
 from knowledge.tuning.versions import change_tuning
@@ -193,7 +193,7 @@ def test_the_command_keeps_a_diagnosis_until_the_documents_change(rig, embedding
     assert not rig.assistant.calls
 
 
-PLACES = st.builds(Place, returned=st.none() | st.booleans(), coverage=st.floats(0, 1))
+PLACES = st.builds(FoundChunk, returned=st.none() | st.booleans(), coverage=st.floats(0, 1))
 MISSES = st.builds(
     MissedCheck,
     kind=st.sampled_from([*RULES, "rubric"]),

@@ -44,7 +44,7 @@ def test_a_new_version_changes_only_what_no_person_has_touched(namespace):
     set_status(namespace=namespace, queries=[by_cause()["blocked intake"]], status=Status.TRIAL, actor="a")
     set_status(namespace=namespace, queries=[by_cause()["stuck thermostat"]], status=Status.RETIRED, actor="a")
     sampled = sample_template(add_template(namespace, OVERHEATING.replace("intake blocked?", "screen blocked?")))
-    assert (sampled.added, sampled.followed) == (2, 1)
+    assert (sampled.added, sampled.updated) == (2, 1)
     assert [query.status for query in sampled.outdated] == ["trial"]
     assert sorted(Query.objects.values_list("status", flat=True)) == ["pending"] * 2 + ["retired"] * 2 + ["trial"]
 
