@@ -184,7 +184,7 @@ UNFOLD = {
     "SITE_FAVICONS": [{"rel": "icon", "type": "image/svg+xml", "href": f"{STATIC_URL}planara/icon.svg"}],
     "SHOW_HISTORY": False,
     "STYLES": [
-        f"{STATIC_URL}{sheet}.css" for sheet in ("planara/site", "evals/records", "evals/forms", "evals/conversation")
+        f"{STATIC_URL}{sheet}.css" for sheet in ("planara/site", "planara/records", "evals/forms", "evals/conversation")
     ],
     "SCRIPTS": [f"{STATIC_URL}planara/site.js"],
     "DASHBOARD_CALLBACK": "planara_eval.dashboard.page.context",
