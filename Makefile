@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test quick lint
 
 install: $(VENV)/.installed
 
@@ -19,6 +19,10 @@ demo: install
 # Many tests wait for a process that they start, so three keep two cores busy, and cached bytecode saves each start.
 test: install
 	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3
+
+# The tests that need no database.
+quick: install
+	$(BIN)/pytest -m "not database"
 
 lint: install
 	$(BIN)/ruff check .

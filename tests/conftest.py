@@ -86,3 +86,11 @@ def embeddings(_models, settings):
     """A quick embedding model, set for the whole test. It can be used beside `provider`."""
     settings.PLANARA_EMBEDDING_MODEL = "bag-of-words"
     return _models[1]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks what `make quick` leaves out."""
+    for item in items:
+        if item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames):
+            item.add_marker("database")

@@ -3,6 +3,8 @@ import os
 import signal
 import stat
 
+import pytest
+
 from planara_eval.database.server import Server
 from tests.support import processes
 
@@ -13,6 +15,8 @@ cursor.execute("CREATE EXTENSION IF NOT EXISTS vector")
 cursor.execute("SELECT '[3,4]'::vector <-> '[0,0]', current_setting('listen_addresses')")
 print(cursor.fetchone())
 """
+
+pytestmark = pytest.mark.database
 
 
 def test_two_commands_start_a_new_installation_at_once_and_it_outlives_a_crash(tmp_path):
