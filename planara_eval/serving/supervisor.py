@@ -1,28 +1,19 @@
-"""Runs the web server and the workers as child processes.
+"""Child processes that are restarted if they die or hang, and never outlive their parent.
 
-A child is restarted if it dies or hangs, and never outlives its parent.
+The children import this before Django is set up, so it must import no model.
 """
 
-import errno
 import logging
 import os
 import signal
-import socket
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-from django.conf import settings
-from django.db import connections
-
-from core.errors import Refused
-from core.links import admin_link
-from tenants.accounts import first_admin_link
 
 logger = logging.getLogger(__name__)
 
@@ -85,27 +76,6 @@ class ChildProcess:
         os.close(self._beats)
 
 
-def serve(*, host: str, port: int, say: Callable[[str], None], workers: bool = True) -> None:
-    """Until SIGTERM or SIGINT. Port 0 takes a free one."""
-    with _listen(host, port) as listener:
-        name = {"0.0.0.0": "localhost", "::": "localhost"}.get(host, f"[{host}]" if ":" in host else host)
-        address = f"http://{name}:{listener.getsockname()[1]}"
-        if not os.environ.get("PLANARA_BASE_URL"):
-            settings.PLANARA_BASE_URL = os.environ["PLANARA_BASE_URL"] = address
-        say(f"Planara Eval is at {admin_link('index', base_url=address)} (Ctrl-C stops it).")
-        if link := first_admin_link():
-            say(f"Create the first admin here. The link works once: {link}")
-        connections.close_all()
-        web = ChildProcess("web server", "planara_eval.serving.web", files=[listener.fileno()])
-        _supervise([web, _cluster()] if workers else [web])
-
-
-def run_workers() -> None:
-    """Until SIGTERM or SIGINT."""
-    connections.close_all()
-    _supervise([_cluster()])
-
-
 def stop_with_parent() -> None:
     """In a child: stop when the parent is gone, even if it was killed outright."""
 
@@ -119,7 +89,7 @@ def stop_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _supervise(children: Sequence[ChildProcess]) -> None:
+def supervise(children: Sequence[ChildProcess]) -> None:
     """Keep them running until SIGTERM, SIGINT or SIGHUP, then stop them. Call it in the main thread."""
     received: list[int] = []
     # If nohup made this process ignore SIGHUP, keep ignoring it.
@@ -152,19 +122,3 @@ def _stop(children: Sequence[ChildProcess], grace_s: float) -> None:
     deadline = time.monotonic() + grace_s
     for child in children:
         child.finish(deadline)
-
-
-def _cluster() -> ChildProcess:
-    return ChildProcess("cluster of workers", "planara_eval.serving.cluster", silence_s=settings.PLANARA_HUNG_AFTER_S)
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    """The socket stays open here, so that requests wait while the web server starts or restarts."""
-    if not 0 <= port <= 65535:
-        raise Refused(f"There is no port {port}. Choose one from 1 to 65535.")
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise Refused(f"Port {port} is in use. Stop what is using it, or choose another with --port.") from None
-        raise Refused(f"Can't listen on {host}, port {port}: {error.strerror}. Check --host and --port.") from None

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.core.management.base import CommandParser
 
 from planara_eval.demo.story import create_demo_account, run_demo
-from planara_eval.serving.supervisor import serve
+from planara_eval.serving.site import serve
 from tenants.commands import BaseCommand
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from planara_eval.serving.supervisor import run_workers
+from planara_eval.serving.site import run_workers
 from tenants.commands import BaseCommand
 
 

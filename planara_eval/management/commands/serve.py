@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from planara_eval.serving.supervisor import serve
+from planara_eval.serving.site import serve
 from tenants.commands import BaseCommand
 
 
