@@ -1,23 +1,26 @@
 """The environment variables that an operator may set. A wrong one is an error that names it."""
 
-import ipaddress
 import os
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_origin
 
 from django.core.exceptions import ImproperlyConfigured
 from platformdirs import user_data_path
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, ValidationError, model_validator
 from pydantic_settings import BaseSettings
 
-_LOOPBACK = [ipaddress.ip_network("127.0.0.0/8"), ipaddress.ip_network("::1/128")]
+_LOOPBACK = [ip_network("127.0.0.0/8"), ip_network("::1/128")]
 _HOST = r"([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?"
 
 # A description ends the error's sentence. The error also quotes the value, unless `repr=False` marks it as secret.
 Count = Annotated[int, Field(gt=0, description="a whole number above 0")]
 Words = Annotated[list[str], BeforeValidator(lambda text: text.replace(",", " ").split())]
+Networks = Annotated[
+    list[IPv4Network | IPv6Network],
+    PlainValidator(lambda text: [ip_network(word, strict=False) for word in text.replace(",", " ").split()]),
+]
 _lower_case = BeforeValidator(str.lower)
-_as_networks = AfterValidator(lambda words: [ipaddress.ip_network(word, strict=False) for word in words])
 
 
 class Environment(BaseSettings, case_sensitive=True, enable_decoding=False, validate_default=False):
@@ -42,7 +45,7 @@ class Environment(BaseSettings, case_sensitive=True, enable_decoding=False, vali
         "warning", description="warning, info or error"
     )
 
-    PLANARA_ALLOWED_NETWORKS: Annotated[Words, _as_networks] = Field(
+    PLANARA_ALLOWED_NETWORKS: Networks = Field(
         default_factory=lambda given: [] if given.get("DATABASE_URL") else _LOOPBACK,
         description="ranges such as 10.0.0.0/8, with commas between them",
     )
@@ -71,7 +74,7 @@ class Environment(BaseSettings, case_sensitive=True, enable_decoding=False, vali
         return {
             name: text.strip()
             for name, text in given.items()
-            if text.strip() or cls.model_fields[name].annotation == list[str]
+            if text.strip() or get_origin(cls.model_fields[name].annotation) is list
         }
 
 

@@ -11,6 +11,7 @@ from django.template.defaulttags import CsrfTokenNode
 from django.urls import reverse
 from django.utils.html import format_html
 
+from core import links
 from tenants.accounts import memberships
 from tenants.models import Namespace
 from tenants.roles import Role
@@ -36,7 +37,9 @@ def enter_namespace(get_response: Callable[[HttpRequest], HttpResponseBase]) -> 
         # PostgreSQL refuses NUL, even in a search.
         if "\x00" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
             return JsonResponse({"detail": "An address can't hold a NUL character."}, status=400)
-        if not (request.path.startswith(reverse("admin:index")) and request.user.is_authenticated):
+        if not (
+            request.path.startswith(reverse("admin:index", urlconf=links.__name__)) and request.user.is_authenticated
+        ):
             return get_response(request)
         request.namespaces = _roles_of(request.user)
         if not (namespace := _choose_namespace(request)):

@@ -51,7 +51,7 @@ class ResultAdmin(ReadOnlyAdmin):
         latest = Run.objects.filter(state=Run.State.COMPLETE, staging=False).values_list("pk", flat=True).first()
         return self._list(request, latest) if latest else redirect("admin:evals_run_changelist")
 
-    def detail(self, request: Request, result: Result, **typed: str) -> HttpResponse:
+    def detail(self, request: Request, result: Result, typed: dict[str, str] | None = None) -> HttpResponse:
         chosen, spec = listing.ResultSelection.read(request.GET), result.query.spec
         first = result.explaining
         edited = result.revision.fingerprint != result.query.fingerprint
@@ -86,7 +86,7 @@ class ResultAdmin(ReadOnlyAdmin):
             view=listing.VIEWS[chosen.show][0],
             place=listing.place_of(result, chosen),
             panels=[panel(request, result) for panel in self.panels],
-            typed=typed,
+            typed=typed or {},
         )
 
     def wording(self, request: Request, object_id: int) -> HttpResponse:
@@ -103,7 +103,7 @@ class ResultAdmin(ReadOnlyAdmin):
             )
         except Refused as refusal:
             messages.error(request, str(refusal))
-            return self.detail(request, result, **typed)
+            return self.detail(request, result, typed)
         if misses(query.spec, result.explaining):
             messages.success(request, "Saved. This answer still misses another fact.")
             return self._open(request, result.pk)

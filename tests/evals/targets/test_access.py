@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from evals.models import Target
-from evals.targets import exchange
+from evals.targets import oauth
 from evals.targets.probe import probe_target
 from evals.targets.store import resolve_target
 from planara_eval.configuration import configure
@@ -66,7 +66,7 @@ def test_credentials_may_go_in_the_body(guarded, ask_all):
 
 
 def test_a_token_is_renewed_before_it_expires(guarded, ask_all, monkeypatch):
-    monkeypatch.setattr(exchange, "time", SimpleNamespace(monotonic=lambda: guarded.asks * 1790))
+    monkeypatch.setattr(oauth, "time", SimpleNamespace(monotonic=lambda: guarded.asks * 1790))
     ask_all(guarded.connect(concurrency=1), range(4))
     assert (len(guarded.grants), guarded.asks) == (2, 4)
 
