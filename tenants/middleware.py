@@ -32,14 +32,14 @@ class Request(HttpRequest):
 
 
 def enter_namespace(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[Any], HttpResponseBase]:
+    admin_root = reverse("admin:index", urlconf=links.__name__)
+
     def middleware(request: Any) -> HttpResponseBase:
         request.namespace, request.role, request.namespaces = None, None, {}
         # PostgreSQL refuses NUL, even in a search.
         if "\x00" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
             return JsonResponse({"detail": "An address can't hold a NUL character."}, status=400)
-        if not (
-            request.path.startswith(reverse("admin:index", urlconf=links.__name__)) and request.user.is_authenticated
-        ):
+        if not (request.path.startswith(admin_root) and request.user.is_authenticated):
             return get_response(request)
         request.namespaces = _roles_of(request.user)
         if not (namespace := _choose_namespace(request)):

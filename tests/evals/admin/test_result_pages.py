@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from django.contrib import admin
 from django.utils.html import format_html
 
 from evals.admin.results import ResultAdmin
@@ -29,6 +30,7 @@ def failures(rig):
 
 
 def test_a_regression_shows_both_answers_with_the_deciding_words_and_every_attempt(rig, client_as, monkeypatch):
+    admin.autodiscover()  # The first one sets the panels, and would undo the patch.
     monkeypatch.setattr(ResultAdmin, "panels", [panel])
     rig.add("q")
     rig.lock()
