@@ -81,9 +81,9 @@ def test_it_runs_by_itself_once_generation_is_over_and_again_when_queries_come(n
         job.calibrate_due()
         return [calibration.outcome.weight for calibration in Calibration.objects.order_by("pk")]
 
-    DraftedChunk.objects.create(namespace=namespace, chunk_id="brux", at=timezone.now() + job.QUIET)
+    DraftedChunk.objects.create(namespace=namespace, chunk_id="brux", at=timezone.now() + job.QUIET_PERIOD)
     assert weights() == []
-    DraftedChunk.objects.update(at=timezone.now() - job.QUIET)
+    DraftedChunk.objects.update(at=timezone.now() - job.QUIET_PERIOD)
     QuestionRequest.objects.create(namespace=namespace)
     assert weights() == []
     QuestionRequest.objects.update(state="done")
