@@ -81,6 +81,7 @@ class TargetForm(SchemaForm):
                 "confidence": ("Confidence", "The path to a number from 0 to 1, if the reply has one."),
                 "sources": ("Sources", "The path to the list of documents that it used, if the reply has one."),
                 "error": ("Error", "Where a reply reports a failure though its status is 200, if it does."),
+                "finish_reason": ("Finish reason", "Where it says why the model stopped. A cut-off is an error."),
             },
             folded=True,
         ),
@@ -138,7 +139,8 @@ class TargetForm(SchemaForm):
         self.chosen = PRESETS.get(name := stored.get("preset") or ("" if stored else preset))
         example = self.chosen.example if self.chosen else {}
         shown = stored or with_preset({"preset": name, **example, "url": ""})
-        super().__init__(data, stored=shown, usual=with_preset({"preset": name}), initial={"name": suggested_name})
+        usual = with_preset({"preset": name, **example})
+        super().__init__(data, stored=shown, usual=usual, initial={"name": suggested_name})
         self._key_header = self.chosen.key_header if self.chosen else "Authorization"
         self.fields["auth.client_secret"].widget = _SECRET_INPUT
         if self.chosen:

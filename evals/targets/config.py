@@ -37,12 +37,23 @@ DEFAULT_BODY: JsonValue = {"query": "{{query}}"}
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
+class OlderRoute(BaseModel, extra="forbid", frozen=True):
+    """Settings for a product's earlier address, which is told by a body that lacks a key."""
+
+    lacks: str
+    settings: dict[str, Any]
+
+    def fits(self, body: Any) -> bool:
+        return not (isinstance(body, Mapping) and body.get(self.lacks))
+
+
 class Preset(BaseModel, extra="forbid", frozen=True):
     label: str
     settings: dict[str, Any]
     example: dict[str, Any]
     path: str = ""
     key_header: str = "Authorization"
+    older_route: OlderRoute | None = None
 
     def complete(self, url: str) -> str:
         """Adds the API's path to a product's base address, which is what people paste. A lone `/` means the root."""
@@ -71,7 +82,10 @@ def with_preset(settings: Mapping[str, Any]) -> Mapping[str, Any]:
     except ValueError:
         # A wrong name is reported with the other mistakes, when the settings are checked.
         return settings
-    merged = _merged(preset.settings, settings)
+    defaults, older = preset.settings, preset.older_route
+    if older and older.fits(settings.get("body")):
+        defaults = _merged(defaults, older.settings)
+    merged = _merged(defaults, settings)
     return merged | {"url": preset.complete(merged["url"])} if isinstance(merged.get("url"), str) else merged
 
 
@@ -215,6 +229,7 @@ class TargetConfig(_Settings):
     confidence: JmesPath | None = "confidence"
     sources: JmesPath | None = "sources"
     error: JmesPath | None = None
+    finish_reason: JmesPath | None = "choices[0].finish_reason || finish_reason"
     diagnostic: JmesPath | None = "diagnostic"
     tuning_version: JmesPath | None = "tuning_version"
     stream: StreamConfig | None = None
@@ -286,6 +301,9 @@ class TargetConfig(_Settings):
             raise ValueError("a GET request has no body: put {{query}} in the url, or use POST")
         if not {"query", "messages"} & set(PLACEHOLDER.findall(self.url + json.dumps(self.body))):
             raise ValueError("the query would never be sent: put {{query}} or {{messages}} in the body or the url")
+        preset = PRESETS.get(self.preset or "")
+        if preset and (older := preset.older_route) and older.fits(self.body) and self.url.endswith(preset.path):
+            raise ValueError(f"{preset.label} needs `{older.lacks}` in the body at this address; add it")
         has_user, has_header = "@" in urlsplit(self.url).netloc, "authorization" in map(str.lower, self.headers)
         if has_user and has_header:
             raise ValueError("give either a user and password in the url or an Authorization header, not both")

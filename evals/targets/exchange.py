@@ -17,6 +17,8 @@ from integrations.http import Client, Response, TooLarge, TransportError, Untrus
 
 # With these the target is up, and rejects only this request. Its own message is shown.
 _REJECTED_STATUSES = (400, 409, 413, 414, 422)
+# The body tells a short pause from a used-up quota, so it is shown too.
+_RATE_LIMITED = 429
 _ADVICE = {
     401: " Check the key in the target's `headers`.",
     403: " Check that the key in the target's `headers` may use this API.",
@@ -53,7 +55,7 @@ class Recording:
     async def start(self, response: Response) -> None:
         self.response, response.kept = response, []
         # A run has no use for an error's body, but it often says what is wrong with the key.
-        if response.status >= 300 and response.status not in _REJECTED_STATUSES:
+        if response.status >= 300 and response.status not in (*_REJECTED_STATUSES, _RATE_LIMITED):
             await response.text()
 
     @property
@@ -67,6 +69,8 @@ class Requester:
         self._client = client
         self._secrets = secrets
         self._recent_tokens: deque[str] = deque(maxlen=_TOKENS_HIDDEN)
+        # What the first 429 in a row said. Later ones differ in counts and ids, and reports group errors by their text.
+        self._limit = ""
         self._reader = ReplyReader(config, compile_cleaner(secrets))
         self._tokens = config.auth and OAuthTokens(
             config.auth, client, timeout_s=config.timeout_s, hide=self._hide, excerpt=self._reader.excerpt
@@ -130,9 +134,13 @@ class Requester:
                     return ExchangeResult(
                         Reply(error=f"The target rejected the request with HTTP {response.status}: {said}")
                     )
+                if response.status == _RATE_LIMITED:
+                    said = await self._stated_limit(response)
+                    self._limit = self._limit or said
                 if response.status == 401 and self._tokens:
                     self._tokens.refused(token)
                 response.raise_for_status()
+                self._limit = ""
                 body = await (stream.receive(response) if stream else response.text())
                 latency_ms = round((time.perf_counter() - started) * 1000)
         except TransportError as failure:
@@ -145,11 +153,20 @@ class Requester:
             reply = self._reader.read(body or "", response.content_type, starts_session=request.starts_session)
         return ExchangeResult(replace(reply, latency_ms=latency_ms))
 
+    async def _stated_limit(self, response: Response) -> str:
+        try:
+            said = self._reader.excerpt(await response.text())
+        except TooLarge:
+            return ""
+        return f" It says: {said}" if said and response.content_type != "text/html" else ""
+
     def _advice(self, failure: TransportError) -> str:
         if isinstance(failure, TooLarge):
             return " See the target's `max_reply_bytes`."
         if isinstance(failure, Untrusted):
             return " If a private authority signed it, set the target's `ca_certificate`."
+        if failure.status == _RATE_LIMITED:
+            return self._limit
         if self._tokens and failure.status in (401, 403):
             return " It refused a new token. Check the `scope` and `audience` in the target's `auth`."
         return _ADVICE.get(failure.status or 0, "")

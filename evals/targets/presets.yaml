@@ -11,6 +11,25 @@ openai:
     error: error.message || error
     stream: {delta: "choices[0].delta.content"}
 
+responses:
+  label: Responses API
+  path: /v1/responses
+  example:
+    url: https://api.openai.com/v1/responses
+    body: {model: YOUR-MODEL, tools: [{type: file_search, vector_store_ids: [VECTOR-STORE-ID]}]}
+  settings:
+    # Without `include`, a reply lacks the passages that the search found.
+    body: {input: "{{messages}}", include: [file_search_call.results], store: false, stream: false}
+    answer: join('', output[?type == 'message'].content[].not_null(text, refusal))
+    sources: (response || @).output[?type == 'file_search_call'].results[]
+    finish_reason: (response || @).incomplete_details.reason
+    error: >-
+      (response || @).error.message || (type == 'error' && (message || @))
+      || ((response || @).output[?type == 'file_search_call' && status == 'failed'] && 'The file search failed.')
+    stream:
+      delta: (type == 'response.output_text.delta' || type == 'response.refusal.delta') && delta
+      until: type == 'response.completed' || type == 'response.incomplete'
+
 dify:
   label: Dify
   path: /v1/chat-messages
@@ -31,19 +50,33 @@ dify:
 
 ragflow:
   label: RAGFlow
-  example: {url: "https://ragflow.example/api/v1/chats/CHAT-ID/completions"}
+  path: /api/v1/chat/completions
+  example: {url: "https://ragflow.example/api/v1/chat/completions", body: {chat_id: CHAT-ID}}
   settings:
-    body: {question: "{{query}}", session_id: "{{session_id}}", stream: false}
+    body: {messages: "{{messages}}", pass_all_history_messages: true, session_id: "{{session_id}}", stream: false}
     answer: data.answer
     sources: data.reference.chunks
-    error: (code && code != `0` && (message || @)) || (starts_with(data.answer || '', '**ERROR**') && data.answer)
+    # It reports a cut-off answer, and its model's errors, inside the answer's text.
+    finish_reason: >-
+      (contains(data.answer || '', 'The answer is truncated by your chosen LLM')
+      || contains(data.answer || '', '回答已经被大模型截断')) && 'length'
+    error: >-
+      (code && code != `0` && (message || @))
+      || ((starts_with(data.answer || '', '**ERROR**') || contains(data.answer || '', '**ERROR**: ')) && data.answer)
+      || (data.session_id && !(data.id) && 'It only greeted. RAGFlow before 0.25.1 needs `session.start`.')
     stream:
-      delta: data.answer
+      # The tags make the grader skip the reasoning between them.
+      delta: (data.start_to_think && '<think>') || (data.end_to_think && '</think>') || data.answer
       until: data == `true`
       # Older versions repeat the answer so far in each event. Newer ones send pieces, marked `final: false`.
       replace: data.answer && data.final != `false`
-    # Without a session it only greets.
-    session: {id: data.id, start: {url: sessions, body: {name: planara-eval}}}
+    session: {id: data.session_id}
+  # At /api/v1/chats/CHAT-ID/completions, versions before 0.25.1 only greet until a session has been started.
+  older_route:
+    lacks: chat_id
+    settings:
+      body: {question: "{{query}}", messages: null, pass_all_history_messages: null}
+      session: {id: data.id, start: {url: sessions, body: {name: planara-eval}}}
 
 open-webui:
   label: Open WebUI
@@ -52,8 +85,8 @@ open-webui:
     url: https://webui.example/api/chat/completions
     body: {model: YOUR-MODEL, files: [{type: collection, id: COLLECTION-ID}]}
   settings:
-    # Some versions give sources only in a stream.
-    body: {messages: "{{messages}}", stream: true}
+    # Some versions give sources only in a stream. Without `legacy`, it doesn't search a model's attached knowledge.
+    body: {messages: "{{messages}}", stream: true, params: {function_calling: legacy}}
     answer: choices[0].message.content
     # `page` counts from 0 there.
     sources: >-
@@ -81,7 +114,8 @@ onyx:
   path: /api/chat/send-chat-message
   example: {url: "https://onyx.example/api/chat/send-chat-message"}
   settings:
-    body: {message: "{{query}}", chat_session_id: "{{session_id}}", stream: false}
+    # Onyx Cloud allows only 160 calls a week that don't stream.
+    body: {message: "{{query}}", chat_session_id: "{{session_id}}", stream: true}
     answer: answer_citationless
     sources: >-
       (top_documents || obj.final_documents)[].{document_id: document_id, title: semantic_identifier, snippet: blurb}
@@ -95,25 +129,23 @@ flowise:
   settings:
     body: {question: "{{query}}", streaming: false, overrideConfig: {sessionId: "{{session_id}}"}}
     answer: text
-    sources: sourceDocuments || (event == 'sourceDocuments' && data)
+    # An Agentflow V2 keeps sources in each node's output. The `source` of an uploaded file is only "blob".
+    sources: >-
+      (sourceDocuments || (event == 'sourceDocuments' && data)
+      || (agentFlowExecutedData || (event == 'agentFlowExecutedData' && data))[].data.output.sourceDocuments[])[]
+      .merge(@, {source: (metadata.source != 'blob' && metadata.source) || metadata.pdf.info.Title,
+      page_label: metadata.loc.pageNumber || metadata.page_label})
     error: (event == 'error' && (data || @)) || event == 'abort'
     stream: {delta: event == 'token' && data, until: event == 'end'}
 
 azure:
   label: Azure OpenAI
   key_header: api-key
-  example:
-    url: https://RESOURCE.openai.azure.com/openai/deployments/DEPLOYMENT/chat/completions?api-version=2024-02-01
-    body:
-      data_sources:
-        - type: azure_search
-          parameters:
-            endpoint: https://SEARCH.search.windows.net
-            index_name: INDEX
-            authentication: {type: api_key, key: SEARCH-KEY}
+  example: {url: "https://RESOURCE.openai.azure.com/openai/v1/chat/completions", body: {model: YOUR-DEPLOYMENT}}
   settings:
     body: {messages: "{{messages}}", stream: false}
     answer: choices[0].message.content
+    # Only On Your Data gave these. Its place is taken by file search, in the `responses` preset.
     sources: >-
       (choices[0].message || choices[0].delta).context.citations[].{chunk_id: chunk_id, document_id: filepath,
       title: title || filepath, text: content}

@@ -25,6 +25,16 @@ _PAGE = ("page", "pagenumber", "pagelabel")
 _TEXT = ("text", "content", "pagecontent", "chunk")
 _SNIPPET = ("snippet", "excerpt", "blurb", "preview")
 
+# The finish reasons that mean an answer is not whole, as providers spell them.
+_CUT_SHORT = {
+    **dict.fromkeys(
+        ("length", "max_tokens", "max_output_tokens", "model_length"),
+        "The answer was cut off at the model's token limit. Raise the assistant's limit",
+    ),
+    "content_filter": "The provider's content filter stopped the answer. Check the filter's settings",
+    **dict.fromkeys(("error", "max_messages", "reasoning_deadline_exceeded"), "The model stopped before it finished"),
+}
+
 _decode = json.JSONDecoder(strict=False).decode
 _KINDS = {dict: "an object", list: "a list", bool: "true or false", float: "no finite number"}
 
@@ -37,7 +47,8 @@ class ReplyReader:
         self._error = compile_path(config.error)
         session = config.session
         self._started = compile_path(session.id if session else None)
-        paths = {name: getattr(config, name) for name in ("confidence", "sources", "diagnostic", "tuning_version")}
+        names = ("confidence", "sources", "diagnostic", "tuning_version", "finish_reason")
+        paths = {name: getattr(config, name) for name in names}
         paths["session"] = session.id if session and not session.start else None
         self._details = [(name, compile_path(path)) for name, path in paths.items() if path]
 
@@ -54,6 +65,8 @@ class ReplyReader:
             return Reply(issued_session=issued or "", error=error)
         found, details = self._answer(document), self.details(document)
         answer = _as_text(found)
+        if _cut_short(details):
+            return self.reply(answer or "", details)
         if not (answer or "").strip() and (state := self._diagnostic(details.get("diagnostic"))):
             answer = state.repair or state.check or answer
         if answer is None:
@@ -87,6 +100,7 @@ class ReplyReader:
             diagnostic=self._diagnostic(details.get("diagnostic")),
             tuning_version=int(version) if version.isdecimal() and len(version) < 10 else None,
             issued_session=self._name(details.get("session")) or "",
+            error=_cut_short(details),
         )
 
     def excerpt(self, text: str) -> str:
@@ -136,6 +150,7 @@ class StreamedAnswer:
         self._config = config
         self._delta, self._until, self._replaces = map(compile_path, (config.delta, config.until, config.replace))
         self._pieces: list[str] = []
+        self._last_kind: Any = None
         self._details: dict[str, Any] = {}
         self._unmatched: Any = None
         self._events = 0
@@ -169,7 +184,7 @@ class StreamedAnswer:
         # A surrogate pair may be split between two events, and so may a secret.
         joined = "".join(self._pieces).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
         reply = self._reader.reply(joined, self._details)
-        return replace(reply, error=error or self._error or self._fault(reply.answer))
+        return replace(reply, error=error or self._error or reply.error or self._fault(reply.answer))
 
     def _add(self, event: StreamEvent) -> None:
         if self._ended:
@@ -200,13 +215,15 @@ class StreamedAnswer:
 
     def _take(self, document: Any) -> None:
         piece = _as_text(self._delta(document))
+        kind = document.get("event") if isinstance(document, dict) else None
         if piece is None:
             self._unmatched = self._unmatched or document
         elif self._replaces(document):
             self._pieces = [piece]
-        # A last event often repeats the whole answer.
-        elif not (self._ended and piece == "".join(self._pieces)):
+        # A last event often repeats the whole answer. So may one of a new kind, such as Dify's after an agent's pieces.
+        elif not ((self._ended or kind != self._last_kind) and self._pieces and piece == "".join(self._pieces)):
             self._pieces.append(piece)
+            self._last_kind = kind
         self._details |= self._reader.details(document)
 
     def _fail(self, error: str) -> None:
@@ -221,6 +238,11 @@ class StreamedAnswer:
             keys = self._reader.keys_of(self._unmatched)
             return f"The path `{self._config.delta}` matches no text in any event. {keys} Check `stream.delta`."
         return "" if answer.strip() else "The streamed answer is blank."
+
+
+def _cut_short(details: Mapping[str, Any]) -> str:
+    reason = str(details.get("finish_reason")).lower()
+    return f"{_CUT_SHORT[reason]} (finish reason: {reason})." if reason in _CUT_SHORT else ""
 
 
 def _read_sources(found: Any, clean: Callable[[str], str]) -> tuple[Source, ...]:

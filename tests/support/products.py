@@ -1,6 +1,7 @@
 """Fakes of the products that have presets: each checks its request, and replies whole, streamed or with an error."""
 
 import json
+from itertools import accumulate
 
 from aiohttp import web
 
@@ -22,6 +23,8 @@ class Product:
     key = ("Authorization", f"Bearer {KEY}")
     streamed = {"body": {"stream": True}}
     whole = {"body": {"stream": False}}
+    # What a user must add to the preset's body.
+    body = {}
 
     def __init__(self):
         self.fails = False
@@ -43,16 +46,51 @@ class Product:
 class OpenAI(Product):
     path = "/v1/chat/completions"
     beside, inside = {}, {}
+    finish_reason = "stop"
 
     def reply(self, body, request):
         assert body["messages"][-1]["role"] == "user"
         error = {"error": {"message": TROUBLE, "code": "insufficient_quota"}}
         if not body["stream"]:
             message = {"role": "assistant", "content": ANSWER, **self.inside}
-            return error if self.fails else {"choices": [{"message": message, "finish_reason": "stop"}], **self.beside}
-        deltas = [{"role": "assistant", **self.inside}, *({"content": piece} for piece in PIECES), {}]
-        events = [{"choices": [], **self.beside}, *({"choices": [{"delta": delta}]} for delta in deltas)]
+            choice = {"message": message, "finish_reason": self.finish_reason}
+            return error if self.fails else {"choices": [choice], **self.beside}
+        deltas = [{"role": "assistant", **self.inside}, *({"content": piece} for piece in PIECES)]
+        choices = [*({"delta": delta} for delta in deltas), {"delta": {}, "finish_reason": self.finish_reason}]
+        events = [{"choices": [], **self.beside}, *({"choices": [choice]} for choice in choices)]
         return stream([*events[:3], error] if self.fails else [*events, "data: [DONE]\n\n"])
+
+
+class Responses(Product):
+    path = "/v1/responses"
+    finish_reason = None
+    search_status = "completed"
+
+    def reply(self, body, request):
+        assert body["input"][-1]["role"] == "user" and body["store"] is False
+        found = [{"file_id": "f1", "filename": TITLE, "text": PASSAGE, "score": 0.9, "attributes": {}}]
+        results = found if "file_search_call.results" in body["include"] else None
+        output = [
+            {"type": "reasoning", "content": [{"type": "reasoning_text", "text": "A draft."}]},
+            {"type": "file_search_call", "status": self.search_status, "results": results},
+            {"type": "message", "content": [{"type": "output_text", "text": ANSWER, "annotations": []}]},
+        ]
+        response = {
+            "status": "failed" if self.fails else "incomplete" if self.finish_reason else "completed",
+            "output": output,
+            "error": {"code": "server_error", "message": TROUBLE} if self.fails else None,
+            "incomplete_details": self.finish_reason and {"reason": self.finish_reason},
+        }
+        if not body["stream"]:
+            return response
+        events = [
+            {"type": "response.created", "response": {"output": [], "error": None}},
+            {"type": "response.reasoning_text.delta", "delta": "A draft."},
+            *({"type": "response.output_text.delta", "delta": piece} for piece in PIECES),
+            {"type": "response.output_text.done", "text": ANSWER},
+            {"type": f"response.{response['status']}", "response": response},
+        ]
+        return stream(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
 
 
 class OpenWebUI(OpenAI):
@@ -67,6 +105,10 @@ class OpenWebUI(OpenAI):
             {"source": {"id": "notes"}, "document": ["Let it cool."]},
         ]
     }
+
+    def reply(self, body, request):
+        assert body["params"]["function_calling"] == "legacy"
+        return super().reply(body, request)
 
 
 class Azure(OpenAI):
@@ -95,15 +137,45 @@ class Dify(Product):
             {"event": "node_finished", "data": {"outputs": {"answer": "A draft."}, "error": None}},
             *({"event": "agent_message", "answer": piece} for piece in PIECES),
             {"event": "agent_thought", "thought": ANSWER},
+            # Its newer agents close with the whole answer.
+            {"event": "message", "answer": ANSWER},
             *([{"event": "message_replace", "answer": self.replacement}] if self.replacement else []),
         ]
         return stream([*events, {"event": "error", **error} if self.fails else {"event": "message_end", **end}])
 
 
 class RAGFlow(Product):
-    """As older versions stream: each event holds the answer so far."""
+    path = "/api/v1/chat/completions"
+    body = {"chat_id": "c1"}
+    pieces = PIECES
+
+    def reply(self, body, request):
+        assert body["chat_id"] and body["messages"][-1]["role"] == "user"
+        return self.answer(body)
+
+    def answer(self, body):
+        if body.get("session_id") not in (None, "issued-1"):
+            return {"code": 102, "message": "Session not found!"}
+        pieces = [PIECES[0], f"\n**ERROR**: {TROUBLE}"] if self.fails else self.pieces
+        ids = {"id": "message-1", "session_id": "issued-1"}
+        reference = {"chunks": [{"id": "k1", "document_id": "d1", "document_name": TITLE, "content": PASSAGE}]}
+        if not body["stream"]:
+            return {"code": 0, "data": {"answer": "".join(pieces), "reference": reference, **ids}}
+        events = [*(event | ids for event in self.events(pieces, reference)), True]
+        return stream([{"code": 0, "data": data} for data in events], "data:{}\n\n")
+
+    def events(self, pieces, reference):
+        flags = {"<think>": {"start_to_think": True}, "</think>": {"end_to_think": True}}
+        unfinished = {"answer": "", "reference": {"chunks": []}, "final": False}
+        events = [unfinished | flags.get(piece, {"answer": piece}) for piece in pieces]
+        return [*events, {"answer": "", "reference": reference, "final": True}]
+
+
+class OlderRAGFlow(RAGFlow):
+    """The chat's id is in the path, a session must be started first, and each event holds the answer so far."""
 
     path = "/api/v1/chats/c1/completions"
+    body = {}
 
     def serves(self, request):
         return request.path in (self.path, "/api/v1/chats/c1/sessions")
@@ -111,24 +183,14 @@ class RAGFlow(Product):
     def reply(self, body, request):
         if request.path != self.path:
             return {"code": 0, "data": {"id": "issued-1", "name": body["name"]}}
+        assert body["question"] and "messages" not in body
         if "session_id" not in body:
-            return {"code": 0, "data": {"answer": "Hello! What can I do for you?", "session_id": "issued-2"}}
-        if body["session_id"] != "issued-1":
-            return {"code": 102, "message": "No such session"}
-        reference = {"chunks": [{"id": "k1", "document_id": "d1", "document_name": TITLE, "content": PASSAGE}]}
-        last = {"answer": f"**ERROR**: {TROUBLE}" if self.fails else ANSWER, "reference": reference, "id": "message-1"}
-        if not body["stream"]:
-            return {"code": 0, "data": last}
-        return stream([{"code": 0, "data": data} for data in (*self.events(last), True)], "data:{}\n\n")
+            return {"code": 0, "data": {"answer": "Hello! What can I do?", "id": None, "session_id": "issued-2"}}
+        return self.answer(body)
 
-    def events(self, last):
-        return [*({"answer": "".join(PIECES[:count]), "reference": {}} for count in (1, 2, 3)), last]
-
-
-class NewerRAGFlow(RAGFlow):
-    def events(self, last):
-        pieces = [{"answer": piece, "reference": {"chunks": []}, "final": False} for piece in PIECES]
-        return [*pieces, last if self.fails else last | {"answer": "", "final": True}]
+    def events(self, pieces, reference):
+        so_far = [{"answer": text, "reference": {}} for text in accumulate(pieces)]
+        return [*so_far, so_far[-1] | {"reference": reference}]
 
 
 class AnythingLLM(Product):
@@ -170,21 +232,35 @@ class Onyx(Product):
 class Flowise(Product):
     path = "/api/v1/prediction/flow-1"
     streamed, whole = {"body": {"streaming": True}}, {}
+    metadata = {"source": TITLE}
 
     def reply(self, body, request):
         assert body["question"] and body["overrideConfig"]["sessionId"]
-        documents = [{"pageContent": PASSAGE, "metadata": {"source": TITLE}}]
+        documents = [{"pageContent": PASSAGE, "metadata": self.metadata}]
+        key, sources = self.sources(documents)
         if not body["streaming"]:
             error = web.json_response({"success": False, "message": TROUBLE}, status=500)
-            return error if self.fails else {"text": ANSWER, "sourceDocuments": documents}
+            return error if self.fails else {"text": ANSWER, key: sources}
         events = [("start", PIECES[0]), *(("token", piece) for piece in PIECES)]
-        events += [("error", TROUBLE) if self.fails else ("sourceDocuments", documents), ("usedTools", [{"tool": "x"}])]
+        events += [("error", TROUBLE) if self.fails else (key, sources), ("usedTools", [{"tool": "x"}])]
         events.append(("end", "[DONE]"))
         return stream([{"event": name, "data": data} for name, data in events], "message:\ndata:{}\n\n")
+
+    def sources(self, documents):
+        return "sourceDocuments", documents
+
+
+class FlowiseAgentflow(Flowise):
+    metadata = {"source": "blob", "pdf": {"info": {"Title": TITLE}}, "loc": {"pageNumber": 4}}
+
+    def sources(self, documents):
+        outputs = [{"question": "Bolts?"}, {"content": ANSWER, "sourceDocuments": documents}, {"content": ANSWER}]
+        return "agentFlowExecutedData", [{"data": {"output": output}, "status": "FINISHED"} for output in outputs]
 
 
 PRODUCTS = {
     "openai": OpenAI,
+    "responses": Responses,
     "dify": Dify,
     "ragflow": RAGFlow,
     "open-webui": OpenWebUI,

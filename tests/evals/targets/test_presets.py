@@ -1,9 +1,12 @@
 import pytest
+from aiohttp import web
 
 import facts
+from evals.models import Target
 from evals.targets.config import PRESETS
 from evals.targets.probe import probe_target
 from evals.targets.protocol import Question, Source
+from evals.targets.store import resolve_target
 from tests.support.products import (
     ANSWER,
     KEY,
@@ -12,15 +15,20 @@ from tests.support.products import (
     TITLE,
     TROUBLE,
     Dify,
-    NewerRAGFlow,
+    FlowiseAgentflow,
+    OlderRAGFlow,
+    Onyx,
+    OpenAI,
     OpenWebUI,
     RAGFlow,
+    Responses,
 )
 
 
 @pytest.fixture
 def connect(serve, target):
     def build(preset, product, path=None, **settings):
+        settings["body"] = product.body | settings.get("body", {})
         return target(
             serve(product.__call__) + (path or product.path), preset=preset, headers=dict([product.key]), **settings
         )
@@ -29,7 +37,9 @@ def connect(serve, target):
 
 
 @pytest.mark.parametrize("form", ["whole", "streamed"])
-@pytest.mark.parametrize(("preset", "fake"), [*PRODUCTS.items(), ("ragflow", NewerRAGFlow)])
+@pytest.mark.parametrize(
+    ("preset", "fake"), [*PRODUCTS.items(), ("ragflow", OlderRAGFlow), ("flowise", FlowiseAgentflow)]
+)
 def test_a_products_answer_sources_and_errors_are_read(connect, ask_all, namespace, preset, fake, form):
     product = fake()
     resolved = connect(preset, product, retries=0, **getattr(product, form))
@@ -51,17 +61,101 @@ def test_every_preset_has_a_fake_and_an_example_that_is_valid(target):
 
 
 @pytest.mark.parametrize(
-    ("preset", "key"), [("dify", "conversation_id"), ("ragflow", "session_id"), ("onyx", "chat_session_id")]
+    ("preset", "fake", "key"),
+    [
+        ("dify", Dify, "conversation_id"),
+        ("ragflow", RAGFlow, "session_id"),
+        ("ragflow", OlderRAGFlow, "session_id"),
+        ("onyx", Onyx, "chat_session_id"),
+    ],
 )
-def test_a_conversation_stays_in_the_session_that_the_server_issued(connect, ask_all, preset, key):
-    resolved, question = connect(preset, product := PRODUCTS[preset]()), Question("It overheats")
+def test_a_conversation_stays_in_the_session_that_the_server_issued(connect, ask_all, preset, fake, key):
+    resolved, question = connect(preset, product := fake()), Question("It overheats")
     for finding in ("No water.", "It is clear.", "Done."):
         [reply] = ask_all(resolved, [question])
         assert reply.answer == ANSWER
         question = question.followed_by(finding, after=reply)
-    first_turn = [None, "issued-1"] if preset == "ragflow" else [None]
+    first_turn = [None, "issued-1"] if fake is OlderRAGFlow else [None]
     assert [body.get(key) for body in product.bodies] == [*first_turn, "issued-1", "issued-1"]
     assert key not in product.bodies[0]
+
+
+@pytest.mark.parametrize("form", ["whole", "streamed"])
+@pytest.mark.parametrize(
+    ("preset", "reason", "cause"),
+    [
+        ("openai", "length", "token limit"),
+        ("open-webui", "length", "token limit"),
+        ("azure", "content_filter", "content filter"),
+        ("responses", "max_output_tokens", "token limit"),
+        ("responses", "content_filter", "content filter"),
+    ],
+)
+def test_an_answer_that_was_cut_short_is_an_error(connect, ask_all, preset, reason, cause, form):
+    product = PRODUCTS[preset]()
+    product.finish_reason = reason
+    [reply] = ask_all(connect(preset, product, **getattr(product, form)), ["Bolts?"])
+    assert cause in reply.error and reason in reply.error and reply.answer == ANSWER
+
+
+def test_a_model_that_spent_its_tokens_on_reasoning_gets_the_same_error(ask):
+    async def handler(request):
+        return web.json_response({"choices": [{"message": {"content": None}, "finish_reason": "length"}]})
+
+    assert "token limit" in ask(handler, answer="choices[0].message.content").error
+
+
+def test_a_target_stored_without_a_finish_reason_reads_it_and_null_turns_it_off(connect, ask_all):
+    product = OpenAI()
+    product.finish_reason = "length"
+    assert ask_all(connect("openai", product, finish_reason=None), ["Bolts?"])[0].error == ""
+    stored = Target.objects.get()
+    del stored.config["finish_reason"]
+    stored.save()
+    assert "token limit" in ask_all(resolve_target(), ["Bolts?"])[0].error
+
+
+@pytest.mark.parametrize("form", ["whole", "streamed"])
+def test_ragflows_reasoning_is_not_graded_and_its_cut_off_is_an_error(connect, ask_all, form):
+    product = RAGFlow()
+    resolved = connect("ragflow", product, **getattr(product, form))
+    product.pieces = ["<think>", "Maybe 4 bolts.", "</think>", ANSWER]
+    reading = facts.read(ask_all(resolved, ["Bolts?"])[0].answer)
+    assert [quantity.value for quantity in facts.quantities(reading)] == [3]
+    product.pieces = ["Remove", "...\nThe answer is truncated by your chosen LLM due to its limitation."]
+    assert "token limit" in ask_all(resolved, ["Bolts?"])[0].error
+
+
+def test_an_older_ragflows_greeting_is_no_answer(connect, ask_all):
+    [reply] = ask_all(connect("ragflow", OlderRAGFlow(), session={"start": None}), ["Bolts?"])
+    assert "needs `session.start`" in reply.error
+
+
+def test_a_failed_file_search_is_an_error(connect, ask_all):
+    product = Responses()
+    product.search_status = "failed"
+    assert "file search failed" in ask_all(connect("responses", product), ["Bolts?"])[0].error
+
+
+def test_a_flowise_upload_is_never_named_blob(connect, ask_all):
+    resolved = connect("flowise", product := FlowiseAgentflow())
+    assert ask_all(resolved, ["Bolts?"])[0].sources == (Source(title=TITLE, page=4, text=PASSAGE),)
+    product.metadata = {"source": "blob"}
+    assert ask_all(resolved, ["Bolts?"])[0].sources == (Source(text=PASSAGE),)
+
+
+def test_onyx_is_asked_to_stream(connect, ask_all):
+    assert ask_all(connect("onyx", product := Onyx()), ["Bolts?"])[0].answer == ANSWER
+    assert product.bodies[0]["stream"] is True
+
+
+def test_a_rate_limit_is_quoted_without_the_key(ask, namespace):
+    async def handler(request):
+        return web.json_response({"detail": f"160 a week for {KEY}"}, status=429, headers={"Retry-After": "86400"})
+
+    assert "160 a week for [secret]" in ask(handler, preset="onyx", headers=dict([Onyx.key])).error
+    probe = probe_target(namespace=namespace)
+    assert "160 a week" in probe.reply.error and "160 a week" in probe.response
 
 
 def test_difys_moderation_replaces_the_text(connect, ask_all):
@@ -71,14 +165,14 @@ def test_difys_moderation_replaces_the_text(connect, ask_all):
 
 
 def test_a_session_that_cannot_be_started_is_an_error_and_no_greeting(connect, ask_all):
-    product = RAGFlow()
+    product = OlderRAGFlow()
     [reply] = ask_all(connect("ragflow", product, session={"id": "data.session"}), ["Bolts?"])
     assert reply.error.startswith("No session could be started") and "data.id" in reply.error
     assert len(product.bodies) == 1
 
 
 def test_the_connection_test_shows_the_start_of_a_session_too(connect, namespace):
-    connect("ragflow", RAGFlow())
+    connect("ragflow", OlderRAGFlow())
     probe = probe_target(namespace=namespace)
     start, asked = probe.request.split("--- then ---")
     assert "/api/v1/chats/c1/sessions\n" in start and '"session_id": "issued-1"' in asked

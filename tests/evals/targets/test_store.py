@@ -27,6 +27,7 @@ def test_the_defaults_are_the_documented_ones(target):
         "sources": "sources",
         "diagnostic": "diagnostic",
         "tuning_version": "tuning_version",
+        "finish_reason": "choices[0].finish_reason || finish_reason",
         **dict.fromkeys(("preset", "error", "stream", "session", "auth", "ca_certificate", "requests_per_minute")),
         "concurrency": 8,
         "timeout_s": 120,
@@ -93,7 +94,8 @@ def endless():
         ({"anwser": "text"}, "anwser: is not a known key"),
         ({"answer": "choices[0"}, "answer: is not a valid JMESPath"),
         ({"sources": "unzip(a)"}, "no function unzip"),
-        ({"preset": "defy"}, "preset: must be one of openai, dify"),
+        ({"preset": "ragflow", "url": "https://a.example"}, "RAGFlow needs `chat_id` in the body"),
+        ({"preset": "defy"}, "preset: must be one of openai, responses, dify"),
         *[
             ({"session": {"id": "id", "start": {"url": url}}}, "own host")
             for url in ("https://other.example/", "//other.example/", "https://assistant.example//other.example")
