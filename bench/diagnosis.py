@@ -24,8 +24,8 @@ from diagnosis.findings import Cause
 from diagnosis.fixes.approvals import approve_fix
 from diagnosis.fixes.life_cycle import apply_fix, digest_of, roll_back_fix
 from diagnosis.fixes.proposals import propose_fixes
+from evals.domain.spec import QuerySpec, Status, normalise
 from evals.models import Query, Run
-from evals.queries.spec import QuerySpec, Status, normalise
 from evals.queries.store import save_queries, set_status
 from evals.runs.requests import RunRequest
 from evals.runs.worker import run_now

@@ -11,15 +11,15 @@ import bench.inside  # noqa: F401
 from asgiref.sync import async_to_sync
 
 from bench import dialogues
-from evals.grading.attempts import Attempt
+from evals.domain.attempts import Attempt
+from evals.domain.replies import Diagnostic, Question, Reply
+from evals.domain.spec import QuerySpec, Status
 from evals.grading.checks import grade
 from evals.models import Query
-from evals.queries.spec import QuerySpec, Status
 from evals.queries.store import set_status
 from evals.runs.answers import converse
 from evals.runs.requests import RunRequest
 from evals.runs.worker import run_now
-from evals.targets.protocol import Diagnostic, Question, Reply
 from evals.targets.store import save_target
 from knowledge.troubleshooting.templates import import_templates
 from sampling.diagnostic_queries import sample_templates

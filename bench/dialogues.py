@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from evals.domain.spec import Scenario, Step
 from evals.grading.conversation import MoveKind, MoveReader
-from evals.queries.spec import Scenario, Step
 
 Chart = dict[str, Any]
 

@@ -9,9 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from bench.entailment import PARTS, in_parallel, model, part_of
+from evals.domain.replies import Reply
+from evals.domain.spec import QuerySpec
 from evals.grading.checks import grade
-from evals.queries.spec import QuerySpec
-from evals.targets.protocol import Reply
 from facts import check_fact, read
 from facts.entailment import Entail
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from bench.entailment import PARTS, in_parallel, model, part_of
 from bench.grading import agreement
-from evals.grading.attempts import Attempt
+from evals.domain.attempts import Attempt
+from evals.domain.replies import Reply, Source
+from evals.domain.spec import QuerySpec
 from evals.grading.checks import grade
-from evals.queries.spec import QuerySpec
-from evals.targets.protocol import Reply, Source
 
 
 def share_found(answer: str, context: str) -> float:

@@ -14,10 +14,10 @@ import aiohttp
 from aiohttp import web
 from django.conf import settings
 
+from evals.domain.replies import Question, Reply
 from evals.targets.client import RemoteAssistant
 from evals.targets.config import TargetConfig
 from evals.targets.exchange import Requester
-from evals.targets.protocol import Question, Reply
 from integrations.http import Client
 
 CONCURRENCY = 8

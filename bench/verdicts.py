@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from bench.entailment import in_parallel, model
+from evals.domain.replies import Reply, Source
+from evals.domain.spec import QuerySpec
 from evals.grading.checks import grade
-from evals.queries.spec import QuerySpec
-from evals.targets.protocol import Reply, Source
 
 Row = dict[str, Any]
 

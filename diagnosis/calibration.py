@@ -14,10 +14,10 @@ import facts
 from core.errors import Refused
 from diagnosis.models import Calibration
 from diagnosis.question_weight import WEIGHTS, WeightChoice, choose_weight
+from evals.domain.replies import Source
+from evals.domain.spec import RUNS_NIGHTLY, QuerySpec, alternatives
 from evals.grading.sources import rank_of
 from evals.models import Query
-from evals.queries.spec import RUNS_NIGHTLY, QuerySpec, alternatives
-from evals.targets.protocol import Source
 from jobs.leases import work_through
 from jobs.queue import Job
 from knowledge.models import DraftedChunk, QuestionRequest

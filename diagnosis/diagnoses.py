@@ -19,8 +19,8 @@ from diagnosis.findings import AgentTrace, Cause
 from diagnosis.manuals import Manuals, SourceIndex
 from diagnosis.models import Diagnosis
 from diagnosis.probes import ask_again, began, in_manuals_words, probe, tuning_version_at
+from evals.domain.outcomes import AlertType, Change, Outcome
 from evals.models import Alert, Result, Run
-from evals.scoring.outcomes import AlertType, Change, Outcome
 from integrations.chat import has_chat_model
 from jobs.leases import work_through
 from jobs.queue import Job

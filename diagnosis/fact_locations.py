@@ -11,7 +11,7 @@ from django.db.models import Q, QuerySet
 import facts
 from diagnosis.findings import FoundChunk, OtherValue
 from diagnosis.manuals import READ, Manuals, whole
-from evals.queries.spec import QuerySpec, alternatives, normalise
+from evals.domain.spec import QuerySpec, alternatives, normalise
 from facts import Finding, Verdict
 from knowledge.fact_locations import find_fact, quantities, read, states, subject_terms, terms
 from knowledge.models import Chunk

@@ -7,10 +7,10 @@ from django.db.models import Exists, F, OuterRef
 
 from diagnosis.findings import Cause, Findings, MissedCheck
 from diagnosis.models import Diagnosis
+from evals.domain.outcomes import Outcome
+from evals.domain.spec import Status
 from evals.models import Result
 from evals.queries.formats.spreadsheets import write_rows
-from evals.queries.spec import Status
-from evals.scoring.outcomes import Outcome
 
 HEADINGS = ["Gap", "Missing", "Question", "Document", "Section", "Note"]
 KINDS = {Cause.CONTENT_GAP: "Content", Cause.FAULT_CODE: "Fault code", Cause.ONTOLOGY: "Wording"}

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from core.text import one_line
 from diagnosis.findings import FoundChunk
-from evals.targets.protocol import Source
+from evals.domain.replies import Source
 from knowledge.documents.chunks import qualified
 from knowledge.fact_locations import headed
 from knowledge.models import SearchIndex

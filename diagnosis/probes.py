@@ -17,12 +17,12 @@ from diagnosis.classify import SHARES, STATED
 from diagnosis.fact_locations import MOST_PLACES, FactLocation, FactLocations
 from diagnosis.findings import Findings, FoundChunk, MissedCheck, Reworded
 from diagnosis.manuals import Manuals, SourceIndex, runs, stray_rows, was_returned
-from evals.grading.attempts import Attempt, Check
+from evals.domain.attempts import Attempt, Check
+from evals.domain.outcomes import NONE_PASSED, Outcome, best_answer
+from evals.domain.replies import Reply, Source
+from evals.domain.spec import MAX_QUERY_CHARS, QuerySpec, alternatives, as_line, normalise
 from evals.models import Entry, Result, Run, Target
-from evals.queries.spec import MAX_QUERY_CHARS, QuerySpec, alternatives, as_line, normalise
 from evals.runs.answers import Examiner, ask_each
-from evals.scoring.outcomes import NONE_PASSED, Outcome, best_answer
-from evals.targets.protocol import Reply, Source
 from evals.targets.store import AnyTarget, resolve_target
 from knowledge.fact_locations import headed, read
 from knowledge.models import Chunk, Document, DocumentRevision, TuningVersion

@@ -9,13 +9,8 @@ from django.utils import timezone
 
 from core.errors import Refused
 from core.text import one_line
-from evals.models import Alert, AlertEvent, Query, Result, Run
-from evals.notifications import announce_alert
-from evals.queries.spec import OFFICIAL, Status
-from evals.runs.summaries import NEWLY_UNSUPPORTED, approved_in
-from evals.scoring.alerts import COUNTING, fall_of_approved, holding
-from evals.scoring.outcomes import (
-    NAMED,
+from evals.domain.outcomes import (
+    FALLEN,
     NONE_PASSED,
     SOME_PASSED,
     AlertType,
@@ -25,11 +20,16 @@ from evals.scoring.outcomes import (
     Rules,
     Severity,
 )
+from evals.domain.spec import OFFICIAL, Status
+from evals.models import Alert, AlertEvent, Query, Result, Run
+from evals.notifications import announce_alert
+from evals.scoring.alerts import COUNTING, fall_of_approved, holding
+from evals.summaries import NEWLY_UNSUPPORTED, approved_in
 from tenants import audit
 from tenants.models import Namespace
 
 # A first answer that passes is not enough for a query whose rate fell: the test has to show that it is back.
-PASSING = Q(outcome=Outcome.PASSED) & ~Q(change__in=NAMED)
+PASSING = Q(outcome=Outcome.PASSED) & ~Q(change__in=FALLEN)
 BACK = Q(tested__is_back=True)
 # For each alert: the results that join it, and those that leave it. An error or a flaky night does neither, and
 # an unsure one joins only `needs_review`.
@@ -46,7 +46,7 @@ MEMBERSHIP = {
     AlertType.NEEDS_REVIEW: (
         Q(change=Change.NEEDS_REVIEW),
         BACK
-        | (Q(outcome__in=SOME_PASSED, unsure_at_first=False) & ~Q(change__in=NAMED))
+        | (Q(outcome__in=SOME_PASSED, unsure_at_first=False) & ~Q(change__in=FALLEN))
         | Q(change__in=[Change.REGRESSION, Change.NEW_FAILURE]),
     ),
     AlertType.CONFIDENCE_DROP: (Q(change=Change.CONFIDENCE_DROP), PASSING & ~Q(change=Change.CONFIDENCE_DROP)),

@@ -11,14 +11,14 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from core.errors import Refused, explain
 from core.parsing import decode, parse_json
 from core.text import storable
-from evals.grading.attempts import Attempt, dump_attempts
+from evals.domain.attempts import Attempt, dump_attempts
+from evals.domain.outcomes import NONE_PASSED, Outcome, best_answer, graded
+from evals.domain.rates import PassRecord, Rate, Rates, dump_rates, load_rates
+from evals.domain.replies import Diagnostic, Exchange, Reply, Source
+from evals.domain.spec import Data, Label, QuerySpec, Status, Text, digest, normalise
 from evals.models import Baseline, BaselineFile, Entry, Query, Revision
-from evals.queries.spec import Data, Label, QuerySpec, Status, Text, digest, normalise
 from evals.reports.data import timestamp
 from evals.scoring.comparison import rates_of_entry
-from evals.scoring.outcomes import NONE_PASSED, Outcome, best_answer, graded
-from evals.scoring.rates import PassRecord, Rate, Rates, dump_rates, load_rates
-from evals.targets.protocol import Diagnostic, Exchange, Reply, Source
 from tenants.models import Namespace
 
 Stored = Annotated[str, AfterValidator(storable)]

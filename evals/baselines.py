@@ -14,13 +14,13 @@ from core.errors import Refused
 from core.links import admin_link
 from core.text import counted
 from evals import alerts
+from evals.domain.outcomes import FALLEN, NONE_PASSED, SOME_PASSED, Outcome, Unguarded
+from evals.domain.rates import EMPTY, PassRecord
+from evals.domain.spec import OFFICIAL, QuerySpec, Status
+from evals.domain.summary import Guarded
 from evals.models import Baseline, Entry, Query, Result, Run
-from evals.queries.spec import OFFICIAL, QuerySpec, Status
-from evals.runs.summaries import approved_in
 from evals.scoring.comparison import record_of, why_unguarded
-from evals.scoring.outcomes import NAMED, NONE_PASSED, SOME_PASSED, Outcome, Unguarded
-from evals.scoring.rates import EMPTY, PassRecord
-from evals.scoring.summary import Guarded
+from evals.summaries import approved_in
 from tenants import audit
 from tenants.models import Namespace
 
@@ -29,7 +29,7 @@ RATES = Coalesce("rates_to_lock", "rates")
 # A lock may give up one in so many of the queries that passed before.
 TOLERATED_ONE_IN = 5
 # An unsure result guards as little as a failed one. A query whose rate fell may have passed its first answer.
-FAILS = Q(outcome__in=NONE_PASSED) | Q(change__in=NAMED)
+FAILS = Q(outcome__in=NONE_PASSED) | Q(change__in=FALLEN)
 RELIABLE_RATE = 0.8
 
 

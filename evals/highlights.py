@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from evals.grading.attempts import Attempt, Check, Grounding
+from evals.domain.attempts import Attempt, Check, Grounding
 from facts.highlights import highlight
 
 # The colour of each mark. Where spans overlap, the mark that is listed first wins.

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
-from evals.scoring.summary import Stale
-from evals.targets.protocol import Assistant
+from evals.domain.replies import Assistant
+from evals.domain.summary import Stale
 from tenants.models import Namespace
 
 

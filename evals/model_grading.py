@@ -11,12 +11,12 @@ from django.conf import settings
 
 import facts
 from core.database import in_database
+from evals.domain.attempts import Attempt, Check, JudgedBy
+from evals.domain.replies import Reply
+from evals.domain.spec import QuerySpec, digest
 from evals.grading import judge
-from evals.grading.attempts import Attempt, Check, JudgedBy
 from evals.grading.checks import SIGNATURE, grade
 from evals.models import Entailments, Judgement
-from evals.queries.spec import QuerySpec, digest
-from evals.targets.protocol import Reply
 from facts.entailment import Entailment
 from integrations.chat import Chat, as_data, has_chat_model, prompt
 from integrations.entailment import client

@@ -4,9 +4,9 @@ from pydantic import JsonValue
 
 from core.links import admin_link
 from core.text import one_line
+from evals.domain.outcomes import AlertType
+from evals.domain.summary import Stale
 from evals.models import Alert, AlertEvent, Result, Run
-from evals.scoring.outcomes import AlertType
-from evals.scoring.summary import Stale
 from integrations.channels.base import Event
 from integrations.channels.deliveries import missed_news_of, publish, unaware_of
 from integrations.models import Channel

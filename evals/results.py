@@ -10,16 +10,16 @@ from django.db.models import Case, Count, Exists, F, Func, JSONField, OuterRef, 
 from django.db.models.fields.json import KeyTextTransform
 
 from core.text import counted, storable
+from evals.domain.outcomes import FALLEN, AlertType, Change, Outcome
+from evals.domain.rates import RateState
+from evals.domain.spec import RUNS_NIGHTLY, Status
 from evals.models import Alert, Baseline, Entry, Result, Run
-from evals.queries.spec import RUNS_NIGHTLY, Status
-from evals.scoring.outcomes import NAMED, AlertType, Change, Outcome
-from evals.scoring.rates import RateState
 
 FAILED = Q(outcome=Outcome.FAILED)
 # A query that passes less often than it did may have passed once tonight.
 TO_SORT = FAILED | Q(change=Change.REGRESSION)
 # For a night's coloured cell: such a query's first answer passed, but later ones did not.
-SHOWN = Case(When(outcome=Outcome.PASSED, change__in=NAMED, then=Value(Outcome.FLAKY.value)), default=F("outcome"))
+SHOWN = Case(When(outcome=Outcome.PASSED, change__in=FALLEN, then=Value(Outcome.FLAKY.value)), default=F("outcome"))
 VIEWS = {
     "all": ("All", Q(pk__isnull=False)),
     "unsorted": ("To sort", TO_SORT & Q(settled="")),

@@ -11,19 +11,19 @@ from django.db.models import F, Q, QuerySet
 from core.errors import Refused
 from core.text import storable
 from evals import alerts
-from evals.grading.attempts import Attempt, dump_attempts
+from evals.domain import outcomes
+from evals.domain.attempts import Attempt, dump_attempts
+from evals.domain.outcomes import NONE_PASSED, Change, Outcome, Rules
+from evals.domain.rates import dump_rate_change, dump_rates, load_rates
+from evals.domain.spec import OFFICIAL, RUNS_NIGHTLY, Status
 from evals.grading.reviews import Verdicts, answer_digest, is_reviewed, reviewed
 from evals.models import AnswerReview, Baseline, Query, Result, Run
-from evals.queries.spec import OFFICIAL, RUNS_NIGHTLY, Status
 from evals.results import ResultSelection, listed
 from evals.runs.references import comparer_for, fitted_miss_rates, for_stored
-from evals.runs.summaries import summarise
-from evals.scoring import outcomes
 from evals.scoring.alerts import raised_by
 from evals.scoring.comparison import Expectation, rates_of_entry, why_unguarded
-from evals.scoring.outcomes import NONE_PASSED, Change, Outcome, Rules
-from evals.scoring.pass_rates import still_named
-from evals.scoring.rates import dump_rate_change, dump_rates, load_rates
+from evals.scoring.pass_rates import still_fallen
+from evals.summaries import summarise
 from tenants import audit
 
 # An unsure first answer lowers the score, even where a later one passed.
@@ -230,7 +230,7 @@ def _expectation(result: Result, verdicts: Verdicts) -> Expectation:
         if not result.reference and outcome in NONE_PASSED:
             return Expectation(entry_id=entry.pk, rates=rates)
         if outcome != result.reference:
-            rates = still_named(rates_of_entry(Outcome(entry.outcome), view), rates)
+            rates = still_fallen(rates_of_entry(Outcome(entry.outcome), view), rates)
             result.unguarded = why_unguarded(rates.whole.record, fails_edited_checks=False) or ""
         result.reference = outcome
         if entry.file_id or (entry.baseline_id and entry.baseline_id == result.run.baseline_id):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from uuid import UUID
 
 from core.errors import Refused
+from evals.domain.outcomes import NONE_PASSED, SOME_PASSED, Outcome
+from evals.domain.summary import mcnemar_p
 from evals.models import Result, Run
-from evals.scoring.outcomes import NONE_PASSED, SOME_PASSED, Outcome
-from evals.scoring.summary import mcnemar_p
 
 
 class QueryOutcome(NamedTuple):

@@ -17,9 +17,9 @@ from yarl import URL
 
 from core.text import counted, one_line
 from evals import alerts
+from evals.domain.outcomes import AlertType, RaisedAlert, Severity
 from evals.models import Night, Run, Schedule
 from evals.runs.requests import RunRequest, queue_run
-from evals.scoring.outcomes import AlertType, RaisedAlert, Severity
 from integrations.channels.base import MAX_REPLY_BYTES, TIMEOUT_S, Url
 from integrations.http import Client, TransportError
 from jobs import leases

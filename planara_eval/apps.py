@@ -7,8 +7,8 @@ from django.apps import AppConfig
 from django.contrib.admin.apps import SimpleAdminConfig
 
 if TYPE_CHECKING:
+    from evals.domain.replies import Assistant
     from evals.hooks import Manuals
-    from evals.targets.protocol import Assistant
     from tenants.models import Namespace
 
 

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from core.errors import Refused
-from evals.targets.protocol import Assistant, Diagnostic, Question, Reply, Source
+from evals.domain.replies import Assistant, Diagnostic, Question, Reply, Source
 from integrations.chat import Chat
 from knowledge.assistant import answer, open_chat
 from tenants.models import Namespace

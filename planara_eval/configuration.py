@@ -11,11 +11,11 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from core.errors import Refused, explain
 from core.parsing import load_structured, read_file
 from core.text import storable
+from evals.domain.outcomes import Rules
 from evals.models import Target
 from evals.queries.imports import import_file
 from evals.runs.requests import save_rules
 from evals.schedules import ScheduleSettings, save_schedule
-from evals.scoring.outcomes import Rules
 from evals.targets.secrets import EnvExpansion
 from evals.targets.store import save_target
 from integrations.channels.store import configure_channels

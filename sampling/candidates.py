@@ -2,8 +2,8 @@
 
 from django.db import transaction
 
+from evals.domain.spec import QuerySpec, Status
 from evals.models import Query
-from evals.queries.spec import QuerySpec, Status
 from evals.queries.store import SAMPLER, create_query
 from knowledge.models import Chunk
 from sampling.models import Candidate, Origin

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from evals.domain.spec import RUNS_NIGHTLY, Status, alternatives
 from evals.models import Query
-from evals.queries.spec import RUNS_NIGHTLY, Status, alternatives
 from knowledge.documents.chunks import as_given
 from knowledge.models import Chunk
 from sampling.fact_locations import ChunkIndex, expectations

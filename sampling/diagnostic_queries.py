@@ -9,8 +9,8 @@ from django.db.models import Exists, F, OuterRef
 
 from core.errors import Refused
 from core.text import counted
+from evals.domain.spec import QuerySpec, Scenario, Status, Step, digest, normalise
 from evals.models import Query, Revision
-from evals.queries.spec import QuerySpec, Scenario, Status, Step, digest, normalise
 from evals.queries.store import SAMPLER, save_queries
 from jobs import queue
 from jobs.queue import Job

@@ -15,8 +15,8 @@ from django.db.models.functions import Now
 
 from core.errors import Refused
 from core.text import counted, one_line, storable
+from evals.domain.spec import normalise
 from evals.models import Query
-from evals.queries.spec import normalise
 from facts.languages import ENGLISH, guess_language
 from integrations.chat import has_chat_model
 from integrations.provider import ModelError

@@ -10,7 +10,7 @@ from asgiref.sync import async_to_sync
 from pydantic import BaseModel, Field
 
 from core.text import storable
-from evals.queries.spec import QuerySpec
+from evals.domain.spec import QuerySpec
 from facts.negation import is_prohibition
 from facts.statements import statements
 from integrations.chat import Chat, as_data, prompt

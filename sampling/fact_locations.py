@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from evals.queries.spec import QuerySpec, alternatives
+from evals.domain.spec import QuerySpec, alternatives
 from facts.statements import Statement, statements
 from knowledge.fact_locations import quantities, states, subject_terms, terms
 from knowledge.models import Chunk

@@ -13,8 +13,8 @@ from django.db.models import F, OuterRef, Q, Subquery
 from django.db.models.functions import Now
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from evals.domain.spec import QuerySpec, Status, digest, filled
 from evals.models import Query
-from evals.queries.spec import QuerySpec, Status, digest, filled
 from facts import is_checkable
 from facts.statements import cells, statements
 from integrations.provider import ModelUnavailable

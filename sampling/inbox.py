@@ -9,12 +9,12 @@ from django.db import transaction
 from django.db.models import BooleanField, Count, ExpressionWrapper, F, Q, QuerySet, Window
 from django.db.models.functions import Left, RowNumber
 
-from evals.grading.attempts import Check, Dimension
+from evals.domain.attempts import Check, Dimension
+from evals.domain.outcomes import PASSES_TO_PROMOTE, Outcome
+from evals.domain.spec import LABELS, QUESTION, Status, as_line
 from evals.highlights import Piece, marked
 from evals.models import Query, Result, Run
-from evals.queries.spec import LABELS, QUESTION, Status, as_line
 from evals.queries.store import objection_to, set_status
-from evals.scoring.outcomes import PASSES_TO_PROMOTE, Outcome
 from facts import check_fact, check_forbidden, read
 from sampling.models import Candidate, Complaint, Feedback
 from sampling.paraphrases import grouped, reports

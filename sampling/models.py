@@ -5,8 +5,8 @@ from django.utils import timezone
 from pgvector.django import VectorField
 
 from core.text import one_line
+from evals.domain.spec import Status, as_line
 from evals.models import Query
-from evals.queries.spec import Status, as_line
 from jobs.leases import Leased
 from knowledge.models import Chunk, DiagnosticTemplate, Document, DocumentRevision, TemplateVersion
 from tenants.models import Owned

@@ -11,8 +11,8 @@ from django.db.models import Case, F, QuerySet, When
 from pgvector.django import CosineDistance
 
 from core.errors import Refused
+from evals.domain.spec import Status
 from evals.models import Query
-from evals.queries.spec import Status
 from evals.queries.store import SAMPLER, edit_query
 from facts import quantities, read, terms
 from facts.languages import ENGLISH, wordset

@@ -12,10 +12,10 @@ from django.db.models import Count, Max, Sum
 import facts
 from core.errors import Refused
 from evals import alerts
+from evals.domain.spec import Status, alternatives, as_line, digest
+from evals.domain.summary import Stale
 from evals.models import Query
-from evals.queries.spec import Status, alternatives, as_line, digest
 from evals.queries.store import edit_query
-from evals.scoring.summary import Stale
 from facts.quantities import agrees
 from facts.statements import cells, statements
 from jobs import queue

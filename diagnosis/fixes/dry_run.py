@@ -12,11 +12,11 @@ from core.text import one_line
 from diagnosis.fixes.actions.base import Action
 from diagnosis.fixes.leakage import refuse_leakage
 from diagnosis.models.fixes import DryRunResult
+from evals.domain.replies import Reply, Source
+from evals.domain.spec import RUNS_NIGHTLY, QuerySpec, alternatives
 from evals.grading.sources import rank_of
 from evals.model_grading import grade_by_meaning
 from evals.models import Query, Run
-from evals.queries.spec import RUNS_NIGHTLY, QuerySpec, alternatives
-from evals.targets.protocol import Reply, Source
 from evals.targets.store import BUILTIN
 from integrations.chat import has_chat_model
 from knowledge.assistant import ABSTENTION, choose, extract

@@ -8,7 +8,7 @@ import facts
 from core.errors import Refused
 from core.text import one_line
 from diagnosis.fixes.actions.base import Action
-from evals.queries.spec import QuerySpec, alternatives
+from evals.domain.spec import QuerySpec, alternatives
 from knowledge.fact_locations import read
 from knowledge.search.keywords import words
 

@@ -18,8 +18,8 @@ from diagnosis.fixes.actions.base import Action, Diff, TuningAction, Values
 from diagnosis.fixes.dry_run import DryRun
 from diagnosis.models import Fix
 from diagnosis.models.fixes import IN_FORCE, DryRunResult, FixStatus
+from evals.domain.spec import digest
 from evals.models import Run
-from evals.queries.spec import digest
 from knowledge.tuning.versions import current_tuning
 from tenants import audit
 

@@ -16,13 +16,13 @@ from diagnosis.fixes.life_cycle import change_status, locked_fix, roll_back_fix
 from diagnosis.models import Fix
 from diagnosis.models.fixes import FixOutcome, FixStatus
 from diagnosis.probes import target_of
+from evals.domain.outcomes import NO_VERDICT, Outcome, Rules
 from evals.grading.reviews import reviewed
 from evals.models import AnswerReview, Result, Run
 from evals.run_comparison import compare
 from evals.runs.answers import Examiner, ask_each
 from evals.runs.requests import RunRequest
 from evals.runs.worker import run_now
-from evals.scoring.outcomes import NO_VERDICT, Outcome, Rules
 from knowledge.tuning.versions import catch_up_file
 from tenants.models import Namespace
 
@@ -197,7 +197,7 @@ def _ask_again(run: Run, asks: Mapping[Result, int]) -> dict[UUID, bool | None]:
 
 
 def _passes(result: Result) -> bool:
-    return result.outcome == Outcome.PASSED and not result.is_named
+    return result.outcome == Outcome.PASSED and not result.has_fallen
 
 
 def _versions(results: Iterable[Result]) -> list[int]:

@@ -19,6 +19,9 @@ from core.parsing import MAX_BYTES
 from core.text import counted, one_line
 from evals import baselines
 from evals.admin.query_forms import ConfirmForm, QueryForm, QueryUploadForm
+from evals.domain.outcomes import PASSES_TO_PROMOTE, AlertType, Outcome, Unguarded
+from evals.domain.spec import Status, as_line
+from evals.domain.summary import Guarded
 from evals.grading.content import reference_claims
 from evals.highlights import marked
 from evals.models import Alert, Query, Result, Run, Upload
@@ -27,11 +30,8 @@ from evals.queries.exports import export_queries
 from evals.queries.formats import FORMATS
 from evals.queries.import_plan import ImportAction
 from evals.queries.imports import import_upload, preview_upload
-from evals.queries.spec import Status, as_line
 from evals.queries.wordings import set_claim_optional
 from evals.runs.answers import try_query
-from evals.scoring.outcomes import PASSES_TO_PROMOTE, AlertType, Outcome, Unguarded
-from evals.scoring.summary import Guarded
 from evals.templatetags.verdicts import badge
 from tenants.admin.base import OwnedAdmin, actor_of, form_page, posted
 from tenants.admin.read_only import paged

@@ -9,12 +9,12 @@ from pydantic.fields import FieldInfo
 
 from core.database import choices
 from evals.admin.schema_form import FormSection, LinesField, Prose, SchemaForm
+from evals.domain.spec import QuerySpec, Status, Step, alternatives
 from evals.models import Query
 from evals.queries.formats import EXTENSIONS, FORMAT_LABELS
 from evals.queries.formats.base import Cell
 from evals.queries.formats.rows import read_field
 from evals.queries.formats.values import LIST_FIELDS, as_cell
-from evals.queries.spec import QuerySpec, Status, Step, alternatives
 
 BOXES = {"check": "check", "finding": "finding", "rules_out": "list of causes"}
 

@@ -13,14 +13,14 @@ from django.urls import reverse
 from core.errors import Refused
 from evals import results as listing
 from evals.baselines import accept_results
+from evals.domain.outcomes import Change, Outcome, best_answer
+from evals.domain.spec import Status
 from evals.highlights import shown
 from evals.model_grading import grade_by_meaning
 from evals.models import Result, Run
-from evals.queries.spec import Status
 from evals.queries.store import set_status
 from evals.queries.wordings import accept_wording, misses
 from evals.reviews import to_review
-from evals.scoring.outcomes import Change, Outcome, best_answer
 from tenants.admin.base import actor_of
 from tenants.admin.read_only import ReadOnlyAdmin, ids
 from tenants.middleware import Request

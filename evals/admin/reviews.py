@@ -13,11 +13,11 @@ from django.utils.html import format_html
 from core.errors import Refused
 from core.text import one_line
 from evals import results
+from evals.domain.outcomes import best_answer
 from evals.grading.reviews import answer_digest
 from evals.highlights import shown
 from evals.models import AnswerReview, Result, Run
 from evals.reviews import MAX_REASON_CHARS, latest_run, review_answer, to_review, unsure_answers
-from evals.scoring.outcomes import best_answer
 from evals.templatetags.verdicts import badge
 from tenants.admin.base import actor_of
 from tenants.admin.read_only import ReadOnlyAdmin, ids, powers

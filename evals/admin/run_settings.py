@@ -10,10 +10,10 @@ from django.utils import timezone
 from pydantic import ValidationError
 
 from evals.admin.schema_form import FormSection, SchemaForm
+from evals.domain.outcomes import Rules
 from evals.models import Night, RunRules, Schedule
 from evals.runs.requests import save_rules
 from evals.schedules import ScheduleSettings, is_overdue, save_schedule, schedule_of, zones
-from evals.scoring.outcomes import Rules
 from integrations.channels.base import checked_url
 from tenants.admin.base import OwnedAdmin, actor_of, form_page, posted
 from tenants.middleware import Request

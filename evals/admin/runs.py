@@ -15,14 +15,14 @@ from core.errors import Refused
 from core.text import counted, one_line
 from evals import results
 from evals.baselines import TooManyFailures, accept_results, lock_baseline, losses_of_lock
+from evals.domain.outcomes import NONE_PASSED, AlertType
+from evals.domain.spec import RUNS_NIGHTLY, Status
 from evals.models import Baseline, Query, Result, Run, Target
-from evals.queries.spec import RUNS_NIGHTLY, Status
 from evals.reports.console import percent
 from evals.results import headline
 from evals.reviews import to_review
 from evals.run_comparison import compare
 from evals.runs.requests import RunRequest, cancel_run, progress_of, queue_run
-from evals.scoring.outcomes import NONE_PASSED, AlertType
 from evals.templatetags.verdicts import badge, duration
 from tenants.admin.base import actor_of, form_page, posted
 from tenants.admin.read_only import LISTED, ReadOnlyAdmin, ids, paged, powers

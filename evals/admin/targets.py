@@ -14,8 +14,8 @@ from pydantic import ValidationError
 from core.errors import Refused, explain
 from core.parsing import parse_json
 from evals.admin.schema_form import FormSection, LinesField, Prose, SchemaForm
+from evals.domain.spec import MAX_QUERY_CHARS
 from evals.models import Query, Target
-from evals.queries.spec import MAX_QUERY_CHARS
 from evals.targets.config import PRESETS, TargetConfig, with_preset
 from evals.targets.probe import SETTINGS, probe_target
 from evals.targets.secrets import MASK

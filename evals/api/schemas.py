@@ -7,12 +7,12 @@ from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from evals.grading import attempts
-from evals.grading.attempts import Note
-from evals.queries.spec import Label, QuerySpec, Status
-from evals.scoring.outcomes import AlertType, Change, Outcome, RaisedAlert, Severity, Unguarded
-from evals.scoring.summary import Figures, Guarded, Stale, Support
-from evals.targets.protocol import Exchange, Source
+from evals.domain import attempts
+from evals.domain.attempts import Note
+from evals.domain.outcomes import AlertType, Change, Outcome, RaisedAlert, Severity, Unguarded
+from evals.domain.replies import Exchange, Source
+from evals.domain.spec import Label, QuerySpec, Status
+from evals.domain.summary import Figures, Guarded, Stale, Support
 
 AlertStatus = Literal["open", "acknowledged", "resolved"]
 

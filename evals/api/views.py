@@ -11,12 +11,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from evals.api import schemas
+from evals.domain.outcomes import Change, Outcome
+from evals.domain.spec import Status
 from evals.models import Alert, Query, Run, Target
 from evals.queries.exports import exported
-from evals.queries.spec import Status
 from evals.reports.data import alert_json, result_json, results_of, run_json
 from evals.runs.requests import RunRequest, progress_of, queue_run
-from evals.scoring.outcomes import Change, Outcome
 from tenants.api import PAGING, ApiView, choice, page_of
 from tenants.roles import Scope
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from evals.queries.spec import QuerySpec
-from evals.targets.protocol import Reply
+from evals.domain.replies import Reply
+from evals.domain.spec import QuerySpec
 from facts import Reading
 from facts.entailment import Entail
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import facts
 from core.text import one_line
+from evals.domain.attempts import Attempt, Check, Dimension
+from evals.domain.replies import Reply
+from evals.domain.spec import QuerySpec, Scenario, alternatives
 from evals.grading import content, sources, thresholds
 from evals.grading.answer import Answer
-from evals.grading.attempts import Attempt, Check, Dimension
 from evals.grading.conversation import replayed
 from evals.grading.diagnostic import grade_conversation
-from evals.queries.spec import QuerySpec, Scenario, alternatives
-from evals.targets.protocol import Reply
 from facts.entailment import Entail, no_model
 
 # Raise it whenever a stored answer could get another verdict here.

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import facts
+from evals.domain.attempts import Check, Dimension, Reader
+from evals.domain.spec import QuerySpec, alternatives, as_line
 from evals.grading.answer import Answer
-from evals.grading.attempts import Check, Dimension, Reader
-from evals.queries.spec import QuerySpec, alternatives, as_line
 from facts.entailment import NoModel
 from facts.meaning import read_aside, read_claim, read_fact, read_forbidden
 from facts.references import read_yes_or_no, repeats, split_reference, yes_or_no

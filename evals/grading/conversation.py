@@ -1,4 +1,7 @@
-"""The technician's side: what to say after each reply, and when the conversation is over."""
+"""Plays the technician in a diagnostic query: reads what each reply does, and decides what to say next.
+
+Wordings are compared by their words, with no model, so a stored conversation always replays in the same way.
+"""
 
 import math
 import re
@@ -9,14 +12,12 @@ from enum import Enum, auto
 from functools import lru_cache
 from itertools import pairwise
 
-from evals.queries.spec import Scenario, alternatives
-from evals.targets.protocol import Diagnostic, Exchange, Reply
+from evals.domain.replies import Diagnostic, Exchange, Reply
+from evals.domain.spec import Scenario, alternatives
 from facts.languages import ENGLISH, guess_language, wordset
 from facts.markup import without_reasoning
 from facts.sentences import split_sentences
 from facts.vocabulary import fold, stem
-
-# PART How alike two wordings of a check or a cause are. It needs no model, so a verdict never drifts.
 
 # Scripts without spaces are read a character at a time.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W_\u0e00-\u0eff\u3040-\u9fff]+")
@@ -131,8 +132,6 @@ class Wordings:
             (STATE_WEIGHT if key in self._light else 1) / math.sqrt(self._spread[key] or 1) for key in keys
         )
 
-
-# PART Reads what one reply does: asks for a check, proposes a repair, or neither.
 
 MAX_READ_CHARS = 10_000
 SAME_CHECK = 0.34
@@ -293,8 +292,6 @@ def _is_firm(text: str) -> bool:
 def _readable(answer: str) -> str:
     return without_reasoning(answer).strip()[-MAX_READ_CHARS:]
 
-
-# PART The technician's side: what to say after each reply, and when the conversation is over.
 
 NOT_KNOWN = "not known"
 GO_ON = "What should I check or do next?"

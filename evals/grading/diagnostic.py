@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from core.text import counted, one_line
-from evals.grading.attempts import Check, Dimension, Note
+from evals.domain.attempts import Check, Dimension, Note
 from evals.grading.conversation import Conversation, Heard, MoveKind, words
 from facts.vocabulary import stem
 

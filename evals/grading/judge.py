@@ -9,10 +9,10 @@ from pydantic import BaseModel, BeforeValidator
 
 import facts
 from core.text import one_line
-from evals.grading.attempts import Check, JudgedBy, Reader
+from evals.domain.attempts import Check, JudgedBy, Reader
+from evals.domain.replies import Source
+from evals.domain.spec import QuerySpec
 from evals.grading.content import reference_claims
-from evals.queries.spec import QuerySpec
-from evals.targets.protocol import Source
 from facts.highlights import highlight
 from facts.sentences import find_sentences
 

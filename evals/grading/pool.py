@@ -13,10 +13,10 @@ from typing import Self
 
 from pydantic import TypeAdapter
 
-from evals.grading.attempts import Attempt, Check, Grounding
+from evals.domain.attempts import Attempt, Check, Grounding
+from evals.domain.replies import Reply
+from evals.domain.spec import QuerySpec
 from evals.grading.checks import grade
-from evals.queries.spec import QuerySpec
-from evals.targets.protocol import Reply
 
 LONG_REPLY_CHARS = 20_000
 # A second process takes half a second to start. It pays once grading has taken this long, and this share of the time.

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import astuple, replace
 
-from evals.grading.attempts import Attempt, Check, Dimension, Reviewed
-from evals.queries.spec import digest
+from evals.domain.attempts import Attempt, Check, Dimension, Reviewed
+from evals.domain.spec import digest
 from facts.markup import wording
 
 # By `answer_digest`. None stands for a verdict that was withdrawn.

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import facts
 from core.text import one_line
+from evals.domain.attempts import Check, Dimension, Grounding, Reader
+from evals.domain.replies import Source
+from evals.domain.spec import alternatives, as_line, normalise
 from evals.grading.answer import Answer
-from evals.grading.attempts import Check, Dimension, Grounding, Reader
-from evals.queries.spec import alternatives, as_line, normalise
-from evals.targets.protocol import Source
 from facts.entailment import NoModel
 from facts.support import read_support
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from evals.domain.attempts import Check, Dimension
 from evals.grading.answer import Answer
-from evals.grading.attempts import Check, Dimension
 
 
 def latency(answer: Answer) -> Iterator[Check]:

@@ -5,9 +5,9 @@ from typing import Any
 
 from django.db import migrations, models
 
-from evals.grading.attempts import Attempt, load_attempts
+from evals.domain.attempts import Attempt, load_attempts
+from evals.domain.spec import digest
 from evals.grading.reviews import answer_digest
-from evals.queries.spec import digest
 
 # Quotes inside a stored text are escaped, so this finds only the key of a check.
 NAME_THE_JUDGE = """

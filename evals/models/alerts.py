@@ -5,7 +5,7 @@ from django.db import models
 from django.utils import timezone
 
 from core.database import choices
-from evals.scoring.outcomes import AlertType, Severity
+from evals.domain.outcomes import AlertType, Severity
 from tenants.models import Owned
 
 

@@ -7,8 +7,8 @@ from django.db import models
 from django.utils import timezone
 
 from core.database import UNINDEXED, choices
-from evals.grading.attempts import Attempt, load_attempts
-from evals.scoring.outcomes import Outcome, typical_answer
+from evals.domain.attempts import Attempt, load_attempts
+from evals.domain.outcomes import Outcome, typical_answer
 from tenants.models import Owned
 
 

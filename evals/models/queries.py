@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from core.database import choices
 from core.text import one_line
-from evals.queries.spec import QuerySpec, Status
-from evals.scoring.outcomes import PASSES_TO_PROMOTE
+from evals.domain.outcomes import PASSES_TO_PROMOTE
+from evals.domain.spec import QuerySpec, Status
 from tenants.models import Owned
 
 

@@ -5,7 +5,7 @@ from datetime import time
 from django.db import models
 from django.utils import timezone
 
-from evals.scoring.outcomes import Rules
+from evals.domain.outcomes import Rules
 from jobs.leases import Leased
 from tenants.models import Owned
 from tenants.secrets import SealedField

@@ -9,10 +9,9 @@ from django.utils import timezone
 
 from core.database import UNINDEXED, choices
 from core.errors import ExitCode, Refused
-from evals.grading.attempts import Attempt, Check, load_attempts
-from evals.queries.spec import Status
-from evals.scoring.outcomes import (
-    NAMED,
+from evals.domain.attempts import Attempt, Check, load_attempts
+from evals.domain.outcomes import (
+    FALLEN,
     Change,
     Outcome,
     RaisedAlert,
@@ -22,8 +21,9 @@ from evals.scoring.outcomes import (
     graded,
     typical_answer,
 )
-from evals.scoring.rates import RateChange, RateState, load_rate_change
-from evals.scoring.summary import Summary
+from evals.domain.rates import RateChange, RateState, load_rate_change
+from evals.domain.spec import Status
+from evals.domain.summary import Summary
 from tenants.models import Owned
 
 
@@ -194,8 +194,8 @@ class Result(Owned):
         return load_rate_change(self.tested)
 
     @property
-    def is_named(self) -> bool:
-        return self.change in NAMED
+    def has_fallen(self) -> bool:
+        return self.change in FALLEN
 
     @property
     def why_unguarded(self) -> str:
@@ -215,7 +215,7 @@ class Result(Owned):
     @property
     def typical(self) -> Attempt:
         """The answer that explains it. A query that fell to half may well have passed with its first."""
-        if self.finding and self.finding.state.is_named:
+        if self.finding and self.finding.state.has_fallen:
             check = self.finding.check
             missed = [one for one in self.history if any(check in ("", miss.name) for miss in one.misses)]
             if missed:
@@ -225,7 +225,7 @@ class Result(Owned):
     @property
     def explaining(self) -> Attempt:
         """The answer that its page shows: the first, unless it is a later one that shows a fall."""
-        return self.typical if self.is_named else self.first
+        return self.typical if self.has_fallen else self.first
 
     @property
     def misses(self) -> list[Check]:

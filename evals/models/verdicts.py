@@ -7,7 +7,7 @@ from django.db import models
 from django.utils import timezone
 
 from core.database import among
-from evals.grading.attempts import Reviewed
+from evals.domain.attempts import Reviewed
 from tenants.models import Owned
 
 

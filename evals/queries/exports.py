@@ -5,10 +5,10 @@ from typing import Any
 from django.db.models import QuerySet
 
 from core.errors import Refused
+from evals.domain.spec import digest
 from evals.models import Query
 from evals.queries.formats import FORMATS
 from evals.queries.formats.columns import EXPORTED, REVISION
-from evals.queries.spec import digest
 from evals.queries.store import owes_trial
 
 # The first letter of a revision mark, if the query still needs its trial. It then needs one wherever it is imported.

@@ -9,12 +9,12 @@ from typing import Any
 from uuid import UUID
 
 from core.text import counted, one_line, printable
+from evals.domain.spec import CHECKS, QuerySpec, Status, digest
 from evals.models import Query, Revision
 from evals.queries.exports import content_mark
 from evals.queries.formats.base import Notes
 from evals.queries.formats.columns import EXPECTED
 from evals.queries.formats.rows import QueryRow, refuse_if_any
-from evals.queries.spec import CHECKS, QuerySpec, Status, digest
 from evals.queries.store import Difference, differences
 
 # An expected text becomes one of these, by its length.

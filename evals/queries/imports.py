@@ -13,13 +13,13 @@ from django.utils import timezone
 from core.errors import Refused
 from core.parsing import read_file
 from core.text import one_line, storable
+from evals.domain.spec import CHECKS, JUDGED, RUNS_NIGHTLY, QuerySpec, Status
 from evals.models import Query, Revision, Upload
 from evals.queries import import_plan, store
 from evals.queries.exports import UNTRIED, revision_mark
 from evals.queries.formats.base import Notes, quoted
 from evals.queries.formats.rows import Problem, QueryRow, read_rows, refuse_if_any
 from evals.queries.import_plan import ImportAction, ImportReport, RowReport, match_rows
-from evals.queries.spec import CHECKS, JUDGED, RUNS_NIGHTLY, QuerySpec, Status
 from tenants import audit
 from tenants.models import Namespace
 

@@ -14,8 +14,8 @@ from pydantic_core import to_json
 from core.errors import Refused
 from core.text import one_line
 from evals import alerts
+from evals.domain.spec import OFFICIAL, RUNS_NIGHTLY, QuerySpec, Status, as_line
 from evals.models import Query, Revision
-from evals.queries.spec import OFFICIAL, RUNS_NIGHTLY, QuerySpec, Status, as_line
 from integrations.chat import has_chat_model
 from tenants import audit
 from tenants.models import Namespace, Owned

@@ -6,10 +6,10 @@ from pydantic import ValidationError
 
 import facts
 from core.errors import Refused, explain
-from evals.grading.attempts import Attempt
+from evals.domain.attempts import Attempt
+from evals.domain.spec import QuerySpec, alternatives, as_line
 from evals.grading.content import reference_claims
 from evals.models import Query, Result
-from evals.queries.spec import QuerySpec, alternatives, as_line
 from evals.queries.store import edit_query
 
 FIELDS = ("expected_facts", "required_warnings")

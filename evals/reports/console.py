@@ -6,13 +6,9 @@ from django.db.models import QuerySet
 
 from core.text import counted, one_line
 from evals import baselines
-from evals.grading.attempts import Attempt
-from evals.models import Baseline, Result, Run
-from evals.queries.spec import Status
-from evals.reports.data import results_of
-from evals.runs.summaries import newly_unsupported, regraded_entries
-from evals.scoring.outcomes import (
-    NAMED,
+from evals.domain.attempts import Attempt
+from evals.domain.outcomes import (
+    FALLEN,
     NONE_PASSED,
     PASSES_TO_PROMOTE,
     AlertType,
@@ -23,8 +19,12 @@ from evals.scoring.outcomes import (
     graded,
     typical_confidence,
 )
-from evals.scoring.rates import RateState
-from evals.scoring.summary import Figures, Guarded, Summary, Tally
+from evals.domain.rates import RateState
+from evals.domain.spec import Status
+from evals.domain.summary import Figures, Guarded, Summary, Tally
+from evals.models import Baseline, Result, Run
+from evals.reports.data import results_of
+from evals.summaries import newly_unsupported, regraded_entries
 from tenants.models import Namespace
 
 ANSWER_CHARS = 400
@@ -185,7 +185,7 @@ def _details(run: Run) -> Iterator[str]:
     yield from _section("Back to Their Usual Rate", results.filter(tested__is_back=True))
     if not accepted:
         yield from _section("Still Being Tested", results.filter(tested__state=RateState.TESTING))
-    yield from _section("Flaky", results.filter(outcome=Outcome.FLAKY).exclude(change__in=NAMED))
+    yield from _section("Flaky", results.filter(outcome=Outcome.FLAKY).exclude(change__in=FALLEN))
     yield from _section("Failed Approved Queries", results.filter(status=Status.APPROVED, outcome=Outcome.FAILED))
     yield from _section("Failed Trial Queries", results.filter(status=Status.TRIAL, outcome=Outcome.FAILED))
     yield from _section("Unsure Approved and Trial Queries", results.filter(change="", outcome=Outcome.UNSURE))
@@ -254,9 +254,9 @@ def _explanation(result: Result) -> Iterator[str]:
     if result.change == Change.CONFIDENCE_DROP and result.entry:
         now = typical_confidence(graded(result.history))
         yield f"    Confidence: {result.entry.confidence:.2f} -> {now:.2f} (median of {result.attempts} answers)"
-    elif result.outcome == Outcome.FLAKY and not result.is_named:
+    elif result.outcome == Outcome.FLAKY and not result.has_fallen:
         yield f"    Passed on answer {result.first_pass}."
-    elif result.is_named or (result.outcome in NONE_PASSED and not (result.finding and result.finding.is_back)):
+    elif result.has_fallen or (result.outcome in NONE_PASSED and not (result.finding and result.finding.is_back)):
         yield from _misses(result.typical)
         if result.entry:
             yield f"    Baseline: {one_line(best_answer(result.entry.history).reply.answer, ANSWER_CHARS)}"

@@ -8,9 +8,9 @@ from typing import Any
 
 from django.db.models import QuerySet
 
-from evals.grading.attempts import Attempt
+from evals.domain.attempts import Attempt
+from evals.domain.summary import Tally
 from evals.models import Alert, Result, Run
-from evals.scoring.summary import Tally
 from tenants.scoping import within
 
 
@@ -81,7 +81,7 @@ def rates_json(result: Result) -> dict[str, Any] | None:
         "check": found.check or None,
         "before": {"passed": found.before.passed, "answers": found.before.total},
         "now": {"passed": found.now.passed, "answers": found.now.total},
-        "missed_answer": result.typical.reply.answer if found.state.is_named and result.misses else None,
+        "missed_answer": result.typical.reply.answer if found.state.has_fallen and result.misses else None,
     }
 
 

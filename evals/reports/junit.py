@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from core.text import printable
+from evals.domain.outcomes import AlertType, Change, Outcome
+from evals.domain.spec import Status
 from evals.models import Result, Run
-from evals.queries.spec import Status
 from evals.reports.data import results_of
-from evals.scoring.outcomes import AlertType, Change, Outcome
 from tenants.scoping import within
 
 COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -49,9 +49,9 @@ def _case(run: Run, result: Result) -> Element:
         name=printable(result.revision.content["query"]),
         time=f"{(result.latency_ms or 0) / 1000:.3f}",
     )
-    if result.outcome == Outcome.FLAKY and not result.is_named:
+    if result.outcome == Outcome.FLAKY and not result.has_fallen:
         SubElement(case, "system-out").text = f"Flaky: passed on answer {result.first_pass}."
-    elif result.outcome != Outcome.PASSED or result.is_named:
+    elif result.outcome != Outcome.PASSED or result.has_fallen:
         missed = [f"{check.expected}: {check.reason}" for check in result.misses]
         missed += filter(None, [result.rate_change])
         is_regression = result.change == Change.REGRESSION

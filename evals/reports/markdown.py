@@ -8,12 +8,12 @@ from django.db.models import QuerySet
 
 from core.errors import ExitCode
 from core.text import counted, one_line
+from evals.domain.outcomes import AlertType, Change, best_answer, graded, typical_confidence
+from evals.domain.summary import Stale
 from evals.models import Result, Run
 from evals.reports.console import guarded_lines, percent
 from evals.reports.data import results_of
-from evals.runs.summaries import newly_unsupported
-from evals.scoring.outcomes import AlertType, Change, best_answer, graded, typical_confidence
-from evals.scoring.summary import Stale
+from evals.summaries import newly_unsupported
 from tenants.scoping import within
 
 # GitHub refuses a comment of over 65,536 characters.

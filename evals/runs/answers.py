@@ -12,15 +12,15 @@ from django.conf import settings
 
 from core.database import UNREACHABLE
 from core.errors import Refused
-from evals.grading.attempts import Attempt
+from evals.domain.attempts import Attempt
+from evals.domain.replies import Assistant, Exchange, Question, Reply
+from evals.domain.spec import QuerySpec, Scenario
 from evals.grading.conversation import Conversation, as_one
 from evals.grading.pool import GraderPool
 from evals.grading.reviews import reviewed
 from evals.model_grading import Judge, ModelGrader, open_model_grader
-from evals.queries.spec import QuerySpec, Scenario
 from evals.runs.run_queries import RunQuery
 from evals.targets.client import open_assistant
-from evals.targets.protocol import Assistant, Exchange, Question, Reply
 from evals.targets.store import AnyTarget, resolve_target
 from integrations.chat import Chat, has_chat_model
 from tenants.models import Namespace

@@ -11,21 +11,15 @@ from django.utils import timezone
 from core.database import in_database
 from core.errors import Refused
 from evals import alerts, baselines, hooks
+from evals.domain.outcomes import FALLEN, NONE_PASSED, PASSES_TO_EARN_REFERENCE, AlertType, Outcome
+from evals.domain.spec import Status
+from evals.domain.summary import Stale
 from evals.models import Query, Result, Run
 from evals.notifications import announce_open_alerts, announce_run
-from evals.queries.spec import Status
 from evals.runs.leases import ClaimedRun
 from evals.runs.references import keep_rates
-from evals.runs.summaries import summarise
 from evals.scoring.alerts import raised_by
-from evals.scoring.outcomes import (
-    NAMED,
-    NONE_PASSED,
-    PASSES_TO_EARN_REFERENCE,
-    AlertType,
-    Outcome,
-)
-from evals.scoring.summary import Stale
+from evals.summaries import summarise
 
 SLICE_S = 0.2
 
@@ -83,7 +77,7 @@ def _count_streaks(run: Run) -> None:
     baselines.earn_references(
         passed.filter(
             status=Status.GOLDEN, reference__in=["", *NONE_PASSED], query__streak__gte=PASSES_TO_EARN_REFERENCE
-        ).exclude(change__in=NAMED)
+        ).exclude(change__in=FALLEN)
     )
 
 

@@ -13,10 +13,10 @@ from django.utils import timezone
 
 from core.database import copy_rows
 from evals import alerts
+from evals.domain.outcomes import AlertType, Outcome, RaisedAlert, Rules, Severity
 from evals.models import Result, Run
 from evals.notifications import announce_open_alerts
 from evals.runs.requests import RunRequest, Snapshot, new_run, take_snapshot
-from evals.scoring.outcomes import AlertType, Outcome, RaisedAlert, Rules, Severity
 from jobs.leases import Lease, LeaseLost
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within

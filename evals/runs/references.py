@@ -10,15 +10,8 @@ from dataclasses import dataclass, replace
 from django.db import connection
 from django.db.models import Case, Count, F, JSONField, When
 
-from evals.grading.attempts import Attempt
-from evals.grading.reviews import is_reviewed, reviewed
-from evals.models import Query, Result, Run
-from evals.queries.spec import digest
-from evals.runs.answers import Examiner
-from evals.runs.run_queries import RunQuery, StoredEntry
-from evals.scoring.comparison import Comparer, Expectation, rates_of_entry, why_unguarded
-from evals.scoring.miss_rates import MissRates
-from evals.scoring.outcomes import (
+from evals.domain.attempts import Attempt
+from evals.domain.outcomes import (
     NONE_PASSED,
     SOME_PASSED,
     STAGING_NIGHTS,
@@ -34,9 +27,16 @@ from evals.scoring.outcomes import (
     unsupported_in,
     was_cut_short,
 )
-from evals.scoring.pass_rates import SequentialTest, still_named
-from evals.scoring.rates import PassRecord, Rate, Rates, RateState, load_rates
-from evals.targets.protocol import Source
+from evals.domain.rates import PassRecord, Rate, Rates, RateState, load_rates
+from evals.domain.replies import Source
+from evals.domain.spec import digest
+from evals.grading.reviews import is_reviewed, reviewed
+from evals.models import Query, Result, Run
+from evals.runs.answers import Examiner
+from evals.runs.run_queries import RunQuery, StoredEntry
+from evals.scoring.comparison import Comparer, Expectation, rates_of_entry, why_unguarded
+from evals.scoring.miss_rates import MissRates
+from evals.scoring.pass_rates import SequentialTest, still_fallen
 
 # The ORM can only do this with a subquery for each row and column.
 _KEEP = f"""
@@ -76,9 +76,9 @@ async def expectation_of(query: RunQuery, examiner: Examiner) -> Expectation:
         why = Unguarded.QUESTION_EDITED if query.was_reworded else Unguarded.NEW
         return Expectation(rates=rates or Rates(), basis=basis, unguarded=why)
     # What nights counted under another grader or other checks can't be graded again, so the record starts over.
-    rates = rates or still_named(graded_now.rates, query.rates or Rates())
+    rates = rates or still_fallen(graded_now.rates, query.rates or Rates())
     # A lock or an upgrade may have cleared the rates while the regression alert is still open.
-    if query.is_in_alert and not rates.state.is_named and rates.whole.record.passed:
+    if query.is_in_alert and not rates.state.has_fallen and rates.whole.record.passed:
         rates = replace(rates, whole=Rate(rates.whole.record, RateState.FELL))
     why_not = why_unguarded(rates.whole.record, fails_edited_checks=graded_now.reference is None)
     return Expectation(graded_now.reference, graded_now.entry.id, locked, rates, basis, why_not)

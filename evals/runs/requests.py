@@ -12,11 +12,11 @@ from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, Field
 
 from core.errors import Refused
+from evals.domain.outcomes import Rules
+from evals.domain.spec import RUNS_NIGHTLY, Label, digest
+from evals.domain.summary import Tally
 from evals.model_grading import grader_signature
 from evals.models import Baseline, Result, Revision, Run, RunRules, Target
-from evals.queries.spec import RUNS_NIGHTLY, Label, digest
-from evals.scoring.outcomes import Rules
-from evals.scoring.summary import Tally
 from evals.targets.store import AnyTarget, resolve_target
 from jobs.queue import Job
 from tenants import audit

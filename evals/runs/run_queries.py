@@ -9,14 +9,14 @@ from django.db.models import Case as SqlCase
 from django.db.models import F, JSONField, Q, When
 
 from core.database import among
-from evals.grading.attempts import Attempt, load_attempts
+from evals.domain.attempts import Attempt, load_attempts
+from evals.domain.outcomes import AlertType, Outcome
+from evals.domain.rates import Rates, load_rates
+from evals.domain.spec import QuerySpec, Status, digest
 from evals.grading.reviews import Verdicts
 from evals.model_grading import names_judge
 from evals.models import Alert, AnswerReview, Entry, Result, Revision, Run
-from evals.queries.spec import QuerySpec, Status, digest
-from evals.scoring.outcomes import AlertType, Outcome
 from evals.scoring.pass_rates import without_open_tests
-from evals.scoring.rates import Rates, load_rates
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,17 +17,17 @@ from django.db import connection, transaction
 from pydantic import TypeAdapter
 
 from core.database import UNREACHABLE, in_database
-from evals.grading.attempts import dump_attempts
+from evals.domain import outcomes
+from evals.domain.attempts import dump_attempts
+from evals.domain.outcomes import Outcome, dimensions_of, error_of, first_answer, graded, unsupported_in
+from evals.domain.rates import RateChange, Rates
 from evals.grading.reviews import reviewed
 from evals.models import Result
 from evals.runs.answers import Examiner
 from evals.runs.leases import RENEW_EVERY_S, ClaimedRun
 from evals.runs.references import comparer_for, expectation_of, fitted_miss_rates, for_stored
 from evals.runs.run_queries import RunQuery, load_run_queries, stored_log, unsettled
-from evals.scoring import outcomes
-from evals.scoring.comparison import Compared, Comparer, Expectation, needs_neighbours
-from evals.scoring.outcomes import Outcome, dimensions_of, error_of, first_answer, graded, unsupported_in
-from evals.scoring.rates import RateChange, Rates
+from evals.scoring.comparison import Comparer, Expectation, QueryComparison, needs_neighbours
 
 SAVE_EVERY_S = 0.25
 # Asking waits for saving beyond these, so that a slow database can't fill the memory.
@@ -105,7 +105,7 @@ class Runner:
 
     async def _ask(
         self, query: RunQuery, expectation: Expectation, comparer: Comparer, should_stop: Callable[[], bool]
-    ) -> tuple[Compared | None, bool]:
+    ) -> tuple[QueryComparison | None, bool]:
         """Ask until the answers are enough (True), or until `should_stop`. Only a golden query is compared."""
         log, unsaved = query.log, False
         if self._claim.request.regrade_of:
@@ -120,7 +120,7 @@ class Runner:
             log.append(reviewed(await self._examiner.attempt(query.spec, log), query.verdicts))
             unsaved = True
 
-    async def _settle(self, query: RunQuery, expectation: Expectation, compared: Compared | None) -> None:
+    async def _settle(self, query: RunQuery, expectation: Expectation, compared: QueryComparison | None) -> None:
         outcome: Outcome = compared.outcome if compared else outcomes.outcome_of(query.log)
         await self._writer.add(query, expectation, compared, outcome)
         self._on_progress(1)
@@ -210,7 +210,11 @@ class ResultWriter:
         self._done = asyncio.Event()
 
     async def add(
-        self, query: RunQuery, expectation: Expectation, compared: Compared | None, outcome: Outcome | None = None
+        self,
+        query: RunQuery,
+        expectation: Expectation,
+        compared: QueryComparison | None,
+        outcome: Outcome | None = None,
     ) -> None:
         """Queue a query's attempts so far for saving. With an outcome, the query is settled."""
         self._waiting[query.query_id] = self._row(query, expectation, compared, outcome)
@@ -253,7 +257,7 @@ class ResultWriter:
                 cursor.execute(_UPSERT, [_ROWS.dump_json(rows, exclude_defaults=True).decode()])
 
     def _row(
-        self, query: RunQuery, expectation: Expectation, compared: Compared | None, outcome: Outcome | None
+        self, query: RunQuery, expectation: Expectation, compared: QueryComparison | None, outcome: Outcome | None
     ) -> ResultRow:
         first, reference, locked = first_answer(query.log), expectation.reference, expectation.locked
         return ResultRow(

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from core.errors import ExitCode
 from core.text import counted
-from evals.scoring.outcomes import AlertType, Change, RaisedAlert, Rules, Severity
-from evals.scoring.summary import Flips, Summary, mcnemar_p
+from evals.domain.outcomes import AlertType, Change, RaisedAlert, Rules, Severity
+from evals.domain.summary import Flips, Summary, mcnemar_p
 
 SIGNIFICANCE = 0.01
 # Against the night before, each night is a new chance of a false alarm, so the bar is higher.

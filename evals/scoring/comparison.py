@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from evals.grading.attempts import Attempt, Check, Reader
-from evals.scoring import outcomes, pass_rates
-from evals.scoring.outcomes import NONE_PASSED, SOME_PASSED, Change, Outcome, Reference, Rules, Unguarded
+from evals.domain import outcomes
+from evals.domain.attempts import Attempt, Check, Reader
+from evals.domain.outcomes import NONE_PASSED, SOME_PASSED, Change, Outcome, Reference, Rules, Unguarded
+from evals.domain.rates import EMPTY, PassRecord, Rate, RateChange, Rates, RateState
+from evals.scoring import pass_rates
 from evals.scoring.pass_rates import Draw, SequentialTest
-from evals.scoring.rates import EMPTY, PassRecord, Rate, RateChange, Rates, RateState
 from facts import Finding as Found
 
 PASS, MISS, UNSURE = PassRecord(passed=1), PassRecord(missed=1), PassRecord(missed=1, unsure=1)
@@ -30,7 +31,7 @@ class Expectation:
 
 
 @dataclass(frozen=True, slots=True)
-class Compared:
+class QueryComparison:
     outcome: Outcome
     change: Change
     wants_answer: bool
@@ -47,10 +48,10 @@ class Comparer:
     locking: bool = False
     staging: bool = False
 
-    def of(self, log: Sequence[Attempt], expectation: Expectation) -> Compared:
+    def of(self, log: Sequence[Attempt], expectation: Expectation) -> QueryComparison:
         reference, answers = expectation.reference, outcomes.graded(log)
         if not answers:
-            return Compared(Outcome.ERROR, Change.ERROR, True, expectation.rates, None, expectation.rates)
+            return QueryComparison(Outcome.ERROR, Change.ERROR, True, expectation.rates, None, expectation.rates)
         draws = draws_of(answers, reference)
         if expectation.entry_id:
             night = self.test.night(expectation.rates, draws)
@@ -62,7 +63,7 @@ class Comparer:
 
         is_news = outcomes.confirms_failures(log, reference, locking=self.locking)
         unconfirmed = is_news and not any(one.passed for one in answers) and len(answers) < self._to_fail(expectation)
-        in_doubt = not state.is_named and (unconfirmed or (is_open and state == RateState.TESTING))
+        in_doubt = not state.has_fallen and (unconfirmed or (is_open and state == RateState.TESTING))
         outcome = outcomes.outcome_of(log)
         if in_doubt and outcome in NONE_PASSED and not self.test.is_final:
             outcome = Outcome.ERROR
@@ -70,7 +71,7 @@ class Comparer:
         wanted = min(self.rules.lock_answers, self.rules.max_attempts) if self.locking else 1
         # Another target's record says nothing of this one's.
         afresh = self.locking or self.staging
-        return Compared(
+        return QueryComparison(
             outcome,
             _change(log, outcome, state, reference, self.rules),
             is_open or unconfirmed or len(answers) < wanted or outcomes.doubts_confidence(log, reference, self.rules),

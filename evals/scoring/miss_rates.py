@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from evals.scoring.rates import PassRecord
+from evals.domain.rates import PassRecord
 
 Vector = NDArray[np.float64]
 

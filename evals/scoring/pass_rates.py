@@ -10,8 +10,8 @@ All this holds for each of a query's checks too, so a query that always fails is
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from evals.domain.rates import EMPTY, PassRecord, Rate, RateChange, Rates, RateState
 from evals.scoring.miss_rates import MissRates
-from evals.scoring.rates import EMPTY, PassRecord, Rate, RateChange, Rates, RateState
 
 # Each query is a chance of a false alarm each night, so a larger namespace needs higher odds to call a regression.
 ODDS_PER_QUERY = 500
@@ -69,7 +69,7 @@ class SequentialTest:
         names = dict.fromkeys([*rates.checks, *(name for draw in draws for name in draw.checks)])
         steps = {name: self._step(rates.of(name), [draw.of(name) for draw in draws]) for name in names}
         after = _rates(whole.rate, {name: step.rate for name, step in steps.items()})
-        is_back = rates.state.is_named and not after.state.is_named
+        is_back = rates.state.has_fallen and not after.state.has_fallen
         # Report the whole answer's figures, unless a check is in a worse state (or was, for a query that is back).
         ranked = rates if is_back else after
         name = max(["", *steps], key=lambda name: ranked.of(name).state.rank())
@@ -91,7 +91,7 @@ class SequentialTest:
         tonight = PassRecord.of(answers)
         if not tonight.total:
             return _Step(rate, rate.suspect, is_open=not answers)
-        if rate.state.is_named:
+        if rate.state.has_fallen:
             return self._is_it_back(rate, tonight)
         suspect = rate.suspect + tonight
         state = self._did_it_fall(rate.record, suspect, tonight) if suspect.missed else RateState.CALM
@@ -193,11 +193,13 @@ def accepted(rates: Rates, draws: Sequence[Draw], *, had_passed: bool) -> Rates:
     return _each(rates, draws, lambda rate, tonight: Rate(record(rate, tonight)))
 
 
-def still_named(rates: Rates, earlier: Rates) -> Rates:
+def still_fallen(rates: Rates, earlier: Rates) -> Rates:
     """A record that was counted anew, with what was named before. Only answers can show that a query is back."""
 
     def carried(rate: Rate, before: Rate) -> Rate:
-        return Rate(rate.record, before.state, before.suspect) if before.state.is_named and rate.record.passed else rate
+        return (
+            Rate(rate.record, before.state, before.suspect) if before.state.has_fallen and rate.record.passed else rate
+        )
 
     checks = {name: carried(rates.of(name), earlier.of(name)) for name in (*rates.checks, *earlier.checks)}
     return _rates(carried(rates.whole, earlier.whole), checks)

@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 
+from evals.domain.replies import Assistant, Question, Reply
 from evals.targets.config import TargetConfig
 from evals.targets.exchange import ExchangeResult, Requester, TargetRequest
-from evals.targets.protocol import Assistant, Question, Reply
 from evals.targets.store import AnyTarget, BuiltinTarget
 from evals.targets.templates import MissingVariable
 from integrations.http import Client, TimedOut

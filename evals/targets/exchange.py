@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 
 from yarl import URL
 
+from evals.domain.replies import Question, Reply
 from evals.targets.config import DEFAULT_BODY, TargetConfig
 from evals.targets.oauth import OAuthTokens
-from evals.targets.protocol import Question, Reply
 from evals.targets.replies import ReplyReader, StreamedAnswer
 from evals.targets.secrets import compile_cleaner
 from evals.targets.templates import compile_json, compile_text, compile_url

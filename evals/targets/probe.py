@@ -14,11 +14,11 @@ from asgiref.sync import async_to_sync
 
 from core.errors import Refused
 from core.text import one_line, storable
+from evals.domain.replies import Question, Reply
+from evals.domain.spec import MAX_QUERY_CHARS, RUNS_NIGHTLY
 from evals.models import Query, Target
-from evals.queries.spec import MAX_QUERY_CHARS, RUNS_NIGHTLY
 from evals.targets.config import compile_path
 from evals.targets.exchange import Recording, Requester, TargetRequest, as_sent
-from evals.targets.protocol import Question, Reply
 from evals.targets.secrets import MASK
 from evals.targets.store import BuiltinTarget, ResolvedTarget, resolve_target
 from evals.targets.templates import MissingVariable, compile_json, compile_text

@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 from core.text import one_line
-from evals.queries.spec import MAX_CAUSES
+from evals.domain.replies import Diagnostic, Reply, Source
+from evals.domain.spec import MAX_CAUSES
 from evals.targets.config import StreamConfig, TargetConfig, compile_path
-from evals.targets.protocol import Diagnostic, Reply, Source
 from integrations.event_stream import EventParser, StreamEvent
 from integrations.http import Response
 

@@ -16,9 +16,9 @@ from yarl import URL
 
 from core.errors import Refused, explain
 from evals import hooks
+from evals.domain.replies import Assistant
 from evals.models.run_settings import Target
 from evals.targets.config import MAX_SETTINGS_CHARACTERS, TargetConfig, with_preset
-from evals.targets.protocol import Assistant
 from evals.targets.secrets import MASK, VARIABLE, EnvExpansion, is_open, masked_settings, secret_values, unmasked_url
 from tenants import audit
 from tenants.models import Namespace

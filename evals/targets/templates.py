@@ -9,7 +9,7 @@ from urllib.parse import quote
 from yarl import URL
 
 from core.text import one_line, storable
-from evals.targets.protocol import Question
+from evals.domain.replies import Question
 
 PLACEHOLDER = re.compile(r"\{\{\s*([\w.\- ]*?)\s*\}\}")
 Filler = Callable[[Question], Any]

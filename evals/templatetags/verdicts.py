@@ -6,9 +6,9 @@ from django import template
 from django.utils.html import format_html
 
 from core.text import counted, one_line
-from evals.grading.attempts import Attempt, Reader
+from evals.domain.attempts import Attempt, Reader
+from evals.domain.summary import Tally, wilson_interval
 from evals.reports.console import percent
-from evals.scoring.summary import Tally, wilson_interval
 
 register = template.Library()
 

@@ -11,9 +11,9 @@ from django.urls import reverse
 from django.utils.formats import date_format
 
 from core.text import one_line
+from evals.domain.rates import PassRecord, load_rates
 from evals.models import Baseline, Query, Result, Run
 from evals.scoring.comparison import draws_of
-from evals.scoring.rates import PassRecord, load_rates
 from tenants.middleware import Request
 
 QUERY_NIGHTS = 60

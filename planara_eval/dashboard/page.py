@@ -13,13 +13,13 @@ from django.urls import reverse
 from diagnosis.models import Fix
 from evals import baselines
 from evals import results as listing
+from evals.domain.outcomes import NONE_PASSED, Outcome
+from evals.domain.spec import OFFICIAL, Status
+from evals.domain.summary import Guarded, Tally
 from evals.models import Alert, Baseline, Query, Result, Run, Target
-from evals.queries.spec import OFFICIAL, Status
 from evals.results import SHOWN, headline
 from evals.reviews import grader_agreement, latest_run, to_review
 from evals.schedules import schedule_of
-from evals.scoring.outcomes import NONE_PASSED, Outcome
-from evals.scoring.summary import Guarded, Tally
 from evidence.reviews import queue
 from integrations.models import Channel
 from knowledge.models import DiagnosticTemplate

@@ -16,9 +16,9 @@ from core.text import one_line
 from diagnosis.fixes.approvals import approve_fix
 from diagnosis.fixes.life_cycle import digest_of
 from diagnosis.models import Fix
-from evals.grading.attempts import Reader
+from evals.domain.attempts import Reader
+from evals.domain.outcomes import Outcome
 from evals.models import Run
-from evals.scoring.outcomes import Outcome
 from evals.targets.store import save_target
 from evidence.gate import EXAMPLES
 from planara_eval.operations.retention import delete_namespace

@@ -18,10 +18,10 @@ from core.errors import Refused, explain
 from core.text import counted, storable
 from evals.admin.query_forms import ListLines
 from evals.admin.schema_form import Prose
+from evals.domain.outcomes import PASSES_TO_PROMOTE
+from evals.domain.spec import QuerySpec, Status
 from evals.models import Query
-from evals.queries.spec import QuerySpec, Status
 from evals.queries.store import edit_query
-from evals.scoring.outcomes import PASSES_TO_PROMOTE
 from sampling import inbox
 from sampling.models import Feedback, Inbox, Promotion
 from sampling.paraphrases import reports, ungroup

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from diagnosis import calibration as job
 from diagnosis.models import Calibration
 from diagnosis.question_weight import WEIGHTS, choose_weight
-from evals.queries.spec import QuerySpec
+from evals.domain.spec import QuerySpec
 from evals.queries.store import save_queries, set_status
 from knowledge.models import DraftedChunk, QuestionRequest
 from knowledge.search.index import add_questions

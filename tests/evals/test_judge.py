@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from evals.domain.spec import QuerySpec
 from evals.models import Alert, Judgement
-from evals.queries.spec import QuerySpec
 from evals.runs.answers import try_query
 from tenants.models import TokenUse
 from tenants.scoping import within

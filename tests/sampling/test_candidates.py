@@ -1,7 +1,7 @@
 import pytest
 
+from evals.domain.spec import QuerySpec
 from evals.models import Query
-from evals.queries.spec import QuerySpec
 from evals.queries.store import create_query, edit_query
 from sampling.candidates import propose
 from sampling.models import Origin

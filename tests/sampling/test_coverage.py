@@ -1,8 +1,8 @@
 import pytest
 from django.urls import reverse
 
+from evals.domain.spec import QuerySpec
 from evals.models import Query
-from evals.queries.spec import QuerySpec
 from evals.queries.store import create_query
 from knowledge.models import Chunk
 from sampling import coverage

@@ -1,9 +1,9 @@
 import pytest
 
 from core.errors import Refused
+from evals.domain.spec import Status
 from evals.models import Query
 from evals.queries.exports import export_queries
-from evals.queries.spec import Status
 from evals.queries.store import set_status
 from evals.runs.requests import RunRequest
 from evals.runs.worker import run_now

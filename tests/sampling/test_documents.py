@@ -5,8 +5,8 @@ import pytest
 from django.core.management import CommandError, call_command
 
 import facts
+from evals.domain.spec import QuerySpec
 from evals.models import Query
-from evals.queries.spec import QuerySpec
 from evals.queries.store import create_query, set_status
 from knowledge.documents.chunks import ChunkSettings
 from knowledge.documents.store import rechunk

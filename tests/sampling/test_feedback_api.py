@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
+from evals.domain.spec import QuerySpec
 from evals.models import Query, Revision
-from evals.queries.spec import QuerySpec
 from evals.queries.store import create_query, edit_query
 from sampling.models import Complaint, Feedback
 from tenants.roles import Scope

@@ -5,7 +5,7 @@ from django.core.management import call_command
 from django.urls import reverse
 
 from core.errors import Refused
-from evals.queries.spec import QuerySpec
+from evals.domain.spec import QuerySpec
 from evals.queries.store import create_query, edit_query
 from knowledge.documents.store import remove, restore
 from sampling import stale

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from aiohttp import web
 from django.core.management import CommandError, call_command
 
+from evals.domain.spec import QuerySpec
 from evals.models import Query, Result
-from evals.queries.spec import QuerySpec
 from evals.queries.store import save_queries
 from evals.runs.requests import RunRequest
 from evals.runs.worker import run_now

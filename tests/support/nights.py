@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from statistics import mean
 
+from evals.domain.outcomes import Rules
+from evals.domain.rates import PassRecord, Rates, RateState
 from evals.scoring.miss_rates import MissRates
-from evals.scoring.outcomes import Rules
 from evals.scoring.pass_rates import Draw, SequentialTest, measured
-from evals.scoring.rates import PassRecord, Rates, RateState
 
 LOCK_ANSWERS, MIN_MISSES, BUDGET = Rules().lock_answers, Rules().min_attempts, Rules().max_attempts
 PASS, MISS = PassRecord(passed=1), PassRecord(missed=1)

@@ -14,7 +14,7 @@ from core.errors import Refused
 from diagnosis.findings import Findings, FoundChunk, MissedCheck
 from diagnosis.manuals import Manuals
 from diagnosis.models.fixes import Failure
-from evals.queries.spec import QuerySpec, as_line
+from evals.domain.spec import QuerySpec, as_line
 from knowledge.models import Chunk
 from knowledge.search.corpus import IndexedChunk
 from knowledge.tuning.schema import Tuning, differences

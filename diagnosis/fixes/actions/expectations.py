@@ -8,8 +8,8 @@ import facts
 from core.errors import Refused
 from diagnosis.fixes.actions.base import Action, DiagnosedFailure, Diff, Values, current_chunk, require_chunk
 from diagnosis.manuals import Manuals
+from evals.domain.spec import Line, as_line
 from evals.models import Query
-from evals.queries.spec import Line, as_line
 from evals.queries.store import save_queries
 from knowledge.fact_locations import headed, read
 from tenants.models import Namespace

@@ -6,9 +6,9 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from core.parsing import MAX_BYTES
+from evals.domain.spec import Status
 from evals.queries.formats import FORMAT_LABELS
 from evals.queries.imports import import_file
-from evals.queries.spec import Status
 from tenants.commands import NamespaceCommand
 from tenants.models import Namespace
 

@@ -4,7 +4,7 @@ import difflib
 import re
 from functools import lru_cache
 
-from evals.queries.spec import CHECKS, QuerySpec
+from evals.domain.spec import CHECKS, QuerySpec
 
 # What an export adds to each query, so that an import knows which state of it the file started from.
 REVISION = "revision"

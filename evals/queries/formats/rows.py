@@ -11,6 +11,7 @@ from pydantic import ValidationError
 import facts
 from core.errors import Refused
 from core.parsing import check_size
+from evals.domain.spec import QuerySpec, alternatives, as_line
 from evals.queries.formats import FORMATS, columns, format_of, promptfoo
 from evals.queries.formats.base import (
     MAX_CHARS,
@@ -25,7 +26,6 @@ from evals.queries.formats.base import (
     some,
 )
 from evals.queries.formats.values import LIST_FIELDS, as_data, as_list, as_text, shaped, top_level
-from evals.queries.spec import QuerySpec, alternatives, as_line
 
 # An expected text longer than this is prose, which no answer would repeat word for word.
 FACT_WORDS = 10

@@ -12,9 +12,9 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 from core.errors import Refused
 from core.parsing import Typed, parse_json
+from evals.domain.spec import MAX_FACT_CHARS, MAX_ITEMS, QuerySpec, as_line
 from evals.queries.formats.base import Cell, quoted
 from evals.queries.formats.columns import EXPORTED
-from evals.queries.spec import MAX_FACT_CHARS, MAX_ITEMS, QuerySpec, as_line
 
 LIST_FIELDS = {name for name, field in QuerySpec.model_fields.items() if get_origin(field.annotation) is tuple}
 

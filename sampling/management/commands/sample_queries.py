@@ -5,7 +5,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from core.text import counted, one_line
-from evals.queries.spec import as_line
+from evals.domain.spec import as_line
 from knowledge.models import Document
 from sampling.diagnostic_queries import sample_templates
 from sampling.documents import SampleCounts, sample_now

@@ -5,8 +5,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db.models import F
 
 from evals.admin.query_forms import QueryForm
+from evals.domain.spec import QuerySpec
 from evals.models import Query, Result, Upload
-from evals.queries.spec import QuerySpec
 from tenants.roles import Role
 from tests.support.assistant import WRONG
 from tests.support.forms import errors_in, shown_in, submit

@@ -5,7 +5,7 @@ import pytest
 from evals.models import Alert, AnswerReview, Run
 from tenants.roles import Role
 from tests.evals.runs.test_grounding import INVENTED, INVENTION
-from tests.evals.test_reviewing import open_alerts
+from tests.evals.test_reviews import open_alerts
 from tests.support.assistant import OFF, SURE, TORQUE, UNSURE
 from tests.support.forms import submit
 from tests.support.pages import words

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from core.errors import Refused
+from evals.domain.spec import QuerySpec
 from evals.queries.formats import FORMATS
 from evals.queries.formats.base import Notes
 from evals.queries.formats.rows import read_rows
-from evals.queries.spec import QuerySpec
 from tests.support.scenarios import OVERHEATING, overheating
 
 

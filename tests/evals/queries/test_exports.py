@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from evals.domain.spec import QuerySpec
 from evals.models import Query
 from evals.queries import store
 from evals.queries.exports import export_queries
 from evals.queries.formats import FORMATS
 from evals.queries.formats.base import Notes
 from evals.queries.formats.rows import read_rows
-from evals.queries.spec import QuerySpec
 from tenants.scoping import within
 
 FORMULA = '=HYPERLINK("x")'

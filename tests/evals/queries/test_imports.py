@@ -2,9 +2,9 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from core.errors import Refused
+from evals.domain.spec import QuerySpec, Status
 from evals.models import Query, Revision
 from evals.queries import store
-from evals.queries.spec import QuerySpec, Status
 from tenants.models import AuditEvent
 
 OIL = {"query": "How much oil?", "expected_facts": ["3 L"]}

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from core.errors import Refused
+from evals.domain.spec import QuerySpec
 from evals.models import Query
 from evals.queries.exports import export_queries
 from evals.queries.imports import OWES_TRIAL
-from evals.queries.spec import QuerySpec
 from evals.queries.store import SAMPLER, create_query, edit_query, set_status
 from tenants.models import AuditEvent
 from tenants.roles import Role

@@ -3,8 +3,8 @@ from django_scopes import ScopeError
 from pydantic import ValidationError
 
 from core.errors import Refused
+from evals.domain.spec import QuerySpec, Status
 from evals.models import Query
-from evals.queries.spec import QuerySpec, Status
 from evals.queries.store import create_query, edit_query, save_queries, set_status
 from tenants.models import AuditEvent
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from evals.models import Entry
-from tests.evals.test_reviewing import open_alerts, review
+from tests.evals.test_reviews import open_alerts, review
 from tests.support.assistant import OFF, RIGHT, SURE, TORQUE, UNSURE, WRONG, command
 
 RELEASED = "facts 1, checks 1, as released"

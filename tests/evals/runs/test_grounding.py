@@ -6,7 +6,7 @@ import pytest
 
 from evals.models import Alert, Entry
 from tests.evals.runs.test_references import nights
-from tests.evals.test_reviewing import open_alerts
+from tests.evals.test_reviews import open_alerts
 from tests.support.assistant import BROKEN, RIGHT, WRONG, command
 
 INVENTION = "Wait 45 minutes."

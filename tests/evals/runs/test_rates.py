@@ -9,12 +9,12 @@ import pytest
 from evals import baselines
 from evals import results as listing
 from evals.baselines import accept_results, lock_baseline
+from evals.domain.rates import load_rates
 from evals.models import Entry, Query, Result, Run, RunRules
-from evals.scoring.rates import load_rates
 from integrations.channels.deliveries import send_due
 from tenants.roles import Role
 from tests.evals.runs.test_references import nights
-from tests.evals.test_reviewing import ODD, open_alerts, review
+from tests.evals.test_reviews import ODD, open_alerts, review
 from tests.support.assistant import BROKEN, RIGHT, WRONG, command
 
 WARNING = "Disconnect the battery."

@@ -4,16 +4,16 @@ from xml.etree.ElementTree import fromstring
 
 import pytest
 
+from evals.domain.replies import Reply
+from evals.domain.spec import QuerySpec
 from evals.grading.checks import grade
 from evals.grading.reviews import answer_digest
 from evals.models import Alert, Result
-from evals.queries.spec import QuerySpec
 from evals.reviews import grader_agreement
 from evals.run_comparison import compare
-from evals.targets.protocol import Reply
 from integrations.channels.deliveries import send_due
 from tests.evals.runs.test_references import nights
-from tests.evals.test_reviewing import open_alerts, review
+from tests.evals.test_reviews import open_alerts, review
 from tests.support.assistant import OFF, SURE, TORQUE, UNSURE, command
 
 

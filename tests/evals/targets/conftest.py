@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
+from evals.domain.replies import Question
 from evals.targets.client import open_assistant
-from evals.targets.protocol import Question
 from evals.targets.store import resolve_target, save_target
 
 

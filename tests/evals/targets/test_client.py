@@ -7,9 +7,9 @@ from email.utils import formatdate
 import pytest
 from aiohttp import web
 
+from evals.domain.replies import Question
 from evals.targets import client
 from evals.targets.client import open_assistant
-from evals.targets.protocol import Question
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import pytest
 from aiohttp import web
 
 from core.errors import Refused
-from evals.grading.attempts import Attempt, dump_attempts, load_attempts
+from evals.domain.attempts import Attempt, dump_attempts, load_attempts
+from evals.domain.replies import Diagnostic, Question
 from evals.targets.probe import probe_target
-from evals.targets.protocol import Diagnostic, Question
 from evals.targets.store import resolve_target
 
 

@@ -2,10 +2,10 @@ import pytest
 from aiohttp import web
 
 import facts
+from evals.domain.replies import Question, Source
 from evals.models import Target
 from evals.targets.config import PRESETS
 from evals.targets.probe import probe_target
-from evals.targets.protocol import Question, Source
 from evals.targets.store import resolve_target
 from tests.support.products import (
     ANSWER,

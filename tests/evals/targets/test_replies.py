@@ -4,7 +4,7 @@ import json
 import pytest
 from aiohttp import web
 
-from evals.targets.protocol import Source
+from evals.domain.replies import Source
 
 STREAM = {"delta": "text"}
 

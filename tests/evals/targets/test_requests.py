@@ -1,7 +1,7 @@
 import pytest
 from aiohttp import web
 
-from evals.targets.protocol import Question, Turn
+from evals.domain.replies import Question, Turn
 
 AWKWARD = ['Is the 3/8" hose in C:\\kit?\n{{x}}', "42", "{{namespace}} ${HOME} 50%25 + a&b=c #1 ../°", "null"]
 

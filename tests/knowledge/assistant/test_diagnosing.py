@@ -1,7 +1,7 @@
 import pytest
 from asgiref.sync import async_to_sync
 
-from evals.targets.protocol import Question
+from evals.domain.replies import Question
 from knowledge.models import DiagnosticTemplate
 from planara_eval.builtin import BuiltinAssistant
 from tests.support.diagnostics import add_template

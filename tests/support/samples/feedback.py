@@ -1,7 +1,7 @@
 """A thumbs-down with a paraphrase grouped under it, and a query that is ready to promote."""
 
+from evals.domain.spec import QuerySpec
 from evals.models import Query
-from evals.queries.spec import QuerySpec
 from evals.queries.store import create_query, set_status
 from sampling.feedback import Rating, receive
 from sampling.models import Candidate, Complaint

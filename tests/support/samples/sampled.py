@@ -1,6 +1,6 @@
 """A sampled document, whose second revision has left its query stale."""
 
-from evals.queries.spec import QuerySpec
+from evals.domain.spec import QuerySpec
 from knowledge.models import Chunk
 from sampling.candidates import propose
 from sampling.models import Origin, Sample, StaleCheck, StaleFact

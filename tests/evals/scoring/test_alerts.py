@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals.grading.attempts import Attempt, Check, Dimension, dump_attempts, load_attempts
-from evals.scoring.summary import mcnemar_p, wilson_interval
-from evals.targets.protocol import Reply, Source
+from evals.domain.attempts import Attempt, Check, Dimension, dump_attempts, load_attempts
+from evals.domain.replies import Reply, Source
+from evals.domain.summary import mcnemar_p, wilson_interval
 
 
 def attempt(*verdicts):

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals.grading.attempts import Check, Dimension
+from evals.domain.attempts import Check, Dimension
 from evals.highlights import marked
 
 

@@ -9,7 +9,7 @@ from typing import Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from core.errors import ExitCode
-from evals.grading.attempts import Attempt
+from evals.domain.attempts import Attempt
 
 PASSES_TO_PROMOTE = 3
 PASSES_TO_EARN_REFERENCE = 2
@@ -79,7 +79,7 @@ SOME_PASSED = (Outcome.PASSED, Outcome.FLAKY)
 NONE_PASSED = (Outcome.FAILED, Outcome.UNSURE)
 NO_VERDICT = (Outcome.UNSURE, Outcome.ERROR)
 # The changes of a query that passes less often than it did. Its first answer may have passed all the same.
-NAMED = (Change.REGRESSION, Change.NEEDS_REVIEW)
+FALLEN = (Change.REGRESSION, Change.NEEDS_REVIEW)
 
 
 class Rules(BaseModel):

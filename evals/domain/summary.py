@@ -9,7 +9,7 @@ from uuid import UUID
 from pydantic import BaseModel
 
 from core.text import counted
-from evals.scoring.outcomes import Change, Outcome, Unguarded
+from evals.domain.outcomes import Change, Outcome, Unguarded
 
 
 class Tally(BaseModel):

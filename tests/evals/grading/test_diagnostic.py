@@ -2,12 +2,12 @@ import random
 
 import pytest
 
-from evals.grading.attempts import dump_attempts, load_attempts
+from evals.domain.attempts import dump_attempts, load_attempts
+from evals.domain.replies import Diagnostic, Exchange, Reply
+from evals.domain.spec import QuerySpec
 from evals.grading.checks import grade
 from evals.grading.conversation import Conversation, as_one
 from evals.grading.reviews import answer_digest
-from evals.queries.spec import QuerySpec
-from evals.targets.protocol import Diagnostic, Exchange, Reply
 from tests.support.diagnosticians import FAULTS, can_show, reply
 from tests.support.scenarios import OVERHEATING, overheating
 

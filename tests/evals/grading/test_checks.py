@@ -2,9 +2,9 @@
 
 import pytest
 
+from evals.domain.replies import Reply, Source
+from evals.domain.spec import QuerySpec
 from evals.grading.checks import grade
-from evals.queries.spec import QuerySpec
-from evals.targets.protocol import Reply, Source
 from integrations.entailment.client import entail
 from tests.support.assistant import RIGHT, command
 

@@ -7,10 +7,10 @@ from uuid import UUID
 
 from django.db.models import Aggregate, Avg, Count, F, FloatField, Max, Min, Q, QuerySet
 
+from evals.domain.outcomes import PASSES_TO_PROMOTE, AlertType, Change, Outcome, Unguarded
+from evals.domain.spec import OFFICIAL, Status
+from evals.domain.summary import ApprovedChange, Figures, Guarded, Since, Summary, Tally
 from evals.models import Alert, AnswerReview, Result, Run
-from evals.queries.spec import OFFICIAL, Status
-from evals.scoring.outcomes import PASSES_TO_PROMOTE, AlertType, Change, Outcome, Unguarded
-from evals.scoring.summary import ApprovedChange, Figures, Guarded, Since, Summary, Tally
 
 Outcomes = Mapping[UUID, str]
 DIMENSION_OUTCOMES = {True: Outcome.PASSED, False: Outcome.FAILED, "unsure": Outcome.UNSURE, None: Outcome.ERROR}

@@ -2,10 +2,10 @@ import asyncio
 import multiprocessing
 import os
 
+from evals.domain.replies import Reply, Source
+from evals.domain.spec import QuerySpec
 from evals.grading import pool
 from evals.grading.checks import grade
-from evals.queries.spec import QuerySpec
-from evals.targets.protocol import Reply, Source
 
 SPEC = QuerySpec(
     query="Bolts?", expected_facts=[["3 bolts", "71 °C"]], expected_sources=["Cooling"], min_confidence=0.5

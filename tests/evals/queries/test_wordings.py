@@ -1,9 +1,9 @@
 import pytest
 
 from core.errors import Refused
-from evals.grading.attempts import Attempt
+from evals.domain.attempts import Attempt
+from evals.domain.replies import Reply
 from evals.queries.wordings import accept_wording, misses
-from evals.targets.protocol import Reply
 
 ANSWER = "Take off the cover and fit a new sealing washer."
 

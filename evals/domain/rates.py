@@ -55,7 +55,7 @@ class RateState(StrEnum):
         return list(RateState).index(self)
 
     @property
-    def is_named(self) -> bool:
+    def has_fallen(self) -> bool:
         return self in (RateState.UNSURE, RateState.FELL)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from evals.targets.protocol import Reply
+from evals.domain.replies import Reply
 from facts import Finding
 
 _LARGE = ("answer", "sources", "turns", "checks", "notes")

@@ -1,7 +1,7 @@
 from evals.baselines import accept_results
 from evals.models import Result
 from evals.results import ListPosition, ResultSelection, counts, listed, place_of, rows
-from tests.evals.test_reviewing import ODD, review
+from tests.evals.test_reviews import ODD, review
 from tests.support.assistant import RIGHT, WRONG
 
 

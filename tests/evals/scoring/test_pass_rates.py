@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evals.domain.rates import PassRecord, Rate, Rates, RateState
 from evals.scoring.miss_rates import MissRates
 from evals.scoring.pass_rates import Draw, SequentialTest, measured
-from evals.scoring.rates import PassRecord, Rate, Rates, RateState
 from tests.support.nights import NOISES, Namespace, named_share, quiet_nights, staying_and_mending
 
 YES, NO, MAYBE = PassRecord(passed=1), PassRecord(missed=1), PassRecord(missed=1, unsure=1)
@@ -61,7 +61,7 @@ def test_a_night_adds_at_most_one_answer_to_the_record_and_none_under_suspicion(
     for script in nights:
         before, (night, asked) = rates.whole, ask(test, rates, *script)
         rates = night.rates
-        is_calm = rates.state == RateState.CALM and not before.state.is_named
+        is_calm = rates.state == RateState.CALM and not before.state.has_fallen
         assert rates.whole.record.total == before.record.total + is_calm
         assert asked <= test.budget
 

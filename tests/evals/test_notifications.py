@@ -8,7 +8,7 @@ from evals.models import Alert
 from integrations.channels.deliveries import send_again, send_due
 from integrations.models import Channel, Delivery
 from planara_eval.operations.retention import prune
-from tests.evals.test_reviewing import review
+from tests.evals.test_reviews import review
 from tests.support.assistant import RIGHT, WRONG, command
 from tests.support.receiver import Receiver
 

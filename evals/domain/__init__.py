@@ -1,0 +1,1 @@
+"""Plain data that every part of `evals` shares: a query, a reply, an attempt, outcomes, pass rates and a summary."""
