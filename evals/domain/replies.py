@@ -71,6 +71,16 @@ class Exchange:
 
 
 @dataclass(frozen=True, slots=True)
+class Usage:
+    """What a reply cost the target. A figure that it doesn't give is None."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    # By the target's `prices` when it was asked.
+    cost: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Reply:
     """Every text in it can be stored as it is, and holds none of the target's secrets."""
 
@@ -88,6 +98,10 @@ class Reply:
     issued_session: str = ""
     # For a whole conversation: every turn, ending with this reply. The run fills it, not the assistant.
     turns: tuple[Exchange, ...] = ()
+    # For a conversation, the sum over its turns.
+    usage: Usage | None = None
+    # The chat model that the target says it used.
+    model: str = ""
 
 
 class Assistant(Protocol):
