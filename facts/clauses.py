@@ -1,6 +1,7 @@
 """Divide a sentence into clauses, so that each value and each verb has its own words."""
 
 from dataclasses import dataclass, field
+from functools import cache
 
 from facts.languages import ENGLISH, Language, wordset
 from facts.tokens import CODE, MARK, PARTICLE, SIGN, WORD, Token
@@ -18,7 +19,8 @@ _PARTICLES = frozenset(particle for _, particle in PHRASAL)
 _NEW, _REPLACE, _TORQUE, _TIGHTEN = map(key_of, ("new", "replace", "torque", "tighten"))
 _NAMELESS = GENERIC | {key_of("instead"), key_of("rather")}
 _FITTING = {key_of("install"), key_of("use"), key_of("put")}
-# As the first word of a compound these are no verbs: drain plug, test port.
+# In compounds of these two sets, such as "drain plug" and "test port", the first word is not a verb.
+_COMPOUND_STARTS = wordset("drain fill test check lock set torque bleed grease stop")
 _COMPOUND_HEADS = frozenset(
     map(key_of, wordset("plug valve hose bolt screw port nut washer button switch pin cap wrench point light gun ring"))
 )
@@ -35,10 +37,15 @@ class Clause:
 def divide(tokens: list[Token], language: Language) -> list[Clause]:
     clauses = [Clause("")]
     measures: dict[str, int] = {}  # where this clause's value of each dimension stands
+    may_open = _opening_words(language)
     for place, token in enumerate(tokens):
         token.place = place
         current = clauses[-1]
-        if (not token.key or token.kind is SIGN) and (opener := _opener(tokens, place, language)):
+        if (
+            token.word in may_open
+            and (not token.key or token.kind is SIGN)
+            and (opener := _opener(tokens, place, language))
+        ):
             if current.tokens:
                 clauses.append(Clause(opener))
                 measures = {}
@@ -57,7 +64,7 @@ def divide(tokens: list[Token], language: Language) -> list[Clause]:
                 measures = {}
             measures[token.quantity.dimension] = len(current.tokens)
         current.tokens.append(token)
-    if any(token.word == "respectively" for token in tokens):
+    if "respectively" in [token.word for token in tokens]:
         _pair_off(clauses)
     for number, clause in enumerate(clauses):
         for token in clause.tokens:
@@ -65,6 +72,11 @@ def divide(tokens: list[Token], language: Language) -> list[Clause]:
         if language is ENGLISH:
             _find_verbs(clause)
     return clauses
+
+
+@cache
+def _opening_words(language: Language) -> frozenset[str]:
+    return frozenset({*language.joiners, *_MARKS, *_SIGNS, "-", "&", "to", "after"})
 
 
 def _opener(tokens: list[Token], place: int, language: Language) -> str:
@@ -160,18 +172,7 @@ def _acts(tokens: list[Token], place: int) -> bool:
         return False
     if place + 1 == len(tokens) or tokens[place + 1].key not in _COMPOUND_HEADS:
         return True
-    return tokens[place].word not in (
-        "drain",
-        "fill",
-        "test",
-        "check",
-        "lock",
-        "set",
-        "torque",
-        "bleed",
-        "grease",
-        "stop",
-    )
+    return tokens[place].word not in _COMPOUND_STARTS
 
 
 def _join_particle(clause: Clause, place: int) -> None:

@@ -59,7 +59,7 @@ def parse_query(text: str, language: Language, facts: frozenset[str] = frozenset
     tokens = [token for token in tokenize(plain(text[:LONGEST_FACT]), language) if token.kind is not MARK]
     words = [token.word for token in tokens]
     found = frozenset(token.key for token in tokens if token.key)
-    several = any(language.joiners.get(word) in ("and", "or") for word in words)
+    several = not {"and", "or"}.isdisjoint(map(language.joiners.get, words))
     pairs = itertools.pairwise(tokens)
     named = (unit_named(token.raw) for before, token in pairs if before.word in ("in", "many") or len(token.raw) > 3)
     return QueryContext(

@@ -109,8 +109,9 @@ def guess_language(text: str) -> Language:
     sample = text.lstrip()[:2000].lower()
     if not sample.isascii() and sum("а" <= letter <= "я" for letter in sample[:60]) * 3 > len(sample[:60]):
         return _RUSSIAN
-    words = set(sample.replace(" l'", " le ").replace(" d'", " de ").split())
-    if words.isdisjoint(_ANY_SIGN):
+    listed = sample.replace(" l'", " le ").replace(" d'", " de ").split()
+    if _ANY_SIGN.isdisjoint(listed):
         return ENGLISH
+    words = set(listed)
     best = max(_OTHERS, key=lambda language: len(words & _SIGNS[language]))
     return best if len(words & _SIGNS[best]) > len(words & _ENGLISH_SIGNS) else ENGLISH

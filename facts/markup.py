@@ -27,13 +27,13 @@ _REASONING_MARKER = re.compile(
     rf"|(?P<start_fence>```{_PROSE_NAME}\b)|(?P<end_fence>```)",
     re.I,
 )
-_MAY_HOLD_ONE = re.compile(r"[<◁]|&lt;|\[/?(?i:th|reas)|```|\Aanalysis|assistantfinal")
+_MAY_HOLD_ONE = re.compile(r"<|◁|&lt;|\[/?(?i:th|reas)|```")
 _SPECIAL_TOKEN = re.compile(r"<\|\w{1,30}\|>")
 
 
 def without_reasoning(text: str) -> str:
     """A block may lack its end (the answer was cut off) or its start (the prompt held it). Offsets are kept."""
-    if not _MAY_HOLD_ONE.search(text):
+    if not (_MAY_HOLD_ONE.search(text) or text.startswith("analysis") or "assistantfinal" in text):
         return text
     parts: list[str] = []
     done, inside = 0, ""
@@ -120,7 +120,7 @@ _MARKER = re.compile(
     rf"|\((?P<bracketed>{_KIND} ?\d{{1,3}}(?:(?:, ?| and | & )(?:{_KIND} ?)?\d{{1,3}}){{0,20}})\)"
     r"|【(?P<dagger>\d{1,3}(?::\d{1,3})?(?:†[^【】\n]{0,200})?)】"
     rf"|\[(?:{_KIND} ?: ?|\^)(?P<title>[^\[\]\n]{{1,200}})\]"
-    r"|(?:\[ID: ?|##)(?P<from_zero>\d{1,3})(?:\]|\$\$)"
+    r"|\[ID: ?(?P<from_zero>\d{1,3})(?:\]|\$\$)|##(?P<hashed>\d{1,3})(?:\]|\$\$)"
     r"|\(sources?: ?(?P<aside>[^()\n]{1,200})\)",
     re.I,
 )
@@ -144,9 +144,9 @@ def find_citations(text: str) -> Iterator[Citation]:
     for marker in _markers(text):
         if name := marker["title"] or marker["aside"]:
             yield Citation(name.strip(), None, marker.span())
-        elif marker["from_zero"]:
+        elif label := marker["from_zero"] or marker["hashed"]:
             # RAGFlow's [ID:0] and ##0$$.
-            yield Citation(marker["from_zero"], int(marker["from_zero"]) + 1, marker.span())
+            yield Citation(label, int(label) + 1, marker.span())
         elif marker["dagger"]:
             place, _, name = marker["dagger"].partition("†")
             # In 【4:0†manual.pdf】 the numbers count messages and search hits, not sources.
@@ -174,9 +174,7 @@ def without_markers(text: str) -> str:
 
 
 def _markers(text: str) -> Iterator[re.Match[str]]:
-    if not any(sign in text for sign in ("[", "【", "(", "##")):
-        return
-    code = [edge for found in _CODE.finditer(text) for edge in found.span()]
+    code = [edge for found in _CODE.finditer(text) for edge in found.span()] if "`" in text else []
     for marker in _MARKER.finditer(text):
         start = marker.start()
         is_bare = (marker["numbers"] or "")[:1].isdecimal()
@@ -195,7 +193,7 @@ _NOISE = re.compile(
     r"|\]\([^()\s]{1,500}\)"
     r"|</?(?:a|b|i|u|p|em|strong|code|span|div|li|ul|ol|h[1-6]|table|thead|tbody|tr|td|th|sup|sub|details|summary)"
     r"(?: [^<>]{0,300})?>"
-    r"|&nbsp;|\\[()\[\]]|[{}`]"
+    r"|&nbsp;|\\[()\[\]]|\{|\}|`"
 )
 _LOOKALIKES = {
     **dict.fromkeys("−–‐‑‒﹣", "-"),

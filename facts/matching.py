@@ -40,9 +40,8 @@ def weigh(claim: Claim, sentence: Sentence, query: QueryContext) -> Iterator[Mat
     hits = _Hits(sentence)
     if value := claim.value:
         anchor_term = value
-        others = [
-            t for t in sentence.analysis.values if not any(t in hits[term] for term in claim.terms if term.is_value)
-        ]
+        wanted = [token for term in claim.terms if term.is_value for token in hits[term]]
+        others = [token for token in sentence.analysis.values if token not in wanted]
         rivals = [
             t for t in others if is_alike(value.token, t) or lacks_unit(value.token, t) or _spans(value.token, t, query)
         ]
@@ -180,7 +179,8 @@ class _Attempt:
         for term in self.claim.terms:
             if term is self.term:
                 continue
-            near = sorted(self.hits[term], key=lambda t: (t.clause != anchor.clause, abs(t.place - anchor.place)))
+            if len(near := self.hits[term]) > 1:
+                near = sorted(near, key=lambda t: (t.clause != anchor.clause, abs(t.place - anchor.place)))
             token = next((t for t in near[:_MOST_TRIES] if binding.links(term, t, self.term, anchor)), None)
             if (token is None or token.clause != anchor.clause) and (contrary := self._opposite(term, token)):
                 self.contrary.append(contrary)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 from facts.languages import ENGLISH, Language, wordset
 from facts.quantities import (
@@ -35,6 +36,7 @@ _PARTS = {"half": 2, "halves": 2, "third": 3, "thirds": 3, "quarter": 4, "quarte
 _NUMBER_WORDS = {"half": 0.5, "quarter": 0.25, "single": 1, "twice": 2, "pair": 2, "dozen": 12}
 _STARTERS = frozenset({*_PERIODS, *HAN_DIGITS, *HAN_POWERS, *_NUMBER_WORDS})
 _ONE_OF = wordset("a an every each per")
+_PERIOD_STARTS = _ONE_OF | {*_PERIODS, "semi", "half"}
 _COUNTERS = frozenset("个颗根次条只圈個本回枚つ")
 _THROUGH = wordset("- ~ .. ... to through thru bis a al 至 到 до")
 _BETWEEN = wordset("between zwischen entre tra tussen")
@@ -44,6 +46,9 @@ _AFTER_INCH = wordset("of from to at for on with is")
 _VERSIONS = wordset("version versions versao versione versie firmware software release revision rev")
 _HAN_SCALES = frozenset({*HAN_POWERS, *HAN_MYRIADS})
 _NAME = re.compile(r"([A-Z]{2,8}|[A-Z](?=\d))(?:s|\d{1,3})?")
+_COMPOUNDS = {("h", "min"), ("min", "s"), ("ft", "in")}
+_SIZED = wordset("and or long wide deep thick high tall apart diameter drive socket wrench hose pipe gap clearance")
+_IN_NUMBER_LIST = wordset(", and or & / pin pins")
 _LONGEST_UNIT = 6  # tokens
 _LONGEST_HAN = 24
 
@@ -51,7 +56,12 @@ _LONGEST_HAN = 24
 def may_be_number(token: Token, language: Language) -> bool:
     if token.kind is NUMBER or token.word in _STARTERS:
         return True
-    return token.kind is WORD and bool(token.key) and spelled(token.raw.lower(), language.code) is not None
+    return token.kind is WORD and token.key != "" and _is_number_word(token.raw, language.code)
+
+
+@lru_cache(maxsize=8192)
+def _is_number_word(word: str, language: str) -> bool:
+    return spelled(word.lower(), language) is not None
 
 
 def join_quantities(tokens: list[Token], text: str, language: Language, *, decimal_comma: bool) -> list[Token]:
@@ -85,15 +95,11 @@ class _Joiner:
 
     def join(self) -> list[Token]:
         joined: list[Token] = []
-        place = 0
-        while place < len(self.tokens):
-            token = self.tokens[place]
-            if (
-                not (token.word in _LEADING or may_be_number(token, self.language))
-                or (found := self._quantity(place)) is None
-            ):
-                joined.append(token)
-                place += 1
+        done = 0
+        for place, token in enumerate(self.tokens):
+            if place < done or not (token.word in _LEADING or may_be_number(token, self.language)):
+                continue
+            if (found := self._quantity(place)) is None:
                 continue
             quantity, after = found
             if code := self._code(place, quantity, after):
@@ -105,13 +111,16 @@ class _Joiner:
                 token.twin, after = self._twin(quantity, after)
                 label = place - 1 - (self.words[place - 1] in (":", ".", "is", "to"))
                 token.is_version = not quantity.unit and self.words[label] in _VERSIONS
-            joined.append(token)
-            place = after
-        for before, token, following in zip(joined, joined[1:], joined[2:], strict=False):
-            if token.word == "x" and before.quantity and following.quantity:  # 70x135 is 70×135
-                token.kind, token.key = MARK, ""
-        _share_units(joined)
-        _share_names(joined)
+            joined += [*self.tokens[done:place], token]
+            done = after
+        joined += self.tokens[done:]
+        if "x" in self.words:
+            for before, token, following in zip(joined, joined[1:], joined[2:], strict=False):
+                if token.word == "x" and before.quantity and following.quantity:  # 70x135 is 70×135
+                    token.kind, token.key = MARK, ""
+        if bare := [place for place, token in enumerate(joined) if token.quantity and not token.quantity.unit]:
+            _share_units(joined, bare)
+            _share_names(joined, bare)
         return joined
 
     def _touches(self, place: int) -> bool:
@@ -167,6 +176,8 @@ class _Joiner:
     def _period(self, start: int) -> tuple[Quantity, int] | None:
         """A period with no number of its own: "quarterly", "every other week"."""
         words, after = self.words, start + 1
+        if words[start] not in _PERIOD_STARTS:
+            return None
         if words[start] in ("semi", "half") and words[after] == "-" and words[after + 1] in ("annually", "yearly"):
             (count, unit), after = _PERIODS["semiannually"], after + 2
         elif words[start] in _PERIODS:
@@ -320,10 +331,6 @@ class _Joiner:
         return (found[0], found[1] + 1) if self.words[found[1]] in (")", "]") else (None, after)
 
 
-_COMPOUNDS = {("h", "min"), ("min", "s"), ("ft", "in")}
-_SIZED = wordset("and or long wide deep thick high tall apart diameter drive socket wrench hose pipe gap clearance")
-
-
 def _range(low: Quantity, high: Quantity) -> Quantity | None:
     if low.unit and low.dimension != high.dimension and not (low.dimension == "angle" and high.unit):
         return None
@@ -344,10 +351,12 @@ def _with_tolerance(middle: Quantity, margin: Quantity) -> Quantity:
     return replace(middle, unit=unit, tolerance=tolerance, span=(middle.span[0], margin.span[1]))
 
 
-def _share_units(tokens: list[Token]) -> None:
+def _share_units(tokens: list[Token], bare_places: list[int]) -> None:
     """In "27 and 18 Nm" the unit is both numbers'."""
     shared = -1
-    for place in range(len(tokens) - 3, -1, -1):
+    for place in reversed(bare_places):
+        if place + 2 >= len(tokens):
+            continue
         bare, last = tokens[place].quantity, tokens[place + 2].quantity
         link = tokens[place + 1].word
         is_listed = link in ("and", "or", "/", "x", "×") or (link == "," and shared == place + 2)
@@ -357,12 +366,13 @@ def _share_units(tokens: list[Token]) -> None:
                 tokens[place].quantity, shared = replace(bare, unit=last.unit), place
 
 
-def _share_names(tokens: list[Token]) -> None:
-    """In "GPIO 2, 14 and 15" and "GPIO2/14" the name is every number's."""
-    name = ""
-    for token in tokens:
+def _share_names(tokens: list[Token], bare_places: list[int]) -> None:
+    """In "GPIO 2, 14 and 15" and "GPIO2/14" the name applies to every number."""
+    name, done = "", 0
+    for place in bare_places:
+        token = tokens[place]
         if token.quantity and not token.quantity.unit and token.raw.isdigit():
-            token.code = name and name + token.word
-        elif token.word not in (",", "and", "or", "&", "/", "pin", "pins"):
-            found = _NAME.fullmatch(token.raw)
-            name = found[1].lower() if found else ""
+            if labels := [before for before in tokens[done:place] if before.word not in _IN_NUMBER_LIST]:
+                found = _NAME.fullmatch(labels[-1].raw)
+                name = found[1].lower() if found else ""
+            token.code, done = name and name + token.word, place + 1

@@ -37,24 +37,32 @@ _MIN = wordset(
 _NAMED_LIMITS = wordset("maximum max minimum min")
 _BEFORE_VALUE = wordset("than to of about approximately the a equal . :")
 _PHRASE_LIMITS = {("at", "least"): "min", ("at", "most"): "max", ("up", "to"): "max"}
+_LIMITING = _MAX | _MIN | {"least", "most", "up"}
+_PREVENTING = keys("prevent protect stop reduce fix cure eliminate check") | {"avoid"}
 _DENYING_SIGNS = re.compile(
     "不(?![锈同断足良超低少得超]|得超)|勿|禁|别(?<![特分区级类识]别)|无需|無需|没有|避免|ไม่|ห้าม|อย่า"
 )
 _DENYING_ENDINGS = re.compile("ない|ません|禁止|不要|べからず|ずに|마십시오|마세요|않")
 
 
-def mark_polarity(clauses: list[Clause], language: Language) -> None:
+def mark_polarity(clauses: list[Clause], words: set[str], language: Language) -> None:
+    """`words` are those of all the clauses. Most sentences deny and limit nothing, and are passed over at once."""
+    has_limit = not words.isdisjoint(_LIMITING)
+    may_deny = not (words.isdisjoint(language.negators) and words.isdisjoint(_OTHER_DENIALS))
+    if not (has_limit or may_deny) and "".join(words).isascii():
+        return
     state = NONE
     for number, clause in enumerate(clauses):
-        words = {token.word for token in clause.tokens}
+        own = {token.word for token in clause.tokens}
         state = state if state and _continues(clauses, number, state) else NONE
-        if state or not (words.isdisjoint(language.negators) and words.isdisjoint(_OTHER_DENIALS)):
+        if state or not (own.isdisjoint(language.negators) and own.isdisjoint(_OTHER_DENIALS)):
             state = _mark_negation(clause, language, DIRECT if state is DISTANT else state)
             if number and _rejects_what_came_before(clause):
                 _deny(clauses[number - 1].tokens)
-        if not "".join(words).isascii() and any(token.kind is SIGN for token in clause.tokens):
+        if not "".join(own).isascii() and any(token.kind is SIGN for token in clause.tokens):
             _mark_unspaced(clause)
-        _mark_limits(clause)
+        if not own.isdisjoint(_LIMITING):
+            _mark_limits(clause)
 
 
 def _rejects_what_came_before(clause: Clause) -> bool:
@@ -269,6 +277,3 @@ def is_warned_against(clauses: list[Clause], verb: Token) -> bool:
     rest = [token for later in clauses[verb.clause : verb.clause + 2] for token in later.tokens]
     harm = next((token for token in rest if token.key in HARMS and token.place > verb.place), None)
     return bool(harm and not harm.negation) and not any(token.key in _PREVENTING for token in rest)
-
-
-_PREVENTING = keys("prevent protect stop reduce fix cure eliminate check") | {"avoid"}

@@ -66,9 +66,10 @@ def is_changed(binding: Binding, anchor: Token, found: Found) -> bool:
 
 def is_taken_back(binding: Binding, anchor: Token) -> bool:
     """Whether the next words are only a dismissal: "but you can skip that", "Actually, that is not necessary"."""
-    later = [clause for clause in binding.clauses[anchor.clause + 1 :] if clause.opener in ("but", ";")]
-    if any(_dismisses(clause, binding) for clause in later if not _REFERRING.isdisjoint(t.word for t in clause.tokens)):
-        return True
+    for clause in binding.clauses[anchor.clause + 1 :]:
+        refers_back = clause.opener in ("but", ";") and any(token.word in _REFERRING for token in clause.tokens)
+        if refers_back and _dismisses(clause, binding):
+            return True
     following = binding.sentence.following
     if following is None or following.cues.isdisjoint(_DISMISSING):
         return False
@@ -116,8 +117,8 @@ def _swaps_roles(binding: Binding, found: Found) -> bool:
 def _denies_other(binding: Binding, found: Found) -> bool:
     """Whether a denial leaves out one of the words that the fact denies: "not into the inlet, but into the exhaust"."""
     denied = [token.clause for token in found.values() if token.negation or token.past_limit]
-    for term, token in found.items():
-        if term.token.negation in (Negation.DISTANT, Negation.DIRECT) and denied and token.clause not in denied:
+    for term, token in found.items() if denied else ():
+        if term.token.negation in (Negation.DISTANT, Negation.DIRECT) and token.clause not in denied:
             clause = binding.clauses[token.clause]
             if clause.opener not in CONDITIONS and (
                 token.clause > max(denied) or binding.names_other(binding.clauses[denied[0]])

@@ -72,18 +72,20 @@ class _Layout:
         self.outline: list[tuple[int, Sentence]] = []  # open headings and list items, with their depth
         self.header: Sentence | None = None
         self.last: Sentence | None = None
+        self.found: list[Sentence] = []
 
-    def sentences(self) -> Iterator[Sentence]:
+    def sentences(self) -> list[Sentence]:
         for start, end in self._lines():
             line = self.text[start:end]
             if _RULE.fullmatch(line):
                 if "|" in line and self.last and self.last.is_row:
                     self.header = self.last
             elif "|" in line and (self.header or line.count("|") > 1 or " | " in line):
-                yield from self._row(start, end)
+                self._row(start, end)
             else:
                 self.header = None
-                yield from self._prose(start, end)
+                self._prose(start, end)
+        return self.found
 
     def _lines(self) -> Iterator[Span]:
         """Lines, with those of a hard-wrapped paragraph joined."""
@@ -105,38 +107,40 @@ class _Layout:
         if self.last:
             self.last.following = sentence
         sentence.previous, self.last = self.last, sentence
+        self.found.append(sentence)
         return sentence
 
-    def _row(self, start: int, end: int) -> Iterator[Sentence]:
+    def _row(self, start: int, end: int) -> None:
         for piece in _pieces(self.text, start, end):
             row = self._add(*piece)
             row.is_row, row.previous = True, None
             row.header = self.header if piece[0] == start else None
-            yield row
 
-    def _prose(self, start: int, end: int) -> Iterator[Sentence]:
+    def _prose(self, start: int, end: int) -> None:
         lead = _LEAD.match(self.text, start, end)
         assert lead  # every part of it is optional
         start = lead.end()
+        digits = "".join(filter(str.isdecimal, lead["bullet"] or ""))
         is_heading = bool(lead["hashes"] or (not lead["bullet"] and _BOLD_LINE.fullmatch(self.text, start, end)))
         leads_in = self.text[max(start, end - 3) : end].rstrip("*_").endswith(":")
         if is_heading:
             depth = len(lead["hashes"] or "#######")
         elif lead["bullet"]:
-            depth = 10 + 2 * min(len(lead["indent"]), 20) + (not any(map(str.isdigit, lead["bullet"])))
+            depth = 10 + 2 * min(len(lead["indent"]), 20) + (not digits)
         else:
             depth = 8
         follows_lead_in = depth == 8 and not leads_in and self.outline and self.outline[-1][1].is_heading
         while self.outline and self.outline[-1][0] >= depth and not follows_lead_in:
             self.outline.pop()
-        sentence = None
-        for span in sentence_spans(self.text, start, end):
-            for piece in _pieces(self.text, *span):
-                sentence = self._add(*piece)
-                sentence.step = int("".join(filter(str.isdecimal, lead["bullet"] or "")) or 0)
-                if is_heading:
-                    sentence.previous = None
-                yield sentence
+        sentence, step = None, int(digits or 0)
+        spans = sentence_spans(self.text, start, end)
+        if end - start > LONGEST_SENTENCE:
+            spans = (piece for span in spans for piece in _pieces(self.text, *span))
+        for span in spans:
+            sentence = self._add(*span)
+            sentence.step = step
+            if is_heading:
+                sentence.previous = None
         if sentence and (is_heading or leads_in or lead["bullet"]):
             sentence.is_heading = is_heading or leads_in
             self.outline.append((depth, sentence))

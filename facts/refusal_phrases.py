@@ -11,9 +11,10 @@ DOCUMENTS = (
 )
 _NOT = r"(?:n't| not|not| never)"
 _GAP = r"(?: [\w'-]{1,30}){0,4}?"
+# A quick first test. Each choice starts with a plain letter, which lets the regex engine skip ahead.
 _ANY_DOUBT = re.compile(
-    r"n't|\bno|cannot|unable|unsure|unclear|unknown|unavail|outside|beyond|insuffic|lack|silent|nicht"
-    r"|kein|pas\b|[无没未不抱ま]"
+    r"n't|no(?<!\wno)|cannot|un(?:able|sure|clear|known|avail)|outside|beyond|insuffic|lack|silent|nicht"
+    r"|kein|pas\b|无|没|未|不|抱|ま"
 )
 _REFUSAL = re.compile(
     rf"\b(?:i|we)(?:'m|'re|'ve| am| are| was| were| have| do| did| could| can| ca| wo| will| really| currently){{0,3}}"

@@ -153,6 +153,8 @@ class Values:
         is_loose = self.is_bare or support.borrowed or ours.is_past or _is_subject_of_denial(ours)
         if is_loose or self.reading.is_quoted(ours.token.start):
             rivals = self.rivals
+        elif len(ours.binding.sentence.analysis.values) == 1 and self._is_right(ours.token):
+            return None
         else:  # a value beside its own subject needs no look at the other sentences, which is slow
             rivals = list(filter(self._is_rival, self._mentions_in(ours.binding.sentence)))
         rivals = [rival for rival in rivals if self._can_displace(rival.token, ours.token)]

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from facts.clauses import Clause, divide
@@ -21,7 +22,8 @@ _HEADER_TOKENS = 12
 _CACHED_CHUNK = 32
 _MOST_CHUNKS = 50_000
 LINE = re.compile(r"[^\r\n]+")
-_STOP = re.compile(r"(?:[.?]|(?<! )!)[*_\")]{0,3}(?: ++|(?=[A-Z][a-z]{2}))|。|\?(?=[^\x00-\x7f])")
+# It starts with a plain set of characters, which the regex engine finds much faster than a choice of patterns.
+_STOP = re.compile(r"[.?!。](?:(?<=。)|(?<! !)[*_\")]{0,3}(?: ++|(?=[A-Z][a-z]{2}))|(?<=\?)(?=[^\x00-\x7f]))")
 _ABBREVIATION = re.compile(
     r"(?:\b(?:approx|ca|e\.g|i\.e|vs|fig|nr|mr|mrs|ms|dr|st|mt|jr|sr|pp?|ref|bzw|z\. ?b|incl)"
     r"|(?<![\w°/·-])(?<!\d )[a-z])\.$",
@@ -51,7 +53,7 @@ class Sentence:
         self.text, self.start, self.end = text, start, end
         self.language, self.decimal_comma = language, decimal_comma
         # Its words and keys, found without analysing it.
-        self.cues: set[str] = set().union(*map(_cue_table(language).__getitem__, text[start:end].split()))
+        self.cues = set(chain.from_iterable(map(_cue_table(language).__getitem__, text[start:end].split())))
 
     @property
     def span(self) -> Span:
@@ -69,16 +71,20 @@ class Sentence:
         elif HAS_VALUE in self.cues:
             _apply_named_unit(tokens, None)
         clauses = divide(tokens, self.language)
-        mark_polarity(clauses, self.language)
+        mark_polarity(clauses, {token.word for token in tokens}, self.language)
         if self.is_answer:
             self._mute(tokens, clauses)
         index: dict[str, list[Token]] = {}
+        values = []
         for token in tokens:
-            if not token.muted and token.kind is not MARK:
-                index.setdefault(token.key or token.word, []).append(token)
+            if token.muted or token.kind is MARK:
+                continue
+            index.setdefault(token.key or token.word, []).append(token)
+            if token.quantity or token.kind is CODE:
+                values.append(token)
+            if token.also or token.code or token.kind is CODE:
                 for key in filter(None, (token.also, token.code, token.word.rstrip("+-") * token.is_signed)):
                     index.setdefault(key, []).append(token)
-        values = [token for token in tokens if (token.quantity or token.kind is CODE) and not token.muted]
         return Analysis(tokens, clauses, index, values)
 
     @property
@@ -132,7 +138,7 @@ def sentence_spans(text: str, start: int, end: int) -> Iterator[Span]:
         if stop[0][0] == ".":
             before = text[max(start, stop.start() - 8) : stop.start() + 1]
             following = text[stop.end() : stop.end() + 1]
-            if step := _INLINE_STEP.search(before):
+            if before[-2:-1].isdigit() and (step := _INLINE_STEP.search(before)):
                 if (cut := stop.start() + 1 - len(step[0])) > start:
                     yield start, cut
                 if stop.end() < end:
@@ -140,7 +146,7 @@ def sentence_spans(text: str, start: int, end: int) -> Iterator[Span]:
                     continue
             numbered = following.isdigit() and before.lower().endswith(("no.", "max.", "min."))
             shortened = following.islower() and before.endswith(("in.", "ft.", "lb.", "lbs.", "oz.", "max.", "min."))
-            if numbered or shortened or text.startswith("Hg", stop.end()) or _ABBREVIATION.search(before):
+            if numbered or shortened or text.startswith("Hg", stop.end()) or _is_abbreviation(before):
                 continue
         yield start, stop.start() + len(stop[0].rstrip())
         start = stop.end()
@@ -148,19 +154,24 @@ def sentence_spans(text: str, start: int, end: int) -> Iterator[Span]:
         yield start, end
 
 
-class _CueTable(dict[str, frozenset[str]]):
+@lru_cache(maxsize=4096)
+def _is_abbreviation(ending: str) -> bool:
+    return _ABBREVIATION.search(ending) is not None
+
+
+class _CueTable(dict[str, tuple[str, ...]]):
     """The cues of each run of characters between spaces. Every word of every answer passes through here."""
 
     def __init__(self, language: Language) -> None:
         self.language = language
 
-    def __missing__(self, chunk: str) -> frozenset[str]:
+    def __missing__(self, chunk: str) -> tuple[str, ...]:
         cues: set[str] = set()
         for token in tokenize(chunk, self.language):
             cues.update((token.word, token.key, token.word.rstrip("+-")))
             if token.kind is CODE or may_be_number(token, self.language) or _is_period(token):
                 cues.add(HAS_VALUE)
-        found = frozenset(cues - {""})
+        found = tuple(cues - {""})
         if len(self) >= _MOST_CHUNKS:
             self.clear()
         if len(chunk) <= _CACHED_CHUNK:

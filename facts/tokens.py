@@ -68,7 +68,10 @@ _LETTER = (
 )
 _REST = r"(?:(?!x\d)[A-Za-z0-9]){0,40}(?:-(?=[A-Z]{0,4}\d)[A-Za-z0-9]{1,20}|-[A-Z]{1,3}\b|\.\d{1,4}){0,8}"
 _TOKEN = re.compile(
-    r"(?=[^\s*_])(?:(?P<plain>[A-Za-z][a-z]{0,40}+(?=[ ,;:])(?! clockwise)|V(?=[DA]C\b|[da]c\b))"
+    # The first three groups take the commonest tokens early, since trying all the later ones is slow.
+    r"(?=[^\s*_])(?:(?P<plain>[A-Za-z][a-z]{0,40}+(?:(?=[ ,;:])(?! clockwise)|(?<=[A-Za-z][a-z])(?=[.?)*]|\Z))"
+    r"|V(?=[DA]C\b|[da]c\b))"
+    r"|(?P<punctuation>[,;()]|\.(?![\d.]))|(?P<integer>[1-9]\d{0,2}(?= [A-Za-z]|\Z))"
     # A terminal's sign is part of its name: BAT-, Vin+, PV1(+).
     r"|(?P<signed>(?<!\d)(?!(?<=\d )[VAW][+-])(?:[A-Z]{1,5}\d?|V[a-z]{1,4}|Batt?)"
     r"(?:[+-](?![\w+>-]|/-|\.\d| (?:and|or) \w+-\w)|\([+-]\)))"
@@ -91,7 +94,7 @@ _TOKEN = re.compile(
     rf"|(?P<sign>[{_UNSPACED}])"
     r"|(?P<mark>\+/?-|[<>]=|->|\.{2,3}|.))"
 )
-_KINDS = {"code": CODE, "number": NUMBER, "sign": SIGN, "mark": MARK}
+_KINDS = {"code": CODE, "number": NUMBER, "integer": NUMBER, "sign": SIGN, "mark": MARK, "punctuation": MARK}
 _ORDINALS = {
     word: f"{place}th"
     for place, word in enumerate(
