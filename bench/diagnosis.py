@@ -32,7 +32,7 @@ from evals.runs.worker import run_now
 from evals.targets.store import save_target
 from knowledge.assistant import ABSTENTION, AssistantAnswer, ask
 from knowledge.documents.chunks import ChunkSettings
-from knowledge.documents.store import ingest, read_draft
+from knowledge.documents.store import ingest, parse_document
 from knowledge.tuning.schema import Tuning
 from knowledge.tuning.versions import change_tuning, current_tuning
 from tenants.models import Namespace
@@ -63,7 +63,9 @@ def manuals(data: Path) -> Iterator[tuple[str, list[Section], dict[str, list[str
     for place in [*sorted((data / "manuals").iterdir()), *sorted(data.glob("retrieval/*_manual.jsonl"))]:
         sections, asked = [], defaultdict(list)
         for path in sorted(place.rglob("*.md")) if place.is_dir() else [place]:
-            draft = read_draft(filename=path.name, data=path.read_bytes(), doc_id=path.stem, settings=ChunkSettings())
+            draft = parse_document(
+                filename=path.name, data=path.read_bytes(), doc_id=path.stem, settings=ChunkSettings()
+            )
             sections += [Section(one.chunk_id, one.title, one.text) for one in draft.passages]
         for row in rows(Path(str(place).replace("_manual", "_questions"))) if place.suffix == ".jsonl" else []:
             asked[row["gold_ids"][0]].append(row["query"])

@@ -5,7 +5,8 @@ from facts.grounding import citations, quantities, terms, unsupported
 from facts.markup import Citation
 from facts.quantities import Quantity, Unit
 from facts.reading import Reading, read
-from facts.refusals import declines, is_error_text, is_refusal
+from facts.refusals import declines, is_refusal
+from facts.service_errors import is_error_text
 from facts.verdicts import Finding, Verdict
 
 __all__ = [

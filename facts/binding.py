@@ -22,7 +22,7 @@ class Binding:
     def __init__(self, claim: Claim, sentence: Sentence, familiar: frozenset[str]) -> None:
         self.claim, self.sentence = claim, sentence
         self.tokens, self.clauses = sentence.analysis[:2]
-        self.familiar = familiar  # the query's words, which bring in no new subject
+        self.familiar = familiar  # the query's words, which never count as another subject
 
     def is_foreign(self, token: Token) -> bool:
         """Whether the token names something that the claim doesn't."""
@@ -237,7 +237,7 @@ class Binding:
         return "with" in between or bool(is_far and after and self.is_foreign(after))
 
     def _keeps_neighbour(self, term: Term, token: Token) -> bool:
-        """A character counts only beside one that it stands beside in the fact."""
+        """In a script without spaces, a character counts only if it has the same neighbour as in the fact."""
         beside = [(t.token.place - term.token.place, t.token.key) for t in self.claim.terms if t.token.kind is SIGN]
         beside = [(step, key) for step, key in beside if abs(step) == 1]
         return not beside or any((near := self._at(token.place + step)) and near.key == key for step, key in beside)
@@ -317,7 +317,7 @@ class Binding:
         return token.place < number.place and self._measures(number, token)
 
     def _labels(self, value: Token, token: Token) -> bool:
-        """A code or a bare number goes with the words that no like value is nearer to."""
+        """A code or a bare number belongs to a word unless another value of its kind is nearer to that word."""
         following, before = self._at(token.place + 1), self._at(value.place - 1)
         expected = self.claim.value.token if self.claim.value else value
         if (

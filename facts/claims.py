@@ -85,6 +85,11 @@ class Claim:
         return any(term.token.negation in (Negation.DISTANT, Negation.DIRECT) for term in self.terms)
 
     @cached_property
+    def is_bare(self) -> bool:
+        """Whether it gives only values, and nothing that they belong to."""
+        return all(term.is_value or term.is_implied for term in self.terms)
+
+    @cached_property
     def keys(self) -> frozenset[str]:
         return frozenset().union(*(term.keys for term in self.terms))
 

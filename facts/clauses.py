@@ -120,7 +120,7 @@ def _starts_command(tokens: list[Token], place: int) -> bool:
 
 
 def _split(clause: Clause, earlier: int) -> Clause:
-    """Part two like values: the words between them go with the second if things are named before their values."""
+    """Splits a clause between two values of one kind. In "plug 27 Nm filter 18 Nm", "filter" goes with the second."""
     named_first = any(token.key and token.key not in GENERIC for token in clause.tokens[:earlier])
     rest = clause.tokens[earlier + 1 :]
     cut = earlier + 1

@@ -1,4 +1,7 @@
-"""What an entailment model is asked and answers, and which texts it can read. The model itself is passed in."""
+"""The interface of the entailment model, and how a text is prepared for it. The model itself is passed in.
+
+The model reads only English. It is shown plain sentences and, of a long text, only those that relate to the claim.
+"""
 
 import re
 import threading
@@ -13,13 +16,17 @@ from facts.sentences import Sentence
 from facts.tokens import tokenize
 from facts.verdicts import Span
 
-# PART What an entailment model is asked and answers, and which texts it can read. The model itself is passed in.
-
 _NEEDED = "This check needs the entailment model."
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _ONLY_ENGLISH = wordset("the and with you your this that should must not are from when then it be have has its if")
 _FEWEST_WORDS = 3  # fewer say little about their language
 _identifying = threading.Lock()
+
+
+_DECORATION = re.compile(r"\*\*|__|(?<!\w)[*_]|[*_](?!\w)|[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]")
+_NUMBERED = re.compile(r"(?:^|\n)[ \t>*_]*(?:step )?\(?(\d{1,2})[.:)][*_ ]*$", re.I)
+_LONGEST_LEAD_IN = 12  # words
+_QUERY_WORDS = 40
 
 
 class Entailment(NamedTuple):
@@ -36,12 +43,34 @@ class NoModel(Exception):
     """The model is needed and can't be had. The message says what to do."""
 
 
+@dataclass(frozen=True, eq=False)
+class ModelLine:
+    """A sentence or table row, written the way the model is shown it."""
+
+    sentence: Sentence
+    text: str
+    # The text without the "First," or "Then," that is added to a numbered step.
+    claim: str
+    terms: frozenset[str]
+    # The heading or lead-in above it, if that is short.
+    lead_in: "ModelLine | None"
+
+    @property
+    def span(self) -> Span:
+        return self.sentence.span
+
+    @property
+    def size(self) -> int:
+        """In words. The model reads a long run of characters as several words."""
+        return max(self.text.count(" ") + 1, len(self.text) // 8)
+
+
 def no_model(premise: str, hypothesis: str) -> Entailment:
     raise NoModel(_NEEDED)
 
 
 def is_english(text: str, entail: Entail) -> bool:
-    """Terse text needs a classifier that takes a second to load, so like the model it is not used with `no_model`."""
+    """Terse text needs a language classifier, which is slow to load. With `no_model`, that raises `NoModel`."""
     words = _WORD.findall(text[:2000].lower())
     letters = "".join(words)
     if sum(letter > "\u024f" for letter in letters) * 4 > len(letters):
@@ -60,48 +89,20 @@ def is_english(text: str, entail: Entail) -> bool:
     return best - dict(ranks)["en"] < 3 * len(words)
 
 
-# PART A text as the entailment model is shown it: plain sentences, and of a long text only those that bear on a claim.
-
-_DECORATION = re.compile(r"\*\*|__|(?<!\w)[*_]|[*_](?!\w)|[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]")
-_NUMBERED = re.compile(r"(?:^|\n)[ \t>*_]*(?:step )?\(?(\d{1,2})[.:)][*_ ]*$", re.I)
-_LONGEST_LEAD_IN = 12  # words
-_QUERY_WORDS = 40
-
-
-@dataclass(frozen=True, eq=False)
-class Line:
-    sentence: Sentence
-    text: str
-    # Without the word for its place among steps.
-    claim: str
-    terms: frozenset[str]
-    # The heading or lead-in that it stands under, where that is short.
-    lead_in: "Line | None"
-
-    @property
-    def span(self) -> Span:
-        return self.sentence.span
-
-    @property
-    def size(self) -> int:
-        """In words. A long run of characters is several to the model."""
-        return max(self.text.count(" ") + 1, len(self.text) // 8)
-
-
 @lru_cache(maxsize=64)
-def lines_of(reading: Reading) -> tuple[Line, ...]:
-    """A table's row comes with its columns' names, and a numbered step with a word for its place."""
-    lines: dict[Sentence, Line] = {}
+def lines_of(reading: Reading) -> tuple[ModelLine, ...]:
+    """A table row gets its column names. A numbered step gets "First," or "Then,"."""
+    lines: dict[Sentence, ModelLine] = {}
     headers = {sentence.header for sentence in reading.sentences}
     for sentence in reading.sentences:
         if sentence not in headers and (text := _text(sentence)):
             above = lines.get(sentence.parent) if sentence.parent else None
             lead_in = above if above and above.size <= _LONGEST_LEAD_IN else None
-            lines[sentence] = Line(sentence, _place(sentence) + text, text, terms_of(text), lead_in)
+            lines[sentence] = ModelLine(sentence, _place(sentence) + text, text, terms_of(text), lead_in)
     return tuple(lines.values())
 
 
-def own_lines(reading: Reading) -> list[Line]:
+def own_lines(reading: Reading) -> list[ModelLine]:
     """What an answer states: not its questions, nor the list of sources at its end."""
     stated = (line for line in lines_of(reading) if not line.text.endswith("?") or line.sentence.index)
     return [line for line in stated if not any(a < line.span[1] and line.span[0] < b for a, b in reading.trailers)]
@@ -117,15 +118,15 @@ def as_sentence(text: str) -> str:
     return text if not text or text[-1] in '.!?:"' else f"{text}."
 
 
-def excerpt(lines: Sequence[Line], wanted: frozenset[str], *, words: int, whole_up_to: int = 0) -> list[Line]:
-    """The lines that hold most of the wanted terms in so many words, in their order."""
+def excerpt(lines: Sequence[ModelLine], wanted: frozenset[str], *, words: int, whole_up_to: int = 0) -> list[ModelLine]:
+    """The lines with the most wanted terms, in their original order, up to a total of `words` words."""
     if sum(line.size for line in lines) <= whole_up_to:
         return list(lines)
     holding = {line: held for line in lines if (held := wanted & (line.terms | _above(line)))}
     counts = {term: sum(term in held for held in holding.values()) for term in wanted}
-    # A rare term tells more, and one that is already covered much less.
+    # A rare term is worth more. A term that a chosen line already has is worth much less.
     worth = {term: count**-0.5 for term, count in counts.items() if count}
-    chosen: set[Line] = set()
+    chosen: set[ModelLine] = set()
     while holding and words > 0:
         best = max(holding, key=lambda line: (round(sum(worth[term] for term in holding[line]), 6), -line.size))
         held = holding.pop(best)
@@ -138,7 +139,7 @@ def excerpt(lines: Sequence[Line], wanted: frozenset[str], *, words: int, whole_
     return [line for line in lines if line in chosen]
 
 
-def joined(lines: Sequence[Line]) -> str:
+def joined(lines: Sequence[ModelLine]) -> str:
     return " ".join(line.text for line in lines)
 
 
@@ -147,7 +148,7 @@ def short_query(query: str) -> str:
     return as_sentence(" ".join(query.split()[-_QUERY_WORDS:])[-_QUERY_WORDS * 10 :])
 
 
-def _above(line: Line) -> frozenset[str]:
+def _above(line: ModelLine) -> frozenset[str]:
     return line.lead_in.terms if line.lead_in else frozenset()
 
 

@@ -42,7 +42,7 @@ def check_fact(
 ) -> Verdict:
     """Whether the answer states any one of the alternatives. The query's words need not be repeated.
 
-    `beside` holds the query's expected facts. Their values are no rivals of this one, and may share a range with it.
+    `beside` holds the query's expected facts. Their values don't contradict this fact, and may form a range with it.
     """
     others = frozenset(text for fact in (alternatives, *beside) for text in ([fact] if isinstance(fact, str) else fact))
     facts = [alternatives] if isinstance(alternatives, str) else alternatives
@@ -60,7 +60,7 @@ def check_forbidden(alternatives: str | Sequence[str], reading: Reading) -> Verd
 def _check(alternatives: str | Sequence[str], reading: Reading, query: QueryContext, *, forbidden: bool) -> Verdict:
     verdicts = []
     is_open = False  # whether some alternative is left for a model to read
-    for fact in [alternatives] if isinstance(alternatives, str) else _telling(alternatives, reading, query):
+    for fact in [alternatives] if isinstance(alternatives, str) else _informative(alternatives, reading, query):
         # In another language, the fact's 1,500 may be written the answer's way or the English way.
         for decimal_comma in (True, False) if reading.language is not ENGLISH and is_ambiguous(fact) else (False,):
             if claims := parse(fact, reading.language, decimal_comma):
@@ -78,8 +78,8 @@ def _check(alternatives: str | Sequence[str], reading: Reading, query: QueryCont
     return replace(best, firm=False) if is_open else best
 
 
-def _telling(alternatives: Sequence[str], reading: Reading, query: QueryContext) -> Sequence[str]:
-    """Asked who or where, any answer repeats the query's names, so an alternative made of them shows nothing."""
+def _informative(alternatives: Sequence[str], reading: Reading, query: QueryContext) -> Sequence[str]:
+    """Drops alternatives made only of the query's words, since any answer to "who" or "where" repeats those."""
     if not query.asks_for_name:
         return alternatives
     return [
@@ -107,12 +107,12 @@ def _check_claims(claims: tuple[Claim, ...], reading: Reading, query: QueryConte
         support, against = _search(claim, reading, query, forbidden)
         placed.append(support or [evidence for evidence in against if evidence.locates])
         if support and not forbidden:
-            support, against = _standing(claim, support, against, reading, query)
+            support, against = _weigh_support(claim, support, against, reading, query)
         elif not forbidden:
             against = _confirmed(claim, against, reading, query)
         stated.append(support)
         if not support:
-            failure = check_rank(claim, placed[-1], reading, query) or min(against, key=_gravity, default=None)
+            failure = check_rank(claim, placed[-1], reading, query) or min(against, key=_severity, default=None)
             failures.append(_verdict(failure, reading) if failure else Verdict(MISSING, "the answer doesn't state it"))
     for number, (before, claim) in enumerate(itertools.pairwise(claims), 1):
         pairs = [(a, b) for a in stated[number - 1] for b in stated[number]]
@@ -149,10 +149,10 @@ def _search(claim: Claim, reading: Reading, query: QueryContext, forbidden: bool
     return support, against
 
 
-def _standing(
+def _weigh_support(
     claim: Claim, support: list[Match], against: list[Match], reading: Reading, query: QueryContext
 ) -> tuple[list[Match], list[Match]]:
-    """The support, or else what the rest of the answer holds against it."""
+    """The matches that support the claim or, if the rest of the answer undermines them, the matches against it."""
     values = Values(claim, claim.value, reading, query) if claim.value else None
     against = [e for e in against if e.finding is CONTRADICTED and not reading.is_quoted(e.anchor.start)]
     doubts = list(itertools.takewhile(bool, map(values.doubt, support))) if values else []
@@ -161,7 +161,7 @@ def _standing(
         return [], [doubt]
     if against and not values and all(reading.is_quoted(evidence.anchor.start) for evidence in support):
         return [], against
-    if all(any(start <= evidence.anchor.start < end for start, end in reading.trailers) for evidence in support):
+    if reading.trailers and all(any(a <= one.anchor.start < b for a, b in reading.trailers) for one in support):
         return [], [replace(support[0], finding=UNSURE, reason="only the answer's list of sources says {}")]
     for evidence in against:
         is_other_fact = values and query.expects(evidence.anchor) and not evidence.anchor.negation
@@ -184,7 +184,7 @@ def _confirmed(claim: Claim, against: list[Match], reading: Reading, query: Quer
     return against
 
 
-def _gravity(evidence: Match) -> tuple[bool, int, int]:
+def _severity(evidence: Match) -> tuple[bool, int, int]:
     return not evidence.firm, (CONTRADICTED, UNSURE, MISSING).index(evidence.finding), evidence.borrowed
 
 

@@ -1,4 +1,7 @@
-"""Blank out what isn't part of an answer's wording, keeping every offset."""
+"""Removes what is not part of an answer's wording: a model's reasoning, LaTeX, citation markers and HTML.
+
+Each step keeps the text's length, so an offset into the result is also an offset into the original answer.
+"""
 
 import re
 import unicodedata
@@ -9,15 +12,16 @@ from functools import lru_cache
 
 from facts.verdicts import Span
 
-# PART Blank out a model's reasoning, which is no part of its answer.
-
-_NAME = r"(?:\w{1,20}:)?(?:think|thinking|thoughts?|reasoning|reflection|analysis|scratch_?pad|inner_monologue)"
+# Reasoning.
+_REASONING_NAME = (
+    r"(?:\w{1,20}:)?(?:think|thinking|thoughts?|reasoning|reflection|analysis|scratch_?pad|inner_monologue)"
+)
 _PROSE_NAME = r"(?:think|thinking|thought|reasoning)"  # [Analysis] may head a part of the answer
-# An end closes only a start of its own family, since reasoning may quote other markup.
+# An end marker closes only a start marker of the same kind, since reasoning may quote other markup.
 _REASONING_MARKER = re.compile(
-    rf"(?P<start_tag>(?:<|&lt;|◁)\|?{_NAME}(?:\s[^<>]{{0,300}}(?<!/))?\|?(?:>|&gt;|▷)|\[{_PROSE_NAME}\](?![(:])"
-    rf"|<\|(?:begin|start)_(?:of_)?{_NAME}\|>|<\|channel>thought)"
-    rf"|(?P<end_tag>(?:<|&lt;|◁)\|?/{_NAME}\s?\|?(?:>|&gt;|▷)|\[/{_PROSE_NAME}\]|<\|end_(?:of_)?{_NAME}\|>|<channel\|>)"
+    rf"(?P<start_tag>(?:<|&lt;|◁)\|?{_REASONING_NAME}(?:\s[^<>]{{0,300}}(?<!/))?\|?(?:>|&gt;|▷)|\[{_PROSE_NAME}\](?![(:])"
+    rf"|<\|(?:begin|start)_(?:of_)?{_REASONING_NAME}\|>|<\|channel>thought)"
+    rf"|(?P<end_tag>(?:<|&lt;|◁)\|?/{_REASONING_NAME}\s?\|?(?:>|&gt;|▷)|\[/{_PROSE_NAME}\]|<\|end_(?:of_)?{_REASONING_NAME}\|>|<channel\|>)"
     r"|(?P<start_details><details\s[^<>]{0,300}?\b(?:type|class)=[\"']?(?:reasoning|think|thought|tool_calls)[^<>]*+>"
     rf"|<details(?:\s[^<>]{{0,300}})?>\s{{0,20}}<summary>\W{{0,20}}{_PROSE_NAME}\b)"
     r"|(?P<end_details></details>)"
@@ -27,30 +31,11 @@ _REASONING_MARKER = re.compile(
     rf"|(?P<start_fence>```{_PROSE_NAME}\b)|(?P<end_fence>```)",
     re.I,
 )
-_MAY_HOLD_ONE = re.compile(r"<|◁|&lt;|\[/?(?i:th|reas)|```")
+_MAY_HOLD_REASONING = re.compile(r"<|◁|&lt;|\[/?(?i:th|reas)|```")
 _SPECIAL_TOKEN = re.compile(r"<\|\w{1,30}\|>")
 
 
-def without_reasoning(text: str) -> str:
-    """A block may lack its end (the answer was cut off) or its start (the prompt held it). Offsets are kept."""
-    if not (_MAY_HOLD_ONE.search(text) or text.startswith("analysis") or "assistantfinal" in text):
-        return text
-    parts: list[str] = []
-    done, inside = 0, ""
-    for marker in _REASONING_MARKER.finditer(text):
-        role, family = str(marker.lastgroup).split("_")
-        if role == "start" and not inside:
-            parts.append(text[done : marker.start()])
-            done, inside = marker.start(), family
-        elif role == "end" and (family == inside or (not inside and family in ("tag", "channel"))):
-            parts.append(" " * (marker.end() - done))
-            done, inside = marker.end(), ""
-    parts.append(" " * (len(text) - done) if inside else text[done:])
-    return _SPECIAL_TOKEN.sub(lambda token: " " * len(token[0]), "".join(parts))
-
-
-# PART Write LaTeX as plain text of the same length.
-
+# LaTeX.
 _SYMBOLS = {
     name: symbol
     for symbol, *names in map(
@@ -63,7 +48,7 @@ _SYMBOLS = {
     )
     for name in names
 }
-_NAMES = "|".join(filter(str.isalpha, _SYMBOLS))
+_SYMBOL_NAMES = "|".join(filter(str.isalpha, _SYMBOLS))
 _SILENT = frozenset({"left", "right", "displaystyle", "rm", "bf", "it", "!"})
 _SUPERSCRIPTS = str.maketrans("0123456789-+", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺")
 _GROUP = r"\{(?:[^{}\n]|\{[^{}\n]{0,80}\}){0,80}\}"
@@ -72,7 +57,7 @@ _FORMULA = re.compile(
     # Not the dollars of "$5 or $10" and "$HOME/$USER".
     r"|(?<!\\)\$((?=[^$\n]{0,300}[\\{])(?:\\\$|[^$\n]){1,300}|[^\s$](?:[^$\n]{0,300}[^\s$/:])?)\$(?!\d)"
     # Commands with no dollars around them, but not the folders of C:\text.
-    rf"|((?:(?<![\d.])[\d.]{{1,20}}+)?(?:(?:\^?(?<![A-Za-z:])\\(?:(?:{_NAMES})\b|[,;%])"
+    rf"|((?:(?<![\d.])[\d.]{{1,20}}+)?(?:(?:\^?(?<![A-Za-z:])\\(?:(?:{_SYMBOL_NAMES})\b|[,;%])"
     rf"|\\[A-Za-z]{{2,12}}(?:{_GROUP}){{1,2}}|(?<=\d)\{{[,.]\}}|\^{_GROUP})\d{{0,20}}){{1,20}})",
     re.S,
 )
@@ -81,41 +66,10 @@ _POWER = re.compile(r"\^(?:\{([-+]?\d+)\}|(\d))")
 _LATEX_COMMAND = re.compile(r"\\([A-Za-z]+|.)(\s?\{)?", re.S)
 
 
-def as_text(text: str) -> str:
-    """Each formula starts where it did, and is padded with spaces."""
-    if "\\" not in text and "$" not in text and "{" not in text:
-        return text
-    return _FORMULA.sub(_padded, text)
-
-
-def _padded(found: re.Match[str]) -> str:
-    words = _written(found[found.lastindex or 0])
-    return words.ljust(len(found[0])) if len(words) <= len(found[0]) else found[0]
-
-
-def _written(formula: str) -> str:
-    formula = re.sub(r"(?<=\d)\\[, ](?=\d{3}(?!\d))", "", formula)  # 115\,200
-    formula = _FRACTION.sub(lambda part: f" {part[1] or part[2] or ''}/{part[3] or part[4] or ''}", formula)
-    formula = _LATEX_COMMAND.sub(_command, formula.replace("~", " ").replace("--", "-").replace("}{", "} {"))
-    formula = _POWER.sub(lambda power: (power[1] or power[2]).translate(_SUPERSCRIPTS), formula)
-    formula = re.sub(r"[{}]|\^(?=\{?[°+-])|_(?=[{\d])", "", formula)
-    return " ".join(re.sub(r"(?<=[°µ]) +(?=[A-Za-z]\b)", "", formula).split())
-
-
-def _command(command: re.Match[str]) -> str:
-    name, brace = command[1], command[2] or ""
-    if name in _SYMBOLS:
-        return _SYMBOLS[name] + brace
-    if name in _SILENT or (brace and name.isalpha() and name != "sqrt"):
-        return brace.strip()  # it only styles its argument
-    return (f" {name} " if name.isalpha() and not name.endswith("quad") else " ") + brace
-
-
-# PART The markers with which an answer cites its sources.
-
+# Citations.
 _KIND = r"(?:doc(?:ument)?|source|src|ref(?:erence)?|passage|chunk|context|cite|citation)s?"
 _ITEM = rf"(?:{_KIND}[ _:#-]{{0,2}}|\^)?\d{{1,3}}\^?"
-_MARKER = re.compile(
+_CITATION = re.compile(
     rf"\[\[?(?P<numbers>{_ITEM}(?: ?[,;–-] ?{_ITEM}){{0,20}})\]\]?(?:\([^()\s]{{1,500}}\))?"
     rf"|\((?P<bracketed>{_KIND} ?\d{{1,3}}(?:(?:, ?| and | & )(?:{_KIND} ?)?\d{{1,3}}){{0,20}})\)"
     r"|【(?P<dagger>\d{1,3}(?::\d{1,3})?(?:†[^【】\n]{0,200})?)】"
@@ -132,58 +86,7 @@ _COMMAND = re.compile(r"(?:(?<![^\s*\"(])[!?$=][A-Za-z][\w/.-]*[\w] ?|= ?|[a-z]_
 _CONTEXT_ZERO = re.compile(r"context[ _:#-]{0,2}0\b", re.I)
 
 
-@dataclass(frozen=True)
-class Citation:
-    label: str
-    index: int | None  # 1-based place among the sources; None when the source is cited by name
-    span: Span
-
-
-def find_citations(text: str) -> Iterator[Citation]:
-    has_context_zero = _CONTEXT_ZERO.search(text) is not None
-    for marker in _markers(text):
-        if name := marker["title"] or marker["aside"]:
-            yield Citation(name.strip(), None, marker.span())
-        elif label := marker["from_zero"] or marker["hashed"]:
-            # RAGFlow's [ID:0] and ##0$$.
-            yield Citation(label, int(label) + 1, marker.span())
-        elif marker["dagger"]:
-            place, _, name = marker["dagger"].partition("†")
-            # In 【4:0†manual.pdf】 the numbers count messages and search hits, not sources.
-            yield Citation(name.strip() or place, None if ":" in place else int(place), marker.span())
-        else:
-            numbers = marker["numbers"] or marker["bracketed"]
-            # AnythingLLM numbers its passages from [CONTEXT 0].
-            shift = "CONTEXT" in (numbers.upper() if has_context_zero else numbers)
-            for label, last in _NUMBERS.findall(numbers):
-                first = int("".join(filter(str.isdecimal, label)))
-                yield Citation(label.strip("^"), first + shift, marker.span())
-                if last:
-                    rest = range(first + 1, int(last) + 1)
-                    for index in rest if 0 < len(rest) <= _LONGEST_RUN else [int(last)]:
-                        yield Citation(str(index), index + shift, marker.span())
-
-
-def without_markers(text: str) -> str:
-    """The text with its markers blanked out."""
-    parts, done = [], 0
-    for marker in _markers(text):
-        parts += [text[done : marker.start()], " " * len(marker[0])]
-        done = marker.end()
-    return "".join(parts) + text[done:]
-
-
-def _markers(text: str) -> Iterator[re.Match[str]]:
-    code = [edge for found in _CODE.finditer(text) for edge in found.span()] if "`" in text else []
-    for marker in _MARKER.finditer(text):
-        start = marker.start()
-        is_bare = (marker["numbers"] or "")[:1].isdecimal()
-        if not (is_bare and (bisect(code, start) % 2 or _COMMAND.search(text, max(0, start - 80), start))):
-            yield marker
-
-
-# PART Blank out what isn't part of an answer's wording, keeping every offset.
-
+# HTML, Markdown and look-alike characters.
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _LINE_BREAK = re.compile(r"<br ?/?>", re.I)
 _SUBSCRIPT = re.compile(r"<sub>(\w{1,10})</sub>", re.I)
@@ -212,27 +115,126 @@ _LOOKALIKES = {
 }
 
 
-def blank(match: re.Match[str]) -> str:
-    return " " * len(match[0])
+@dataclass(frozen=True)
+class Citation:
+    label: str
+    index: int | None  # 1-based place among the sources; None when the source is cited by name
+    span: Span
+
+
+def without_reasoning(text: str) -> str:
+    """A block may lack its end (the answer was cut off) or its start (the prompt held it). Offsets are kept."""
+    if not (_MAY_HOLD_REASONING.search(text) or text.startswith("analysis") or "assistantfinal" in text):
+        return text
+    parts: list[str] = []
+    done, inside = 0, ""
+    for marker in _REASONING_MARKER.finditer(text):
+        role, family = str(marker.lastgroup).split("_")
+        if role == "start" and not inside:
+            parts.append(text[done : marker.start()])
+            done, inside = marker.start(), family
+        elif role == "end" and (family == inside or (not inside and family in ("tag", "channel"))):
+            parts.append(" " * (marker.end() - done))
+            done, inside = marker.end(), ""
+    parts.append(" " * (len(text) - done) if inside else text[done:])
+    return _SPECIAL_TOKEN.sub(lambda token: " " * len(token[0]), "".join(parts))
+
+
+def find_citations(text: str) -> Iterator[Citation]:
+    has_context_zero = _CONTEXT_ZERO.search(text) is not None
+    for marker in _citation_markers(text):
+        if name := marker["title"] or marker["aside"]:
+            yield Citation(name.strip(), None, marker.span())
+        elif label := marker["from_zero"] or marker["hashed"]:
+            # RAGFlow's [ID:0] and ##0$$.
+            yield Citation(label, int(label) + 1, marker.span())
+        elif marker["dagger"]:
+            place, _, name = marker["dagger"].partition("†")
+            # In 【4:0†manual.pdf】 the numbers count messages and search hits, not sources.
+            yield Citation(name.strip() or place, None if ":" in place else int(place), marker.span())
+        else:
+            numbers = marker["numbers"] or marker["bracketed"]
+            # AnythingLLM numbers its passages from [CONTEXT 0].
+            shift = "CONTEXT" in (numbers.upper() if has_context_zero else numbers)
+            for label, last in _NUMBERS.findall(numbers):
+                first = int("".join(filter(str.isdecimal, label)))
+                yield Citation(label.strip("^"), first + shift, marker.span())
+                if last:
+                    rest = range(first + 1, int(last) + 1)
+                    for index in rest if 0 < len(rest) <= _LONGEST_RUN else [int(last)]:
+                        yield Citation(str(index), index + shift, marker.span())
 
 
 def wording(text: str) -> str:
-    """The text less reasoning, citation markers and markup, with plain digits, dashes and quotes."""
-    text = plain(without_markers(without_reasoning(text)))
+    """The text without reasoning, citation markers and markup, with plain digits, dashes and quotes."""
+    text = plain(_without_citations(without_reasoning(text)))
     if "<" in text:
         text = _SUBSCRIPT.sub(lambda match: match[1].ljust(len(match[0])), text)
         text = _LINE_BREAK.sub(lambda match: ";".ljust(len(match[0])), text)
         text = _BLOCK_END.sub(lambda match: "\n".rjust(len(match[0])), text)
-    return _NOISE.sub(blank, text)
+    return _NOISE.sub(_blank, text)
 
 
 def plain(text: str) -> str:
-    text = as_text(text)
-    return text if text.isascii() else _NOT_ASCII.sub(lambda match: _plain(match[0]), text)
+    """The text with LaTeX written out, and with ASCII digits, dashes and quotes."""
+    text = _without_latex(text)
+    return text if text.isascii() else _NOT_ASCII.sub(lambda match: _plain_character(match[0]), text)
+
+
+def _without_latex(text: str) -> str:
+    """Each formula starts where it did, and is padded with spaces."""
+    if "\\" not in text and "$" not in text and "{" not in text:
+        return text
+    return _FORMULA.sub(_padded, text)
+
+
+def _padded(found: re.Match[str]) -> str:
+    words = _formula_as_text(found[found.lastindex or 0])
+    return words.ljust(len(found[0])) if len(words) <= len(found[0]) else found[0]
+
+
+def _formula_as_text(formula: str) -> str:
+    formula = re.sub(r"(?<=\d)\\[, ](?=\d{3}(?!\d))", "", formula)  # 115\,200
+    formula = _FRACTION.sub(lambda part: f" {part[1] or part[2] or ''}/{part[3] or part[4] or ''}", formula)
+    formula = _LATEX_COMMAND.sub(_command, formula.replace("~", " ").replace("--", "-").replace("}{", "} {"))
+    formula = _POWER.sub(lambda power: (power[1] or power[2]).translate(_SUPERSCRIPTS), formula)
+    formula = re.sub(r"[{}]|\^(?=\{?[°+-])|_(?=[{\d])", "", formula)
+    return " ".join(re.sub(r"(?<=[°µ]) +(?=[A-Za-z]\b)", "", formula).split())
+
+
+def _command(command: re.Match[str]) -> str:
+    name, brace = command[1], command[2] or ""
+    if name in _SYMBOLS:
+        return _SYMBOLS[name] + brace
+    if name in _SILENT or (brace and name.isalpha() and name != "sqrt"):
+        return brace.strip()  # it only styles its argument
+    return (f" {name} " if name.isalpha() and not name.endswith("quad") else " ") + brace
+
+
+def _without_citations(text: str) -> str:
+    """The text with its markers blanked out."""
+    parts, done = [], 0
+    for marker in _citation_markers(text):
+        parts += [text[done : marker.start()], " " * len(marker[0])]
+        done = marker.end()
+    return "".join(parts) + text[done:]
+
+
+def _citation_markers(text: str) -> Iterator[re.Match[str]]:
+    code = [edge for found in _CODE.finditer(text) for edge in found.span()] if "`" in text else []
+    for marker in _CITATION.finditer(text):
+        start = marker.start()
+        is_bare = (marker["numbers"] or "")[:1].isdecimal()
+        if not (is_bare and (bisect(code, start) % 2 or _COMMAND.search(text, max(0, start - 80), start))):
+            yield marker
+
+
+def _blank(match: re.Match[str]) -> str:
+    return " " * len(match[0])
 
 
 @lru_cache(maxsize=8192)
-def _plain(character: str) -> str:
+def _plain_character(character: str) -> str:
     if character in _LOOKALIKES:
         return _LOOKALIKES[character]
     if character.isdecimal():

@@ -255,7 +255,7 @@ class _Attempt:
         if claim.verb:
             tokens += [token for token in self.borrowed if isinstance(token, Token) and token.key in claim.verb.keys]
         least = Negation.DISTANT if claim.verb or claim.value or claim.is_negative else Negation.DIRECT
-        if any(self._negation(token) >= least for token in tokens):
+        if any(self._negation(token) >= least for token in tokens if token.negation or token.past_limit):
             return True
         return bool(verb and claim.keys.isdisjoint(HARMS) and is_warned_against(sentence.clauses, verb))
 
@@ -289,7 +289,7 @@ class _Attempt:
             return self._say(UNSURE, "the answer gives a limit, not a count: {}", whole=True)
         if twins_disagree(anchor):
             return self._say(UNSURE, "the answer gives two figures that disagree: {}", whole=True, is_hedge=True)
-        if self.term.token.quantity and anchor.quantity and self._is_one_of_two():
+        if self.term.token.quantity and anchor.quantity and "or" in binding.sentence.cues and self._is_one_of_two():
             return self._say(UNSURE, "the answer doesn't settle on one value: {}", whole=True, is_hedge=True)
         if claim.verb and (verb := self.found.get(claim.verb)) and claim.opener not in ("if", "unless", "when"):
             clause = binding.clauses[verb.clause]

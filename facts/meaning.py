@@ -8,7 +8,7 @@ from facts.clauses import DETERMINERS
 from facts.entailment import (
     Entail,
     Entailment,
-    Line,
+    ModelLine,
     as_sentence,
     excerpt,
     is_english,
@@ -33,7 +33,7 @@ UNREADABLE = "the rules can't settle it, and the entailment model reads only Eng
 
 # The model's chance of entailment above which a fact is stated, and below which it is not. Between them it is unsure.
 STATED, UNSTATED = 0.6, 0.05
-# It takes more to overrule the rules, or to fail an answer for what the rules didn't find in it.
+# The higher chance that is needed to overrule the rules, or to find a forbidden fact that they did not.
 CERTAIN = 0.9
 # Words of the answer that the model is shown: all of a short one, and of a longer one what bears on the fact.
 _WHOLE_WORDS, _EXCERPT_WORDS, _MOST_WORDS = 60, 45, 250
@@ -58,7 +58,7 @@ def read_fact(
     verdicts = []
     for fact in alternatives:
         own = check_fact(fact, reading, query=query, beside=beside) if len(alternatives) > 1 else ruled
-        # Met alone but not among the others, it only repeats the query.
+        # An alternative that is met alone, but was not met among the others, only repeats the query.
         verdicts.append(ruled if own.met else _settle(fact, own, reading, entail, query, needs_every_value=True))
         if verdicts[-1].met:
             break
@@ -98,7 +98,7 @@ def _contradiction(claim: str, ruled: Verdict, reading: Reading, entail: Entail,
     if near and is_english(claim, entail) and is_english(reading.wording, entail):
         line = max(near, key=lambda line: len(wanted & line.terms))
         looks = ([line], excerpt(own_lines(reading), wanted, words=_EXCERPT_WORDS, whole_up_to=_WHOLE_WORDS))
-        if all(_look(lines, as_sentence(claim), entail, query).contradicted > CERTAIN for lines in looks):
+        if all(_ask_model(lines, as_sentence(claim), entail, query).contradicted > CERTAIN for lines in looks):
             # The model often takes a nearby denial for a contradiction, so the words must be the claim's own.
             is_about_it = ruled.finding is CONTRADICTED or len(wanted & line.terms) >= len(wanted) * 0.75
             finding = CONTRADICTED if is_about_it else UNSURE
@@ -120,7 +120,7 @@ def read_forbidden(alternatives: Sequence[str], reading: Reading, entail: Entail
             if ruled.finding is UNSURE or is_english(reading.wording, entail) != is_english(fact + " " + query, entail):
                 verdict = Verdict(UNSURE, UNREADABLE, ruled.span)
         elif lines := _bearing_on(fact, reading):
-            entailed, span = _look(lines, as_sentence(fact), entail, query).entailed, _nearest(fact, lines).span
+            entailed, span = _ask_model(lines, as_sentence(fact), entail, query).entailed, _nearest(fact, lines).span
             if entailed >= CERTAIN:
                 return _by_model(MET, "the answer says {}", span, reading)
             if entailed >= STATED:
@@ -181,11 +181,11 @@ def _is_phrase(fact: str) -> bool:
 
 
 def _phrase_by_meaning(fact: str, ruled: Verdict, reading: Reading, entail: Entail, query: str) -> Verdict:
-    """The model finds a bare name entailed by any text on its subject. So it passes one only if its noun is there."""
+    """To the model, any text on a subject entails its bare name. So a name passes only if its noun is there."""
     if ruled.finding is CONTRADICTED or not (lines := _bearing_on(fact, reading)):
         return ruled
     nearest = _nearest(fact, lines)
-    entailed = _look(lines, as_sentence(_as_the_answer_spells(fact, reading)), entail, query).entailed
+    entailed = _ask_model(lines, as_sentence(_as_the_answer_spells(fact, reading)), entail, query).entailed
     is_partly_there = bool(nearest.terms & terms_of(fact) - terms_of(query))
     is_name = any(word.raw[0].isupper() for word in _words(fact) if word.start and word.key not in nearest.terms)
     has_head = _words(fact)[-1].key in nearest.terms or bool(_values(read(fact)))
@@ -201,16 +201,16 @@ def _by_meaning(fact: str, ruled: Verdict, reading: Reading, entail: Entail, que
         return replace(ruled, finding=MISSING)
     hypothesis, nearest = as_sentence(_as_the_answer_spells(fact, reading)), _nearest(fact, lines)
     needed = CERTAIN if ruled.finding is CONTRADICTED else STATED
-    score = _look(lines, hypothesis, entail, query)
+    score = _ask_model(lines, hypothesis, entail, query)
     if score.entailed < needed and score.contradicted < 0.5:
         # A paraphrase may share no word with the fact, and so not be in the excerpt.
         wider = excerpt(own_lines(reading), terms_of(f"{fact} {query}"), words=_MOST_WORDS, whole_up_to=_MOST_WORDS)
-        score = max(score, _look(wider, hypothesis, entail, query)) if wider != lines else score
+        score = max(score, _ask_model(wider, hypothesis, entail, query)) if wider != lines else score
     if score.entailed >= needed:
         return _by_model(MET, "the answer says {}", nearest.span, reading)
     # The words around a statement can mislead the model, above all a denial of something else.
     part = max(nearest.text.split("; "), key=lambda clause: len(terms_of(clause) & terms_of(fact)))
-    alone = _look([replace(nearest, text=as_sentence(part))], hypothesis, entail, query)
+    alone = _ask_model([replace(nearest, text=as_sentence(part))], hypothesis, entail, query)
     if alone.entailed >= CERTAIN and score.contradicted < 0.5 and ruled.finding is not CONTRADICTED:
         return _by_model(MET, "the answer says {}", nearest.span, reading)
     if alone.entailed < STATED and score.contradicted >= 0.5:
@@ -224,7 +224,7 @@ def _by_meaning(fact: str, ruled: Verdict, reading: Reading, entail: Entail, que
     return _by_model(UNSURE, "the answer may or may not state it: {}", nearest.span, reading)
 
 
-def _may_paraphrase(line: Line, fact: str, query: str) -> bool:
+def _may_paraphrase(line: ModelLine, fact: str, query: str) -> bool:
     """Whether the line speaks of what the fact adds to the question, in words that the model may fail to follow."""
     own = terms_of(fact) - terms_of(query)
     # A step has the very words of the warning about it, so only a denial can paraphrase a prohibition.
@@ -234,8 +234,8 @@ def _may_paraphrase(line: Line, fact: str, query: str) -> bool:
     return len(own & line.terms) >= max(2, len(own) / 4) and len(line.terms - own - terms_of(query)) > 0
 
 
-def _look(lines: Sequence[Line], hypothesis: str, entail: Entail, query: str) -> Entailment:
-    """An answer leans on its question for its subjects, so the model is shown both."""
+def _ask_model(lines: Sequence[ModelLine], hypothesis: str, entail: Entail, query: str) -> Entailment:
+    """The model is shown the question too, since an answer often leaves out the subject that the question names."""
     asked = short_query(query)
     if not asked or not is_english(asked, entail):
         return entail(joined(lines), hypothesis)
@@ -247,17 +247,17 @@ def _look(lines: Sequence[Line], hypothesis: str, entail: Entail, query: str) ->
     return score
 
 
-def _bearing_on(fact: str, reading: Reading) -> list[Line]:
+def _bearing_on(fact: str, reading: Reading) -> list[ModelLine]:
     lines = own_lines(reading)
     return excerpt(lines, terms_of(fact), words=_EXCERPT_WORDS, whole_up_to=_WHOLE_WORDS) or list(lines[:3])
 
 
-def _nearest(fact: str, lines: Sequence[Line]) -> Line:
+def _nearest(fact: str, lines: Sequence[ModelLine]) -> ModelLine:
     wanted = terms_of(fact)
     return max(lines, key=lambda line: (len(wanted & line.terms), len(line.terms) > 1))
 
 
-def _unstated(nearest: Line, fact: str) -> Verdict:
+def _unstated(nearest: ModelLine, fact: str) -> Verdict:
     span = nearest.span if nearest.terms & terms_of(fact) else None
     return Verdict(MISSING, "the answer doesn't state it", span, by_model=True)
 

@@ -47,8 +47,8 @@ def is_changed(binding: Binding, anchor: Token, found: Found) -> bool:
         return True
     if claim.words & _OBLIGING and said & _ALLOWING and not (said & _OBLIGING or claim.is_negative):
         return True
-    is_sentence = len(claim.terms) > 2 and not all(term.token.raw.istitle() for term in claim.terms)
-    if is_sentence and not claim.value and (said & (_DOUBTING | PAST) - claim.words or {"not", "true"} <= said):
+    is_sentence = not claim.value and len(claim.terms) > 2 and not all(term.token.raw.istitle() for term in claim.terms)
+    if is_sentence and (said & (_DOUBTING | PAST) - claim.words or {"not", "true"} <= said):
         return True
     if claim.opener == "and" and clause.opener == "or" and not anchor.negation:
         return True

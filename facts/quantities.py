@@ -1,4 +1,4 @@
-"""A number or range with its unit, and when two of them are the same."""
+"""Quantities: the value of a number in digits or words, units of measure, and when two amounts are the same."""
 
 import math
 import re
@@ -10,8 +10,6 @@ from text_to_num import text2num
 
 from facts.verdicts import Span
 from facts.vocabulary import fold
-
-# PART The value of a number, written in digits or in words.
 
 FRACTIONS = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
 NUMERAL = (
@@ -81,9 +79,6 @@ def han_number(parts: list[str], decimal_comma: bool) -> tuple[float, float]:
     if len(parts) > 2 and parts[-2] in HAN_MYRIADS and len(parts[-1]) == 1:  # 一万五 is 15,000
         digit *= HAN_MYRIADS[parts[-2]] / 10
     return total + group + digit, step or 1.0
-
-
-# PART Units of measure: their spellings and sizes.
 
 
 @dataclass(frozen=True)
@@ -159,15 +154,16 @@ _TABLE = {
 }
 _ZEROS = {"°F": -160 / 9, "kelvin": -273.15}
 _SEPARATORS = str.maketrans("", "", " .-·⋅•∙・*")
-_CASED: dict[str, Unit] = {}  # mW is not MW
-_FOLDED: dict[str, Unit] = {}
-
-for _dimension, _units in _TABLE.items():
-    for _symbol, _size, *_aliases in map(str.split, _units.split("|")):
-        _unit = Unit(_symbol, _dimension, float(_size), _ZEROS.get(_symbol, 0.0))
-        _CASED[unicodedata.normalize("NFKC", _symbol)] = _unit
-        for _alias in (_symbol, *_aliases):
-            _FOLDED.setdefault(fold(_alias).translate(_SEPARATORS), _unit)
+_UNITS = [
+    (Unit(symbol, dimension, float(size), _ZEROS.get(symbol, 0.0)), aliases)
+    for dimension, units in _TABLE.items()
+    for symbol, size, *aliases in map(str.split, units.split("|"))
+]
+_CASED = {unicodedata.normalize("NFKC", unit.symbol): unit for unit, _ in _UNITS}  # mW is not MW
+# Reversed, so that the first unit with a spelling keeps it.
+_FOLDED = {
+    fold(name).translate(_SEPARATORS): unit for unit, aliases in reversed(_UNITS) for name in (unit.symbol, *aliases)
+}
 _BEGINNINGS = {alias[:length] for alias in _FOLDED for length in range(1, len(alias) + 1)}
 
 
@@ -184,12 +180,10 @@ def begins_unit(spelling: str) -> bool:
     return fold(spelling).translate(_SEPARATORS) in _BEGINNINGS or unit_named(spelling) is not None
 
 
-# PART A number or range with its unit, and when two of them are the same.
-
-# However coarsely it was rounded, a conversion that is further off than this is another value.
+# A converted value that is off by more than this share is a different value, however it was rounded.
 _WORST_ROUNDING = 0.055
 _ROUND_FIGURE = 0.01  # 60 psi is 413.7 kPa, and manuals print 410
-_OUNCE, _FLUID_OUNCE = unit_named("oz"), unit_named("floz")
+_OUNCE, _FLUID_OUNCE = _FOLDED["oz"], _FOLDED["floz"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""Lay an answer out as sentences and table rows, each under its heading."""
+"""Reads a text into sentences and table rows, each linked to the heading above it."""
 
 import re
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ _BOLD_LINE = re.compile(r"(\*\*|__)[^*_]{1,200}\1:?")
 
 _QUOTED = re.compile(r'(?<![\w"])"[^\s"](?:[^"\n]{0,200} ){2}[^"\n]{0,200}"(?!\w)|^ {0,3}>(?!=| ?\d).*', re.M)
 _SOURCE_WORDS = wordset("source sources reference references citations quellen fuentes 源 考")
-# A list of sources runs to the end of its paragraph, and on over list items and quotations.
+# A list of sources includes the rest of its paragraph, and any list items and quotations after it.
 _TRAILER = re.compile(
     r"(?:(?<=\n)|(?<=[.!] ))[#*_ (]{0,8}"
     r"(?:(?:sources|references|citations|quellen|fuentes|参考资料|来源)(?: used| cited)?[*_ ]{0,3}(?::|$)"
@@ -52,10 +52,10 @@ class Reading:
         return self.trailers + ([found.span() for found in _QUOTED.finditer(self.wording)] if may_quote else [])
 
     def is_quoted(self, offset: int) -> bool:
-        return any(start <= offset < end for start, end in self._quoted)
+        return bool(self._quoted) and any(start <= offset < end for start, end in self._quoted)
 
     def quote(self, span: Span) -> str:
-        """The words at a span, fit to stand in a reason."""
+        """The words at a span, shortened for use in a verdict's reason."""
         words = " ".join(self.wording[span[0] : min(span[1], span[0] + 400)].replace("*", "").split())
         return words if len(words) <= 120 else words[:119] + "…"
 

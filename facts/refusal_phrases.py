@@ -1,4 +1,4 @@
-"""Find the stretches of a sentence that say "I don't know"."""
+"""Finds the parts of a sentence that say "I don't know"."""
 
 import itertools
 import re

@@ -1,4 +1,4 @@
-"""Which of the like values in an answer is the one that it gives for a claim."""
+"""Decides which value an answer gives for a claim, when it has several of one kind. The others are "rivals"."""
 
 import re
 from collections.abc import Iterator
@@ -57,10 +57,10 @@ class _Mention:
         return self.around if is_bare or self.binding.sentence.is_row else self.clause.tokens
 
     @cached_property
-    def strangers(self) -> set[str]:
-        """The words of its label that neither the fact nor the query has, but for the DC of 35 V DC."""
+    def foreign_words(self) -> set[str]:
+        """The words of its label that are in neither the fact nor the query. The "DC" of "35 V DC" is not one."""
         after = self.token.place + 1
-        return {t.key for t in self.label if self._is_strange(t) and not (t.place == after and t.raw.isupper())}
+        return {t.key for t in self.label if self._is_foreign(t) and not (t.place == after and t.raw.isupper())}
 
     @cached_property
     def names_other(self) -> bool:
@@ -69,7 +69,7 @@ class _Mention:
         for token in self.label:
             if token is self.token or token.word in PREPOSITIONS - {"with", "using"}:
                 is_naming = token is not self.token
-            elif is_naming and self._is_strange(token):
+            elif is_naming and self._is_foreign(token):
                 return True
         return False
 
@@ -120,7 +120,7 @@ class _Mention:
     def _competes(self, token: Token) -> bool:
         return token.is_value and is_alike(self.token, token) and not self.query.names(token)
 
-    def _is_strange(self, token: Token) -> bool:
+    def _is_foreign(self, token: Token) -> bool:
         if token.is_value and token is not self.token and not self._competes(token):
             is_name = token.kind is CODE or any(is_alike(named, token) for named in self.query.named_values)
             return is_name and not self.query.names(token) and token.key not in self.binding.claim.keys
@@ -132,7 +132,6 @@ class Values:
 
     def __init__(self, claim: Claim, term: Term, reading: Reading, query: QueryContext) -> None:
         self.claim, self.expected, self.reading, self.query = claim, term.token, reading, query
-        self.is_bare = all(term.is_value or term.is_implied for term in claim.terms)
 
     @cached_property
     def mentions(self) -> list[_Mention]:
@@ -148,9 +147,9 @@ class Values:
         return list(filter(self._is_rival, self.mentions))[:_MOST_MENTIONS]
 
     def doubt(self, support: Match) -> Match | None:
-        """Why a value that is there isn't the answer's own choice."""
+        """The reason, if any, to think that the answer mentions the expected value without choosing it."""
         ours = self._mention(support)
-        is_loose = self.is_bare or support.borrowed or ours.is_past or _is_subject_of_denial(ours)
+        is_loose = self.claim.is_bare or support.borrowed or ours.is_past or _is_subject_of_denial(ours)
         if is_loose or self.reading.is_quoted(ours.token.start):
             rivals = self.rivals
         elif len(ours.binding.sentence.analysis.values) == 1 and self._is_right(ours.token):
@@ -179,18 +178,18 @@ class Values:
         if not stated:
             if self.claim.counted and ("each" in theirs.binding.sentence.cues or self._counts_twice(theirs)):
                 return False
-            return self._is_needed() and self._is_kin(theirs.token)
-        is_plain = not (against.borrowed or theirs.strangers or theirs.wording & STAGES)
+            return self._is_needed() and self._is_same_kind(theirs.token)
+        is_plain = not (against.borrowed or theirs.foreign_words or theirs.wording & STAGES)
         return is_plain and against.finding is CONTRADICTED and all(m.names_other or m.is_past for m in stated)
 
     def rejection(self) -> list[Match]:
-        """The firm doubt, if there is one about every place that gives the value."""
+        """A firm objection, if every mention of the expected value has one."""
         places = [Match(MET, "", _span(m), m.binding, m.token, borrowed=1) for m in self.right]
         doubts = [doubt for doubt in map(self.doubt, places) if doubt and doubt.firm]
         return doubts[:1] if len(doubts) == len(places) else []
 
     def is_plainly_for_it(self, against: Match) -> bool:
-        return not self._mention(against).strangers
+        return not self._mention(against).foreign_words
 
     def replacement(self) -> Match | None:
         """Another value among some of the claim's words, when the expected one is nowhere."""
@@ -223,10 +222,10 @@ class Values:
         is_wanted = self.query.expects(token) or any(end_of(value, token) for value in self.query.expected_values)
         if is_wanted or self.query.names(token):
             return False
-        return self._is_kin(token) and not self.reading.is_quoted(token.start)
+        return self._is_same_kind(token) and not self.reading.is_quoted(token.start)
 
-    def _is_kin(self, token: Token) -> bool:
-        """E43 and F42 stand in for E42, but S1 is just another name, and "one" is often no count."""
+    def _is_same_kind(self, token: Token) -> bool:
+        """Whether it could replace the expected value: E43 or F42 could replace E42, but S1 could not."""
         if self.expected.kind is not CODE:
             return bool(self.claim.counted or (token.quantity and token.quantity.unit) or token.raw[-1].isdigit())
         ours, theirs = self.expected.word, token.code or token.word
@@ -268,14 +267,14 @@ class Values:
         return is_pair or any(token.is_value for token in between)
 
     def _weigh(self, rival: _Mention, ours: _Mention) -> Finding:
-        """What is left of our value beside a rival."""
+        """The finding for the expected value, given that the answer also has this rival."""
         if self.reading.is_quoted(ours.token.start):
-            if rival.strangers <= ours.strangers:
+            if rival.foreign_words <= ours.foreign_words:
                 return CONTRADICTED
             if not rival.names_other:
                 return UNSURE
         if ours.is_past and not rival.is_past and PAST.isdisjoint({*self.query.words.split(), *self.claim.words}):
-            if not rival.strangers:
+            if not rival.foreign_words:
                 return CONTRADICTED
             if not rival.names_other:
                 return UNSURE
@@ -283,7 +282,9 @@ class Values:
             return UNSURE
         if (ours.follows("from") and rival.follows("to")) and "from" not in self.claim.words:
             return UNSURE
-        return self._weigh_by_query(rival, ours) if self.is_bare and self.query.keys and ours.strangers else MET
+        return (
+            self._weigh_by_query(rival, ours) if self.claim.is_bare and self.query.keys and ours.foreign_words else MET
+        )
 
     def _weigh_by_query(self, rival: _Mention, ours: _Mention) -> Finding:
         """A bare value answers the query, so it goes with the query's words."""
@@ -291,9 +292,9 @@ class Values:
         leads = rival.token.start < ours.token.start
         if len(their_words) < len(our_words) or rival.names_other or rival.wording & STAGES:
             return MET
-        if len(their_words) == len(our_words) or rival.strangers:
+        if len(their_words) == len(our_words) or rival.foreign_words:
             is_main = leads or ours.clause.tokens[0] is ours.token  # "0.8 mm is too wide; use 0.6 mm"
-            is_open = their_words > our_words or not (rival.strangers or ours.clause.is_sequel)
+            is_open = their_words > our_words or not (rival.foreign_words or ours.clause.is_sequel)
             return UNSURE if is_main and is_open else MET
         is_whole = rival.asked(rival.label) >= rival.subject or (rival.is_entry and ours.is_entry)
         is_plain = our_words < rival.asked(rival.label) and (is_whole or ours.is_assigned) and self.query.familiar
@@ -313,7 +314,7 @@ class Values:
 def _among_guesses(support: Match, guesses: list[_Mention]) -> Match:
     """Firm, unless all may be meant: "at 10, 50 and 100 hours", "in stages of 10 Nm, 20 Nm, 27 Nm"."""
     openers = {guess.clause.opener for guess in guesses}
-    is_choice = "or" in openers or not ("and" in openers or guesses[0].strangers)
+    is_choice = "or" in openers or not ("and" in openers or guesses[0].foreign_words)
     is_choice = is_choice and not (guesses[0].token.kind is CODE or guesses[0].token.code)  # any of the pins may do
     span = min(guess.token.start for guess in guesses), max(guess.token.end for guess in guesses)
     reason = "the answer doesn't settle on one value: {}"

@@ -44,7 +44,7 @@ class Sentence:
     following: "Sentence | None" = None
     parent: "Sentence | None" = None  # the heading, lead-in or outer list item above it
     header: "Sentence | None" = None  # a table row's column names
-    is_answer = True  # only an answer's questions and refusals are set aside
+    is_answer = True  # only an answer's questions and refusals are ignored
     step = 0  # its number in a numbered list
     is_row = False
     is_heading = False
@@ -52,7 +52,7 @@ class Sentence:
     def __init__(self, text: str, start: int, end: int, language: Language, *, decimal_comma: bool = False) -> None:
         self.text, self.start, self.end = text, start, end
         self.language, self.decimal_comma = language, decimal_comma
-        # Its words and keys, found without analysing it.
+        # Its words and keys. They are cheap to find, and tell whether the sentence is worth analysing.
         self.cues = set(chain.from_iterable(map(_cue_table(language).__getitem__, text[start:end].split())))
 
     @property

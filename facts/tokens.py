@@ -19,7 +19,7 @@ class TokenKind(Enum):
 
 
 WORD, SIGN, NUMBER, CODE, MARK = TokenKind
-# Second keys that give a word's role: "off" in "turn off", and "maximum" once its value has taken it in.
+# Values of `Token.also` for a word's role: "off" in "turn off", and "maximum" in "maximum 25 Nm".
 PARTICLE, LIMIT = "<particle>", "<limit>"
 
 

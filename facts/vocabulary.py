@@ -1,4 +1,4 @@
-"""Workshop English: which words mean the same, which the opposite, and which name nothing."""
+"""Stems, and the vocabulary of workshop English: synonyms, opposites, actions, and words that name no thing."""
 
 import re
 import threading
@@ -7,8 +7,6 @@ import unicodedata
 import Stemmer
 
 from facts.languages import wordset
-
-# PART One spelling for all the forms of a word.
 
 _ACCENTS = re.compile("[\u0300-\u036f\u064b-\u0652\u00ad]")
 _LETTERS = str.maketrans({"ø": "o", "ł": "l", "æ": "ae", "œ": "oe", "đ": "d", "ı": "i", "ي": "ی", "ك": "ک"})
@@ -59,8 +57,6 @@ def stem(word: str, language: str = "en") -> str:
     root: str = stemmers[language].stemWord(word)
     return root
 
-
-# PART Workshop English: which words mean the same, which the opposite, and which name nothing.
 
 _SYNONYMS = {
     stem(word): stem(group.split()[0])

@@ -1,4 +1,4 @@
-"""`GET diagnostic-templates` and `POST diagnostic-sessions`."""
+"""The API for documents, search, tuning, the built-in assistant, and diagnostic templates and sessions."""
 
 from dataclasses import asdict
 from datetime import datetime
@@ -30,8 +30,7 @@ from knowledge.tuning.versions import current_tuning
 from tenants.api import PAGING, ApiView, error_reply
 from tenants.roles import Scope
 
-# PART `POST documents` takes a file, and `GET uploads/ID` says what became of it.
-
+MAX_HISTORY = 400
 _FORM = {
     "type": "object",
     "properties": {"file": {"type": "string", "format": "binary"}, "document_id": {"type": "string"}},
@@ -90,9 +89,6 @@ class UploadView(ApiView):
         return Response(_upload_json(upload))
 
 
-# PART `POST search`.
-
-
 class SearchRequest(BaseModel):
     model_config = ConfigDict(str_strip_whitespace=True)
 
@@ -131,9 +127,6 @@ class SearchView(ApiView):
         return Response(SearchReply.model_validate({"results": results, **rest}).model_dump())
 
 
-# PART `GET tuning`.
-
-
 class TuningReply(Tuning):
     version: int
 
@@ -151,11 +144,6 @@ class TuningView(ApiView):
         headers = {"ETag": f'"{version}-{tuning.digest[:16]}"', "Cache-Control": "private, no-cache"}
         response = Response({"version": version, **tuning.model_dump(mode="json")}, headers=headers)
         return get_conditional_response(request._request, etag=headers["ETag"], response=response) or response
-
-
-# PART `POST assistant/query`.
-
-MAX_HISTORY = 400
 
 
 class Message(BaseModel):
@@ -196,9 +184,6 @@ class AssistantView(ApiView):
             return Response(given.model_dump())
         except ModelError as error:
             return Response({"detail": str(error)}, status=502)
-
-
-# PART `GET diagnostic-templates` and `POST diagnostic-sessions`.
 
 
 class TemplatesWanted(BaseModel):

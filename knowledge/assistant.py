@@ -1,4 +1,4 @@
-"""Answers a query: by a diagnostic template, or from search in the manual's own words or the chat model's."""
+"""The built-in assistant. It follows a diagnostic template if one fits, and otherwise answers from search."""
 
 import re
 from collections import Counter
@@ -21,77 +21,12 @@ from knowledge.troubleshooting.dialogue import DiagnosticState, Unmatched, follo
 from knowledge.tuning.versions import current_tuning
 from tenants.models import Namespace
 
-# PART Answers in the manual's own words: prose and procedures stay whole, and a table keeps the rows asked for.
-
 _TABLE = re.compile(r"^(\|.*\n\|[-:| ]+\n)((?:\|.*(?:\n|$))+)", re.MULTILINE)
 _STEP = re.compile(r"^\d+[.)] ", re.MULTILINE)
 
 
-def extract(best: Hit, found: SearchResults) -> str:
-    language = guess_language(best.text)
-    added = [entry.expansion for entry in found.associations] + [entry.meaning for entry in found.fault_codes]
-    asked = keys_of(" ".join([found.query, *added]), language) | set(map(code_key, found.codes))
-    parts = _procedure(best, found) if _STEP.search(best.text) else [best]
-    heading = best.title.rpartition(" > ")[2] or best.document_title
-    texts = [_TABLE.sub(lambda table: table[1] + _rows(table[2], asked, language), part.text) for part in parts]
-    return "\n\n".join([f"{heading} {''.join(f'[{part.rank}]' for part in parts)}", *dict.fromkeys(texts)]).strip()
-
-
-def keys_of(text: str, language: Language) -> set[str]:
-    return {key for word in words(text) + spaced_codes(text) for key in keys(word, language)}
-
-
-def _procedure(best: Hit, found: SearchResults) -> list[Hit]:
-    """Its parts among the hits, where a page break or its length cut it. Chunks are saved in reading order."""
-    section = [hit for hit in found.hits if (hit.document_id, hit.title) == (best.document_id, best.title)]
-    return sorted((hit for hit in section if _STEP.search(hit.text)), key=lambda hit: hit.pk or 0)
-
-
-def _rows(body: str, asked: set[str], language: Language) -> str:
-    """The rows that match best. When the query is about the whole table they tie, and all stay."""
-    rows = [(row, asked & keys_of(row, language)) for row in body.splitlines(keepends=True)]
-    rows_with = Counter(key for _, held in rows for key in held)
-    # A word that one row has says more than a word that many have.
-    scores = [round(sum(rows_with[key] ** -0.5 for key in held), 6) for _, held in rows]
-    top = max(scores)
-    covered = set().union(*(held for (_, held), score in zip(rows, scores, strict=True) if score == top))
-    # A query about two things needs the row of each.
-    return "".join(
-        row
-        for (row, held), score in zip(rows, scores, strict=True)
-        if score == top or any(rows_with[key] == 1 for key in held - covered)
-    )
-
-
-# PART Decides whether the manuals answer a query, and with which hit.
-
 LEAST_CONFIDENCE = 0.45
 
-
-def choose(found: SearchResults) -> Hit | None:
-    """The hit to answer from, or None if the manuals are silent. It works on a trial's search too."""
-    tuned = {code_key(entry.code) for entry in found.fault_codes} | {code_key(one.term) for one in found.associations}
-    # All else in “What does fault code E-99 mean?” matches the table of other codes.
-    if any(code in found.missing_terms and code_key(code) not in tuned for code in found.codes):
-        return None
-    # A person has tied the query's term to these words, however much else the query says.
-    if found.hits and len(found.hits[0].why.added_words) >= ENOUGH_ADDED:
-        return found.hits[0]
-    return next((hit for hit in found.hits if confidence_in(hit, found) >= LEAST_CONFIDENCE), None)
-
-
-def confidence_in(hit: Hit, found: SearchResults) -> float:
-    """From 0 to 1: how well the hit matches the query. It is no probability."""
-    language = guess_language(hit.text)
-    asked, foreseen = keys_of(found.query, language), keys_of(hit.why.question, language)
-    by_words = max(hit.coverage, len(asked & foreseen) / (len(asked | foreseen) or 1))
-    # Some models give unrelated texts a cosine of 0.8, so only the model whose scale is known has a say.
-    if model_name() != LOCAL_MODEL or hit.why.mapped_codes:
-        return by_words
-    return (by_words + min(max(hit.similarity, 0), 1)) / 2
-
-
-# PART Answers a query: by a diagnostic template, or from search in the manual's own words or the chat model's.
 
 ABSTENTION = "I could not find the answer in the manuals."
 MAX_CONTEXT_CHARS = 24_000
@@ -155,6 +90,66 @@ async def answer(
     )
 
 
+def choose(found: SearchResults) -> Hit | None:
+    """The hit to answer from, or None if the manuals are silent. A dry run uses it too."""
+    tuned = {code_key(entry.code) for entry in found.fault_codes} | {code_key(one.term) for one in found.associations}
+    # Abstain on an unknown code. The rest of “What does fault code E-99 mean?” would match other codes.
+    if any(code in found.missing_terms and code_key(code) not in tuned for code in found.codes):
+        return None
+    # The tuning maps a term of the query to this hit's words, so trust it whatever else the query says.
+    if found.hits and len(found.hits[0].why.added_words) >= ENOUGH_ADDED:
+        return found.hits[0]
+    return next((hit for hit in found.hits if _confidence_in(hit, found) >= LEAST_CONFIDENCE), None)
+
+
+def extract(best: Hit, found: SearchResults) -> str:
+    """An answer in the manual's own words. Prose and procedures stay whole; a table keeps the rows asked for."""
+    language = guess_language(best.text)
+    added = [entry.expansion for entry in found.associations] + [entry.meaning for entry in found.fault_codes]
+    asked = _keys_of(" ".join([found.query, *added]), language) | set(map(code_key, found.codes))
+    parts = _procedure(best, found) if _STEP.search(best.text) else [best]
+    heading = best.title.rpartition(" > ")[2] or best.document_title
+    texts = [_TABLE.sub(lambda table: table[1] + _rows(table[2], asked, language), part.text) for part in parts]
+    return "\n\n".join([f"{heading} {''.join(f'[{part.rank}]' for part in parts)}", *dict.fromkeys(texts)]).strip()
+
+
+def _keys_of(text: str, language: Language) -> set[str]:
+    return {key for word in words(text) + spaced_codes(text) for key in keys(word, language)}
+
+
+def _procedure(best: Hit, found: SearchResults) -> list[Hit]:
+    """The hits that hold the parts of one procedure. Primary keys are in reading order."""
+    section = [hit for hit in found.hits if (hit.document_id, hit.title) == (best.document_id, best.title)]
+    return sorted((hit for hit in section if _STEP.search(hit.text)), key=lambda hit: hit.pk or 0)
+
+
+def _rows(body: str, asked: set[str], language: Language) -> str:
+    """The rows that match best. When the query is about the whole table they tie, and all stay."""
+    rows = [(row, asked & _keys_of(row, language)) for row in body.splitlines(keepends=True)]
+    rows_with = Counter(key for _, held in rows for key in held)
+    # A word that one row has says more than a word that many have.
+    scores = [round(sum(rows_with[key] ** -0.5 for key in held), 6) for _, held in rows]
+    top = max(scores)
+    covered = set().union(*(held for (_, held), score in zip(rows, scores, strict=True) if score == top))
+    # A query about two things needs the row of each.
+    return "".join(
+        row
+        for (row, held), score in zip(rows, scores, strict=True)
+        if score == top or any(rows_with[key] == 1 for key in held - covered)
+    )
+
+
+def _confidence_in(hit: Hit, found: SearchResults) -> float:
+    """From 0 to 1: how well the hit matches the query. It is not a probability."""
+    language = guess_language(hit.text)
+    asked, foreseen = _keys_of(found.query, language), _keys_of(hit.why.question, language)
+    by_words = max(hit.coverage, len(asked & foreseen) / (len(asked | foreseen) or 1))
+    # Some models give unrelated texts a cosine of 0.8, so similarity counts only with the local model.
+    if model_name() != LOCAL_MODEL or hit.why.mapped_codes:
+        return by_words
+    return (by_words + min(max(hit.similarity, 0), 1)) / 2
+
+
 async def _look_up(namespace: Namespace, query: str, chat: Chat | None) -> AssistantAnswer:
     found = await in_database(search, query, namespace=namespace)
     best = choose(found)
@@ -166,7 +161,7 @@ async def _look_up(namespace: Namespace, query: str, chat: Chat | None) -> Assis
         text = extract(best, found)
     return AssistantAnswer(
         answer=text or ABSTENTION,
-        confidence=round(confidence_in(best, found), 3) if best and text else 0.0,
+        confidence=round(_confidence_in(best, found), 3) if best and text else 0.0,
         sources=[
             AnswerSource(
                 chunk_id=hit.given_id, document_id=hit.document_id, title=hit.title, page=hit.page, text=hit.text

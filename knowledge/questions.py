@@ -1,4 +1,7 @@
-"""Has a worker generate questions."""
+"""Hypothetical questions: the chat model writes them for each chunk, and those that the chunk answers are indexed.
+
+Several chunks are done at once, and each is saved as it finishes, so a stopped run can be resumed.
+"""
 
 import asyncio
 import re
@@ -29,8 +32,6 @@ from knowledge.search.index import add_questions, require_model
 from tenants import audit
 from tenants.models import Namespace
 
-# PART Asks the chat model for a chunk's questions, and keeps those that the chunk answers.
-
 FEWEST, MOST = 3, 5
 MAX_QUESTION = 300
 MAX_PASSAGE = 6000
@@ -49,6 +50,14 @@ _LISTED = re.compile(r"^ *(?:(?:\d+[.)]|[-*•]) )?(.+[?？]) *$", re.M)
 _ENGLISH_OPENING = re.compile(r"(?:how|what|why|when|where|which|should|does)\b", re.I)
 
 
+AT_ONCE = 8
+
+
+JOB = Job("questions")
+# Short, so that one namespace's long manual doesn't keep the others waiting.
+TURN_S = 60.0
+
+
 class DraftQuestion(BaseModel):
     question: str
     # Left to themselves, small models copy the whole passage here and run out of tokens.
@@ -57,7 +66,7 @@ class DraftQuestion(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _bare_question(cls, given: Any) -> Any:
-        """Not every provider holds a model to the schema."""
+        """Not every provider enforces the schema."""
         return {"question": given} if isinstance(given, str) else given
 
 
@@ -75,6 +84,23 @@ class Sifted:
     kept: list[str]
     # Each with the reason.
     dropped: list[tuple[str, str]]
+
+
+@dataclass
+class QuestionCounts:
+    """Counts of chunks, and in `kept` and `dropped`, of questions."""
+
+    total: int
+    skipped: int
+    done: int = 0
+    failed: int = 0
+    kept: int = 0
+    dropped: int = 0
+    last_error: str = ""
+
+    @property
+    def failure(self) -> str:
+        return f"{counted(self.failed, 'chunk')} got no usable reply. {self.last_error}" if self.failed else ""
 
 
 async def write_questions(chat: Chat, *, heading: str, text: str) -> Sifted:
@@ -95,7 +121,7 @@ async def draft_questions(chat: Chat, *, heading: str, text: str, max_tokens: in
         return completion.parsed(DraftQuestions).questions
     except ModelError:
         listed = _LISTED.findall(completion.text())
-        # A single question may be the model's own, put to us.
+        # A single question may be the model asking us something.
         if len(listed) < 2:
             raise
         return [DraftQuestion(question=question) for question in listed]
@@ -122,6 +148,87 @@ def sift(drafts: Iterable[DraftQuestion], *, heading: str, text: str) -> Sifted:
     return Sifted(list(kept.values()), dropped)
 
 
+def chunks_of(doc_id: str = "") -> QuerySet[Chunk]:
+    chunks = Chunk.objects.filter(is_current=True)
+    return chunks.filter(document__doc_id=storable(doc_id)) if doc_id else chunks
+
+
+def undrafted(chunks: QuerySet[Chunk]) -> QuerySet[Chunk]:
+    return chunks.exclude(
+        Exists(DraftedChunk.objects.filter(chunk_id=OuterRef("chunk_id"), chunk_digest=OuterRef("digest")))
+    )
+
+
+def generate_questions(
+    *,
+    namespace: Namespace,
+    doc_id: str = "",
+    force: bool = False,
+    dry_run: bool = False,
+    on_chunk: Callable[[Chunk, Sifted, QuestionCounts], object] = lambda chunk, sifted, counts: None,
+    should_stop: Callable[[], bool] = lambda: False,
+) -> QuestionCounts:
+    """Raises `Refused` when no further call can work. What was saved by then stays."""
+    _check_ready(namespace, doc_id)
+    if force and not dry_run:
+        _start_over(doc_id)
+    chunks = chunks_of(doc_id)
+    due = list((chunks if force else undrafted(chunks)).values_list("pk", flat=True))
+    counts = QuestionCounts(total=len(due), skipped=chunks.count() - len(due))
+    refusals: list[Refused] = []
+
+    async def take(chat: Chat, key: int) -> None:
+        if not (chunk := await in_database(chunks_of().filter(pk=key).first)):
+            counts.total -= 1  # A new revision has taken its place.
+            return
+        try:
+            sifted = await write_questions(chat, heading=chunk.title, text=chunk.text)
+        except ModelUnavailable:
+            raise
+        except ModelError as error:
+            counts.failed, counts.last_error = counts.failed + 1, str(error)
+            return
+        if not dry_run:
+            await in_database(_save, namespace, chunk, sifted.kept)
+        counts.done += 1
+        counts.kept += len(sifted.kept)
+        counts.dropped += len(sifted.dropped)
+        on_chunk(chunk, sifted, counts)
+
+    async def lane(chat: Chat, keys: Iterator[int]) -> None:
+        # Other lanes finish the calls that are already paid for.
+        while not refusals and not should_stop() and (key := next(keys, None)):
+            try:
+                await take(chat, key)
+            except Refused as refusal:
+                refusals.append(refusal)
+
+    async def run() -> None:
+        keys = iter(due)
+        async with Chat(namespace=namespace, purpose="questions", concurrency=AT_ONCE) as chat:
+            await asyncio.gather(*(lane(chat, keys) for _ in range(AT_ONCE)))
+
+    async_to_sync(run)()
+    if refusals:
+        raise refusals[0]
+    return counts
+
+
+@transaction.atomic
+def request_questions(*, namespace: Namespace, actor: str, doc_id: str = "", force: bool = False) -> None:
+    _check_ready(namespace, doc_id)
+    if force:
+        _start_over(doc_id)
+    request = QuestionRequest.objects.create(namespace=namespace, doc_id=doc_id, requested_by=actor)
+    summary = f"{request}, afresh" if force else str(request)
+    audit.record(namespace=namespace, actor=actor, action="questions.requested", summary=summary)
+    JOB.enqueue()
+
+
+def generate_due() -> None:
+    work_through(JOB, QuestionRequest, _take_turn)
+
+
 def _is_answered(question: str, answer: str, passage: str, held: set[str]) -> bool:
     if facts.declines(facts.read(answer)):
         return False
@@ -140,41 +247,8 @@ def _is_answered(question: str, answer: str, passage: str, held: set[str]) -> bo
     return any(term in folded for term in asked)
 
 
-# PART Writes questions for the chunks that lack them, several at once, saving each chunk's as they come.
-
-AT_ONCE = 8
-
-
-@dataclass
-class QuestionCounts:
-    """Counts of chunks, and in `kept` and `dropped`, of questions."""
-
-    total: int
-    skipped: int
-    done: int = 0
-    failed: int = 0
-    kept: int = 0
-    dropped: int = 0
-    last_error: str = ""
-
-    @property
-    def failure(self) -> str:
-        return f"{counted(self.failed, 'chunk')} got no usable reply. {self.last_error}" if self.failed else ""
-
-
-def chunks_of(doc_id: str = "") -> QuerySet[Chunk]:
-    chunks = Chunk.objects.filter(is_current=True)
-    return chunks.filter(document__doc_id=storable(doc_id)) if doc_id else chunks
-
-
-def undrafted(chunks: QuerySet[Chunk]) -> QuerySet[Chunk]:
-    return chunks.exclude(
-        Exists(DraftedChunk.objects.filter(chunk_id=OuterRef("chunk_id"), chunk_digest=OuterRef("digest")))
-    )
-
-
-def check_ready(namespace: Namespace, doc_id: str) -> None:
-    """Before any token is spent."""
+def _check_ready(namespace: Namespace, doc_id: str) -> None:
+    """Refuses early, before any token is spent."""
     require_chat_model("Generating questions")
     require_model(namespace, SearchIndex.objects.first())
     if not chunks_of(doc_id).exists():
@@ -184,64 +258,9 @@ def check_ready(namespace: Namespace, doc_id: str) -> None:
         raise Refused(f"There is no document “{one_line(doc_id, 60)}” in search. These are: {known}.")
 
 
-def start_over(doc_id: str) -> None:
-    """The questions stay, each chunk's until its new ones are saved."""
+def _start_over(doc_id: str) -> None:
+    """Marks the chunks as not done. Each keeps its old questions until its new ones are saved."""
     DraftedChunk.objects.filter(chunk_id__in=chunks_of(doc_id).values("chunk_id")).delete()
-
-
-def generate_questions(
-    *,
-    namespace: Namespace,
-    doc_id: str = "",
-    force: bool = False,
-    dry_run: bool = False,
-    on_chunk: Callable[[Chunk, Sifted, QuestionCounts], object] = lambda chunk, sifted, tally: None,
-    should_stop: Callable[[], bool] = lambda: False,
-) -> QuestionCounts:
-    """Raises `Refused` when no further call can work. What was saved by then stays."""
-    check_ready(namespace, doc_id)
-    if force and not dry_run:
-        start_over(doc_id)
-    chunks = chunks_of(doc_id)
-    due = list((chunks if force else undrafted(chunks)).values_list("pk", flat=True))
-    tally = QuestionCounts(total=len(due), skipped=chunks.count() - len(due))
-    refusals: list[Refused] = []
-
-    async def take(chat: Chat, key: int) -> None:
-        if not (chunk := await in_database(chunks_of().filter(pk=key).first)):
-            tally.total -= 1  # A new revision has taken its place.
-            return
-        try:
-            sifted = await write_questions(chat, heading=chunk.title, text=chunk.text)
-        except ModelUnavailable:
-            raise
-        except ModelError as error:
-            tally.failed, tally.last_error = tally.failed + 1, str(error)
-            return
-        if not dry_run:
-            await in_database(_save, namespace, chunk, sifted.kept)
-        tally.done += 1
-        tally.kept += len(sifted.kept)
-        tally.dropped += len(sifted.dropped)
-        on_chunk(chunk, sifted, tally)
-
-    async def lane(chat: Chat, keys: Iterator[int]) -> None:
-        # Other lanes finish the calls that are already paid for.
-        while not refusals and not should_stop() and (key := next(keys, None)):
-            try:
-                await take(chat, key)
-            except Refused as refusal:
-                refusals.append(refusal)
-
-    async def run() -> None:
-        keys = iter(due)
-        async with Chat(namespace=namespace, purpose="questions", concurrency=AT_ONCE) as chat:
-            await asyncio.gather(*(lane(chat, keys) for _ in range(AT_ONCE)))
-
-    async_to_sync(run)()
-    if refusals:
-        raise refusals[0]
-    return tally
 
 
 @transaction.atomic
@@ -250,37 +269,15 @@ def _save(namespace: Namespace, chunk: Chunk, questions: list[str]) -> None:
     DraftedChunk.objects.get_or_create(namespace=namespace, chunk_id=chunk.chunk_id, chunk_digest=chunk.digest)
 
 
-# PART Has a worker generate questions.
-
-JOB = Job("questions")
-# Short, so that one namespace's long manual doesn't keep the others waiting.
-TURN_S = 60.0
-
-
-@transaction.atomic
-def request_questions(*, namespace: Namespace, actor: str, doc_id: str = "", force: bool = False) -> None:
-    check_ready(namespace, doc_id)
-    if force:
-        start_over(doc_id)
-    request = QuestionRequest.objects.create(namespace=namespace, doc_id=doc_id, requested_by=actor)
-    summary = f"{request}, afresh" if force else str(request)
-    audit.record(namespace=namespace, actor=actor, action="questions.requested", summary=summary)
-    JOB.enqueue()
-
-
-def generate_due() -> None:
-    work_through(JOB, QuestionRequest, _take_turn)
-
-
 def _take_turn(request: QuestionRequest) -> None:
     deadline = time.monotonic() + TURN_S
-    tally = generate_questions(
+    counts = generate_questions(
         namespace=request.namespace,
         doc_id=request.doc_id,
         should_stop=lambda: queue.stopping() or time.monotonic() > deadline,
     )
-    is_cut_short = tally.done + tally.failed < tally.total
-    if is_cut_short and (tally.done or not tally.failed):
+    is_cut_short = counts.done + counts.failed < counts.total
+    if is_cut_short and (counts.done or not counts.failed):
         request.hand_back()
-    elif tally.failed:
-        request.fail(tally.failure)
+    elif counts.failed:
+        request.fail(counts.failure)

@@ -1,4 +1,4 @@
-"""The little English grammar that the rules need."""
+"""The English grammar that is needed to turn a manual's statement into a question."""
 
 import re
 
@@ -18,7 +18,7 @@ _BY_GERUND = {f"{stem}ing": verb for verb in VERBS for stem in (verb, verb.remov
 _MEASURES = """voltage current power consumption temperature humidity weight dimensions size length width height
     capacity torque pressure speed frequency flow"""
 _DIMENSIONS = {"rotation": "speed", "flow": "flow rate"}
-# Said of anything, so that a question made only of these must be told what it is about.
+# These apply to any product, so a question with only these words needs a subject added.
 _PROPERTIES = terms(
     f"""maximum minimum max min nominal rated typical operating ambient storage self standard total input output
     shutdown recommended range {_MEASURES}"""
@@ -36,14 +36,14 @@ _FIRST_PERSON = {"you are": "I am", "your": "my", "you": "I"}
 
 
 def lowered(phrase: str) -> str:
-    """For the middle of a sentence. Names such as PoE or Raspberry Pi keep their capitals."""
+    """The phrase as written in the middle of a sentence. Names such as PoE or Raspberry Pi keep their capitals."""
     words = phrase.split()
     is_name = any(word[1:] != word[1:].lower() for word in words[:1]) or any(w.istitle() for w in words[1:2])
     return phrase if is_name and words[0] not in ("The", "A", "An") else phrase[:1].lower() + phrase[1:]
 
 
 def clause(text: str) -> str:
-    """Up to where its reasons, conditions or next step begin."""
+    """The text up to where a reason, a condition or the next step begins."""
     return _CLAUSE_END.split(text, maxsplit=1)[0].strip()
 
 
@@ -76,7 +76,7 @@ def names_a_measure(phrase: str) -> bool:
 
 
 def names_a_part(text: str) -> bool:
-    """In two words, as "the drive chain" does and "the gap" doesn't."""
+    """Whether it names a part in two words, such as "the drive chain"."""
     pairs = re.findall(r"\bthe ([a-z-]+ [a-z-]+)", text)
     return any(len(terms(pair)) == 2 and not names_a_measure(pair) for pair in pairs)
 

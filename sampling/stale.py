@@ -186,7 +186,7 @@ class _ManualChanges:
     def _successor(self, old: Chunk) -> Chunk | None:
         if old.revision_id not in self._successors:
             current = old.document.current
-            pairs = store.between(old.revision, current).edited if current else []
+            pairs = store.compare_revisions(old.revision, current).edited if current else []
             self._successors[old.revision_id] = {before.pk: after for before, after in pairs}
         return self._successors[old.revision_id].get(old.pk)
 

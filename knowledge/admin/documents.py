@@ -28,7 +28,7 @@ PER_PAGE = 50
 
 
 class Files(UnfoldAdminFileFieldWidget):
-    """Unfold's script writes the name chosen into the nearest text box. This widget brings its own."""
+    """Unfold's script writes the chosen file's name into the nearest text box, so this widget has its own box."""
 
     allow_multiple_selected = True
 
@@ -122,7 +122,7 @@ class DocumentAdmin(OwnedAdmin):
         named = (revision for revision in revisions if str(revision.number) == request.GET.get("revision"))
         shown = next(named, document.current) or next(iter(revisions), None)
         earlier = next((revision for revision in revisions if shown and revision.number < shown.number), None)
-        found = store.between(earlier, shown) if earlier and shown else None
+        found = store.compare_revisions(earlier, shown) if earlier and shown else None
         edited = found.edited[:PER_PAGE] if found else []
         return self.render(
             request,

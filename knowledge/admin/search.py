@@ -1,4 +1,4 @@
-"""The search page, which shows why each chunk ranked where it did."""
+"""The search page, which shows why each chunk ranked where it did, and the page of hypothetical questions."""
 
 from typing import Any
 
@@ -20,8 +20,6 @@ from knowledge.search.keywords import highlight_matches
 from knowledge.search.searcher import MAX_QUERY_CHARS, search
 from tenants.admin.base import OwnedAdmin, actor_of, dress
 from tenants.middleware import Request
-
-# PART The search page, which shows why each chunk ranked where it did.
 
 SHOWN = 10
 
@@ -54,9 +52,6 @@ class SearchAdmin(OwnedAdmin):
         return self.render(
             request, "knowledge/search.html", title="Search", form=form, found=found, hits=hits, chunks=chunks
         )
-
-
-# PART The page that lists hypothetical questions, and has a worker generate them.
 
 
 class GenerateForm(forms.Form):

@@ -24,8 +24,6 @@ from tenants.admin.base import OwnedAdmin, actor_of, form_page
 from tenants.middleware import Request
 from tenants.roles import Role
 
-# PART The forms that edit and import diagnostic templates.
-
 EXAMPLE = """Check: Is pilot water flowing?
   If: yes
     Cause: Stuck thermostat
@@ -33,6 +31,9 @@ EXAMPLE = """Check: Is pilot water flowing?
   If: no
     Cause: Worn impeller
     Repair: Replace the impeller."""
+
+
+TONES = {"approved": "good", "draft": "info"}
 
 
 class TemplateForm(forms.Form):
@@ -84,11 +85,6 @@ class ImportForm(forms.Form):
     draft = forms.BooleanField(label="Import as drafts, to approve later", required=False)
 
 
-# PART The pages of diagnostic templates: the list, the drawn tree with its versions and sessions, and the forms.
-
-TONES = {"approved": "good", "draft": "info"}
-
-
 class AwaitsFilter(admin.SimpleListFilter):
     title = "what it awaits"
     parameter_name = "awaits"
@@ -103,7 +99,7 @@ class AwaitsFilter(admin.SimpleListFilter):
 @admin.register(DiagnosticTemplate)
 class TemplateAdmin(OwnedAdmin):
     write_role = Role.REVIEWER
-    list_display = ["name", "standing", "used", "success", "time_to_cause", "changed_at"]
+    list_display = ["name", "status_badges", "used", "success", "time_to_cause", "changed_at"]
     list_filter = ["status", AwaitsFilter]
     search_fields = ["name", "current__content__symptoms"]
     list_before_template = "knowledge/troubleshooting/list_tools.html"
@@ -123,7 +119,7 @@ class TemplateAdmin(OwnedAdmin):
         ]
 
     @admin.display(description="Status", ordering="status")
-    def standing(self, template: DiagnosticTemplate) -> str:
+    def status_badges(self, template: DiagnosticTemplate) -> str:
         badges = [(TONES.get(template.status, ""), template.get_status_display())]
         badges += [("info", "New version to approve")] if template.proposed_id else []
         badges += [("warn", "Success fell")] if template.flagged_at else []
@@ -163,7 +159,7 @@ class TemplateAdmin(OwnedAdmin):
             "knowledge/troubleshooting/detail.html",
             title=template.name,
             original=template,
-            standing=self.standing(template),
+            status_badges=self.status_badges(template),
             figures=[
                 ("Sessions", self.used(template), f"{template.abandoned:,} abandoned"),
                 ("Success", self.success(template), "completed sessions that confirmed its diagnosis"),

@@ -12,16 +12,21 @@ from django.urls import path
 
 from core.errors import Refused
 from knowledge.models import TuningVersion
-from knowledge.tuning import versions
-from knowledge.tuning.schema import Retrieval, Tuning, as_lines, differences, read_lines
-from knowledge.tuning.versions import StaleTuning, Versioned, change_tuning, current_tuning, lost_fault_codes, tuning_at
+from knowledge.tuning.schema import Retrieval, Tuning, differences, read_lines, tuning_as_lines
+from knowledge.tuning.versions import (
+    StaleTuning,
+    Versioned,
+    change_tuning,
+    current_tuning,
+    file_differs,
+    lost_fault_codes,
+    tuning_at,
+)
 from tenants.admin.base import OwnedAdmin, actor_of, form_page
 from tenants.middleware import Request
 
-# PART The form of the tuning: its lists as lines, and its retrieval settings as numbers.
 
-
-class Lines(forms.CharField):
+class TuningLinesField(forms.CharField):
     def __init__(self, part: str, example: str, help_text: str) -> None:
         self.part = part
         box = forms.Textarea({"rows": 6, "placeholder": example, "spellcheck": "false"})
@@ -36,21 +41,23 @@ class Lines(forms.CharField):
 
 class TuningForm(forms.Form):
     version = forms.IntegerField(widget=forms.HiddenInput)
-    ontology = Lines(
+    ontology = TuningLinesField(
         "ontology",
         "winterize = storing drain flush",
         "One a line: a technician's term, “=”, and the manual's words for it.",
     )
-    fault_codes = Lines(
+    fault_codes = TuningLinesField(
         "fault_codes",
         "E102 = Cooling > Overheat alarm | coolant too hot",
         "One a line: the code, “=”, a heading or a chunk's id, and after “|” what it means. One of the two is enough.",
     )
-    prompt_notes = Lines("prompt_notes", "Give torques in Nm.", "One a line: instructions for the assistant's prompt.")
+    prompt_notes = TuningLinesField(
+        "prompt_notes", "Give torques in Nm.", "One a line: instructions for the assistant's prompt."
+    )
     reason = forms.CharField(required=False, max_length=500, help_text="Kept in the history.")
 
     def __init__(self, data: Any, stored: Versioned) -> None:
-        lines = {part: "\n".join(entries) for part, entries in as_lines(stored.tuning).items()}
+        lines = {part: "\n".join(entries) for part, entries in tuning_as_lines(stored.tuning).items()}
         super().__init__(data, initial={"version": stored.version, **lines, **dict(stored.tuning.retrieval)})
         for name, schema in Retrieval.model_json_schema()["properties"].items():
             kind = forms.IntegerField if schema["type"] == "integer" else forms.FloatField
@@ -70,16 +77,13 @@ class TuningForm(forms.Form):
         return Tuning().but(**{name: value for name, value in given.items() if name not in ("version", "reason")})
 
 
-# PART The pages of the tuning: the form, the history, and each version's changes.
-
-
 class RestoreForm(forms.Form):
     version = forms.IntegerField(widget=forms.HiddenInput)
 
 
 @admin.register(TuningVersion)
 class TuningAdmin(OwnedAdmin):
-    """A namespace has one tuning, so the form stands where the list would."""
+    """A namespace has one tuning, so the list page shows its form."""
 
     def get_urls(self) -> list[Any]:
         return [
@@ -96,7 +100,7 @@ class TuningAdmin(OwnedAdmin):
             try:
                 return self._save(request, tuning=form.tuning(), expected_version=seen, reason=reason)
             except StaleTuning:
-                # What was typed stays, and saving it again is then a choice made with the other change in view.
+                # Keep what was typed and show the other change. A second save then overwrites it knowingly.
                 stored = current_tuning()
                 missed = differences(tuning_at(seen), stored.tuning)
                 form = TuningForm({**request.POST.dict(), "version": stored.version}, stored)
@@ -111,7 +115,7 @@ class TuningAdmin(OwnedAdmin):
             version=stored.version,
             missed=missed,
             lost=lost_fault_codes(stored.tuning),
-            file_is_behind=stored.version and versions.is_behind(request.namespace, *stored),
+            file_is_behind=stored.version and file_differs(request.namespace, *stored),
             history=Paginator(TuningVersion.objects.defer("content"), 20).get_page(request.GET.get("p")),
             editable=self.has_write_permission(request),
         )

@@ -10,7 +10,7 @@ _RAISED = str.maketrans("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻")
 
 
 class Unreadable(Exception):
-    """Its message goes on from the file's name."""
+    """The message is shown after the file's name, as in “manual.pdf is encrypted”."""
 
 
 @dataclass(frozen=True)

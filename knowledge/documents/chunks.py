@@ -21,21 +21,9 @@ from knowledge.documents.blocks import (
     table_row,
 )
 
-# PART Keeps apart the chunks of two documents that came with the same ids, and gives those ids back.
-
-# What a stored id has room for, after the longest that a file may give.
+# A stored chunk id has this much room left after the longest id that a file may give.
 _DOCUMENT_CHARS = 49
 
-
-def qualified(chunk_id: str, doc_id: str) -> str:
-    return f"{chunk_id}@{doc_id[:_DOCUMENT_CHARS]}"
-
-
-def as_given(chunk_id: str, doc_id: str) -> str:
-    return chunk_id.removesuffix(qualified("", doc_id))
-
-
-# PART Cuts a document's blocks into chunks. No chunk crosses a heading, so an edit moves only its own section's cuts.
 
 MAX_CHUNKS = 50_000
 MAX_CHUNK_CHARS = 20_000
@@ -50,6 +38,15 @@ class ChunkSettings(BaseModel):
 
     size: int = Field(1200, ge=200, le=MAX_CHUNK_CHARS, description="Characters that a chunk aims to stay under.")
     whole_tables: bool = False
+
+
+def qualified(chunk_id: str, doc_id: str) -> str:
+    """The id to store when another document already has a chunk with this id. `as_given` undoes it."""
+    return f"{chunk_id}@{doc_id[:_DOCUMENT_CHARS]}"
+
+
+def as_given(chunk_id: str, doc_id: str) -> str:
+    return chunk_id.removesuffix(qualified("", doc_id))
 
 
 def cut(content: Content, *, doc_id: str, settings: ChunkSettings) -> list[Passage]:
@@ -104,7 +101,7 @@ def _pieces(section: list[Paragraph | Items | Table], settings: ChunkSettings) -
             lead_in = f"{block.text}\n\n"
             continue
         for place, text in enumerate(_split(block, settings)):
-            # Each part of a list or table needs the words that say what it is of.
+            # Each part of a split list or table repeats the lead-in.
             is_led = place == 0 or not isinstance(block, Paragraph)
             yield Paragraph(lead_in + text if is_led else text, block.page)
         lead_in = ""
@@ -129,7 +126,7 @@ def _split(block: Paragraph | Items | Table, settings: ChunkSettings) -> Iterato
         lines = [table_row(row) for row in block.rows]
         yield from (f"{header}\n{rows}" for rows in _fill(lines, room, longest=MAX_CHUNK_CHARS - len(header)))
     elif isinstance(block, Items):
-        # Questions with their answers are topics of their own, and no procedure.
+        # A list of questions and answers is not a procedure, so it may be split.
         is_topics = sum("?\n" in item for item in block.items) > len(block.items) / 2
         yield from [text] if len(text) <= (size if is_topics else roomy) else _fill(block.items, size, longest=roomy)
     else:

@@ -1,4 +1,4 @@
-"""Files from the admin and the API wait as rows, until a worker ingests them."""
+"""Ingests files: at once for paths given at the shell, and by a worker for uploads from the admin and the API."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,15 +15,17 @@ from jobs import queue
 from jobs.leases import work_through
 from jobs.queue import Job
 from knowledge.documents.readers import READERS, can_read, check_file
-from knowledge.documents.store import document_id, ingest, naming
+from knowledge.documents.store import document_id, ingest, refusing_unreadable
 from knowledge.models import Upload
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces
 
-# PART Ingests the files and folders that a person names. One refused file doesn't stop the rest.
-
-# What lies beside the pages of a manual, and is not worth a word.
+# Files that come with a manual's pages. They are skipped without a message.
 _ASSETS = {".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".ico", ".css", ".js", ".woff", ".woff2", ".ttf"}
+
+
+JOB = Job("uploads")
+MAX_WAITING = 500
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,10 @@ class IngestResult:
         return printable(storable(self.text))
 
 
+class _Stopping(Exception):
+    pass
+
+
 def ingest_paths(
     *,
     namespace: Namespace,
@@ -43,7 +49,7 @@ def ingest_paths(
     doc_id: str = "",
     progress: Callable[[str, int, int], object] = lambda label, done, total: None,
 ) -> Iterator[IngestResult]:
-    """A file's id is its name less the extension; in a folder, its path from there."""
+    """A file's id is its name, or its path within the folder, without the extension. A refusal stops no other file."""
     if doc_id and (len(paths) > 1 or paths[0].is_dir()):
         raise Refused("--doc-id names one document. Give one file with it.")
     files: list[tuple[str, Path]] = []
@@ -83,26 +89,9 @@ def ingest_paths(
             yield IngestResult(f"{name}: {stored.summary}")
 
 
-def _visible(folder: Path) -> Iterator[Path]:
-    """Less hidden files, and those by which Word marks a document as open."""
-    for file in sorted(folder.rglob("*")):
-        if file.is_file() and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts):
-            yield file
-
-
-# PART Files from the admin and the API wait as rows, until a worker ingests them.
-
-JOB = Job("uploads")
-MAX_WAITING = 500
-
-
-class _Stopping(Exception):
-    pass
-
-
 @transaction.atomic
 def accept(*, namespace: Namespace, filename: str, data: bytes, actor: str, doc_id: str = "") -> Upload:
-    with naming(filename):
+    with refusing_unreadable(filename):
         check_file(data, filename)
     if Upload.objects.filter(state=Upload.State.WAITING).count() >= MAX_WAITING:
         raise Refused(f"{MAX_WAITING} uploads are waiting already. Check that a worker runs, and try again later.")
@@ -123,6 +112,13 @@ def ingest_due() -> None:
         Upload.objects.exclude(state=Upload.State.WAITING).exclude(data=b"").update(data=b"")
 
 
+def _visible(folder: Path) -> Iterator[Path]:
+    """The folder's files, without hidden files and Word's lock files."""
+    for file in sorted(folder.rglob("*")):
+        if file.is_file() and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts):
+            yield file
+
+
 def _ingest(upload: Upload) -> None:
     row = Upload.objects.filter(pk=upload.pk)
 
@@ -130,7 +126,7 @@ def _ingest(upload: Upload) -> None:
         row.update(embedded=done, to_embed=total)
         if queue.stopping():
             raise _Stopping
-        # One that was slow, or is tried again, must not replace a later one.
+        # A slow or retried upload must not replace a later one.
         if Upload.objects.filter(doc_id=upload.doc_id, pk__gt=upload.pk, state=Upload.State.DONE).exists():
             raise Refused(f"A later upload of {upload.doc_id} was stored first, so this one was left out.")
 

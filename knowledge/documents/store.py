@@ -1,4 +1,7 @@
-"""What differs between two revisions of a document, chunk by chunk."""
+"""A document's revisions: storing, re-chunking, restoring, removing and comparing them.
+
+Parsing and embedding, which can fail, come first. Search then switches to the new revision in one transaction.
+"""
 
 import hashlib
 import re
@@ -23,9 +26,15 @@ from knowledge.search.index import Progress, prepare
 from tenants import audit
 from tenants.models import Namespace
 
-# PART Stores a file as a document's next revision. All that can fail comes first; then search changes over at once.
-
 MAX_ID_CHARS = 200
+
+
+# The share of their words that an edited chunk has in common with its old self, if their headings differ.
+ALIKE = 0.5
+# How many unmatched chunks, around its own place, an old chunk is compared with.
+NEARBY = 100
+# In longer texts, finding the changed words takes too long for a page.
+MAX_COMPARED_WORDS = 2000
 
 
 @dataclass(frozen=True)
@@ -55,6 +64,16 @@ class StoredDocument:
         return " ".join([f"Revision {revision.number}: {chunks}, {self.embedded} embedded.", *revision.notes])
 
 
+@dataclass(frozen=True)
+class RevisionChanges:
+    """A chunk that only moved, or stands on another page, is unchanged."""
+
+    added: list[Chunk]
+    removed: list[Chunk]
+    edited: list[tuple[Chunk, Chunk]]
+    unchanged: int
+
+
 def ingest(
     *,
     namespace: Namespace,
@@ -73,8 +92,8 @@ def ingest(
         return StoredDocument(current, is_changed=False)
     last = current or revisions.first()
     settings = ChunkSettings.model_validate(last.chunk_settings if last else {})
-    draft = read_draft(filename=filename, data=data, doc_id=doc_id, settings=settings)
-    return store(namespace=namespace, doc_id=doc_id, draft=draft, actor=actor, progress=progress)
+    parsed = parse_document(filename=filename, data=data, doc_id=doc_id, settings=settings)
+    return store(namespace=namespace, doc_id=doc_id, parsed=parsed, actor=actor, progress=progress)
 
 
 def document_id(given: str, filename: str) -> str:
@@ -88,16 +107,16 @@ def document_id(given: str, filename: str) -> str:
 
 
 @contextmanager
-def naming(filename: str) -> Iterator[None]:
+def refusing_unreadable(filename: str) -> Iterator[None]:
     try:
         yield
     except Unreadable as error:
         raise Refused(f"{one_line(storable(filename))} {error}") from error
 
 
-def read_draft(*, filename: str, data: bytes, doc_id: str, settings: ChunkSettings) -> ParsedDocument:
+def parse_document(*, filename: str, data: bytes, doc_id: str, settings: ChunkSettings) -> ParsedDocument:
     filename = storable(filename)
-    with naming(filename):
+    with refusing_unreadable(filename):
         content = readers.read(data, filename)
         if not (passages := cut(content, doc_id=doc_id, settings=settings)):
             raise Unreadable("holds no text. Check that it is the right file.")
@@ -108,48 +127,40 @@ def store(
     *,
     namespace: Namespace,
     doc_id: str,
-    draft: ParsedDocument,
+    parsed: ParsedDocument,
     actor: str,
     progress: Progress = lambda done, total: None,
 ) -> StoredDocument:
-    embedded = prepare(namespace=namespace, chunks=draft.passages, progress=progress)
-    digest, settings = hashlib.sha256(draft.data).hexdigest(), draft.settings.model_dump()
-    with changing(namespace):
+    embedded = prepare(namespace=namespace, chunks=parsed.passages, progress=progress)
+    digest, settings = hashlib.sha256(parsed.data).hexdigest(), parsed.settings.model_dump()
+    with _locked(namespace):
         document, _ = Document.objects.get_or_create(namespace=namespace, doc_id=doc_id)
         if (current := document.current) and (current.digest, current.chunk_settings) == (digest, settings):
             return StoredDocument(current, is_changed=False)
         source, _ = SourceFile.objects.defer("data").get_or_create(
-            namespace=namespace, digest=digest, defaults={"data": draft.data}
+            namespace=namespace, digest=digest, defaults={"data": parsed.data}
         )
         revision = DocumentRevision.objects.create(
             namespace=namespace,
             document=document,
             number=document.revisions.aggregate(last=Max("number", default=0))["last"] + 1,
-            title=draft.title,
-            filename=draft.filename,
+            title=parsed.title,
+            filename=parsed.filename,
             digest=digest,
             source=source,
             chunk_settings=settings,
-            notes=draft.notes,
+            notes=parsed.notes,
             created_by=actor,
         )
-        Chunk.objects.bulk_create(_chunks(revision, _kept_apart(doc_id, draft.passages)), batch_size=500)
+        Chunk.objects.bulk_create(_chunks(revision, _kept_apart(doc_id, parsed.passages)), batch_size=500)
         put_in_search(document, revision)
-        summary = f"{doc_id}, revision {revision.number}, from {draft.filename}"
+        summary = f"{doc_id}, revision {revision.number}, from {parsed.filename}"
         audit.record(namespace=namespace, actor=actor, action="document.stored", summary=summary)
     return StoredDocument(revision, is_changed=True, embedded=embedded)
 
 
-@contextmanager
-def changing(namespace: Namespace) -> Iterator[None]:
-    """A transaction in which no other changes this namespace's documents."""
-    with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"documents {namespace.pk}"])
-        yield
-
-
 def put_in_search(document: Document, revision: DocumentRevision | None) -> None:
-    """Call it while `changing`, with the revision's chunks embedded."""
+    """Call it inside `_locked`, with the revision's chunks embedded."""
     document.chunks.filter(is_current=True).update(is_current=False)
     if revision:
         _require_free(document.doc_id, list(revision.chunks.values_list("chunk_id", flat=True)))
@@ -157,6 +168,75 @@ def put_in_search(document: Document, revision: DocumentRevision | None) -> None
         document.title = revision.title
     document.current, document.changed_at = revision, timezone.now()
     document.save()
+
+
+def preview(*, document: Document, settings: ChunkSettings) -> list[Passage]:
+    """The chunks that `rechunk` would store."""
+    return _cut_again(_current(document), settings).passages
+
+
+def rechunk(*, document: Document, settings: ChunkSettings, actor: str) -> StoredDocument:
+    """A new revision from the same file. Later files of this document are cut with these settings too."""
+    revision = _current(document)
+    parsed = _cut_again(revision, settings)
+    prepare(namespace=document.namespace, chunks=parsed.passages)
+    with _locked(document.namespace):
+        if _current(document) != revision:
+            raise Refused(f"{document.doc_id} got another revision meanwhile. Try again.")
+        stored = store(namespace=document.namespace, doc_id=document.doc_id, parsed=parsed, actor=actor)
+    document.refresh_from_db()
+    return stored
+
+
+def restore(*, revision: DocumentRevision, actor: str) -> None:
+    """Put this revision back in search, under its own number."""
+    document = revision.document
+    # The embedding model may have changed since it was last in search.
+    prepare(namespace=document.namespace, chunks=revision.chunks.all())
+    with _locked(document.namespace):
+        put_in_search(document, revision)
+        summary = f"{document.doc_id}, revision {revision.number}"
+        audit.record(namespace=document.namespace, actor=actor, action="document.restored", summary=summary)
+
+
+def remove(*, document: Document, actor: str) -> None:
+    """Take it out of search. Its revisions are kept."""
+    with _locked(document.namespace):
+        document.refresh_from_db()
+        put_in_search(document, None)
+        audit.record(namespace=document.namespace, actor=actor, action="document.removed", summary=document.doc_id)
+
+
+def compare_revisions(old: DocumentRevision, new: DocumentRevision) -> RevisionChanges:
+    before, after = list(old.chunks.all()), list(new.chunks.all())
+    shared = {chunk.digest for chunk in before} & {chunk.digest for chunk in after}
+    gone = [chunk for chunk in before if chunk.digest not in shared]
+    come = [chunk for chunk in after if chunk.digest not in shared]
+    edited = _paired(gone, come)
+    paired = {chunk for pair in edited for chunk in pair}
+    return RevisionChanges(
+        added=[chunk for chunk in come if chunk not in paired],
+        removed=[chunk for chunk in gone if chunk not in paired],
+        edited=sorted(edited, key=lambda pair: pair[1].position),
+        unchanged=len(after) - len(come),
+    )
+
+
+def word_by_word(old: str, new: str) -> list[tuple[str, str]]:
+    """A word-level diff, as pairs of old and new text. The two are equal where nothing changed."""
+    before, after = re.findall(r"\S+\s*", old), re.findall(r"\S+\s*", new)
+    if max(len(before), len(after)) > MAX_COMPARED_WORDS:
+        return [(old, new)]
+    stretches = SequenceMatcher(None, before, after).get_opcodes()
+    return [("".join(before[a:b]), "".join(after[c:d])) for _, a, b, c, d in stretches]
+
+
+@contextmanager
+def _locked(namespace: Namespace) -> Iterator[None]:
+    """A transaction that holds the lock on this namespace's documents."""
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"documents {namespace.pk}"])
+        yield
 
 
 def _taken(doc_id: str, chunk_ids: Sequence[str]) -> QuerySet[Chunk]:
@@ -193,46 +273,6 @@ def _chunks(revision: DocumentRevision, passages: list[Passage]) -> Iterator[Chu
         )
 
 
-# PART Changes what search sees of a stored document: cut another way, an earlier revision, or nothing.
-
-
-def preview(*, document: Document, settings: ChunkSettings) -> list[Passage]:
-    """The chunks that `rechunk` would store."""
-    return _cut_again(_current(document), settings).passages
-
-
-def rechunk(*, document: Document, settings: ChunkSettings, actor: str) -> StoredDocument:
-    """A new revision from the same file. Later files of this document are cut with these settings too."""
-    revision = _current(document)
-    draft = _cut_again(revision, settings)
-    prepare(namespace=document.namespace, chunks=draft.passages)
-    with changing(document.namespace):
-        if _current(document) != revision:
-            raise Refused(f"{document.doc_id} got another revision meanwhile. Try again.")
-        stored = store(namespace=document.namespace, doc_id=document.doc_id, draft=draft, actor=actor)
-    document.refresh_from_db()
-    return stored
-
-
-def restore(*, revision: DocumentRevision, actor: str) -> None:
-    """Put this revision back in search, under its own number."""
-    document = revision.document
-    # The embedding model may have changed since it was last in search.
-    prepare(namespace=document.namespace, chunks=revision.chunks.all())
-    with changing(document.namespace):
-        put_in_search(document, revision)
-        summary = f"{document.doc_id}, revision {revision.number}"
-        audit.record(namespace=document.namespace, actor=actor, action="document.restored", summary=summary)
-
-
-def remove(*, document: Document, actor: str) -> None:
-    """Take it out of search. Its revisions are kept."""
-    with changing(document.namespace):
-        document.refresh_from_db()
-        put_in_search(document, None)
-        audit.record(namespace=document.namespace, actor=actor, action="document.removed", summary=document.doc_id)
-
-
 def _current(document: Document) -> DocumentRevision:
     document.refresh_from_db()
     if not document.current:
@@ -244,51 +284,7 @@ def _cut_again(revision: DocumentRevision, settings: ChunkSettings) -> ParsedDoc
     if revision.filename.lower().endswith(".jsonl"):
         raise Refused(f"{revision.filename} came already chunked. Cut it again where it was made, and ingest that.")
     data = bytes(revision.source.data)
-    return read_draft(filename=revision.filename, data=data, doc_id=revision.document.doc_id, settings=settings)
-
-
-# PART What differs between two revisions of a document, chunk by chunk.
-
-# The share of their words that an edited chunk has in common with its old self, if their headings differ.
-ALIKE = 0.5
-# How many unmatched chunks, around its own place, an old chunk is compared with.
-NEARBY = 100
-# In longer texts, finding the changed words takes too long for a page.
-MAX_COMPARED_WORDS = 2000
-
-
-@dataclass(frozen=True)
-class Changes:
-    """A chunk that only moved, or stands on another page, is unchanged."""
-
-    added: list[Chunk]
-    removed: list[Chunk]
-    edited: list[tuple[Chunk, Chunk]]
-    unchanged: int
-
-
-def between(old: DocumentRevision, new: DocumentRevision) -> Changes:
-    before, after = list(old.chunks.all()), list(new.chunks.all())
-    shared = {chunk.digest for chunk in before} & {chunk.digest for chunk in after}
-    gone = [chunk for chunk in before if chunk.digest not in shared]
-    come = [chunk for chunk in after if chunk.digest not in shared]
-    edited = _paired(gone, come)
-    paired = {chunk for pair in edited for chunk in pair}
-    return Changes(
-        added=[chunk for chunk in come if chunk not in paired],
-        removed=[chunk for chunk in gone if chunk not in paired],
-        edited=sorted(edited, key=lambda pair: pair[1].position),
-        unchanged=len(after) - len(come),
-    )
-
-
-def word_by_word(old: str, new: str) -> list[tuple[str, str]]:
-    """The two texts in stretches, each as it was and as it is."""
-    before, after = re.findall(r"\S+\s*", old), re.findall(r"\S+\s*", new)
-    if max(len(before), len(after)) > MAX_COMPARED_WORDS:
-        return [(old, new)]
-    stretches = SequenceMatcher(None, before, after).get_opcodes()
-    return [("".join(before[a:b]), "".join(after[c:d])) for _, a, b, c, d in stretches]
+    return parse_document(filename=revision.filename, data=data, doc_id=revision.document.doc_id, settings=settings)
 
 
 def _paired(gone: list[Chunk], come: list[Chunk]) -> list[tuple[Chunk, Chunk]]:

@@ -39,7 +39,7 @@ class SourceFile(Owned):
 
 
 class DocumentRevision(Owned):
-    """One file, cut one way. Neither it nor its chunks' content ever changes."""
+    """One file with one set of chunk settings. Neither it nor its chunks' content ever changes."""
 
     document = models.ForeignKey(Document, on_delete=models.CASCADE, related_name="revisions")
     number = models.PositiveIntegerField()
@@ -97,7 +97,7 @@ class Chunk(Owned):
 
 
 class Upload(Leased):
-    """A file that came through the admin or the API. Its bytes are let go once a worker is through with them."""
+    """A file that came through the admin or the API. Its bytes are deleted once a worker has finished with it."""
 
     PAUSES_S = (10, 60)
 

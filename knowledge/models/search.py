@@ -9,15 +9,13 @@ from pgvector.django import VectorField
 from jobs.leases import Leased
 from tenants.models import Owned
 
-# PART What search keeps: the chunks' vectors, hypothetical questions, and each version of the tuning.
-
 
 class SearchIndex(Owned):
     """The one model that made all of a namespace's vectors. Whoever writes a vector holds this row's lock."""
 
     model = models.CharField(max_length=200)
     dimensions = models.PositiveIntegerField()
-    # Each is renewed by a change, which tells every process that its copy in memory is stale.
+    # A change sets a new stamp, which tells every process that its copy in memory is stale.
     vectors_stamp = models.UUIDField(default=uuid.uuid4)
     questions_stamp = models.UUIDField(default=uuid.uuid4)
 
@@ -87,9 +85,6 @@ class TuningVersion(Owned):
 
     def __str__(self) -> str:
         return f"Tuning, version {self.number}"
-
-
-# PART Which chunks have had their questions written, and requests to write more.
 
 
 class DraftedChunk(Owned):

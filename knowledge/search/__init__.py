@@ -1,1 +1,1 @@
-"""Finds the chunks that answer a query. Start at `searching`, or at `indexing` to put chunks in."""
+"""Finds the chunks that answer a query. `searcher` runs a search, and `index` adds chunks."""

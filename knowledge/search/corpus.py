@@ -1,4 +1,7 @@
-"""What search runs over, in memory: chunks and questions, each with a keyword index and a matrix of vectors."""
+"""The corpus that search runs over: a namespace's chunks and questions, each with a keyword index and vectors.
+
+It is cached in memory until the data changes. A dry run lays unsaved chunks and questions over a copy.
+"""
 
 import threading
 from collections import Counter
@@ -19,10 +22,18 @@ from knowledge.search.keywords import KeywordIndex, Scores, is_code, keys, words
 from tenants.models import Namespace
 from tenants.scoping import require_scope
 
-# PART What search runs over, in memory: chunks and questions, each with a keyword index and a matrix of vectors.
-
 MAX_DEPTH = 10
 BULLETIN_CHUNKS = 10
+
+
+# The cache's limit for all namespaces in one process. The one searched last is always kept.
+MAX_CACHED_BYTES = 512 * 2**20
+_PACKED = Func("vector", function="vector_send", output_field=BinaryField())
+_locks: dict[int, threading.Lock] = {}
+_cache_lock = threading.Lock()
+
+
+Embed = Callable[[Sequence[str]], Sequence[Vectors]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,16 +102,6 @@ class Corpus:
         return [self.places[name]] if name in self.places else self.sections.get(section_key(name), [])
 
 
-def section_key(heading: str) -> str:
-    return " > ".join(" ".join(part.split()) for part in heading.casefold().split(">"))
-
-
-def section_names(title: str) -> set[str]:
-    """Every run of headings from a chunk's path."""
-    path = section_key(title).split(" > ", MAX_DEPTH - 1)
-    return {" > ".join(path[start:end]) for end in range(len(path) + 1) for start in range(end)}
-
-
 class Questions:
     """`texts` has one question for each row of the matrix."""
 
@@ -116,15 +117,8 @@ class Questions:
         return self.texts[rows][int((self.matrix.vectors[rows] @ query).argmax())] if self.texts[rows] else ""
 
 
-# PART Reads a namespace's corpus from the database, and keeps it in memory until it changes.
-
-# Over all namespaces in one process. The one searched last is kept whatever its size.
-MAX_CACHED_BYTES = 512 * 2**20
-_PACKED = Func("vector", function="vector_send", output_field=BinaryField())
-
-
 @dataclass
-class Loaded:
+class _CachedCorpus:
     stamp: object
     corpus: Corpus
     questions_stamp: object = None
@@ -137,27 +131,86 @@ class Loaded:
         return vectors + 4096 * len(self.corpus.passages)
 
 
-_cache: dict[int, Loaded] = {}
-_locks: dict[int, threading.Lock] = {}
-_cache_lock = threading.Lock()
+_cache: dict[int, _CachedCorpus] = {}
+
+
+class UnsavedChunk(ChunkContent, Protocol):
+    """A chunk to try, such as one from a preview of cutting a document again."""
+
+    @property
+    def chunk_id(self) -> str: ...
+    @property
+    def page(self) -> int | None: ...
+
+
+def section_key(heading: str) -> str:
+    return " > ".join(" ".join(part.split()) for part in heading.casefold().split(">"))
+
+
+def section_names(title: str) -> set[str]:
+    """Every run of headings from a chunk's path."""
+    path = section_key(title).split(" > ", MAX_DEPTH - 1)
+    return {" > ".join(path[start:end]) for end in range(len(path) + 1) for start in range(end)}
 
 
 def load(namespace: Namespace, index: SearchIndex | None, *, with_questions: bool) -> tuple[Corpus, Questions | None]:
     require_scope(namespace.pk)
     dimensions = index.dimensions if index else 0
-    # Stamps are read before the rows, so a change in between costs one more load and is never missed.
+    # Stamps are read before the rows. A change in between then causes one extra load, but is never missed.
     stamp = (index and index.vectors_stamp, frozenset(Document.objects.values_list("current_id", flat=True)))
     with _locks.setdefault(namespace.pk, threading.Lock()):
         loaded = _cache.get(namespace.pk)
         if loaded is None or loaded.stamp != stamp:
-            loaded = Loaded(stamp, _corpus(dimensions))
+            loaded = _CachedCorpus(stamp, _corpus(dimensions))
         if index and with_questions and loaded.questions_stamp != index.questions_stamp:
             loaded.questions, loaded.questions_stamp = _questions(loaded.corpus, dimensions), index.questions_stamp
         _keep(namespace.pk, loaded)
         return loaded.corpus, loaded.questions if with_questions else None
 
 
-def _keep(key: int, loaded: Loaded) -> None:
+def with_chunks(corpus: Corpus, replacements: Mapping[str, Sequence[UnsavedChunk]], embed: Embed) -> Corpus:
+    """`replacements` gives all the chunks of each document that it names."""
+    passages = [passage for passage in corpus.passages if passage.document_id not in replacements]
+    titles = {passage.document_id: passage.document_title for passage in corpus.passages}
+    passages += [
+        IndexedChunk(new.chunk_id, doc_id, new.title, new.page, new.text, document_title=titles.get(doc_id, ""))
+        for doc_id, chunks in replacements.items()
+        for new in chunks
+    ]
+    passages.sort(key=lambda passage: passage.document_id)
+    known = {old.digest: corpus.matrix.vectors[corpus.matrix.rows_of(at)] for at, old in enumerate(corpus.passages)}
+    digests = [Chunk.digest_of(passage.title, passage.text) for passage in passages]
+    new = {
+        digest: pieces(passage.title, passage.text)
+        for digest, passage in zip(digests, passages, strict=True)
+        if digest not in known
+    }
+    made = iter(embed([text for texts in new.values() for text in texts]))
+    known |= {digest: np.array([next(made) for _ in texts]) for digest, texts in new.items()}
+    rows = [(place, vector) for place, digest in enumerate(digests) for vector in known[digest]]
+    return Corpus(passages, _unsaved_matrix(rows, len(passages)))
+
+
+def with_questions(
+    corpus: Corpus, saved: Corpus, stored: Questions | None, extra: Mapping[str, Sequence[str]], embed: Embed
+) -> Questions:
+    """The questions stored for `saved` whose chunk is unchanged in `corpus`, and the extra ones."""
+    if unknown := extra.keys() - corpus.places.keys():
+        raise Refused(f"There is no chunk “{min(unknown)}” in search to try questions on.")
+    added = [(corpus.places[chunk_id], text) for chunk_id, texts in extra.items() for text in texts]
+    rows = [(*pair, vector) for pair, vector in zip(added, embed([text for _, text in added]), strict=True)]
+    if stored:
+        for owner, text, vector in zip(stored.matrix.owners, stored.texts, stored.matrix.vectors, strict=True):
+            old = saved.passages[owner]
+            place = corpus.places.get(old.chunk_id)
+            if place is not None and (new := corpus.passages[place]).title == old.title and new.text == old.text:
+                rows.append((place, text, vector))
+    rows.sort(key=lambda row: row[0])
+    matrix = _unsaved_matrix([(place, vector) for place, _, vector in rows], len(corpus.passages))
+    return Questions(corpus, [text for _, text, _ in rows], matrix)
+
+
+def _keep(key: int, loaded: _CachedCorpus) -> None:
     with _cache_lock:
         _cache.pop(key, None)
         while _cache and loaded.size + sum(other.size for other in _cache.values()) > MAX_CACHED_BYTES:
@@ -200,65 +253,6 @@ def _read(rows: QuerySet[Any], fields: Iterable[str], dimensions: int) -> tuple[
         labels.append(label)
         data += packed[4:]
     return labels, np.frombuffer(data, dtype=">f4").reshape(len(labels), dimensions)
-
-
-# PART Lays unsaved chunks and questions over a corpus, so that a fix can be tried without being made.
-
-Embed = Callable[[Sequence[str]], Sequence[Vectors]]
-
-
-class UnsavedChunk(ChunkContent, Protocol):
-    """A chunk to try, such as one from a preview of cutting a document again."""
-
-    @property
-    def chunk_id(self) -> str: ...
-    @property
-    def page(self) -> int | None: ...
-
-
-def with_chunks(corpus: Corpus, replacements: Mapping[str, Sequence[UnsavedChunk]], embed: Embed) -> Corpus:
-    """`replacements` gives all the chunks of each document that it names."""
-    passages = [passage for passage in corpus.passages if passage.document_id not in replacements]
-    titles = {passage.document_id: passage.document_title for passage in corpus.passages}
-    passages += [
-        IndexedChunk(new.chunk_id, doc_id, new.title, new.page, new.text, document_title=titles.get(doc_id, ""))
-        for doc_id, chunks in replacements.items()
-        for new in chunks
-    ]
-    passages.sort(key=lambda passage: passage.document_id)
-    known = {old.digest: corpus.matrix.vectors[corpus.matrix.rows_of(at)] for at, old in enumerate(corpus.passages)}
-    digests = [Chunk.digest_of(passage.title, passage.text) for passage in passages]
-    new = {
-        digest: pieces(passage.title, passage.text)
-        for digest, passage in zip(digests, passages, strict=True)
-        if digest not in known
-    }
-    made = iter(embed([text for texts in new.values() for text in texts]))
-    known |= {digest: np.array([next(made) for _ in texts]) for digest, texts in new.items()}
-    rows = [(place, vector) for place, digest in enumerate(digests) for vector in known[digest]]
-    return Corpus(passages, _unsaved_matrix(rows, len(passages)))
-
-
-def with_questions(
-    corpus: Corpus, saved: Corpus, stored: Questions | None, extra: Mapping[str, Sequence[str]], embed: Embed
-) -> Questions:
-    """The questions stored for `saved` whose chunk is unchanged in `corpus`, and the extra ones."""
-    if unknown := extra.keys() - corpus.places.keys():
-        raise Refused(f"There is no chunk “{min(unknown)}” in search to try questions on.")
-    added = [(corpus.places[chunk_id], text) for chunk_id, texts in extra.items() for text in texts]
-    rows = [(*pair, vector) for pair, vector in zip(added, embed([text for _, text in added]), strict=True)]
-    if stored:
-        for owner, text, vector in zip(stored.matrix.owners, stored.texts, stored.matrix.vectors, strict=True):
-            old = saved.passages[owner]
-            place = corpus.places.get(old.chunk_id)
-            if place is not None and (corpus.passages[place].title, corpus.passages[place].text) == (
-                old.title,
-                old.text,
-            ):
-                rows.append((place, text, vector))
-    rows.sort(key=lambda row: row[0])
-    matrix = _unsaved_matrix([(place, vector) for place, _, vector in rows], len(corpus.passages))
-    return Questions(corpus, [text for _, text, _ in rows], matrix)
 
 
 def _unsaved_matrix(rows: Sequence[tuple[int, Vectors]], chunks: int) -> Matrix:

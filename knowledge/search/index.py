@@ -1,4 +1,4 @@
-"""Stores hypothetical questions beside their chunks, whose own vectors it never touches."""
+"""Embeds and stores chunks and hypothetical questions. One model must make all of a namespace's vectors."""
 
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,27 +16,9 @@ from knowledge.models import Chunk, Embedding, Question, SearchIndex
 from knowledge.search.keywords import words
 from tenants.models import Namespace
 
-# PART Cuts a chunk into the texts that are embedded for it.
-
 # A small model reads only the start of a long text, and blurs what it reads.
 PIECE_CHARS = 500
 
-
-def pieces(title: str, text: str) -> list[str]:
-    """Runs of whole sentences, each under the chunk's heading."""
-    runs = [""]
-    # Cut only at the ends of sentences, so that a step keeps its number.
-    for before, end in pairwise([0, *(end for _, end in find_sentences(text))]):
-        sentence = text[before:end].strip()
-        for start in range(0, len(sentence), 2 * PIECE_CHARS):
-            part = sentence[start : start + 2 * PIECE_CHARS]
-            if runs[-1] and len(runs[-1]) + len(part) > PIECE_CHARS:
-                runs.append("")
-            runs[-1] += f" {part}"
-    return [f"{title}\n{run.strip()}".strip() for run in runs]
-
-
-# PART Embeds chunks, each content once, and sees to it that one model made all of a namespace's vectors.
 
 Progress = Callable[[int, int], object]
 BATCH = 32
@@ -49,13 +31,27 @@ class ChunkContent(Protocol):
     def text(self) -> str: ...
 
 
+def pieces(title: str, text: str) -> list[str]:
+    """The texts that are embedded for a chunk: runs of whole sentences, each under the chunk's heading."""
+    runs = [""]
+    # Cut only at the ends of sentences, so that a step keeps its number.
+    for before, end in pairwise([0, *(end for _, end in find_sentences(text))]):
+        sentence = text[before:end].strip()
+        for start in range(0, len(sentence), 2 * PIECE_CHARS):
+            part = sentence[start : start + 2 * PIECE_CHARS]
+            if runs[-1] and len(runs[-1]) + len(part) > PIECE_CHARS:
+                runs.append("")
+            runs[-1] += f" {part}"
+    return [f"{title}\n{run.strip()}".strip() for run in runs]
+
+
 def prepare(
     *, namespace: Namespace, chunks: Iterable[ChunkContent], progress: Progress = lambda done, total: None
 ) -> int:
     """Embed the chunks whose content is new, and return how many those were.
 
     Call it before the transaction that makes them current; nothing else is needed to bring them into search. Each
-    batch is saved as it is made, so a second try goes on where the first stopped. Raises `Refused`.
+    batch is saved as it is made, so a retry continues where the first try stopped. Raises `Refused`.
     """
     require_model(namespace, SearchIndex.objects.first())
     wanted = {Chunk.digest_of(chunk.title, chunk.text): chunk for chunk in chunks}
@@ -71,22 +67,13 @@ def prepare(
         }
         vectors = embed(list(texts.values()))
         with transaction.atomic():
-            index = lock_index(namespace, vectors)
+            index = _lock_index(namespace, vectors)
             Embedding.objects.bulk_create(_rows(namespace, texts, vectors), ignore_conflicts=True)
             if Chunk.objects.filter(is_current=True, digest__in=[digest for digest, _ in batch]).exists():
                 index.vectors_stamp = uuid.uuid4()
                 index.save()
         progress(start + len(batch), len(missing))
     return len(missing)
-
-
-def lock_index(namespace: Namespace, vectors: Vectors) -> SearchIndex:
-    """Inside the transaction that stores `vectors`: refuse them unless they are like the others."""
-    index, _ = SearchIndex.objects.select_for_update().get_or_create(
-        namespace=namespace, defaults={"model": model_name(), "dimensions": vectors.shape[1]}
-    )
-    require_model(namespace, index, vectors)
-    return index
 
 
 def require_model(namespace: Namespace, index: SearchIndex | None, vectors: Vectors | None = None) -> None:
@@ -138,18 +125,8 @@ def reindex(*, namespace: Namespace, progress: Progress = lambda done, total: No
     return len(made)
 
 
-def _rows(namespace: Namespace, places: Iterable[tuple[str, int]], vectors: Iterable[Vectors]) -> list[Embedding]:
-    return [
-        Embedding(namespace=namespace, digest=digest, piece=piece, vector=vector)
-        for (digest, piece), vector in zip(places, vectors, strict=True)
-    ]
-
-
-# PART Stores hypothetical questions beside their chunks, whose own vectors it never touches.
-
-
 def current_questions() -> QuerySet[Question]:
-    """Those whose chunk is in search."""
+    """The questions whose chunk is in search."""
     parent = Chunk.objects.filter(is_current=True, chunk_id=OuterRef("chunk_id"), digest=OuterRef("chunk_digest"))
     return Question.objects.filter(Exists(parent)).defer("vector")
 
@@ -161,7 +138,7 @@ def add_questions(
     origin: str = Question.Origin.GENERATED,
     replace: bool = False,
 ) -> list[Question]:
-    """Embed and store them, all or none, less those that a chunk has already. Returns the new rows.
+    """Embed and store them, all or none, skipping those that a chunk already has. Returns the new rows.
 
     With `replace`, they take the place of the earlier questions of that origin, for each chunk that is given some.
     """
@@ -170,7 +147,7 @@ def add_questions(
         return []
     vectors = embed([text for _, text in asked])
     with transaction.atomic():
-        lock_index(namespace, vectors)
+        _lock_index(namespace, vectors)
         held: dict[tuple[str, str], dict[int, list[str]]] = {(chunk.chunk_id, chunk.digest): {} for chunk, _ in asked}
         replaced = []
         for old in Question.objects.filter(chunk_id__in={chunk_id for chunk_id, _ in held}).defer("vector"):
@@ -195,3 +172,19 @@ def remove_questions(primary_keys: Iterable[int]) -> None:
     with transaction.atomic():
         SearchIndex.objects.update(questions_stamp=uuid.uuid4())
         Question.objects.filter(pk__in=primary_keys).delete()
+
+
+def _lock_index(namespace: Namespace, vectors: Vectors) -> SearchIndex:
+    """Inside the transaction that stores `vectors`: refuse them unless they are like the others."""
+    index, _ = SearchIndex.objects.select_for_update().get_or_create(
+        namespace=namespace, defaults={"model": model_name(), "dimensions": vectors.shape[1]}
+    )
+    require_model(namespace, index, vectors)
+    return index
+
+
+def _rows(namespace: Namespace, places: Iterable[tuple[str, int]], vectors: Iterable[Vectors]) -> list[Embedding]:
+    return [
+        Embedding(namespace=namespace, digest=digest, piece=piece, vector=vector)
+        for (digest, piece), vector in zip(places, vectors, strict=True)
+    ]

@@ -1,4 +1,4 @@
-"""Scores every chunk for one query, by keywords, vectors and questions, with exact codes first."""
+"""Parses a query, and ranks every chunk for it by keywords, vectors and questions, with exact codes first."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,16 @@ from knowledge.search.corpus import Corpus, Questions
 from knowledge.search.keywords import Scores, bm25, code_key, is_code, keys, rarity, words
 from knowledge.tuning.schema import Association, FaultCode, Retrieval, Tuning
 
-# PART What a search returns: its hits, and why each stands where it does.
+# A part number typed with spaces has at most this many groups.
+MAX_GROUPS = 4
+
+
+# A code in more chunks than both of these is a model's name or a bolt's size, and counts as any other word.
+COMMON_CHUNKS, COMMON_SHARE = 10, 0.02
+# A rarer code may be a model's name too, so only this many of its chunks get the bonus.
+LIFTED = 3
+# How many of an entry's added words a chunk must hold to stand for the query's own word in full.
+ENOUGH_ADDED = 2
 
 
 @dataclass(frozen=True)
@@ -22,7 +31,7 @@ class Why:
     keywords: float
     vectors: float
     questions: float
-    # The rest of it: what puts a chunk with the query's code, or mapped to it, above all others.
+    # The rest of the score: a bonus that puts first the chunks that have the query's code or are mapped to it.
     exact: float
     words: tuple[str, ...]  # the query's, which the chunk holds
     heading_words: tuple[str, ...]  # those of them that are in its heading
@@ -64,17 +73,11 @@ class SearchResults:
     codes: tuple[str, ...]  # those that are fault codes or part numbers
     associations: tuple[Association, ...]  # the entries of the tuning that applied
     fault_codes: tuple[FaultCode, ...]
-    tuning_version: int | None  # None for a trial
+    tuning_version: int | None  # None for a dry run
 
     def rank_of(self, *chunk_ids: str) -> int | None:
         """Of the first hit that is one of these."""
         return next((hit.rank for hit in self.hits if hit.chunk_id in chunk_ids), None)
-
-
-# PART Reads a query: its terms and codes, and what the tuning adds to them.
-
-# A part number typed with spaces has at most this many groups.
-MAX_GROUPS = 4
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ class QueryTerm:
 
 
 @dataclass(frozen=True)
-class Expansion:
+class QueryExpansion:
     """An entry of the tuning that applies: the query's terms that called for it, and the terms that it adds."""
 
     entry: Association | FaultCode
@@ -97,7 +100,7 @@ class Expansion:
 @dataclass(frozen=True)
 class ParsedQuery:
     terms: tuple[QueryTerm, ...]
-    expansions: tuple[Expansion, ...]
+    expansions: tuple[QueryExpansion, ...]
     text: str  # what is embedded
 
 
@@ -115,10 +118,10 @@ class QueryParser:
             needed = self.terms(entry.term)
             if needed and all(term.keys & held for term in needed):
                 cause = frozenset(term.word for term in terms if any(term.keys & other.keys for other in needed))
-                expansions.append(Expansion(entry, cause, entry.expansion, self.terms(entry.expansion)))
+                expansions.append(QueryExpansion(entry, cause, entry.expansion, self.terms(entry.expansion)))
         for term in terms:
             if term.is_code and (code := self.codes.get(code_key(term.word))):
-                expansions.append(Expansion(code, frozenset([term.word]), code.meaning, self.terms(code.meaning)))
+                expansions.append(QueryExpansion(code, frozenset([term.word]), code.meaning, self.terms(code.meaning)))
         return ParsedQuery(terms, tuple(expansions), " ".join([query, *(added.text for added in expansions)]).strip())
 
     def terms(self, text: str) -> tuple[QueryTerm, ...]:
@@ -153,33 +156,6 @@ class QueryParser:
         key = "".join(group).replace("-", "")
         is_small_word = len(group[0]) > 1 and group[0] in ENGLISH.stop_words
         return key in self.codes or (not is_small_word and is_code(key) and key in self.corpus)
-
-
-def _stems(word: str, languages: Sequence[Language]) -> frozenset[str]:
-    return frozenset(spelling[0] for language in languages if (spelling := keys(word, language)))
-
-
-@lru_cache(maxsize=32)
-def _tables(
-    tuning: Tuning, languages: tuple[Language, ...]
-) -> tuple[dict[str, FaultCode], dict[str, list[Association]]]:
-    """Fault codes by their key, and associations by each of their words, so that a query meets few of them."""
-    associations: dict[str, list[Association]] = {}
-    for entry in tuning.ontology:
-        own = {key for word in words(entry.term) for language in languages for key in keys(word, language)}
-        for key in own | {code_key(entry.term)}:
-            associations.setdefault(key, []).append(entry)
-    return {code_key(entry.code): entry for entry in tuning.fault_codes}, associations
-
-
-# PART Scores every chunk for one query, by keywords, vectors and questions, with exact codes first.
-
-# A code in more chunks than both of these is a model's name or a bolt's size, and counts as any other word.
-COMMON_CHUNKS, COMMON_SHARE = 10, 0.02
-# A rarer one may be a model's name too, so only so many of its chunks go first, and the answer is never far behind.
-LIFTED = 3
-# How many of an entry's added words a chunk must hold to stand for the query's own word in full.
-ENOUGH_ADDED = 2
 
 
 class Ranking:
@@ -279,6 +255,23 @@ class Ranking:
                 held = sum(bool(self.holds[other][place]) for other in added.terms)
                 shares.append(min(1.0, held / min(ENOUGH_ADDED, len(added.terms) or 1)))
         return max(shares)
+
+
+def _stems(word: str, languages: Sequence[Language]) -> frozenset[str]:
+    return frozenset(spelling[0] for language in languages if (spelling := keys(word, language)))
+
+
+@lru_cache(maxsize=32)
+def _tables(
+    tuning: Tuning, languages: tuple[Language, ...]
+) -> tuple[dict[str, FaultCode], dict[str, list[Association]]]:
+    """Fault codes by their key, and associations by each of their words, so that a query meets few of them."""
+    associations: dict[str, list[Association]] = {}
+    for entry in tuning.ontology:
+        own = {key for word in words(entry.term) for language in languages for key in keys(word, language)}
+        for key in own | {code_key(entry.term)}:
+            associations.setdefault(key, []).append(entry)
+    return {code_key(entry.code): entry for entry in tuning.fault_codes}, associations
 
 
 def _standard(scores: Scores) -> Scores:

@@ -1,4 +1,4 @@
-"""Searches a namespace's documents, as they are or as a trial would have them."""
+"""Searches a namespace's documents, as they are or with the unsaved changes of a dry run."""
 
 from collections.abc import Mapping, Sequence
 
@@ -6,8 +6,7 @@ from core.errors import Refused
 from core.text import storable
 from integrations.embeddings import Vectors, embed
 from knowledge.models import SearchIndex
-from knowledge.search import corpus as trials
-from knowledge.search.corpus import load
+from knowledge.search.corpus import UnsavedChunk, load, with_chunks, with_questions
 from knowledge.search.index import require_model
 from knowledge.search.ranking import QueryParser, Ranking, SearchResults
 from knowledge.tuning.schema import Association, FaultCode, Tuning
@@ -18,15 +17,15 @@ MAX_QUERY_CHARS = 10_000
 
 
 def search(query: str, k: int | None = None, *, namespace: Namespace) -> SearchResults:
-    """The best `k` chunks, by default the tuning's `top_k`. Raises `Refused`. For trials, see `Searcher`."""
+    """The best `k` chunks, by default the tuning's `top_k`. Raises `Refused`. For dry runs, see `Searcher`."""
     return Searcher(namespace).search(query, k)
 
 
 class Searcher:
     """Many searches in one namespace. It embeds each text once, so trying one change after another is quick.
 
-    A trial saves nothing. It may give a `tuning`, extra `questions` by chunk id, and `chunks` that take the place of
-    a document's, by document id.
+    A dry run may pass a `tuning`, extra `questions` by chunk id, and replacement `chunks` by document id. None of
+    them is saved.
     """
 
     def __init__(self, namespace: Namespace) -> None:
@@ -40,7 +39,7 @@ class Searcher:
         *,
         tuning: Tuning | None = None,
         questions: Mapping[str, Sequence[str]] | None = None,
-        chunks: Mapping[str, Sequence[trials.UnsavedChunk]] | None = None,
+        chunks: Mapping[str, Sequence[UnsavedChunk]] | None = None,
     ) -> SearchResults:
         return self.search_many([query], k, tuning=tuning, questions=questions, chunks=chunks)[0]
 
@@ -51,7 +50,7 @@ class Searcher:
         *,
         tuning: Tuning | None = None,
         questions: Mapping[str, Sequence[str]] | None = None,
-        chunks: Mapping[str, Sequence[trials.UnsavedChunk]] | None = None,
+        chunks: Mapping[str, Sequence[UnsavedChunk]] | None = None,
     ) -> list[SearchResults]:
         if any(len(query) > MAX_QUERY_CHARS for query in queries):
             raise Refused(f"A query is over the limit of {MAX_QUERY_CHARS:,} characters. Shorten it.")
@@ -70,9 +69,9 @@ class Searcher:
             return [self._vectors[text] for text in texts]
 
         saved, asked = load(self.namespace, index, with_questions=settings.question_weight > 0)
-        corpus = trials.with_chunks(saved, chunks, vectors_of) if chunks else saved
+        corpus = with_chunks(saved, chunks, vectors_of) if chunks else saved
         if (questions or chunks) and settings.question_weight > 0:
-            asked = trials.with_questions(corpus, saved, asked, questions or {}, vectors_of)
+            asked = with_questions(corpus, saved, asked, questions or {}, vectors_of)
         parser = QueryParser(corpus, tuning)
         readings = [parser.parse(query) for query in queries]
         texts = [parsed.text for parsed in readings if parsed.text and corpus.passages]

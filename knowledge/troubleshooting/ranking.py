@@ -9,46 +9,11 @@ from typing import Any
 
 from django.db.models import F
 
-from facts.languages import ENGLISH, Language, guess_language, wordset
-from facts.negation import with_not_spelled_out
-from facts.sentences import split_sentences
 from integrations.embeddings import LOCAL_MODEL, Vectors, embed, model_name
 from knowledge.models import DiagnosticTemplate
-from knowledge.search.keywords import keys, spaced_codes, words
 from knowledge.troubleshooting.sessions import NEW_UNTIL, score
 from knowledge.troubleshooting.tree import Condition
-
-# PART What a technician's sentence is about, and whether it asks, denies or affirms.
-
-ASKING = wordset("what which how when where who")
-
-
-def plain_words(text: str) -> list[str]:
-    return words(with_not_spelled_out(text))
-
-
-def terms_of(text: str, language: Language | None = None) -> frozenset[str]:
-    """The stems of its content words, less those that deny."""
-    language = language or guess_language(text)
-    found = [word for word in plain_words(text) if word not in language.negators] + spaced_codes(text)
-    return frozenset(key for word in found for key in keys(word, language))
-
-
-def english_terms(text: str) -> frozenset[str]:
-    return terms_of(text, ENGLISH)
-
-
-def sentences(text: str) -> list[str]:
-    return [sentence for sentence in split_sentences(text) if plain_words(sentence)]
-
-
-def asks(sentence: str) -> bool:
-    first = plain_words(sentence)[0]
-    # “When I start it, it stalls” tells.
-    return sentence.endswith("?") or (first in ASKING and first != "when")
-
-
-# PART Finds the approved templates that fit a symptom and telemetry, and puts the most successful first.
+from knowledge.troubleshooting.wording import english_terms, plain_words, sentences, terms_of
 
 LEAST_RELEVANCE = 0.5
 # Success decides only between templates that fit about as well as the best.
@@ -115,10 +80,10 @@ def _relevance(text: str, given: frozenset[str], symptom: str, having: Counter[s
         return 0.0
     weights = {term: (having[term] or 1) ** -0.5 for term in terms}
     by_words = sum(weights[term] for term in terms & given) / sum(weights.values())
-    # As in search, only the model whose scale is known has a say.
+    # As in search, similarity counts only with the local model, whose scale is known.
     if model_name() != LOCAL_MODEL:
         return 0.9 * by_words + 0.1 * len(terms & given) / len(given)
-    # People wrap the symptom in their story.
+    # The symptom may be one sentence of a longer story.
     parts = [text, *(part for part in sentences(text)[:MOST_SENTENCES] if terms & terms_of(part))]
     return (by_words + max(float(_vector(part) @ _vector(symptom)) for part in parts)) / 2
 

@@ -20,8 +20,6 @@ from knowledge.troubleshooting.tree import Name, Text, Words
 from tenants import audit
 from tenants.models import Namespace
 
-# PART The statistics of a template's success: the score that ranks it, and the test for a decline.
-
 Z = 1.96
 NEW_UNTIL = 10
 NEW_SCORE = 0.6
@@ -33,23 +31,14 @@ THRESHOLD = 5.9
 MEMORY = 500
 
 
-def lower_bound(confirmed: int, completions: int) -> float:
-    """Of Wilson's 95% interval."""
-    if not confirmed:
-        return 0.0
-    spread = Z * math.sqrt(confirmed * (completions - confirmed) / completions + Z**2 / 4)
-    return (confirmed + Z**2 / 2 - spread) / (completions + Z**2)
-
-
-def score(confirmed: int, completions: int) -> float:
-    """A new template has the benefit of the doubt, and loses it as it fails."""
-    doubt = min(NEW_SCORE, (confirmed + 2) / (completions + 2)) if completions < NEW_UNTIL else 0
-    return max(lower_bound(confirmed, completions), doubt)
+MAX_STEPS = 200
+Outcome = DiagnosticSession.Outcome
+_LOWER = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
 
 
 @dataclass(frozen=True)
 class DeclineTest:
-    """A CUSUM test that learns the usual rate as it goes. It allows for being looked at after every session."""
+    """A CUSUM test that learns the usual rate as it goes. It stays valid when checked after every session."""
 
     confirmed: float = 0
     completions: float = 0
@@ -71,15 +60,8 @@ class DeclineTest:
         return type(self)(self.confirmed * kept + confirmed, self.completions * kept + 1, evidence, *recent)
 
 
-# PART Records technicians' sessions, keeps each template's totals, and flags one whose success has fallen.
-
-MAX_STEPS = 200
-Outcome = DiagnosticSession.Outcome
-_LOWER = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
-
-
 def _in_utc(moment: datetime) -> datetime:
-    """PostgreSQL takes fewer offsets than Python does, and the calendar's ends overflow when they are moved."""
+    """PostgreSQL takes fewer offsets than Python does, and extreme years overflow when converted to UTC."""
     if not 2000 <= moment.year < 2200:
         raise ValueError("must be in the years 2000 to 2199")
     return moment.astimezone(UTC)
@@ -115,11 +97,25 @@ class Report(BaseModel):
     ended_at: Moment | None = Field(None, description="By default, when the outcome came.")
 
 
+def lower_bound(confirmed: int, completions: int) -> float:
+    """The lower end of Wilson's 95% interval for the success rate."""
+    if not confirmed:
+        return 0.0
+    spread = Z * math.sqrt(confirmed * (completions - confirmed) / completions + Z**2 / 4)
+    return (confirmed + Z**2 / 2 - spread) / (completions + Z**2)
+
+
+def score(confirmed: int, completions: int) -> float:
+    """What templates are ranked by. A new one starts at `NEW_SCORE`, and drops as its sessions fail."""
+    doubt = min(NEW_SCORE, (confirmed + 2) / (completions + 2)) if completions < NEW_UNTIL else 0
+    return max(lower_bound(confirmed, completions), doubt)
+
+
 @transaction.atomic
 def record(*, namespace: Namespace, report: Report) -> tuple[DiagnosticSession, bool]:
     """The session, and whether it is new."""
     session, created = _session(namespace, report)
-    # Each template's reports take turns from here on, so its totals and its test see each outcome once.
+    # The row lock serialises a template's reports, so its totals and its test count each outcome once.
     template = DiagnosticTemplate.objects.select_for_update(no_key=True).get(pk=session.template_id)
     session = DiagnosticSession.objects.select_related("version").get(pk=session.pk)
     session.template = template
@@ -137,6 +133,22 @@ def record(*, namespace: Namespace, report: Report) -> tuple[DiagnosticSession, 
             _watch(template, session.outcome == Outcome.CONFIRMED)
     template.save()
     return session, created
+
+
+@transaction.atomic
+def clear_flag(*, template: DiagnosticTemplate, actor: str) -> None:
+    """The test starts afresh, so the sessions that the person has looked into can't raise the flag again."""
+    if (
+        DiagnosticTemplate.objects.filter(pk=template.pk)
+        .exclude(flagged_at=None)
+        .update(flagged_at=None, flag_reason="", watch={})
+    ):
+        audit.record(namespace=template.namespace, actor=actor, action="template.cleared", summary=str(template))
+        _announce(template, "diagnostic_template_cleared", "Resolved:", f"Reviewed by {actor}.", resolves=True)
+
+
+def subject_of_flag(template: DiagnosticTemplate) -> str:
+    return f"template:{template.pk}"
 
 
 def _session(namespace: Namespace, report: Report) -> tuple[DiagnosticSession, bool]:
@@ -194,22 +206,6 @@ def _watch(template: DiagnosticTemplate, confirmed: bool) -> None:
             f"against {before:.0%} before."
         )
         _announce(template, "diagnostic_template_flagged", "Warning: success has fallen for", template.flag_reason)
-
-
-@transaction.atomic
-def clear_flag(*, template: DiagnosticTemplate, actor: str) -> None:
-    """The test starts afresh, so the sessions that the person has looked into can't raise the flag again."""
-    if (
-        DiagnosticTemplate.objects.filter(pk=template.pk)
-        .exclude(flagged_at=None)
-        .update(flagged_at=None, flag_reason="", watch={})
-    ):
-        audit.record(namespace=template.namespace, actor=actor, action="template.cleared", summary=str(template))
-        _announce(template, "diagnostic_template_cleared", "Resolved:", f"Reviewed by {actor}.", resolves=True)
-
-
-def subject_of_flag(template: DiagnosticTemplate) -> str:
-    return f"template:{template.pk}"
 
 
 def _announce(template: DiagnosticTemplate, name: str, lead: str, text: str, *, resolves: bool = False) -> None:

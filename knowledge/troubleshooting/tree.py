@@ -14,15 +14,29 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from core.text import one_line, storable
 
-# PART A condition on telemetry, such as `coolant_c > 100`.
-
 _SIGNS = {">=": operator.ge, "<=": operator.le, "!=": operator.ne, ">": operator.gt, "<": operator.lt, "=": operator.eq}
 _SPELLINGS = {"≥": ">=", "≤": "<=", "≠": "!=", "==": "="}
 _CONDITION = re.compile(r"([^<>=!≥≤≠]+)(>=|<=|!=|==|[<>=≥≤≠])([^<>=]+)")
 
 
+MAX_NODES = 500
+MAX_PATHS = 1000
+MAX_CHECKS_ON_PATH = 40
+MAX_FINDINGS = 30
+MAX_SYMPTOMS = 50
+MAX_TEXT_CHARS = 2000
+MAX_NAME_CHARS = 200
+
+_TIDY = BeforeValidator(lambda text: " ".join(storable(text).split()) if isinstance(text, str) else text)
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS), _TIDY]
+Text = Annotated[str, Field(max_length=MAX_TEXT_CHARS), _TIDY]
+Words = Annotated[str, Field(min_length=1, max_length=MAX_TEXT_CHARS), _TIDY]
+
+
 @dataclass(frozen=True)
 class Condition:
+    """A condition on telemetry, such as `coolant_c > 100`."""
+
     key: str
     sign: str
     value: str
@@ -58,52 +72,16 @@ class Condition:
         return round(bound + {">": step, "!=": step, "<": -step}.get(self.sign, 0), 12)
 
 
-def example_telemetry(conditions: list[Condition]) -> dict[str, float | str]:
-    """Readings that meet all the conditions, as far as any do."""
-    telemetry: dict[str, float | str] = {}
-    for key in dict.fromkeys(condition.key for condition in conditions):
-        own = [condition for condition in conditions if condition.key == key]
-        tries = [condition.example() for condition in own]
-        if bounds := [bound for condition in own if (bound := _number(condition.value)) is not None]:
-            tries.append((min(bounds) + max(bounds)) / 2)
-        telemetry[key] = max(tries, key=lambda reading: sum(bool(one.holds({key: reading})) for one in own))
-    return telemetry
-
-
-def _number(text: str) -> float | None:
-    try:
-        number = float(text)
-    except ValueError:
-        return None
-    return number if math.isfinite(number) else None
-
-
-# PART A diagnostic template's content: checks whose findings lead to further checks and at last to causes. No Django.
-
-MAX_NODES = 500
-MAX_PATHS = 1000
-MAX_CHECKS_ON_PATH = 40
-MAX_FINDINGS = 30
-MAX_SYMPTOMS = 50
-MAX_TEXT_CHARS = 2000
-MAX_NAME_CHARS = 200
-
-_TIDY = BeforeValidator(lambda text: " ".join(storable(text).split()) if isinstance(text, str) else text)
-Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_CHARS), _TIDY]
-Text = Annotated[str, Field(max_length=MAX_TEXT_CHARS), _TIDY]
-Words = Annotated[str, Field(min_length=1, max_length=MAX_TEXT_CHARS), _TIDY]
-
-
-class Part(BaseModel):
+class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Branch(Part):
+class Branch(_Frozen):
     finding: Words
     then: Name
 
 
-class Node(Part):
+class Node(_Frozen):
     """Either a check with its findings, or a cause with its repair."""
 
     id: Name
@@ -130,7 +108,7 @@ class Node(Part):
 
 
 @dataclass(frozen=True)
-class Step:
+class PathStep:
     check: str
     finding: str
     # Causes that were possible before the finding and are not after it.
@@ -139,12 +117,12 @@ class Step:
 
 @dataclass(frozen=True)
 class Path:
-    steps: tuple[Step, ...]
+    steps: tuple[PathStep, ...]
     cause: str
     repair: str
 
 
-class Tree(Part):
+class Tree(_Frozen):
     """It begins at its first node. Several findings may lead to one node."""
 
     name: Name = Field(description="What a diagnostic query calls its `path`.")
@@ -174,12 +152,12 @@ class Tree(Part):
     def paths(self) -> list[Path]:
         return list(self._paths(self.start, ()))
 
-    def _paths(self, node: Node, steps: tuple[Step, ...]) -> Iterator[Path]:
+    def _paths(self, node: Node, steps: tuple[PathStep, ...]) -> Iterator[Path]:
         if node.cause:
             yield Path(steps, node.cause, node.repair)
         for branch in node.findings:
             left = set(self._causes[branch.then])
-            step = Step(node.check, branch.finding, tuple(one for one in self.candidates(node) if one not in left))
+            step = PathStep(node.check, branch.finding, tuple(one for one in self.candidates(node) if one not in left))
             yield from self._paths(self.by_id[branch.then], (*steps, step))
 
     def _bottom_up(self) -> list[Node]:
@@ -223,6 +201,26 @@ class Tree(Part):
         if depth[self.start.id] > MAX_CHECKS_ON_PATH:
             raise ValueError(f"A path is over the limit of {MAX_CHECKS_ON_PATH} checks. Split it by symptom.")
         return self
+
+
+def example_telemetry(conditions: list[Condition]) -> dict[str, float | str]:
+    """Readings that meet all the conditions, as far as any do."""
+    telemetry: dict[str, float | str] = {}
+    for key in dict.fromkeys(condition.key for condition in conditions):
+        own = [condition for condition in conditions if condition.key == key]
+        tries = [condition.example() for condition in own]
+        if bounds := [bound for condition in own if (bound := _number(condition.value)) is not None]:
+            tries.append((min(bounds) + max(bounds)) / 2)
+        telemetry[key] = max(tries, key=lambda reading: sum(bool(one.holds({key: reading})) for one in own))
+    return telemetry
+
+
+def _number(text: str) -> float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
 
 
 def _repeated(texts: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""The tuning's lists as plain lines, which is how people edit and compare them."""
+"""The shape of the tuning, what makes it valid, and its form as editable lines."""
 
 import difflib
 import hashlib
@@ -22,8 +22,6 @@ from core.errors import Refused, explain
 from core.text import one_line, storable
 from knowledge.search.keywords import code_key, words
 
-# PART The shape of the tuning, and what makes one valid.
-
 MAX_ENTRIES = 5000
 MAX_NOTES = 100
 MAX_K = 100
@@ -33,10 +31,16 @@ def _tidy(text: str) -> str:
     return " ".join(storable(text).split())
 
 
+Line = Annotated[str, Field(max_length=1000), AfterValidator(_tidy)]
+
+
 def _worded(text: str) -> str:
     if not words(text):
         raise ValueError("needs a word or a number")
     return text
+
+
+Words = Annotated[Line, AfterValidator(_worded)]
 
 
 def _name(text: str) -> str:
@@ -45,23 +49,21 @@ def _name(text: str) -> str:
     return text
 
 
-Line = Annotated[str, Field(max_length=1000), AfterValidator(_tidy)]
-Words = Annotated[Line, AfterValidator(_worded)]
 Name = Annotated[str, Field(max_length=200), AfterValidator(_tidy), AfterValidator(_worded), AfterValidator(_name)]
 
 
-class Part(BaseModel):
+class _Validated(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class Association(Part):
+class Association(_Validated):
     """A technician's term, and the manual's words for it."""
 
     term: Name
     expansion: Words
 
 
-class FaultCode(Part):
+class FaultCode(_Validated):
     """A code, with the heading or the id of the chunk that deals with it, or what it means, or both."""
 
     code: Name
@@ -77,7 +79,7 @@ class FaultCode(Part):
         return self
 
 
-class Retrieval(Part):
+class Retrieval(_Validated):
     top_k: int = Field(5, ge=1, le=MAX_K, title="Chunks", description="How many a search returns, unless it asks.")
     keyword_weight: float = Field(1.0, ge=0, le=10, description="How much the query's own words count.")
     vector_weight: float = Field(1.0, ge=0, le=10, description="How much likeness of meaning counts.")
@@ -92,7 +94,7 @@ class Retrieval(Part):
         return self
 
 
-class Tuning(Part):
+class Tuning(_Validated):
     ontology: tuple[Association, ...] = Field((), max_length=MAX_ENTRIES)
     fault_codes: tuple[FaultCode, ...] = Field((), max_length=MAX_ENTRIES)
     retrieval: Retrieval = Retrieval()
@@ -126,12 +128,30 @@ class Tuning(Part):
             raise Refused(f"The tuning is not valid. {explain(error)}.") from None
 
 
-# PART The tuning's lists as plain lines, which is how people edit and compare them.
-
 _NOTE = TypeAdapter(Words)
 
 
-def as_lines(tuning: Tuning) -> dict[str, list[str]]:
+def _association(line: str) -> Association:
+    term, expansion = _halves(line, "winterize = storing drain flush")
+    return Association(term=term, expansion=expansion)
+
+
+def _fault_code(line: str) -> FaultCode:
+    code, rest = _halves(line, "E102 = Cooling > Overheat alarm | coolant too hot")
+    mark = "|" if "|" in rest else "\t"
+    section, meaning = rest.rsplit(mark, 1) if mark in rest else (rest, "")
+    return FaultCode(code=code, section=section, meaning=meaning)
+
+
+_READERS: dict[str, Callable[[str], Any]] = {
+    "ontology": _association,
+    "fault_codes": _fault_code,
+    "prompt_notes": _NOTE.validate_python,
+}
+
+
+def tuning_as_lines(tuning: Tuning) -> dict[str, list[str]]:
+    """Each part as plain lines, which is how people edit and compare it."""
     return {
         "ontology": [f"{entry.term} = {entry.expansion}" for entry in tuning.ontology],
         "fault_codes": [_code_line(entry) for entry in tuning.fault_codes],
@@ -140,15 +160,10 @@ def as_lines(tuning: Tuning) -> dict[str, list[str]]:
     }
 
 
-def _code_line(entry: FaultCode) -> str:
-    meaning = f"| {entry.meaning}" if entry.meaning or "|" in entry.section else ""
-    return " ".join(f"{entry.code} = {entry.section} {meaning}".split())
-
-
 def differences(before: Tuning, after: Tuning) -> list[tuple[str, str, str]]:
     """Each line that went or came, as (the part's name, "-" or "+", the line)."""
     found = []
-    for (part, old), new in zip(as_lines(before).items(), as_lines(after).values(), strict=True):
+    for (part, old), new in zip(tuning_as_lines(before).items(), tuning_as_lines(after).values(), strict=True):
         for kind, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
             if kind != "equal":
                 found += [(part.replace("_", " "), "-", line) for line in old[start:end]]
@@ -169,28 +184,14 @@ def read_lines(part: str, text: str) -> list[Any]:
     return entries
 
 
+def _code_line(entry: FaultCode) -> str:
+    meaning = f"| {entry.meaning}" if entry.meaning or "|" in entry.section else ""
+    return " ".join(f"{entry.code} = {entry.section} {meaning}".split())
+
+
 def _halves(line: str, example: str) -> tuple[str, str]:
     # Cells pasted from a spreadsheet come with tabs between them.
     halves = re.split(r"[\t ]?=\t?|\t", line, maxsplit=1)
     if len(halves) < 2:
         raise ValueError(f"“=” is missing. Write it as in “{example}”")
     return halves[0], halves[1]
-
-
-def _association(line: str) -> Association:
-    term, expansion = _halves(line, "winterize = storing drain flush")
-    return Association(term=term, expansion=expansion)
-
-
-def _fault_code(line: str) -> FaultCode:
-    code, rest = _halves(line, "E102 = Cooling > Overheat alarm | coolant too hot")
-    mark = "|" if "|" in rest else "\t"
-    section, meaning = rest.rsplit(mark, 1) if mark in rest else (rest, "")
-    return FaultCode(code=code, section=section, meaning=meaning)
-
-
-_READERS: dict[str, Callable[[str], Any]] = {
-    "ontology": _association,
-    "fault_codes": _fault_code,
-    "prompt_notes": _NOTE.validate_python,
-}

@@ -1,4 +1,4 @@
-"""Reads the tuning in force, and changes it against the version that the caller saw."""
+"""Reads and changes the tuning, version by version, and copies it to a YAML file for assistants that read one."""
 
 import logging
 import os
@@ -23,76 +23,6 @@ from tenants import audit
 from tenants.models import Namespace
 from tenants.scoping import within
 
-# PART Writes the tuning as YAML into the operator's folder, for assistants that read a file.
-
-
-def path_of(namespace: Namespace) -> Path | None:
-    return Path(settings.PLANARA_TUNING_DIR) / f"{namespace.slug}.yaml" if settings.PLANARA_TUNING_DIR else None
-
-
-def as_yaml(version: int, tuning: Tuning) -> str:
-    return yaml.safe_dump({"version": version, **tuning.model_dump(mode="json")}, sort_keys=False, allow_unicode=True)
-
-
-def is_behind(namespace: Namespace, version: int, tuning: Tuning) -> bool:
-    try:
-        return (path := path_of(namespace)) is not None and path.read_bytes() != as_yaml(version, tuning).encode()
-    except OSError:
-        return True
-
-
-def is_older(namespace: Namespace, version: int) -> bool:
-    """Whether the file is missing, or names another version. An edit by hand alone doesn't make it so."""
-    try:
-        return (path := path_of(namespace)) is not None and f"version: {version}".encode() not in (
-            path.read_bytes().splitlines()
-        )
-    except OSError:
-        return True
-
-
-def check_folder(namespace: Namespace) -> None:
-    if path := path_of(namespace):
-        try:
-            check_writable(path.with_suffix(".new"))
-        except Refused as error:
-            raise Refused(f"{error} The tuning was not changed. Check PLANARA_TUNING_DIR.") from error
-
-
-def write(namespace: Namespace, version: int, tuning: Tuning) -> None:
-    """A reader sees the old file or the new one. The old one, edits by hand and all, is kept in `backups`."""
-    if not (path := path_of(namespace)):
-        return
-    data = as_yaml(version, tuning).encode()
-    try:
-        old = path.read_bytes() if path.exists() else None
-        if old == data:
-            return
-        if old is not None:
-            stamp = timezone.now().strftime("%Y%m%dT%H%M%S.%fZ")
-            _replace(path.parent / "backups" / f"{namespace.slug}.{stamp}.yaml", old)
-        _replace(path, data)
-    except OSError as error:
-        raise Refused(f"Can't write {path}: {error.strerror}. Check PLANARA_TUNING_DIR.") from error
-
-
-def remove(namespace: Namespace) -> None:
-    if path := path_of(namespace):
-        for file in (path, *path.parent.glob(f"backups/{namespace.slug}.*.yaml")):
-            file.unlink(missing_ok=True)
-
-
-def _replace(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with (draft := path.with_suffix(".new")).open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-
-
-# PART Reads the tuning in force, and changes it against the version that the caller saw.
-
 logger = logging.getLogger(__name__)
 
 
@@ -116,12 +46,6 @@ def tuning_at(version: int) -> Tuning:
     return Tuning.model_validate(row.content) if row else Tuning()
 
 
-@lru_cache(maxsize=32)
-def _parsed(content: str) -> Tuning:
-    # Every search reads the tuning, and validating thousands of entries takes longer than the search.
-    return Tuning.model_validate_json(content)
-
-
 def change_tuning(*, namespace: Namespace, tuning: Tuning, expected_version: int, actor: str, reason: str = "") -> int:
     """Make `tuning` the next version, unless it is the same as this one. Returns the version now in force."""
     with transaction.atomic():
@@ -132,7 +56,7 @@ def change_tuning(*, namespace: Namespace, tuning: Tuning, expected_version: int
                 f"The tuning is now at version {version}, and this change was made to version {expected_version}. "
                 "Look at what changed, and make yours again."
             )
-        check_folder(namespace)
+        _check_folder(namespace)
         # Only after the commit: the file must never hold a version that was rolled back.
         transaction.on_commit(lambda: write_tuning_file(namespace), robust=True)
         if tuning == before:
@@ -150,14 +74,14 @@ def write_tuning_file(namespace: Namespace) -> None:
     """Bring the namespace's file up to date, if the operator named a folder."""
     with transaction.atomic(), within(namespace):
         namespace.lock()
-        write(namespace, *current_tuning())
+        _write_file(namespace, *current_tuning())
 
 
 def catch_up_file(namespace: Namespace) -> None:
-    """Write the file that a process didn't live to write after its commit."""
+    """Write the file if a process died between its commit and writing it."""
     with within(namespace):
         version = current_tuning().version
-    if version and is_older(namespace, version):
+    if version and _file_is_older(namespace, version):
         write_tuning_file(namespace)
 
 
@@ -169,11 +93,80 @@ def catch_up_files() -> None:
             logger.warning("%s", refusal)
 
 
-# PART Finds the fault codes that a typing slip or a new revision has left pointing nowhere.
+def file_differs(namespace: Namespace, version: int, tuning: Tuning) -> bool:
+    try:
+        return (path := _file_path(namespace)) is not None and path.read_bytes() != _as_yaml(version, tuning).encode()
+    except OSError:
+        return True
+
+
+def remove_files(namespace: Namespace) -> None:
+    if path := _file_path(namespace):
+        for file in (path, *path.parent.glob(f"backups/{namespace.slug}.*.yaml")):
+            file.unlink(missing_ok=True)
 
 
 def lost_fault_codes(tuning: Tuning) -> list[str]:
+    """The codes whose section no longer exists, after a typing mistake or a new revision."""
     chunks = dict(Chunk.objects.filter(is_current=True).values_list("chunk_id", "title"))
     names = {name for title in set(chunks.values()) for name in section_names(title)}
     mapped = [entry for entry in tuning.fault_codes if entry.section]
     return [entry.code for entry in mapped if entry.section not in chunks and section_key(entry.section) not in names]
+
+
+def _file_path(namespace: Namespace) -> Path | None:
+    return Path(settings.PLANARA_TUNING_DIR) / f"{namespace.slug}.yaml" if settings.PLANARA_TUNING_DIR else None
+
+
+def _as_yaml(version: int, tuning: Tuning) -> str:
+    return yaml.safe_dump({"version": version, **tuning.model_dump(mode="json")}, sort_keys=False, allow_unicode=True)
+
+
+def _file_is_older(namespace: Namespace, version: int) -> bool:
+    """Whether the file is missing, or names another version. An edit by hand alone doesn't make it so."""
+    try:
+        return (path := _file_path(namespace)) is not None and f"version: {version}".encode() not in (
+            path.read_bytes().splitlines()
+        )
+    except OSError:
+        return True
+
+
+def _check_folder(namespace: Namespace) -> None:
+    if path := _file_path(namespace):
+        try:
+            check_writable(path.with_suffix(".new"))
+        except Refused as error:
+            raise Refused(f"{error} The tuning was not changed. Check PLANARA_TUNING_DIR.") from error
+
+
+def _write_file(namespace: Namespace, version: int, tuning: Tuning) -> None:
+    """A reader sees the old file or the new one. The old one, edits by hand and all, is kept in `backups`."""
+    if not (path := _file_path(namespace)):
+        return
+    data = _as_yaml(version, tuning).encode()
+    try:
+        old = path.read_bytes() if path.exists() else None
+        if old == data:
+            return
+        if old is not None:
+            stamp = timezone.now().strftime("%Y%m%dT%H%M%S.%fZ")
+            _replace(path.parent / "backups" / f"{namespace.slug}.{stamp}.yaml", old)
+        _replace(path, data)
+    except OSError as error:
+        raise Refused(f"Can't write {path}: {error.strerror}. Check PLANARA_TUNING_DIR.") from error
+
+
+def _replace(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with (draft := path.with_suffix(".new")).open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+@lru_cache(maxsize=32)
+def _parsed(content: str) -> Tuning:
+    # Every search reads the tuning, and validating thousands of entries takes longer than the search.
+    return Tuning.model_validate_json(content)

@@ -59,7 +59,7 @@ def delete_namespace(namespace: Namespace) -> int:
                 cursor.execute(f"DELETE FROM {table} WHERE namespace_id = %s", [namespace.pk])
                 rows += cursor.rowcount
         Namespace.objects.filter(pk=namespace.pk).delete()
-    versions.remove(namespace)
+    versions.remove_files(namespace)
     return rows
 
 

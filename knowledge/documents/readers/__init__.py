@@ -1,22 +1,22 @@
 """The formats that a document may come in."""
 
 from collections.abc import Callable
-from importlib import import_module
 from pathlib import PurePath
 
 from core.parsing import check_size
 from knowledge.documents.blocks import Content, Heading, Unreadable
+from knowledge.documents.readers import chunked, html, markdown, pdf, text, word
 
-# Each module has `read(data, filename) -> Content`, and is loaded only when a file needs it.
-READERS = {
-    ".pdf": "pdf",
-    ".docx": "word",
-    ".html": "html",
-    ".htm": "html",
-    ".md": "markdown",
-    ".markdown": "markdown",
-    ".txt": "text",
-    ".jsonl": "chunked",
+# Every command imports this table. So each reader imports its parsing library, which is slow to load, only when called.
+READERS: dict[str, Callable[[bytes, str], Content]] = {
+    ".pdf": pdf.read,
+    ".docx": word.read,
+    ".html": html.read,
+    ".htm": html.read,
+    ".md": markdown.read,
+    ".markdown": markdown.read,
+    ".txt": text.read,
+    ".jsonl": chunked.read,
 }
 
 
@@ -25,7 +25,7 @@ def can_read(filename: str) -> bool:
 
 
 def check_file(data: bytes, filename: str) -> None:
-    """What can be told without reading it."""
+    """The checks that need no parsing."""
     check_size(data, filename=filename)
     if not can_read(filename):
         raise Unreadable(f"is not of a kind that can be read. Save it as one of {', '.join(READERS)}.")
@@ -36,9 +36,8 @@ def check_file(data: bytes, filename: str) -> None:
 def read(data: bytes, filename: str) -> Content:
     check_file(data, filename)
     name = PurePath(filename)
-    reader: Callable[[bytes, str], Content] = import_module(f"{__name__}.{READERS[name.suffix.lower()]}").read
     try:
-        content = reader(data, filename)
+        content = READERS[name.suffix.lower()](data, filename)
     except RecursionError:
         raise Unreadable("is nested too deeply to read. Flatten it, or save it as PDF.") from None
     content.title = (content.title or _sole_top_heading(content) or name.stem)[:200]

@@ -14,7 +14,7 @@ MAX_TEXT_CHARS = 100_000
 Text = Annotated[str, BeforeValidator(lambda value: storable(value) if isinstance(value, str) else value or "")]
 
 
-class Line(BaseModel):
+class ChunkLine(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     id: Annotated[str, Field(min_length=1, max_length=200), AfterValidator(storable)]
@@ -43,12 +43,12 @@ def read(data: bytes, filename: str) -> Content:
     return content
 
 
-def _line(text: str, filename: str, number: int) -> Line:
+def _line(text: str, filename: str, number: int) -> ChunkLine:
     value = parse_json(text, filename=filename, line=number)
     shape = 'Each line must be like {"id": "s1", "title": "Oil", "text": "Use 10W-30."}.'
     if not isinstance(value, dict):
         raise Refused(f"{filename}, line {number}: this is not an object. {shape}")
     try:
-        return Line.model_validate({key.strip().lower(): held for key, held in value.items()})
+        return ChunkLine.model_validate({key.strip().lower(): held for key, held in value.items()})
     except ValidationError as error:
         raise Refused(f"{filename}, line {number}: {explain(error)}. {shape}") from None

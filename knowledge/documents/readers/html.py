@@ -1,11 +1,11 @@
-"""Web pages, less their menus and scripts."""
+"""Web pages, without their menus and scripts."""
+
+from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 from itertools import count
-
-from lxml import etree
-from lxml.html import HtmlElement, HTMLParser
+from typing import TYPE_CHECKING
 
 from core.parsing import decode
 from core.text import storable
@@ -23,6 +23,9 @@ from knowledge.documents.blocks import (
     tabulate,
 )
 
+if TYPE_CHECKING:
+    from lxml.html import HtmlElement
+
 _UNSEEN = {"head", "script", "style", "template", "noscript", "nav", "svg", "iframe", "select", "del", "s"}
 _FRAME_ROLES = {"navigation", "banner", "contentinfo", "search"}
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
@@ -38,6 +41,9 @@ def read(data: bytes, filename: str) -> Content:
 
 
 def parse(markup: str) -> Content:
+    from lxml import etree
+    from lxml.html import HTMLParser
+
     parser = HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True, remove_pis=True)
     root = etree.fromstring(storable(markup).encode(), parser)
     if root is None:

@@ -4,21 +4,53 @@ import re
 from bisect import bisect_right
 from html import escape
 
-from markdown_it import MarkdownIt
-
 from core.parsing import decode, parse_yaml
 from core.text import storable
 from knowledge.documents.blocks import MAX_COLUMNS, Content, Heading, Paragraph, Table, as_text, check_length, squeezed
 from knowledge.documents.readers import html
-
-# PART Pandoc's tables, whose columns are marked by runs of dashes, rewritten as pipe tables.
 
 _COLUMNS = re.compile(rf" *-{{3,}}(?: +-{{3,}}){{1,{MAX_COLUMNS}}} *")
 _BORDER = re.compile(r" *-{3}[- ]*")
 _CELL = re.compile(r"\S+(?: \S+)*")
 
 
-def with_pipe_tables(text: str) -> str:
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?=[\w-]+:)(.{0,20000}?\n)(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
+_CODE = re.compile(r"(^```[^\n]*\n(?:(?!```)[^\n]*\n)*```|`[^`\n]+`)", re.M)
+_TEMPLATE_TAG = re.compile(r"\{%((?:(?!\{%).){0,10000}?)%\}", re.S)
+_ARGUMENT = re.compile(r'\b(type|title|content|text|caption)="((?:[^"\\]|\\.)*)"')
+_WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|\n]+\|)?([^\[\]|\n]+)\]\]")
+_HEADING_ID = re.compile(r" \{[#.-][^{}\n]*\}[ \t]*$", re.M)
+_BARE_TAG = re.compile(r"<([A-Za-z]\w*+)[\w +-]{0,40}>")
+_END_TAG = re.compile(r"</(\w+)")
+_NEEDS_NO_END = {"br", "hr", "wbr", "col", "p", "li", "dd", "dt", "tr", "td", "th", "thead", "tbody", "tfoot", "table"}
+_ALARMS = {"warning", "danger", "caution"}
+
+
+def read(data: bytes, filename: str) -> Content:
+    from markdown_it import MarkdownIt
+
+    text = storable(decode(data, filename=filename)).replace("\r\n", "\n").replace("\r", "\n")
+    check_length(len(text))
+    about = {}
+    if front := _FRONT_MATTER.match(text):
+        values = parse_yaml("\n" + front[1], filename=filename, as_typed=True)
+        if isinstance(values, dict):
+            about = {key: storable(squeezed(value)) for key, value in values.items() if isinstance(value, str)}
+            text = text[front.end() :]
+    text = "".join(part if place % 2 else _plain(part) for place, part in enumerate(_CODE.split(text)))
+    content = html.parse(_with_names_as_text(MarkdownIt("js-default", {"html": True}).render(text)))
+    if description := about.get("description"):
+        start = int(content.blocks[:1] == [Heading(1, about.get("title", ""))])
+        content.blocks.insert(start, Paragraph(description))
+    if title := about.get("title"):
+        content.title = title
+        if content.blocks and Heading(1, title) not in content.blocks:
+            content.blocks.insert(0, Heading(0, title))
+    return content
+
+
+def _with_pipe_tables(text: str) -> str:
+    """Rewrites Pandoc's tables, whose columns are marked by runs of dashes, as pipe tables."""
     lines, kept, place = text.split("\n"), [""], 0
     while place < len(lines):
         if not (_COLUMNS.fullmatch(lines[place]) and kept[-1].strip()):
@@ -50,44 +82,9 @@ def _row(lines: list[str], starts: list[int]) -> list[str]:
     return [" ".join(cell) for cell in cells]
 
 
-# PART Markdown, with the front matter, tables and template tags that documentation sites add to it.
-
-_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?=[\w-]+:)(.{0,20000}?\n)(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
-_CODE = re.compile(r"(^```[^\n]*\n(?:(?!```)[^\n]*\n)*```|`[^`\n]+`)", re.M)
-_TEMPLATE_TAG = re.compile(r"\{%((?:(?!\{%).){0,10000}?)%\}", re.S)
-_ARGUMENT = re.compile(r'\b(type|title|content|text|caption)="((?:[^"\\]|\\.)*)"')
-_WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|\n]+\|)?([^\[\]|\n]+)\]\]")
-_HEADING_ID = re.compile(r" \{[#.-][^{}\n]*\}[ \t]*$", re.M)
-_BARE_TAG = re.compile(r"<([A-Za-z]\w*+)[\w +-]{0,40}>")
-_END_TAG = re.compile(r"</(\w+)")
-_NEEDS_NO_END = {"br", "hr", "wbr", "col", "p", "li", "dd", "dt", "tr", "td", "th", "thead", "tbody", "tfoot", "table"}
-_ALARMS = {"warning", "danger", "caution"}
-
-
-def read(data: bytes, filename: str) -> Content:
-    text = storable(decode(data, filename=filename)).replace("\r\n", "\n").replace("\r", "\n")
-    check_length(len(text))
-    about = {}
-    if front := _FRONT_MATTER.match(text):
-        values = parse_yaml("\n" + front[1], filename=filename, as_typed=True)
-        if isinstance(values, dict):
-            about = {key: storable(squeezed(value)) for key, value in values.items() if isinstance(value, str)}
-            text = text[front.end() :]
-    text = "".join(part if place % 2 else _plain(part) for place, part in enumerate(_CODE.split(text)))
-    content = html.parse(_with_names_as_text(MarkdownIt("js-default", {"html": True}).render(text)))
-    if description := about.get("description"):
-        start = int(content.blocks[:1] == [Heading(1, about.get("title", ""))])
-        content.blocks.insert(start, Paragraph(description))
-    if title := about.get("title"):
-        content.title = title
-        if content.blocks and Heading(1, title) not in content.blocks:
-            content.blocks.insert(0, Heading(0, title))
-    return content
-
-
 def _plain(text: str) -> str:
     text = _TEMPLATE_TAG.sub(_callout, _HEADING_ID.sub("", text))
-    return with_pipe_tables(_WIKI_LINK.sub(r"\1", text))
+    return _with_pipe_tables(_WIKI_LINK.sub(r"\1", text))
 
 
 def _with_names_as_text(markup: str) -> str:

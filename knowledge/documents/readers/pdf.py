@@ -11,11 +11,20 @@ from knowledge.documents.blocks import Block, Content, Heading, Items, Paragraph
 from knowledge.documents.readers import pdf_spans
 from knowledge.documents.readers.pdf_spans import MARKER, Bookmark, Page, Span, body_size
 
-# PART Finds a PDF's headings: by its outline where it has one, and by the size of their type.
-
 MAX_LINES = 3
 MAX_CHARS = 150
 _NUMBERED = re.compile(r"\d+((?:\.\d+)+)\.? +\w")
+
+
+# Lines of one paragraph or cell, and the cells that stand side by side. Running text is a row of one cell.
+Cell = list[Span]
+Row = list[Cell]
+
+# Lines further apart than this many times their size are different paragraphs.
+LEADING = 1.6
+# Side by side, texts this long are a page's columns and not a table's.
+MAX_CELL_CHARS = 600
+_BULLET = re.compile(r"^[•◦▪■●○‣*–\ue000-\uf8ff] ")
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,20 @@ class Stretch:
     spans: list[Span]
 
 
-def marked(pages: list[Page], outline: list[Bookmark]) -> Iterator[Heading | Stretch]:
+def read(data: bytes, filename: str) -> Content:
+    pdf = pdf_spans.extract(data)
+    pages = pdf_spans.stripped(pdf.pages)
+    scanned = [page.number for page in pages if page.is_picture and not page.spans]
+    if scanned and not any(page.spans for page in pages):
+        raise Unreadable("is scanned: its pages are pictures, with no text. Run OCR on it, and ingest the result.")
+    content = Content(pdf.title, _blocks(_with_headings(pages, pdf.outline)))
+    if scanned:
+        listed = ", ".join(map(str, scanned[:20])) + (", …" if scanned[20:] else "")
+        content.notes.append(f"{counted(len(scanned), 'page')} had only pictures: {listed}. If scanned, run OCR.")
+    return content
+
+
+def _with_headings(pages: list[Page], outline: list[Bookmark]) -> Iterator[Heading | Stretch]:
     body = body_size(pages)
     bookmarks: defaultdict[int, dict[str, Bookmark]] = defaultdict(dict)
     for bookmark in outline:
@@ -57,7 +79,7 @@ def _is_cover(page: Page, body: float, pages: int) -> bool:
 
 
 def _letters(text: str) -> str:
-    """Less its number, which an outline may have or lack."""
+    """Without its number, which an outline may have or lack."""
     return re.sub(r"^\d+", "", re.sub(r"\W", "", text.casefold()))
 
 
@@ -98,20 +120,7 @@ def _wraps(line: Span, following: Span) -> bool:
     return is_close and not following.text[0].isdigit()
 
 
-# PART Rebuilds a PDF's paragraphs, lists and tables from where its spans stand.
-
-# Lines of one paragraph or cell, and the cells that stand side by side. Running text is a row of one cell.
-Cell = list[Span]
-Row = list[Cell]
-
-# Lines further apart than this many times their size are different paragraphs.
-LEADING = 1.6
-# Side by side, texts this long are a page's columns and not a table's.
-MAX_CELL_CHARS = 600
-_BULLET = re.compile(r"^[•◦▪■●○‣*–\ue000-\uf8ff] ")
-
-
-def blocks(parts: Iterable[Heading | Stretch]) -> list[Block]:
+def _blocks(parts: Iterable[Heading | Stretch]) -> list[Block]:
     made: list[Block] = []
     for part in parts:
         for place, block in enumerate([part] if isinstance(part, Heading) else _stretch(part)):
@@ -247,19 +256,3 @@ def _run_on(lines: Iterable[str]) -> str:
     text = "\0".join(lines).replace("\0\n", "\n")
     text = re.sub(r"(?<!\w)([^\W\d]+[a-zß-ÿ])-\0(?=[a-zß-ÿ])", r"\1", text)
     return re.sub(r"(?:(?<=\w-)|(?<=\w/))\0", "", text).replace("\0", " ")
-
-
-# PART PDF files. They hold only placed letters, so headings, paragraphs, lists and tables are inferred.
-
-
-def read(data: bytes, filename: str) -> Content:
-    pdf = pdf_spans.extract(data)
-    pages = pdf_spans.stripped(pdf.pages)
-    scanned = [page.number for page in pages if page.is_picture and not page.spans]
-    if scanned and not any(page.spans for page in pages):
-        raise Unreadable("is scanned: its pages are pictures, with no text. Run OCR on it, and ingest the result.")
-    content = Content(pdf.title, blocks(marked(pages, pdf.outline)))
-    if scanned:
-        listed = ", ".join(map(str, scanned[:20])) + (", …" if scanned[20:] else "")
-        content.notes.append(f"{counted(len(scanned), 'page')} had only pictures: {listed}. If scanned, run OCR.")
-    return content

@@ -1,4 +1,6 @@
-"""Drops what a PDF repeats or only points with: running headers and footers, page numbers, the table of contents."""
+"""Extracts a PDF's text as spans, which are words that stand together on one line."""
+
+from __future__ import annotations
 
 import math
 import re
@@ -8,13 +10,13 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import pairwise
-
-import pypdfium2 as pdfium
-from pypdfium2 import raw
+from typing import TYPE_CHECKING
 
 from knowledge.documents.blocks import Unreadable, check_length, raised, squeezed
 
-# PART Takes a PDF's text out as spans: words that stand together on one line.
+if TYPE_CHECKING:
+    import pypdfium2 as pdfium
+
 
 MAX_PAGES = 5000
 MARKER = re.compile(r"(?:[•◦▪■●○‣*–\-\ue000-\uf8ff]|\(?(?:\d{1,2}|[a-z])[.)])(?= |$)")
@@ -24,7 +26,12 @@ _WORD = re.compile(rf"[^\s\0{_HYPHENS}]+[{_HYPHENS}]?")
 _SPELLED_OUT = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", **dict.fromkeys(_HYPHENS, "-")})
 _FILE_NAME = re.compile(r"\.\w{3,4}$|^untitled|^\(?anonymous", re.I)
 # PDFium may be used by one thread at a time.
-_turn = threading.Lock()
+_pdfium_lock = threading.Lock()
+
+
+# The share of a page's height, at the top and at the bottom, where headers and footers can be.
+MARGIN = 0.1
+_LEADER = re.compile(r"(?:\. ?){5}\s*\d{1,4}$")
 
 
 @dataclass
@@ -62,8 +69,11 @@ class Pdf:
 
 
 def extract(data: bytes) -> Pdf:
+    import pypdfium2 as pdfium
+    from pypdfium2 import raw
+
     try:
-        with _turn, closing(pdfium.PdfDocument(data)) as document:
+        with _pdfium_lock, closing(pdfium.PdfDocument(data)) as document:
             if len(document) > MAX_PAGES:
                 raise Unreadable(f"has over {MAX_PAGES:,} pages. Split it into smaller files.")
             title = squeezed(document.get_metadata_value("Title"))
@@ -74,6 +84,30 @@ def extract(data: bytes) -> Pdf:
         raise Unreadable("is broken, or not a PDF. Export or download it again.") from error
 
 
+def body_size(pages: list[Page]) -> float:
+    chars: Counter[float] = Counter()
+    for span in (span for page in pages for span in page.spans):
+        chars[span.size] += len(span.text)
+    return max(chars, key=chars.__getitem__, default=0)
+
+
+def stripped(pages: list[Page]) -> list[Page]:
+    """The pages without running headers and footers, page numbers and the table of contents."""
+    body = body_size(pages)
+    found: defaultdict[tuple[int, str], set[int]] = defaultdict(set)
+    for page in pages:
+        for span in _outermost(page):
+            for likeness in _likenesses(span, page, body):
+                found[likeness].add(page.number)
+    enough = max(2, min(3, len(pages)))
+    kept = []
+    for page in pages:
+        running = [s for s in _outermost(page) if any(len(found[key]) >= enough for key in _likenesses(s, page, body))]
+        spans = _without_contents([span for span in page.spans if span not in running])
+        kept.append(replace(page, spans=spans, is_picture=page.is_picture and len(running) == len(page.spans)))
+    return kept
+
+
 def _outline(document: pdfium.PdfDocument) -> Iterator[Bookmark]:
     for entry in document.get_toc():
         if (place := entry.get_dest()) and (index := place.get_index()) is not None:
@@ -81,6 +115,8 @@ def _outline(document: pdfium.PdfDocument) -> Iterator[Bookmark]:
 
 
 def _pages(document: pdfium.PdfDocument) -> Iterator[Page]:
+    from pypdfium2 import raw
+
     chars = 0
     for index in range(len(document)):
         with closing(document[index]) as page, closing(page.get_textpage()) as text:
@@ -90,6 +126,8 @@ def _pages(document: pdfium.PdfDocument) -> Iterator[Page]:
 
 
 def _words(page: pdfium.PdfTextPage) -> Iterator[Span]:
+    from pypdfium2 import raw
+
     # Letter by letter, since the text as a whole doesn't keep the places that positions are asked by.
     codes = (raw.FPDFText_GetUnicode(page.raw, place) for place in range(page.count_chars()))
     text = "".join(chr(code) if code < 0x110000 else "\ufffd" for code in codes)
@@ -127,36 +165,6 @@ def _goes_on(span: Span, word: Span) -> bool:
     is_marker = MARKER.fullmatch(span.text) or re.fullmatch(r"\d+(\.\d+)+\.?", span.text)
     gap = word.left - span.right
     return abs(word.y - span.y) < span.size * 0.6 and -span.size < gap < span.size * (3 if is_marker else 1)
-
-
-# PART Drops what a PDF repeats or only points with: running headers and footers, page numbers, the table of contents.
-
-# The share of a page's height, at its head and at its foot, where such lines stand.
-MARGIN = 0.1
-_LEADER = re.compile(r"(?:\. ?){5}\s*\d{1,4}$")
-
-
-def body_size(pages: list[Page]) -> float:
-    chars: Counter[float] = Counter()
-    for span in (span for page in pages for span in page.spans):
-        chars[span.size] += len(span.text)
-    return max(chars, key=chars.__getitem__, default=0)
-
-
-def stripped(pages: list[Page]) -> list[Page]:
-    body = body_size(pages)
-    found: defaultdict[tuple[int, str], set[int]] = defaultdict(set)
-    for page in pages:
-        for span in _outermost(page):
-            for likeness in _likenesses(span, page, body):
-                found[likeness].add(page.number)
-    enough = max(2, min(3, len(pages)))
-    kept = []
-    for page in pages:
-        running = [s for s in _outermost(page) if any(len(found[key]) >= enough for key in _likenesses(s, page, body))]
-        spans = _without_contents([span for span in page.spans if span not in running])
-        kept.append(replace(page, spans=spans, is_picture=page.is_picture and len(running) == len(page.spans)))
-    return kept
 
 
 def _outermost(page: Page) -> list[Span]:

@@ -7,10 +7,6 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-import docx
-from docx.opc.constants import RELATIONSHIP_TYPE
-from docx.oxml.ns import qn
-
 from knowledge.documents.blocks import (
     MAX_COLUMNS,
     Block,
@@ -25,11 +21,12 @@ from knowledge.documents.blocks import (
     tabulate,
 )
 
+_W = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
 MAX_UNPACKED_BYTES = 200 * 2**20
 MAX_XML_BYTES = 50 * 2**20
 # Word keeps an encrypted document in the container of its old format.
 _OLD_CONTAINER = b"\xd0\xcf\x11\xe0"
-_SIGNS = {qn("w:tab"): " ", qn("w:br"): "\n", qn("w:cr"): "\n", qn("w:noBreakHyphen"): "-"}
+_SIGNS = {f"{_W}tab": " ", f"{_W}br": "\n", f"{_W}cr": "\n", f"{_W}noBreakHyphen": "-"}
 # The Symbol font's codes for the signs that manuals use.
 _SYMBOLS = {
     "B1": "±",
@@ -44,10 +41,12 @@ _SYMBOLS = {
     "2D": "-",
 }
 # A text box is saved twice, the second time for older programs.
-_UNSEEN = {qn("w:del"), qn("w:moveFrom"), "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"}
+_UNSEEN = {f"{_W}del", f"{_W}moveFrom", "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"}
 
 
 def read(data: bytes, filename: str) -> Content:
+    import docx
+
     if data.startswith(_OLD_CONTAINER):
         raise Unreadable("is encrypted, or in Word's old format. Save it as .docx with no password.")
     try:
@@ -80,17 +79,17 @@ class _Body:
         self._chars = 0
         # Only Word knows where pages end. A file that it never laid out has none.
         self._page = 1 if document.element.body.xpath(".//w:lastRenderedPageBreak") else None
-        self._styles = {style.get(qn("w:styleId")): style for style in document.styles.element}
+        self._styles = {style.get(f"{_W}styleId"): style for style in document.styles.element}
         self._numbering = [
             link.target_part.element
             for link in document.part.rels.values()
-            if link.reltype == RELATIONSHIP_TYPE.NUMBERING
+            if link.reltype.endswith("/relationships/numbering")
         ]
         self._counts: dict[str, dict[int, int]] = {}
         self._first_number = cache(self._look_up_first_number)
 
     def add(self, element: Any) -> None:
-        if element.tag == qn("w:p"):
+        if element.tag == f"{_W}p":
             self._add_paragraph(element)
         else:
             self.blocks += tabulate(self._grid(element), self._page)
@@ -170,7 +169,7 @@ class _Body:
 def _within(element: Any, *tags: str) -> Iterator[Any]:
     """The outermost elements of these kinds, through whatever wraps them."""
     for child in element:
-        if child.tag in map(qn, tags):
+        if child.tag in map(_qualified, tags):
             yield child
         elif child.tag not in _UNSEEN:
             yield from _within(child, *tags)
@@ -178,12 +177,12 @@ def _within(element: Any, *tags: str) -> Iterator[Any]:
 
 def _value(element: Any, path: str) -> str:
     found = element.find(_qualified(path))
-    return "" if found is None else found.get(qn("w:val"), "on")
+    return "" if found is None else found.get(f"{_W}val", "on")
 
 
 @cache
 def _qualified(path: str) -> str:
-    return "/".join(map(qn, path.split("/")))
+    return path.replace("w:", _W)
 
 
 def _text(paragraph: Any) -> str:
@@ -198,8 +197,8 @@ def _text(paragraph: Any) -> str:
 
 
 def _characters(part: Any) -> str:
-    if part.tag == qn("w:sym"):
-        code = part.get(qn("w:char"), "")[-2:].upper() if part.get(qn("w:font")) == "Symbol" else ""
+    if part.tag == f"{_W}sym":
+        code = part.get(f"{_W}char", "")[-2:].upper() if part.get(f"{_W}font") == "Symbol" else ""
         # Dropping an unknown sign would join its neighbours into another value.
         return _SYMBOLS.get(code, "\ufffd")
-    return part.text or "" if part.tag == qn("w:t") else _SIGNS.get(part.tag, "")
+    return part.text or "" if part.tag == f"{_W}t" else _SIGNS.get(part.tag, "")

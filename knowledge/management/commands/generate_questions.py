@@ -35,12 +35,12 @@ class Command(NamespaceCommand):
         with Progress(console=console, transient=True, disable=is_quiet) as bar, self._interruptible() as stop:
             task = bar.add_task("Writing questions", total=None)
 
-            def on_chunk(chunk: Chunk, sifted: Sifted, tally: QuestionCounts) -> None:
-                bar.update(task, completed=tally.done + tally.failed, total=tally.total)
+            def on_chunk(chunk: Chunk, sifted: Sifted, counts: QuestionCounts) -> None:
+                bar.update(task, completed=counts.done + counts.failed, total=counts.total)
                 if dry_run:
                     self._show(chunk, sifted)
 
-            tally = generate_questions(
+            counts = generate_questions(
                 namespace=namespace,
                 doc_id=options["doc_id"],
                 force=options["force"],
@@ -49,18 +49,18 @@ class Command(NamespaceCommand):
                 should_stop=stop.is_set,
             )
         self.stdout.write(
-            f"{namespace.slug}: {counted(tally.kept, 'question')} for {counted(tally.done, 'chunk')}; "
-            f"{tally.dropped} dropped."
+            f"{namespace.slug}: {counted(counts.kept, 'question')} for {counted(counts.done, 'chunk')}; "
+            f"{counts.dropped} dropped."
         )
-        if tally.skipped:
-            self.stdout.write(f"Skipped {counted(tally.skipped, 'chunk')} done earlier; --force does them again.")
+        if counts.skipped:
+            self.stdout.write(f"Skipped {counted(counts.skipped, 'chunk')} done earlier; --force does them again.")
         if dry_run:
             self.stdout.write("This was a dry run: nothing was stored or embedded.")
-        elif tally.kept:
+        elif counts.kept:
             self.note(
                 f"A worker will measure whether they help. Or: planara-eval calibrate --namespace {namespace.slug}"
             )
-        if trouble := "Stopped." if tally.done + tally.failed < tally.total else tally.failure:
+        if trouble := "Stopped." if counts.done + counts.failed < counts.total else counts.failure:
             raise Refused(trouble if dry_run else f"{trouble} {TO_GO_ON}")
 
     @contextmanager

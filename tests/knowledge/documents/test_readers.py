@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from core.errors import Refused
 from knowledge.documents.chunks import ChunkSettings
-from knowledge.documents.store import read_draft
+from knowledge.documents.store import parse_document
 from tests.support.pdfs import pdf
 
 TABLE = "| Part | Torque |\n|---|---|\n| Plug | 27 Nm |\n| Nut | 35 Nm |"
@@ -19,7 +19,7 @@ STEPS = "1. Drain it.\n2. Fill it."
 
 def chunks(filename, data, **settings):
     data = data.encode() if isinstance(data, str) else data
-    draft = read_draft(filename=filename, data=data, doc_id="d", settings=ChunkSettings(**settings))
+    draft = parse_document(filename=filename, data=data, doc_id="d", settings=ChunkSettings(**settings))
     return [(passage.title, passage.text, passage.page) for passage in draft.passages]
 
 

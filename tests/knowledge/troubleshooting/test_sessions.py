@@ -1,13 +1,13 @@
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.db import connection
 
-from bench.decline import simulate
 from integrations.channels.deliveries import send_now
 from knowledge.models import DiagnosticTemplate
 from knowledge.troubleshooting.ranking import ranked
-from knowledge.troubleshooting.sessions import Report, clear_flag, lower_bound, record
+from knowledge.troubleshooting.sessions import DeclineTest, Report, clear_flag, lower_bound, record
 from tenants.roles import Scope
 from tenants.scoping import within
 from tests.support.diagnostics import add_template
@@ -114,7 +114,17 @@ def test_a_fall_is_flagged_once_until_a_person_clears_it(namespace, template, re
 
 
 def test_the_test_for_a_decline_is_quick_and_quiet():
-    _, caught, false = simulate(300, 0.9, 0.6, templates=300)
+    dice = random.Random(1)
+
+    def watched(test, sessions, rate):
+        for _ in range(sessions):
+            if (test := test.after(dice.random() < rate)).has_fallen:
+                break
+        return test
+
+    steady = [test for _ in range(300) if not (test := watched(DeclineTest(), 300, 0.9)).has_fallen]
+    caught = sum(watched(test, 40, 0.6).has_fallen for test in steady) / len(steady)
+    false = sum(watched(test, 200, 0.9).has_fallen for test in steady) / len(steady)
     assert caught >= 0.85 and false <= 0.07
 
 

@@ -8,7 +8,7 @@ from core.errors import Refused
 from knowledge.models import DiagnosticTemplate
 from knowledge.troubleshooting.formats import build, read_trees
 from knowledge.troubleshooting.templates import approve, retire
-from knowledge.troubleshooting.tree import Condition, Path, Step, example_telemetry
+from knowledge.troubleshooting.tree import Condition, Path, PathStep, example_telemetry
 from tests.support.diagnostics import OVERHEATING, add_template, tree_of
 
 CHART = {
@@ -27,8 +27,8 @@ CHART = {
 def test_a_path_says_what_each_finding_rules_out():
     assert tree_of().paths()[1] == Path(
         (
-            Step("Is pilot water flowing?", "No water comes out.", ("stuck thermostat",)),
-            Step("Is the intake blocked?", "no", ("blocked intake",)),
+            PathStep("Is pilot water flowing?", "No water comes out.", ("stuck thermostat",)),
+            PathStep("Is the intake blocked?", "no", ("blocked intake",)),
         ),
         "worn impeller",
         "Replace the impeller.",

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from core.errors import Refused
 from knowledge.models import TuningVersion
-from knowledge.tuning.schema import Association, FaultCode, Tuning, as_lines, read_lines
+from knowledge.tuning.schema import Association, FaultCode, Tuning, read_lines, tuning_as_lines
 from knowledge.tuning.versions import StaleTuning, change_tuning, current_tuning, tuning_at
 from tenants.models import AuditEvent
 
@@ -63,7 +63,7 @@ def test_any_tuning_survives_being_edited_as_lines(name, first, second, meaning)
         fault_codes=[{"code": name, "section": second, "meaning": meaning}],
         prompt_notes=[first, second],
     )
-    lines = as_lines(tuning)
+    lines = tuning_as_lines(tuning)
     del lines["retrieval"]
     assert Tuning().but(**{part: read_lines(part, "\n".join(lines[part])) for part in lines}) == tuning
 

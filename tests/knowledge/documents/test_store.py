@@ -28,7 +28,7 @@ def test_a_revision_embeds_only_what_changed_and_can_be_undone(ingest):
     second = ingest(MANUAL.replace("3 bolts", "4 bolts").replace("# Anode\nCheck it yearly.", "# Fuel\nNo ethanol."))
     assert (second.revision.number, second.embedded) == (2, 2)
     assert [before[kept] for kept in before.keys() & in_search().keys()] == ["Use 10W-30."]
-    found = store.between(first, second.revision)
+    found = store.compare_revisions(first, second.revision)
     assert [(old.text, new.text) for old, new in found.edited] == [("Remove 3 bolts.", "Remove 4 bolts.")]
     assert [chunk.title for chunk in found.added + found.removed] == ["Fuel", "Anode"]
     assert store.word_by_word("Remove 3 bolts.", "Remove 4 bolts.")[1] == ("3 ", "4 ")
