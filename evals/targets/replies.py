@@ -7,23 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from core.text import one_line
-from evals.domain.replies import Diagnostic, Reply, Source
+from evals.domain.replies import Diagnostic, Reply
 from evals.domain.spec import MAX_CAUSES
 from evals.targets.config import StreamConfig, TargetConfig, compile_path
+from evals.targets.sources import MAX_NAME, read_sources
 from integrations.event_stream import EventParser, StreamEvent
 from integrations.http import Response
-
-MAX_SOURCES = 100
-MAX_TEXT = 20_000
-MAX_NAME = 1000
-
-# The names that assistants give a source's fields. Keys are compared in lower case and without underscores.
-_CHUNK = ("chunkid", "segmentid", "id")
-_DOCUMENT = ("documentid", "docid", "fileid", "sourceid")
-_TITLE = ("title", "documenttitle", "documentname", "name", "filename", "source", "document", "filepath", "url")
-_PAGE = ("page", "pagenumber", "pagelabel")
-_TEXT = ("text", "content", "pagecontent", "chunk")
-_SNIPPET = ("snippet", "excerpt", "blurb", "preview")
 
 # The finish reasons that mean an answer is not whole, as providers spell them.
 _CUT_SHORT = {
@@ -96,7 +85,7 @@ class ReplyReader:
         return Reply(
             answer=self.clean(answer),
             confidence=details.get("confidence"),
-            sources=_read_sources(details.get("sources"), self.clean),
+            sources=read_sources(details.get("sources"), self.clean),
             diagnostic=self._diagnostic(details.get("diagnostic")),
             tuning_version=int(version) if version.isdecimal() and len(version) < 10 else None,
             issued_session=self._name(details.get("session")) or "",
@@ -243,48 +232,6 @@ class StreamedAnswer:
 def _cut_short(details: Mapping[str, Any]) -> str:
     reason = str(details.get("finish_reason")).lower()
     return f"{_CUT_SHORT[reason]} (finish reason: {reason})." if reason in _CUT_SHORT else ""
-
-
-def _read_sources(found: Any, clean: Callable[[str], str]) -> tuple[Source, ...]:
-    if not found:
-        return ()
-    items = found[:MAX_SOURCES] if isinstance(found, list) else [found]
-    sources = (
-        _source_from_object(item, clean) if isinstance(item, dict) else _source_from_text(item, clean) for item in items
-    )
-    return tuple(source for source in sources if source.name or source.text)
-
-
-def _source_from_text(item: Any, clean: Callable[[str], str]) -> Source:
-    text = clean(str(item).strip()) if type(item) in (str, int) else ""
-    # A long string is a passage more than a name.
-    return Source(title=text[:MAX_NAME], text=text[:MAX_TEXT] if len(text) > 200 else "", is_snippet=_is_cut(text))
-
-
-def _source_from_object(item: dict[str, Any], clean: Callable[[str], str]) -> Source:
-    if isinstance(item.get("metadata"), dict):
-        item = item["metadata"] | item
-    fields = {key.lower().replace("_", ""): value for key, value in item.items() if type(value) in (str, int, float)}
-
-    def first(keys: tuple[str, ...]) -> str:
-        for key in keys:
-            if key in fields and (text := str(fields[key]).strip()):
-                return clean(text)
-        return ""
-
-    page, text = first(_PAGE).removesuffix(".0"), first(_TEXT + _SNIPPET)
-    return Source(
-        chunk_id=first(_CHUNK)[:MAX_NAME],
-        document_id=first(_DOCUMENT)[:MAX_NAME],
-        title=first(_TITLE)[:MAX_NAME],
-        page=int(page) if page.isdecimal() and len(page) < 10 else None,
-        text=text[:MAX_TEXT],
-        is_snippet=bool(text) and (_is_cut(text) or not first(_TEXT)),
-    )
-
-
-def _is_cut(text: str) -> bool:
-    return len(text) > MAX_TEXT or text.endswith(("...", "…"))
 
 
 def _is_json_lines(body: str) -> bool:
