@@ -24,7 +24,7 @@ async def draft(namespace: Namespace, sections: Rows, file: Path) -> None:
     async with Chat(namespace=namespace, purpose="questions") as chat:
         for section in sections:
             try:
-                drafts = await draft_questions(chat, heading=section["title"], text=section["text"], max_tokens=400)
+                drafts = await draft_questions(chat, heading=section["title"], text=section["text"], reply_tokens=400)
             except ModelUnavailable:
                 raise
             except ModelError:

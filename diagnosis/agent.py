@@ -203,15 +203,17 @@ def _first_messages(tools: Toolbox) -> list[dict[str, str]]:
 
 async def _run_agent(chat: Chat, tools: Toolbox, messages: list[dict[str, str]]) -> AgentTrace:
     steps: list[AgentStep] = []
-    tokens, ending = 0, f"It used its {MAX_STEPS} steps."
+    # Reasoning has its own allowance. Counted in the budget, it would leave a reasoning model one or two steps.
+    tokens, reasoning, ending = 0, 0, f"It used its {MAX_STEPS} steps."
     while len(steps) < MAX_STEPS:
         sent = sum(len(message["content"]) for message in messages) // CHARS_PER_TOKEN
-        if tokens + sent + REPLY_TOKENS > MAX_TOKENS:
+        if tokens - reasoning + sent + REPLY_TOKENS > MAX_TOKENS:
             ending = f"Another step could have passed its budget of {MAX_TOKENS:,} tokens."
             break
         try:
-            completion = await chat.complete(messages, shape=Call, max_tokens=REPLY_TOKENS)
-            tokens += completion.tokens or sent + REPLY_TOKENS
+            completion = await chat.complete(messages, shape=Call, reply_tokens=REPLY_TOKENS)
+            tokens += (completion.tokens or sent + REPLY_TOKENS) + completion.discarded_tokens
+            reasoning += min(completion.reasoning_tokens, completion.tokens) + completion.discarded_tokens
             call = completion.parsed(Call)
         except ModelError as error:
             ending = str(error)

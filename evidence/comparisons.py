@@ -243,7 +243,7 @@ class _Sender:
         messages = prompt(self.plan.setup(trial.side).prompt, self.comparison.inputs[trial.key])
         shape = DraftFindings if self.plan.send_schema else None
         try:
-            reply = await chat.complete(messages, shape=shape, max_tokens=self.plan.max_tokens)
+            reply = await chat.complete_once(messages, shape=shape, max_tokens=self.plan.max_tokens)
         except ModelError as error:
             if isinstance(error, ModelUnavailable):
                 self.fatal_error = self.fatal_error or str(error)

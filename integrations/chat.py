@@ -4,9 +4,9 @@ import asyncio
 import json
 import re
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import jmespath
@@ -16,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 from core.database import in_database
 from core.errors import Refused, explain
 from core.text import storable
+from integrations.chat_dialect import Dialect, Messages
 from integrations.provider import ModelError, ModelUnavailable, explained, is_openai, new_client, status_of, without_key
 from tenants import token_use
 from tenants.models import Namespace
@@ -29,9 +30,23 @@ _FENCED = re.compile(r"```(?:json)?(.*?)```", re.DOTALL | re.IGNORECASE)
 
 HOW_TO_SET = "Set PLANARA_CHAT_MODEL, with OPENAI_API_KEY or OPENAI_BASE_URL (any OpenAI-compatible API)."
 FAILURES_TO_GIVE_UP = 5
+# Fewer, since each of these costs a whole cap of tokens.
+CUT_OFFS_TO_GIVE_UP = 3
+REPLY_TOKENS = 4000
 CHARS_PER_TOKEN = 4
 # A 400 with one of these phrases is caused by that one request, not by the settings.
 ABOUT_THE_INPUT = ("context", "too long", "content_filter", "content management", "content_policy")
+
+
+class _WrongShape(ModelError):
+    pass
+
+
+class _Rejected(Exception):
+    """The provider refused a request as invalid. Another form of it may be taken."""
+
+    def __init__(self, error: Exception, latency_ms: int) -> None:
+        self.error, self.latency_ms = error, latency_ms
 
 
 @dataclass(frozen=True)
@@ -39,6 +54,8 @@ class Completion:
     # As the provider sent it, so it may hold anything.
     envelope: Any
     latency_ms: int
+    # Spent on earlier tries at the same call, whose replies were of no use.
+    discarded_tokens: int = 0
 
     def at(self, path: str) -> Any:
         return jmespath.search(path, self.envelope)
@@ -63,6 +80,27 @@ class Completion:
     def tokens(self) -> int:
         return self._count("usage.total_tokens") or (self.prompt_tokens or 0) + (self.completion_tokens or 0)
 
+    @property
+    def reasoning_tokens(self) -> int:
+        """Estimated from the reasoning's length where the provider doesn't count them."""
+        apart = self.at("choices[0].message.reasoning || choices[0].message.reasoning_content") or ""
+        chars = len(str(apart)) + len(self._content) - len(_without_reasoning(self._content))
+        return self._count("usage.completion_tokens_details.reasoning_tokens") or chars // CHARS_PER_TOKEN
+
+    @property
+    def is_cut_off_by_reasoning(self) -> bool:
+        """A provider that hides the reasoning shows only an empty reply."""
+        is_cut_off = self.at("choices[0].finish_reason") == "length"
+        return is_cut_off and (self.reasoning_tokens > 0 or not _without_reasoning(self._content).strip())
+
+    def misses_shape(self, shape: type[BaseModel]) -> bool:
+        """Whether the model gave a whole answer, but in another form."""
+        try:
+            self.parsed(shape)
+        except ModelError as error:
+            return isinstance(error, _WrongShape)
+        return False
+
     def text(self) -> str:
         """The model's answer, without its reasoning. Raises `ModelError` if it is missing or cut off."""
         if said := self.at("error.message || error"):
@@ -71,10 +109,7 @@ class Completion:
             raise ModelError("The model refused to answer.")
         if (ending := self.at("choices[0].finish_reason")) in ("length", "content_filter"):
             raise ModelError(f"The model's reply was cut off (finish_reason: {ending}).")
-        content = self.at("choices[0].message.content")
-        # Remove the reasoning. Some servers omit the opening tag, and some never close it.
-        text = content.rpartition("</think>")[2].partition("<think>")[0].strip() if isinstance(content, str) else ""
-        if not text:
+        if not (text := _without_reasoning(self._content).strip()):
             raise ModelError("The model's reply was empty.")
         return storable(text)
 
@@ -85,7 +120,12 @@ class Completion:
         try:
             return shape.model_validate_json(text.replace("\\u0000", ""))
         except ValidationError as error:
-            raise ModelError(f"The model's reply is not in the shape asked for ({explain(error)[:200]}).") from None
+            raise _WrongShape(f"The model's reply is not in the shape asked for ({explain(error)[:200]}).") from None
+
+    @property
+    def _content(self) -> str:
+        content = self.at("choices[0].message.content")
+        return content if isinstance(content, str) else ""
 
     def _count(self, path: str) -> int | None:
         value = self.at(path)
@@ -106,6 +146,10 @@ class Chat:
         self._has_worked = False
         self._failures_in_a_row = 0
         self._unavailable = ""
+        self._dialect = Dialect.first_guess()
+        # Not given until it is needed: a model that doesn't reason may refuse so high a cap.
+        self._reasoning_room = 0
+        self._cut_offs_in_a_row = 0
 
     async def __aenter__(self) -> Self:
         return self
@@ -115,25 +159,76 @@ class Chat:
             await self._client.close()
 
     async def complete(
-        self,
-        messages: Sequence[Mapping[str, Any]],
-        *,
-        shape: type[BaseModel] | None = None,
-        max_tokens: int = 4000,
-        **options: Any,
+        self, messages: Messages, *, shape: type[BaseModel] | None = None, reply_tokens: int = REPLY_TOKENS
     ) -> Completion:
-        """`options` go into the request as they are, such as `tools`. Raises `ModelError`."""
-        request = {"model": self.model, "messages": list(messages), "max_completion_tokens": max_tokens, **options}
-        if shape:
-            request["response_format"] = _response_format(shape)
-        if is_openai():
-            request["store"] = False
+        """Asks again if reasoning left no room for the reply, or if the schema was ignored. Raises `ModelError`."""
+        discarded = 0
+        async with self._turn():
+            while True:
+                room, had_schema = self._reasoning_room, self._dialect.schema_in_prompt
+                completion = await self._ask(messages, shape, cap=reply_tokens + room, room=room)
+                if completion.is_cut_off_by_reasoning:
+                    if room:
+                        raise self._out_of_room(f"It used up {reply_tokens + room:,} tokens. Raise")
+                    self._reasoning_room = settings.PLANARA_REASONING_TOKENS
+                elif shape and not had_schema and not is_openai() and completion.misses_shape(shape):
+                    self._dialect = replace(self._dialect, schema_in_prompt=True)
+                else:
+                    self._cut_offs_in_a_row = 0
+                    return replace(completion, discarded_tokens=discarded)
+                discarded += completion.tokens
+
+    async def complete_once(self, messages: Messages, *, shape: type[BaseModel] | None, max_tokens: int) -> Completion:
+        """For measuring a model: its first reply, within `max_tokens` for reasoning and answer together."""
+        async with self._turn():
+            return await self._ask(messages, shape, cap=max_tokens, may_change_prompt=False)
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
         async with self._slots:
             # Calls go one at a time until one has worked, so that a wrong setting costs a single call.
             async with nullcontext() if self._has_worked else self._first_call:
                 if not self._has_worked:
-                    return await self._call(request)
-            return await self._call(request)
+                    yield
+                    return
+            yield
+
+    async def _ask(
+        self,
+        messages: Messages,
+        shape: type[BaseModel] | None,
+        *,
+        cap: int,
+        room: int = 0,
+        may_change_prompt: bool = True,
+    ) -> Completion:
+        """Gets one reply. A request that is refused for its form costs no tokens, and is sent in the next form."""
+        dialect = self._dialect
+        while True:
+            try:
+                return await self._call(dialect.request(model=self.model, messages=messages, shape=shape, cap=cap))
+            except _Rejected as rejected:
+                said = str(rejected.error).lower()
+                if following := dialect.after_refusal(said, may_change_prompt=may_change_prompt):
+                    self._dialect = dialect = following
+                    continue
+                if room and "token" in said:
+                    self._reasoning_room = 0
+                    failure = self._out_of_room(f"{explained(rejected.error).rstrip('.')}. Lower")
+                else:
+                    failure = self._failure(rejected.error)
+                failure.latency_ms = rejected.latency_ms
+                raise failure from None
+
+    def _out_of_room(self, advice: str) -> ModelError:
+        message = (
+            f"The chat model's reasoning left no room for its reply. {advice} PLANARA_REASONING_TOKENS "
+            f"(now {settings.PLANARA_REASONING_TOKENS}), or choose a model that reasons less."
+        )
+        self._cut_offs_in_a_row += 1
+        if self._cut_offs_in_a_row >= CUT_OFFS_TO_GIVE_UP:
+            self._unavailable = message
+        return ModelUnavailable(message) if self._unavailable else ModelError(message)
 
     async def _call(self, request: dict[str, Any]) -> Completion:
         if self._unavailable:
@@ -160,6 +255,8 @@ class Chat:
             body = await client.post("/chat/completions", body=request, cast_to=str)
             return Completion(json.loads(body), _ms_since(started))
         except openai.APIError as error:
+            if status_of(error) in (400, 422):
+                raise _Rejected(error, _ms_since(started)) from None
             failure = self._failure(error)
         except (ValueError, RecursionError):
             self._unavailable = "The model provider's reply is not JSON. Does OPENAI_BASE_URL end in /v1?"
@@ -169,7 +266,9 @@ class Chat:
 
     def _failure(self, error: Exception) -> ModelError:
         status, message = status_of(error), explained(error)
-        if status == 413 or (status == 400 and any(sign in str(error).lower() for sign in ABOUT_THE_INPUT)):
+        # A refused schema's message says where the fault is with “In context=”.
+        said = str(error).lower().replace("in context=", "")
+        if status == 413 or (status == 400 and any(sign in said for sign in ABOUT_THE_INPUT)):
             return ModelError(message)
         self._failures_in_a_row += 1
         is_rejection = status is not None and status < 500 and status not in (408, 409, 429)
@@ -198,15 +297,9 @@ def as_data(**parts: Any) -> str:
     return json.dumps(parts, ensure_ascii=False, indent=1)
 
 
-def _response_format(shape: type[BaseModel]) -> dict[str, Any]:
-    """Strict mode wants every key required, no others allowed, and no defaults."""
-    schema = shape.model_json_schema()
-    for part in (schema, *schema.get("$defs", {}).values()):
-        if "properties" in part:
-            part.update(required=list(part["properties"]), additionalProperties=False)
-            for field in part["properties"].values():
-                field.pop("default", None)
-    return {"type": "json_schema", "json_schema": {"name": shape.__name__, "strict": True, "schema": schema}}
+def _without_reasoning(content: str) -> str:
+    """Some servers omit the opening tag, and some never close it."""
+    return content.rpartition("</think>")[2].partition("<think>")[0]
 
 
 def _ms_since(started: float) -> int:

@@ -12,7 +12,7 @@ import numpy as np
 from django.conf import settings
 from numpy.typing import NDArray
 
-from integrations.provider import ModelUnavailable, explained, new_client
+from integrations.provider import ModelUnavailable, explained, new_client, status_of
 
 if TYPE_CHECKING:
     import fastembed
@@ -23,6 +23,8 @@ LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 # With these two, a request stays under OpenAI's limits even at two tokens a character.
 MAX_CHARS = 2000
 PER_REQUEST = 64
+# Some servers take only 32 or 10 texts. Each words its refusal differently, so any of these halves the batch.
+TOO_MANY = (400, 413, 422)
 MAX_DIMENSIONS = 16_000  # pgvector's
 _loading = threading.Lock()
 
@@ -78,15 +80,17 @@ def _local_model() -> "fastembed.TextEmbedding":
 async def _from_provider(texts: list[str]) -> Vectors:
     import openai
 
-    rows = []
+    rows, start, size = [], 0, PER_REQUEST
     async with new_client(retries=2) as client:
-        for start in range(0, len(texts), PER_REQUEST):
-            batch = texts[start : start + PER_REQUEST]
+        while batch := texts[start : start + size]:
             request = {"model": model_name(), "input": batch, "encoding_format": "float"}
             try:
                 rows.append(_read(await client.post("/embeddings", body=request, cast_to=str), len(batch)))
+                start += len(batch)
             except openai.APIError as error:
-                raise ModelUnavailable(f"PLANARA_EMBEDDING_MODEL gave no vectors. {explained(error)}") from None
+                if len(batch) == 1 or status_of(error) not in TOO_MANY:
+                    raise ModelUnavailable(f"PLANARA_EMBEDDING_MODEL gave no vectors. {explained(error)}") from None
+                size = len(batch) // 2
     if len({batch.shape[1] for batch in rows}) > 1:
         raise _unusable()
     return np.concatenate(rows)

@@ -22,7 +22,7 @@ from core.errors import Refused
 from core.text import counted, one_line, storable
 from facts.languages import ENGLISH, guess_language
 from facts.vocabulary import fold
-from integrations.chat import Chat, as_data, prompt, require_chat_model
+from integrations.chat import REPLY_TOKENS, Chat, as_data, prompt, require_chat_model
 from integrations.provider import ModelError, ModelUnavailable
 from jobs import queue
 from jobs.leases import work_through
@@ -114,9 +114,11 @@ async def write_questions(chat: Chat, *, heading: str, text: str) -> Sifted:
     return sift(drafts, heading=heading, text=text)
 
 
-async def draft_questions(chat: Chat, *, heading: str, text: str, max_tokens: int = 4000) -> list[DraftQuestion]:
+async def draft_questions(
+    chat: Chat, *, heading: str, text: str, reply_tokens: int = REPLY_TOKENS
+) -> list[DraftQuestion]:
     messages = prompt(INSTRUCTIONS, as_data(heading=heading, passage=text[:MAX_PASSAGE]))
-    completion = await chat.complete(messages, shape=DraftQuestions, max_tokens=max_tokens)
+    completion = await chat.complete(messages, shape=DraftQuestions, reply_tokens=reply_tokens)
     try:
         return completion.parsed(DraftQuestions).questions
     except ModelError:

@@ -61,6 +61,7 @@ class Environment(BaseSettings, case_sensitive=True, enable_decoding=False, vali
     PLANARA_EMAIL_FROM: str = "Planara Eval <planara-eval@localhost>"
 
     PLANARA_CHAT_MODEL: str = ""
+    PLANARA_REASONING_TOKENS: Count = 25_000
     PLANARA_EMBEDDING_MODEL: str = ""
     PLANARA_ENTAILMENT_MODEL: str = ""
     PLANARA_TUNING_DIR: str = ""

@@ -19,6 +19,35 @@ def test_many_texts_go_in_several_requests_and_none_is_empty(embeddings):
     assert np.allclose(vectors[140], embed(["bolt 139"])[0])
 
 
+@pytest.mark.parametrize(
+    ("most", "status", "body"),
+    [
+        (32, 422, {"message": "batch size 64 > maximum allowed batch size 32", "code": 422, "type": "Validation"}),
+        (32, 413, {"message": "batch size 64 > maximum allowed batch size 32", "code": 413, "type": "Validation"}),
+        (10, 400, {"error": {"message": "batch size is invalid, it should not be larger than 10.: input.contents"}}),
+    ],
+)
+def test_a_server_that_takes_fewer_texts_gets_smaller_batches(embeddings, serve, settings, most, status, body):
+    texts, refused = [f"bolt {n}" for n in range(150)], []
+    expected = embed(texts)
+
+    async def limited(request):
+        if len((await request.json())["input"]) <= most:
+            return await embeddings.handle(request)
+        refused.append(request)
+        return web.json_response(body, status=status)
+
+    settings.OPENAI_BASE_URL = serve(limited)
+    assert np.array_equal(embed(texts), expected)
+    assert len(refused) <= 3
+
+
+def test_a_refusal_that_no_smaller_batch_mends_is_explained(embeddings):
+    embeddings.error = 400
+    with pytest.raises(ModelUnavailable, match="HTTP 400: no vectors today"):
+        embed(["bolt"] * 100)
+
+
 def test_a_refused_key_is_explained(embeddings):
     embeddings.error = 401
     with pytest.raises(ModelUnavailable, match="Check OPENAI_API_KEY"):
