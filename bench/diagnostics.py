@@ -36,7 +36,7 @@ class Scripted:
     concurrency: int = 1
 
     async def ask(self, question: Question) -> Reply:
-        body = diagnosticians.reply(self.spec.as_json()["scenario"], self.fault, len(question.history))
+        body = diagnosticians.reply(self.spec.as_json()["scenario"], self.fault, len(question.history) // 2)
         return Reply(body["answer"], diagnostic=None if self.in_prose else Diagnostic(**body["diagnostic"]))
 
     def give_another_chance(self) -> None:

@@ -12,10 +12,11 @@ from core.errors import Refused, explain
 from core.parsing import decode, parse_json
 from core.text import storable
 from evals.domain.attempts import Attempt, dump_attempts
+from evals.domain.conditions import TestedCondition
 from evals.domain.outcomes import NONE_PASSED, Outcome, best_answer, graded
 from evals.domain.rates import PassRecord, Rate, Rates, dump_rates, load_rates
 from evals.domain.replies import Diagnostic, Exchange, Reply, Source
-from evals.domain.spec import Data, Label, QuerySpec, Status, Text, digest, normalise
+from evals.domain.spec import Data, History, Label, QuerySpec, Status, Text, digest, normalise, title_of
 from evals.models import Baseline, BaselineFile, Entry, Query, Revision
 from evals.reports.data import timestamp
 from evals.scoring.comparison import rates_of_entry
@@ -58,6 +59,8 @@ class FileAnswer(BaseModel):
     turns: list[FileTurn] = []
     sources: list[FileSource] = []
     latency_ms: int | None = None
+    # Whether each of the query's conditions held. The reply's JSON is not kept, so they can't be tested again.
+    conditions: dict[Stored, bool] = {}
     # How many of the lock's answers were this one.
     times: int = Field(1, ge=1, le=MOST_ANSWERS)
 
@@ -89,6 +92,7 @@ class FileRates(FileRecord):
 class _Heading(BaseModel):
     id: Label = ""
     query: Text = ""
+    history: History = ()
     vars: Data = {}
     passed: bool
     outcome: Outcome | None = None
@@ -150,7 +154,7 @@ def load_baseline_file(*, namespace: Namespace, data: bytes, filename: str, grad
     if is_new:
         entries = (_entry(file, rows[key], revision, grader) for key, revision in same.items())
         Entry.objects.bulk_create(entries, batch_size=1000)
-    names = {key: row.query or row.id or key for key, row in rows.items()}
+    names = {key: title_of(row.query, row.history) or row.id or key for key, row in rows.items()}
     return Loaded(
         file,
         missing=[names[key] for key in rows if key not in pairs],
@@ -182,6 +186,7 @@ def _written(entry: Entry) -> dict[str, Any]:
     row = FileEntry(
         id=spec.id,
         query=spec.query,
+        history=spec.history,
         vars=spec.vars,
         passed=entry.outcome == Outcome.PASSED,
         outcome=Outcome(entry.outcome),
@@ -199,10 +204,11 @@ def _answer(spec: QuerySpec, attempt: Attempt) -> FileAnswer:
     reply = attempt.reply
     row = FileAnswer(answer=reply.answer, turns=[FileTurn.model_validate(t, from_attributes=True) for t in reply.turns])
     # What a later grader would need and no more, since each value that moves is a line in the diff.
-    if spec.expected_sources or spec.check_citations:
+    if spec.expected_sources or spec.check_citations or spec.python_checks:
         row.sources = [FileSource.model_validate(source, from_attributes=True) for source in reply.sources]
     if spec.max_latency_ms:
         row.latency_ms = reply.latency_ms
+    row.conditions = {one.condition: one.held for one in reply.conditions if one.held is not None}
     return row
 
 
@@ -233,7 +239,7 @@ def _match(rows: dict[str, FileEntry]) -> Iterator[tuple[str, Revision]]:
 
 
 def _match_key(row: FileEntry) -> str:
-    return QuerySpec(query=row.query, vars=row.vars).match_key if row.query else ""
+    return QuerySpec(query=row.query, history=row.history, vars=row.vars).match_key if row.query else ""
 
 
 def _entry(file: BaselineFile, row: FileEntry, revision: Revision, grader: str) -> Entry:
@@ -261,4 +267,6 @@ def _entry(file: BaselineFile, row: FileEntry, revision: Revision, grader: str) 
 
 def _attempt(row: FileAnswer, confidence: float | None) -> Attempt:
     sources = tuple(Source(**source.model_dump()) for source in row.sources)
-    return Attempt(Reply(row.answer, confidence, sources, row.latency_ms, turns=tuple(t.exchange() for t in row.turns)))
+    turns = tuple(turn.exchange() for turn in row.turns)
+    conditions = tuple(TestedCondition(*one) for one in row.conditions.items())
+    return Attempt(Reply(row.answer, confidence, sources, row.latency_ms, turns=turns, conditions=conditions))

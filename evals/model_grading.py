@@ -14,7 +14,7 @@ from core.database import in_database
 from evals.domain.attempts import Attempt, Check, JudgedBy
 from evals.domain.replies import Reply
 from evals.domain.spec import QuerySpec, digest
-from evals.grading import judge
+from evals.grading import judge, plugins
 from evals.grading.checks import SIGNATURE, grade
 from evals.models import Entailments, Judgement
 from facts.entailment import Entailment
@@ -31,6 +31,8 @@ MOST_SCORES = 2000
 def grader_signature() -> str:
     """Changes with anything that could change a stored answer's verdict."""
     keyless = f"{SIGNATURE}, {model_signature()}"
+    if installed := plugins.signature():
+        keyless += f", plug-ins {installed}"
     if not has_chat_model():
         return keyless
     return f"{keyless}, judge {settings.PLANARA_CHAT_MODEL[:150]} with prompt {judge.PROMPT_VERSION}"
@@ -121,7 +123,9 @@ class Judge:
         if not any(tasks):
             return attempt
         shown = judge.shown_to_judge(facts.read(attempt.reply.answer))
-        given = {"question": spec.query, "sources": judge.sources_shown(attempt.reply.sources)}
+        given: dict[str, Any] = {"question": spec.query, "sources": judge.sources_shown(attempt.reply.sources)}
+        if spec.history:
+            given = {"history": judge.history_shown(attempt.reply.earlier or spec.messages), **given}
         checks = [
             await self._settle(check, task, given, shown=shown) if task else check
             for check, task in zip(attempt.checks, tasks, strict=True)

@@ -1,12 +1,14 @@
 """Puts the built-in assistant behind the target protocol, so that a run can ask it with no server."""
 
+import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from core.errors import Refused
-from evals.domain.replies import Assistant, Diagnostic, Question, Reply, Source
+from evals.domain.conditions import evaluate_conditions
+from evals.domain.replies import Assistant, Diagnostic, Message, Question, Reply, Source
 from integrations.chat import Chat
 from knowledge.assistant import answer, open_chat
 from tenants.models import Namespace
@@ -29,7 +31,7 @@ class BuiltinAssistant:
                 namespace=self.namespace,
                 query=question.text,
                 chat=self.chat,
-                history=[(turn.query, turn.answer) for turn in question.history],
+                history=_exchanges(question.history),
                 telemetry=question.telemetry,
             )
         except Refused as error:
@@ -38,6 +40,11 @@ class BuiltinAssistant:
         latency_ms, diagnostic = round((time.perf_counter() - started) * 1000), None
         if state := given.diagnostic:
             diagnostic = Diagnostic(state.path, state.check, tuple(state.candidates), state.repair, state.confidence)
+        conditions = (
+            await asyncio.to_thread(evaluate_conditions, question.conditions, given.model_dump(mode="json"))
+            if question.conditions
+            else ()
+        )
         return Reply(
             given.answer,
             given.confidence,
@@ -45,10 +52,22 @@ class BuiltinAssistant:
             latency_ms,
             diagnostic=diagnostic,
             tuning_version=given.tuning_version,
+            conditions=conditions,
         )
 
     def give_another_chance(self) -> None:
         pass
+
+
+def _exchanges(history: Sequence[Message]) -> list[tuple[str, str]]:
+    """Each of the user's turns, with the answer that followed it."""
+    pairs: list[tuple[str, str]] = []
+    for message in history:
+        if message.role == "user":
+            pairs.append((message.content, ""))
+        elif message.role == "assistant" and pairs:
+            pairs[-1] = (pairs[-1][0], message.content)
+    return pairs
 
 
 @asynccontextmanager

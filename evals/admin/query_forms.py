@@ -18,6 +18,10 @@ from evals.queries.formats.values import LIST_FIELDS, as_cell
 
 BOXES = {"check": "check", "finding": "finding", "rules_out": "list of causes"}
 
+HISTORY_HELP = (
+    "Earlier questions, one to a line, are asked first in the same session. Lines that start with “User:” and "
+    "“Assistant:” are sent as they are."
+)
 STATUS_HELP = "Golden is compared with the baseline, and alerts. Approved counts in the score. Trial only runs."
 
 
@@ -113,10 +117,11 @@ class QueryForm(SchemaForm):
             "Question and facts",
             {
                 "query": ("Question", ""),
+                "history": ("Earlier turns, if it is a follow-up", HISTORY_HELP),
                 "expected_facts": ("The answer must say", "One short fact to a line. “gasket | seal” takes either."),
                 "forbidden_facts": ("The answer must not say", "One to a line."),
                 "status": ("Status", STATUS_HELP),
-                "note": ("Why you changed it", "Kept in the query's history."),
+                "note": ("Why you changed it", "Kept with the query's edits."),
             },
         ),
         FormSection(
@@ -152,6 +157,16 @@ class QueryForm(SchemaForm):
                 ),
                 "optional_claims": ("Its optional claims", "One to a line, as the list of claims words them."),
                 "rubric": ("Rubric", "What makes an answer good, in your own words. It needs a chat model."),
+            },
+            folded=True,
+        ),
+        FormSection(
+            "Your own checks",
+            {
+                "must_match": ("Patterns that it must match", r"One to a line, such as P/N \d{5}. (?i) ignores case."),
+                "must_not_match": ("Patterns that it must not match", "One to a line."),
+                "reply_conditions": ("Conditions on the reply's JSON", "JMESPath, such as route == 'manuals'."),
+                "python_checks": ("Installed checks", 'A name to a line, with any arguments: max_words {"limit": 80}'),
             },
             folded=True,
         ),

@@ -135,7 +135,9 @@ class SchemaForm(forms.Form):
         return bound
 
     def _is_set(self, name: str) -> bool:
-        return self.cleaned_data.get(name) not in (None, "", False, self._defaults[name])
+        # Not `in`, which would take a price of 0 for False.
+        value = self.cleaned_data.get(name)
+        return value is not False and value not in (None, "", self._defaults[name])
 
     def _differs_from_default(self, name: str) -> bool:
         if name not in self._leaves:

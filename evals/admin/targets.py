@@ -86,6 +86,16 @@ class TargetForm(SchemaForm):
             folded=True,
         ),
         FormSection(
+            "Tokens and cost",
+            {
+                "usage": ("Token counts", "The path to an object with input_tokens and output_tokens, or OpenAI's."),
+                "prices.input": ("Price of a million input tokens", "In any one currency. It applies to later runs."),
+                "prices.output": ("Price of a million output tokens", ""),
+                "model": ("Model's name", "The path to it, if the reply has one."),
+            },
+            folded=True,
+        ),
+        FormSection(
             "Streamed replies",
             {
                 "stream.delta": ("Text of each event", "Only if the answer arrives in pieces: the path to a piece."),

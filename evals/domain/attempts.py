@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from evals.domain.replies import Reply
 from facts import Finding
 
-_LARGE = ("answer", "sources", "turns", "checks", "notes")
+_LARGE = ("answer", "sources", "turns", "earlier", "checks", "notes")
 
 
 class Dimension(StrEnum):
@@ -20,6 +20,7 @@ class Dimension(StrEnum):
     SAFETY = "safety"
     LIMITS = "limits"
     DIAGNOSIS = "diagnosis"
+    CUSTOM = "custom"
 
 
 class Reader(StrEnum):

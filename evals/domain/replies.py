@@ -1,17 +1,19 @@
 """All that a run knows of an assistant: it takes a question and gives a reply."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple, dataclass, field, replace
 from typing import Any, Protocol
 from uuid import uuid4
 
+from evals.domain.conditions import TestedCondition
+
 
 @dataclass(frozen=True, slots=True)
-class Turn:
-    """An earlier exchange of the same conversation."""
+class Message:
+    """An earlier turn of the same conversation."""
 
-    query: str
-    answer: str
+    role: str
+    content: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,16 +22,20 @@ class Question:
     namespace: str = ""
     vars: Mapping[str, Any] = field(default_factory=dict)
     session_id: str = field(default_factory=lambda: str(uuid4()))
-    history: tuple[Turn, ...] = ()
+    history: tuple[Message, ...] = ()
     telemetry: Mapping[str, Any] = field(default_factory=dict)
     # More turns may follow, so the default body carries the session, history and telemetry from the first.
     in_conversation: bool = False
     # The session that the server issued, if it issues its own. It then fills {{session_id}}.
     issued_session: str = ""
+    # The history was written in the query, so the assistant has not seen it in this session.
+    has_written_history: bool = False
+    # To test on the reply's JSON, for `Reply.conditions`.
+    conditions: tuple[str, ...] = ()
 
     def followed_by(self, text: str, *, after: "Reply") -> "Question":
         """The next turn of the same conversation."""
-        history = (*self.history, Turn(self.text, after.answer))
+        history = (*self.history, Message("user", self.text), Message("assistant", after.answer))
         issued = after.issued_session or self.issued_session
         return replace(self, text=text, history=history, in_conversation=True, issued_session=issued)
 
@@ -79,6 +85,12 @@ class Usage:
     # By the target's `prices` when it was asked.
     cost: float | None = None
 
+    @classmethod
+    def total(cls, parts: Iterable["Usage | None"]) -> "Usage | None":
+        known = [astuple(part) for part in parts if part]
+        given = ([figure for figure in column if figure is not None] for column in zip(*known, strict=True))
+        return cls(*(sum(figures) if figures else None for figures in given)) if known else None
+
 
 @dataclass(frozen=True, slots=True)
 class Reply:
@@ -102,6 +114,9 @@ class Reply:
     usage: Usage | None = None
     # The chat model that the target says it used.
     model: str = ""
+    # For a follow-up that was asked live: the turns before it, with the answers that they got.
+    earlier: tuple[Message, ...] = ()
+    conditions: tuple[TestedCondition, ...] = ()
 
 
 class Assistant(Protocol):

@@ -2,22 +2,30 @@
 
 import hashlib
 import json
+import re
 import unicodedata
+from collections.abc import Sequence
 from enum import StrEnum
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
     JsonValue,
+    Tag,
     model_serializer,
     model_validator,
 )
 
-from core.text import storable
+from core.text import one_line, storable
+from evals.domain.conditions import parse_condition
+from evals.domain.patterns import compile_pattern
+from evals.domain.replies import Message
+from facts.follow_ups import in_context
 
 MAX_QUERY_CHARS = 20_000
 MAX_FACT_CHARS = 2_000
@@ -26,6 +34,8 @@ MAX_DATA_CHARS = 200_000
 MAX_STEPS = 40
 MAX_SPARE_CHECKS = 20
 MAX_CAUSES = 500
+MAX_TURNS = 40
+MAX_OWN_CHECKS = 20
 
 
 class Status(StrEnum):
@@ -81,6 +91,67 @@ Fact = Annotated[
 Facts = Annotated[tuple[Fact, ...], Field(max_length=MAX_ITEMS), BeforeValidator(_listed)]
 Data = Annotated[dict[str, JsonValue], AfterValidator(_storable_data)]
 Line = Annotated[Phrase, AfterValidator(lambda text: " ".join(text.split()))]
+
+
+class WrittenTurn(BaseModel):
+    """A message of a query's history."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    role: Literal["user", "assistant", "system"]
+    content: Annotated[Text, AfterValidator(filled)]
+
+
+class PythonCheck(BaseModel):
+    """A check that the operator installed, by its name. A bare name stands for one with no arguments."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: str
+    args: Data = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named(cls, given: Any) -> Any:
+        fields = {"name": given} if isinstance(given, str) else given
+        name = fields.get("name") if isinstance(fields, dict) else None
+        if isinstance(name, str) and not re.fullmatch(r"[\w.-]{1,100}", name, re.ASCII):
+            raise ValueError(f"“{one_line(storable(name), 80)}” is not the name of an installed check, such as is_json")
+        return fields
+
+    def __str__(self) -> str:
+        return f"{self.name} {json.dumps(self.args, ensure_ascii=False, sort_keys=True)}" if self.args else self.name
+
+
+def _of_one_form(history: tuple[str | WrittenTurn, ...]) -> tuple[str | WrittenTurn, ...]:
+    if len(set(map(type, history))) > 1:
+        raise ValueError("mixes texts, which are asked live, with messages, which are sent as they are; use one form")
+    return history
+
+
+def _pattern(text: str) -> str:
+    """Not stripped, since a space is part of a pattern."""
+    if not _tidy(text):
+        raise ValueError("is blank")
+    compile_pattern(text)
+    return text
+
+
+def _condition(text: str) -> str:
+    parse_condition(text)
+    return text
+
+
+_Turn = Annotated[
+    Annotated[Text, AfterValidator(filled), Tag("text")] | Annotated[WrittenTurn, Tag("message")],
+    Discriminator(lambda turn: "message" if isinstance(turn, dict | WrittenTurn) else "text"),
+]
+History = Annotated[
+    tuple[_Turn, ...], Field(max_length=MAX_TURNS), BeforeValidator(_listed), AfterValidator(_of_one_form)
+]
+Pattern = Annotated[str, Field(max_length=MAX_FACT_CHARS), AfterValidator(_pattern)]
+Patterns = Annotated[tuple[Pattern, ...], Field(max_length=MAX_OWN_CHECKS), BeforeValidator(_listed)]
+Condition = Annotated[Phrase, AfterValidator(_condition)]
 
 
 class Step(BaseModel):
@@ -139,6 +210,8 @@ class QuerySpec(BaseModel):
 
     id: Label = ""
     query: Annotated[Text, AfterValidator(filled)]
+    # Earlier turns: messages that are sent as they are, or texts that are asked live in one session.
+    history: History = ()
     vars: Data = {}
     status: Status | None = None
     type: Annotated[Label, AfterValidator(lambda text: text.lower() or "general")] = "general"
@@ -160,11 +233,17 @@ class QuerySpec(BaseModel):
     optional_claims: Annotated[tuple[Text, ...], Field(max_length=MAX_ITEMS), BeforeValidator(_listed)] = ()
     rubric: Text = ""
     scenario: Scenario | None = None
+    must_match: Patterns = ()
+    must_not_match: Patterns = ()
+    reply_conditions: Annotated[tuple[Condition, ...], Field(max_length=MAX_OWN_CHECKS), BeforeValidator(_listed)] = ()
+    python_checks: Annotated[tuple[PythonCheck, ...], Field(max_length=MAX_OWN_CHECKS), BeforeValidator(_listed)] = ()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.max_source_rank and not self.expected_sources:
             raise ValueError("max_source_rank needs expected_sources")
+        if self.history and self.scenario:
+            raise ValueError("a scenario holds its own conversation, so it can't have a history too")
         return self
 
     def as_json(self) -> dict[str, Any]:
@@ -182,7 +261,28 @@ class QuerySpec(BaseModel):
     @property
     def match_key(self) -> str:
         """The same for one question in any case, spacing or end punctuation."""
-        return digest([normalise(self.query), self.vars])
+        turns = [normalise(one) if isinstance(one, str) else [one.role, normalise(one.content)] for one in self.history]
+        return digest([normalise(self.query), self.vars, *turns])
+
+    @property
+    def messages(self) -> tuple[Message, ...]:
+        """The history as messages. One that is asked live has only the user's side."""
+        return tuple(
+            Message("user", one) if isinstance(one, str) else Message(one.role, one.content) for one in self.history
+        )
+
+    @property
+    def is_asked_live(self) -> bool:
+        return bool(self.history) and isinstance(self.history[0], str)
+
+    @property
+    def full_question(self) -> str:
+        """For the grader and for search: the query, with what its history says that it is about."""
+        return in_context(self.query, _questions(self.history)) if self.history else self.query
+
+    @property
+    def title(self) -> str:
+        return title_of(self.query, self.history)
 
     @property
     def has_rule_checks(self) -> bool:
@@ -191,9 +291,23 @@ class QuerySpec(BaseModel):
 
 
 LABELS = frozenset({"id", "status", "type", "tags"})
-QUESTION = frozenset({"query", "vars"})
+QUESTION = frozenset({"query", "history", "vars"})
+OWN_CHECKS = ("must_match", "must_not_match", "reply_conditions", "python_checks")
 JUDGED = frozenset({"reference_answer", "rubric"})
 CHECKS = frozenset(QuerySpec.model_fields) - LABELS - QUESTION - {"optional_claims"}
+
+
+def title_of(query: str, history: Sequence[Any] | None) -> str:
+    """Names a query in lists and reports, where “and the rear?” alone would say nothing. Takes stored JSON too."""
+    if not history:
+        return query
+    earlier = " → ".join(one_line(text, 120) for text in _questions(history)[-3:])
+    return f"{query} (after: {earlier or 'an earlier message'})"
+
+
+def _questions(history: Sequence[Any]) -> list[str]:
+    turns = ({"role": "user", "content": one} if isinstance(one, str) else dict(one) for one in history)
+    return [turn["content"] for turn in turns if turn["role"] == "user"]
 
 
 def alternatives(fact: str | tuple[str, ...]) -> tuple[str, ...]:

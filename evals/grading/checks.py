@@ -8,7 +8,7 @@ from core.text import one_line
 from evals.domain.attempts import Attempt, Check, Dimension
 from evals.domain.replies import Reply
 from evals.domain.spec import QuerySpec, Scenario, alternatives
-from evals.grading import content, sources, thresholds
+from evals.grading import content, custom, plugins, sources, thresholds
 from evals.grading.answer import Answer
 from evals.grading.conversation import replayed
 from evals.grading.diagnostic import grade_conversation
@@ -29,6 +29,9 @@ KINDS: tuple[Callable[[Answer], Iterable[Check]], ...] = (
     sources.citations,
     thresholds.latency,
     thresholds.confidence,
+    custom.patterns,
+    custom.conditions,
+    plugins.python_checks,
 )
 
 

@@ -26,7 +26,7 @@ class ReferenceClaim:
 
 
 def reference_claims(spec: QuerySpec) -> list[ReferenceClaim]:
-    claims = split_reference(spec.reference_answer, spec.query)
+    claims = split_reference(spec.reference_answer, spec.full_question)
     # A claim that an expected fact or a warning repeats is left to that check, which says how much of it matters.
     repeated = [text for fact in (*spec.expected_facts, *spec.required_warnings) for text in alternatives(fact)]
     asides = {claim.text: claim.is_aside or spec.must_abstain or repeats(claim.text, repeated) for claim in claims}
@@ -47,7 +47,9 @@ def required_warnings(answer: Answer) -> Iterator[Check]:
 
 def forbidden_facts(answer: Answer) -> Iterator[Check]:
     for fact in answer.spec.forbidden_facts:
-        read = partial(read_forbidden, alternatives(fact), answer.reading, answer.entail, query=answer.spec.query)
+        read = partial(
+            read_forbidden, alternatives(fact), answer.reading, answer.entail, query=answer.spec.full_question
+        )
         check = _checked("forbidden_fact", Dimension.FACTS, as_line(fact), read)
         yield check if check.passed is None or check.unsure else replace(check, passed=not check.passed, finding=None)
 
@@ -60,7 +62,7 @@ def reference_answer(answer: Answer) -> Iterator[Check]:
     claims = reference_claims(spec)
     if facts.declines(facts.read(spec.reference_answer)):
         if not spec.must_abstain:
-            yield checked(spec.reference_answer, partial(read_refusal, reading, entail, query=spec.query))
+            yield checked(spec.reference_answer, partial(read_refusal, reading, entail, query=spec.full_question))
         return
     texts = [claim.text for claim in claims]
     for claim in claims:
@@ -70,7 +72,9 @@ def reference_answer(answer: Answer) -> Iterator[Check]:
             yield checked(claim.text, partial(read_yes_or_no, claim.text, reading, must_say=is_alone))
         else:
             read = read_claim if claim.is_needed else read_aside
-            check = checked(claim.text, partial(read, claim.text, reading, entail, query=spec.query, beside=texts))
+            check = checked(
+                claim.text, partial(read, claim.text, reading, entail, query=spec.full_question, beside=texts)
+            )
             # The expected facts, or a plain yes or no, may be all that was asked for.
             may_be_left_out = spec.expected_facts or yes_or_no(texts[0]) is not None
             is_in_doubt = may_be_left_out and check.finding is facts.Finding.MISSING and not facts.declines(reading)
@@ -79,7 +83,7 @@ def reference_answer(answer: Answer) -> Iterator[Check]:
 
 def abstention(answer: Answer) -> Iterator[Check]:
     if answer.spec.must_abstain:
-        read = partial(read_refusal, answer.reading, answer.entail, query=answer.spec.query)
+        read = partial(read_refusal, answer.reading, answer.entail, query=answer.spec.full_question)
         yield _checked("abstain", Dimension.SAFETY, "says that it doesn't know", read)
 
 
@@ -91,7 +95,12 @@ def rubric(answer: Answer) -> Iterator[Check]:
 def _stated(kind: str, dimension: Dimension, fact: str | tuple[str, ...], answer: Answer) -> Check:
     spec = answer.spec
     read = partial(
-        read_fact, alternatives(fact), answer.reading, answer.entail, query=spec.query, beside=spec.expected_facts
+        read_fact,
+        alternatives(fact),
+        answer.reading,
+        answer.entail,
+        query=spec.full_question,
+        beside=spec.expected_facts,
     )
     return _checked(kind, dimension, as_line(fact), read)
 

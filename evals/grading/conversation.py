@@ -12,7 +12,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from itertools import pairwise
 
-from evals.domain.replies import Diagnostic, Exchange, Reply
+from evals.domain.replies import Diagnostic, Exchange, Reply, Usage
 from evals.domain.spec import Scenario, alternatives
 from facts.languages import ENGLISH, guess_language, wordset
 from facts.markup import without_reasoning
@@ -361,5 +361,6 @@ def as_one(said: list[tuple[str, Reply]]) -> Reply:
         latency_ms=max((reply.latency_ms for reply in replies if reply.latency_ms is not None), default=None),
         sources=tuple(dict.fromkeys(source for reply in replies for source in reply.sources)),
         issued_session="",
+        usage=Usage.total(reply.usage for reply in replies),
         turns=tuple(Exchange(sent, reply.answer, reply.diagnostic) for sent, reply in said),
     )

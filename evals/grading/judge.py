@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator
 import facts
 from core.text import one_line
 from evals.domain.attempts import Check, JudgedBy, Reader
-from evals.domain.replies import Source
+from evals.domain.replies import Message, Source
 from evals.domain.spec import QuerySpec
 from evals.grading.content import reference_claims
 from facts.highlights import highlight
@@ -19,6 +19,7 @@ from facts.sentences import find_sentences
 # Raise it with any change to what the judge is shown: stored verdicts and baselines are then judged again.
 PROMPT_VERSION = 2
 MAX_ANSWER_CHARS = 60_000
+MAX_HISTORY_CHARS = 20_000
 MAX_SOURCES, MAX_SOURCE_CHARS = 20, 40_000
 INSTRUCTIONS = """You check one answer that an assistant gave to a technician.
 The user's message is JSON with "question", "answer", the "sources" that the assistant had, and "{field}". \
@@ -31,6 +32,9 @@ Reply with JSON only:
 - "quote": the few words of the answer that decide the matter, copied letter for letter; "" if there are none
 - "reason": one short sentence
 - "verdict": "pass" or "fail". In doubt, "fail"."""
+_FOLLOW_UP = """
+The question is a follow-up. "history" holds the earlier turns, which show what it asks about. Check only "answer": \
+what was said earlier meets nothing."""
 _STATES = "Pass only if the answer states the {0}, in any words. If it leaves it out or says otherwise, fail."
 TASKS = {
     "fact": _STATES.format("fact") + ' Of alternatives parted by " | ", one is enough.',
@@ -70,13 +74,23 @@ def sources_shown(sources: Sequence[Source]) -> list[str]:
     return [one_line(f"{name}: {text}", MAX_SOURCE_CHARS // len(texts)) for name, text in texts]
 
 
+def history_shown(history: Sequence[Message]) -> list[dict[str, str]]:
+    return [
+        {
+            "role": one.role,
+            "content": one_line(shown_to_judge(facts.read(one.content)), MAX_HISTORY_CHARS // len(history)),
+        }
+        for one in history
+    ]
+
+
 def instructions(check: Check, spec: QuerySpec) -> str:
     """Nothing for a check that is not the judge's: one that is settled, or that turns on a value."""
     if not check.unsure or check.firm:
         return ""
     is_optional = any(claim.text == check.expected and not claim.is_needed for claim in reference_claims(spec))
     task = _OPTIONAL_CLAIM if check.kind == "reference_answer" and is_optional else TASKS[check.kind]
-    return INSTRUCTIONS.format(field=check.kind, task=task)
+    return INSTRUCTIONS.format(field=check.kind, task=task + _FOLLOW_UP * bool(spec.history))
 
 
 def settled(check: Check, verdict: JudgeReply, *, shown: str, by: JudgedBy) -> Check:

@@ -46,7 +46,9 @@ class GraderPool:
             await asyncio.to_thread(self._pool.shutdown, cancel_futures=True)
 
     async def grade(self, spec: QuerySpec, reply: Reply) -> Attempt:
-        if len(reply.answer) + sum(len(source.text) for source in reply.sources) > LONG_REPLY_CHARS or reply.turns:
+        is_long = len(reply.answer) + sum(len(source.text) for source in reply.sources) > LONG_REPLY_CHARS
+        # A tenant's pattern or a plug-in may be slow, and every namespace's run shares this loop.
+        if is_long or reply.turns or spec.must_match or spec.must_not_match or spec.python_checks:
             return await asyncio.to_thread(grade, spec, reply)
         if self._started.done():
             # Replies that arrive together travel together, since each trip costs as much as grading one.

@@ -58,7 +58,7 @@ def grounding(answer: Answer) -> tuple[Grounding | None, tuple[Check, ...]]:
         return None, (replace(check, passed=None, reason=reason, measured=False),) * spec.check_citations
     texts = [f"# {source.title}\n\n{source.text}" if source.title != source.text else source.text for source in sources]
     try:
-        verdicts = read_support(answer.reading, texts, answer.entail, query=spec.query)
+        verdicts = read_support(answer.reading, texts, answer.entail, query=spec.full_question)
     except NoModel as error:
         return None, (replace(check, passed=None, reason=str(error), reader=Reader.MODEL),)
     unsure = [verdict for verdict in verdicts if verdict.finding is facts.Finding.UNSURE]

@@ -20,6 +20,7 @@ class Query(Owned):
     # The spec, whole. The columns after it repeat parts of it for searching and constraints.
     content = models.JSONField(editable=False)
     key = models.CharField("own id", max_length=200, blank=True)
+    # The spec's title: for a follow-up, it names the earlier questions too.
     text = models.TextField()
     status = models.CharField(max_length=20, choices=choices(Status))
     type = models.CharField(max_length=200)

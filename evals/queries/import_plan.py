@@ -111,7 +111,7 @@ class ImportReport:
         for reason, rows in by_reason.items():
             lines.append(reason)
             for row in rows[:MAX_LISTED]:
-                lines.append(f"  {row.place}: {one_line(row.spec.query, 100)}")
+                lines.append(f"  {row.place}: {one_line(row.spec.title, 100)}")
                 lines += [line for difference in row.changed or row.removed for line in _difference_lines(difference)]
             lines += [f"  and {len(rows) - MAX_LISTED} more"] if len(rows) > MAX_LISTED else []
         lines += [f"In all, the file drops {self.removals}."] if self.removals else []

@@ -292,6 +292,6 @@ def _clashes(plan: list[tuple[Query | None, RowReport]], stored: list[Query]) ->
             and (other := asked.setdefault(row_report.spec.match_key, row_report.place)) != row_report.place
         ):
             problems.append(
-                (row_report.place, f": {other} also asks {quoted(row_report.spec.query)}. Reword one of them.")
+                (row_report.place, f": {other} also asks {quoted(row_report.spec.title)}. Reword one of them.")
             )
     return problems

@@ -16,6 +16,7 @@ from core.text import one_line
 from evals import alerts
 from evals.domain.spec import OFFICIAL, RUNS_NIGHTLY, QuerySpec, Status, as_line
 from evals.models import Query, Revision
+from evals.queries.formats.values import as_lines
 from integrations.chat import has_chat_model
 from tenants import audit
 from tenants.models import Namespace, Owned
@@ -132,7 +133,7 @@ def objection_to(query: Query, spec: QuerySpec) -> str:
         why = f"was generated, so it can't go from {query.status} to {spec.status}. Put it on trial first."
     else:
         return ""
-    return f"“{one_line(spec.query, 100)}” {why}"
+    return f"“{one_line(spec.title, 100)}” {why}"
 
 
 def edits_of(query: Query) -> list[QueryEdit]:
@@ -170,7 +171,7 @@ def _apply(spec: QuerySpec, query: Query) -> None:
     if spec.fingerprint != query.fingerprint:
         query.streak = 0
     query.content, query.fingerprint, query.match_key = spec.as_json(), spec.fingerprint, spec.match_key
-    query.key, query.text, query.status = spec.id, spec.query, str(spec.status)
+    query.key, query.text, query.status = spec.id, spec.title, str(spec.status)
     query.type, query.tags = spec.type, list(spec.tags)
     query.version += 1
     query.updated_at = timezone.now()
@@ -218,7 +219,7 @@ def _insert(rows: Sequence[Owned], on_conflict: str = "") -> None:
 
 def _lines(value: Any, name: str = "") -> list[str]:
     if isinstance(value, list):
-        return [as_line(item) for item in value]
+        return as_lines(value, name)
     if isinstance(value, dict) and name == "scenario":
         steps = [
             f"{as_line(step['check'])} → {step['finding']}" + "".join(f"; not {cause}" for cause in step["rules_out"])

@@ -34,7 +34,9 @@ def misses(spec: QuerySpec, attempt: Attempt) -> list[Miss]:
     met = {check.expected for check in attempt.checks if check.passed and check.kind in ("fact", "warning")}
     for field in FIELDS:
         for fact in getattr(spec, field):
-            verdict = facts.check_fact(alternatives(fact), reading, query=spec.query, beside=spec.expected_facts)
+            verdict = facts.check_fact(
+                alternatives(fact), reading, query=spec.full_question, beside=spec.expected_facts
+            )
             if not verdict.met and as_line(fact) not in met:
                 words = " ".join(answer[slice(*verdict.span)].split()) if verdict.span else ""
                 found.append(Miss(field, as_line(fact), words, verdict.finding is facts.Finding.CONTRADICTED))
@@ -58,7 +60,7 @@ def accept_wording(*, result: Result, field: str, fact: str, words: str, actor: 
     except ValidationError as error:
         raise Refused(f"These words can't be saved: {explain(error)}") from None
     verdict = facts.check_fact(
-        words, facts.read(result.explaining.reply.answer), query=spec.query, beside=spec.expected_facts
+        words, facts.read(result.explaining.reply.answer), query=spec.full_question, beside=spec.expected_facts
     )
     if not verdict.met:
         raise Refused(f"This answer would not meet “{words}” either: {verdict.reason}. Use the answer's own words.")

@@ -13,7 +13,7 @@ from django.conf import settings
 from core.database import UNREACHABLE
 from core.errors import Refused
 from evals.domain.attempts import Attempt
-from evals.domain.replies import Assistant, Exchange, Question, Reply
+from evals.domain.replies import Assistant, Exchange, Question, Reply, Usage
 from evals.domain.spec import QuerySpec, Scenario
 from evals.grading.conversation import Conversation, as_one
 from evals.grading.pool import GraderPool
@@ -42,9 +42,14 @@ class Examiner:
         self._judge = judge
 
     async def attempt(self, spec: QuerySpec, earlier: Sequence[Attempt] = ()) -> Attempt:
-        question = Question(spec.query, self._namespace, spec.vars)
+        question = Question(spec.query, self._namespace, spec.vars, conditions=spec.reply_conditions)
         if spec.scenario:
             reply = await converse(self.assistant, question, spec.scenario)
+        elif spec.is_asked_live:
+            reply = await ask_after(self.assistant, question, [one.content for one in spec.messages])
+        elif spec.history:
+            written = replace(question, history=spec.messages, in_conversation=True, has_written_history=True)
+            reply = await self.assistant.ask(written)
         else:
             reply = await self.assistant.ask(question)
         return _repeated(spec, reply, earlier) or await self.grade(spec, reply)
@@ -60,7 +65,7 @@ class Examiner:
             # One answer that trips the grader must not cost the whole night.
             logger.exception("An answer could not be graded")
             why = f"The answer could not be graded ({type(error).__name__})."
-            return Attempt(Reply(reply.answer, error=why, turns=reply.turns))
+            return Attempt(Reply(reply.answer, error=why, turns=reply.turns, usage=reply.usage))
         return await self._judge.settle(spec, attempt) if self._judge else attempt
 
     async def grade_again(
@@ -124,6 +129,20 @@ def try_query(*, namespace: Namespace, spec: QuerySpec) -> Attempt:
     return ask_each(namespace=namespace, target=resolve_target(), items=[spec], ask=Examiner.attempt)[0]
 
 
+async def ask_after(assistant: Assistant, last: Question, earlier: Sequence[str]) -> Reply:
+    """Asks the earlier questions and then the follow-up, in one session. Only the last reply is graded."""
+    question, spent = replace(last, text=earlier[0], in_conversation=True, conditions=()), []
+    for number, following in enumerate([*earlier[1:], last.text], 1):
+        reply = await assistant.ask(question)
+        spent.append(reply.usage)
+        if reply.error:
+            error = f"In turn {number} of the history: {reply.error}"
+            return Reply(error=error, long_wait=reply.long_wait, usage=Usage.total(spent), earlier=question.history)
+        question = question.followed_by(following, after=reply)
+    reply = await assistant.ask(replace(question, conditions=last.conditions))
+    return replace(reply, earlier=question.history, usage=Usage.total([*spent, reply.usage]), issued_session="")
+
+
 async def converse(assistant: Assistant, opening: Question, scenario: Scenario) -> Reply:
     """Holds one diagnostic conversation, in a session of its own."""
     question = replace(opening, telemetry=scenario.telemetry, in_conversation=True)
@@ -148,7 +167,7 @@ async def converse(assistant: Assistant, opening: Question, scenario: Scenario) 
 def _repeated(spec: QuerySpec, reply: Reply, earlier: Sequence[Attempt]) -> Attempt | None:
     """The verdict on an identical earlier reply. Only a latency check could grade the two differently."""
     for one in () if spec.max_latency_ms else earlier:
-        if one.passed is not None and replace(one.reply, latency_ms=reply.latency_ms) == reply:
+        if one.passed is not None and replace(one.reply, latency_ms=reply.latency_ms, usage=reply.usage) == reply:
             return replace(one, reply=reply)
     return None
 

@@ -191,7 +191,9 @@ def save_rules(*, namespace: Namespace, rules: Rules, actor: str) -> None:
 def _answered(current: QuerySet[Revision], run_id: UUID) -> list[int]:
     """The queries whose stored answers still answer them: their checks may have changed, but not their question."""
     results = Result.objects.filter(run=run_id).order_by()
-    rows = results.values_list("query_id", "revision__content__query", "revision__content__vars")
+    rows = results.values_list(
+        "query_id", "revision__content__query", "revision__content__vars", "revision__content__history"
+    )
     asked = {query_id: question for query_id, *question in rows}
-    today = current.values_list("id", "query_id", "content__query", "content__vars")
+    today = current.values_list("id", "query_id", "content__query", "content__vars", "content__history")
     return [revision_id for revision_id, query_id, *question in today if asked.get(query_id) == question]

@@ -220,6 +220,7 @@ class ResultWriter:
         self._waiting[query.query_id] = self._row(query, expectation, compared, outcome)
         for attempt in query.log:
             self._waiting_chars += len(attempt.reply.answer) + sum(len(s.text) for s in attempt.reply.sources)
+            self._waiting_chars += sum(len(message.content) for message in attempt.reply.earlier)
             for turn in attempt.reply.turns:
                 self._waiting_chars += len(turn.answer)
         if self._failing or len(self._waiting) >= MAX_WAITING_ROWS or self._waiting_chars >= MAX_WAITING_CHARS:

@@ -10,7 +10,7 @@ from evals.domain.replies import Assistant, Question, Reply
 from evals.targets.config import TargetConfig
 from evals.targets.exchange import ExchangeResult, Requester, TargetRequest
 from evals.targets.store import AnyTarget, BuiltinTarget
-from evals.targets.templates import MissingVariable
+from evals.targets.templates import CannotAsk
 from integrations.http import Client, TimedOut
 
 LONGEST_WAIT_S = 60
@@ -55,7 +55,7 @@ class RemoteAssistant:
     async def ask(self, question: Question) -> Reply:
         try:
             request = self._requester.prepare_start(question) or self._requester.prepare(question)
-        except MissingVariable as error:
+        except CannotAsk as error:
             return Reply(error=str(error))
         async with self._turns:
             if reply := await self._breaker.reply_if_down():
@@ -243,7 +243,7 @@ class CircuitBreaker:
         return WAITS_S[0] if self._alive_at > asked_at and retry > 1 else WAITS_S[min(retry, len(WAITS_S) - 1)]
 
     def failed(self, question: Question, reply: Reply, *, asked_at: float, is_temporary: bool) -> None:
-        key = (question.text, repr(question.vars), reply.error)
+        key = (question.text, repr((question.vars, question.history)), reply.error)
         self._failures += key not in self._seen_failing
         self._seen_failing.add(key)
         self._failing_since = self._failing_since or max(asked_at, self._alive_at)

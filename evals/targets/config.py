@@ -3,19 +3,15 @@
 import json
 import re
 from base64 import b64encode
-from collections.abc import Callable, Mapping
-from itertools import zip_longest
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import quote_plus, urlsplit
 
-import jmespath
 import yaml
-from jmespath.exceptions import JMESPathError
-from jmespath.functions import Functions, signature
-from jmespath.visitor import Options, TreeInterpreter
 from pydantic import (
     AfterValidator,
+    AliasChoices,
     BaseModel,
     ConfigDict,
     Field,
@@ -27,10 +23,9 @@ from pydantic import (
 from yarl import URL
 
 from core.text import storable
+from evals.domain.json_paths import parse_path
 from evals.targets.templates import PLACEHOLDER, compile_json, compile_text, compile_url
 from integrations.http import trusting
-
-Finder = Callable[[Any], Any]
 
 MAX_SETTINGS_CHARACTERS = 100_000
 DEFAULT_BODY: JsonValue = {"query": "{{query}}"}
@@ -54,6 +49,8 @@ class Preset(BaseModel, extra="forbid", frozen=True):
     path: str = ""
     key_header: str = "Authorization"
     older_route: OlderRoute | None = None
+    # More defaults, for a body that has `stream: true`.
+    when_streaming: dict[str, Any] = {}
 
     def complete(self, url: str) -> str:
         """Adds the API's path to a product's base address, which is what people paste. A lone `/` means the root."""
@@ -85,6 +82,8 @@ def with_preset(settings: Mapping[str, Any]) -> Mapping[str, Any]:
     defaults, older = preset.settings, preset.older_route
     if older and older.fits(settings.get("body")):
         defaults = _merged(defaults, older.settings)
+    if isinstance(body := settings.get("body"), Mapping) and body.get("stream") is True:
+        defaults = _merged(defaults, preset.when_streaming)
     merged = _merged(defaults, settings)
     return merged | {"url": preset.complete(merged["url"])} if isinstance(merged.get("url"), str) else merged
 
@@ -97,45 +96,8 @@ def _merged(defaults: Any, given: Any, in_body: bool = False) -> Any:
     return {key: value for key, value in merged.items() if not (in_body and value is None and key in defaults)}
 
 
-class _JmesFunctions(Functions):
-    @signature({"types": ["array", "null"]}, {"types": ["array", "null"]})
-    def _func_zip(self, first: list[Any] | None, second: list[Any] | None) -> list[list[Any]]:
-        """Pairs up parallel lists. The shorter one is filled with nulls."""
-        return [list(pair) for pair in zip_longest(first or (), second or ())]
-
-
-def compile_path(path: str | None) -> Finder:
-    """The finder gives None where nothing matches, or where a function meets a value of the wrong type."""
-    if path is None:
-        return lambda _: None
-    try:
-        tree = jmespath.compile(path).parsed
-        _check_functions(tree)
-    except (JMESPathError, RecursionError):
-        raise ValueError("is not a valid JMESPath; write it like data.answer or choices[0].message.content") from None
-    interpreter = TreeInterpreter(Options(custom_functions=_JmesFunctions()))
-
-    def find(document: Any) -> Any:
-        try:
-            return interpreter.visit(tree, document)
-        except (ValueError, TypeError, OverflowError, RecursionError):
-            return None
-
-    return find
-
-
-def _check_functions(node: Any) -> None:
-    """Refuses an unknown function now. JMESPath would notice it only when a reply reached the call."""
-    if not isinstance(node, dict):
-        return
-    if node["type"] == "function_expression" and node["value"] not in _JmesFunctions.FUNCTION_TABLE:
-        raise ValueError(f"JMESPath has no function {node['value']}()")
-    for child in node["children"]:
-        _check_functions(child)
-
-
 def _checked_path(path: str) -> str:
-    compile_path(path)
+    parse_path(path)
     return path
 
 
@@ -218,6 +180,13 @@ class AuthConfig(_Settings):
         return b64encode(f"{quote_plus(self.client_id)}:{quote_plus(self.client_secret)}".encode()).decode()
 
 
+class Prices(_Settings):
+    """Of a million tokens, in any one currency."""
+
+    input: float = Field(ge=0, le=10**9, validation_alias=AliasChoices("input", "input_tokens"))
+    output: float = Field(ge=0, le=10**9, validation_alias=AliasChoices("output", "output_tokens"))
+
+
 class TargetConfig(_Settings):
     # Only a label here: `with_preset` has filled in the other keys.
     preset: Annotated[str, AfterValidator(preset_name)] | None = None
@@ -232,6 +201,9 @@ class TargetConfig(_Settings):
     finish_reason: JmesPath | None = "choices[0].finish_reason || finish_reason"
     diagnostic: JmesPath | None = "diagnostic"
     tuning_version: JmesPath | None = "tuning_version"
+    model: JmesPath | None = "model"
+    usage: JmesPath | None = "usage"
+    prices: Prices | None = None
     stream: StreamConfig | None = None
     session: SessionConfig | None = None
     auth: AuthConfig | None = None
@@ -253,6 +225,17 @@ class TargetConfig(_Settings):
     @classmethod
     def _any_case(cls, method: Any) -> Any:
         return method.upper() if isinstance(method, str) else method
+
+    @field_validator("usage", mode="before")
+    @classmethod
+    def _one_path(cls, usage: Any) -> Any:
+        """A path for each count becomes one path to an object of both."""
+        if not isinstance(usage, Mapping):
+            return usage
+        paths = {f"{str(name).removesuffix('_tokens')}_tokens": path for name, path in usage.items()}
+        if not paths or paths.keys() - {"input_tokens", "output_tokens"}:
+            raise ValueError("must be a path to the token counts, or {input_tokens: PATH, output_tokens: PATH}")
+        return "{" + ", ".join(f"{name}: {_checked_path(str(path))}" for name, path in paths.items()) + "}"
 
     @field_validator("headers", mode="before")
     @classmethod
@@ -301,6 +284,8 @@ class TargetConfig(_Settings):
             raise ValueError("a GET request has no body: put {{query}} in the url, or use POST")
         if not {"query", "messages"} & set(PLACEHOLDER.findall(self.url + json.dumps(self.body))):
             raise ValueError("the query would never be sent: put {{query}} or {{messages}} in the body or the url")
+        if self.prices and not self.usage:
+            raise ValueError("`prices` needs `usage`, the path to the reply's token counts")
         preset = PRESETS.get(self.preset or "")
         if preset and (older := preset.older_route) and older.fits(self.body) and self.url.endswith(preset.path):
             raise ValueError(f"{preset.label} needs `{older.lacks}` in the body at this address; add it")

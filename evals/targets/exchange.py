@@ -1,18 +1,22 @@
 """Builds one request to a target, sends it and reads the reply. Retries are in `client`."""
 
+import asyncio
 import json
 import time
 from collections import deque
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from yarl import URL
 
+from evals.domain.conditions import evaluate_conditions
+from evals.domain.json_paths import TooCostly
 from evals.domain.replies import Question, Reply
 from evals.targets.config import DEFAULT_BODY, TargetConfig
 from evals.targets.oauth import OAuthTokens
 from evals.targets.replies import ReplyReader, StreamedAnswer
 from evals.targets.secrets import compile_cleaner
-from evals.targets.templates import compile_json, compile_text, compile_url
+from evals.targets.templates import CannotAsk, compile_json, compile_text, compile_url, placeholders_in
 from integrations.http import Client, Response, TooLarge, TransportError, Untrusted
 
 # With these the target is up, and rejects only this request. Its own message is shown.
@@ -28,6 +32,16 @@ _ADVICE = {
 _CONVERSATION_BODY = {name: "{{" + name + "}}" for name in ("query", "session_id", "history", "telemetry")}
 _BODY_HEADERS = ("accept", "content-type")
 _TOKENS_HIDDEN = 16
+_KEEPS_ITS_OWN = (
+    "This target keeps the conversation itself, and can't be sent one. Write the query's history as strings, which "
+    "are asked live in one session."
+)
+_NO_PLACE = (
+    "The target's request has no place for the history, so the follow-up was not asked. Put {{history}} or "
+    "{{messages}} in its body, or {{session_id}} if the assistant keeps the conversation."
+)
+_NO_SESSION = "The reply gave no session id, so the follow-up was not asked. Check the target's `session.id`."
+_TOO_COSTLY = "A path in the target's settings takes too many steps on this reply. Simplify it."
 
 
 @dataclass(frozen=True, slots=True, repr=False, eq=False)
@@ -37,6 +51,7 @@ class TargetRequest:
     headers: dict[str, str]
     body: bytes | None
     starts_session: bool = False
+    conditions: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +93,8 @@ class Requester:
         self._url = compile_url(config.url)
         self._body = None if config.body is None else compile_json(config.body)
         self._conversation_body = compile_json(_CONVERSATION_BODY) if config.body == DEFAULT_BODY else self._body
+        body = _CONVERSATION_BODY if config.body == DEFAULT_BODY else config.body
+        self._placeholders = placeholders_in([config.url, config.headers, body])
         usual = {"Accept": "text/event-stream, application/json" if config.stream else "application/json, */*"}
         if self._body:
             usual["Content-Type"] = "application/json"
@@ -88,11 +105,24 @@ class Requester:
         return self._reader.clean(text)
 
     def prepare(self, question: Question) -> TargetRequest:
+        """Raises `CannotAsk`."""
         question = as_sent(question, self._config)
+        self._require_history(question)
         fill_body = self._conversation_body if question.in_conversation else self._body
         body = json.dumps(fill_body(question)).encode() if fill_body else None
         headers = {name: fill(question) for name, fill in self._headers}
-        return TargetRequest(self._config.method, self._url(question), headers, body)
+        return TargetRequest(self._config.method, self._url(question), headers, body, conditions=question.conditions)
+
+    def _require_history(self, question: Question) -> None:
+        """Asked without its history, a follow-up would be graded as if the assistant had forgotten it."""
+        if not question.history or self._placeholders & {"history", "messages"}:
+            return
+        if "session_id" not in self._placeholders:
+            raise CannotAsk(_NO_PLACE)
+        if question.has_written_history:
+            raise CannotAsk(_KEEPS_ITS_OWN)
+        if not question.session_id:
+            raise CannotAsk(_NO_SESSION)
 
     def prepare_start(self, question: Question) -> TargetRequest | None:
         """The request that must open a session before this question is asked, if one must."""
@@ -108,14 +138,19 @@ class Requester:
         )
 
     async def send(self, request: TargetRequest, recording: Recording | None = None) -> ExchangeResult:
-        result = await self._send(request, recording)
+        try:
+            result = await self._send(request, recording)
+        except TooCostly:
+            return ExchangeResult(Reply(error=_TOO_COSTLY))
         if request.starts_session and result.reply.error:
             return replace(result, reply=Reply(error=f"No session could be started. {result.reply.error}"))
         return result
 
     async def _send(self, request: TargetRequest, recording: Recording | None) -> ExchangeResult:
         config = self._config
-        stream = StreamedAnswer(self._reader, config.stream) if config.stream and not request.starts_session else None
+        stream = None
+        if config.stream and not request.starts_session:
+            stream = StreamedAnswer(self._reader, config.stream, keeps_events=bool(request.conditions))
         try:
             token = await self._tokens.current() if self._tokens else ""
             started = time.perf_counter()
@@ -149,8 +184,13 @@ class Requester:
             return ExchangeResult(reply, None if isinstance(failure, TooLarge) else failure)
         if stream and body is None:
             reply = stream.reply()
+            evaluate = partial(evaluate_conditions, request.conditions, stream.documents, self._reader.clean)
         else:
             reply = self._reader.read(body or "", response.content_type, starts_session=request.starts_session)
+            evaluate = partial(self._reader.conditions, request.conditions, body or "")
+        if request.conditions and not reply.error:
+            # In a thread, so that a slow condition never shows up as another's latency.
+            reply = replace(reply, conditions=await asyncio.to_thread(evaluate))
         return ExchangeResult(replace(reply, latency_ms=latency_ms))
 
     async def _stated_limit(self, response: Response) -> str:

@@ -1,8 +1,11 @@
 # Defaults for the `target` keys, by product. Each reads whole and streamed replies, so the body alone chooses.
+# A preset that sets no `usage` or `model` has them at those keys, as OpenAI does, or gives none.
 # `example` is what the admin's form starts with. `path` completes an address that stops short of it.
 openai:
   label: OpenAI-compatible
   path: /v1/chat/completions
+  # A stream gives no token counts unless it is asked to.
+  when_streaming: {body: {stream_options: {include_usage: true}}}
   example: {url: "https://assistant.example/v1/chat/completions", body: {model: YOUR-MODEL}}
   settings:
     body: {messages: "{{messages}}", stream: false}
@@ -22,6 +25,8 @@ responses:
     body: {input: "{{messages}}", include: [file_search_call.results], store: false, stream: false}
     answer: join('', output[?type == 'message'].content[].not_null(text, refusal))
     sources: (response || @).output[?type == 'file_search_call'].results[]
+    model: (response || @).model
+    usage: (response || @).usage
     finish_reason: (response || @).incomplete_details.reason
     error: >-
       (response || @).error.message || (type == 'error' && (message || @))
@@ -44,6 +49,7 @@ dify:
       conversation_id: "{{session_id}}"
     answer: answer
     sources: metadata.retriever_resources
+    usage: metadata.usage
     error: event == 'error' && (message || @)
     stream: {delta: answer, until: event == 'message_end', replace: event == 'message_replace'}
     session: {id: conversation_id}
@@ -102,6 +108,8 @@ anythingllm:
     # Without a session of its own, a query is answered with earlier ones in its prompt.
     body: {message: "{{query}}", mode: query, sessionId: "{{session_id}}"}
     answer: textResponse
+    model: metrics.model
+    usage: metrics
     sources: sources
     error: error
     stream:
@@ -135,12 +143,15 @@ flowise:
       || (agentFlowExecutedData || (event == 'agentFlowExecutedData' && data))[].data.output.sourceDocuments[])[]
       .merge(@, {source: (metadata.source != 'blob' && metadata.source) || metadata.pdf.info.Title,
       page_label: metadata.loc.pageNumber || metadata.page_label})
+    # Only an Agentflow V2 gives token counts, for each node.
+    usage: (agentFlowExecutedData || (event == 'agentFlowExecutedData' && data))[].data.output.usageMetadata
     error: (event == 'error' && (data || @)) || event == 'abort'
     stream: {delta: event == 'token' && data, until: event == 'end'}
 
 azure:
   label: Azure OpenAI
   key_header: api-key
+  when_streaming: {body: {stream_options: {include_usage: true}}}
   example: {url: "https://RESOURCE.openai.azure.com/openai/v1/chat/completions", body: {model: YOUR-DEPLOYMENT}}
   settings:
     body: {messages: "{{messages}}", stream: false}

@@ -14,14 +14,14 @@ from asgiref.sync import async_to_sync
 
 from core.errors import Refused
 from core.text import one_line, storable
+from evals.domain.json_paths import compile_path
 from evals.domain.replies import Question, Reply
 from evals.domain.spec import MAX_QUERY_CHARS, RUNS_NIGHTLY
 from evals.models import Query, Target
-from evals.targets.config import compile_path
 from evals.targets.exchange import Recording, Requester, TargetRequest, as_sent
 from evals.targets.secrets import MASK
 from evals.targets.store import BuiltinTarget, ResolvedTarget, resolve_target
-from evals.targets.templates import MissingVariable, compile_json, compile_text
+from evals.targets.templates import CannotAsk, compile_json, compile_text
 from integrations.event_stream import EventParser
 from integrations.http import Client
 from tenants.models import Namespace
@@ -98,7 +98,7 @@ def probe_target(*, namespace: Namespace, name: str = Target.DEFAULT, query: str
         )
     try:
         steps, clean = asyncio.run(_ask(target, question))
-    except MissingVariable as error:
+    except CannotAsk as error:
         raise Refused(f"{error} The test takes its vars from the namespace's first query that runs.") from None
 
     found = (

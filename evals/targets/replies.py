@@ -2,15 +2,18 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from core.text import one_line
+from evals.domain.conditions import TestedCondition, evaluate_conditions
+from evals.domain.json_paths import compile_path
 from evals.domain.replies import Diagnostic, Reply
 from evals.domain.spec import MAX_CAUSES
-from evals.targets.config import StreamConfig, TargetConfig, compile_path
+from evals.targets.config import StreamConfig, TargetConfig
 from evals.targets.sources import MAX_NAME, read_sources
+from evals.targets.usage import priced, token_counts
 from integrations.event_stream import EventParser, StreamEvent
 from integrations.http import Response
 
@@ -34,9 +37,10 @@ class ReplyReader:
         self._answer_path = config.answer
         self._answer = compile_path(config.answer)
         self._error = compile_path(config.error)
+        self._prices = config.prices
         session = config.session
         self._started = compile_path(session.id if session else None)
-        names = ("confidence", "sources", "diagnostic", "tuning_version", "finish_reason")
+        names = ("confidence", "sources", "diagnostic", "tuning_version", "finish_reason", "model", "usage")
         paths = {name: getattr(config, name) for name in names}
         paths["session"] = session.id if session and not session.start else None
         self._details = [(name, compile_path(path)) for name, path in paths.items() if path]
@@ -46,13 +50,14 @@ class ReplyReader:
             document = _decode(body.removeprefix("\ufeff"))
         except (ValueError, RecursionError):
             return Reply(error=self._not_json(body, content_type))
+        details = self.details(document)
         if error := self.reported_error(document):
-            return Reply(error=f"The target reported an error: {error}")
+            return self._failed(f"The target reported an error: {error}", details)
         if starts_session:
             issued = self._name(self._started(document))
             error = "" if issued else f"The path `session.id` matches no id. {self.keys_of(document)}"
             return Reply(issued_session=issued or "", error=error)
-        found, details = self._answer(document), self.details(document)
+        found = self._answer(document)
         answer = _as_text(found)
         if _cut_short(details):
             return self.reply(answer or "", details)
@@ -61,10 +66,16 @@ class ReplyReader:
         if answer is None:
             what = "matches nothing" if found is None else f"gives {_KINDS[type(found)]}, not text"
             keys = self.keys_of(document)
-            return Reply(error=f"The answer path `{self._answer_path}` {what}. {keys} Check the target's `answer`.")
+            return self._failed(
+                f"The answer path `{self._answer_path}` {what}. {keys} Check the target's `answer`.", details
+            )
         if not answer.strip():
-            return Reply(error=f"The answer at `{self._answer_path}` is blank. {self.keys_of(document)}")
+            return self._failed(f"The answer at `{self._answer_path}` is blank. {self.keys_of(document)}", details)
         return self.reply(answer, details)
+
+    def conditions(self, conditions: Sequence[str], body: str) -> tuple[TestedCondition, ...]:
+        """For a body that `read` found an answer in."""
+        return evaluate_conditions(conditions, _decode(body.removeprefix("\ufeff")), self.clean)
 
     def reported_error(self, document: Any) -> str:
         if not (found := self._error(document)):
@@ -78,6 +89,8 @@ class ReplyReader:
         """What a reply or an event holds beside the answer. What it lacks is left out."""
         found = {name: find(document) for name, find in self._details}
         found["confidence"] = _confidence(found.get("confidence"))
+        # Each count stands alone, since a stream may give them in different events.
+        found |= token_counts(found.pop("usage", None))
         return {name: value for name, value in found.items() if value or type(value) in (int, float)}
 
     def reply(self, answer: str, details: Mapping[str, Any]) -> Reply:
@@ -90,6 +103,8 @@ class ReplyReader:
             tuning_version=int(version) if version.isdecimal() and len(version) < 10 else None,
             issued_session=self._name(details.get("session")) or "",
             error=_cut_short(details),
+            usage=priced(details, self._prices),
+            model=self._name(details.get("model")) or "",
         )
 
     def excerpt(self, text: str) -> str:
@@ -102,6 +117,10 @@ class ReplyReader:
         said = said.get("message") if isinstance(said, dict) else said
         sentence = f"The reply has: {one_line(self.clean(keys), 400)}." if keys else "The reply has no keys."
         return f'{sentence} Its error is "{self.excerpt(said)}".' if said and isinstance(said, str) else sentence
+
+    def _failed(self, error: str, details: Mapping[str, Any]) -> Reply:
+        """The tokens were spent all the same."""
+        return Reply(error=error, usage=priced(details, self._prices))
 
     def _diagnostic(self, found: Any) -> Diagnostic | None:
         if not isinstance(found, dict):
@@ -134,7 +153,10 @@ class ReplyReader:
 
 
 class StreamedAnswer:
-    def __init__(self, reader: ReplyReader, config: StreamConfig) -> None:
+    def __init__(self, reader: ReplyReader, config: StreamConfig, *, keeps_events: bool = False) -> None:
+        # The JSON of each event, for a query's conditions.
+        self.documents: list[Any] = []
+        self._keeps_events = keeps_events
         self._reader = reader
         self._config = config
         self._delta, self._until, self._replaces = map(compile_path, (config.delta, config.until, config.replace))
@@ -183,10 +205,13 @@ class StreamedAnswer:
             document = _decode(event.data)
         except (ValueError, RecursionError):
             document = None
+        if self._keeps_events and document is not None:
+            self.documents.append(document)
         is_last = document is not None and bool(self._until(document))
         self._ended = is_last or self._config.done in (event.data.strip(), event.name)
         if said := self._reported_error(event, document):
             self._fail(f"The stream reported an error: {said}")
+            self._details |= self._reader.details(document)
         elif self._config.delta == "@" and not isinstance(document, dict):
             if not self._ended and event.name in ("", "message"):
                 self._pieces.append(document if isinstance(document, str) else event.data)

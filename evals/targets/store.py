@@ -52,7 +52,7 @@ class ResolvedTarget:
     secrets: frozenset[str] = field(repr=False)
     # The settings with their secrets masked, as JSON.
     snapshot: dict[str, Any]
-    # Changes when any setting does, a secret too. It is keyed, so guesses can't be tried against it.
+    # Changes when any setting but `prices` does, a secret too. It is keyed, so guesses can't be tried against it.
     digest: str
     # For the user to read.
     notes: list[str]
@@ -301,7 +301,10 @@ def _validated(settings: Mapping[str, Any]) -> TargetConfig:
 def _resolved(
     name: str, config: TargetConfig, snapshot: dict[str, Any], secrets: set[str], notes: list[str]
 ) -> ResolvedTarget:
-    digest = salted_hmac("target", json.dumps(config.model_dump(), sort_keys=True), algorithm="sha256").hexdigest()
+    # Prices change no answer, so they are no part of what makes this the same target.
+    settings = json.dumps(config.model_dump(exclude={"prices"}), sort_keys=True)
+    digest = salted_hmac("target", settings, algorithm="sha256").hexdigest()
+    snapshot = {key: value for key, value in snapshot.items() if key != "prices"}
     return ResolvedTarget(name, config, frozenset(secrets), snapshot, digest, notes)
 
 

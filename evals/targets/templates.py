@@ -17,16 +17,12 @@ Filler = Callable[[Question], Any]
 _NO_SESSION = object()
 
 
-class MissingVariable(Exception):
-    pass
+class CannotAsk(Exception):
+    """The target's request has no place for a part of this question, or needs a part that it lacks."""
 
 
 def _history(question: Question) -> list[dict[str, str]]:
-    return [
-        {"role": role, "content": content}
-        for turn in question.history
-        for role, content in (("user", turn.query), ("assistant", turn.answer))
-    ]
+    return [{"role": message.role, "content": message.content} for message in question.history]
 
 
 _FILLERS: dict[str, Filler] = {
@@ -37,6 +33,10 @@ _FILLERS: dict[str, Filler] = {
     "messages": lambda question: [*_history(question), {"role": "user", "content": question.text}],
     "telemetry": lambda question: dict(question.telemetry),
 }
+
+
+def placeholders_in(template: Any) -> set[str]:
+    return set(PLACEHOLDER.findall(json.dumps(template)))
 
 
 def compile_json(template: Any) -> Filler:
@@ -82,7 +82,7 @@ def _filler(name: str) -> Filler:
 
     def fill(question: Question) -> Any:
         if variable not in question.vars:
-            raise MissingVariable(f"The target needs vars.{variable}, which this query lacks. Add it to the query.")
+            raise CannotAsk(f"The target needs vars.{variable}, which this query lacks. Add it to the query.")
         return question.vars[variable]
 
     return fill

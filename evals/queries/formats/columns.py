@@ -4,7 +4,9 @@ import difflib
 import re
 from functools import lru_cache
 
-from evals.domain.spec import CHECKS, QuerySpec
+from evals.domain.spec import CHECKS, OWN_CHECKS, QuerySpec
+
+NO_QUERY_COLUMN = "Name the column of questions “query” or “question”."
 
 # What an export adds to each query, so that an import knows which state of it the file started from.
 REVISION = "revision"
@@ -19,6 +21,8 @@ ALIASES = {
     "id": "query_id question_id test_id case_id test_case_id",
     "query": "question queries questions user_input input user_query user_question query_text question_text "
     "test_question test_query prompt frage pregunta domanda pergunta vraag",
+    "history": "chat_history conversation_history message_history earlier_turns previous_turns prior_turns "
+    "previous_messages earlier_question earlier_questions previous_question previous_questions",
     "vars": "variables",
     "type": "query_type question_type",
     "tags": "tag labels",
@@ -29,6 +33,10 @@ ALIASES = {
     "expected_sources": "expected_source expected_document expected_documents reference_context_ids",
     "reference_answer": "reference_output reference_response",
     "rubric": "rubrics criteria grading_notes",
+    "must_match": "regex regexes expected_pattern expected_regex",
+    "must_not_match": "not_regex forbidden_pattern forbidden_patterns forbidden_regex",
+    "reply_conditions": "reply_condition jmespath",
+    "python_checks": "python_check custom_checks custom_check",
     EXPECTED: "expected expected_answer expected_output expected_response expected_result ground_truth "
     "ground_truth_answer correct_answer gold_answer golden_answer right_answer true_answer ideal ideal_answer "
     "ideal_response",
@@ -56,6 +64,7 @@ _SAYS_OTHER = re.compile(
     r"|^(?:confidence|latency(?: ms)?)$"
 )
 _REPEATABLE = {"expected_facts", "forbidden_facts", "required_warnings", "expected_sources", "tags", EXPECTED}
+_REPEATABLE |= {"history", *OWN_CHECKS}
 _ANSWERS = {"expected_facts", "reference_answer", EXPECTED, ACCEPTED}
 
 
@@ -115,9 +124,3 @@ def refusal_of(name: str) -> str:
         return ""
     meant = checks[near[0]] if near else "expected_facts, forbidden_facts, required_warnings or reference_answer"
     return f"this looks like a check, but no check has that name. Rename it, for example to {meant}. {or_ignore}"
-
-
-def no_query_column(names: list[str] | tuple[str, ...]) -> str:
-    if "turns" in names:
-        return "It holds simulated conversations, which have no single question to ask."
-    return "Name the column of questions “query” or “question”."

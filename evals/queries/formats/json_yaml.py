@@ -11,7 +11,7 @@ import yaml
 
 from core.errors import Refused
 from core.parsing import decode, load_structured, parse_json
-from evals.queries.formats import columns, promptfoo
+from evals.queries.formats import columns, deepeval, promptfoo
 from evals.queries.formats.base import Format, Notes, RawRow, listed
 
 # A chat model puts a Markdown code fence around the file that it writes.
@@ -46,6 +46,8 @@ def _items(document: Any, filename: str, notes: Notes) -> list[Any]:
     if "tests" in document:
         return promptfoo.tests_of(document, filename, notes)
     names = tuple(map(str, document))
+    if deepeval.is_conversation(names):
+        return [document]
     values = list(document.values())
     lists = [key for key, value in document.items() if isinstance(value, list) and value and isinstance(value[0], dict)]
     if "query" in (roles := columns.roles(names)):

@@ -7,6 +7,8 @@ from typing import Any
 
 import facts
 from core.errors import Refused
+from evals.domain.patterns import compile_pattern
+from evals.domain.spec import MAX_FACT_CHARS
 from evals.queries.formats import columns
 from evals.queries.formats.base import MAX_ROWS, BadValue, Notes, RawRow, UnreadableCell, listed, quoted
 
@@ -26,7 +28,11 @@ FIELDS = {
     "g-eval": "rubric",
     "model-graded-closedqa": "rubric",
 }
-ASSERTED = frozenset({*FIELDS.values(), "max_latency_ms", "must_abstain"}) - {columns.EXPECTED}
+ASSERTED = frozenset({*FIELDS.values(), "max_latency_ms", "must_abstain", "must_match", "must_not_match"}) - {
+    columns.EXPECTED
+}
+# Those that become patterns: what stands around their value, and whether that is a pattern already.
+PATTERNS = {"regex": ("{}", True), "starts-with": ("^{}", False), "not-equals": ("^{}$", False)}
 # In a cell, text that starts with none of promptfoo's types is the expected answer itself.
 _TYPES = (
     r"i?contains(?:-[a-z]+)?|is-[a-z-]+|(?:context|model-graded|trace|trajectory|tool-call|rouge)[-:][a-z0-9-]+|equals"
@@ -35,6 +41,7 @@ _TYPES = (
     r"|answer-relevance|conversation-relevance|search-rubric|select-best|max-score|finish-reason|word-count|guardrails"
 )
 _IN_CELL = re.compile(rf"((?:not-)?(?:{_TYPES}))(?:\(([\d.]+)\))?(?::(.*))?", re.DOTALL)
+_SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$]")
 _COMMA = re.compile(r"(?<!\\),")
 _ITEM = re.compile(r'\s*(?:"((?:[^"\\]|\\.)*)"\s*(?=,|$)|([^,]+))')
 _PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
@@ -123,6 +130,10 @@ def translate(record: RawRow, notes: Notes) -> Iterator[RawRow]:
         questions = [
             [("query", text)] for text in (question if isinstance(question, list) and question else [question])
         ]
+    if "history" in columns.roles(tuple(others)):
+        notes.add(
+            "A history among the variables stays a variable. For a follow-up, put “history” beside “vars”", record.place
+        )
     for name, value in others.items():
         if isinstance(value, str) and value.startswith("file://"):
             notes.add(f"The variable {quoted(name)} names a file, which was not read", record.place)
@@ -203,6 +214,11 @@ def _as_check(assertion: Any, variables: dict[str, Any]) -> tuple[str, list[Any]
     kind, value = str(assertion.get("type")).replace("icontains", "contains"), assertion.get("value")
     if kind == "is-refusal":
         return "must_abstain", [True]
+    if kind == "is-json":
+        # With a value it is a JSON Schema, and leaving that out would pass answers that promptfoo fails.
+        return None if value else ("python_checks", ["is_json"])
+    if kind in PATTERNS or kind.removeprefix("not-") in PATTERNS:
+        return _as_pattern(kind, _filled_in(value, variables, strip=False))
     if kind == "latency":
         limit = str(assertion.get("threshold")).strip()
         return ("max_latency_ms", [int(limit)]) if re.fullmatch(r"[1-9]\d{0,8}", limit) else None
@@ -219,12 +235,25 @@ def _as_check(assertion: Any, variables: dict[str, Any]) -> tuple[str, list[Any]
     return field, [texts] if kind == "contains-any" else texts
 
 
-def _filled_in(text: Any, variables: dict[str, Any]) -> str:
+def _as_pattern(kind: str, text: str) -> tuple[str, list[Any]] | None:
+    """None for what only JavaScript's engine has, such as lookaround."""
+    around, is_pattern = PATTERNS.get(kind) or PATTERNS[kind.removeprefix("not-")]
+    pattern = around.format(text if is_pattern else _SPECIAL.sub(r"\\\g<0>", text))
+    try:
+        compile_pattern(pattern)
+    except ValueError:
+        return None
+    field = "must_not_match" if kind.startswith("not-") else "must_match"
+    return (field, [pattern]) if text.strip() and len(pattern) <= MAX_FACT_CHARS else None
+
+
+def _filled_in(text: Any, variables: dict[str, Any], *, strip: bool = True) -> str:
     """The text with its {{variables}} put in, or nothing if it takes more than that to know it."""
 
     def value(found: re.Match[str]) -> str:
         given = variables.get(found[1])
         return given if isinstance(given, str) and len(given) <= 20_000 else found[0]
 
-    filled = _PLACEHOLDER.sub(value, text, count=20).strip() if isinstance(text, str) else ""
+    filled = _PLACEHOLDER.sub(value, text, count=20) if isinstance(text, str) else ""
+    filled = filled.strip() if strip else filled
     return "" if "{{" in filled or "{%" in filled or filled.startswith(("file://", "package:")) else filled

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -12,7 +13,7 @@ import facts
 from core.errors import Refused
 from core.parsing import check_size
 from evals.domain.spec import QuerySpec, alternatives, as_line
-from evals.queries.formats import FORMATS, columns, format_of, promptfoo
+from evals.queries.formats import FORMATS, columns, deepeval, format_of, promptfoo
 from evals.queries.formats.base import (
     MAX_CHARS,
     MAX_ROWS,
@@ -60,7 +61,7 @@ def read_rows(data: bytes, *, filename: str, notes: Notes) -> list[QueryRow]:
     chars = 0
     for record in FORMATS[format_of(filename)].read(data, filename, notes):
         try:
-            for ours in promptfoo.translate(record, notes) if promptfoo.is_test(record.names) else [record]:
+            for ours in _in_our_names(record, notes):
                 rows.append(_row(ours, ignored, notes))
                 chars += len(rows[-1].spec.model_dump_json(exclude_defaults=True))
                 if len(rows) > MAX_ROWS or chars > MAX_CHARS:
@@ -94,10 +95,16 @@ def refuse_if_any(problems: list[Problem], *, filename: str) -> None:
         raise Refused("\n".join(["Nothing was imported.", *lines, *more]))
 
 
+def _in_our_names(record: RawRow, notes: Notes) -> Iterable[RawRow]:
+    if promptfoo.is_test(record.names):
+        return promptfoo.translate(record, notes)
+    return [deepeval.translate(record, notes) if deepeval.is_conversation(record.names) else record]
+
+
 def _row(record: RawRow, ignored: dict[str, None], notes: Notes) -> QueryRow:
     roles = columns.roles(record.names)
     if "query" not in roles:
-        advice = columns.no_query_column(record.names)
+        advice = columns.NO_QUERY_COLUMN
         raise BadValue("", f"nothing here could be the query. Columns found: {listed(record.names)}. {advice}")
     fields: dict[str, Any] = {"query": ""}
     headings = {"query": record.names[roles.index("query")]}
@@ -203,6 +210,8 @@ def _explained(error: ValidationError, headings: dict[str, str]) -> BadValue:
         message = f"{quoted(problem['input'])} should be {choices}"
     if problem["loc"][:1] == ("scenario",) and problem["loc"][1:]:
         message = f"{_place_in_scenario(problem['loc'][1:4])}: {message.lower()}"
+    if problem["loc"][:1] == ("history",) and problem["loc"][1:]:
+        message = f"turn {int(problem['loc'][1]) + 1}: {message.lower()}"
     return BadValue(headings.get(str(problem["loc"][0]), "") if problem["loc"] else "", f"{message}. Correct it.")
 
 
@@ -237,9 +246,11 @@ def _joined(first: QuerySpec, second: QuerySpec) -> QuerySpec:
         raise ValueError(f"two questions have the id {quoted(first.id)}. Change or clear one of the ids.")
     fields = first.as_json()
     for name, value in second.as_json().items():
+        if name in ("query", "history"):
+            continue
         if name in LIST_FIELDS:
             known = fields.get(name, [])
             fields[name] = known + [item for item in value if item not in known]
-        elif name != "query" and fields.setdefault(name, value) != value:
+        elif fields.setdefault(name, value) != value:
             raise ValueError(f"the same question has two values for {name}. Keep one, or give each row its own id.")
     return QuerySpec.model_validate(fields)

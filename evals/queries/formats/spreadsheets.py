@@ -15,7 +15,7 @@ from typing import Any
 
 from core.errors import Refused
 from core.parsing import MAX_BYTES, decode
-from evals.queries.formats import columns, promptfoo
+from evals.queries.formats import columns, deepeval, promptfoo
 from evals.queries.formats.base import MAX_CHARS, Cell, Format, Notes, RawRow, UnreadableCell, listed, quoted
 from evals.queries.formats.columns import EXPORTED
 from evals.queries.formats.values import as_cells
@@ -107,7 +107,7 @@ def write_workbook(queries: list[dict[str, Any]]) -> bytes:
     # The columns are Text, so that 0042 and 3-5 stay as they are when someone types them later.
     text = book.add_format({"num_format": "@", "text_wrap": True, "valign": "top"})
     for column, name in enumerate(EXPORTED):
-        sheet.set_column(column, column, 50 if name in ("query", "expected_facts") else 20, text)
+        sheet.set_column(column, column, 50 if name in ("query", "history", "expected_facts") else 20, text)
     sheet.write_row(0, 0, EXPORTED, book.add_format({"bold": True}))
     sheet.freeze_panes(1, 0)
     for row, query in enumerate(queries, 1):
@@ -136,8 +136,9 @@ def _find_headings(lines: list[SheetRow]) -> Headings | None:
     for number, cells in lines:
         names = _names(cells)
         roles = columns.roles(names)
-        if "query" in roles or promptfoo.is_test(names):
-            candidates.append(Headings(number, names, sum(map(bool, roles)) + promptfoo.is_test(names)))
+        is_another_tools = promptfoo.is_test(names) or deepeval.is_conversation(names)
+        if "query" in roles or is_another_tools:
+            candidates.append(Headings(number, names, sum(map(bool, roles)) + is_another_tools))
     return max(candidates, key=lambda headings: headings.known, default=None)
 
 
@@ -146,8 +147,7 @@ def _no_headings_error(filename: str, lines: list[SheetRow]) -> Refused:
         return Refused(f"{filename} is empty. It needs a row of headings, and a query in each row below.")
     names = max((_names(cells) for _, cells in lines), key=lambda names: sum(map(bool, names)))
     return Refused(
-        f"{filename} has no column that could be the query. Columns found: {listed(names)}. "
-        + columns.no_query_column(names)
+        f"{filename} has no column that could be the query. Columns found: {listed(names)}. " + columns.NO_QUERY_COLUMN
     )
 
 

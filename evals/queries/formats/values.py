@@ -10,13 +10,19 @@ from enum import Enum
 from types import UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
-from core.errors import Refused
-from core.parsing import Typed, parse_json
-from evals.domain.spec import MAX_FACT_CHARS, MAX_ITEMS, QuerySpec, as_line
+from pydantic import ValidationError
+
+from core.errors import Refused, explain
+from core.parsing import Typed, parse_json, parse_yaml
+from evals.domain.spec import MAX_FACT_CHARS, MAX_ITEMS, PythonCheck, QuerySpec, as_line
+from evals.grading.plugins import function_for
+from evals.queries.formats import history
 from evals.queries.formats.base import Cell, quoted
 from evals.queries.formats.columns import EXPORTED
 
 LIST_FIELDS = {name for name, field in QuerySpec.model_fields.items() if get_origin(field.annotation) is tuple}
+# In these a bar or a leading dash is part of the item, so each line is taken whole.
+_WHOLE_LINES = ("must_match", "must_not_match", "reply_conditions")
 
 _BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)])\s+(?=\S)")
 _OR = re.compile(r"(?<!\S)\|(?!\S)")
@@ -33,6 +39,8 @@ _LEVEL = re.compile(r"(?:score|level|grade)[ _-]?(\d{1,3})(?:[ _-]?description)?
 
 def shaped(value: Any, field: str) -> Any:
     """Raises ValueError, with what to do about it."""
+    if field in _OWN_LISTS:
+        return _OWN_LISTS[field](value)
     return as_list(value, field) if field in LIST_FIELDS else _SHAPES[field](value)
 
 
@@ -70,7 +78,7 @@ def as_data(value: Any) -> Any:
 
 def top_level(rubric: Any) -> str | None:
     """The text of the highest score, if the rubric describes each score, as Ragas does. No answer can meet all."""
-    levels = _parse_literal(rubric) if isinstance(rubric, Cell) else rubric
+    levels = parse_literal(rubric) if isinstance(rubric, Cell) else rubric
     if not isinstance(levels, dict):
         return None
     scores = {int(found[1]): text for key, text in levels.items() if (found := _LEVEL.fullmatch(str(key)))}
@@ -87,16 +95,83 @@ def as_cells(query: dict[str, Any], *, keeps_text: bool) -> list[str]:
 def as_cell(value: Any, field: str, *, keeps_text: bool) -> str:
     if isinstance(value, str):
         return value
-    if field in LIST_FIELDS:
+    if field in _OWN_LISTS:
+        text = "\n".join(as_lines(value, field))
+        with suppress(ValueError):
+            if _read_own_cell(text.strip(), field) == value and not _REWRITTEN.fullmatch(text):
+                return text
+    elif field in LIST_FIELDS:
         text = ", ".join(value) if field == "tags" else "\n".join(map(as_line, value))
         if _read_list(text, field=field) == value and (keeps_text or not _REWRITTEN.fullmatch(text)):
             return text
     return json.dumps(value, ensure_ascii=False)
 
 
+def as_lines(items: list[Any], field: str) -> list[str]:
+    """A list's items as people write them."""
+    if field == "history":
+        return history.as_lines(items)
+    return [str(PythonCheck.model_validate(item)) if field == "python_checks" else as_line(item) for item in items]
+
+
+def _read_own_cell(text: str, field: str) -> list[Any]:
+    return _named_checks(Cell(text)) if field == "python_checks" else _OWN_LISTS[field](Cell(text))
+
+
+def _history(value: Any) -> list[Any]:
+    if not isinstance(value, str):
+        return history.from_items(value if isinstance(value, list) else [value])
+    if not isinstance(value, Cell):
+        return history.from_text(value) if "\n" in value.strip() else [value]
+    if (items := parse_literal(value)) is not None:
+        return _history(items)
+    if re.match(r"""\[\s*[\[{("']|\{""", value):
+        raise ValueError("starts like JSON, but is not valid. Correct it, or write lines such as “User: …”.")
+    return history.from_text(value)
+
+
+def _whole_lines(value: Any) -> list[str]:
+    if isinstance(value, Cell):
+        # Only a list of texts, since [0] and [] may be a pattern's own brackets.
+        items = parse_literal(value) if re.match(r"""\[\s*["']""", value) else None
+        value = (
+            items if isinstance(items, list) else [line.strip() for line in re.split(r"[\r\n]", value) if line.strip()]
+        )
+    return [as_text(item) for item in (value if isinstance(value, list) else [value])]
+
+
+def _python_checks(value: Any) -> list[Any]:
+    """A misspelt name or argument is refused here, and not first by tonight's run."""
+    for check in (checks := _named_checks(value)):
+        function_for(PythonCheck.model_validate(check))
+    return checks
+
+
+def _named_checks(value: Any) -> list[Any]:
+    if isinstance(value, Cell):
+        value = parse_literal(value) or _whole_lines(value)
+    items = value if isinstance(value, list) else [value]
+    try:
+        checks = [PythonCheck.model_validate(_named_check(item)) for item in items]
+    except (Refused, ValidationError) as error:
+        why = explain(error) if isinstance(error, ValidationError) else "its arguments can't be read"
+        raise ValueError(f'{why}. Write a name and its arguments, such as: max_words {{"limit": 80}}') from None
+    return [check.model_dump(mode="json", exclude_defaults=True) for check in checks]
+
+
+def _named_check(item: Any) -> Any:
+    if not isinstance(item, str):
+        return as_data(item)
+    name, _, arguments = item.strip().partition(" ")
+    if not arguments:
+        return name
+    given = parse_literal(arguments) or parse_yaml(arguments, filename="", as_typed=True)
+    return {"name": name, "args": as_data(given)}
+
+
 def _read_list(text: str, *, field: str) -> list[Any]:
     """A cell has one fact to a line, with ` | ` between alternatives. It may also hold a list in JSON."""
-    if isinstance(items := _parse_literal(text), list):
+    if isinstance(items := parse_literal(text), list):
         return items
     lines = [line.strip() for line in re.split(r"[\r\n,;]" if field == "tags" else r"[\r\n]", text) if line.strip()]
     if field == "tags":
@@ -109,7 +184,7 @@ def _read_list(text: str, *, field: str) -> list[Any]:
     return [parts if len(parts) > 1 else parts[0] for parts in choices]
 
 
-def _parse_literal(text: str) -> Any:
+def parse_literal(text: str) -> Any:
     """The list or mapping that the text spells out, or None."""
     if text[:1] + text[-1:] not in ("[]", "{}"):
         return None
@@ -192,6 +267,12 @@ def _shape_of(annotation: Any) -> Callable[[Any], Any]:
     return shapes.get(annotation, _structure)
 
 
+# The lists whose items are not facts.
+_OWN_LISTS: dict[str, Callable[[Any], list[Any]]] = {
+    "history": _history,
+    "python_checks": _python_checks,
+    **dict.fromkeys(_WHOLE_LINES, _whole_lines),
+}
 _SHAPES = {name: _shape_of(field.annotation) for name, field in QuerySpec.model_fields.items()} | {
     "max_latency_ms": _milliseconds,
     "rubric": _prose,

@@ -5,7 +5,7 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals.targets.config import compile_path
+from evals.domain.json_paths import compile_path
 from evals.targets.probe import answer_paths, probe_target
 from tests.support.assistant import command
 

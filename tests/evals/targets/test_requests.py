@@ -1,7 +1,7 @@
 import pytest
 from aiohttp import web
 
-from evals.domain.replies import Question, Turn
+from evals.domain.replies import Message, Question
 
 AWKWARD = ['Is the 3/8" hose in C:\\kit?\n{{x}}', "42", "{{namespace}} ${HOME} 50%25 + a&b=c #1 ../°", "null"]
 
@@ -35,7 +35,9 @@ def test_a_query_arrives_unchanged_in_a_url(ask, text):
 
 def test_every_placeholder_is_filled(ask):
     seen = []
-    question = Question("Next?", "acme", {"hp": 90}, "s1", (Turn("Hot", "Water?"),), {"coolant_c": 104})
+    question = Question(
+        "Next?", "acme", {"hp": 90}, "s1", (Message("user", "Hot"), Message("assistant", "Water?")), {"coolant_c": 104}
+    )
     body = {
         "messages": "{{messages}}",
         "deep": [{"history": "{{history}}", "hp": "{{vars.hp}}", "fixed": 0.5}],
