@@ -64,7 +64,7 @@ class Toolbox:
     def __init__(self, result: Result, decision: Decision, manuals: Manuals, source_index: SourceIndex) -> None:
         self.result, self.decision, self.manuals, self.source_index = result, decision, manuals, source_index
         self.spec, self.miss = result.revision.spec, decision.findings.misses[0]
-        self.found = manuals.search(self.spec.query)
+        self.found = manuals.search(self.spec.full_question)
         self.is_finished = self._has_asked = False
         self._ranks: dict[str, int] = {}
 
@@ -111,7 +111,7 @@ class Toolbox:
             raise Refused("`text` must be words of the passage.")
         tuning = self.manuals.tuning
         tried = tuning.but(ontology=[*tuning.ontology, {"term": term, "expansion": expansion}])
-        rank = self.manuals.search(self.spec.query, tried).rank_of(place.chunk_id)
+        rank = self.manuals.search(self.spec.full_question, tried).rank_of(place.chunk_id)
         if is_kept := rank is not None and rank <= findings.top_k and rank < self._ranks.get(term, rank + 1):
             self._ranks[term] = rank or 0
             better = findings.model_copy(update={"expansions": findings.expansions | {term: expansion}})
@@ -187,7 +187,7 @@ def consult(namespace: Namespace, toolboxes: Sequence[Toolbox]) -> list[AgentTra
 
 
 def _first_messages(tools: Toolbox) -> list[dict[str, str]]:
-    question, miss = one_line(tools.spec.query, 1000), tools.miss
+    question, miss = one_line(tools.spec.full_question, 1000), tools.miss
     if tools.decision.cause is Cause.ONTOLOGY:
         [chunk] = tools.manuals.chunks([miss.stated_in[0].chunk_id])
         passage = one_line(f"{chunk.title}: {chunk.text}", CHUNK_CHARS)

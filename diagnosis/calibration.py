@@ -78,7 +78,7 @@ def calibrate(*, namespace: Namespace, actor: str) -> WeightChoice:
     checkable = _own_queries().filter(content__has_any_keys=["expected_facts", "expected_sources"])
     specs = [query.spec for query in checkable.order_by("-created_at", "id")[:MAX_QUERIES]]
     searcher, tuning = Searcher(namespace), current_tuning().tuning
-    texts = [spec.query[:MAX_QUERY_CHARS] for spec in specs]
+    texts = [spec.full_question[:MAX_QUERY_CHARS] for spec in specs]
     ranks = {}
     for weight in WEIGHTS:
         searches = searcher.search_many(texts, tuning=tuning.but(question_weight=weight))
@@ -116,7 +116,7 @@ def _answers_query(spec: QuerySpec, hit: Hit) -> bool:
     if any(rank_of(alternatives(source), names) for source in spec.expected_sources):
         return True
     reading = _read(f"{hit.title}\n\n{hit.text}")
-    stated = sum(facts.check_fact(fact, reading, query=spec.query).met for fact in spec.expected_facts)
+    stated = sum(facts.check_fact(fact, reading, query=spec.full_question).met for fact in spec.expected_facts)
     return 2 * stated >= len(spec.expected_facts) > 0
 
 

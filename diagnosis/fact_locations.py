@@ -70,7 +70,7 @@ class FactLocations:
         # An answer may leave out the query's words, but a manual must name its subject itself.
         match = find_fact(self.wordings, chunk.text, heading=chunk.title)
         if not strictly and match.verdict.finding in (Finding.MISSING, Finding.UNSURE) and self._names_subject(chunk):
-            lenient = find_fact(self.wordings, chunk.text, heading=chunk.title, query=self.spec.query)
+            lenient = find_fact(self.wordings, chunk.text, heading=chunk.title, query=self.spec.full_question)
             match = lenient if lenient.verdict.met else match
         verdict, quote = match.verdict, match.quote
         # A table row's header counts too, even if it is in an earlier chunk.
@@ -151,13 +151,13 @@ class FactLocations:
             words = reading.quote(location.verdict.span or (0, 0))
             mended = (fact for fact in self._with_values(location) if states(fact, reading.text))
             as_fact = next(mended, words)
-            agrees = states(as_fact, answer, self.spec.query) or self._quotes(answer, words)
+            agrees = states(as_fact, answer, self.spec.full_question) or self._quotes(answer, words)
             others.append(OtherValue(place=self.place(location), words=words, as_fact=as_fact, answer_agrees=agrees))
         return tuple(sorted(others, key=lambda other: not other.answer_agrees)[:3])
 
     def _quotes(self, answer: str, words: str) -> bool:
         """Whether the answer contradicts the fact in the same words as the manual does."""
-        verdict = facts.check_fact(self.wordings, read(answer), query=self.spec.query)
+        verdict = facts.check_fact(self.wordings, read(answer), query=self.spec.full_question)
         return verdict.finding is Finding.CONTRADICTED and read(answer).quote(verdict.span or (0, 0)) == words
 
     def _with_values(self, location: FactLocation) -> Iterator[str]:

@@ -56,7 +56,7 @@ class _Probes:
         self.spec, self.reply = result.revision.spec, result.typical.reply
         # An unsure check may well be met, so there is no cause to look for.
         self.checks = [check for check in result.typical.misses if not check.unsure][:MOST_MISSES]
-        self.found = manuals.search(self.spec.query)
+        self.found = manuals.search(self.spec.full_question)
         self.matches = source_index.match_all(self.reply.sources)
         self.earlier = reply.sources if (reply := before.passing_reply) else ()
 
@@ -78,7 +78,7 @@ class _Probes:
             sources_matched=sum(bool(match.chunks) for match in self.matches),
             same_sources=bool(ids) and "" not in ids and ids == {source.chunk_id for source in self.earlier},
             documents=self.manuals.documents,
-            missing_terms=self.manuals.missing_terms(self.spec.query) if self.manuals.documents else (),
+            missing_terms=self.manuals.missing_terms(self.spec.full_question) if self.manuals.documents else (),
             nearest=self.manuals.place(best[0], self.found) if best else None,
             top_k=self.manuals.tuning.retrieval.top_k,
             tuning_version=self.manuals.tuning_version,
@@ -295,7 +295,7 @@ def unmapped_code(manuals: Manuals, found: SearchResults, place: FoundChunk) -> 
 
 def in_manuals_words(manuals: Manuals, spec: QuerySpec, missing_terms: tuple[str, ...], place: FoundChunk) -> str:
     """Rewords the query: drops terms that no manual has, and adds the chunk's words, but never the expected facts."""
-    query = spec.query
+    query = spec.full_question
     for term in missing_terms:
         query = re.sub(rf"(?<!\w){re.escape(term)}(?!\w)", "", query, flags=re.IGNORECASE)
     heading = place.title.replace(" > ", ", ")

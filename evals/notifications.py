@@ -130,7 +130,7 @@ def _described(result: Result, alert_type: str, stale: list[Stale]) -> dict[str,
         missed = (f"{check.expected}: {check.reason}" for check in result.misses)
     return {
         "query_id": str(result.query_id),
-        "query": one_line(result.revision.content["query"], 150),
+        "query": one_line(result.revision.title, 150),
         "reason": one_line(result.error or next(missed, ""), 150),
         "rate": one_line(result.rate_change, 200),
     }

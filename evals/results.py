@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 from urllib.parse import urlencode
 from uuid import UUID
 
@@ -12,7 +12,7 @@ from django.db.models.fields.json import KeyTextTransform
 from core.text import counted, storable
 from evals.domain.outcomes import FALLEN, AlertType, Change, Outcome
 from evals.domain.rates import RateState
-from evals.domain.spec import RUNS_NIGHTLY, Status
+from evals.domain.spec import RUNS_NIGHTLY, Status, title_of
 from evals.models import Alert, Baseline, Entry, Result, Run
 
 FAILED = Q(outcome=Outcome.FAILED)
@@ -131,7 +131,10 @@ def listed(run: Run, chosen: ResultSelection) -> QuerySet[Result]:
 def rows(result_ids: Sequence[int]) -> list[Result]:
     """These results in this order, each with its `text` and first `miss` and without its answers."""
     results = with_standing(Result.objects.filter(pk__in=result_ids)).defer("log")
-    found = results.annotate(text=KeyTextTransform("query", "revision__content"), miss=FirstMiss("log")).in_bulk()
+    asked = {"text": KeyTextTransform("query", "revision__content"), "earlier": F("revision__content__history")}
+    found: dict[int, Any] = results.annotate(**asked, miss=FirstMiss("log")).in_bulk()
+    for result in found.values():
+        result.text = title_of(result.text, result.earlier)
     return [found[pk] for pk in result_ids if pk in found]
 
 
@@ -186,5 +189,7 @@ def headline(run: Run) -> Headline:
 def _searched(run_id: UUID, chosen: ResultSelection) -> QuerySet[Result]:
     results = with_standing(Result.objects.filter(run=run_id).exclude(outcome=""))
     for word in chosen.q.split()[:10]:
-        results = results.filter(revision__content__query__icontains=word)
+        results = results.filter(
+            Q(revision__content__query__icontains=word) | Q(revision__content__history__icontains=word)
+        )
     return results.filter(type=chosen.type) if chosen.type else results

@@ -11,6 +11,14 @@ EARLIER_TURNS = 3
 EARLIER_WORDS = 25
 
 _WORD = re.compile(r"\w+(?:[-./]\w+)*")
+_GOES_ON = re.compile(r"\W*(?:and|or|but|also|then|(?:what|how) about|what if|same for)\b", re.IGNORECASE)
+_POINTS_BACK = re.compile(r"\b(?:it|its|that|this|they|them|those|these|one)\b", re.IGNORECASE)
+_SHORT_WORDS = 8
+
+
+def is_follow_up(query: str) -> bool:
+    """Whether an English question leans on the one before it. In a chat, many start a new subject."""
+    return bool(_GOES_ON.match(query) or (len(query.split()) <= _SHORT_WORDS and _POINTS_BACK.search(query)))
 
 
 def in_context(query: str, earlier: Sequence[str]) -> str:

@@ -11,12 +11,13 @@ from pydantic import BaseModel, Field
 
 import facts
 from core.database import in_database
+from facts.follow_ups import in_context, is_follow_up
 from facts.languages import Language, guess_language
 from integrations.chat import Chat, as_data, has_chat_model, prompt
 from integrations.embeddings import LOCAL_MODEL, model_name
 from knowledge.search.keywords import code_key, keys, spaced_codes, words
 from knowledge.search.ranking import ENOUGH_ADDED, Hit, SearchResults
-from knowledge.search.searcher import search
+from knowledge.search.searcher import MAX_QUERY_CHARS, search
 from knowledge.troubleshooting.dialogue import DiagnosticState, Unmatched, follow, state_of, words_for
 from knowledge.tuning.versions import current_tuning
 from tenants.models import Namespace
@@ -79,7 +80,8 @@ async def answer(
 ) -> AssistantAnswer:
     walk = await in_database(follow, query, history, telemetry or {})
     if walk is None:
-        return await _look_up(namespace, query, chat)
+        whole = in_context(query, [asked for asked, _ in history]) if is_follow_up(query) else query
+        return await _look_up(namespace, whole if len(whole) <= MAX_QUERY_CHARS else query, chat)
     state = state_of(walk)
     if walk.miss is Unmatched.QUESTION:
         aside = await _look_up(namespace, query, chat)

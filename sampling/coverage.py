@@ -37,7 +37,7 @@ def sections() -> list[Section]:
     index = ChunkIndex(chunks)
     for query in Query.objects.exclude(status=Status.RETIRED) if chunks else ():
         spec = query.spec
-        tested = [place.chunk for _, fact in expectations(spec) if (place := index.locate(spec.query, fact))]
+        tested = [place.chunk for _, fact in expectations(spec) if (place := index.locate(spec.full_question, fact))]
         tested += [chunk for source in spec.expected_sources for name in alternatives(source) for chunk in named[name]]
         for key in {(chunk.document_id, chunk.title) for chunk in tested}:
             found[key].queries.append(query)

@@ -218,7 +218,7 @@ class _DraftFilter:
         index = ChunkIndex(chunks)
         for query in Query.objects.all() if chunks else ():
             for _, fact in expectations(query.spec):
-                if place := index.locate(query.text, fact):
+                if place := index.locate(query.full_question, fact):
                     self.tested[place.chunk].append((place.statement.text, fact if isinstance(fact, str) else fact[0]))
 
     def keep(self, drafts: Iterable[tuple[Chunk, DraftQuery]]) -> list[_SourcedDraft]:

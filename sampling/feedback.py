@@ -6,15 +6,17 @@ A job then groups the query with an earlier paraphrase, or finds the passage tha
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from django.db import transaction
 from django.db.models import F, OuterRef, Q, Subquery
 from django.db.models.functions import Now
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
-from evals.domain.spec import QuerySpec, Status, digest, filled
+from evals.domain.spec import MAX_ITEMS, MAX_TURNS, History, Label, QuerySpec, Status, digest, filled, normalise
+from evals.domain.spec import MAX_QUERY_CHARS as MAX_TURN_CHARS
 from evals.models import Query
+from evals.queries.formats.history import ROLES
 from facts import is_checkable
 from facts.statements import cells, statements
 from integrations.provider import ModelUnavailable
@@ -42,6 +44,23 @@ _BULLET = re.compile(r"^\s*(?:\d+[.)]|[-*•])\s+")
 JOB = Job("feedback")
 
 
+def _spoken_turns(sent: Any) -> Any:
+    """A chat's log as it comes: without its tool calls and images, and cut to the latest turns."""
+    if not isinstance(sent, list):
+        return sent
+    turns = []
+    for turn in sent:
+        if isinstance(turn, dict) and isinstance(role := turn.get("role"), str) and "content" in turn:
+            said = turn["content"]
+            if isinstance(said, list):
+                said = "\n".join(str(part.get("text") or "") for part in said if isinstance(part, dict))
+            if role.lower() in ROLES and (text := str(said or "").strip()):
+                turns.append({"role": ROLES[role.lower()], "content": text[:MAX_TURN_CHARS]})
+        elif not (isinstance(turn, dict) and turn.get("tool_calls")):
+            turns.append(turn)
+    return turns[-MAX_TURNS:]
+
+
 class Rating(BaseModel):
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True)
 
@@ -50,6 +69,19 @@ class Rating(BaseModel):
     answer: str | None = Field(None, max_length=MAX_ANSWER_CHARS, description="The answer that was rated.")
     rating: Annotated[Literal["up", "down"], BeforeValidator(lambda word: str(word).strip().lower())]
     comment: str | None = Field(None, max_length=MAX_QUERY_CHARS)
+    history: Annotated[History, BeforeValidator(_spoken_turns)] = Field((), description="The turns before the query.")
+    tags: Annotated[list[Label], Field(max_length=MAX_ITEMS)] | Label | None = None
+    trace_id: Label | None = Field(None, validation_alias=AliasChoices("trace_id", "traceId"))
+
+    @property
+    def earlier(self) -> list[Any]:
+        """The history as JSON. A chat's log often ends with the query and the rated answer, which are no part of it."""
+        turns = [turn if isinstance(turn, str) else turn.model_dump() for turn in self.history]
+        said = [normalise(turn if isinstance(turn, str) else turn["content"]) for turn in turns]
+        for end in ([normalise(self.query), normalise(self.answer or "")], [normalise(self.query)]):
+            if said[-len(end) :] == end:
+                return turns[: -len(end)]
+        return turns
 
 
 @dataclass(frozen=True)
@@ -69,7 +101,7 @@ def receive(*, namespace: Namespace, ratings: Sequence[Rating], actor: str) -> l
         for rating, row in zip(ratings, rows, strict=True):
             first = stored.setdefault(row.key, row)
             if first is row:
-                row.query = _query_for(row, rating.query, actor) if rating.rating == "down" else None
+                row.query = _query_for(row, rating, actor) if rating.rating == "down" else None
                 new.append(row)
             receipts.append(Receipt(rating.id, first is row, str(first.query_id) if first.query_id else None))
         Feedback.objects.bulk_create(new)
@@ -81,14 +113,27 @@ def _masked(namespace: Namespace, rating: Rating) -> Feedback:
     if rating.rating == "down":
         row.question = mask(rating.query)
         row.rejected_answer, row.comment = mask(rating.answer or ""), mask(rating.comment or "")
+        row.history = [
+            _masked_turn(turn) if isinstance(turn, str) else turn | {"content": _masked_turn(turn["content"])}
+            for turn in rating.earlier
+        ]
+        tags = [rating.tags] if isinstance(rating.tags, str) else rating.tags or []
+        row.tags = list(dict.fromkeys(mask(tag)[:200] for tag in tags if tag))
+        row.trace_id = mask(rating.trace_id or "")
     return row
 
 
-def _query_for(row: Feedback, as_sent: str, actor: str) -> Query:
+def _masked_turn(text: str) -> str:
+    """A mask may be longer than what it hides."""
+    return mask(text)[:MAX_TURN_CHARS]
+
+
+def _query_for(row: Feedback, rating: Rating, actor: str) -> Query:
     # A query that a person wrote may hold the very number that was masked.
-    if as_sent != row.question and (known := already_asked(QuerySpec(query=as_sent))):
+    is_masked = (rating.query, rating.earlier) != (row.question, row.history)
+    if is_masked and (known := already_asked(QuerySpec(query=rating.query, history=rating.earlier))):
         return known
-    spec = QuerySpec(query=row.question, type="troubleshooting")
+    spec = QuerySpec(query=row.question, history=row.history, type="troubleshooting", tags=row.tags)
     query, is_new = propose(namespace=row.namespace, spec=spec, origin=Origin.FEEDBACK, actor=actor)
     if is_new:
         Complaint.objects.create(namespace=row.namespace, query=query, question=query.text)
@@ -123,7 +168,7 @@ def _group_or_suggest(complaint: Complaint) -> None:
 
 def _suggest_facts(complaint: Complaint) -> None:
     """Cites the passage that answers the question, and suggests facts. Raises `Refused` if search can't be used."""
-    question = complaint.query.text[:MAX_QUERY_CHARS]
+    question = complaint.query.full_question[:MAX_QUERY_CHARS]
     stamp = SearchIndex.objects.values_list("vectors_stamp", flat=True).first()
     chunk, facts = None, []
     if stamp and (best := choose(found := search(question, namespace=complaint.namespace))):

@@ -82,7 +82,7 @@ class Card:
     def _checks(self, text: str, *more: str) -> list[Check]:
         reading = read(text)
         facts = (*self.query.spec.expected_facts, *more)
-        verdicts = [(fact, check_fact(fact, reading, query=self.query.text)) for fact in facts]
+        verdicts = [(fact, check_fact(fact, reading, query=self.query.full_question)) for fact in facts]
         return [
             Check("fact", Dimension.FACTS, as_line(fact), verdict.met, verdict.reason, verdict.span)
             for fact, verdict in verdicts

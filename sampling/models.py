@@ -1,11 +1,12 @@
 """The tables of candidates, feedback, document samples and stale facts."""
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 from pgvector.django import VectorField
 
 from core.text import one_line
-from evals.domain.spec import Status, as_line
+from evals.domain.spec import Status, as_line, title_of
 from evals.models import Query
 from jobs.leases import Leased
 from knowledge.models import Chunk, DiagnosticTemplate, Document, DocumentRevision, TemplateVersion
@@ -61,6 +62,9 @@ class Feedback(Owned):
     question = models.TextField(blank=True)
     rejected_answer = models.TextField(blank=True)
     comment = models.TextField(blank=True)
+    history = models.JSONField(default=list, blank=True)
+    tags = ArrayField(models.CharField(max_length=200), default=list, blank=True)
+    trace_id = models.TextField(blank=True, default="")
     at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -69,7 +73,7 @@ class Feedback(Owned):
         constraints = [models.UniqueConstraint(fields=["namespace", "key"], name="feedback_once")]
 
     def __str__(self) -> str:
-        return one_line(self.question, 100) or "Thumbs-up"
+        return one_line(title_of(self.question, self.history), 100) or "Thumbs-up"
 
 
 class Complaint(Leased):

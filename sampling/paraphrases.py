@@ -48,7 +48,9 @@ def group(complaint: Complaint) -> None:
             for other in near.select_related("query").defer("vector")[:NEAREST]
             if 1 - other.distance >= threshold() and not differ(complaint.question, other.question)
         )
-        lead = next(alike, None) if query.version == 1 else None
+        # Follow-ups that read alike may ask about different things, so they are never grouped.
+        stand_alone = (other for other in alike if "history" not in other.content)
+        lead = next(stand_alone, None) if query.version == 1 and "history" not in query.content else None
         if lead:
             retired = query.spec.changed(status=Status.RETIRED)
             edit_query(query=query, spec=retired, actor=SAMPLER, note=f"Grouped with “{lead}”")

@@ -161,7 +161,7 @@ class _ManualChanges:
 
     def stale(self, query: Query) -> Iterator[StaleFact]:
         for field, fact in expectations(query.spec):
-            if old := self._lost(query.text, fact):
+            if old := self._lost(query.full_question, fact):
                 new = self._successor(old.chunk)
                 yield StaleFact(
                     namespace_id=query.namespace_id,
@@ -169,7 +169,7 @@ class _ManualChanges:
                     expects={field: [fact]},
                     old=old.chunk,
                     new=new,
-                    new_fact=_with_new_value(fact, query.text, old, new) if new else "",
+                    new_fact=_with_new_value(fact, query.full_question, old, new) if new else "",
                 )
 
     def _lost(self, question: str, fact: Fact) -> StatementLocation | None:

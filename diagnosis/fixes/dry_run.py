@@ -104,7 +104,7 @@ class DryRun:
         known = self._levels.setdefault(action, {})
         if new := [query_id for query_id in ids if query_id not in known]:
             overlay: dict[str, Any] = action.overlay() if action else {}
-            texts = [self.specs[query_id].query[:MAX_QUERY_CHARS] for query_id in new]
+            texts = [self.specs[query_id].full_question[:MAX_QUERY_CHARS] for query_id in new]
             for query_id, found in zip(new, self.searcher.search_many(texts, **overlay), strict=True):
                 key = query_id, _reply(found)
                 if key not in self._graded:
@@ -132,6 +132,6 @@ def _reply(found: SearchResults) -> Reply:
 def _is_retrieved(spec: QuerySpec, reply: Reply) -> bool:
     readings = [read(headed(source.title, source.text)) for source in reply.sources]
     return all(
-        any(facts.check_fact(fact, reading, query=spec.query).met for reading in readings)
+        any(facts.check_fact(fact, reading, query=spec.full_question).met for reading in readings)
         for fact in (*spec.expected_facts, *spec.required_warnings)
     ) and all(rank_of(alternatives(source), reply.sources[: spec.max_source_rank]) for source in spec.expected_sources)

@@ -24,7 +24,7 @@ def refuse_leakage(action: Action, specs: Mapping[UUID, QuerySpec], own: Collect
                 f"It repeats the query “{one_line(spec.query, 100)}”, which would teach to the test. "
                 "Use the manual's words instead."
             )
-        if not prompted or (query_id not in own and not action.reaches(spec.query)):
+        if not prompted or (query_id not in own and not action.reaches(spec.full_question)):
             continue
         for fact in (*spec.expected_facts, *spec.required_warnings, *filter(None, [spec.reference_answer])):
             # Other queries may expect one everyday word, which any note might use.

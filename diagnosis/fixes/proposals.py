@@ -141,7 +141,9 @@ class _Proposer:
         # An open fix may mend this failure too.
         waiting = [action_of(fix) for fix in self.known if fix.proposed_action == kind.NAME and fix.status in OPEN]
         fitting = [
-            one for one in waiting if (one.reaches(failed.spec.query) if kind.HAS_DRY_RUN else one.covers(failed))
+            one
+            for one in waiting
+            if (one.reaches(failed.spec.full_question) if kind.HAS_DRY_RUN else one.covers(failed))
         ]
         for action in dict.fromkeys([*fitting, *kind.draft(failed, left, self.manuals)]):
             # Stop here: offering the next best candidate would work around the person's decision.

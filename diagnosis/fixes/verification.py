@@ -121,7 +121,7 @@ def _blame(fixes: Sequence[Fix], after: _RunAfterFixes) -> dict[Fix, list[Result
                 suspects.setdefault(result, []).append(fix)
     blamed: dict[Fix, list[Result]] = {}
     for result, some in suspects.items():
-        for fix in [fix for fix in some if action_of(fix).reaches(result.revision.spec.query)] or some:
+        for fix in [fix for fix in some if action_of(fix).reaches(result.revision.spec.full_question)] or some:
             blamed.setdefault(fix, []).append(result)
     return blamed
 

@@ -11,7 +11,7 @@ from evals.domain import attempts
 from evals.domain.attempts import Note
 from evals.domain.outcomes import AlertType, Change, Outcome, RaisedAlert, Severity, Unguarded
 from evals.domain.replies import Exchange, Source
-from evals.domain.spec import Label, QuerySpec, Status
+from evals.domain.spec import History, Label, QuerySpec, Status
 from evals.domain.summary import Figures, Guarded, Stale, Support
 
 AlertStatus = Literal["open", "acknowledged", "resolved"]
@@ -119,6 +119,7 @@ class Rates(BaseModel):
 class Result(BaseModel):
     query_id: UUID
     query: str
+    history: History = Field(description="The query's earlier turns. Empty unless it is a follow-up.")
     status: Status
     type: str
     outcome: Outcome

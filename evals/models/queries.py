@@ -9,7 +9,7 @@ from django.utils import timezone
 from core.database import choices
 from core.text import one_line
 from evals.domain.outcomes import PASSES_TO_PROMOTE
-from evals.domain.spec import QuerySpec, Status
+from evals.domain.spec import QuerySpec, Status, title_of
 from tenants.models import Owned
 
 
@@ -63,6 +63,10 @@ class Query(Owned):
         return QuerySpec.model_validate(self.content)
 
     @property
+    def full_question(self) -> str:
+        return self.spec.full_question if "history" in self.content else self.text
+
+    @property
     def is_promotion_candidate(self) -> bool:
         return self.status == Status.TRIAL and self.streak >= PASSES_TO_PROMOTE
 
@@ -92,6 +96,10 @@ class Revision(Owned):
     @property
     def spec(self) -> QuerySpec:
         return QuerySpec.model_validate(self.content)
+
+    @property
+    def title(self) -> str:
+        return title_of(self.content["query"], self.content.get("history"))
 
 
 class Upload(Owned):

@@ -20,7 +20,7 @@ from evals.domain.outcomes import (
     typical_confidence,
 )
 from evals.domain.rates import RateState
-from evals.domain.spec import Status
+from evals.domain.spec import Status, title_of
 from evals.domain.summary import Figures, Guarded, Summary, Tally
 from evals.models import Baseline, Result, Run
 from evals.reports.data import results_of
@@ -63,9 +63,13 @@ def report(run: Run) -> Iterator[str]:
     # A run that locked tells what its lock guards, below.
     if not run.has_locked:
         yield from guarded_lines(summary.guarded, run)
-        rest = results_of(run).exclude(unguarded="").values_list("revision__content__query", "unguarded")
+        rest = (
+            results_of(run)
+            .exclude(unguarded="")
+            .values_list("revision__content__query", "revision__content__history", "unguarded")
+        )
         if run.baseline_id or run.baseline_file_id:
-            yield from _unguarded([(str(text), Unguarded(why)) for text, why in rest])
+            yield from _unguarded([(title_of(text, history), Unguarded(why)) for text, history, why in rest])
     for alert in run.alerts:
         yield f"Alert ({alert.severity}) {alert.type}: {one_line(alert.message, 1000)}"
     if run.note:
@@ -86,13 +90,13 @@ def lock_report(baseline: Baseline) -> Iterator[str]:
         if count := entries.count():
             yield f"It accepts {counted(count, noun)}, which {effect}:"
             for entry in entries.iterator():
-                yield f"- {one_line(entry.revision.content['query'])}"
+                yield f"- {one_line(entry.revision.title)}"
                 yield from _misses(entry.typical)
     if not baseline.run.is_latest:
         yield "That is not the assistant's latest run, so open alerts stay as they are until the next one."
     left_out = results_of(baseline.run).filter(status=Status.GOLDEN, outcome=Outcome.ERROR)
     for result in left_out.exclude(query__in=baseline.entries.values("query")):
-        yield f"Left out, for its error: {one_line(result.revision.content['query'])}"
+        yield f"Left out, for its error: {one_line(result.revision.title)}"
     guards = baselines.guards()
     yield from guarded_lines(Guarded.of(guard.unguarded for guard in guards), baseline.namespace)
     yield from _unguarded([(guard.text, guard.unguarded) for guard in guards if guard.unguarded])
@@ -193,7 +197,7 @@ def _details(run: Run) -> Iterator[str]:
         yield from _heading("Baseline Entries That Today's Grader or a Reviewer Reads Otherwise")
         for result in flipped:
             stored = result.entry and result.entry.outcome
-            yield f"- {one_line(result.revision.content['query'])} ({stored} -> {result.reference})"
+            yield f"- {one_line(result.revision.title)} ({stored} -> {result.reference})"
     yield from _regraded(run)
     errors = run.summary.errors
     # The alert already gives the commonest message, and one plain message is all that a dead target needs.
@@ -210,7 +214,7 @@ def _unsupported(run: Run) -> Iterator[str]:
         count = run.summary.grounding.worse
         yield from _heading(f"Answers With New Unsupported Sentences ({count})")
         for result in newly_unsupported(run)[:LISTED]:
-            yield f"- {one_line(result.revision.content['query'], ANSWER_CHARS)}"
+            yield f"- {one_line(result.revision.title, ANSWER_CHARS)}"
             for sentence in result.unsupported_sentences:
                 yield f"    Unsupported: {one_line(sentence, ANSWER_CHARS)}"
         if count > LISTED:
@@ -222,7 +226,7 @@ def _stale(run: Run) -> Iterator[str]:
     if query_ids := summary.stale_query_ids:
         yield from _heading(f"Stale Queries ({len(query_ids)})")
         for result in results_of(run).filter(query__in=query_ids[:LISTED]):
-            yield f"- {one_line(result.revision.content['query'], ANSWER_CHARS)}"
+            yield f"- {one_line(result.revision.title, ANSWER_CHARS)}"
             yield from (f"    {one_line(str(one), 1000)}" for one in summary.stale if one.query_id == result.query_id)
         yield "Take the new value, retire the query or dismiss the flag, under Stale queries in the admin."
 
@@ -231,7 +235,11 @@ def _regraded(run: Run) -> Iterator[str]:
     if earlier := run.request.get("regrade_of"):
         before = dict(Result.objects.filter(run=earlier).values_list("query_id", "outcome"))
         rows = results_of(run).values_list("query_id", "revision__content", "outcome")
-        flips = [f"- {one_line(spec['query'])} ({before[pk]} -> {now})" for pk, spec, now in rows if before[pk] != now]
+        flips = [
+            f"- {one_line(title_of(spec['query'], spec.get('history')))} ({before[pk]} -> {now})"
+            for pk, spec, now in rows
+            if before[pk] != now
+        ]
         yield from _heading(f"Outcomes That Differ From Run {earlier} ({len(flips)})")
         yield from flips
         if left_out := len(before) - run.total:
@@ -244,7 +252,7 @@ def _section(title: str, results: QuerySet[Result], limit: int | None = LISTED) 
         return
     yield from _heading(f"{title} ({count})")
     for result in results[:limit].iterator(chunk_size=200):
-        yield f"- {one_line(result.revision.content['query'], ANSWER_CHARS)}"
+        yield f"- {one_line(result.revision.title, ANSWER_CHARS)}"
         yield from _explanation(result)
     if limit and count > limit:
         yield f"... and {count - limit} more; --json lists them all."

@@ -53,6 +53,7 @@ def result_json(result: Result) -> dict[str, Any]:
     return {
         "query_id": str(result.query_id),
         "query": result.revision.content["query"],
+        "history": result.revision.content.get("history", []),
         "status": result.status,
         "type": result.type,
         "outcome": result.outcome,

@@ -46,7 +46,7 @@ def _case(run: Run, result: Result) -> Element:
     case = Element(
         "testcase",
         classname=f"{run.namespace.slug}.{result.status}",
-        name=printable(result.revision.content["query"]),
+        name=printable(result.revision.title),
         time=f"{(result.latency_ms or 0) / 1000:.3f}",
     )
     if result.outcome == Outcome.FLAKY and not result.has_fallen:

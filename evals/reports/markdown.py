@@ -51,7 +51,7 @@ def _blocks(run: Run, room: int) -> Iterator[str]:
         if left:
             yield f"### {title} ({left})"
             for result in results.iterator(chunk_size=100):
-                block = "\n".join([f"- {_code(result.revision.content['query'], ANSWER_CHARS)}", *lines_of(result)])
+                block = "\n".join([f"- {_code(result.revision.title, ANSWER_CHARS)}", *lines_of(result)])
                 if (room := room - len(block) - 2) < 0:
                     yield f"… and {left} more, which `--json` lists."
                     break

@@ -20,6 +20,7 @@ from typing import Any, Self
 
 from core.errors import Refused
 from core.text import one_line, storable
+from evals.domain.conditions import evaluate_conditions
 from evals.domain.replies import Question, Reply, Usage
 from evals.targets import function_host
 from evals.targets.sources import read_passages, read_sources
@@ -81,7 +82,8 @@ class PythonFunction:
         self._hung.clear()
         if "error" in result:
             return Reply(error=one_line(storable(result["error"]), 1000))
-        return replace(reply_from(result["returned"]), latency_ms=result["latency_ms"])
+        conditions = evaluate_conditions(question.conditions, result["returned"])
+        return replace(reply_from(result["returned"]), latency_ms=result["latency_ms"], conditions=conditions)
 
     def give_another_chance(self) -> None:
         """A function that hung on several queries in a row stays given up."""

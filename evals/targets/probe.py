@@ -14,7 +14,7 @@ from asgiref.sync import async_to_sync
 
 from core.errors import Refused
 from core.text import one_line, storable
-from evals.domain.json_paths import compile_path
+from evals.domain.json_paths import TooCostly, compile_path
 from evals.domain.replies import Question, Reply
 from evals.domain.spec import MAX_QUERY_CHARS, RUNS_NIGHTLY
 from evals.models import Query, Target
@@ -170,10 +170,10 @@ def _suggest(target: ResolvedTarget, step: _ProbeRequest) -> list[Suggestion]:
         return []
     if (document := _parsed(recording.body)) is None:
         events = _events(recording.body)
-        if any(map(compile_path(target.config.error), events)) or not reply.error:
+        if not reply.error or _reports_error(target, events):
             return []
         found = _until_paths(events) if reply.answer else _delta_paths(events)
-    elif compile_path(target.config.error)(document):
+    elif _reports_error(target, [document]):
         return []
     elif reply.error:
         found = answer_paths(document, query=step.question.text)
@@ -181,6 +181,13 @@ def _suggest(target: ResolvedTarget, step: _ProbeRequest) -> list[Suggestion]:
         found = [] if reply.sources else _sources_paths(document)
         found += _confidence_paths(document) if reply.confidence is None else []
     return [suggestion for suggestion in found if suggestion.path != target.snapshot.get(suggestion.setting)]
+
+
+def _reports_error(target: ResolvedTarget, documents: Sequence[Any]) -> bool:
+    try:
+        return any(map(compile_path(target.config.error), documents))
+    except TooCostly:
+        return True
 
 
 def answer_paths(document: Any, *, query: str) -> list[Suggestion]:

@@ -50,7 +50,7 @@ class RequestDocument(Action):
     @classmethod
     def draft(cls, failed: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
         missing = dict.fromkeys(one.miss.expected for one in (failed, *others) if _is_same_gap(one, failed))
-        yield cls(topic=one_line(failed.spec.query, 300), missing=tuple(missing)[:MOST_FACTS])
+        yield cls(topic=one_line(failed.spec.full_question, 300), missing=tuple(missing)[:MOST_FACTS])
 
     def covers(self, failed: DiagnosedFailure) -> bool:
         return failed.miss.expected in self.missing

@@ -120,7 +120,7 @@ def test_promptfoo_assertions_become_checks(read, cell, checks):
 
 
 @pytest.mark.parametrize(
-    "cell", ["is-json", "regex:\\d+", "fn:true", "file://x.py", "not-contains-all:x", "contains:{"]
+    "cell", ["is-xml", "regex:(?=a)b", "fn:true", "file://x.py", "not-contains-all:x", "contains:{"]
 )
 def test_an_assertion_that_we_cannot_express_is_reported(read, cell):
     assert read(f"topic,__expected\nOil,{cell}") == [{"query": "Oil"}]

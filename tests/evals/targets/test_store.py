@@ -27,6 +27,8 @@ def test_the_defaults_are_the_documented_ones(target):
         "sources": "sources",
         "diagnostic": "diagnostic",
         "tuning_version": "tuning_version",
+        "model": "model",
+        "usage": "usage",
         "finish_reason": "choices[0].finish_reason || finish_reason",
         **dict.fromkeys(("preset", "error", "stream", "session", "auth", "ca_certificate", "requests_per_minute")),
         "concurrency": 8,
