@@ -1,0 +1,9 @@
+namespaces:
+  - slug: adapters
+    queries: golden.csv
+    target:
+      url: http://127.0.0.1:1416/manual/run
+      body: {question: "{{query}}", history: "{{history}}"}     # what the API takes
+      answer: result.data                                       # where its reply holds things (JMESPath)
+      sources: result.documents
+      finish_reason: result.meta.finish_reason
