@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test quick lint
+.PHONY: install demo test quick interop lint
 
 install: $(VENV)/.installed
 
@@ -23,6 +23,10 @@ test: install
 # The tests that need no database.
 quick: install
 	$(BIN)/pytest -m "not database"
+
+# Against a real hayhooks and a real Open WebUI, which the first run installs under the cache folder.
+interop: install
+	$(BIN)/pytest --verbose tests/interop
 
 lint: install
 	$(BIN)/ruff check .
