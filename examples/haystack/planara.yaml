@@ -7,3 +7,5 @@ namespaces:
       answer: result.data                                       # where its reply holds things (JMESPath)
       sources: result.documents
       finish_reason: result.meta.finish_reason
+      model: result.meta.model
+      usage: result.meta.usage
