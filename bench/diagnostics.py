@@ -17,7 +17,7 @@ from evals.domain.spec import QuerySpec, Status
 from evals.grading.checks import grade
 from evals.models import Query
 from evals.queries.store import set_status
-from evals.runs.answers import converse
+from evals.runs.asking import converse
 from evals.runs.requests import RunRequest
 from evals.runs.worker import run_now
 from evals.targets.store import save_target

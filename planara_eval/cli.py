@@ -11,15 +11,20 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, get_commands
 from django.db import OperationalError
 
-from core.errors import Refused
-from evidence import gate as offline
-from planara_eval.database.schema import prepare_schema
+from planara_eval.package_names import prefer_own_packages
+
+# On import, so that it also holds in the processes that multiprocessing starts.
+prefer_own_packages()
 
 NO_SCHEMA_NEEDED = {"check", "collectstatic", "database", "makemigrations", "migrate", "showmigrations", "sqlmigrate"}
 BUILT_IN = {"help", "version", "--help", "-h", "--version"}
 
 
 def main() -> None:
+    from core.errors import Refused
+    from evidence import gate as offline
+    from planara_eval.database.schema import prepare_schema
+
     # At Python's default of 700, collecting garbage takes a good part of starting up, and of a large run.
     gc.set_threshold(20_000)
     # Skip the collection at exit too.

@@ -13,12 +13,12 @@ from django.conf import settings
 from core.database import UNREACHABLE
 from core.errors import Refused
 from evals.domain.attempts import Attempt
-from evals.domain.replies import Assistant, Exchange, Question, Reply, Usage
-from evals.domain.spec import QuerySpec, Scenario
-from evals.grading.conversation import Conversation, as_one
+from evals.domain.replies import Assistant, Question, Reply
+from evals.domain.spec import QuerySpec
 from evals.grading.pool import GraderPool
 from evals.grading.reviews import reviewed
 from evals.model_grading import Judge, ModelGrader, open_model_grader
+from evals.runs.asking import ask_query
 from evals.runs.run_queries import RunQuery
 from evals.targets.client import open_assistant
 from evals.targets.store import AnyTarget, resolve_target
@@ -42,16 +42,7 @@ class Examiner:
         self._judge = judge
 
     async def attempt(self, spec: QuerySpec, earlier: Sequence[Attempt] = ()) -> Attempt:
-        question = Question(spec.query, self._namespace, spec.vars, conditions=spec.reply_conditions)
-        if spec.scenario:
-            reply = await converse(self.assistant, question, spec.scenario)
-        elif spec.is_asked_live:
-            reply = await ask_after(self.assistant, question, [one.content for one in spec.messages])
-        elif spec.history:
-            written = replace(question, history=spec.messages, in_conversation=True, has_written_history=True)
-            reply = await self.assistant.ask(written)
-        else:
-            reply = await self.assistant.ask(question)
+        reply = await ask_query(self.assistant, spec, namespace=self._namespace)
         return _repeated(spec, reply, earlier) or await self.grade(spec, reply)
 
     async def grade(self, spec: QuerySpec, reply: Reply) -> Attempt:
@@ -127,41 +118,6 @@ def ask_each(
 
 def try_query(*, namespace: Namespace, spec: QuerySpec) -> Attempt:
     return ask_each(namespace=namespace, target=resolve_target(), items=[spec], ask=Examiner.attempt)[0]
-
-
-async def ask_after(assistant: Assistant, last: Question, earlier: Sequence[str]) -> Reply:
-    """Asks the earlier questions and then the follow-up, in one session. Only the last reply is graded."""
-    question, spent = replace(last, text=earlier[0], in_conversation=True, conditions=()), []
-    for number, following in enumerate([*earlier[1:], last.text], 1):
-        reply = await assistant.ask(question)
-        spent.append(reply.usage)
-        if reply.error:
-            error = f"In turn {number} of the history: {reply.error}"
-            return Reply(error=error, long_wait=reply.long_wait, usage=Usage.total(spent), earlier=question.history)
-        question = question.followed_by(following, after=reply)
-    reply = await assistant.ask(replace(question, conditions=last.conditions))
-    return replace(reply, earlier=question.history, usage=Usage.total([*spent, reply.usage]), issued_session="")
-
-
-async def converse(assistant: Assistant, opening: Question, scenario: Scenario) -> Reply:
-    """Holds one diagnostic conversation, in a session of its own."""
-    question = replace(opening, telemetry=scenario.telemetry, in_conversation=True)
-    conversation = Conversation(scenario, question.text)
-    said: list[tuple[str, Reply]] = []
-    while True:
-        reply = await assistant.ask(question)
-        said.append((question.text, reply))
-        if reply.error:
-            return as_one(said)
-        try:
-            # In a thread, so that reading a long reply never shows up as another's latency.
-            await asyncio.to_thread(conversation.hear, Exchange(question.text, reply.answer, reply.diagnostic))
-        except Exception:
-            # Grading reads the same turns and fails in the same way, which makes this one query an error.
-            return as_one(said)
-        if conversation.to_say is None:
-            return as_one(said)
-        question = question.followed_by(conversation.to_say, after=reply)
 
 
 def _repeated(spec: QuerySpec, reply: Reply, earlier: Sequence[Attempt]) -> Attempt | None:

@@ -9,6 +9,7 @@ import importlib
 import inspect
 import json
 import os
+import runpy
 import sys
 import time
 import traceback
@@ -34,6 +35,7 @@ def load(name: str) -> Callable[..., Any]:
             raise Unusable(f"There is no file {place} in {Path.cwd()}.")
         folders, place = [Path(place).resolve().parent, *folders], Path(place).stem
     sys.path[:0] = map(str, folders)
+    runpy.run_path(str(Path(__file__).parents[2] / "planara_eval/package_names.py"))["prefer_team_packages"]()
     try:
         found: Any = importlib.import_module(place)
     except ModuleNotFoundError as error:
@@ -94,7 +96,7 @@ class Host:
                 try:
                     returned = self._call(asked)
                     if inspect.isawaitable(returned) or inspect.isasyncgen(returned):
-                        returned = runner.run(_awaited(returned))
+                        returned = runner.run(awaited(returned))
                     self._answer(asked, returned, started)
                 except (Exception, SystemExit) as error:
                     self._fail(asked, error)
@@ -103,7 +105,7 @@ class Host:
         async def answer(asked: dict[str, Any]) -> None:
             started = time.perf_counter()
             try:
-                self._answer(asked, await _awaited(self._call(asked)), started)
+                self._answer(asked, await awaited(self._call(asked)), started)
             except (Exception, SystemExit) as error:
                 self._fail(asked, error)
 
@@ -127,7 +129,7 @@ class Host:
         _write(self._results, id=asked["id"], error=f"The function raised {described}")
 
 
-async def _awaited(returned: Any) -> Any:
+async def awaited(returned: Any) -> Any:
     return "".join([piece async for piece in returned]) if inspect.isasyncgen(returned) else await returned
 
 

@@ -68,7 +68,7 @@ class PythonFunction:
         self._process.close()
 
     async def ask(self, question: Question) -> Reply:
-        asked = {"query": question.text, "history": _history(question), "vars": dict(question.vars)}
+        asked = arguments_for(question)
         if asked["history"] and not self._takes_history:
             return Reply(error="This query is a follow-up, and the function takes no `history`. Add that parameter.")
         async with self._turns:
@@ -106,6 +106,10 @@ class PythonFunction:
             # A call that was cut off because another one hung is made again.
             if not (process.was_killed and "error" in result):
                 return result
+
+
+def arguments_for(question: Question) -> Message:
+    return {"query": question.text, "history": _history(question), "vars": dict(question.vars)}
 
 
 def reply_from(returned: Any) -> Reply:

@@ -48,6 +48,14 @@ def test_a_function_of_the_query_alone_answers_all_but_follow_ups(replies):
     assert "takes no `history`" in followed.error
 
 
+def test_the_teams_package_needs_no_init_file(tmp_path, monkeypatch):
+    (tmp_path / "evals").mkdir()
+    (tmp_path / "evals/rag.py").write_text("def ask(query): return 'theirs'")
+    monkeypatch.chdir(tmp_path)
+    with PythonFunction("evals.rag:ask") as function:
+        assert asyncio.run(function.ask(Question("q"))).answer == "theirs"
+
+
 def test_the_teams_packages_may_have_our_names(replies, tmp_path):
     (tmp_path / "core.py").write_text("BOLTS = '3 bolts'")
 
