@@ -15,7 +15,7 @@ from evals.domain.attempts import Attempt, dump_attempts
 from evals.domain.conditions import TestedCondition
 from evals.domain.outcomes import NONE_PASSED, Outcome, best_answer, graded
 from evals.domain.rates import PassRecord, Rate, Rates, dump_rates, load_rates
-from evals.domain.replies import Diagnostic, Exchange, Reply, Source
+from evals.domain.replies import Diagnostic, Exchange, Message, Reply, Source
 from evals.domain.spec import Data, History, Label, QuerySpec, Status, Text, digest, normalise, title_of
 from evals.models import Baseline, BaselineFile, Entry, Query, Revision
 from evals.reports.data import timestamp
@@ -31,6 +31,13 @@ class FileSource(BaseModel):
     chunk_id: Stored = ""
     document_id: Stored = ""
     title: Stored = ""
+    page: int | None = None
+    text: Stored = ""
+
+
+class FileMessage(BaseModel):
+    role: Stored
+    content: Stored
 
 
 class FileState(BaseModel):
@@ -57,6 +64,7 @@ class FileAnswer(BaseModel):
 
     answer: Stored = ""
     turns: list[FileTurn] = []
+    earlier: list[FileMessage] = []
     sources: list[FileSource] = []
     latency_ms: int | None = None
     # Whether each of the query's conditions held. The reply's JSON is not kept, so they can't be tested again.
@@ -204,8 +212,12 @@ def _answer(spec: QuerySpec, attempt: Attempt) -> FileAnswer:
     reply = attempt.reply
     row = FileAnswer(answer=reply.answer, turns=[FileTurn.model_validate(t, from_attributes=True) for t in reply.turns])
     # What a later grader would need and no more, since each value that moves is a line in the diff.
-    if spec.expected_sources or spec.check_citations or spec.python_checks:
+    if spec.python_checks:
+        # A check that read less than it did at the lock could fail the reference, and so unguard the query.
         row.sources = [FileSource.model_validate(source, from_attributes=True) for source in reply.sources]
+        row.earlier = [FileMessage.model_validate(message, from_attributes=True) for message in reply.earlier]
+    elif spec.expected_sources or spec.check_citations:
+        row.sources = [FileSource(chunk_id=s.chunk_id, document_id=s.document_id, title=s.title) for s in reply.sources]
     if spec.max_latency_ms:
         row.latency_ms = reply.latency_ms
     row.conditions = {one.condition: one.held for one in reply.conditions if one.held is not None}
@@ -268,5 +280,8 @@ def _entry(file: BaselineFile, row: FileEntry, revision: Revision, grader: str) 
 def _attempt(row: FileAnswer, confidence: float | None) -> Attempt:
     sources = tuple(Source(**source.model_dump()) for source in row.sources)
     turns = tuple(turn.exchange() for turn in row.turns)
+    earlier = tuple(Message(one.role, one.content) for one in row.earlier)
     conditions = tuple(TestedCondition(*one) for one in row.conditions.items())
-    return Attempt(Reply(row.answer, confidence, sources, row.latency_ms, turns=turns, conditions=conditions))
+    return Attempt(
+        Reply(row.answer, confidence, sources, row.latency_ms, turns=turns, earlier=earlier, conditions=conditions)
+    )

@@ -8,7 +8,7 @@ from evals.domain.spec import QuerySpec
 from evals.models import Query, Revision
 from evals.queries.store import create_query, edit_query
 from sampling.models import Complaint, Feedback
-from tenants.roles import Scope
+from tenants.roles import Role, Scope
 from tests.support.api import client_with, new_key
 
 URL = "/api/v1/feedback"
@@ -114,3 +114,30 @@ def test_concurrent_posts_leave_exact_counts(namespace):
         codes = Counter(code for some in pool.map(client, range(6)) for code in some)
     assert codes == {201: 15, 200: 15}
     assert [query.feedback.count() for query in Query.objects.all()] == [3] * 5
+
+
+def test_a_thumbs_down_on_a_follow_up_keeps_its_masked_history_tags_and_trace(post, client_as):
+    log = [
+        {"role": "user", "content": [{"type": "text", "text": "I am bob@example.com. Front oil?"}]},
+        {"role": "tool", "content": "{}"},
+        {"role": "assistant", "content": "2 L", "id": "m1"},
+        {"role": "user", "content": "And the rear?"},
+        {"role": "assistant", "content": "9 L"},
+    ]
+    post(query="And the rear?", history=log, tags=["f150", "bob@example.com"], trace_id="4bf92f3577b34da6")
+    history = [{"role": "user", "content": "I am [email]. Front oil?"}, {"role": "assistant", "content": "2 L"}]
+    report, content = Feedback.objects.get(), Query.objects.get().content
+    assert (report.history, report.tags) == (content["history"], content["tags"]) == (history, ["f150", "[email]"])
+    page = client_as(Role.REVIEWER).get("/admin/sampling/inbox/").text
+    assert "Front oil?" in page and "Trace 4bf92f3577b34da6" in page
+
+
+def test_one_follow_up_after_two_histories_is_two_queries(post):
+    for number, earlier in enumerate(["Front oil?", "Front tyre?", "front oil"]):
+        post(id=number, query="And the rear?", history=[earlier])
+    assert Query.objects.count() == 2
+
+
+def test_a_bad_turn_is_named(post):
+    reply = post(history=[{"role": "user"}])
+    assert reply.status_code == 400 and "history[0]" in reply.text

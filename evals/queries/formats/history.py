@@ -8,8 +8,10 @@ ROLES = {
     **dict.fromkeys(("assistant", "ai", "bot", "chatbot", "agent", "model", "gpt", "a", "answer"), "assistant"),
     **dict.fromkeys(("system", "developer"), "system"),
 }
+# In a typed line, “Model:” is more likely the machine's.
+_TYPED_ROLES = "|".join(role for role in ROLES if role != "model")
 _SPEAKER = re.compile(
-    rf"^[ \t]*(?:[-*•] |\d{{1,2}}[.)] )?\**({'|'.join(ROLES)}) ?\d{{0,2}}\** ?[:：]\**", re.IGNORECASE | re.MULTILINE
+    rf"^[ \t]*(?:[-*•] |\d{{1,2}}[.)] )?\**({_TYPED_ROLES}) ?\d{{0,2}}\** ?[:：]\**", re.IGNORECASE | re.MULTILINE
 )
 _SPEAKER_IN_A_LINE = re.compile(r"\s(?:User|Assistant): ")
 _BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)])\s+(?=\S)")

@@ -29,7 +29,7 @@ _OR = re.compile(r"(?<!\S)\|(?!\S)")
 # What a spreadsheet would take for a number or a date, and save as something else: 0042, 1.50, 3-5, 1/2.
 _REWRITTEN = re.compile(r"(?![1-9]\d{0,9}\Z|0\Z)\d[\d .,/:%eE+-]*")
 _LONGEST_PYTHON_VALUE = 20_000
-_OPENS_PYTHON_VALUE = re.compile(r"""[\[{][\[\s]*['"]""")
+_OPENS_PYTHON_VALUE = re.compile(r"""[\[{][\[{(\s]*['"]""")
 # A string or the end of a list, and the space after it where another item follows with no comma.
 _PYTHON_ITEM = re.compile(r"""('(?:[^'\\]|\\.)*'?|"(?:[^"\\]|\\.)*"?|\]|\.\.\.)(\s*(?=['"\[.]))?""", re.DOTALL)
 
