@@ -85,8 +85,8 @@ def history_shown(history: Sequence[Message]) -> list[dict[str, str]]:
 
 
 def instructions(check: Check, spec: QuerySpec) -> str:
-    """Nothing for a check that is not the judge's: one that is settled, or that turns on a value."""
-    if not check.unsure or check.firm:
+    """Nothing for a check that is not the judge's: one that is settled, turns on a value, or has no task."""
+    if not check.unsure or check.firm or check.kind not in TASKS:
         return ""
     is_optional = any(claim.text == check.expected and not claim.is_needed for claim in reference_claims(spec))
     task = _OPTIONAL_CLAIM if check.kind == "reference_answer" and is_optional else TASKS[check.kind]

@@ -135,3 +135,13 @@ def test_a_model_that_is_down_is_tried_again(namespace, embeddings):
     Complaint.objects.update(due_at=Now())
     follow_up()
     assert Complaint.objects.get().state == "done"
+
+
+def test_follow_ups_get_facts_for_their_subject_and_are_not_grouped(namespace, embeddings):
+    shelve(namespace, MANUAL)
+    queries = [
+        thumbs_down(namespace, "And how do I remove it?", history=[f"Where is {x} thermostat?"]) for x in ("the", "a")
+    ]
+    follow_up()
+    assert len(listed()) == 2
+    assert all("3 bolts" in " ".join(Complaint.objects.get(query=query).suggestions) for query in queries)

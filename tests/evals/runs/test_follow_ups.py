@@ -72,7 +72,7 @@ def test_an_error_in_the_history_names_its_turn(ask):
 
 
 @pytest.mark.parametrize(
-    ("history", "settings", "message"),
+    ("history", "target", "message"),
     [
         (WRITTEN, {"body": {"q": "{{query}}"}}, "no place for the history"),
         ([FRONT], {"body": {"q": "{{query}}"}}, "no place for the history"),
@@ -80,8 +80,8 @@ def test_an_error_in_the_history_names_its_turn(ask):
         ([FRONT], {"body": {"q": "{{query}}", "s": "{{session_id}}"}, "session": {"id": "id"}}, "gave no session id"),
     ],
 )
-def test_a_follow_up_is_never_asked_without_its_history(ask, history, settings, message):
-    assert message in ask(history, **settings).error
+def test_a_follow_up_is_never_asked_without_its_history(ask, history, target, message):
+    assert message in ask(history, **target).error
     assert REAR not in [body["q"] for body in ask.heard]
 
 
@@ -141,7 +141,7 @@ def test_the_judge_is_shown_the_turns_as_they_went(rig, provider):
 
 def test_a_baseline_file_tells_follow_ups_apart_and_reports_name_them(rig, tmp_path):
     rig.add(REAR, history=[FRONT])
-    rig.add(REAR, history=WRITTEN[:1] + [{"role": "user", "content": "Front tyre?"}])
+    rig.add(REAR, history=[{"role": "user", "content": "Front tyre?"}])
     rig.lock()
     command("export_baseline", "--namespace", "acme", path := tmp_path / "baseline.json")
     rig.assistant.script(REAR, WRONG)

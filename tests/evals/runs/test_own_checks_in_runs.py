@@ -31,7 +31,7 @@ def test_a_condition_outlives_an_edit_of_other_checks_in_a_baseline_and_its_file
     rig.edit("q", must_match=["bolts"])
     rig.assistant.default = ASTRAY
     for options in (["--baseline", path], []):
-        [result] = command("nightly_eval", "--namespace", "acme", "--json", *options).json["results"]
+        [result] = command("nightly_eval", "--namespace", "acme", "--json", *options).json["runs"][0]["results"]
         assert (result["reference"], result["change"]) == ("passed", "regression")
 
 

@@ -99,7 +99,7 @@ def test_a_price_of_nothing_is_saved_from_the_form(client_as):
 
 
 @pytest.mark.parametrize(
-    ("settings", "message"),
+    ("given", "message"),
     [
         ({"prices": {"input": 1}}, "prices.output"),
         ({"prices": {"input": -1, "output": 1}}, "prices.input"),
@@ -108,9 +108,9 @@ def test_a_price_of_nothing_is_saved_from_the_form(client_as):
         ({"usage": {"input": "a b"}}, "usage: is not a valid JMESPath"),
     ],
 )
-def test_wrong_settings_are_named(target, settings, message):
+def test_wrong_settings_are_named(target, given, message):
     with pytest.raises(Refused, match=message):
-        target(URL, **settings)
+        target(URL, **given)
 
 
 def test_a_condition_on_a_stream_reads_the_list_of_its_events(ask):

@@ -127,3 +127,12 @@ def test_a_failing_chat_model_is_an_error_and_no_answer(manual, api_client, prov
     provider.reply = (401, "bad key")
     response = api_client.post("/api/v1/assistant/query", {"query": "What are the torques?"})
     assert response.status_code == 502 and "OPENAI_API_KEY" in response.json()["detail"]
+
+
+def test_a_follow_up_is_looked_up_with_the_question_before_it(namespace, manual):
+    def after(earlier, query):
+        return ask(namespace=namespace, query=query, history=[(earlier, "…")]).answer
+
+    assert "27 Nm" in after("Where is the oil drain plug?", "What torque does it take?")
+    assert "18 Nm" not in after("Where is the oil drain plug?", "What torque does it take?")
+    assert after("Torque of the oil drain plug?", WINTERIZE) == ABSTENTION
