@@ -131,7 +131,10 @@ def listed(run: Run, chosen: ResultSelection) -> QuerySet[Result]:
 def rows(result_ids: Sequence[int]) -> list[Result]:
     """These results in this order, each with its `text` and first `miss` and without its answers."""
     results = with_standing(Result.objects.filter(pk__in=result_ids)).defer("log")
-    asked = {"text": KeyTextTransform("query", "revision__content"), "earlier": F("revision__content__history")}
+    asked: dict[str, Any] = {
+        "text": KeyTextTransform("query", "revision__content"),
+        "earlier": F("revision__content__history"),
+    }
     found: dict[int, Any] = results.annotate(**asked, miss=FirstMiss("log")).in_bulk()
     for result in found.values():
         result.text = title_of(result.text, result.earlier)

@@ -10,7 +10,7 @@ from core.text import one_line, storable
 from evals.domain.json_paths import WRONG_TYPE, Node, Search, TooCostly, nodes_of, parse_path
 
 EXAMPLE = "route == 'manuals' or length(sources) >= `2`"
-_KINDS = {dict: "an object", list: "a list"}
+_KINDS: dict[type, str] = {dict: "an object", list: "a list"}
 
 
 @dataclass(frozen=True, slots=True)

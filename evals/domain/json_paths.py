@@ -42,7 +42,7 @@ class Search(TreeInterpreter):
         super().__init__(_OPTIONS)
         self._left = MAX_STEPS
 
-    def visit(self, node: Any, value: Any) -> Any:  # type: ignore[override]
+    def visit(self, node: Any, value: Any) -> Any:
         found = _VISITS[node["type"]](self, node, value)
         self._left -= 1 + len(found) if type(found) in (list, dict) else 1
         if self._left < 0:
@@ -54,7 +54,8 @@ class Search(TreeInterpreter):
         # A comparison with a single value ends at once, however large the other side is.
         if type(sides[0]) is type(sides[1]):
             self._pay_for_all_of(sides)
-        return super().visit_comparator({**node, "children": [_literal(side) for side in sides]}, value)
+        settled: Any = {**node, "children": [_literal(side) for side in sides]}
+        return super().visit_comparator(settled, value)
 
     def visit_flatten(self, node: Any, value: Any) -> Any:
         if not isinstance(base := self.visit(node["children"][0], value), list):
