@@ -15,7 +15,7 @@ from evals.scoring.miss_rates import MissRates
 
 # Each query is a chance of a false alarm each night, so a larger namespace needs higher odds to call a regression.
 ODDS_PER_QUERY = 500
-# A short record sets a ceiling on the odds, however long the test. Few tests get that far, so lower odds will do there.
+# A short record caps the odds, however long the test. Few tests get that far, so a long test needs lower odds.
 LONG_TEST, LONG_ROW, LONG_ODDS_PER_QUERY = 30, 20, 3
 FEWEST_QUERIES = 10
 # A test that is still open after this many answers will never close: the query may always have been like this.
@@ -111,6 +111,9 @@ class SequentialTest:
         for seen in (suspect, tonight):
             if self._is_outright(record, seen, tonight) or self._would_name(record, seen):
                 return _named(seen)
+        # Its neighbours may all be failing, but a query that mostly passed is cleared only by a pass of its own.
+        if record.is_reliable and not tonight.passed:
+            return RateState.TESTING
         if suspect.total >= LONGEST_TEST and tonight.passed:
             return RateState.CALM
         return RateState.CALM if self.miss_rates.odds_of_fall(record, suspect) <= ODDS_TO_CLEAR else RateState.TESTING

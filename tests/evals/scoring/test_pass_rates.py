@@ -3,7 +3,7 @@
 from statistics import mean
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from evals.domain.rates import PassRecord, Rate, Rates, RateState
@@ -41,6 +41,7 @@ def ask(test, rates, *script):
 
 
 @given(tests, reliable)
+@example(SequentialTest(MissRates.fitted({PassRecord(1, 7): 67}), 1, 1, 4), PassRecord(1))
 def test_an_outright_break_is_named_that_night_and_a_mend_that_night(test, record):
     broken, asked = ask(test, Rates(Rate(record)), MISS)
     assert (broken.rates.state, broken.rates.whole.record) == (RateState.FELL, record)
@@ -75,7 +76,7 @@ def test_what_never_passed_is_asked_once_and_never_named(test, misses, script):
 @given(tests, reliable, records)
 def test_a_miss_never_lowers_the_odds_of_a_fall_from_a_steady_record(test, record, seen):
     steady, seen = PassRecord(record.total), PassRecord(seen.passed % 20, seen.missed % 3)
-    assert test.chances.odds_of_fall(steady, seen + NO) >= test.chances.odds_of_fall(steady, seen) * (1 - 1e-9)
+    assert test.miss_rates.odds_of_fall(steady, seen + NO) >= test.miss_rates.odds_of_fall(steady, seen) * (1 - 1e-9)
 
 
 def test_a_named_query_is_not_back_for_a_few_lucky_answers():
