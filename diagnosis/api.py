@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from diagnosis.fixes.life_cycle import instruction_of
 from diagnosis.models import Fix
 from diagnosis.models.fixes import DryRunResult, FixOutcome, FixStatus
-from tenants.api import PAGING, ApiView, choice, page_of
+from tenants.api import PAGING, ApiView, PageParameters, choice, page_of
 from tenants.roles import Scope
 
 
@@ -42,6 +42,7 @@ class FixFilter(BaseModel):
 
 class FixesView(ApiView):
     read_scopes = [Scope.READ]
+    filters = [FixFilter, PageParameters]
 
     @extend_schema(parameters=[choice("status", FixStatus), *PAGING], responses=page_of(ShownFix))
     def get(self, request: Request) -> Response:

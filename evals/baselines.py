@@ -70,6 +70,11 @@ def lock_baseline(
     """Make a run's golden results the baseline. With none named, the stored target's latest complete run."""
     namespace.lock()
     run = run or Run.latest()
+    if run.tags:
+        raise Refused(
+            f"Run {run.pk} asked only the queries with some tags, so it can't be the whole baseline. "
+            "Lock a full run, or accept single results with --only."
+        )
     golden = _golden_results(run)
     if not accept_failures and (losses := losses_of_lock(run)):
         raise TooManyFailures(losses)

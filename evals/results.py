@@ -69,11 +69,12 @@ class ResultSelection:
     show: str = "all"
     q: str = ""
     type: str = ""
+    tag: str = ""
 
     @classmethod
     def read(cls, parameters: Mapping[str, str]) -> Self:
-        show, q, kind = (storable(parameters.get(name, "")).strip() for name in ("show", "q", "type"))
-        return cls(show if show in VIEWS else "all", q, kind)
+        show, *rest = (storable(parameters.get(name, "")).strip() for name in ("show", "q", "type", "tag"))
+        return cls(show if show in VIEWS else "all", *rest)
 
     @property
     def query_string(self) -> str:
@@ -88,6 +89,11 @@ class ListPosition:
     count: int
     previous: int | None
     next: int | None
+
+
+def with_tag(tag: str | None) -> Q:
+    """For results. With no tag, all of them."""
+    return Q(revision__content__tags__contains=[tag]) if tag else Q()
 
 
 def with_standing(results: QuerySet[Result]) -> QuerySet[Result]:
@@ -190,7 +196,7 @@ def headline(run: Run) -> Headline:
 
 
 def _searched(run_id: UUID, chosen: ResultSelection) -> QuerySet[Result]:
-    results = with_standing(Result.objects.filter(run=run_id).exclude(outcome=""))
+    results = with_standing(Result.objects.filter(with_tag(chosen.tag), run=run_id).exclude(outcome=""))
     for word in chosen.q.split()[:10]:
         results = results.filter(
             Q(revision__content__query__icontains=word) | Q(revision__content__history__icontains=word)

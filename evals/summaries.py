@@ -5,17 +5,29 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from uuid import UUID
 
+from django.db import connection
 from django.db.models import Aggregate, Avg, Count, F, FloatField, Max, Min, Q, QuerySet
 
 from evals.domain.outcomes import PASSES_TO_PROMOTE, AlertType, Change, Outcome, Unguarded
 from evals.domain.spec import OFFICIAL, Status
-from evals.domain.summary import ApprovedChange, Figures, Guarded, Since, Summary, Tally
+from evals.domain.summary import ApprovedChange, Figures, Guarded, Since, Spending, Summary, Tally
 from evals.models import Alert, AnswerReview, Result, Run
 
 Outcomes = Mapping[UUID, str]
 DIMENSION_OUTCOMES = {True: Outcome.PASSED, False: Outcome.FAILED, "unsure": Outcome.UNSURE, None: Outcome.ERROR}
 ERRORS_LISTED = 5
 NEWLY_UNSUPPORTED = Q(baseline_unsupported=0, unsupported__gt=0) & ~Q(outcome=Outcome.ERROR)
+
+# Over every attempt in each log. The ORM can't join a row with the items of its own JSON array.
+_SPENDING = f"""
+    SELECT sum((usage->>'input_tokens')::numeric) AS input_tokens,
+        sum((usage->>'output_tokens')::numeric) AS output_tokens,
+        round(sum((usage->>'cost')::numeric), 10) AS cost,
+        count(*) AS answers,
+        count(*) FILTER (WHERE usage <> '{{}}') AS counted
+    FROM {Result._meta.db_table}, jsonb_array_elements(log) attempt, jsonb_extract_path(attempt, 'reply', 'usage') usage
+    WHERE run_id = %s AND NOT carried AND (usage IS NOT NULL OR attempt->'reply' ? 'answer')
+"""
 
 
 @dataclass(frozen=True)
@@ -66,6 +78,10 @@ def summarise(run: Run) -> Summary:
             summary.flips.worse += count * (before == Outcome.PASSED != outcome)
             summary.flips.better += count * (before != Outcome.PASSED == outcome)
     summary.changes = dict(changes)
+    summary.by_tag = _by_tag(results.filter(status__in=OFFICIAL))
+    summary.usage = _spending(run) if run.asks_target else Spending()
+    if run.is_recorded:
+        summary.unanswered = results.filter(status__in=OFFICIAL, outcome=Outcome.ERROR).count()
     summary.approved_change = approved_in(run).change
     answered = results.exclude(outcome=Outcome.ERROR).values_list("baseline_unsupported", "unsupported")
     for then, now, count in answered.annotate(count=Count("*")):
@@ -130,6 +146,21 @@ def _picked(results: QuerySet[Result], pick: type[Aggregate]) -> dict[UUID, str]
     return dict(Result.objects.filter(pk__in=chosen).order_by().values_list("query_id", "outcome"))
 
 
+def _by_tag(results: QuerySet[Result]) -> dict[str, Tally]:
+    scores: dict[str, Tally] = {}
+    tagged = results.filter(revision__content__has_key="tags").values_list("revision__content__tags", "outcome")
+    for tags, outcome, count in tagged.annotate(count=Count("*")):
+        for tag in set(tags):
+            scores.setdefault(tag, Tally()).add(outcome, count)
+    return scores
+
+
+def _spending(run: Run) -> Spending:
+    with connection.cursor() as cursor:
+        cursor.execute(_SPENDING, [run.pk])
+        return Spending(**dict(zip(Spending.model_fields, cursor.fetchone(), strict=True)))
+
+
 def _figures(results: QuerySet[Result]) -> Figures:
     return Figures(
         **results.aggregate(
@@ -148,9 +179,13 @@ def _baseline_pass_rate(run: Run) -> float | None:
     baseline = run.baseline_file or run.baseline
     if not baseline or not baseline.total:
         return None
+    compared = Result.objects.filter(run=run).exclude(baseline_outcome="")
+    if run.tags:
+        # A part of the queries is compared with the same part of the baseline.
+        total = compared.count()
+        return compared.filter(baseline_outcome=Outcome.PASSED).count() / total if total else None
     if not baseline.entries.exclude(grader=run.grader).exists() and not AnswerReview.objects.exists():
         return baseline.passed / baseline.total
-    compared = Result.objects.filter(run=run).exclude(baseline_outcome="")
     passed_then = baseline.entries.filter(outcome=Outcome.PASSED, query__in=compared.values("query")).count()
     passed_now = compared.filter(baseline_outcome=Outcome.PASSED).count()
     return (baseline.passed - passed_then + passed_now) / baseline.total

@@ -27,7 +27,7 @@ from knowledge.troubleshooting.sessions import Conflict, Report, ReportedStep, r
 from knowledge.troubleshooting.tree import Node, Text
 from knowledge.tuning.schema import MAX_K, Tuning
 from knowledge.tuning.versions import current_tuning
-from tenants.api import PAGING, ApiView, error_reply
+from tenants.api import PAGING, ApiView, PageParameters, error_reply
 from tenants.roles import Scope
 
 MAX_HISTORY = 400
@@ -246,6 +246,7 @@ def _match_json(match: TemplateMatch) -> dict[str, Any]:
 
 class TemplatesView(ApiView):
     read_scopes = [Scope.DIAGNOSTICS]
+    filters = [TemplatesWanted, PageParameters]
 
     @extend_schema(
         summary="The diagnostic templates for a symptom, best first",

@@ -28,7 +28,7 @@ from rest_framework.views import APIView, exception_handler
 from core.database import UNREACHABLE
 from core.errors import Refused, problems
 from core.parsing import parse_json
-from core.text import storable
+from core.text import one_line, storable
 from tenants.keys import admit, digest, find_key
 from tenants.middleware import client_address
 from tenants.models import ApiKey, Namespace
@@ -160,6 +160,8 @@ class ApiView(APIView):
     read_scopes: Sequence[Scope] = ()
     write_scopes: Sequence[Scope] = ()
     max_body_bytes = 2**20
+    # The fields of these are the parameters that a GET takes. Any other is refused.
+    filters: Sequence[type[BaseModel]] = ()
 
     authentication_classes = [BearerKey]
     permission_classes = [HasScope]
@@ -204,6 +206,7 @@ class ApiView(APIView):
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         _check_length(request, self.max_body_bytes)
+        _check_parameters(request, self.filters if request.method in SAFE_METHODS else ())
 
     def get_exception_handler(self) -> Any:
         return _error_response
@@ -281,6 +284,14 @@ def _by_field(detail: Any, place: str) -> Iterator[tuple[str, str]]:
         return
     for key, inner in detail.items() if isinstance(detail, dict) else enumerate(detail):
         yield from _by_field(inner, f"{place}.{key}" if place else str(key))
+
+
+def _check_parameters(request: Request, shapes: Sequence[type[BaseModel]]) -> None:
+    """A misspelt filter must not pass for a list of everything. `format` is the framework's own."""
+    known = [name for shape in shapes for name in shape.model_fields]
+    if unknown := [one_line(name, 80) for name in request.query_params if name not in (*known, "format")]:
+        takes = ", ".join(known) or "none"
+        raise ValidationError(dict.fromkeys(unknown[:20], f"is not a known parameter (this route takes {takes})"))
 
 
 def _check_length(request: Request, limit: int) -> None:

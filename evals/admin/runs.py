@@ -17,8 +17,10 @@ from evals import results
 from evals.baselines import TooManyFailures, accept_results, lock_baseline, losses_of_lock
 from evals.domain.outcomes import NONE_PASSED, AlertType
 from evals.domain.spec import RUNS_NIGHTLY, Status
+from evals.domain.summary import worst_first
 from evals.models import Baseline, Query, Result, Run, Target
 from evals.reports.console import percent
+from evals.reports.data import particulars
 from evals.results import headline
 from evals.reviews import to_review
 from evals.run_comparison import compare
@@ -30,6 +32,7 @@ from tenants.middleware import Request
 from tenants.roles import Role
 
 RUNS_OFFERED = 100
+TAGS_SHOWN = 30
 
 HEADLINED = (AlertType.REGRESSION, AlertType.NEW_FAILURE)
 
@@ -60,7 +63,7 @@ class LockForm(forms.Form):
 class RunAdmin(ReadOnlyAdmin):
     # Set in `planara_eval.admin`.
     panels: Sequence[Callable[[Any, Run], str]] = ()
-    list_display = ["when", "tested", "verdict", "official_score", "missed", "latency", "started_by"]
+    list_display = ["when", "tested", "verdict", "official_score", "missed", "latency", "usage", "started_by"]
     list_filter = ["state", "staging"]
     list_before_template = "evals/runs/list_tools.html"
     actions = ["compare_selected"]
@@ -117,6 +120,11 @@ class RunAdmin(ReadOnlyAdmin):
         median = run.summary.figures.latency_p50
         return None if median is None else duration(median)
 
+    @admin.display(description="Tokens and cost")
+    def usage(self, run: Run) -> str | None:
+        usage = run.summary.usage
+        return usage.tokens + ("" if usage.cost is None else f" · {usage.price}") if usage.counted else None
+
     @admin.action(description="Compare the two selected runs", permissions=["view"])
     def compare_selected(self, request: HttpRequest, runs: QuerySet[Run]) -> HttpResponse:
         chosen = list(runs.order_by("created_at").values_list("pk", flat=True)[:3])
@@ -145,6 +153,8 @@ class RunAdmin(ReadOnlyAdmin):
             first_unsorted=unsorted.values_list("pk", flat=True).first() if summary.everything.failed else None,
             first_unsure=to_review(run).values_list("pk", flat=True).first(),
             target=json.dumps(run.target, indent=2, ensure_ascii=False),
+            particulars=[one for one in particulars(run) if one[0] != "Label"],
+            by_tag=worst_first(summary.by_tag)[:TAGS_SHOWN],
             chosen=chosen,
             views=[(name, title, counts[name]) for name, (title, _) in results.VIEWS.items()],
             page=page,

@@ -10,24 +10,26 @@ from pydantic import BaseModel, ConfigDict, Field
 from evals.domain import attempts
 from evals.domain.attempts import Note
 from evals.domain.outcomes import AlertType, Change, Outcome, RaisedAlert, Severity, Unguarded
-from evals.domain.replies import Exchange, Source
+from evals.domain.replies import Exchange, Source, Usage
 from evals.domain.spec import History, Label, QuerySpec, Status
-from evals.domain.summary import Figures, Guarded, Stale, Support
+from evals.domain.summary import Figures, Guarded, Recorded, Stale, Support
 
 AlertStatus = Literal["open", "acknowledged", "resolved"]
 
 
 class QueryFilter(BaseModel):
     status: Status | None = None
+    tag: Label | None = None
 
 
 class RunFilter(BaseModel):
-    label: str | None = None
+    label: Label | None = None
 
 
 class ResultFilter(BaseModel):
     outcome: Outcome | None = None
     change: Change | None = None
+    tag: Label | None = None
 
 
 class AlertFilter(BaseModel):
@@ -40,6 +42,7 @@ class NewRun(BaseModel):
 
     target: Label | None = Field(None, description="A stored target's name. Any but `default` makes a staging run.")
     label: Label | None = Field(None, description="Such as the commit.")
+    tags: list[Label] | None = Field(None, max_length=50, description="Only queries with any of these: a staging run.")
 
 
 class Query(QuerySpec):
@@ -62,6 +65,11 @@ class TrialScore(Score):
     promotion_candidates: int
 
 
+class UsageAnswers(BaseModel):
+    counted: int = Field(description="The answers that came with a token count or a cost.")
+    total: int
+
+
 class Run(BaseModel):
     id: UUID
     namespace: str
@@ -79,8 +87,13 @@ class Run(BaseModel):
     approved: Score
     trial: TrialScore
     by_type: dict[str, Score]
+    by_tag: dict[str, Score]
     by_dimension: dict[str, Score]
     figures: Figures
+    usage: Usage = Field(description="Of the target, over every answer that this run asked for. Null is unknown.")
+    usage_answers: UsageAnswers
+    tags: list[str] = Field(description="The tags that the run was limited to.")
+    recorded: Recorded | None = Field(description="For a run of `--answers`: its file.")
     grounding: Support
     guarded: Guarded | None
     stale: list[Stale] = Field(description="Facts that the manual no longer states, and that answers still gave.")
@@ -122,6 +135,7 @@ class Result(BaseModel):
     history: History = Field(description="The query's earlier turns. Empty unless it is a follow-up.")
     status: Status
     type: str
+    tags: list[str]
     outcome: Outcome
     change: Change | None
     reference: Outcome | None

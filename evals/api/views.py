@@ -16,8 +16,9 @@ from evals.domain.spec import Status
 from evals.models import Alert, Query, Run, Target
 from evals.queries.exports import exported
 from evals.reports.data import alert_json, result_json, results_of, run_json
-from evals.runs.requests import RunRequest, progress_of, queue_run
-from tenants.api import PAGING, ApiView, choice, page_of
+from evals.results import with_tag
+from evals.runs.requests import RunRequest, progress_of, queue_run, tags_in_use, unknown_tags
+from tenants.api import PAGING, ApiView, PageParameters, choice, page_of
 from tenants.roles import Scope
 
 ALERT_STATUSES = {
@@ -30,11 +31,16 @@ RUN_WITH_RESULTS = page_of(schemas.Result, beside=schemas.WatchedRun)
 
 class Queries(ApiView):
     read_scopes = [Scope.READ]
+    filters = [schemas.QueryFilter, PageParameters]
 
-    @extend_schema(parameters=[choice("status", Status), *PAGING], responses=page_of(schemas.Query))
+    @extend_schema(
+        parameters=[choice("status", Status), OpenApiParameter("tag"), *PAGING], responses=page_of(schemas.Query)
+    )
     def get(self, request: Request) -> Response:
         """Queries of every status, oldest first, with the fields of an export."""
-        queries = Query.objects.filter(**self.parameters(schemas.QueryFilter).model_dump(exclude_none=True))
+        only = self.parameters(schemas.QueryFilter)
+        queries = Query.objects.filter(**only.model_dump(exclude_none=True, exclude={"tag"}))
+        queries = queries.filter(tags__contains=[only.tag]) if only.tag else queries
         return Response(self.paged(queries, lambda query: {**exported(query), "query_id": str(query.pk)}))
 
 
@@ -46,15 +52,17 @@ class RunView(ApiView):
 
     def with_results(self, run: Run, only: schemas.ResultFilter) -> dict[str, Any]:
         progress = progress_of(run)
+        results = results_of(run).filter(**only.model_dump(exclude_none=True, exclude={"tag"}))
         return {
             **run_json(run),
             "progress": {"done": progress.tally.total, "total": progress.total, "unattended": progress.unattended},
-            **self.paged(results_of(run).filter(**only.model_dump(exclude_none=True)), result_json),
+            **self.paged(results.filter(with_tag(only.tag)), result_json),
         }
 
 
 class Runs(RunView):
     write_scopes = [Scope.RUNS]
+    filters = [schemas.RunFilter, PageParameters]
 
     @extend_schema(
         operation_id="runs_list", parameters=[OpenApiParameter("label"), *PAGING], responses=page_of(schemas.Run)
@@ -71,14 +79,19 @@ class Runs(RunView):
         if asked.target not in (names := list(Target.objects.values_list("name", flat=True))):
             known = ", ".join(names[:20]) or "none yet"
             raise ValidationError({"target": f"This namespace has no target {asked.target!r} (known: {known})."})
+        if refusal := unknown_tags(asked.tags, tags_in_use()):
+            raise ValidationError({"tags": refusal})
         run = queue_run(namespace=self.namespace, request=asked, actor=self.actor)
         location = request.build_absolute_uri(reverse("api:run", args=[run.pk]))
         return Response(self.with_results(run, schemas.ResultFilter()), status=201, headers={"Location": location})
 
 
 class OneRun(RunView):
+    filters = [schemas.ResultFilter, PageParameters]
+
     @extend_schema(
-        parameters=[choice("outcome", Outcome), choice("change", Change), *PAGING], responses=RUN_WITH_RESULTS
+        parameters=[choice("outcome", Outcome), choice("change", Change), OpenApiParameter("tag"), *PAGING],
+        responses=RUN_WITH_RESULTS,
     )
     def get(self, request: Request, run_id: UUID) -> Response:
         """A run as `nightly_eval --json` prints it, with its results paged. Ask until `ended` is true."""
@@ -89,6 +102,7 @@ class OneRun(RunView):
 
 class Alerts(ApiView):
     read_scopes = [Scope.READ]
+    filters = [schemas.AlertFilter, PageParameters]
 
     @extend_schema(parameters=[choice("status", ALERT_STATUSES), *PAGING], responses=page_of(schemas.Alert))
     def get(self, request: Request) -> Response:

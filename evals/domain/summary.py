@@ -47,6 +47,66 @@ class Figures(BaseModel):
     latency_p95: float | None = None
 
 
+class Spending(BaseModel):
+    """What the target's answers cost. A figure that no answer gave is None."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+    # The answers that were asked for, and those of them that gave a figure.
+    answers: int = 0
+    counted: int = 0
+
+    @property
+    def tokens(self) -> str:
+        if self.input_tokens is None and self.output_tokens is None:
+            return "unknown"
+        sent, received = ("unknown" if n is None else f"{n:,}" for n in (self.input_tokens, self.output_tokens))
+        return f"{sent} in, {received} out"
+
+    @property
+    def price(self) -> str:
+        """With enough decimals that a small cost never reads as 0. It is in the currency of the target's `prices`."""
+        if not self.cost:
+            return "unknown" if self.cost is None else "0"
+        return f"{self.cost:,.{max(2, 2 - math.floor(math.log10(self.cost)))}f}"
+
+    @property
+    def coverage(self) -> str:
+        if self.counted < self.answers:
+            return f"only {self.counted} of {counted(self.answers, 'answer')} gave a count"
+        return counted(self.answers, "answer")
+
+    def __str__(self) -> str:
+        return f"tokens {self.tokens}; cost {self.price} ({self.coverage})" if self.counted else "unknown"
+
+
+class Recorded(BaseModel):
+    """A file of recorded answers, as a run matched it with the queries."""
+
+    file: str
+    rows: int
+    # Rows that answer none of the run's queries: how many, and the first of them with the reason.
+    unmatched: int = 0
+    unmatched_rows: list[str] = []
+    # Queries that no row answers: how many, and the first of them.
+    unanswered: int = 0
+    unanswered_queries: list[str] = []
+
+    def __str__(self) -> str:
+        rows, queries = counted(self.unmatched, "row"), counted(self.unanswered, "query", "queries")
+        return f"{self.file}, {counted(self.rows, 'row')}; {rows} with no query, {queries} with no row"
+
+    @property
+    def lists(self) -> list[tuple[str, int, list[str]]]:
+        """A title, a count and the first names, for each list that isn't empty."""
+        both = [
+            ("Queries with no row", self.unanswered, self.unanswered_queries),
+            ("Rows that match no query", self.unmatched, self.unmatched_rows),
+        ]
+        return [one for one in both if one[1]]
+
+
 class Flips(BaseModel):
     """First answers of the queries that plainly passed or failed, both before and now."""
 
@@ -166,10 +226,14 @@ class Summary(BaseModel):
     approved: Tally = Tally()
     trial: Tally = Tally()
     promotion_candidates: int = 0
-    # These three are of the official queries: golden and approved.
+    # These four are of the official queries: golden and approved.
     by_type: dict[str, Tally] = {}
+    by_tag: dict[str, Tally] = {}
     by_dimension: dict[str, Tally] = {}
     figures: Figures = Figures()
+    usage: Spending = Spending()
+    # Golden and approved queries to which a file of recorded answers gave no answer that could be graded.
+    unanswered: int = 0
     changes: dict[Change, int] = {}
     flips: Flips = Flips()
     grounding: Support = Support()
@@ -198,6 +262,10 @@ class Summary(BaseModel):
     @property
     def everything(self) -> Tally:
         return self.official + self.trial
+
+
+def worst_first(scores: dict[str, Tally]) -> list[tuple[str, Tally]]:
+    return sorted(scores.items(), key=lambda score: (score[1].pass_rate or 0, score[0]))
 
 
 def mcnemar_p(*, worse: int, better: int) -> float:

@@ -23,7 +23,7 @@ from evals.domain.outcomes import (
 )
 from evals.domain.rates import RateChange, RateState, load_rate_change
 from evals.domain.spec import Status
-from evals.domain.summary import Summary
+from evals.domain.summary import Recorded, Summary
 from tenants.models import Owned
 
 
@@ -111,6 +111,29 @@ class Run(Owned):
         return self.request.get("label", "")
 
     @property
+    def tags(self) -> list[str]:
+        """Those that it was limited to."""
+        return self.request.get("tags", [])
+
+    @property
+    def is_recorded(self) -> bool:
+        """Its answers came from a file, even if it only grades them again."""
+        return self.request.get("recorded", False)
+
+    @property
+    def recorded(self) -> Recorded | None:
+        return Recorded.model_validate(self.target["answers"]) if "answers" in self.target else None
+
+    @property
+    def function(self) -> str:
+        """Only to be shown. Nothing is ever imported by a stored name."""
+        return self.target.get("function", "")
+
+    @property
+    def asks_target(self) -> bool:
+        return not (self.is_recorded or self.request.get("regrade_of"))
+
+    @property
     def has_locked(self) -> bool:
         """Of a complete run: it was asked to lock, and nothing refused that."""
         return self.locking and not self.note
@@ -184,6 +207,10 @@ class Result(Owned):
     @cached_property
     def history(self) -> list[Attempt]:
         return load_attempts(self.log)
+
+    @property
+    def tags(self) -> list[str]:
+        return self.revision.content.get("tags", [])
 
     @property
     def first(self) -> Attempt:

@@ -21,15 +21,17 @@ from evals.domain.outcomes import (
 )
 from evals.domain.rates import RateState
 from evals.domain.spec import Status, title_of
-from evals.domain.summary import Figures, Guarded, Summary, Tally
+from evals.domain.summary import Figures, Guarded, Summary, Tally, worst_first
 from evals.models import Baseline, Result, Run
-from evals.reports.data import results_of
+from evals.reports.data import particulars, results_of
+from evals.runs.recorded import NO_ROW
 from evals.summaries import newly_unsupported, regraded_entries
 from tenants.models import Namespace
 
 ANSWER_CHARS = 400
 LISTED = 200
 UNGUARDED_LISTED = 10
+TAGS_LISTED = 30
 ACCEPTED = {
     Outcome.FAILED: ("failure", "will not alert unless another check fails"),
     Outcome.UNSURE: ("unsure result", "will alert only on a plain failure"),
@@ -41,14 +43,15 @@ def report(run: Run) -> Iterator[str]:
     yield "=== Nightly Eval Report ==="
     yield f"Namespace: {run.namespace.slug} ({one_line(run.namespace.name)})"
     yield f"Date: {run.started_at or run.created_at:%Y-%m-%d %H:%M}"
-    if run.label:
-        yield f"Label: {one_line(run.label)}"
+    yield from (f"{name}: {value}" for name, value in particulars(run))
     if run.state != Run.State.COMPLETE:
         yield f"Run {run.pk} did not complete ({run.state}). {run.note}"
         return
     yield f"Queries: {summary.golden.total} golden"
     yield from _counts(summary.golden)
     yield from _figures(summary.figures)
+    if summary.usage.counted:
+        yield f"Usage: {summary.usage}"
     yield from _official(summary)
     yield from summary.grounding.lines
     yield ""
@@ -58,7 +61,9 @@ def report(run: Run) -> Iterator[str]:
         yield f"Trial queries: {summary.trial.total}"
         yield from _counts(summary.trial)
         yield f"Candidates for promotion: {summary.promotion_candidates} (passed {PASSES_TO_PROMOTE}+ consecutive runs)"
+    yield from _by_tag(summary)
     yield from _details(run)
+    yield from _unmatched(run)
     yield ""
     # A run that locked tells what its lock guards, below.
     if not run.has_locked:
@@ -153,6 +158,23 @@ def _official(summary: Summary) -> Iterator[str]:
         yield f"By dimension: {', '.join(scores)}"
 
 
+def _by_tag(summary: Summary) -> Iterator[str]:
+    if scores := worst_first(summary.by_tag):
+        yield from _heading("By Tag")
+        for tag, tally in scores[:TAGS_LISTED]:
+            yield f"{one_line(tag)}: {tally.passed}/{tally.total} ({percent(tally.pass_rate)})"
+        if more := len(scores[TAGS_LISTED:]):
+            yield f"... and {more} more; --json lists them all."
+
+
+def _unmatched(run: Run) -> Iterator[str]:
+    for title, count, names in run.recorded.lists if run.recorded else ():
+        yield from _heading(f"{title.title()} ({count})")
+        yield from (f"- {name}" for name in names[:LISTED])
+        if count > LISTED:
+            yield f"... and {count - LISTED} more."
+
+
 def _comparison(summary: Summary) -> Iterator[str]:
     before, now = summary.baseline_pass_rate, summary.golden.pass_rate
     if now is None:
@@ -206,7 +228,7 @@ def _details(run: Run) -> Iterator[str]:
         for message, count in errors.items():
             yield f"- {counted(count, 'query', 'queries')}: {one_line(message, 1000)}"
     if len(errors) and run.summary.everything.errors < run.summary.everything.total:
-        yield from _section("Queries That Ended in Error", results.filter(outcome=Outcome.ERROR))
+        yield from _section("Queries That Ended in Error", results.filter(outcome=Outcome.ERROR).exclude(error=NO_ROW))
 
 
 def _unsupported(run: Run) -> Iterator[str]:
@@ -269,6 +291,8 @@ def _explanation(result: Result) -> Iterator[str]:
         if result.entry:
             yield f"    Baseline: {one_line(best_answer(result.entry.history).reply.answer, ANSWER_CHARS)}"
         yield f"    Today:    {one_line(result.typical.reply.answer, ANSWER_CHARS)}"
+    elif result.error:
+        yield f"    {one_line(result.error, ANSWER_CHARS)}"
     if result.rate_change:
         yield f"    Rate:     {one_line(result.rate_change, ANSWER_CHARS)}"
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from core.text import one_line
 from evals.domain.attempts import Attempt
 from evals.domain.summary import Tally
 from evals.models import Alert, Result, Run
@@ -17,6 +18,12 @@ from tenants.scoping import within
 def results_of(run: Run) -> QuerySet[Result]:
     """Those that have their outcome, with what is needed to show them."""
     return Result.objects.filter(run=run).exclude(outcome="").select_related("revision")
+
+
+def particulars(run: Run) -> list[tuple[str, str]]:
+    """What sets this run apart from a plain one, as every report names it."""
+    named = {"Label": run.label, "Function": run.function, "Answers": run.recorded, "Tags": ", ".join(run.tags)}
+    return [(name, one_line(str(value), 400)) for name, value in named.items() if value]
 
 
 def run_json(run: Run) -> dict[str, Any]:
@@ -39,8 +46,13 @@ def run_json(run: Run) -> dict[str, Any]:
         "approved": _tally(summary.approved),
         "trial": {**_tally(summary.trial), "promotion_candidates": summary.promotion_candidates},
         "by_type": {name: _tally(tally) for name, tally in sorted(summary.by_type.items())},
+        "by_tag": {name: _tally(tally) for name, tally in sorted(summary.by_tag.items())},
         "by_dimension": {name: _tally(tally) for name, tally in sorted(summary.by_dimension.items())},
         "figures": summary.figures.model_dump(),
+        "usage": summary.usage.model_dump(include={"input_tokens", "output_tokens", "cost"}),
+        "usage_answers": {"counted": summary.usage.counted, "total": summary.usage.answers},
+        "tags": run.tags,
+        "recorded": run.recorded and run.recorded.model_dump(),
         "grounding": summary.grounding.model_dump(),
         "guarded": summary.guarded and summary.guarded.model_dump(mode="json"),
         "stale": [stale.model_dump(mode="json") for stale in summary.stale],
@@ -56,6 +68,7 @@ def result_json(result: Result) -> dict[str, Any]:
         "history": result.revision.content.get("history", []),
         "status": result.status,
         "type": result.type,
+        "tags": result.tags,
         "outcome": result.outcome,
         "change": result.change or None,
         "reference": result.reference or None,

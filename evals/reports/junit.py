@@ -21,8 +21,7 @@ def junit_xml(runs: Iterable[Run]) -> bytes:
     root = Element("testsuites", name="Planara Eval")
     for run in runs:
         suite = SubElement(root, "testsuite", name=run.namespace.slug, id=str(run.pk))
-        if guarded := run.summary.guarded:
-            SubElement(SubElement(suite, "properties"), "property", name="guarded", value=str(guarded))
+        _add_properties(suite, _properties(run))
         with within(run.namespace):
             suite.extend(_case(run, result) for result in results_of(run).iterator(chunk_size=500))
         # No one query fails for these, so without a case of its own the report would be green.
@@ -40,6 +39,22 @@ def junit_xml(runs: Iterable[Run]) -> bytes:
         element.attrib.update({name: str(sum(1 for _ in element.iter(tag))) for name, tag in COUNTED.items()})
     indent(root)
     return tostring(root, encoding="utf-8", xml_declaration=True)
+
+
+def _properties(run: Run) -> list[tuple[str, str]]:
+    summary = run.summary
+    named = [("guarded", str(summary.guarded))] if summary.guarded else []
+    named += [(f"by_tag.{tag}", f"{one.passed} of {one.total} passed") for tag, one in sorted(summary.by_tag.items())]
+    usage = summary.usage.model_dump(include={"input_tokens", "output_tokens", "cost"}, exclude_none=True)
+    named += [(f"usage.{name}", str(value)) for name, value in usage.items()]
+    return named + [("unmatched_row", row) for row in (run.recorded.unmatched_rows if run.recorded else ())]
+
+
+def _add_properties(element: Element, named: list[tuple[str, str]]) -> None:
+    if named:
+        SubElement(element, "properties").extend(
+            Element("property", name=printable(name), value=printable(value)) for name, value in named
+        )
 
 
 def _case(run: Run, result: Result) -> Element:

@@ -9,16 +9,17 @@ from django.db.models import QuerySet
 from core.errors import ExitCode
 from core.text import counted, one_line
 from evals.domain.outcomes import AlertType, Change, best_answer, graded, typical_confidence
-from evals.domain.summary import Stale
+from evals.domain.summary import Stale, Summary, worst_first
 from evals.models import Result, Run
 from evals.reports.console import guarded_lines, percent
-from evals.reports.data import results_of
+from evals.reports.data import particulars, results_of
 from evals.summaries import newly_unsupported
 from tenants.scoping import within
 
 # GitHub refuses a comment of over 65,536 characters.
 MAX_CHARS = 60_000
 ANSWER_CHARS = 600
+LISTED = 20
 VERDICTS = {
     ExitCode.OK: "✅ nothing got worse",
     ExitCode.WORSE: "❌ quality got worse",
@@ -77,8 +78,7 @@ def _stale(flags: list[Stale], result: Result) -> Iterator[str]:
 def _head(run: Run) -> Iterator[str]:
     verdict = VERDICTS.get(run.exit_code) if run.exit_code is not None else None
     yield f"## Planara Eval, {_code(run.namespace.slug)}: {verdict or '⚠️ could not tell'}"
-    if run.label:
-        yield f"Label: {_code(run.label)}"
+    yield from (f"{name}: {_code(value, 400)}" for name, value in particulars(run))
     if run.state == Run.State.COMPLETE:
         summary = run.summary
         rows = [
@@ -98,10 +98,28 @@ def _head(run: Run) -> Iterator[str]:
         yield f"Baseline: {before}. Now: {percent(summary.golden.pass_rate)}. {', '.join(counts)}."
         yield from guarded_lines(summary.guarded, run.namespace if run.has_locked else run)
         yield from summary.grounding.lines
+        if summary.usage.counted:
+            yield f"Usage: {summary.usage}."
+        yield from _by_tag(summary)
+    for title, count, names in run.recorded.lists if run.recorded else ():
+        more = [f"- … and {count - LISTED} more"] if count > LISTED else []
+        yield "\n".join([f"{title} ({count}):", *(f"- {_code(name)}" for name in names[:LISTED]), *more])
     if run.alerts:
         yield "\n".join(f"- **{alert.severity}**: {_code(alert.message, 1000)}" for alert in run.alerts)
     if run.note and run.note not in (alert.message for alert in run.alerts):
         yield _code(run.note, 1000)
+
+
+def _by_tag(summary: Summary) -> Iterator[str]:
+    if scores := worst_first(summary.by_tag):
+        rows = ["| Tag | Total | Passed | Pass rate |", "|---|--:|--:|--:|"]
+        for tag, tally in scores[:LISTED]:
+            # In a table a bar ends the cell, even inside a code span. A backslash before it would undo the escape.
+            cell = re.sub(r"\\*\|", r"\\|", _code(tag, 60))
+            rows.append(f"| {cell} | {tally.total} | {tally.passed} | {percent(tally.pass_rate)} |")
+        yield "\n".join(rows)
+        if more := len(scores[LISTED:]):
+            yield f"… and {counted(more, 'more tag')}, which `--json` lists."
 
 
 def _unsupported(result: Result) -> Iterator[str]:

@@ -17,6 +17,7 @@ from core.files import check_writable, write_file
 from evals.models import Run
 from evals.reports import console
 from evals.reports.data import stream_runs
+from evals.reports.html import html_page
 from evals.reports.junit import junit_xml
 from evals.reports.markdown import markdown
 from evals.runs.leases import ClaimedRun
@@ -82,10 +83,11 @@ def add_report_options(parser: CommandParser) -> None:
     parser.add_argument("--json", action="store_true", help="print only JSON")
     parser.add_argument("--junit", metavar="FILE", help="also write JUnit XML")
     parser.add_argument("--markdown", metavar="FILE", help="also write a summary for a pull request's comment")
+    parser.add_argument("--html", metavar="FILE", help="also write one self-contained page, with before and after")
 
 
 def check_report_files(options: Mapping[str, Any]) -> None:
-    for name in filter(None, (options["junit"], options["markdown"])):
+    for name in filter(None, (options["junit"], options["markdown"], options["html"])):
         check_writable(Path(name))
 
 
@@ -94,6 +96,8 @@ def print_runs(runs: Sequence[Run], out: OutputWrapper, options: Mapping[str, An
         write_file(Path(options["junit"]), junit_xml(runs))
     if options["markdown"]:
         write_file(Path(options["markdown"]), markdown(runs).encode())
+    if options["html"]:
+        write_file(Path(options["html"]), html_page(runs).encode())
     if options["json"]:
         for piece in stream_runs(runs):
             out.write(piece, ending="")

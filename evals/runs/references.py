@@ -86,7 +86,7 @@ async def expectation_of(query: RunQuery, examiner: Examiner) -> Expectation:
 
 def comparer_for(run: Run, rules: Rules, miss_rates: MissRates | None = None) -> Comparer:
     budget = rules.max_attempts * (STAGING_NIGHTS if run.staging else 1)
-    test = SequentialTest(miss_rates or MissRates(), run.total, rules.min_attempts, budget)
+    test = SequentialTest(miss_rates or MissRates(), run.total, rules.min_attempts, budget, is_recorded=run.is_recorded)
     return Comparer(rules, test, locking=run.locking, staging=run.staging)
 
 

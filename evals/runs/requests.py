@@ -1,5 +1,7 @@
 """Asking for a run: the request, the snapshot that it starts from, its progress, and cancelling it."""
 
+import difflib
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -9,15 +11,18 @@ from django.db import transaction
 from django.db.models import Count, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
 from core.errors import Refused
+from core.text import one_line
 from evals.domain.outcomes import Rules
 from evals.domain.spec import RUNS_NIGHTLY, Label, digest
 from evals.domain.summary import Tally
 from evals.model_grading import grader_signature
-from evals.models import Baseline, Result, Revision, Run, RunRules, Target
-from evals.targets.store import AnyTarget, resolve_target
+from evals.models import Baseline, Query, Result, Revision, Run, RunRules, Target
+from evals.runs.recorded import RecordedAnswers
+from evals.targets.functions import PythonFunction
+from evals.targets.store import AnyTarget, FunctionTarget, resolve_target
 from jobs.queue import Job
 from tenants import audit
 from tenants.models import Namespace
@@ -34,6 +39,11 @@ class RunRequest(BaseModel):
     # It may hold a secret, so it is never stored, and only the command that was given it can resume its run.
     url: str | None = Field(None, exclude=True, repr=False)
     send_headers: bool = False
+    # These two are live objects that only a command can make, and are never stored. So no worker can come by one.
+    function: InstanceOf[PythonFunction] | None = Field(None, exclude=True)
+    answers: InstanceOf[RecordedAnswers] | None = Field(None, exclude=True, repr=False)
+    # Only the queries that have any of these.
+    tags: tuple[Label, ...] = ()
     lock: bool = False
     leave_out_errors: bool = False
     accept_failures: bool = False
@@ -49,7 +59,12 @@ class RunRequest(BaseModel):
 
     @property
     def staging(self) -> bool:
-        return self.url is not None or self.target != Target.DEFAULT or bool(self.regrade_of or self.baseline_file)
+        is_other = self.needs_shell or self.target != Target.DEFAULT
+        return is_other or bool(self.regrade_of or self.baseline_file or self.tags)
+
+    @property
+    def needs_shell(self) -> bool:
+        return any(given is not None for given in (self.url, self.function, self.answers))
 
 
 @dataclass(frozen=True)
@@ -62,15 +77,19 @@ class Snapshot:
     rules: Rules
     grader: str
     baseline: Baseline | None
+    answers: RecordedAnswers | None = None
 
     @property
     def digest(self) -> str:
         """Covers everything except the queries."""
         target = "" if isinstance(self.target, Refused) else self.target.digest
+        target = self.answers.digest if self.answers else target
         return digest([target, self.rules.model_dump(), self.grader, self.baseline and self.baseline.pk])
 
     @property
     def shown_target(self) -> dict[str, Any]:
+        if self.answers:
+            return {"answers": self.answers.report.model_dump()}
         return {} if isinstance(self.target, Refused) else self.target.snapshot
 
     def copy_to(self, run: Run) -> None:
@@ -100,14 +119,16 @@ class Progress:
 def new_run(*, namespace: Namespace, request: RunRequest, actor: str) -> Run:
     if request.staging and request.lock:
         raise Refused("A staging run can't lock a baseline. To lock one anyway, name it: lock_baseline --run ID.")
+    stored = request.model_dump(mode="json", exclude_defaults=True) | ({"recorded": True} if request.answers else {})
     if request.regrade_of:
-        Run.named(request.regrade_of).require_complete()
+        (earlier := Run.named(request.regrade_of)).require_complete()
+        stored |= {name: earlier.request[name] for name in ("tags", "recorded") if name in earlier.request}
     if request.retry_of and (request.staging or request.retry_of != Run.latest().pk):
         raise Refused("Only the errors of the stored target's latest run can be asked again. Start a new run instead.")
     return Run(
         namespace=namespace,
         started_by=actor,
-        request=request.model_dump(mode="json", exclude_defaults=True),
+        request=stored,
         staging=request.staging,
         locking=request.lock,
         baseline_file_id=request.baseline_file,
@@ -117,8 +138,8 @@ def new_run(*, namespace: Namespace, request: RunRequest, actor: str) -> Run:
 @transaction.atomic
 def queue_run(*, namespace: Namespace, request: RunRequest, actor: str) -> Run:
     """Leave a run for a worker. Asking again for one that is still waiting gives that one."""
-    if request.url is not None:
-        raise Refused("A run against another URL can be made only at the shell.")
+    if request.needs_shell:
+        raise Refused("A run against another URL, a function or a file can be made only at the shell.")
     namespace.lock()
     run = new_run(namespace=namespace, request=request, actor=actor)
     JOB.enqueue()
@@ -157,21 +178,46 @@ def progress_of(run: Run) -> Progress:
 
 
 def take_snapshot(request: RunRequest) -> Snapshot:
-    current = Revision.current().filter(query__status__in=RUNS_NIGHTLY).order_by("id")
+    current = revisions_to_run(() if request.regrade_of else request.tags)
     return Snapshot(
         revision_ids=_answered(current, request.regrade_of)
         if request.regrade_of
         else list(current.values_list("id", flat=True)),
-        target=Refused("Stored answers are graded again, so no target is asked.")
-        if request.regrade_of
+        target=Refused("Stored answers are graded, so no target is asked.")
+        if request.regrade_of or request.answers
         else usable_target(request),
         rules=RunRules.current(),
         grader=grader_signature(),
         baseline=None if request.baseline_file else Baseline.current(),
+        answers=request.answers,
     )
 
 
+def revisions_to_run(tags: Collection[str] = ()) -> QuerySet[Revision]:
+    current = Revision.current().filter(query__status__in=RUNS_NIGHTLY).order_by("id")
+    return current.filter(query__tags__overlap=list(tags)) if tags else current
+
+
+def tags_in_use() -> set[str]:
+    lists = Query.objects.filter(status__in=RUNS_NIGHTLY).order_by().values_list("tags", flat=True).distinct()
+    return {tag for tags in lists for tag in tags}
+
+
+def unknown_tags(tags: Iterable[str], known: Collection[str]) -> str:
+    """An error message for the first tag that no query has. Else blank."""
+    for tag in tags:
+        if tag not in known:
+            by_case = {name.casefold(): name for name in known}
+            near = [by_case[name] for name in difflib.get_close_matches(tag.casefold(), by_case, n=5)]
+            names = ", ".join(one_line(name, 80) for name in near or sorted(known)[:20])
+            advice = f"Did you mean {names}?" if near else f"Tags in use: {names or 'none'}."
+            return f"No golden, approved or trial query has the tag “{one_line(tag, 80)}”. {advice}"
+    return ""
+
+
 def usable_target(request: RunRequest) -> AnyTarget | Refused:
+    if request.function:
+        return FunctionTarget(request.function)
     try:
         return resolve_target(name=request.target, url=request.url, send_headers=request.send_headers)
     except Refused as refusal:

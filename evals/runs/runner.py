@@ -79,6 +79,9 @@ class Runner:
         if (earlier := self._claim.request.regrade_of) and not saved:
             stored = await in_database(stored_log, earlier, query.query_id)
             query.log = await self._examiner.grade_again(query, stored)
+        elif (answers := self._claim.request.answers) and not saved:
+            log = await self._examiner.grade_again(query, answers.log_of(query.query_id))
+            query.log = answers.as_result(log)
         expectation = await expectation_of(query, self._examiner)
 
         def must_wait() -> bool:
@@ -108,7 +111,7 @@ class Runner:
     ) -> tuple[QueryComparison | None, bool]:
         """Ask until the answers are enough (True), or until `should_stop`. Only a golden query is compared."""
         log, unsaved = query.log, False
-        if self._claim.request.regrade_of:
+        if not self._claim.run.asks_target:
             return for_stored(comparer, log).of(log, expectation) if query.is_golden else None, True
         while True:
             compared = comparer.of(log, expectation) if query.is_golden and log else None

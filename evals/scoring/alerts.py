@@ -129,6 +129,11 @@ def _run_failed(summary: Summary) -> RaisedAlert | None:
     elif summary.approved.errors and not golden.total:
         severity = Severity.WARNING
         message = f"{summary.approved.errors} of {summary.approved.total} approved queries ended in error. {cause}"
+    elif summary.unanswered:
+        severity = Severity.WARNING
+        message = (
+            f"{counted(summary.unanswered, 'approved query has', 'approved queries have')} no recorded answer to grade."
+        )
     else:
         return None
     return RaisedAlert(type=AlertType.RUN_FAILED, severity=severity, message=message)

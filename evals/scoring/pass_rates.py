@@ -58,6 +58,8 @@ class SequentialTest:
     budget: int
     # True for stored answers, where no more can be had.
     is_final: bool = False
+    # True for answers from a file. One miss then names a query that has always passed.
+    is_recorded: bool = False
 
     def night(self, rates: Rates, draws: Sequence[Draw]) -> Tested:
         """Where a query stands after these answers of one night. It depends on nothing else, so it can be replayed."""
@@ -107,6 +109,8 @@ class SequentialTest:
     def _did_it_fall(self, record: PassRecord, suspect: PassRecord, tonight: PassRecord) -> RateState:
         if not self._can_fall(record):
             return RateState.CALM
+        if self.is_recorded and tonight.missed and not record.missed:
+            return RateState.FELL if tonight.missed > tonight.unsure else RateState.UNSURE
         # Tonight is also weighed alone, so that a wavering week can't hide an outright break.
         for seen in (suspect, tonight):
             if self._is_outright(record, seen, tonight) or self._would_name(record, seen):

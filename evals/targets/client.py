@@ -9,7 +9,7 @@ from dataclasses import replace
 from evals.domain.replies import Assistant, Question, Reply
 from evals.targets.config import TargetConfig
 from evals.targets.exchange import ExchangeResult, Requester, TargetRequest
-from evals.targets.store import AnyTarget, BuiltinTarget
+from evals.targets.store import AnyTarget, BuiltinTarget, FunctionTarget
 from evals.targets.templates import CannotAsk
 from integrations.http import Client, TimedOut
 
@@ -31,7 +31,7 @@ OUTAGE_S = 3.0
 @asynccontextmanager
 async def open_assistant(target: AnyTarget, *, slots: asyncio.Semaphore) -> AsyncIterator[Assistant]:
     """`slots` is shared by all of a worker's runs; one is held only while a request is open."""
-    if isinstance(target, BuiltinTarget):
+    if isinstance(target, BuiltinTarget | FunctionTarget):
         async with target.open() as assistant:
             yield assistant
     else:

@@ -78,7 +78,7 @@ class PythonFunction:
                 result = await self._call(asked)
             except TimeoutError:
                 self._hung.add(question.text)
-                return Reply(error=f"The function gave no answer within {self._timeout_s:g} s, and was stopped.")
+                return Reply(error=f"The function gave no answer within its time limit of {self._timeout_s:g} s.")
         self._hung.clear()
         if "error" in result:
             return Reply(error=one_line(storable(result["error"]), 1000))

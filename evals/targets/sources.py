@@ -29,9 +29,9 @@ def read_sources(found: Any, clean: Callable[[str], str]) -> tuple[Source, ...]:
 
 
 def read_passages(found: Any, clean: Callable[[str], str]) -> tuple[Source, ...]:
-    """For a field such as `context`, in which even a short string is a passage and not a name."""
+    """For a field such as `context`, in which even a short string is a passage and not only a name."""
     items = found if isinstance(found, list) else [found]
-    return read_sources([{"text": item} if isinstance(item, str) else item for item in items], clean)
+    return read_sources([{"title": item, "text": item} if isinstance(item, str) else item for item in items], clean)
 
 
 def _source_from_text(item: Any, clean: Callable[[str], str]) -> Source:

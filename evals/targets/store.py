@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -19,6 +19,7 @@ from evals import hooks
 from evals.domain.replies import Assistant
 from evals.models.run_settings import Target
 from evals.targets.config import MAX_SETTINGS_CHARACTERS, TargetConfig, with_preset
+from evals.targets.functions import PythonFunction
 from evals.targets.secrets import MASK, VARIABLE, EnvExpansion, is_open, masked_settings, secret_values, unmasked_url
 from tenants import audit
 from tenants.models import Namespace
@@ -58,10 +59,31 @@ class ResolvedTarget:
     notes: list[str]
 
 
-AnyTarget = ResolvedTarget | BuiltinTarget
+@dataclass(frozen=True, slots=True)
+class FunctionTarget:
+    """A function that the operator named at the shell. It is never stored."""
+
+    function: PythonFunction
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def snapshot(self) -> dict[str, Any]:
+        return {"function": self.function.name}
+
+    @property
+    def digest(self) -> str:
+        return f"function {self.function.name}"
+
+    def open(self) -> AbstractAsyncContextManager[Assistant]:
+        return nullcontext(self.function)
 
 
-def resolve_target(*, name: str = Target.DEFAULT, url: str | None = None, send_headers: bool = False) -> AnyTarget:
+AnyTarget = ResolvedTarget | BuiltinTarget | FunctionTarget
+
+
+def resolve_target(
+    *, name: str = Target.DEFAULT, url: str | None = None, send_headers: bool = False
+) -> ResolvedTarget | BuiltinTarget:
     """A target of the namespace in scope. `url` sends the same requests to another address, for a staging run."""
     target = Target.objects.filter(name=name).first()
     if target and target.is_builtin and url is None:

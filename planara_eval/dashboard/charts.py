@@ -2,7 +2,7 @@
 
 import json
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 
@@ -40,7 +40,7 @@ class Chart:
     unit: str
     columns: list[ChartColumn]
     # A value for each column. None leaves a gap in the line.
-    series: dict[str, list[float | None]]
+    series: Mapping[str, Sequence[float | None]]
 
     @property
     def lines(self) -> list[tuple[int, str]]:
@@ -64,10 +64,17 @@ def trends(nightly: Sequence[Run]) -> list[Chart]:
     summaries = [run.summary for run in runs]
     figures = [summary.figures for summary in summaries]
     latencies = {"median": [one.latency_p50 for one in figures], "95% within": [one.latency_p95 for one in figures]}
+    spent = [summary.usage for summary in summaries]
+    tokens = {"input": [one.input_tokens for one in spent], "output": [one.output_tokens for one in spent]}
+    usage = [
+        Chart("Target's tokens", "count", columns, tokens),
+        Chart("Target's cost", "cost", columns, {"cost": [one.cost for one in spent]}),
+    ]
     return [
         Chart("Official score", "percent", columns, {"passed": [summary.official.pass_rate for summary in summaries]}),
         Chart("Confidence", "score", columns, {"mean": [one.confidence_avg for one in figures]}),
         Chart("Latency", "milliseconds", columns, latencies),
+        *(usage if any(one.counted for one in spent) else ()),
     ]
 
 

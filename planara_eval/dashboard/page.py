@@ -15,7 +15,7 @@ from evals import baselines
 from evals import results as listing
 from evals.domain.outcomes import NONE_PASSED, Outcome
 from evals.domain.spec import OFFICIAL, Status
-from evals.domain.summary import Guarded, Tally
+from evals.domain.summary import Guarded, worst_first
 from evals.models import Alert, Baseline, Query, Result, Run, Target
 from evals.results import SHOWN, headline
 from evals.reviews import grader_agreement, latest_run, to_review
@@ -192,8 +192,9 @@ def context(request: Request, context: dict[str, Any]) -> dict[str, Any]:
         "unreliable_count": len(unreliable),
         "chosen": chosen,
         "rows": listing.rows(list(listing.listed(run, chosen).values_list("pk", flat=True)[:FAILURES_SHOWN])),
-        "by_type": _worst_first(summary.by_type),
-        "by_dimension": _worst_first(summary.by_dimension),
+        "by_type": worst_first(summary.by_type)[:SCORES_SHOWN],
+        "by_tag": worst_first(summary.by_tag)[:SCORES_SHOWN],
+        "by_dimension": worst_first(summary.by_dimension)[:SCORES_SHOWN],
         "schedule": schedule_of(request.namespace),
         "agreement": grader_agreement(),
         "span": span,
@@ -299,7 +300,3 @@ def _grid(runs: Sequence[Run]) -> Grid:
         for pk in chosen
     ]
     return Grid(len(runs), rows, len(ranked))
-
-
-def _worst_first(scores: dict[str, Tally]) -> list[tuple[str, Tally]]:
-    return sorted(scores.items(), key=lambda score: (score[1].pass_rate or 0, score[0]))[:SCORES_SHOWN]

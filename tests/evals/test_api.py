@@ -1,5 +1,6 @@
 import json
 from collections import defaultdict
+from uuid import uuid4
 
 import jsonschema
 import pytest
@@ -127,3 +128,26 @@ def test_no_two_shapes_in_the_schema_share_a_name(client, monkeypatch):
 def test_an_unknown_route_is_answered_in_json(api_client):
     reply = api_client.post("/api/v1/runs/")
     assert (reply.status_code, "none ends in a slash" in reply.json()["detail"]) == (404, True)
+
+
+def test_queries_results_and_new_runs_take_a_tag(rig, api_client):
+    rig.add("a", tags=["pump"]), rig.add("b")
+    run = rig.run()
+    for address in ("/api/v1/queries?tag=pump", f"/api/v1/runs/{run.pk}?tag=pump"):
+        assert [row["query"] for row in api_client.get(address).json()["results"]] == ["a"]
+    assert "Did you mean pump?" in api_client.post("/api/v1/runs", {"tags": ["pumps"]}).json()["fields"]["tags"]
+    queued = api_client.post("/api/v1/runs", {"tags": ["pump"]}).json()
+    worker.work_on_due_runs(seconds=30)
+    done = api_client.get(f"/api/v1/runs/{queued['id']}").json()
+    assert (done["staging"], done["tags"], done["count"]) == (True, ["pump"], 1)
+
+
+def test_every_route_refuses_by_name_a_parameter_that_its_schema_lacks(api_client):
+    paths = api_client.get("/api/v1/schema").json()["paths"]
+    assert len(paths) > 10
+    for path, operations in paths.items():
+        address = path.replace("{run_id}", str(uuid4())).replace("{upload_id}", "1")
+        for method, operation in operations.items():
+            known = [one["name"] for one in operation.get("parameters", ()) if one["in"] == "query"]
+            reply = getattr(api_client, method)(f"{address}?{'&'.join(f'{name}=' for name in [*known, 'staus'])}")
+            assert (reply.status_code, list(reply.json()["fields"])) == (400, ["staus"]), path

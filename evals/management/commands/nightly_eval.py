@@ -1,6 +1,7 @@
 """`nightly_eval`: asks the queries, compares with the baseline, and reports."""
 
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,13 @@ from core.text import one_line
 from evals.baseline_files import load_baseline_file
 from evals.model_grading import grader_signature
 from evals.models import BaselineFile, Target
+from evals.queries.formats.base import Notes
 from evals.reports.shell import ShellWatcher, add_report_options, check_report_files, print_runs
-from evals.runs.requests import RunRequest
+from evals.runs.answer_files import read_answers
+from evals.runs.recorded import RecordedAnswers, match_answers
+from evals.runs.requests import RunRequest, revisions_to_run, tags_in_use, unknown_tags
 from evals.runs.worker import run_now
+from evals.targets.functions import TIMEOUT_S, PythonFunction
 from integrations.channels.deliveries import send_now
 from tenants.commands import BaseCommand
 from tenants.models import Namespace
@@ -31,6 +36,10 @@ class Command(BaseCommand):
         add("--url", help="ask this URL instead: a staging run, which opens no alert and counts toward nothing")
         add("--send-headers", action="store_true", help="send the stored secrets to --url even on another host")
         add("--target", default=Target.DEFAULT, metavar="NAME", help="ask this named target instead: a staging run")
+        add("--function", metavar="MODULE:NAME", help="call this Python function instead: a staging run")
+        add("--function-timeout", type=float, metavar="SECONDS", help=f"for one call; {TIMEOUT_S:g} by default")
+        add("--answers", metavar="FILE", help="grade these recorded answers, and ask nothing: a staging run")
+        add("--tag", action="append", metavar="TAG", help="only queries with this tag: a staging run; may be repeated")
         add("--baseline", metavar="FILE", help="compare with this file from export_baseline instead: a staging run")
         add("--label", default="", help="a name for what is being tried, such as a commit")
         add("--lock-baseline", action="store_true", help="make this run the baseline")
@@ -40,24 +49,22 @@ class Command(BaseCommand):
         add_report_options(parser)
 
     def handle(self, **options: Any) -> None:
-        passed_on = ("url", "send_headers", "target", "label", "leave_out_errors", "accept_failures", "resume")
-        try:
-            request = RunRequest(lock=options["lock_baseline"], **{name: options[name] for name in passed_on})
-        except ValidationError as error:
-            raise CommandError(explain(error), returncode=ExitCode.USAGE) from None
-        if request.lock and (request.staging or options["baseline"]):
-            raise CommandError(
-                "A staging run can't lock a baseline. Run it, then name it: lock_baseline --run ID.",
-                returncode=ExitCode.USAGE,
-            )
+        request = _request(options)
         check_report_files(options)
-        named = options["namespace"]
-        slugs = [named] if isinstance(named, str) else dict.fromkeys(named or ())
-        namespaces = [Namespace.named(slug) for slug in slugs] or list(Namespace.objects.filter(is_active=True))
+        namespaces = [Namespace.named(slug) for slug in _each(options["namespace"])]
+        namespaces = namespaces or list(Namespace.objects.filter(is_active=True))
+        if request.tags:
+            namespaces = self._with_tags(namespaces, request.tags)
+        given: dict[str, Any] = {}
+        if options["answers"] is not None:
+            given["answers"] = self._load_answers(Path(options["answers"]), _only(namespaces, "--answers"), request)
         if options["baseline"]:
-            file = self._load_baseline(Path(options["baseline"]), namespaces)
-            request = request.model_copy(update={"baseline_file": file.pk})
-        with ShellWatcher(self.note) as watcher:
+            given["baseline_file"] = self._load_baseline(Path(options["baseline"]), _only(namespaces, "--baseline")).pk
+        with ExitStack() as stack:
+            if options["function"] is not None:
+                function = PythonFunction(options["function"], timeout_s=options["function_timeout"] or TIMEOUT_S)
+                given["function"] = stack.enter_context(function)
+            request, watcher = request.model_copy(update=given), stack.enter_context(ShellWatcher(self.note))
             runs = run_now(namespaces=namespaces, request=request, actor=self.actor, watcher=watcher)
         for failure in [] if request.staging else send_now(namespaces=namespaces):
             self.note(failure)
@@ -70,12 +77,32 @@ class Command(BaseCommand):
         if code or len(runs) < len(namespaces):
             sys.exit(int(code or ExitCode.REFUSED))
 
-    def _load_baseline(self, path: Path, namespaces: list[Namespace]) -> BaselineFile:
-        if len(namespaces) != 1:
-            raise CommandError("--baseline is for one namespace: name it with --namespace.", returncode=ExitCode.USAGE)
-        with within(namespaces[0]):
+    def _with_tags(self, namespaces: list[Namespace], tags: tuple[str, ...]) -> list[Namespace]:
+        in_use = {}
+        for namespace in namespaces:
+            with within(namespace):
+                in_use[namespace] = tags_in_use()
+        if refusal := unknown_tags(tags, set().union(*in_use.values())):
+            raise Refused(refusal)
+        for namespace in namespaces:
+            if in_use[namespace].isdisjoint(tags):
+                self.note(f"{namespace.slug}: skipped, as none of its queries has such a tag.")
+                del in_use[namespace]
+        return list(in_use)
+
+    def _load_answers(self, path: Path, namespace: Namespace, request: RunRequest) -> RecordedAnswers:
+        notes = Notes()
+        rows = read_answers(read_file(path), filename=path.name, notes=notes)
+        with within(namespace):
+            answers = match_answers(rows, revisions_to_run(request.tags), filename=path.name, notes=notes)
+        for line in notes.lines():
+            self.note(f"{path.name}: {line}")
+        return answers
+
+    def _load_baseline(self, path: Path, namespace: Namespace) -> BaselineFile:
+        with within(namespace):
             loaded = load_baseline_file(
-                namespace=namespaces[0], data=read_file(path), filename=path.name, grader=grader_signature()
+                namespace=namespace, data=read_file(path), filename=path.name, grader=grader_signature()
             )
         for names, why in (
             (loaded.missing, "not a golden query here"),
@@ -84,3 +111,40 @@ class Command(BaseCommand):
             for name in names:
                 self.note(f"Not compared with {path.name} ({why}): {one_line(name)}")
         return loaded.file
+
+
+def _request(options: dict[str, Any]) -> RunRequest:
+    """All that the options say which needs nothing loaded."""
+    passed_on = ("url", "send_headers", "target", "label", "leave_out_errors", "accept_failures", "resume")
+    try:
+        request = RunRequest(
+            lock=options["lock_baseline"], tags=_each(options["tag"]), **{name: options[name] for name in passed_on}
+        )
+    except ValidationError as error:
+        raise _bad_usage(explain(error)) from None
+    local = [f"--{name}" for name in ("answers", "function") if options[name] is not None]
+    remote = ["--url"] * (request.url is not None) + ["--target"] * (request.target != Target.DEFAULT)
+    if local and len(both := local + remote) > 1:
+        raise _bad_usage(f"{both[0]} and {both[1]} both say where the answers come from. Give only one.")
+    if (limit := options["function_timeout"]) is not None and not (options["function"] and 0 < limit <= 86_400):
+        raise _bad_usage("--function-timeout goes with --function, and is over 0 and at most 86400 seconds.")
+    if request.lock and request.tags:
+        raise _bad_usage("A baseline is locked from all the queries. Leave out --tag.")
+    if request.lock and (request.staging or local or options["baseline"]):
+        raise _bad_usage("A staging run can't lock a baseline. Run it, then name it: lock_baseline --run ID.")
+    return request
+
+
+def _each(given: str | list[str] | None) -> tuple[str, ...]:
+    """A repeatable option's values. `call_command` may give a single one bare."""
+    return (given,) if isinstance(given, str) else tuple(dict.fromkeys(given or ()))
+
+
+def _only(namespaces: list[Namespace], option: str) -> Namespace:
+    if len(namespaces) != 1:
+        raise _bad_usage(f"{option} is for one namespace: name it with --namespace.")
+    return namespaces[0]
+
+
+def _bad_usage(message: str) -> CommandError:
+    return CommandError(message, returncode=ExitCode.USAGE)

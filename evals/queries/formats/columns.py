@@ -68,16 +68,16 @@ _REPEATABLE |= {"history", *OWN_CHECKS}
 _ANSWERS = {"expected_facts", "reference_answer", EXPECTED, ACCEPTED}
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     """One spelling for `Expected Facts`, `expectedFacts`, `Expected fact(s)` and `Fact #2`."""
     return re.sub(r"[\W_]+", "", name[:200].casefold())
 
 
 def _ranked(aliases: dict[str, str]) -> dict[str, tuple[str, int]]:
-    return {_plain(name): (role, rank) for role, names in aliases.items() for rank, name in enumerate(names.split(), 1)}
+    return {plain(name): (role, rank) for role, names in aliases.items() for rank, name in enumerate(names.split(), 1)}
 
 
-_BY_ALIAS = _ranked(ALIASES) | {_plain(name): (name, 0) for name in EXPORTED}
+_BY_ALIAS = _ranked(ALIASES) | {plain(name): (name, 0) for name in EXPORTED}
 
 _BY_LAST_RESORT = _ranked(LAST_RESORTS)
 
@@ -86,7 +86,7 @@ _BY_LAST_RESORT = _ranked(LAST_RESORTS)
 def roles(names: tuple[str, ...]) -> tuple[str | None, ...]:
     """What each column is for, or None if nothing."""
     found: list[str | None] = [None] * len(names)
-    spelled = [_plain(name) for name in names]
+    spelled = [plain(name) for name in names]
     for table in (_BY_ALIAS, _BY_LAST_RESORT):
         taken = set(found)
         if table is _BY_LAST_RESORT and taken & _ANSWERS:
@@ -103,6 +103,12 @@ def roles(names: tuple[str, ...]) -> tuple[str | None, ...]:
     )
 
 
+def is_answers_by_id(names: tuple[str, ...]) -> bool:
+    """Recorded answers may name their queries by id alone."""
+    endings = ("answer", "response", "output", "completion", "prediction", "reply")
+    return "id" in roles(names) and any(plain(name).endswith(endings) for name in names)
+
+
 def _look_up(name: str, table: dict[str, tuple[str, int]]) -> tuple[str, int] | None:
     numbered = table.get(name.rstrip("0123456789")) if table is _BY_ALIAS else None
     return table.get(name) or (numbered if numbered and numbered[0] in _REPEATABLE else None)
@@ -110,7 +116,7 @@ def _look_up(name: str, table: dict[str, tuple[str, int]]) -> tuple[str, int] | 
 
 def refusal_of(name: str) -> str:
     """An error message if an unknown column looks like a check, which ignoring it would lose. Else blank."""
-    spelled = _plain(name)
+    spelled = plain(name)
     words = " ".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name[:200]).casefold()))
     checks = {alias: role for alias, (role, _) in _BY_ALIAS.items() if role in CHECKS | {EXPECTED, ACCEPTED}}
     or_ignore = "To have it ignored, start its name with “note”."

@@ -137,7 +137,7 @@ def _find_headings(lines: list[SheetRow]) -> Headings | None:
         names = _names(cells)
         roles = columns.roles(names)
         is_another_tools = promptfoo.is_test(names) or deepeval.is_conversation(names)
-        if "query" in roles or is_another_tools:
+        if "query" in roles or is_another_tools or columns.is_answers_by_id(names):
             candidates.append(Headings(number, names, sum(map(bool, roles)) + is_another_tools))
     return max(candidates, key=lambda headings: headings.known, default=None)
 

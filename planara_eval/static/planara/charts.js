@@ -7,6 +7,8 @@
     pass_rate: { span: 0.5, format: percent },
     score: { span: 0.1, format: (value) => value.toFixed(2) },
     milliseconds: { span: 20, format: (value) => (value < 1000 ? `${value.toFixed(0)} ms` : `${(value / 1000).toFixed(1)} s`) },
+    count: { span: 10, format: (value) => Math.round(value).toLocaleString("en") },
+    cost: { span: 0.0001, format: (value) => value.toLocaleString("en", { maximumSignificantDigits: 4 }) },
   };
   const LABEL_WIDTH = 80;
   // Chart.js calls these at each update, so the colours follow the theme.

@@ -74,7 +74,7 @@ def test_an_exception_or_a_hang_costs_only_its_own_query(replies, kind):
     raised, hung, fine = replies(code, "other", "hang", "fine", timeout_s=1)
 
     assert raised.error == "The function raised KeyError: 'other' (bot.py, line 6)"
-    assert "no answer within 1 s" in hung.error
+    assert "time limit of 1 s" in hung.error
     assert fine.answer == "Yes."
 
 
@@ -110,7 +110,7 @@ def test_what_is_no_answer_is_an_error(returned, said):
 def test_context_is_passages_and_usage_keeps_only_real_figures():
     reply = reply_from({"answer": "a", "context": ["3 bolts"], "usage": {"input_tokens": 5, "cost": float("nan")}})
 
-    assert (reply.sources, reply.usage) == ((Source(text="3 bolts"),), Usage(input_tokens=5))
+    assert (reply.sources, reply.usage) == ((Source(title="3 bolts", text="3 bolts"),), Usage(input_tokens=5))
 
 
 def test_it_needs_no_django():
