@@ -80,8 +80,11 @@ def _apply(
     namespace, is_new = Namespace.objects.get_or_create(slug=settings.slug, defaults={"name": settings.slug})
     if is_new and (clash := namespace.slug_clash()):
         raise Refused(clash)
-    if is_new and settings.target is None:
-        raise Refused("target.url is needed: the address that answers the queries. Or set `target: {builtin: true}`.")
+    if is_new and "target" not in settings.model_fields_set:
+        raise Refused(
+            "target.url is needed: the address that answers the queries. Or set `target: {builtin: true}`, "
+            "or `target: null` if you will use only --answers or --function."
+        )
     namespace.name = settings.name or namespace.name
     namespace.is_active = namespace.is_active if settings.active is None else settings.active
     if "monthly_token_cap" in settings.model_fields_set:

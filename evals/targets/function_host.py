@@ -118,7 +118,7 @@ class Host:
         return self._function(asked["query"], **{name: asked[name] for name in self.keywords})
 
     def _answer(self, asked: dict[str, Any], returned: Any, started: float) -> None:
-        returned = "".join(returned) if inspect.isgenerator(returned) else returned
+        returned = "".join(map(str, returned)) if inspect.isgenerator(returned) else returned
         latency_ms = round((time.perf_counter() - started) * 1000)
         _write(self._results, id=asked["id"], returned=returned, latency_ms=latency_ms)
 

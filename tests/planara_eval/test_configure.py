@@ -65,3 +65,9 @@ def test_a_mistake_is_named_and_changes_nothing(configure, second, message):
     ran = configure(f"namespaces: [{{slug: a, target: {{url: 'https://a.example'}}}}, {second}]")
     assert (ran.code, Namespace.objects.count()) == (1, 0)
     assert message in ran.err
+
+
+def test_a_namespace_for_recorded_answers_says_that_it_has_no_target(configure):
+    assert configure("namespaces: [{slug: logs, target: null}]").code == 0
+    with within(Namespace.named("logs")):
+        assert not Target.objects.exists()

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from core.errors import Refused
 from tenants import audit
-from tenants.api import ApiView
+from tenants.api import ApiView, PageParameters
 from tenants.keys import revoke_key
 from tenants.models import ApiKey, AuditEvent
 from tenants.roles import Scope
@@ -25,6 +25,7 @@ class Note(BaseModel):
 class Notes(ApiView):
     read_scopes = [Scope.READ]
     write_scopes = [Scope.FEEDBACK]
+    filters = [PageParameters]
 
     def get(self, request):
         return Response(self.paged(AuditEvent.objects.filter(action="note"), lambda event: event.summary))
