@@ -5,6 +5,7 @@ import inspect
 import os
 import re
 import time
+import unicodedata
 import warnings
 from collections.abc import Callable, Coroutine, Generator
 from concurrent.futures import ThreadPoolExecutor
@@ -131,7 +132,9 @@ def _parameter(row: Json, path: Path) -> Any:
     elif status == "trial":
         marks.append(pytest.mark.xfail(reason="the query is on trial", strict=False))
     # With no spaces or brackets, an id can be given to -k and pasted into a shell.
-    words = fields.get("id") or row["title"].lower()
+    # pytest would show “öl” as \xf6l, so accents are dropped.
+    words = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", fields.get("id") or row["title"].lower()))
+    words = unicodedata.normalize("NFC", words)
     name = re.sub(r"[^\w.-]+", "-", words).strip("-.")[:ID_CHARS].rstrip("-") or row["place"].replace(" ", "-")
     return pytest.param(GoldenQuery(f"{path.name}, {row['place']}", fields, row["held"]), id=name, marks=marks)
 
@@ -153,7 +156,7 @@ def _keywords_of(ask: Callable[..., Any]) -> list[str]:
 
 
 def _call(returned: Any, started: float) -> Json:
-    returned = "".join(returned) if inspect.isgenerator(returned) else returned
+    returned = "".join(returned) if isinstance(returned, Generator) else returned
     return {"latency_ms": round((time.perf_counter() - started) * 1000), "returned": as_json(returned)}
 
 

@@ -79,6 +79,12 @@ def _checked(name: str, value: Any) -> Any:
             return sorted(part, key=str)
         if hasattr(part, "tolist"):
             return part.tolist()
-        raise TypeError(f"{name} can't hold a {type(part).__name__}. Give it texts, numbers, lists or dicts.")
+        raise TypeError(f"can't hold a {type(part).__name__}. Give it texts, numbers, lists or dicts")
 
-    return json.loads(json.dumps(value, default=listed))
+    try:
+        # NaN is an empty cell in pandas. It must not become the fact “nan”.
+        return json.loads(json.dumps(value, default=listed, allow_nan=False))
+    except TypeError as error:
+        raise TypeError(f"{name} {error}.") from None
+    except ValueError:
+        raise ValueError(f"{name} holds NaN, infinity or itself. For no value, give None.") from None

@@ -81,6 +81,7 @@ def test_a_frameworks_documents_are_sources():
         ({"must_abstain": "perhaps"}, TypeError, "must_abstain: should be a valid boolean"),
         ({"sources": [{"body": "x"}]}, TypeError, r"sources\[0\] must be a text"),
         ({"latency_ms": "slow"}, TypeError, "latency_ms must be a number"),
+        ({"forbidden_facts": float("nan")}, ValueError, "forbidden_facts holds NaN"),
         ({"confidence": 80}, ValueError, "confidence must be from 0 to 1"),
         ({"expected_facts": "---"}, ValueError, "expected_facts: .+ no word or number"),
         ({"must_match": "("}, ValueError, r"must_match\[0\]"),

@@ -15,7 +15,7 @@ BOLTS = {"query": "How many bolts?", "expected_facts": ["3 bolts"]}
 REAR = {"query": "And the rear?", "expected_facts": ["2 bolts"]}
 QUERIES = [
     BOLTS | {"tags": ["cooling"]},
-    BOLTS | {"id": "wrong", "expected_facts": ["4 bolts"]},
+    BOLTS | {"id": "wröng", "expected_facts": ["4 bolts"]},
     {"id": "unsure", "query": "How many bolts?", "rubric": "Is polite."},
     {"id": "no-checks", "query": "How many bolts?"},
     {"id": "blank", "query": "Nothing?", "forbidden_facts": ["4 bolts"]},
