@@ -124,6 +124,8 @@ def refusal_of(name: str) -> str:
         return f"another column already gives {role}. Join the two. {or_ignore}"
     if _SAYS_OTHER.search(words) or spelled in _BY_LAST_RESORT:
         return ""
+    if difflib.get_close_matches(spelled, ["history", "chathistory"], n=1, cutoff=0.85):
+        return f"this looks like a follow-up's history, which must not be lost. Rename it to history. {or_ignore}"
     # Short names are too easily near another word: “idea”, “factor”.
     near = difflib.get_close_matches(spelled, [alias for alias in checks if len(alias) > 6], n=1, cutoff=0.85)
     if not near and not _SAYS_CHECK.search(words):

@@ -139,3 +139,8 @@ def test_promptfoos_matching_assertions_become_own_checks(read, kind, value, fie
     test = {"vars": {"question": "Oil?"}, "assert": [{"type": kind, "value": value}]}
     assert read(json.dumps({"tests": [test]}), "q.json") == [{"query": "Oil?", **fields}]
     assert ("Left out the assertion" in read.notes) == (not fields)
+
+
+def test_a_misspelt_history_is_refused_and_not_dropped(read):
+    with pytest.raises(Refused, match=r"“histroy”: .* Rename it to history"):
+        read("query,histroy\nRear?,Front?")
