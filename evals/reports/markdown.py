@@ -98,7 +98,7 @@ def _head(run: Run) -> Iterator[str]:
         yield f"Baseline: {before}. Now: {percent(summary.golden.pass_rate)}. {', '.join(counts)}."
         yield from guarded_lines(summary.guarded, run.namespace if run.has_locked else run)
         yield from summary.grounding.lines
-        if summary.usage.counted:
+        if run.asks_target:
             yield f"Usage: {summary.usage}."
         yield from _by_tag(summary)
     for title, count, names in run.recorded.lists if run.recorded else ():

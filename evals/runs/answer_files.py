@@ -181,13 +181,24 @@ def _together(sources: tuple[Source, ...], passages: tuple[Source, ...]) -> tupl
     return tuple(replace(source, text=passage.text, is_snippet=passage.is_snippet) for source, passage in pairs)
 
 
-def _confidence(value: Any) -> float:
+def _is_missing(value: Any) -> bool:
+    """As pandas and people write a figure that they don't have."""
+    return as_text(value).strip().lower() in ("nan", "n/a", "na", "none", "null", "-")
+
+
+def _confidence(value: Any) -> float | None:
+    if _is_missing(value):
+        return None
     if not 0 <= (number := shaped(value, "min_confidence")) <= 1:
         raise ValueError(f"{quoted(as_text(value))} is not from 0 to 1. Correct it, or rename the column.")
     return number
 
 
-def _milliseconds(value: Any) -> int:
+def _milliseconds(value: Any) -> int | None:
+    if _is_missing(value):
+        return None
+    if isinstance(value, Cell) and re.fullmatch(r"\d{1,2}\.\d{3}", value):
+        raise ValueError(f"the point in {quoted(value)} may mark thousands. Write whole milliseconds, such as 1200.")
     if not (found := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(?:ms)?", as_text(value).strip())):
         raise ValueError(f"{quoted(as_text(value))} is not a number of milliseconds. Write one such as 1200.")
     return round(float(found[1]))

@@ -130,7 +130,7 @@ class Host:
 
 
 async def awaited(returned: Any) -> Any:
-    return "".join([piece async for piece in returned]) if inspect.isasyncgen(returned) else await returned
+    return "".join([str(piece) async for piece in returned]) if inspect.isasyncgen(returned) else await returned
 
 
 def plain(value: Any) -> Any:

@@ -129,6 +129,12 @@ def test_other_tools_spellings_are_read(name, text):
     assert (row.query, row.reply.answer, row.reply.sources[0].text) == ("q", "Three.", "It has 3.")
 
 
+def test_a_figure_that_a_row_lacks_is_unknown():
+    rows = rows_of("query,answer,confidence,latency_ms\nq,3,NaN,n/a\nq,3,80%,812.6", "a.csv")
+
+    assert [(row.reply.confidence, row.reply.latency_ms) for row in rows] == [(None, None), (0.8, 813)]
+
+
 def test_a_sheet_may_name_its_queries_by_id_alone():
     [row] = rows_of(write_rows(["id", "answer"], [["0042", "-5 °C"]]), "a.csv")
 
@@ -143,6 +149,7 @@ def test_a_sheet_may_name_its_queries_by_id_alone():
         ("a.csv", "query,answer\nq,3\n,4", "row 3: its query and id are blank"),
         ("a.csv", "query,answer,latency_ms\nq,3,slow", "row 2, column “latency_ms”"),
         ("a.csv", 'query,answer,sources\nq,3,"[{""title"": "', "row 2, column “sources”"),
+        ("a.csv", "query;answer;latency_ms\nq;3;1.200", "may mark thousands"),
         ("a.jsonl", '{"answer": "3"}', "line 1: nothing here names the query"),
         ("a.jsonl", '{"query": "q", "answer": ["3"]}', "line 1, column “answer”"),
         ("a.jsonl", '{"query": "q", "answer": "3", "history": [{}]}', "line 1, column “history”"),
