@@ -13,10 +13,8 @@ from django.db.models import F, OuterRef, Q, Subquery
 from django.db.models.functions import Now
 from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
-from evals.domain.spec import MAX_ITEMS, MAX_TURNS, History, Label, QuerySpec, Status, digest, filled, normalise
-from evals.domain.spec import MAX_QUERY_CHARS as MAX_TURN_CHARS
+from evals.domain.spec import MAX_ITEMS, Label, QuerySpec, Status, digest, filled
 from evals.models import Query
-from evals.queries.formats.history import ROLES
 from facts import is_checkable
 from facts.statements import cells, statements
 from integrations.provider import ModelUnavailable
@@ -27,13 +25,13 @@ from knowledge.fact_locations import states, terms
 from knowledge.models import Chunk, SearchIndex
 from knowledge.search.searcher import MAX_QUERY_CHARS, search
 from sampling.candidates import already_asked, propose
+from sampling.history import ChatLog, before, mask_history
 from sampling.masking import mask
 from sampling.models import Candidate, Complaint, Feedback, Origin
 from sampling.paraphrases import group
+from sampling.traffic.turns import MAX_ANSWER_CHARS, mask_tags
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces
-
-MAX_ANSWER_CHARS = 100_000
 
 MOST_SUGGESTIONS = 5
 LONGEST_WORDS = 16
@@ -44,23 +42,6 @@ _BULLET = re.compile(r"^\s*(?:\d+[.)]|[-*•])\s+")
 JOB = Job("feedback")
 
 
-def _spoken_turns(sent: Any) -> Any:
-    """A chat's log as it comes: without its tool calls and images, and cut to the latest turns."""
-    if not isinstance(sent, list):
-        return sent
-    turns = []
-    for turn in sent:
-        if isinstance(turn, dict) and isinstance(role := turn.get("role"), str) and "content" in turn:
-            said = turn["content"]
-            if isinstance(said, list):
-                said = "\n".join(str(part.get("text") or "") for part in said if isinstance(part, dict))
-            if role.lower() in ROLES and (text := str(said or "").strip()):
-                turns.append({"role": ROLES[role.lower()], "content": text[:MAX_TURN_CHARS]})
-        elif not (isinstance(turn, dict) and turn.get("tool_calls")):
-            turns.append(turn)
-    return turns[-MAX_TURNS:]
-
-
 class Rating(BaseModel):
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True)
 
@@ -69,19 +50,13 @@ class Rating(BaseModel):
     answer: str | None = Field(None, max_length=MAX_ANSWER_CHARS, description="The answer that was rated.")
     rating: Annotated[Literal["up", "down"], BeforeValidator(lambda word: str(word).strip().lower())]
     comment: str | None = Field(None, max_length=MAX_QUERY_CHARS)
-    history: Annotated[History, BeforeValidator(_spoken_turns)] = Field((), description="The turns before the query.")
+    history: ChatLog = Field((), description="The turns before the query.")
     tags: Annotated[list[Label], Field(max_length=MAX_ITEMS)] | Label | None = None
     trace_id: Label | None = Field(None, validation_alias=AliasChoices("trace_id", "traceId"))
 
     @property
     def earlier(self) -> list[Any]:
-        """The history as JSON. A chat's log often ends with the query and the rated answer, which are no part of it."""
-        turns = [turn if isinstance(turn, str) else turn.model_dump() for turn in self.history]
-        said = [normalise(turn if isinstance(turn, str) else turn["content"]) for turn in turns]
-        for end in ([normalise(self.query), normalise(self.answer or "")], [normalise(self.query)]):
-            if said[-len(end) :] == end:
-                return turns[: -len(end)]
-        return turns
+        return before(self.query, self.answer or "", self.history)
 
 
 @dataclass(frozen=True)
@@ -113,19 +88,9 @@ def _masked(namespace: Namespace, rating: Rating) -> Feedback:
     if rating.rating == "down":
         row.question = mask(rating.query)
         row.rejected_answer, row.comment = mask(rating.answer or ""), mask(rating.comment or "")
-        row.history = [
-            _masked_turn(turn) if isinstance(turn, str) else turn | {"content": _masked_turn(turn["content"])}
-            for turn in rating.earlier
-        ]
-        tags = [rating.tags] if isinstance(rating.tags, str) else rating.tags or []
-        row.tags = list(dict.fromkeys(mask(tag)[:200] for tag in tags if tag))
+        row.history, row.tags = mask_history(rating.earlier), mask_tags(rating.tags)
         row.trace_id = mask(rating.trace_id or "")
     return row
-
-
-def _masked_turn(text: str) -> str:
-    """A mask may be longer than what it hides."""
-    return mask(text)[:MAX_TURN_CHARS]
 
 
 def _query_for(row: Feedback, rating: Rating, actor: str) -> Query:

@@ -21,6 +21,7 @@ class Scope(models.TextChoices):
     READ = "read", "Read queries, runs, alerts, fixes and tuning"
     RUNS = "runs", "Start and follow runs"
     FEEDBACK = "feedback", "Post feedback"
+    TRAFFIC = "traffic", "Post turns and traces"
     DOCUMENTS = "documents", "Upload documents"
     SEARCH = "search", "Search, and ask the built-in assistant"
     TUNING = "tuning", "Fetch the tuning"

@@ -1,0 +1,52 @@
+"""The earlier turns that come with a rating or a live turn: read from a chat's log, and masked."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from evals.domain.spec import MAX_QUERY_CHARS, MAX_TURNS, History, normalise
+from evals.queries.formats.history import ROLES
+from sampling.masking import mask
+
+
+def spoken_turns(sent: Any) -> Any:
+    """A chat's log as it comes: without its tool calls and images, and cut to the latest turns."""
+    if not isinstance(sent, list):
+        return sent
+    turns = []
+    for turn in sent:
+        if isinstance(turn, dict) and isinstance(role := turn.get("role"), str) and "content" in turn:
+            said = turn["content"]
+            if isinstance(said, list):
+                said = "\n".join(str(part.get("text") or "") for part in said if isinstance(part, dict))
+            if role.lower() in ROLES and (text := str(said or "").strip()):
+                turns.append({"role": ROLES[role.lower()], "content": text[:MAX_QUERY_CHARS]})
+        elif not (isinstance(turn, dict) and turn.get("tool_calls")):
+            turns.append(turn)
+    return turns[-MAX_TURNS:]
+
+
+ChatLog = Annotated[History, BeforeValidator(spoken_turns)]
+
+
+def before(query: str, answer: str, log: History) -> list[Any]:
+    """The history as JSON. A chat's log often ends with the query and its answer, which are no part of it."""
+    if not log:
+        return []
+    turns = [turn if isinstance(turn, str) else turn.model_dump() for turn in log]
+    said = [normalise(turn if isinstance(turn, str) else turn["content"]) for turn in turns[-2:]]
+    for end in ([normalise(query), normalise(answer)], [normalise(query)]):
+        if said[-len(end) :] == end:
+            return turns[: -len(end)]
+    return turns
+
+
+def mask_history(history: list[Any]) -> list[Any]:
+    return [
+        _masked(turn) if isinstance(turn, str) else turn | {"content": _masked(turn["content"])} for turn in history
+    ]
+
+
+def _masked(text: str) -> str:
+    """A mask may be longer than what it hides."""
+    return mask(text)[:MAX_QUERY_CHARS]

@@ -1,0 +1,1 @@
+"""Live traffic: what the assistant told real users."""
