@@ -179,7 +179,7 @@ class Support(BaseModel):
         if self.measured:
             then = str(self.baseline_unsupported) if self.pairs else "not measured"
             then += f" of {self.pairs}" if 0 < self.pairs < self.measured else ""
-            verb = "holds" if self.unsupported == 1 else "hold"
+            verb = "holds" if 1 in (self.unsupported, self.measured) else "hold"
             answers = counted(self.measured, "answer")
             lines.append(f"{self.unsupported} of {answers} {verb} an unsupported sentence (baseline: {then}).")
         if self.no_longer_measured:
