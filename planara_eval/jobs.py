@@ -19,7 +19,7 @@ from knowledge import questions
 from knowledge.documents import ingestion
 from knowledge.troubleshooting import extraction
 from planara_eval.operations import retention
-from sampling import diagnostic_queries, documents, feedback, stale
+from sampling import complaints, diagnostic_queries, documents, stale
 
 # Each function finds its own due rows, so a task that is lost or repeated does no harm.
 JOBS: dict[Job, Callable[[], None]] = {
@@ -35,7 +35,7 @@ JOBS: dict[Job, Callable[[], None]] = {
     extraction.JOB: extraction.extract_due,
     diagnostic_queries.JOB: diagnostic_queries.sample_due,
     calibration.JOB: calibration.calibrate_due,
-    feedback.JOB: feedback.follow_up,
+    complaints.JOB: complaints.follow_up,
     diagnoses.JOB: diagnoses.diagnose_due,
     fixes.JOB: fixes.attend_to_fixes,
     **({retention.JOB: retention.prune_due} if settings.PLANARA_RETENTION_DAYS else {}),

@@ -8,9 +8,10 @@ from evals.models import Query
 from evals.queries.store import edit_query, set_status
 from knowledge.models import SearchIndex
 from sampling import inbox
-from sampling.feedback import facts_in, follow_up
+from sampling.complaints import follow_up
 from sampling.models import Complaint
 from sampling.paraphrases import differ, ungroup
+from sampling.suggestions import facts_in
 from tenants.scoping import within
 from tests.support.feedback import thumbs_down
 from tests.support.manuals import shelve

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from evals.models import Query
-from sampling.feedback import follow_up
+from sampling.complaints import follow_up
 from sampling.inbox import records
 from tenants.roles import Role
 from tests.support.feedback import thumbs_down
