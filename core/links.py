@@ -13,6 +13,7 @@ from django.views import View
 LINKED_PAGES = {
     "index": "",
     "evals_alert_change": "evals/alert/<pk>/change/",
+    "diagnosis_fix_change": "diagnosis/fix/<pk>/change/",
     "evals_query_unguarded": "evals/query/unguarded/",
     "evals_run_change": "evals/run/<pk>/change/",
     "evidence_comparison_change": "evidence/comparison/<pk>/change/",

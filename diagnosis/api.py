@@ -30,7 +30,7 @@ class ShownFix(BaseModel):
     # Inlined, because the API's schema already has a `Status`: that of a query.
     status: Annotated[FixStatus, WithJsonSchema({"type": "string", "enum": [status.value for status in FixStatus]})]
     query_ids: list[UUID]
-    trial: ShownTrial | None = Field(description="Null for an action that search can't try.")
+    trial: ShownTrial | None = Field(description="The dry run. Null if the fix was not tried.")
     instruction: str | None = Field(description="What a person has to do, if the fix may not reach the target.")
     verdict: FixOutcome | None
     note: str = Field(description="The last thing that happened to it.")

@@ -4,6 +4,7 @@ A worker diagnoses each regression automatically, and any other failure when a p
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from uuid import UUID
 
 from django.db import transaction
@@ -20,7 +21,9 @@ from diagnosis.manuals import Manuals, SourceIndex
 from diagnosis.models import Diagnosis
 from diagnosis.probes import ask_again, began, in_manuals_words, probe, tuning_version_at
 from evals.domain.outcomes import AlertType, Change, Outcome
+from evals.domain.run_findings import FindingKind, RunFinding
 from evals.models import Alert, Result, Run
+from evals.targets.store import BUILTIN
 from integrations.chat import has_chat_model
 from jobs.leases import work_through
 from jobs.queue import Job
@@ -30,6 +33,15 @@ from tenants.scoping import across_namespaces, within
 
 BATCH = 50
 _WORTH_ASKING = (Cause.FAULT_CODE, Cause.ONTOLOGY, Cause.RETRIEVAL, Cause.UNKNOWN)
+# What a finding of the run says of a query that it explains. A new edition may be right or wrong.
+CAUSE_OF_FINDING = {
+    FindingKind.NEW_EDITION: Cause.UNKNOWN,
+    **dict.fromkeys((FindingKind.DOCUMENT_GONE, FindingKind.DOCUMENT_NEW, FindingKind.SOURCES), Cause.RETRIEVAL),
+    **dict.fromkeys((FindingKind.MODEL, FindingKind.REFUSALS, FindingKind.ANSWER_LENGTH), Cause.GENERATION),
+    FindingKind.LATENCY: Cause.INFRASTRUCTURE,
+}
+# These rest on the manual's own text or on an error, which a finding doesn't overrule.
+_PROVEN = (Cause.WRONG_EXPECTATION, Cause.INFRASTRUCTURE)
 
 JOB = Job("diagnoses")
 ACTOR = "regression"
@@ -37,6 +49,12 @@ ACTOR = "regression"
 
 def failures(run: Run) -> QuerySet[Result]:
     return run.results.filter(Q(outcome__in=[Outcome.FAILED, Outcome.ERROR]) | Q(change=Change.REGRESSION))
+
+
+def findings_by_query(run: Run) -> dict[UUID, RunFinding]:
+    """Empty for the built-in assistant: the probes see inside it, and so can say more."""
+    findings = [] if run.target == BUILTIN else run.summary.findings
+    return {query_id: finding for finding in findings for query_id in finding.query_ids}
 
 
 @transaction.atomic
@@ -86,12 +104,18 @@ class _Diagnostician:
         self.namespace, self.run = namespace, run
         self.manuals = Manuals(namespace, tuning_version_at(began(run)))
         self.source_index = SourceIndex(self.manuals)
+        self.explained = findings_by_query(run)
 
     def diagnose(self, results: Sequence[Result], *, actor: str) -> None:
         decisions = {result: decide(probe(result, self.manuals, self.source_index)) for result in results}
+        explained = {
+            result: _in_light_of(self.explained[result.query_id], decisions.pop(result))
+            for result in results
+            if result.query_id in self.explained
+        }
         decisions |= self._decide_after_rewording(decisions)
         traces = self._consult_agent(decisions) if has_chat_model() else {}
-        for result, decision in decisions.items():
+        for result, decision in (decisions | explained).items():
             done = {
                 "root_cause": decision.cause,
                 "evidence": "\n".join(" ".join(line.split()) for line in decision.evidence),
@@ -130,6 +154,17 @@ class _Diagnostician:
         traces = agent.consult(self.namespace, toolboxes)
         decisions.update((tools.result, tools.decision) for tools in toolboxes)
         return dict(zip(chosen_results, traces, strict=True))
+
+
+def _in_light_of(finding: RunFinding, decision: Decision) -> Decision:
+    """The query passed before the change, so its wording or a gap in our copy of the manuals is not why it fails."""
+    check, *rest = decision.evidence
+    cause = decision.cause if decision.cause in _PROVEN else CAUSE_OF_FINDING[finding.kind]
+    if cause != decision.cause or cause is Cause.UNKNOWN:
+        rest = list(decision.findings.changes)
+    if cause is Cause.UNKNOWN:
+        rest.append("To settle it: Read the new text. If it is right, update the query to expect it.")
+    return replace(decision, cause=cause, evidence=(check, finding.message, *rest))
 
 
 def _queue(namespace_id: int, results: Iterable[tuple[int, UUID]], actor: str) -> None:

@@ -9,14 +9,26 @@ from django.core.management.base import CommandParser
 from core.errors import ExitCode, Refused
 from core.text import counted, one_line
 from diagnosis.api import fix_json
+from diagnosis.diagnoses import findings_by_query
 from diagnosis.fixes.approvals import approve_fix, reject_fix
-from diagnosis.fixes.life_cycle import apply_fix, diff_of, digest_of, instruction_of, lapse_approvals, roll_back_fix
+from diagnosis.fixes.handover import handed_over_fixes, is_handed_over
+from diagnosis.fixes.life_cycle import (
+    apply_fix,
+    close_needless,
+    diff_of,
+    digest_of,
+    instruction_of,
+    lapse_approvals,
+    roll_back_fix,
+)
 from diagnosis.fixes.proposals import propose_fixes
-from diagnosis.fixes.verification import applied_fixes, verify_now
+from diagnosis.fixes.verification import fixes_to_verify, judge_handed_over, verify_now
 from diagnosis.gaps import Gap
 from diagnosis.models import Diagnosis, Fix
 from diagnosis.models.fixes import OPEN, Declined, FixOutcome, FixStatus
 from evals.models import Run
+from evals.reports.console import finding_lines
+from integrations.channels.deliveries import send_now
 from knowledge.tuning.versions import catch_up_file
 from tenants.models import Namespace
 
@@ -49,6 +61,10 @@ class FixSteps:
         # Look up every id first, so that a typo in one changes nothing.
         named = {step: [Fix.named(name) for name in options[step] or ()] for step in ("approve", "reject", "rollback")}
         catch_up_file(self.namespace)
+        # A worker does these after each run, but there may be none.
+        judged = judge_handed_over(run=Run.latest(), actor=self.actor) if handed_over_fixes().exists() else []
+        for fix in (*judged, *close_needless()):
+            self._say_status(fix)
         if options["propose"]:
             self._propose(Run.named(options["run"]))
         for fix in named["rollback"]:
@@ -60,6 +76,10 @@ class FixSteps:
         for fix in named["approve"]:
             approve_fix(fix=fix, actor=self.actor, seen=digest_of(fix))
             self.say("\n".join(_fix_lines(fix)))
+            if is_handed_over(fix) and not options["rerun"]:
+                self.say("When that is done, the next run verifies it. To make one at once, pass --rerun.")
+        if named["approve"]:
+            self._send_events()
         for fix in lapse_approvals():
             self._say_status(fix)
             self.exit_code = ExitCode.REFUSED if options["apply"] else self.exit_code
@@ -67,6 +87,11 @@ class FixSteps:
             self._apply()
         if options["rerun"]:
             self._rerun()
+            self._send_events()
+
+    def _send_events(self) -> None:
+        for failure in send_now(namespaces=[self.namespace]):
+            self.say(failure)
 
     def as_json(self) -> dict[str, Any]:
         declined = [one.model_dump(mode="json") for one in self.declined]
@@ -83,8 +108,11 @@ class FixSteps:
         for one in proposed.declined:
             self.say(f"\nNo fix for “{one_line(one.query)}”\n  {one_line(one.why, 2000)}")
         if first := next((fix for fix in proposed.fixes if fix.status == FixStatus.PENDING_REVIEW), None):
-            go = f"planara-eval eval_improve --namespace {self.namespace.slug} --approve {first} --apply --rerun"
-            self.say(f"\nNothing was changed. To approve a fix, apply it and verify it:\n  {go}")
+            go = f"planara-eval eval_improve --namespace {self.namespace.slug} --approve {first}"
+            if is_handed_over(first):
+                self.say(f"\nNothing was changed. To approve a fix and send it to your channels:\n  {go}")
+            else:
+                self.say(f"\nNothing was changed. To approve a fix, apply it and verify it:\n  {go} --apply --rerun")
 
     def _apply(self) -> None:
         approved = list(Fix.objects.filter(status=FixStatus.APPROVED).order_by("pk"))
@@ -104,7 +132,7 @@ class FixSteps:
                 )
 
     def _rerun(self) -> None:
-        if not (count := applied_fixes().count()):
+        if not (count := len(fixes_to_verify())):
             self.say("No fix is applied and waiting to be verified, so nothing was run.")
             return
         self.say(f"Running the queries again, to verify {counted(count, 'fix', 'fixes')}.")
@@ -132,7 +160,14 @@ def diagnosis_lines(run: Run, diagnoses: Sequence[Diagnosis]) -> Iterator[str]:
         return
     counts = Counter(diagnosis.root_cause for diagnosis in diagnoses)
     yield f"{run}: {', '.join(f'{count} {cause}' for cause, count in counts.most_common())}."
+    if findings := run.summary.findings:
+        yield from finding_lines(findings)
+    explained = findings_by_query(run)
+    if shared := sum(diagnosis.query_id in explained for diagnosis in diagnoses):
+        yield f"--json has the evidence for the {counted(shared, 'failure')} explained above."
     for diagnosis in diagnoses:
+        if diagnosis.query_id in explained:
+            continue
         yield f"\n{diagnosis.root_cause}: {one_line(diagnosis.findings.query, 200)}"
         yield from (f"  {one_line(line, 1000)}" for line in diagnosis.evidence.splitlines())
 
@@ -157,6 +192,8 @@ def _fix_lines(fix: Fix) -> Iterator[str]:
     lines += [f"{sign} {part}: {line}" for part, sign, line in diff_of(fix)]
     if fix.dry_run:
         lines.append(f"Dry run: {fix.dry_run.summary}. {fix.dry_run.measured}")
+    elif fix.by_hand:
+        lines.append("Dry run: not tried.")
     if instruction_of(fix) and fix.status in OPEN:
         lines.append(f"By hand: {instruction_of(fix)}")
     yield from (f"  {one_line(line, 2000)}" for line in lines)

@@ -20,6 +20,7 @@ from evals.domain.outcomes import (
     Rules,
     Severity,
 )
+from evals.domain.run_findings import leading
 from evals.domain.spec import OFFICIAL, Status
 from evals.models import Alert, AlertEvent, Query, Result, Run
 from evals.notifications import announce_alert
@@ -149,8 +150,7 @@ def raise_alert(
     # Severity never falls, so that whoever was paged is also told of the recovery.
     alert.severity = Severity.CRITICAL if escalated else alert.severity
     alert.message, alert.run, alert.query_ids = raised.message, run, alert.query_ids + joined
-    if raised.type in COUNTING:
-        alert.message = _holding(alert)
+    alert.message = _holding(alert) if raised.type in COUNTING else _with_finding(alert, raised.message)
     if pages:
         alert.acknowledged_at, alert.acknowledged_by = None, ""
     alert.save()
@@ -236,7 +236,16 @@ def _take_out(alert: Alert, leaving: Set[UUID]) -> bool:
 
 def _holding(alert: Alert) -> str:
     others = Query.objects.filter(pk__in=alert.query_ids).exclude(status=Status.GOLDEN)
-    return holding(AlertType(alert.type), len(alert.query_ids), all_golden=not others.exists())
+    return _with_finding(alert, holding(AlertType(alert.type), len(alert.query_ids), all_golden=not others.exists()))
+
+
+def _with_finding(alert: Alert, message: str) -> str:
+    """Leads with what changed over the run, if that explains any of the alert's queries."""
+    if not (alert.run and (finding := leading(alert.run.summary.findings, alert.query_ids))):
+        return message
+    explained, held = len(set(alert.query_ids) & set(finding.query_ids)), len(alert.query_ids)
+    share = f"{explained} of them" if explained < held else "them all" if held > 1 else "it"
+    return f"{finding.message} {message} The change explains {share}."
 
 
 def _announce(alert: Alert, kind: AlertEvent.Kind, *, run: Run | None, joined: list[UUID]) -> None:

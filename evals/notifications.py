@@ -90,6 +90,7 @@ def _event(moment: AlertEvent) -> Event:
             "query_count": len(alert.query_ids),
             "joined_count": len(moment.joined),
             "queries": [{**query} for query in queries],
+            "findings": _findings(moment.run) if moment.run and not resolves else [],
         },
         at=moment.at,
     )
@@ -107,6 +108,7 @@ def announce_run(run: Run) -> None:
         **summary.figures.model_dump(),
         "guarded": summary.guarded.guarded if summary.guarded else None,
         "alerts": [alert.type.value for alert in run.alerts],
+        "findings": _findings(run),
     }
     event = Event(
         name="eval_run_completed",
@@ -114,11 +116,18 @@ def announce_run(run: Run) -> None:
         title=f"Run completed in {one_line(run.namespace.name)}",
         text=f"{summary.golden.passed} of {summary.golden.total} golden queries passed."
         + (f" {summary.guarded}." if summary.guarded and summary.guarded.total else ""),
-        lines=[one_line(alert.message) for alert in run.alerts],
+        lines=[*(one_line(str(one), 400) for one in summary.findings), *(one_line(one.message) for one in run.alerts)],
         link=admin_link("evals_run_change", run.pk),
         properties=properties,
     )
     publish(namespace=run.namespace, event=event)
+
+
+def _findings(run: Run) -> list[JsonValue]:
+    return [
+        {**one.model_dump(mode="json", exclude={"query_ids"}), "explains": len(one.query_ids)}
+        for one in run.summary.findings
+    ]
 
 
 def _described(result: Result, alert_type: str, stale: list[Stale]) -> dict[str, str]:

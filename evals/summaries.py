@@ -12,6 +12,7 @@ from evals.domain.outcomes import PASSES_TO_PROMOTE, AlertType, Change, Outcome,
 from evals.domain.spec import OFFICIAL, Status
 from evals.domain.summary import ApprovedChange, Figures, Guarded, Since, Spending, Summary, Tally
 from evals.models import Alert, AnswerReview, Result, Run
+from evals.run_findings import findings_of
 
 Outcomes = Mapping[UUID, str]
 DIMENSION_OUTCOMES = {True: Outcome.PASSED, False: Outcome.FAILED, "unsure": Outcome.UNSURE, None: Outcome.ERROR}
@@ -94,6 +95,7 @@ def summarise(run: Run) -> Summary:
     ).count()
     errors = results.filter(outcome=Outcome.ERROR).values_list("error").annotate(count=Count("*"))
     summary.errors = dict(errors.order_by("-count", "error")[:ERRORS_LISTED])
+    summary.findings = findings_of(run)
     summary.baseline_pass_rate = _baseline_pass_rate(run)
     return summary
 

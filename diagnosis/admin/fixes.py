@@ -14,9 +14,11 @@ from core.errors import Refused
 from core.text import one_line
 from diagnosis.fixes.actions import action_of
 from diagnosis.fixes.actions.base import Action
+from diagnosis.fixes.actions.handover import ChangeSetting
 from diagnosis.fixes.approvals import approve_fix, edit_fix, reject_fix, reopen_fix
+from diagnosis.fixes.handover import is_handed_over
 from diagnosis.fixes.life_cycle import apply_fix, diff_of, digest_of, has_lapsed, instruction_of, roll_back_fix
-from diagnosis.fixes.worker import request_verification
+from diagnosis.fixes.worker import request_dry_run, request_verification
 from diagnosis.models import Fix, Proposal, Verification
 from diagnosis.models.fixes import OPEN, FixStatus
 from evals.models import Query, Result
@@ -89,7 +91,8 @@ class FixAdmin(ReadOnlyAdmin):
         return format_html('<span class="ev-nowrap">{}</span>', fix.fix_id)
 
     def detail(self, request: Request, fix: Fix) -> HttpResponse:
-        is_applied, failures = fix.status == FixStatus.APPLIED, fix.failures
+        is_applied = fix.status == FixStatus.APPLIED or (fix.status == FixStatus.APPROVED and is_handed_over(fix))
+        failures = fix.failures
         events = AuditEvent.objects.filter(action__startswith="fix.", summary__startswith=f"{fix}: ")
         return self.render(
             request,
@@ -103,6 +106,8 @@ class FixAdmin(ReadOnlyAdmin):
             status_badge=_status_badge(fix),
             tone=VERDICT_TONES.get(fix.verdict, "") if fix.status != FixStatus.ROLLED_BACK else "bad",
             is_open=fix.status in OPEN,
+            is_handed_over=is_handed_over(fix),
+            is_being_tried=_awaits_dry_run(fix) and Proposal.objects.filter(state=Proposal.State.WAITING).exists(),
             has_lapsed=has_lapsed(fix),
             changes=diff_of(fix),
             failures=failures[:LISTED],
@@ -120,7 +125,10 @@ class FixAdmin(ReadOnlyAdmin):
     def approve(self, request: Request, object_id: int) -> HttpResponse:
         fix = self.row(request, object_id)
         approve_fix(fix=fix, actor=actor_of(request), seen=request.POST.get("digest", ""))
-        return self._back(request, fix, "Approved. Nothing changes until it is applied.")
+        then = (
+            "Now make the change in your assistant." if is_handed_over(fix) else "Nothing changes until it is applied."
+        )
+        return self._back(request, fix, f"Approved. {then}")
 
     def reject(self, request: Request, object_id: int) -> HttpResponse:
         fix = self.row(request, object_id)
@@ -150,6 +158,8 @@ class FixAdmin(ReadOnlyAdmin):
         if (form := FixForm(posted(request), action_of(fix))).is_valid():
             try:
                 edit_fix(fix=fix, changes=form.cleaned_data, actor=actor_of(request))
+                if _awaits_dry_run(fix):
+                    request_dry_run(namespace=request.namespace)
                 return self._back(request, fix, f"Saved. It {fix.dry_run.summary}." if fix.dry_run else "Saved.")
             except Refused as refusal:
                 form.add_error(None, f"Not saved. {refusal}")
@@ -172,10 +182,16 @@ def _panel(request: Request, query_id: UUID) -> str:
     return render_to_string("diagnosis/fixes/result.html", {"rows": rows}, request) if rows else ""
 
 
+def _awaits_dry_run(fix: Fix) -> bool:
+    return fix.proposed_action == ChangeSetting.NAME and fix.status in OPEN and not fix.tried
+
+
 def _field(value: Any) -> forms.Field:
     match value:
         case bool():
             return forms.BooleanField(required=False)
+        case int():
+            return forms.IntegerField(required=False)
         case str():
             return forms.CharField(required=False)
         case tuple():

@@ -8,9 +8,11 @@ from pydantic import ValidationError
 from core.errors import Refused, explain
 from diagnosis.fixes.actions import action_of
 from diagnosis.fixes.dry_run import DryRun
+from diagnosis.fixes.handover import announce_approval, is_handed_over
 from diagnosis.fixes.life_cycle import change_status, digest_of, locked_fix, set_action
 from diagnosis.models import Fix
 from diagnosis.models.fixes import OPEN, FixStatus
+from evals.models import Run
 
 MAX_REASON_CHARS = 1000
 AS_PROPOSED = "Edited since. As proposed: "
@@ -23,11 +25,18 @@ def approve_fix(*, fix: Fix, actor: str, seen: str) -> None:
     with locked_fix(fix, OPEN, "approved"):
         if seen != digest_of(fix):
             raise Refused(f"{fix}, or the data that it changes, was edited since you looked. Read it again.")
-        set_action(fix, action_of(fix), dry_run)
-        fix.approval, fix.approved_by = seen, actor
-        change_status(
-            fix, FixStatus.APPROVED, actor=actor, event="approved", note=f"Approved by {actor}, as digest {seen[:12]}."
-        )
+        if is_handed_over(fix) and fix.approval == seen:
+            # Approving twice must not make their side apply it twice.
+            return
+        if fix.dry_run and fix.dry_run.harms:
+            raise Refused(f"In a dry run {fix} {fix.dry_run.summary}. Edit it or reject it.")
+        set_action(fix, action_of(fix), dry_run or fix.dry_run)
+        fix.approval, fix.approved_by, note = seen, actor, f"Approved by {actor}, as digest {seen[:12]}."
+        if is_handed_over(fix):
+            fix.run_before = Run.latest()
+            note = f"Approved by {actor}. Once the assistant is changed, the next run verifies it."
+        change_status(fix, FixStatus.APPROVED, actor=actor, event="approved", note=note)
+        announce_approval(fix)
 
 
 def reject_fix(*, fix: Fix, actor: str, reason: str) -> None:
@@ -53,7 +62,7 @@ def edit_fix(*, fix: Fix, changes: Mapping[str, Any], actor: str) -> None:
     dry_run = DryRun(fix.run).prove(action, fix.query_ids)
     with locked_fix(fix, OPEN, "edited"):
         before = fix.details
-        set_action(fix, action, dry_run)
+        set_action(fix, action, dry_run or (fix.dry_run if action == action_of(fix) else None))
         changed = [name for name in kind.EDITABLE if before.get(name) != fix.details.get(name)]
         if changed:
             fix.description = AS_PROPOSED + fix.description.removeprefix(AS_PROPOSED)

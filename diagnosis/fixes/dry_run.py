@@ -1,8 +1,10 @@
-"""The dry run: measures an action on search, for all of the namespace's queries, and saves nothing."""
+"""The dry run: measures an action on search, for the queries that it could affect, and saves nothing."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from enum import IntEnum
+from functools import cached_property
+from itertools import chain
 from typing import Any
 from uuid import UUID
 
@@ -10,7 +12,7 @@ import facts
 from core.errors import Refused
 from core.text import one_line
 from diagnosis.fixes.actions.base import Action
-from diagnosis.fixes.leakage import refuse_leakage
+from diagnosis.fixes.leakage import QueryIndex, refuse_leakage
 from diagnosis.models.fixes import DryRunResult
 from evals.domain.replies import Reply, Source
 from evals.domain.spec import RUNS_NIGHTLY, QuerySpec, alternatives
@@ -34,6 +36,8 @@ FIELDS = [
     "must_abstain",
     "reference_answer",
 ]
+# The most queries that a quick dry run searches for, if the action is one of many that could each affect any query.
+QUICK_QUERIES = 100
 
 
 class SearchLevel(IntEnum):
@@ -45,9 +49,9 @@ class SearchLevel(IntEnum):
 class DryRun:
     """Measures actions for the target of one run. It caches, so make a new one after anything has changed."""
 
-    def __init__(self, run: Run) -> None:
-        self._namespace = run.namespace
-        self.searcher = Searcher(run.namespace)
+    def __init__(self, run: Run, *, is_quick: bool = False) -> None:
+        """A quick one is for choosing among candidates. Approval repeats it in full."""
+        self._namespace, self._is_quick = run.namespace, is_quick
         self.is_builtin = run.target == BUILTIN
         # With no chat model the built-in assistant only quotes, so the dry run sees its real answers.
         self.is_exact = self.is_builtin and not has_chat_model()
@@ -56,6 +60,37 @@ class DryRun:
         self.measurable = {one.pk for one in queries if one.content.keys() & FIELDS and "scenario" not in one.content}
         self._levels: dict[Action | None, dict[UUID, SearchLevel]] = {}
         self._graded: dict[tuple[UUID, Reply], SearchLevel] = {}
+        self._results: dict[Action, DryRunResult] = {}
+        self._reached: dict[tuple[str, str], list[UUID]] = {}
+        self._questions = {query_id: spec.full_question for query_id, spec in self.specs.items()}
+
+    @cached_property
+    def searcher(self) -> Searcher:
+        return Searcher(self._namespace)
+
+    @cached_property
+    def _index(self) -> QueryIndex:
+        return QueryIndex(self.specs)
+
+    def reached(self, action: Action) -> list[UUID]:
+        """The queries whose answer the action could change."""
+        if (key := (action.NAME, action.trigger)) not in self._reached:
+            self._reached[key] = [query_id for query_id, text in self._questions.items() if action.reaches(text)]
+        return self._reached[key]
+
+    def scope(self, action: Action, own: Collection[UUID]) -> list[UUID]:
+        """The queries to search for."""
+        if not self._is_sampled(action):
+            return self.reached(action)
+        chosen: dict[UUID, None] = {}
+        for query_id in chain(own, self._index.nearest(" ".join(action.indexed())), self.specs):
+            chosen[query_id] = None
+            if len(chosen) == QUICK_QUERIES:
+                break
+        return list(chosen)
+
+    def _is_sampled(self, action: Action) -> bool:
+        return self._is_quick and bool(action.indexed()) and not action.trigger and len(self.specs) > QUICK_QUERIES
 
     @property
     def measured(self) -> str:
@@ -63,12 +98,12 @@ class DryRun:
             return "Measured on the built-in assistant's own search and answers."
         if self.is_builtin:
             return "Measured on the built-in assistant's search, without its chat model."
-        return "Measured on Planara Eval's search. The target's own may differ."
+        return "Measured on Planara Eval's search, not on the assistant's answers."
 
     def validate(self, action: Action, own: Collection[UUID]) -> None:
         """Raises `Refused` if the action can be ruled out without searching. `own` are the queries it is meant for."""
         action.check()
-        refuse_leakage(action, self.specs, own)
+        refuse_leakage(action, self._index, own, self.reached(action))
         if action.wanted() and not action.diff():
             raise Refused("It would change nothing: all of it is in place already.")
 
@@ -78,12 +113,12 @@ class DryRun:
         before, after = self.levels(None, ids), self.levels(action, ids)
         return {query_id: after[query_id] - before[query_id] for query_id in ids}
 
-    def _measure(self, action: Action) -> DryRunResult:
-        gains = self.gains(action, self.specs)
+    def _measure(self, action: Action, own: Collection[UUID]) -> DryRunResult:
+        gains = self.gains(action, self.scope(action, own))
         return DryRunResult(
             mends={query_id: self.specs[query_id].query for query_id, gain in gains.items() if gain > 0},
             harms={query_id: self.specs[query_id].query for query_id, gain in gains.items() if gain < 0},
-            queries=len(gains),
+            queries=len(gains if self._is_sampled(action) else self.measurable),
             measured=self.measured,
         )
 
@@ -92,7 +127,9 @@ class DryRun:
         self.validate(action, own)
         if not action.HAS_DRY_RUN:
             return None
-        result = self._measure(action)
+        if action not in self._results:
+            self._results[action] = self._measure(action, own)
+        result = self._results[action]
         if result.harms:
             example = one_line(next(iter(result.harms.values())), 100)
             raise Refused(f"In a dry run it {result.summary}, such as “{example}”. {result.measured}")

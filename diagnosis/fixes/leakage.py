@@ -1,6 +1,7 @@
 """Refuses a fix that would teach to the test: one that indexes a query's text or prompts with its expected facts."""
 
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from uuid import UUID
 
@@ -16,16 +17,45 @@ from knowledge.search.keywords import words
 SAME_TERMS = 0.75
 
 
-def refuse_leakage(action: Action, specs: Mapping[UUID, QuerySpec], own: Collection[UUID]) -> None:
-    indexed, prompted = action.indexed(), action.prompted()
-    for query_id, spec in specs.items() if indexed or prompted else ():
-        if any(_repeats(text, spec.query) for text in indexed):
+class QueryIndex:
+    """Finds queries by their terms, so that a text is not compared with every query."""
+
+    def __init__(self, specs: Mapping[UUID, QuerySpec]) -> None:
+        self.specs = specs
+        self._by_term: defaultdict[str, list[UUID]] = defaultdict(list)
+        self._by_rare_term: defaultdict[str, list[UUID]] = defaultdict(list)
+        for query_id, spec in specs.items():
+            for term in _terms(spec.query):
+                self._by_term[term].append(query_id)
+        for query_id, spec in specs.items():
+            # A text with three quarters of a query's terms has one of any larger share than a quarter.
+            terms = self._rarest_first(spec.query)
+            for term in terms[: int(len(terms) * (1 - SAME_TERMS)) + 1] or [""]:
+                self._by_rare_term[term].append(query_id)
+
+    def nearest(self, text: str) -> Iterator[UUID]:
+        """The queries that share a term with the text, by its rarest term first. A query may come twice."""
+        return (query_id for term in self._rarest_first(text) for query_id in self._by_term[term])
+
+    def repeated_in(self, text: str) -> QuerySpec | None:
+        likely = dict.fromkeys(one for term in ("", *sorted(_terms(text))) for one in self._by_rare_term[term])
+        return next((self.specs[one] for one in likely if _repeats(text, self.specs[one].query)), None)
+
+    def _rarest_first(self, text: str) -> list[str]:
+        return sorted(_terms(text), key=lambda term: (len(self._by_term[term]), term))
+
+
+def refuse_leakage(action: Action, queries: QueryIndex, own: Collection[UUID], reached: Iterable[UUID]) -> None:
+    """`own` are the queries that the action is for, and `reached` all whose answer it could change."""
+    for text in action.indexed():
+        if repeated := queries.repeated_in(text):
             raise Refused(
-                f"It repeats the query “{one_line(spec.query, 100)}”, which would teach to the test. "
+                f"It repeats the query “{one_line(repeated.query, 100)}”, which would teach to the test. "
                 "Use the manual's words instead."
             )
-        if not prompted or (query_id not in own and not action.reaches(spec.full_question)):
-            continue
+    prompted, own = action.prompted(), set(own)
+    for query_id in dict.fromkeys([*(one for one in own if one in queries.specs), *reached]) if prompted else ():
+        spec = queries.specs[query_id]
         for fact in (*spec.expected_facts, *spec.required_warnings, *filter(None, [spec.reference_answer])):
             # Other queries may expect one everyday word, which any note might use.
             wordings = [one for one in alternatives(fact) if query_id in own or _is_specific(one)]
@@ -36,7 +66,7 @@ def refuse_leakage(action: Action, specs: Mapping[UUID, QuerySpec], own: Collect
                 )
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=2**15)
 def _terms(text: str) -> frozenset[str]:
     return frozenset(facts.terms(text))
 

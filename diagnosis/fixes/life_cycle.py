@@ -1,4 +1,4 @@
-"""Applies an approved fix, rolls one back, and cancels an approval if the fix or the data it changes was edited.
+"""Applies an approved fix, rolls one back, closes one that is not needed, and cancels an outdated approval.
 
 Each step is one transaction, which also writes the backup and the audit event.
 """
@@ -16,10 +16,12 @@ from core.text import storable
 from diagnosis.fixes.actions import action_of
 from diagnosis.fixes.actions.base import Action, Diff, TuningAction, Values
 from diagnosis.fixes.dry_run import DryRun
+from diagnosis.fixes.handover import is_handed_over
 from diagnosis.models import Fix
-from diagnosis.models.fixes import IN_FORCE, DryRunResult, FixStatus
-from evals.domain.spec import digest
-from evals.models import Run
+from diagnosis.models.fixes import IN_FORCE, OPEN, DryRunResult, FixStatus
+from evals.domain.outcomes import FALLEN, Outcome
+from evals.domain.spec import RUNS_NIGHTLY, digest
+from evals.models import Query, Result, Run
 from knowledge.tuning.versions import current_tuning
 from tenants import audit
 
@@ -39,7 +41,9 @@ def apply_fix(*, fix: Fix, actor: str) -> None:
         if has_lapsed(fix):
             raise Refused(f"{fix} was not applied. {LAPSED}")
         action = action_of(fix)
-        fix.run_before, fix.backup, fix.applied_diff = Run.latest(), action.read(), action.diff()
+        # The team may have carried out a handed-over fix at any time since its approval.
+        fix.run_before = fix.run_before if is_handed_over(fix) and fix.run_before else Run.latest()
+        fix.backup, fix.applied_diff = action.read(), action.diff()
         action.write(action.wanted(), namespace=fix.namespace, actor=actor, reason=f"Applied {fix}.")
         fix.tuning_version = current_tuning().version if isinstance(action, TuningAction) else None
         fix.applied_at = timezone.now()
@@ -74,6 +78,30 @@ def lapse_approvals() -> list[Fix]:
                 change_status(fix, FixStatus.PENDING_REVIEW, actor="fixes", event="lapsed", note=LAPSED)
                 lapsed.append(fix)
     return lapsed
+
+
+def close_needless() -> list[Fix]:
+    """Closes each open fix whose queries all pass without it, or no longer run. Returns those fixes."""
+    if not (fixes := list(Fix.objects.filter(status__in=OPEN))):
+        return []
+    own = {fix: set(fix.query_ids) for fix in fixes}
+    queries = Query.objects.filter(pk__in=set().union(*own.values()), status__in=RUNS_NIGHTLY)
+    latest = Run.objects.filter(state=Run.State.COMPLETE, staging=False).order_by("-finished_at").first()
+    passed = Result.objects.filter(run=latest, query__in=queries, outcome=Outcome.PASSED).exclude(change__in=FALLEN)
+    running, passing = set(queries.values_list("pk", flat=True)), set(passed.values_list("query_id", flat=True))
+    closed = []
+    for fix in fixes:
+        left, status = own[fix] & running, fix.status
+        # Passing queries are what verifies a fix that was handed over.
+        may_be_applied = status == FixStatus.APPROVED and is_handed_over(fix)
+        if left and (may_be_applied or not (latest and latest.created_at > fix.changed_at and left <= passing)):
+            continue
+        with locked_fix(fix, list(FixStatus), "closed"):
+            if fix.status == status:
+                why = "its queries pass without it" if left else "its queries no longer run"
+                change_status(fix, FixStatus.CLOSED, actor="fixes", event="closed", note=f"Closed: {why}.")
+                closed.append(fix)
+    return closed
 
 
 def has_lapsed(fix: Fix) -> bool:

@@ -1,22 +1,26 @@
 """Verification: runs the queries after the applied fixes, records each verdict, and rolls back a fix that did harm.
 
-A query is asked again before a fix gets the credit or the blame for it, so that chance decides neither.
+The run is an ordinary one, with no overrides. A query with a baseline is broken if that run's pass-rate test says so.
+Any other is asked again before a fix gets the credit or the blame for it, so that chance decides neither.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
 
 from core.errors import Refused
 from core.text import counted, one_line
-from diagnosis.fixes.actions import action_of
+from diagnosis.fixes.actions import HANDED_OVER, action_of
+from diagnosis.fixes.handover import handed_over_fixes, is_handed_over
 from diagnosis.fixes.life_cycle import change_status, locked_fix, roll_back_fix
 from diagnosis.models import Fix
 from diagnosis.models.fixes import FixOutcome, FixStatus
 from diagnosis.probes import target_of
-from evals.domain.outcomes import NO_VERDICT, Outcome, Rules
+from evals.domain.outcomes import FALLEN, NO_VERDICT, SOME_PASSED, Change, Outcome, Rules
+from evals.domain.rates import RateState
 from evals.grading.reviews import reviewed
 from evals.models import AnswerReview, Result, Run
 from evals.run_comparison import compare
@@ -47,30 +51,39 @@ class _RunAfterFixes:
             before.pk: {pair.after.result_id for pair in compare(before=before, after=run).broke} for before in befores
         }
         results = run.results.select_related("revision")
-        failed = list(results.filter(pk__in=set().union(*broke.values())))
+        failed = list(results.filter(pk__in=set().union(*broke.values()), entry=None))
         own = results.filter(query__in={query_id for fix in fixes for query_id in fix.query_ids})
         self.own = {result.query_id: result for result in own}
         most = Rules.model_validate(run.rules).max_attempts
-        asks = {result: 1 for result in self.own.values() if _passes(result)}
+        asks = {result: 1 for result in self.own.values() if _passes(result) and not _is_back(result)}
         self.repeats = _ask_again(run, asks | {result: most - result.attempts for result in failed})
         self.changes: dict[UUID | None, _ChangeSinceFix] = {}
         for before in befores:
             suspect = [result for result in failed if result.pk in broke[before.pk]]
-            passed = before.results.filter(outcome__in=[Outcome.PASSED, Outcome.FLAKY]).values("query")
-            undecided = results.filter(outcome__in=NO_VERDICT, query__in=passed).count()
+            passed = before.results.filter(outcome__in=SOME_PASSED).exclude(change__in=FALLEN)
+            had_passed = results.filter(query__in=passed.values("query"))
+            same_checks = had_passed.filter(revision__fingerprint__in=passed.values("revision__fingerprint"))
+            fell = list(same_checks.filter(change=Change.REGRESSION))
+            in_doubt = Q(outcome__in=NO_VERDICT) | Q(outcome=Outcome.FAILED, tested__state=RateState.TESTING)
+            undecided = had_passed.filter(in_doubt).count()
             self.changes[before.pk] = _ChangeSinceFix(
-                broken=[result for result in suspect if self.repeats[result.query_id]],
+                broken=fell + [result for result in suspect if self.repeats[result.query_id]],
                 unsure=undecided + sum(self.repeats[result.query_id] is None for result in suspect),
             )
 
 
 def applied_fixes() -> QuerySet[Fix]:
-    return Fix.objects.filter(status=FixStatus.APPLIED).order_by("applied_at")
+    """Those that we applied, and so can roll back."""
+    return Fix.objects.filter(status=FixStatus.APPLIED).exclude(proposed_action__in=HANDED_OVER).order_by("applied_at")
+
+
+def fixes_to_verify() -> list[Fix]:
+    return [*applied_fixes(), *handed_over_fixes()]
 
 
 def verify_now(*, namespace: Namespace, actor: str) -> list[Fix]:
     """Returns the fixes that were judged."""
-    waiting = list(applied_fixes().values_list("pk", flat=True))
+    waiting = [fix.pk for fix in fixes_to_verify()]
     catch_up_file(namespace)
     is_due = bool(waiting)
     while is_due:
@@ -85,7 +98,7 @@ def judge_fixes(*, run: Run, actor: str) -> bool:
     # Compare a fix that mended nothing with its last clean run, so it isn't blamed for every change since.
     applied_fixes().filter(verdict=FixOutcome.UNMENDED).exclude(run_after=run).update(run_before=F("run_after"))
     if run.state != Run.State.COMPLETE:
-        for fix in applied_fixes():
+        for fix in fixes_to_verify():
             _record_outcome(fix, None, FixOutcome.UNDECIDED, f"No verdict: the run is {run.state}. {run.note}", actor)
         return False
     earlier = Run.objects.filter(state=Run.State.COMPLETE, staging=False, finished_at__lt=run.finished_at)
@@ -100,36 +113,64 @@ def judge_fixes(*, run: Run, actor: str) -> bool:
     after = _RunAfterFixes(run, fixes)
     if blamed := _blame(fixes, after):
         for fix, broken in blamed.items():
-            why = f"Rolled back by itself: {_name_queries(broken)} passed before it, and failed every time after it."
+            why = f"Rolled back by itself: {_name_queries(broken)} passed before it, and regressed after it."
             _record_outcome(fix, run, FixOutcome.REGRESSED, why, actor)
         return True
     for fix in fixes:
         _record_outcome(fix, run, *_verdict_on(fix, after), actor)
+    judge_handed_over(run=run, actor=actor)
     # A resumed run may have begun before a fix.
     return applied_fixes().filter(applied_at__gte=run.started_at).exists()
 
 
+def judge_handed_over(*, run: Run, actor: str) -> list[Fix]:
+    """Any ordinary run that began after a fix was handed over can show that the team has carried it out."""
+    if run.staging or not (fixes := list(handed_over_fixes().filter(changed_at__lt=run.started_at))):
+        return []
+    after = _RunAfterFixes(run, fixes)
+    for fix in fixes:
+        own = [after.own[query_id] for query_id in fix.query_ids if query_id in after.own]
+        broken = after.changes[fix.run_before_id].broken
+        if own and not any(map(_passes, own)) and not any(result.outcome == Outcome.ERROR for result in own):
+            # It is not in effect, so it is not to blame for anything that has broken so far.
+            Fix.objects.filter(pk=fix.pk).update(run_before=run)
+            note = "Not verified: none of its queries is mended. Check that the assistant was changed."
+            _record_outcome(fix, run, FixOutcome.UNMENDED, note, actor)
+        elif broken and own:
+            note = f"Not verified: {_name_queries(broken)} regressed since its approval. If it is the cause, undo it."
+            _record_outcome(fix, run, FixOutcome.REGRESSED, note, actor)
+        else:
+            _record_outcome(fix, run, *_verdict_on(fix, after), actor)
+    return fixes
+
+
 def _blame(fixes: Sequence[Fix], after: _RunAfterFixes) -> dict[Fix, list[Result]]:
-    """The broken queries of each fix. The fixes that reach a query are blamed or, if none does, all suspects."""
-    suspects: dict[Result, list[Fix]] = {}
+    """The broken queries of each fix. A fix is blamed only for what it could have touched."""
+    blamed: dict[Fix, list[Result]] = {}
     for fix in fixes:
         # The query passed with this fix in force, so something else broke it.
         if _was_in_force(fix, fix.run_before):
             continue
         for result in after.changes[fix.run_before_id].broken:
-            if action_of(fix).CHANGES_ANSWERS and not _is_behind(fix, [result]):
-                suspects.setdefault(result, []).append(fix)
-    blamed: dict[Fix, list[Result]] = {}
-    for result, some in suspects.items():
-        for fix in [fix for fix in some if action_of(fix).reaches(result.revision.spec.full_question)] or some:
-            blamed.setdefault(fix, []).append(result)
+            if _could_touch(fix, result):
+                blamed.setdefault(fix, []).append(result)
     return blamed
+
+
+def _could_touch(fix: Fix, result: Result) -> bool:
+    action = action_of(fix)
+    if not action.reaches(result.revision.spec.full_question) or _is_behind(fix, [result]):
+        return False
+    # A fix that puts nothing into a prompt can act only through the sources.
+    before = Result.objects.filter(run=fix.run_before, query=result.query_id).first()
+    sources = result.typical.reply.sources
+    return bool(action.prompted()) or not (before and sources and sources == before.first.reply.sources)
 
 
 def _verdict_on(fix: Fix, after: _RunAfterFixes) -> tuple[FixOutcome, str]:
     change = after.changes[fix.run_before_id]
     own = [after.own[query_id] for query_id in fix.query_ids if query_id in after.own]
-    again = {result: after.repeats[result.query_id] for result in own if _passes(result)}
+    again = {result: _is_back(result) or after.repeats[result.query_id] for result in own if _passes(result)}
     mended = sum(map(bool, again.values()))
     undecided = sum(result.outcome in NO_VERDICT for result in own) + sum(one is None for one in again.values())
     uptake = _uptake(fix, own)
@@ -137,18 +178,17 @@ def _verdict_on(fix: Fix, after: _RunAfterFixes) -> tuple[FixOutcome, str]:
         return FixOutcome.UNDECIDED, "No verdict: none of its queries runs any more."
     if undecided or change.unsure:
         unsure = counted(undecided + change.unsure, "query", "queries")
-        return (
-            FixOutcome.UNDECIDED,
-            f"No verdict: {unsure} ended in error or unsure. It stays applied; verify it again.",
-        )
-    if change.broken:
-        broken = _name_queries(change.broken)
-        return FixOutcome.UNDECIDED, f"No verdict: {broken} regressed, which it can't have caused. {uptake}"
+        return FixOutcome.UNDECIDED, f"No verdict: {unsure} ended in error or unsure. Verify it again."
+    unrelated = f"{_name_queries(change.broken)} regressed, which it can't have caused." if change.broken else ""
+    if unrelated and mended < len(own):
+        return FixOutcome.UNDECIDED, f"No verdict: {unrelated} {uptake}"
     if mended < len(own):
         how = f"Only {mended} of its {len(own)} queries mended" if mended else "Nothing mended"
-        return FixOutcome.UNMENDED, f"{how}, and nothing regressed. It stays applied. {uptake}"
+        return FixOutcome.UNMENDED, f"{how}, and nothing regressed. It stays {fix.status}. {uptake}"
     if _is_behind(fix, own):
         return FixOutcome.UNDECIDED, f"No verdict: its queries pass, but not through it. {uptake}"
+    if unrelated:
+        return FixOutcome.MENDED, f"Verified: {counted(mended, 'query', 'queries')} mended. {unrelated}"
     others = counted(after.run.total - len(own), "other")
     return FixOutcome.MENDED, f"Verified: {counted(mended, 'query', 'queries')} mended, and none of {others} regressed."
 
@@ -156,16 +196,17 @@ def _verdict_on(fix: Fix, after: _RunAfterFixes) -> tuple[FixOutcome, str]:
 def _record_outcome(fix: Fix, run: Run | None, verdict: FixOutcome, note: str, actor: str) -> None:
     with locked_fix(fix, list(FixStatus), "judged"):
         # A person may have rolled it back while the run went on.
-        if fix.status != FixStatus.APPLIED:
+        if fix.status != FixStatus.APPLIED and not (fix.status == FixStatus.APPROVED and is_handed_over(fix)):
             return
         fix.verdict, fix.run_after = verdict, run
-        if verdict == FixOutcome.REGRESSED:
+        if verdict == FixOutcome.REGRESSED and not is_handed_over(fix):
             fix.save()
             roll_back_fix(fix=fix, actor=actor, why=note)
         elif verdict == FixOutcome.MENDED:
+            fix.applied_at = fix.applied_at or timezone.now()
             change_status(fix, FixStatus.VERIFIED, actor=actor, event="verified", note=note)
         else:
-            change_status(fix, FixStatus.APPLIED, actor=actor, event="not_verified", note=note.strip())
+            change_status(fix, FixStatus(fix.status), actor=actor, event="not_verified", note=note.strip())
 
 
 def _follow_up(last: Run, run: Run, actor: str) -> None:
@@ -197,7 +238,13 @@ def _ask_again(run: Run, asks: Mapping[Result, int]) -> dict[UUID, bool | None]:
 
 
 def _passes(result: Result) -> bool:
-    return result.outcome == Outcome.PASSED and not result.has_fallen
+    return _is_back(result) or (result.outcome == Outcome.PASSED and not result.has_fallen)
+
+
+def _is_back(result: Result) -> bool:
+    """The run's own test shows it at the rate that it had in the baseline, so it needs no more asking."""
+    is_calm = result.finding is not None and result.finding.state == RateState.CALM
+    return is_calm and result.reference in SOME_PASSED and result.outcome in SOME_PASSED
 
 
 def _versions(results: Iterable[Result]) -> list[int]:

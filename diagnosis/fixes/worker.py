@@ -1,14 +1,20 @@
 """The background job for fixes: proposes them after diagnosis, and judges them after their run. It never approves."""
 
+from datetime import datetime
+from uuid import UUID
+
 from django.db import transaction
 from django.db.models import Max, Q
+from django.db.models.functions import Now
+from django.utils import timezone
 
 from core.errors import Refused
-from diagnosis.fixes.life_cycle import lapse_approvals
+from diagnosis.fixes.handover import handed_over_fixes
+from diagnosis.fixes.life_cycle import close_needless, lapse_approvals
 from diagnosis.fixes.proposals import propose_fixes
-from diagnosis.fixes.verification import VERIFICATION_RUN, applied_fixes, judge_fixes
+from diagnosis.fixes.verification import VERIFICATION_RUN, fixes_to_verify, judge_fixes, judge_handed_over
 from diagnosis.models import Diagnosis, Fix, Proposal, Verification
-from diagnosis.models.fixes import FixStatus
+from diagnosis.models.fixes import OPEN
 from evals.models import Run
 from evals.runs.requests import queue_run
 from jobs.leases import work_through
@@ -34,10 +40,22 @@ def attend_to_fixes() -> None:
 
 @transaction.atomic
 def request_verification(*, namespace: Namespace, actor: str) -> None:
-    if not applied_fixes().exists():
+    if not fixes_to_verify():
         raise Refused("No fix is applied and waiting to be verified.")
     catch_up_file(namespace)
     _queue_verification(namespace, actor)
+
+
+@transaction.atomic
+def request_dry_run(*, namespace: Namespace) -> None:
+    """Has a worker try the fixes whose value was edited."""
+    _queue_proposal(namespace, Run.latest().pk, timezone.now())
+    JOB.enqueue()
+
+
+def _queue_proposal(namespace: Namespace, run_id: UUID, started_at: datetime) -> None:
+    again = {"namespace": namespace, "state": Proposal.State.WAITING, "attempts": 0, "started_at": started_at}
+    Proposal.objects.update_or_create(run_id=run_id, defaults=again | {"lease": None, "due_at": Now()})
 
 
 def _queue_verification(namespace: Namespace, actor: str) -> None:
@@ -61,14 +79,18 @@ def _find_due() -> None:
             for namespace_id, run_id, last in ready.annotate(last=Max("finished_at"))
             if run_id not in proposed or proposed[run_id] < last
         }
-        approving = set(Fix.objects.filter(status=FixStatus.APPROVED).values_list("namespace", flat=True))
-    for namespace in Namespace.objects.filter(pk__in=approving | due.keys()):
+        handing_over = set(handed_over_fixes().values_list("namespace", flat=True))
+        waiting = set(Fix.objects.filter(status__in=OPEN).order_by().values_list("namespace", flat=True).distinct())
+    for namespace in Namespace.objects.filter(pk__in=waiting | handing_over | due.keys()):
         with within(namespace):
             lapse_approvals()
+            close_needless()
+            if namespace.pk in handing_over and handed_over_fixes().filter(
+                changed_at__lt=(run := Run.latest()).started_at
+            ):
+                Verification.objects.get_or_create(run=run, defaults={"namespace": namespace})
             if namespace.pk in due:
-                run_id, last = due[namespace.pk]
-                again = {"namespace": namespace, "state": Proposal.State.WAITING, "attempts": 0, "started_at": last}
-                Proposal.objects.update_or_create(run_id=run_id, defaults=again)
+                _queue_proposal(namespace, *due[namespace.pk])
 
 
 def _propose(proposal: Proposal) -> None:
@@ -77,5 +99,7 @@ def _propose(proposal: Proposal) -> None:
 
 def _judge(verification: Verification) -> None:
     actor = verification.run.started_by
-    if judge_fixes(run=verification.run, actor=actor):
+    if verification.run.label != VERIFICATION_RUN.label:
+        judge_handed_over(run=verification.run, actor=actor)
+    elif judge_fixes(run=verification.run, actor=actor):
         _queue_verification(verification.namespace, actor)

@@ -23,6 +23,8 @@ class FixStatus(StrEnum):
     APPLIED = "applied"
     VERIFIED = "verified"
     ROLLED_BACK = "rolled_back"
+    # Nobody decided on it, and it is no longer needed.
+    CLOSED = "closed"
 
 
 OPEN = (FixStatus.PENDING_REVIEW, FixStatus.APPROVED)

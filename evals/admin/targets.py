@@ -61,6 +61,7 @@ class TargetForm(SchemaForm):
     ca_certificate = Prose(code=True)
     headers = HeaderLines(code=True)
     body = JsonLines(rows=3, code=True)
+    overrides = JsonLines(rows=3, code=True)
 
     schema = TargetConfig
     layout = (
@@ -93,6 +94,11 @@ class TargetForm(SchemaForm):
                 "prices.output": ("Price of a million output tokens", ""),
                 "model": ("Model's name", "The path to it, if the reply has one."),
             },
+            folded=True,
+        ),
+        FormSection(
+            "Settings that a dry run may try",
+            {"overrides": ("Overrides", 'Keys of the body, such as {"top_k": {"path": "top_k", "try": [4, 8]}}.')},
             folded=True,
         ),
         FormSection(

@@ -11,6 +11,7 @@ from evals.domain import attempts
 from evals.domain.attempts import Note
 from evals.domain.outcomes import AlertType, Change, Outcome, RaisedAlert, Severity, Unguarded
 from evals.domain.replies import Exchange, Source, Usage
+from evals.domain.run_findings import RunFinding
 from evals.domain.spec import History, Label, QuerySpec, Status
 from evals.domain.summary import Figures, Guarded, Recorded, Stale, Support
 
@@ -94,6 +95,7 @@ class Run(BaseModel):
     usage_answers: UsageAnswers
     tags: list[str] = Field(description="The tags that the run was limited to.")
     recorded: Recorded | None = Field(description="For a run of `--answers`: its file.")
+    findings: list[RunFinding] = Field(description="How the replies, taken together, differ from the baseline's.")
     grounding: Support
     guarded: Guarded | None
     stale: list[Stale] = Field(description="Facts that the manual no longer states, and that answers still gave.")

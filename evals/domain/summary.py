@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from core.text import counted
 from evals.domain.outcomes import Change, Outcome, Unguarded
+from evals.domain.run_findings import RunFinding
 
 
 class Tally(BaseModel):
@@ -242,6 +243,7 @@ class Summary(BaseModel):
     approved_change: ApprovedChange = ApprovedChange()
     # The stale facts that answers to golden queries still gave.
     stale: list[Stale] = []
+    findings: list[RunFinding] = []
     baseline_pass_rate: float | None = None
     # The commonest error messages, with how many queries ended in each.
     errors: dict[str, int] = {}

@@ -20,6 +20,7 @@ from evals.domain.outcomes import (
     typical_confidence,
 )
 from evals.domain.rates import RateState
+from evals.domain.run_findings import RunFinding
 from evals.domain.spec import Status, title_of
 from evals.domain.summary import Figures, Guarded, Summary, Tally, worst_first
 from evals.models import Baseline, Result, Run
@@ -47,6 +48,9 @@ def report(run: Run) -> Iterator[str]:
     if run.state != Run.State.COMPLETE:
         yield f"Run {run.pk} did not complete ({run.state}). {run.note}"
         return
+    if summary.findings:
+        yield from finding_lines(summary.findings)
+        yield ""
     yield f"Queries: {summary.golden.total} golden"
     yield from _counts(summary.golden)
     yield from _figures(summary.figures)
@@ -82,6 +86,13 @@ def report(run: Run) -> Iterator[str]:
     if locked := run.locks.first() if run.locking else None:
         yield from lock_report(locked)
     yield f"Run: {run.pk}" + (" (staging: it opens no alert and counts toward nothing)" if run.staging else "")
+
+
+def finding_lines(findings: Sequence[RunFinding]) -> Iterator[str]:
+    yield from _heading("What Changed Since the Baseline")
+    for finding in findings:
+        yield f"- {one_line(str(finding), 1000)}"
+        yield from (f"    With it: {one_line(symptom, 1000)}" for symptom in finding.symptoms)
 
 
 def lock_report(baseline: Baseline) -> Iterator[str]:

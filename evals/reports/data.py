@@ -56,6 +56,7 @@ def run_json(run: Run) -> dict[str, Any]:
         "grounding": summary.grounding.model_dump(),
         "guarded": summary.guarded and summary.guarded.model_dump(mode="json"),
         "stale": [stale.model_dump(mode="json") for stale in summary.stale],
+        "findings": [finding.model_dump(mode="json") for finding in summary.findings],
         "alerts": run.raised,
     }
 

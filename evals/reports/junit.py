@@ -43,7 +43,8 @@ def junit_xml(runs: Iterable[Run]) -> bytes:
 
 def _properties(run: Run) -> list[tuple[str, str]]:
     summary = run.summary
-    named = [("guarded", str(summary.guarded))] if summary.guarded else []
+    named = [(f"finding.{one.kind}", str(one)) for one in summary.findings]
+    named += [("guarded", str(summary.guarded))] if summary.guarded else []
     named += [(f"by_tag.{tag}", f"{one.passed} of {one.total} passed") for tag, one in sorted(summary.by_tag.items())]
     usage = summary.usage.model_dump(include={"input_tokens", "output_tokens", "cost"}, exclude_none=True)
     named += [(f"usage.{name}", str(value)) for name, value in usage.items()]

@@ -81,6 +81,9 @@ def _head(run: Run) -> Iterator[str]:
     yield from (f"{name}: {_code(value, 400)}" for name, value in particulars(run))
     if run.state == Run.State.COMPLETE:
         summary = run.summary
+        for finding in summary.findings:
+            symptoms = (f"- With it: {_code(symptom, 400)}" for symptom in finding.symptoms)
+            yield "\n".join([f"**What changed:** {_code(str(finding), 1000)}", *symptoms])
         rows = [
             "| Queries | Total | Passed | Flaky | Failed | Unsure | Errors | Pass rate |",
             "|---" + "|--:" * 7 + "|",

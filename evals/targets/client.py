@@ -36,7 +36,8 @@ async def open_assistant(target: AnyTarget, *, slots: asyncio.Semaphore) -> Asyn
             yield assistant
     else:
         async with Client(ca_certificate=target.config.ca_certificate) as client:
-            yield RemoteAssistant(target.config, Requester(target.config, target.secrets, client), slots)
+            requester = Requester(target.config, target.secrets, client, target.overridden)
+            yield RemoteAssistant(target.config, requester, slots)
 
 
 class RemoteAssistant:

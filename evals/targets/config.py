@@ -24,6 +24,7 @@ from yarl import URL
 
 from core.text import storable
 from evals.domain.json_paths import parse_path
+from evals.targets.overrides import Override, OverrideName
 from evals.targets.templates import PLACEHOLDER, compile_json, compile_text, compile_url
 from integrations.http import trusting
 
@@ -204,6 +205,7 @@ class TargetConfig(_Settings):
     model: JmesPath | None = "model"
     usage: JmesPath | None = "usage"
     prices: Prices | None = None
+    overrides: Annotated[dict[OverrideName, Override], Field(max_length=10)] | None = None
     stream: StreamConfig | None = None
     session: SessionConfig | None = None
     auth: AuthConfig | None = None
@@ -284,6 +286,10 @@ class TargetConfig(_Settings):
             raise ValueError("a GET request has no body: put {{query}} in the url, or use POST")
         if not {"query", "messages"} & set(PLACEHOLDER.findall(self.url + json.dumps(self.body))):
             raise ValueError("the query would never be sent: put {{query}} or {{messages}} in the body or the url")
+        for name, override in (self.overrides or {}).items():
+            if self.body is None:
+                raise ValueError("`overrides` are keys of the body, and this request has none")
+            override.check(name, self.body)
         if self.prices and not self.usage:
             raise ValueError("`prices` needs `usage`, the path to the reply's token counts")
         preset = PRESETS.get(self.preset or "")

@@ -4,8 +4,10 @@ import asyncio
 import json
 import time
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 from yarl import URL
 
@@ -14,6 +16,7 @@ from evals.domain.json_paths import TooCostly
 from evals.domain.replies import Question, Reply
 from evals.targets.config import DEFAULT_BODY, TargetConfig
 from evals.targets.oauth import OAuthTokens
+from evals.targets.overrides import PROMPT_NOTE, OverrideValue
 from evals.targets.replies import ReplyReader, StreamedAnswer
 from evals.targets.secrets import compile_cleaner
 from evals.targets.templates import CannotAsk, compile_json, compile_text, compile_url, placeholders_in
@@ -79,8 +82,15 @@ class Recording:
 
 
 class Requester:
-    def __init__(self, config: TargetConfig, secrets: frozenset[str], client: Client) -> None:
+    def __init__(
+        self,
+        config: TargetConfig,
+        secrets: frozenset[str],
+        client: Client,
+        overridden: Mapping[str, OverrideValue] | None = None,
+    ) -> None:
         self._config = config
+        self._overridden = overridden or {}
         self._client = client
         self._secrets = secrets
         self._recent_tokens: deque[str] = deque(maxlen=_TOKENS_HIDDEN)
@@ -109,9 +119,15 @@ class Requester:
         question = as_sent(question, self._config)
         self._require_history(question)
         fill_body = self._conversation_body if question.in_conversation else self._body
-        body = json.dumps(fill_body(question)).encode() if fill_body else None
+        body = json.dumps(self._with_overrides(fill_body(question))).encode() if fill_body else None
         headers = {name: fill(question) for name, fill in self._headers}
         return TargetRequest(self._config.method, self._url(question), headers, body, conditions=question.conditions)
+
+    def _with_overrides(self, body: Any) -> Any:
+        """Set after the body is filled, so that a value is never read as a template."""
+        for name, value in self._overridden.items():
+            (self._config.overrides or {})[name].put(body, value, append=name == PROMPT_NOTE)
+        return body
 
     def _require_history(self, question: Question) -> None:
         """Asked without its history, a follow-up would be graded as if the assistant had forgotten it."""

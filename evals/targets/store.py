@@ -20,6 +20,7 @@ from evals.domain.replies import Assistant
 from evals.models.run_settings import Target
 from evals.targets.config import MAX_SETTINGS_CHARACTERS, TargetConfig, with_preset
 from evals.targets.functions import PythonFunction
+from evals.targets.overrides import OverrideValue
 from evals.targets.secrets import MASK, VARIABLE, EnvExpansion, is_open, masked_settings, secret_values, unmasked_url
 from tenants import audit
 from tenants.models import Namespace
@@ -53,10 +54,12 @@ class ResolvedTarget:
     secrets: frozenset[str] = field(repr=False)
     # The settings with their secrets masked, as JSON.
     snapshot: dict[str, Any]
-    # Changes when any setting but `prices` does, a secret too. It is keyed, so guesses can't be tried against it.
+    # Changes with any setting that a run uses, a secret too. It is keyed, so guesses can't be tried against it.
     digest: str
     # For the user to read.
     notes: list[str]
+    # Values for its `overrides`. It is loaded with none, and only a dry run sets any.
+    overridden: Mapping[str, OverrideValue] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -324,9 +327,9 @@ def _resolved(
     name: str, config: TargetConfig, snapshot: dict[str, Any], secrets: set[str], notes: list[str]
 ) -> ResolvedTarget:
     # Prices change no answer, so they are no part of what makes this the same target.
-    settings = json.dumps(config.model_dump(exclude={"prices"}), sort_keys=True)
+    settings = json.dumps(config.model_dump(exclude={"prices", "overrides"}), sort_keys=True)
     digest = salted_hmac("target", settings, algorithm="sha256").hexdigest()
-    snapshot = {key: value for key, value in snapshot.items() if key != "prices"}
+    snapshot = {key: value for key, value in snapshot.items() if key not in ("prices", "overrides")}
     return ResolvedTarget(name, config, frozenset(secrets), snapshot, digest, notes)
 
 

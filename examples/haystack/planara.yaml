@@ -9,3 +9,6 @@ namespaces:
       finish_reason: result.meta.finish_reason
       model: result.meta.model
       usage: result.meta.usage
+      overrides:                                                # what a dry run may try; nightly runs never send these
+        top_k: {path: top_k, try: [3, 5, 8]}
+        prompt_note: {path: prompt_note}

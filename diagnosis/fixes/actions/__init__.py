@@ -4,6 +4,7 @@ from diagnosis.findings import Cause
 from diagnosis.fixes.actions.base import Action
 from diagnosis.fixes.actions.documents import AddHypotheticalQuestions, RechunkDocument, RequestDocument
 from diagnosis.fixes.actions.expectations import UpdateExpectedFacts
+from diagnosis.fixes.actions.handover import Advise, ChangeSetting
 from diagnosis.fixes.actions.tuning import AddFaultCode, AddOntologyAssociation, AdjustRetrieval, AmendPrompt
 from diagnosis.models import Fix
 
@@ -17,7 +18,9 @@ FOR_CAUSE: dict[str, tuple[type[Action], ...]] = {
     Cause.ONTOLOGY: (AddOntologyAssociation,),
     Cause.RETRIEVAL: (AdjustRetrieval, AddHypotheticalQuestions),
 }
-ACTIONS = {action.NAME: action for actions in FOR_CAUSE.values() for action in actions}
+# The actions on the team's own assistant, whatever the cause.
+HANDED_OVER: dict[str, type[Action]] = {action.NAME: action for action in (ChangeSetting, Advise)}
+ACTIONS = {action.NAME: action for actions in FOR_CAUSE.values() for action in actions} | HANDED_OVER
 
 
 def action_of(fix: Fix) -> Action:

@@ -57,7 +57,12 @@ class Action(BaseModel):
     @classmethod
     @abstractmethod
     def draft(cls, failed: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
-        """Candidates for the failure, likeliest first. `others` have the same root cause. May raise `Refused`."""
+        """Candidates for the failure, likeliest first. `others` share a topic with it. May raise `Refused`."""
+
+    @classmethod
+    def topics(cls, failed: DiagnosedFailure) -> Sequence[str]:
+        """For an action with no dry run: failures can share a fix only if they share one of these."""
+        return ()
 
     @abstractmethod
     def describe(self, failed: DiagnosedFailure) -> str:
@@ -97,6 +102,11 @@ class Action(BaseModel):
     def covers(self, failed: DiagnosedFailure) -> bool:
         """For an action with no dry run: whether it is meant for this failure."""
         raise NotImplementedError
+
+    @property
+    def trigger(self) -> str:
+        """The words that decide `reaches`, if it reaches only the queries that have them."""
+        return ""
 
     def reaches(self, query: str) -> bool:
         """Whether it could change the answer to this query."""

@@ -52,6 +52,10 @@ class RequestDocument(Action):
         missing = dict.fromkeys(one.miss.expected for one in (failed, *others) if _is_same_gap(one, failed))
         yield cls(topic=one_line(failed.spec.full_question, 300), missing=tuple(missing)[:MOST_FACTS])
 
+    @classmethod
+    def topics(cls, failed: DiagnosedFailure) -> Sequence[str]:
+        return failed.miss.expected, *failed.findings.missing_terms
+
     def covers(self, failed: DiagnosedFailure) -> bool:
         return failed.miss.expected in self.missing
 

@@ -41,6 +41,10 @@ class UpdateExpectedFacts(Action):
         place = other.place
         yield cls(query_ids=alike, old_fact=old, new_fact=other.as_fact, chunk_id=place.chunk_id, quote=place.quote)
 
+    @classmethod
+    def topics(cls, failed: DiagnosedFailure) -> Sequence[str]:
+        return [failed.miss.expected]
+
     def covers(self, failed: DiagnosedFailure) -> bool:
         return failed.failure.query_id in self.query_ids
 

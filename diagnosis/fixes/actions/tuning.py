@@ -1,6 +1,7 @@
 """The actions on the tuning: the ontology, fault codes, search settings and prompt notes."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, Self
 
 import facts
@@ -106,8 +107,13 @@ class AddOntologyAssociation(TuningAction):
     def basis(self) -> Any:
         return [entry.expansion for entry in current_tuning().tuning.ontology if words(entry.term) == words(self.term)]
 
+    @property
+    def trigger(self) -> str:
+        return self.term
+
     def reaches(self, query: str) -> bool:
-        return set(words(self.term)) <= set(words(query)) or set(facts.terms(self.term)) <= set(facts.terms(query))
+        (words_needed, terms_needed, code), (its_words, its_terms, codes) = _wording(self.term), _wording(query)
+        return words_needed <= its_words or terms_needed <= its_terms or (_is_code(code) and code in codes)
 
     def is_like(self, other: Self) -> bool:
         return self.reaches(other.term) and other.reaches(self.term)
@@ -163,8 +169,12 @@ class AddFaultCode(TuningAction):
         if lost_fault_codes(Tuning().but(fault_codes=[self.details])):
             raise Refused(f"No heading or chunk is called “{self.section}”. Copy one from the document's page.")
 
+    @property
+    def trigger(self) -> str:
+        return self.code
+
     def reaches(self, query: str) -> bool:
-        return code_key(self.code) in code_key(query)
+        return _wording(self.code)[2] in _wording(query)[2]
 
     def is_like(self, other: Self) -> bool:
         return code_key(self.code) == code_key(other.code)
@@ -236,13 +246,17 @@ class AmendPrompt(TuningAction):
 
     @classmethod
     def draft(cls, failed: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
-        yield cls(note=MISTAKES[_mistake(failed)][1])
+        yield cls(note=MISTAKES[mistake_of(failed)][1])
+
+    @classmethod
+    def topics(cls, failed: DiagnosedFailure) -> Sequence[str]:
+        return [mistake_of(failed)]
 
     def covers(self, failed: DiagnosedFailure) -> bool:
-        return self.note == MISTAKES[_mistake(failed)][1]
+        return self.note == MISTAKES[mistake_of(failed)][1]
 
     def describe(self, failed: DiagnosedFailure) -> str:
-        return f"Answers {MISTAKES[_mistake(failed)][0]}."
+        return f"Answers {MISTAKES[mistake_of(failed)][0]}."
 
     def instruction(self) -> str:
         return f"Add this to the assistant's system prompt: “{self.note}”"
@@ -265,6 +279,16 @@ class AmendPrompt(TuningAction):
         return [self.note]
 
 
+@lru_cache(maxsize=2**15)
+def _wording(text: str) -> tuple[frozenset[str], frozenset[str], str]:
+    """Its words, its terms, and the whole as a code. Cached, since each candidate is held against every query."""
+    return frozenset(words(text)), frozenset(facts.terms(text)), code_key(text)
+
+
+def _is_code(key: str) -> bool:
+    return not key.isalpha()
+
+
 def _topical(terms: Sequence[str]) -> list[str]:
     return [term for term in terms if len(term) <= 100 and KINDS_OF_ANSWER.isdisjoint(facts.terms(term))]
 
@@ -278,7 +302,7 @@ def _nearest(terms: list[str], chunk_id: str, manuals: Manuals) -> list[str]:
     return [term for term in ranked[:MOST_TERMS] if cosines[term] >= cosines[ranked[0]] - COSINE_MARGIN]
 
 
-def _mistake(failed: DiagnosedFailure) -> str:
+def mistake_of(failed: DiagnosedFailure) -> str:
     if failed.miss.kind in ("forbidden_fact", "abstain", "citation"):
         return "invented"
     if failed.findings.abstained:

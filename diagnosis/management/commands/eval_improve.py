@@ -30,7 +30,12 @@ class Command(NamespaceCommand):
         steps = FixSteps(namespace, actor=self.actor, say=self.note if options["json"] else self.stdout.write)
         steps.take(options)
         if options["json"]:
-            self.stdout.write(json.dumps({"diagnoses": [diagnosis_json(one) for one in diagnoses], **steps.as_json()}))
+            findings = Run.named(options["run"]).summary.findings if diagnoses else []
+            shown = {
+                "findings": [one.model_dump(mode="json") for one in findings],
+                "diagnoses": [diagnosis_json(one) for one in diagnoses],
+            }
+            self.stdout.write(json.dumps(shown | steps.as_json()))
         if steps.exit_code:
             sys.exit(int(steps.exit_code))
 

@@ -14,7 +14,9 @@ def winterize(rig, embeddings):
 
 @pytest.fixture
 def outside(rig, embeddings):
-    """The same for the scripted assistant, which names no tuning version."""
+    """The same for the scripted assistant, which says that it reads the tuning."""
     stock(rig)
-    rig.assistant.script(WINTERIZE, reply("I could not find the answer in the manuals.", "battery"))
+    rig.assistant.script(
+        WINTERIZE, reply("I could not find the answer in the manuals.", "battery") | {"tuning_version": 0}
+    )
     return proposed(rig)["add_ontology_association"]

@@ -2,7 +2,7 @@ import inspect
 
 import pytest
 
-from diagnosis.fixes.actions import ACTIONS, FOR_CAUSE
+from diagnosis.fixes.actions import ACTIONS, FOR_CAUSE, HANDED_OVER
 from diagnosis.fixes.actions.base import Action
 from diagnosis.models import Fix
 
@@ -17,4 +17,6 @@ def test_each_action_is_complete(action):
 
 
 def test_no_two_actions_share_a_name():
-    assert {action for actions in FOR_CAUSE.values() for action in actions} == set(ACTIONS.values())
+    assert {action for actions in (*FOR_CAUSE.values(), HANDED_OVER.values()) for action in actions} == set(
+        ACTIONS.values()
+    )

@@ -20,7 +20,7 @@ from tests.support.outboard import SECTIONS, reply
 from tests.support.revisions import publish
 
 MANUAL = Path(planara_eval.demo.__file__).with_name("manual.md")
-NO_IDEA = reply("I could not find the answer in the manuals.", "battery")
+NO_IDEA = reply("I could not find the answer in the manuals.", "battery") | {"tuning_version": 0}
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_one_that_helps_nothing_is_not_proposed(rig, embeddings):
     rig.assistant.default = NO_IDEA
     assert not proposed(rig)
     [declined] = improve("--propose", "--json").json["not_proposed"]
-    assert "Search finds the answer as it is" in declined["why"] and "target's own may differ" in declined["why"]
+    assert "Search finds the answer as it is" in declined["why"] and "not on the assistant's answers" in declined["why"]
 
 
 def test_a_rejected_fix_is_not_proposed_again(rig, winterize):

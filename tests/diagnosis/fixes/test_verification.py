@@ -11,6 +11,7 @@ from tests.support.fixing import BOLTS, CODE, WINTERIZE, carry_out, improve, pro
 from tests.support.outboard import reply
 
 MENDED, STILL = "Drain the vapor separator.", "No idea."
+COLD = "Winterize: which thermostat bolts?"
 HEDGED = "Remove 2-4 bolts."
 
 
@@ -34,7 +35,7 @@ def at(version, answer):
         ([MENDED], [HEDGED], 4, "applied", "or unsure"),
         ([MENDED], [WRONG] * 5 + [HEDGED], 4, "applied", "or unsure"),
         ([at(0, STILL)], [at(0, WRONG)], 4, "applied", "can't have caused"),
-        ([MENDED], [WRONG], 3, "rolled_back", "Rolled back by itself"),
+        ([MENDED], [WRONG], 0, "verified", "regressed, which it can't have caused"),
     ],
 )
 def test_the_verdict(rig, outside, own, other, code, status, words):
@@ -55,12 +56,14 @@ def test_the_verdict(rig, outside, own, other, code, status, words):
     ],
 )
 def test_a_lingering_fix_is_not_blamed_for_what_passed_with_it(rig, outside, by_hand, version, nights, verdicts):
+    rig.add(COLD)
+    rig.run()
     Fix.objects.update(by_hand=by_hand)
     rig.assistant.script(WINTERIZE, at(version, STILL))
     carry_out(outside, "--rerun")
     assert outside.verdict == "unmended"
     rig.assistant.script(WINTERIZE, at(1, STILL))
-    rig.assistant.script(BOLTS, WRONG)
+    rig.assistant.script(COLD, WRONG)
     for _ in range(nights):
         rig.run()
     for verdict in verdicts:
@@ -69,7 +72,18 @@ def test_a_lingering_fix_is_not_blamed_for_what_passed_with_it(rig, outside, by_
     assert bool(current_tuning().tuning.ontology) == (verdicts != ["regressed"])
 
 
+def test_a_fix_is_rolled_back_for_a_query_that_it_makes_fail_most_of_the_time(rig, outside):
+    rig.add(COLD)
+    rig.lock()
+    for _ in range(8):
+        rig.run()
+    rig.assistant.script(WINTERIZE, MENDED)
+    rig.assistant.script(COLD, *[WRONG, WRONG, WRONG, RIGHT] * 5)
+    assert (carry_out(outside, "--rerun").code, outside.status) == (3, "rolled_back")
+
+
 def test_an_assistant_that_may_not_read_the_tuning_gets_an_instruction(outside, client_as):
+    Fix.objects.update(by_hand=True)
     improve("--approve", outside)
     page = client_as(Role.ADMIN).get(f"/admin/diagnosis/fix/{outside.pk}/change/").text
     assert "I did this, verify" in page and "to any query that says “winterize”" in page
@@ -77,16 +91,15 @@ def test_an_assistant_that_may_not_read_the_tuning_gets_an_instruction(outside, 
 
 
 def test_only_the_fix_to_blame_is_rolled_back_and_its_alert_closes(rig, outside):
-    cold = "Winterize: which thermostat bolts?"
-    rig.add(cold)
+    rig.add(COLD)
     rig.add(CODE, expected_facts=["clear the water intake"])
-    rig.assistant.script(CODE, reply("I could not find the answer in the manuals.", "battery"))
+    rig.assistant.script(CODE, reply("I could not find the answer in the manuals.", "battery") | {"tuning_version": 0})
     rig.lock()
     code = proposed(rig)["add_fault_code"]
     Fix.objects.update(by_hand=False)
     rig.assistant.script(CODE, "Clear the water intake.")
-    # The run that finds the regression asks four times, and sixteen more answers confirm it.
-    rig.assistant.script(cold, *[WRONG] * 20, RIGHT)
+    # Four misses name a query that has always passed.
+    rig.assistant.script(COLD, *[WRONG] * 4, RIGHT)
     ran = carry_out(outside, "--approve", code, "--rerun")
     assert dict(Fix.objects.values_list("root_cause", "status")) == {
         "ontology": "rolled_back",
