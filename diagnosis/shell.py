@@ -163,8 +163,10 @@ def diagnosis_lines(run: Run, diagnoses: Sequence[Diagnosis]) -> Iterator[str]:
     if findings := run.summary.findings:
         yield from finding_lines(findings)
     explained = findings_by_query(run)
-    if shared := sum(diagnosis.query_id in explained for diagnosis in diagnoses):
-        yield f"--json has the evidence for the {counted(shared, 'failure')} explained above."
+    shared = [diagnosis.findings.query for diagnosis in diagnoses if diagnosis.query_id in explained]
+    yield from (f"  Explained: {one_line(query)}" for query in shared[:SHOWN_QUERIES])
+    if more := shared[SHOWN_QUERIES:]:
+        yield f"  And {len(more)} more; --json lists them all."
     for diagnosis in diagnoses:
         if diagnosis.query_id in explained:
             continue

@@ -126,7 +126,7 @@ def _figure_shifts(figure: _Figure, pairs: Sequence[ReplyPair]) -> Iterator[_Shi
     def explains(pair: ReplyPair, falls: bool) -> bool:
         if figure.kind not in (FindingKind.SOURCES, FindingKind.ANSWER_LENGTH):
             return figure.kind == FindingKind.LATENCY and pair.was_too_slow
-        return bool(row := values(pair, pair.missed or pair.first)) and moved(row, falls)
+        return any(moved(row, falls) for today in (_tonight(pair), pair.first) if (row := values(pair, today)))
 
     rows = {pair.query_id: row for pair in pairs if (row := values(pair, pair.first))}
     for falls, headline in ((True, figure.fell), (False, figure.rose)):

@@ -111,7 +111,6 @@ PLANTED = {
 def test_a_planted_change_is_the_first_finding(example, kind):
     PLANTED[kind](example)
     run = example.night()
-    print(example.improve("--propose").out)
     assert [finding["kind"] for finding in run["findings"]][:1] == [kind]
 
 
@@ -133,7 +132,7 @@ def test_from_alert_to_verified_at_the_shell(example, receiver, kind, name):
     run = example.night()
     assert run["exit_code"] == 3 and receiver.got[0].json["data"]["message"].startswith(run["findings"][0]["message"])
     [fix] = [one for one in example.improve("--propose", "--json").json["fixes"] if one["details"].get("name") == name]
-    print(example.improve("--approve", fix["fix_id"]).out)
+    assert example.improve("--approve", fix["fix_id"]).code == 0
     assert receiver.events[-1] == "fix_approved"
     carry_out(example, receiver.got[-1].json)
     assert f"{fix['fix_id']} (verified)" in example.improve("--rerun").out
@@ -159,5 +158,4 @@ def test_from_alert_to_verified_in_the_admin(browser, example, receiver, kind, w
     page.get_by_text("running the queries again").wait_for()
     work_on_due_runs(seconds=120)
     attend_to_fixes()
-    page.reload()
     page.get_by_text("Verified:").first.wait_for()
