@@ -3,17 +3,14 @@
 import asyncio
 import json
 import random
-import socket
 import statistics
-import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
 
 import aiohttp
 
-from bench.installation import MANAGE, scratch_installation
+from bench.installation import scratch_installation
 
 CLIENTS, QUESTIONS = 16, 1000
 STORED = """
@@ -56,32 +53,16 @@ async def send(url: str, key: str) -> tuple[Counter[int], list[float], float]:
                     codes[reply.status] += 1
                 times.append(time.perf_counter() - started)
 
-    for _ in range(600):
-        with suppress(aiohttp.ClientError):
-            async with aiohttp.request("GET", f"{url}/healthz"):
-                break
-        await asyncio.sleep(0.2)
     started = time.perf_counter()
     await asyncio.gather(*(client() for _ in range(CLIENTS)))
     return codes, times, time.perf_counter() - started
 
 
 def main() -> None:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
     with scratch_installation() as installation:
-        config = installation.home / "planara.json"
-        config.write_text(
-            json.dumps({"namespaces": [{"slug": "acme", "target": {"url": f"http://127.0.0.1:{port}/"}}]})
-        )
-        installation.command("configure", str(config))
-        key = installation.command("create_api_key", "--namespace", "acme").strip()
-        command = [sys.executable, str(MANAGE), "serve", "--port", str(port)]
-        with subprocess.Popen(command, env=installation.env, stdout=subprocess.DEVNULL) as server:
-            try:
-                codes, times, seconds = asyncio.run(send(f"http://127.0.0.1:{port}", key))
-            finally:
-                server.terminate()
+        key = installation.key_for("acme")
+        with installation.serving() as (url, _):
+            codes, times, seconds = asyncio.run(send(url, key))
         rows = json.loads(installation.command("shell", "--no-imports", "--command", STORED))
     stored = sorted((int("".join(filter(str.isdigit, text))), status, count) for text, status, count in rows)
     print(

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -10,8 +11,9 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
@@ -80,8 +82,38 @@ class Installation:
         (self.home / "planara.json").write_text(json.dumps({"namespaces": namespaces}))
         self.command("configure", str(self.home / "planara.json"))
 
+    def key_for(self, slug: str) -> str:
+        """Creates an empty namespace, and a key to it."""
+        (self.home / "planara.json").write_text(json.dumps({"namespaces": [{"slug": slug}]}))
+        self.command("configure", str(self.home / "planara.json"))
+        return self.command("create_api_key", "--namespace", slug).strip()
+
+    @contextmanager
+    def serving(self) -> Iterator[tuple[str, psutil.Process]]:
+        """The address and the process of a real `serve`, once it answers."""
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            port = free.getsockname()[1]
+        command = [sys.executable, str(MANAGE), "serve", "--port", str(port)]
+        with psutil.Popen(command, env=self.env, stdout=subprocess.DEVNULL) as server:
+            try:
+                while not _is_healthy(port):
+                    if server.poll() is not None:
+                        sys.exit("serve stopped")
+                    time.sleep(0.2)
+                yield f"http://127.0.0.1:{port}", server
+            finally:
+                with suppress(psutil.NoSuchProcess):
+                    server.terminate()
+
     def night(self, slug: str, *options: str) -> dict[str, Any]:
         return json.loads(self.command("nightly_eval", "--namespace", slug, "--json", *options))["runs"][0]
+
+
+def _is_healthy(port: int) -> bool:
+    with suppress(OSError), closing(HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", "/healthz")
+        return connection.getresponse().status == 200
+    return False
 
 
 @contextmanager

@@ -39,6 +39,7 @@ class Environment(BaseSettings, case_sensitive=True, enable_decoding=False, vali
     PLANARA_HUNG_AFTER_S: Count = 30
     PLANARA_MAX_IN_FLIGHT: Count = 256
     PLANARA_RETENTION_DAYS: Count = 0
+    PLANARA_TURN_RETENTION_DAYS: int = Field(30, gt=0, le=36_500, description="a whole number from 1 to 36500")
     PLANARA_METRICS_TOKEN: str = Field("", repr=False)
     PLANARA_LOG_FORMAT: Annotated[Literal["plain", "json"], _lower_case] = Field("plain", description="plain or json")
     PLANARA_LOG_LEVEL: Annotated[Literal["warning", "info", "error"], _lower_case] = Field(

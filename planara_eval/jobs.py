@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from django.conf import settings
 from django.db import connection, transaction
 from django_q.models import Schedule
 
@@ -38,7 +37,7 @@ JOBS: dict[Job, Callable[[], None]] = {
     complaints.JOB: complaints.follow_up,
     diagnoses.JOB: diagnoses.diagnose_due,
     fixes.JOB: fixes.attend_to_fixes,
-    **({retention.JOB: retention.prune_due} if settings.PLANARA_RETENTION_DAYS else {}),
+    retention.JOB: retention.prune_due,
 }
 # Jobs that leave work for others, which then start without waiting for the tick.
 FOLLOW_UPS = {

@@ -7,7 +7,7 @@ from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 
 from diagnosis.api import FixesView
 from knowledge.api import AssistantView, DocumentsView, SearchView, SessionsView, TemplatesView, TuningView, UploadView
-from sampling.api import FeedbackView
+from sampling.api import FeedbackView, TracesView, TurnsView
 from tenants.admin import accounts
 from tenants.api import no_route
 
@@ -23,6 +23,8 @@ api: list[URLPattern | URLResolver] = [
     path("fixes", FixesView.as_view(), name="fixes"),
     path("tuning", TuningView.as_view(), name="tuning"),
     path("feedback", FeedbackView.as_view(), name="feedback"),
+    path("turns", TurnsView.as_view(), name="turns"),
+    path("traces", TracesView.as_view(), name="traces"),
     path("schema", SpectacularJSONAPIView.as_view(), name="schema"),
     path("docs", SpectacularSwaggerView.as_view(url_name="api:schema"), name="docs"),
     path("", include("evals.api.views")),
@@ -34,5 +36,8 @@ urlpatterns = [
     path("admin/join/", accounts.join, name="join"),
     path("admin/", admin.site.urls),
     path("api/v1/", include((api, "api"))),
+    # An exporter adds /v1/traces to OTEL_EXPORTER_OTLP_ENDPOINT, which may be the site's address or the API's.
+    path("v1/traces", TracesView.as_view(schema=None)),
+    path("api/v1/v1/traces", TracesView.as_view(schema=None)),
     re_path("^api/", no_route),
 ]

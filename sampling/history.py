@@ -30,12 +30,14 @@ ChatLog = Annotated[History, BeforeValidator(spoken_turns)]
 
 
 def before(query: str, answer: str, log: History) -> list[Any]:
-    """The history as JSON. A chat's log often ends with the query and its answer, which are no part of it."""
-    if not log:
-        return []
-    turns = [turn if isinstance(turn, str) else turn.model_dump() for turn in log]
+    """The history as JSON."""
+    return without_query(query, answer, [turn if isinstance(turn, str) else turn.model_dump() for turn in log])
+
+
+def without_query(query: str, answer: str, turns: list[Any]) -> list[Any]:
+    """A chat's log often ends with the query and its answer, which are no part of its history."""
     said = [normalise(turn if isinstance(turn, str) else turn["content"]) for turn in turns[-2:]]
-    for end in ([normalise(query), normalise(answer)], [normalise(query)]):
+    for end in ([normalise(query), normalise(answer)], [normalise(query)]) if turns else ():
         if said[-len(end) :] == end:
             return turns[: -len(end)]
     return turns
@@ -49,4 +51,4 @@ def mask_history(history: list[Any]) -> list[Any]:
 
 def _masked(text: str) -> str:
     """A mask may be longer than what it hides."""
-    return mask(text)[:MAX_QUERY_CHARS]
+    return mask(text[: 2 * MAX_QUERY_CHARS])[:MAX_QUERY_CHARS]

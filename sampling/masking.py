@@ -126,9 +126,9 @@ def _numbers_in_use(pattern: str) -> re.Pattern[str]:
 
 
 def _unless_technical(found: re.Match[str]) -> str:
-    if found[0][0] not in "+(" and (_NAMED_AS_CODE.search(_before(found)) or (" " in found[0] and _ends_in_unit(found))):
-        return found[0]
-    return PHONE
+    if found[0][0] in "+(":
+        return PHONE
+    return found[0] if _NAMED_AS_CODE.search(_before(found)) or (" " in found[0] and _ends_in_unit(found)) else PHONE
 
 
 def _before(found: re.Match[str]) -> str:

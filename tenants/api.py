@@ -160,6 +160,8 @@ class ApiView(APIView):
     read_scopes: Sequence[Scope] = ()
     write_scopes: Sequence[Scope] = ()
     max_body_bytes = 2**20
+    # A route that takes a body of no declared length must limit it while it reads.
+    takes_chunks = False
     # The fields of these are the parameters that a GET takes. Any other is refused.
     filters: Sequence[type[BaseModel]] = ()
 
@@ -205,7 +207,7 @@ class ApiView(APIView):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        _check_length(request, self.max_body_bytes)
+        _check_length(request, self.max_body_bytes, takes_chunks=self.takes_chunks)
         _check_parameters(request, self.filters if request.method in SAFE_METHODS else ())
 
     def get_exception_handler(self) -> Any:
@@ -294,10 +296,10 @@ def _check_parameters(request: Request, shapes: Sequence[type[BaseModel]]) -> No
         raise ValidationError(dict.fromkeys(unknown[:20], f"is not a known parameter (this route takes {takes})"))
 
 
-def _check_length(request: Request, limit: int) -> None:
+def _check_length(request: Request, limit: int, *, takes_chunks: bool) -> None:
     """Checks the declared length before the body is read. Django never reads past that length."""
     length = request.META.get("CONTENT_LENGTH") or ""
-    if not length and "Transfer-Encoding" in request.headers:
+    if not length and "Transfer-Encoding" in request.headers and not takes_chunks:
         raise LengthRequired
     if length.isdecimal() and int(length) > limit:
         raise BodyTooLarge(f"The body is over the limit of {limit // 2**20} MB. Send less at a time.")

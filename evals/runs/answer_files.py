@@ -52,7 +52,7 @@ def read_answers(data: bytes, *, filename: str, notes: Notes) -> list[AnswerRow]
     problems: dict[str, list[str]] = {}
     for record in FORMATS[format_of(filename)].read(data, filename, notes):
         try:
-            rows.append(_row(_unwrapped(record)))
+            rows.append(answer_row(record))
         except BadValue as error:
             problems.setdefault(str(error), []).append(record.place)
             if sum(map(len, problems.values())) >= MAX_PROBLEMS:
@@ -65,6 +65,11 @@ def read_answers(data: bytes, *, filename: str, notes: Notes) -> list[AnswerRow]
     if not rows:
         raise Refused(f"{filename} holds no answers. Give it rows of `query` (or `id`) and `answer`.")
     return rows
+
+
+def answer_row(record: RawRow) -> AnswerRow:
+    """Raises `BadValue`."""
+    return _row(_unwrapped(record))
 
 
 def _unwrapped(record: RawRow) -> RawRow:

@@ -1,9 +1,10 @@
-"""Deletes data: old runs and messages that nothing refers to, or a whole namespace."""
+"""Deletes data: old turns, old runs and messages that nothing refers to, or a whole namespace."""
 
 import time
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import Any
 
 from django.apps import apps
@@ -12,6 +13,7 @@ from django.db import connection, transaction
 from django.db.models import Exists, ForeignObjectRel, Model, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from core.database import among
 from diagnosis.models import Diagnosis, Proposal, Verification
 from evals.models import Alert, AlertEvent, Entailments, Night, Result, Run
 from evals.notifications import subject_of
@@ -21,6 +23,8 @@ from jobs.queue import Job
 from knowledge.models import DiagnosticTemplate
 from knowledge.troubleshooting.sessions import subject_of_flag
 from knowledge.tuning import versions
+from sampling.models import OpenTrace, Turn
+from sampling.traffic.traces import OPEN_FOR
 from tenants.models import Namespace, Owned
 from tenants.scoping import within
 
@@ -29,21 +33,23 @@ JOB = Job("retention")
 # These rows don't keep an old run or alert from being deleted. A row of any other table does, so a new table is safe.
 ONLY_HISTORY = {Result, Alert, AlertEvent, Night, Diagnosis, Proposal, Verification}
 BATCH = 20
+TURN_BATCH = 2000
 # The latest runs are kept at any age, so that a paused namespace still has a history.
 RUNS_KEPT = 20
 
 
 def prune_due() -> None:
-    """The job, where PLANARA_RETENTION_DAYS is set."""
+    """The job. Old turns always go; other history only where PLANARA_RETENTION_DAYS is set."""
     deadline = time.monotonic() + queue.SLICE_S
-    for _ in _prune(settings.PLANARA_RETENTION_DAYS):
+    days = settings.PLANARA_RETENTION_DAYS
+    for _ in chain(_prune_turns(), _prune(days) if days else ()):
         if queue.stopping() or time.monotonic() > deadline:
             return
 
 
 def prune(*, days: int, dry_run: bool = False) -> Counter[str]:
     """How many rows of each kind went, or would go."""
-    return sum(_prune(days, dry_run), Counter())
+    return sum(chain(_prune_turns(dry_run), _prune(days, dry_run)), Counter())
 
 
 def delete_namespace(namespace: Namespace) -> int:
@@ -61,6 +67,22 @@ def delete_namespace(namespace: Namespace) -> int:
         Namespace.objects.filter(pk=namespace.pk).delete()
     versions.remove_files(namespace)
     return rows
+
+
+def _prune_turns(dry_run: bool = False) -> Iterator[Counter[str]]:
+    """Nothing keeps an old turn: it holds what a real person wrote."""
+    now = timezone.now()
+    for namespace in Namespace.objects.all():
+        with within(namespace):
+            old = Turn.objects.filter(received_at__lt=now - timedelta(days=settings.PLANARA_TURN_RETENTION_DAYS))
+            if not dry_run:
+                OpenTrace.objects.filter(opened_at__lt=now - OPEN_FOR).delete()
+        if dry_run:
+            yield Counter(turns=old.count())
+        while not dry_run and (keys := list(old.values_list("pk", flat=True)[:TURN_BATCH])):
+            with within(namespace):
+                old.filter(among("pk", keys)).only("pk").delete()
+            yield Counter(turns=len(keys))
 
 
 def _prune(days: int, dry_run: bool = False) -> Iterator[Counter[str]]:

@@ -31,6 +31,8 @@ class Web(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> Any:
+        # Opening a connection costs more than most requests do, so each thread keeps its own.
+        settings.DATABASES["default"].update(CONN_MAX_AGE=300, CONN_HEALTH_CHECKS=True)
         application = import_string("planara_eval.wsgi.application")
         # Load the pages once, before the workers are forked, and hand them no connection.
         get_resolver().url_patterns  # noqa: B018

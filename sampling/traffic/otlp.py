@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from google.protobuf import json_format
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import DecodeError
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
     ExportTraceServiceRequest,
@@ -17,7 +17,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 from core.errors import Refused
-from core.text import one_line
+from core.text import one_line, storable
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 # Counts spans, events, attributes and their items. A few kB of gzip can hold millions of empty ones.
@@ -45,8 +45,7 @@ def read_spans(body: bytes, media_type: str) -> list[Span]:
     try:
         request = _from_json(body) if media_type == JSON else ExportTraceServiceRequest.FromString(body)
     except (DecodeError, json_format.ParseError, ValueError, TypeError, RecursionError) as error:
-        # A parser's message may quote the sender's text, so it goes only back to the sender.
-        why = one_line(ascii(str(error))[1:-1])
+        why = one_line(storable(str(error)))
         raise Refused(f"The body is not an OTLP trace request in {media_type}: {why}") from None
     return _Reader().spans(request)
 
@@ -55,17 +54,11 @@ def accepted(media_type: str, *, rejected: int = 0, warning: str = "") -> bytes:
     reply = ExportTraceServiceResponse()
     if warning:
         reply.partial_success.rejected_spans, reply.partial_success.error_message = rejected, warning
-    return _encoded(reply, media_type)
+    return reply.SerializeToString() if media_type == PROTOBUF else json_format.MessageToJson(reply).encode()
 
 
-def refusal(media_type: str, message: str) -> bytes:
-    return _encoded(Status(message=message), media_type)
-
-
-def _encoded(message: Message, media_type: str) -> bytes:
-    if media_type == PROTOBUF:
-        return message.SerializeToString()
-    return json_format.MessageToJson(message, indent=None).encode()
+def refusal(message: str) -> bytes:
+    return bytes(Status(message=message).SerializeToString())
 
 
 def _from_json(body: bytes) -> ExportTraceServiceRequest:

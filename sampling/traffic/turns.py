@@ -11,9 +11,10 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field
 
+from core.text import storable
 from evals.domain.replies import Source
 from evals.domain.spec import MAX_ITEMS, MAX_QUERY_CHARS, Label, digest, filled
-from evals.targets.sources import read_sources
+from evals.targets.sources import MAX_TEXT, read_sources
 from sampling.history import ChatLog, before, mask_history
 from sampling.masking import mask
 from sampling.models import Turn
@@ -21,6 +22,7 @@ from tenants.models import Namespace
 from tenants.scoping import require_scope
 
 MAX_ANSWER_CHARS = 100_000
+MAX_BATCH = 1000
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -75,7 +77,7 @@ def mask_tags(tags: Iterable[str] | str | None) -> list[str]:
 def mask_sources(sent: Any) -> list[dict[str, Any]]:
     return [
         {field.name: value for field in fields(Source) if (value := getattr(source, field.name)) != field.default}
-        for source in read_sources(sent, mask)
+        for source in read_sources(sent, lambda text: mask(storable(text[: 2 * MAX_TEXT])))
     ]
 
 

@@ -19,7 +19,7 @@ class Route:
 
     @property
     def is_api(self):
-        return self.template.startswith("/api/")
+        return self.template.startswith(("/api/", "/v1/"))
 
     @property
     def model(self):

@@ -10,7 +10,7 @@ from tenants.commands import BaseCommand
 
 
 class Command(BaseCommand):
-    help = "Delete old runs, resolved alerts and deliveries, except what a baseline, review or fix refers to."
+    help = "Delete old turns, runs, resolved alerts and deliveries, except what a baseline, review or fix refers to."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--days", type=int, help="the age; PLANARA_RETENTION_DAYS by default")

@@ -1,0 +1,41 @@
+"""The page that imports a file of turns."""
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+
+from core.errors import Refused
+from core.parsing import MAX_BYTES
+from evals.queries.formats import FORMAT_LABELS
+from sampling.traffic.turn_files import import_turns
+from tenants.admin.base import OwnedAdmin, actor_of, form_page, posted
+from tenants.middleware import Request
+
+INTRO = (
+    "Each row is a question that a real user asked, with the assistant's answer. "
+    "Email addresses, phone numbers and card numbers are masked before anything is stored."
+)
+
+
+class TurnFileForm(forms.Form):
+    file = forms.FileField(
+        help_text=f"{FORMAT_LABELS}, up to {MAX_BYTES // 2**20} MB. It needs the columns query and answer, "
+        "and may have id, sources, history, tags, session, user and at."
+    )
+
+
+class TurnUploadAdmin(OwnedAdmin):
+    def upload(self, request: Request) -> HttpResponse:
+        form = TurnFileForm(posted(request), request.FILES or None)
+        if form.is_valid():
+            file = form.cleaned_data["file"]
+            data, actor = file.read(MAX_BYTES + 1), actor_of(request)
+            try:
+                imported = import_turns(namespace=request.namespace, data=data, filename=file.name, actor=actor)
+            except Refused as refusal:
+                form.add_error("file", forms.ValidationError(str(refusal).splitlines()))
+            else:
+                messages.success(request, str(imported))
+                return redirect(self.url())
+        return form_page(request, form, "Import turns", intro=INTRO, submit="Import", back=self.url(), opts=self.opts)
