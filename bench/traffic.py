@@ -16,9 +16,9 @@ from bench.installation import Installation, scratch_installation
 
 CLIENTS, SECONDS, BATCH = 8, 3.0, 100
 PASSAGE = (
-    "Drain the oil while the engine is warm. Fit a new gasket and tighten the drain plug to 27 Nm. Refill with 4.3 l of "
-    "10W-30, run the engine for 5 minutes at 1500 rpm, and check the level again. Dispose of the old oil as local rules "
-    "require. Repeat this every 100 hours or once a year, whichever comes first. "
+    "Drain the oil while the engine is warm. Fit a new gasket and tighten the drain plug to 27 Nm. Refill with "
+    "4.3 l of 10W-30, run the engine for 5 minutes at 1500 rpm, and check the level again. Dispose of the old oil "
+    "as local rules require. Repeat this every 100 hours or once a year, whichever comes first. "
 ) * 2
 STORED = """
 import json

@@ -1,16 +1,20 @@
 """The page that imports a file of turns."""
 
+from typing import Any
+
 from django import forms
-from django.contrib import messages
+from django.contrib import admin, messages
 from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from core.errors import Refused
 from core.parsing import MAX_BYTES
 from evals.queries.formats import FORMAT_LABELS
+from sampling.models import Turn
 from sampling.traffic.turn_files import import_turns
 from tenants.admin.base import OwnedAdmin, actor_of, form_page, posted
 from tenants.middleware import Request
+from tenants.roles import Role
 
 INTRO = (
     "Each row is a question that a real user asked, with the assistant's answer. "
@@ -25,7 +29,16 @@ class TurnFileForm(forms.Form):
     )
 
 
+@admin.register(Turn)
 class TurnUploadAdmin(OwnedAdmin):
+    view_role = write_role = Role.REVIEWER
+
+    def get_urls(self) -> list[Any]:
+        return [self.route("", self.upload, "changelist")]
+
+    def has_add_permission(self, request: Any) -> bool:
+        return False
+
     def upload(self, request: Request) -> HttpResponse:
         form = TurnFileForm(posted(request), request.FILES or None)
         if form.is_valid():
@@ -38,4 +51,4 @@ class TurnUploadAdmin(OwnedAdmin):
             else:
                 messages.success(request, str(imported))
                 return redirect(self.url())
-        return form_page(request, form, "Import turns", intro=INTRO, submit="Import", back=self.url(), opts=self.opts)
+        return form_page(request, form, "Import turns", intro=INTRO, submit="Import", opts=self.opts)

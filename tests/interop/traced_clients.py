@@ -1,8 +1,9 @@
-"""Answers one follow-up with a real library: `opentelemetry-instrument python traced_clients.py LIBRARY`.
+"""Answers one follow-up with a real library: `python traced_clients.py LIBRARY MODULE:INSTRUMENTOR`.
 
-It runs in an environment of its own. Nothing here knows where the traces go.
+It runs in an environment of its own. Only the standard variables say where its traces go.
 """
 
+import pkgutil
 import sys
 
 QUESTION = "How tight is the drain plug? I'm on 4155550132"
@@ -52,5 +53,17 @@ def llama_index():
     RetrieverQueryEngine.from_args(Manual(), llm=Model()).query(QUESTION)
 
 
+def instrument(instrumentor):
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+
+    provider = TracerProvider()
+    # Each span goes in a request of its own, the innermost first.
+    provider.add_span_processor(SimpleSpanProcessor(OTLPSpanExporter()))
+    pkgutil.resolve_name(instrumentor)().instrument(tracer_provider=provider)
+
+
 if __name__ == "__main__":
+    instrument(sys.argv[2])
     {"openai": openai, "langchain": langchain, "llama_index": llama_index}[sys.argv[1]]()

@@ -109,7 +109,7 @@ def test_an_uploaded_file_is_stored_whole_or_not_at_all(namespace):
 
     def upload(*rows):
         file = SimpleUploadedFile("log.jsonl", "\n".join(map(json.dumps, rows)).encode())
-        return client.post(reverse("admin:sampling_turn_import"), {"file": file}, follow=True).text
+        return client.post(reverse("admin:sampling_turn_changelist"), {"file": file}, follow=True).text
 
     assert "log.jsonl, line 2: at:" in upload(turn("1"), turn("2", at="yesterday"))
     assert not Turn.objects.exists()
