@@ -13,15 +13,11 @@ fi
 
 # Hayhooks has no login and can deploy code, so it listens only on loopback and lets no web page call it.
 export HAYHOOKS_CORS_ALLOW_ORIGINS='[]' HAYSTACK_TELEMETRY_ENABLED=false
-set -- "$venv/bin/hayhooks" run --host 127.0.0.1 --port "${PORT:-1416}" --pipelines-dir pipelines
+set -- run --host 127.0.0.1 --port "${PORT:-1416}" --pipelines-dir pipelines
+[ -n "${OTEL_EXPORTER_OTLP_ENDPOINT:-}" ] || exec "$venv/bin/hayhooks" "$@"
 
-# With an address for traces, OpenTelemetry's launcher switches on OpenInference. The pipeline needs no change.
-if [ -n "${OTEL_EXPORTER_OTLP_ENDPOINT:-}${OTEL_EXPORTER_OTLP_TRACES_ENDPOINT:-}" ]; then
-    if ! cmp -s requirements-tracing.txt "$venv/installed-tracing.txt"; then
-        "$venv/bin/pip" install --quiet --requirement requirements-tracing.txt
-        cp requirements-tracing.txt "$venv/installed-tracing.txt"
-    fi
-    export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf OTEL_METRICS_EXPORTER=none OTEL_LOGS_EXPORTER=none
-    set -- "$venv/bin/opentelemetry-instrument" "$@"
+if ! cmp -s requirements-tracing.txt "$venv/installed-tracing.txt"; then
+    "$venv/bin/pip" install --quiet --requirement requirements-tracing.txt
+    cp requirements-tracing.txt "$venv/installed-tracing.txt"
 fi
-exec "$@"
+exec "$venv/bin/python" traced.py "$@"

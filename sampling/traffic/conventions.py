@@ -1,5 +1,6 @@
 """What one span says about its trace's turn, by the OpenInference or the OpenTelemetry GenAI conventions."""
 
+import ast
 import json
 import re
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from core.text import storable
 from evals.domain.spec import MAX_TURNS
 from evals.queries.formats.history import ROLES
 from sampling.traffic.otlp import Span
+from sampling.traffic.turns import MAX_ANSWER_CHARS
 
 Message = dict[str, str]
 
@@ -25,6 +27,9 @@ _MODEL_CALLS = ("LLM", "chat", "text_completion", "generate_content")
 _RETRIEVALS = ("RETRIEVER", "retrieval")
 _ITEM = re.compile(r"(\d{1,6})\.(.+)", re.DOTALL)
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(user|assistant)\.message")
+# Haystack's answers and messages come as Python prints them: GeneratedAnswer(data='27 Nm', query=…).
+_PRINTED_OBJECT = re.compile(r"(?:(?:Generated|Extracted)Answer|ChatMessage)\(\w+=")
+_PRINTED_TEXT = re.compile(r"""(?:\(data|, data|TextContent\(text)=('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")""")
 
 
 @dataclass
@@ -78,6 +83,9 @@ def _workflow(span: Span) -> Reading:
     reading.query = reading.query or _find(given, QUESTION_KEYS)
     reading.answer = reading.answer or _find(returned, ANSWER_KEYS)
     reading.history = reading.history or next(filter(None, (_messages(_under(given, key)) for key in HISTORY_KEYS)), [])
+    if reading.answer == reading.query:
+        # A step that only hands the question on.
+        reading.answer = ""
     reading.failed = span.failed
     return reading
 
@@ -126,7 +134,8 @@ def _messages(sent: Any, default_role: str = "") -> list[Message]:
     messages = []
     for item in items[-10 * MAX_TURNS :]:
         fields = _message_fields(item)
-        role = ROLES.get(str(fields.get("role") or fields.get("type") or default_role).lower())
+        # Some libraries print an enum, such as ChatRole.USER.
+        role = ROLES.get(str(fields.get("role") or fields.get("type") or default_role).lower().rpartition(".")[2])
         said = fields.get("parts") or fields.get("content") or _items(fields, "contents.")
         if role in ("user", "assistant") and (text := _text(said)):
             messages.append({"role": role, "content": text})
@@ -174,6 +183,11 @@ def _plain(value: Any) -> str:
         value = value[0] if len(value) == 1 else None
     if isinstance(value, dict):
         value = value.get("content") or value.get("data")
+    if isinstance(value, str) and _PRINTED_OBJECT.match(value):
+        try:
+            value = (found := _PRINTED_TEXT.search(value, endpos=2 * MAX_ANSWER_CHARS)) and ast.literal_eval(found[1])
+        except (SyntaxError, ValueError):
+            return ""
     return _text(value)
 
 

@@ -140,6 +140,18 @@ def test_a_pipeline_that_failed_makes_no_turn(api_client):
     assert stored() == []
 
 
+@pytest.mark.parametrize(
+    "printed",
+    [
+        r"""GeneratedAnswer(data="It's\n27 Nm", query='Torque?', documents=[])""",
+        r"ChatMessage(_role=<ChatRole.ASSISTANT: 'assistant'>, _content=[TextContent(text='It\'s\n27 Nm')])",
+    ],
+)
+def test_the_text_of_a_haystack_object_is_read(printed):
+    attributes = {KIND: "CHAIN", "output.value": json.dumps({"llm": {"replies": [printed]}})}
+    assert read_span(Span(TRACE, "1", attributes=attributes)).answer == "It's\n27 Nm"
+
+
 def test_a_reranker_decides_the_sources(api_client):
     reranker = span(4, 2, 3, {KIND: "RERANKER", "reranker.output_documents.0.document.content": "Best"})
     post(api_client, body([ROOT, reranker, RETRIEVER]))
