@@ -80,6 +80,9 @@ def _workflow(span: Span) -> Reading:
         asked or _messages(given if isinstance(given, list) else _under(given, "messages")),
         answered or _messages(_under(returned, "messages"))[-1:],
     )
+    if isinstance(state := _parsed(reading.query), dict):
+        # A pipeline's whole input, which OpenTelemetry's instrumentation of LangChain sends as one message.
+        given, reading.query = state, ""
     reading.query = reading.query or _find(given, QUESTION_KEYS)
     reading.answer = reading.answer or _find(returned, ANSWER_KEYS)
     reading.history = reading.history or next(filter(None, (_messages(_under(given, key)) for key in HISTORY_KEYS)), [])

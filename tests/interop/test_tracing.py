@@ -61,7 +61,8 @@ def test_the_example_assistant_sends_its_turns(exporting, tmp_path):
     ("library", "instrumentor", "history", "passages"),
     [
         ("openai", "opentelemetry.instrumentation.genai.openai:OpenAIInstrumentor", HISTORY, []),
-        ("langchain", "opentelemetry.instrumentation.genai.langchain:LangChainInstrumentor", HISTORY, [PASSAGE]),
+        # It sends each passage's id and score, but not its text.
+        ("langchain", "opentelemetry.instrumentation.genai.langchain:LangChainInstrumentor", HISTORY, []),
         ("openai", "openinference.instrumentation.openai:OpenAIInstrumentor", HISTORY, []),
         ("langchain", "openinference.instrumentation.langchain:LangChainInstrumentor", HISTORY, [PASSAGE]),
         ("llama_index", "openinference.instrumentation.llama_index:LlamaIndexInstrumentor", [], [PASSAGE]),

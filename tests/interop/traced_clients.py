@@ -32,7 +32,7 @@ def langchain():
 
     prompt = ChatPromptTemplate([("placeholder", "{chat_history}"), ("user", "Use {context} to answer {input}")])
     search = RunnablePassthrough.assign(context=(lambda given: given["input"]) | Manual())
-    chain = search | prompt | FakeListChatModel(responses=[PASSAGE]) | StrOutputParser()
+    chain = search | prompt | FakeListChatModel(responses=[PASSAGE], metadata={"model": "reader"}) | StrOutputParser()
     chain.invoke({"input": QUESTION, "chat_history": HISTORY}, {"metadata": {"session_id": "s1"}})
 
 

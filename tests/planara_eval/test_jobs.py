@@ -11,7 +11,6 @@ from diagnosis.models import Diagnosis, Proposal
 from evals.runs.requests import JOB, RunRequest, queue_run
 from jobs import queue
 from planara_eval.jobs import JOBS, perform, tick
-from planara_eval.operations import retention
 from tenants.scoping import within
 from tests.support.assistant import WRONG, Rig
 
@@ -49,7 +48,7 @@ def test_a_regression_is_diagnosed_and_a_fix_sought_with_no_tick(
 
 
 def test_every_job_is_in_the_table_so_that_the_tick_finds_its_work_after_a_crash():
-    assert {job for job in gc.get_objects() if type(job) is queue.Job} - set(JOBS) == {retention.JOB}
+    assert {job for job in gc.get_objects() if type(job) is queue.Job} == set(JOBS)
 
 
 def test_the_schedule_and_tasks_of_an_earlier_release_name_no_function_that_is_gone(db):
