@@ -84,7 +84,9 @@ class Installation:
 
     def key_for(self, slug: str) -> str:
         """Creates an empty namespace, and a key to it."""
-        (self.home / "planara.json").write_text(json.dumps({"namespaces": [{"slug": slug}]}))
+        (self.home / "planara.json").write_text(
+            json.dumps({"namespaces": [{"slug": slug, "target": {"builtin": True}}]})
+        )
         self.command("configure", str(self.home / "planara.json"))
         return self.command("create_api_key", "--namespace", slug).strip()
 
