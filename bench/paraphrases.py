@@ -65,7 +65,7 @@ def main() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "planara_eval.settings"
     django.setup()
     from integrations.embeddings import embed
-    from sampling.paraphrases import LOCAL_THRESHOLD, differ
+    from sampling.similarity import LOCAL_NEAR, LOCAL_THRESHOLD, differ, is_near
 
     def measured(lines: list[str]) -> list[tuple[float, bool, str]]:
         pairs = [line.split("|") for line in lines]
@@ -78,6 +78,10 @@ def main() -> None:
             right, wrong = (sum(near >= least and not veto for near, veto, _ in rows) for rows in (same, different))
             alone = sum(near >= least for near, _, _ in different)
             print(f"  at {least}: {right} grouped rightly, {wrong} wrongly ({alone} by the embedding alone)")
+        right, wrong = (
+            sum(is_near(*pair.split(" | ", 1), cosine=near) for near, _, pair in rows) for rows in (same, different)
+        )
+        print(f"  as one topic, at {LOCAL_NEAR}: {right} rightly, {wrong} wrongly")
         for near, veto, pair in different:
             if near >= LOCAL_THRESHOLD and not veto:
                 print(f"  wrongly, {near:.2f}: {pair}")

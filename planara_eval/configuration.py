@@ -34,6 +34,7 @@ class NamespaceSettings(BaseModel):
     name: Annotated[str, Field(min_length=1, max_length=200), AfterValidator(storable)] | None = None
     active: bool | None = None
     monthly_token_cap: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    daily_screening_budget: Annotated[int, Field(ge=0, lt=2**31)] | None = None
     queries: Paths = []
     documents: Paths = []
     target: dict[str, Any] | None = None
@@ -89,6 +90,8 @@ def _apply(
     namespace.is_active = namespace.is_active if settings.active is None else settings.active
     if "monthly_token_cap" in settings.model_fields_set:
         namespace.monthly_token_cap = settings.monthly_token_cap
+    if "daily_screening_budget" in settings.model_fields_set:
+        namespace.daily_screening_budget = settings.daily_screening_budget
     namespace.save()
     yield f"{'Created' if is_new else 'Updated'} namespace {namespace.slug}."
     with within(namespace):

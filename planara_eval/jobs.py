@@ -19,6 +19,7 @@ from knowledge.documents import ingestion
 from knowledge.troubleshooting import extraction
 from planara_eval.operations import retention
 from sampling import complaints, diagnostic_queries, documents, stale
+from sampling.screening import worker as screening
 
 # Each function finds its own due rows, so a task that is lost or repeated does no harm.
 JOBS: dict[Job, Callable[[], None]] = {
@@ -35,6 +36,7 @@ JOBS: dict[Job, Callable[[], None]] = {
     diagnostic_queries.JOB: diagnostic_queries.sample_due,
     calibration.JOB: calibration.calibrate_due,
     complaints.JOB: complaints.follow_up,
+    screening.JOB: screening.screen_due,
     diagnoses.JOB: diagnoses.diagnose_due,
     fixes.JOB: fixes.attend_to_fixes,
     retention.JOB: retention.prune_due,
@@ -43,7 +45,7 @@ JOBS: dict[Job, Callable[[], None]] = {
 FOLLOW_UPS = {
     RUNS: [diagnoses.JOB, schedules.HEARTBEAT_JOB],
     diagnoses.JOB: [fixes.JOB],
-    ingestion.JOB: [documents.JOB, stale.JOB, extraction.JOB],
+    ingestion.JOB: [documents.JOB, stale.JOB, extraction.JOB, complaints.JOB],
 }
 BUSY_DELAY_S = 2.0
 TICK_LOCK = 0x7469636B

@@ -15,7 +15,7 @@ from evals.models import Alert, AnswerReview, Baseline, Query, Result, Run, RunR
 from evidence.models import Comparison, Draft, EvidenceCase, HeldOutUse, ModelPrice, Suite
 from integrations.models import Channel
 from knowledge.models import DiagnosticTemplate, Document, Question, SearchIndex, TuningVersion
-from sampling.models import Feedback, Inbox, Promotion, Sample, StaleFact, Turn
+from sampling.models import Feedback, Inbox, Promotion, Sample, StaleFact, Topic, Turn
 from tenants.models import ApiKey, AuditEvent, Invitation, Member, Namespace, TokenUse
 
 register = template.Library()
@@ -40,6 +40,7 @@ SECTIONS: dict[str, list[tuple[str, str, type[Model] | str]]] = {
     ],
     "Grow the queries": [
         ("Inbox", "inbox", Inbox),
+        ("Traffic", "forum", Topic),
         ("Promotion", "trending_up", Promotion),
         ("Stale queries", "update", StaleFact),
         ("Coverage", "checklist", Sample),

@@ -2,45 +2,86 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
 from uuid import UUID
 
 from django.contrib.postgres.aggregates import ArrayAgg
 from django.db import transaction
 from django.db.models import BooleanField, Count, ExpressionWrapper, F, Q, QuerySet, Window
-from django.db.models.functions import Left, RowNumber
+from django.db.models.functions import RowNumber
+from django.utils import timezone
 
 from evals.domain.attempts import Check, Dimension
 from evals.domain.outcomes import PASSES_TO_PROMOTE, Outcome
-from evals.domain.spec import LABELS, QUESTION, Status, as_line
+from evals.domain.spec import LABELS, QUESTION, RUNS_NIGHTLY, Status, as_line
 from evals.highlights import Piece, marked
 from evals.models import Query, Result, Run
 from evals.queries.store import objection_to, set_status
 from facts import check_fact, check_forbidden, read
-from sampling.models import Candidate, Complaint, Feedback
-from sampling.paraphrases import grouped, reports
+from sampling.excerpts import Block, blocks, readable
+from sampling.models import ASKER, Candidate, Complaint, Feedback, Turn
+from sampling.paraphrases import flagged_turns, grouped, reports
+from sampling.suggestions import manuals_stamp
 from tenants.models import Namespace
 
 LATEST_REPORTS = 3
 SHOWN_CHARS = 5000
+RECENT = timedelta(days=30)
+TESTED_SHOWN = 10
 
 RESULTS_SHOWN = 30
 STEADY_PASS_RATE = 0.9
 
 
+@dataclass(frozen=True)
+class Reach:
+    """How many met a bad answer to a query: by their thumbs-down, and by the flags on their turns."""
+
+    reports: int = 0
+    people: int = 0
+
+    @property
+    def total(self) -> int:
+        """A rating names no person, so each counts as one."""
+        return self.reports + self.people
+
+
+@dataclass(frozen=True)
+class Report:
+    feedback: Feedback
+
+    @property
+    def answer(self) -> list[Block]:
+        return _laid_out(self.feedback.rejected_answer)
+
+
+@dataclass(frozen=True)
+class Sighting:
+    turn: Turn
+
+    @property
+    def answer(self) -> list[Block]:
+        return _laid_out(self.turn.earlier_answer or self.turn.answer)
+
+
 @dataclass
 class Card:
-    """A pending query, with its source passage and its feedback."""
+    """A pending query, with its source passage, its feedback and its flagged turns."""
 
     query: Query
     candidate: Candidate | None = None
     complaint: Complaint | None = None
-    reports: int = 0
-    latest: list[Feedback] = field(default_factory=list)
+    # The manuals have changed since its facts were suggested, so those and their passage are not shown.
+    is_outdated: bool = False
+    reach: Reach = Reach()
+    latest: list[Report] = field(default_factory=list)
+    sightings: list[Sighting] = field(default_factory=list)
     paraphrases: list[Complaint] = field(default_factory=list)
 
     @property
     def source(self) -> str:
-        return self.candidate.text if self.candidate else ""
+        return self.candidate.text if self.candidate and not self.is_outdated else ""
 
     @property
     def place(self) -> str:
@@ -58,12 +99,14 @@ class Card:
     @property
     def suggestions(self) -> list[str]:
         taken = set(map(as_line, self.query.spec.expected_facts))
-        return [fact for fact in (self.complaint.suggestions if self.complaint else ()) if fact not in taken]
+        suggested = self.complaint.suggestions if self.complaint and not self.is_outdated else ()
+        return [fact for fact in suggested if fact not in taken]
 
     @property
-    def passage(self) -> list[Piece]:
+    def passage(self) -> list[Block]:
         """The source, with the words that state an expected or suggested fact marked."""
-        return marked(self.source, [check for check in self._checks(self.source, *self.suggestions) if check.passed])
+        text = readable(self.source)
+        return blocks(marked(text, [check for check in self._checks(text, *self.suggestions) if check.passed]))
 
     @property
     def not_in_source(self) -> list[str]:
@@ -72,7 +115,9 @@ class Card:
     @property
     def rejected_answer_passes(self) -> bool:
         """If so, these facts wouldn't catch what the technician saw."""
-        answer = next((report.shown for report in self.latest if report.shown), "")  # type: ignore[attr-defined]
+        rejected = [report.feedback.rejected_answer for report in self.latest]
+        flagged = [one.turn.earlier_answer or one.turn.answer for one in self.sightings]
+        answer = next(filter(None, rejected + flagged), "")[:SHOWN_CHARS]
         spec, checks = self.query.spec, self._checks(answer)
         if not answer or not (checks or spec.forbidden_facts):
             return False
@@ -126,11 +171,19 @@ class Moved:
 
 
 def waiting(origin: str = "") -> list[UUID]:
-    """The pending queries, most-reported first. Ties go oldest first, which keeps a document's candidates together."""
+    """The pending queries, by how many met a bad answer. Ties go oldest first, which keeps a document's together."""
     pending = Query.objects.filter(status=Status.PENDING)
-    counts = _report_counts(pending.values("pk"))
+    reach = reach_of(pending.values("pk"))
     ids = (pending.filter(origin=origin) if origin else pending).values_list("pk", flat=True)
-    return sorted(ids, key=lambda pk: -counts.get(pk, 0))
+    return sorted(ids, key=lambda pk: -reach.get(pk, Reach()).total)
+
+
+def tested_and_reported() -> list[tuple[Query, Reach]]:
+    """The running queries to which users have lately met a bad answer. They have no card to show that on."""
+    reach = reach_of(Query.objects.filter(status__in=RUNS_NIGHTLY).values("pk"), since=timezone.now() - RECENT)
+    ids = sorted(reach, key=lambda pk: (-reach[pk].total, pk))[:TESTED_SHOWN]
+    queries = Query.objects.in_bulk(ids)
+    return [(queries[pk], reach[pk]) for pk in ids]
 
 
 def origins() -> list[tuple[str, int]]:
@@ -140,21 +193,21 @@ def origins() -> list[tuple[str, int]]:
 
 
 def cards(ids: Sequence[UUID]) -> list[Card]:
-    counts = _report_counts(ids)
-    made = {pk: Card(query, reports=counts.get(pk, 0)) for pk, query in Query.objects.in_bulk(ids).items()}
+    reach, stamp = reach_of(ids), manuals_stamp()
+    made = {pk: Card(query, reach=reach.get(pk, Reach())) for pk, query in Query.objects.in_bulk(ids).items()}
     for candidate in Candidate.objects.filter(query__in=ids).select_related("document"):
         made[candidate.query_id].candidate = candidate
-    for complaint in Complaint.objects.filter(query__in=ids).defer("vector"):
+    for complaint in Complaint.objects.filter(query__in=ids):
         made[complaint.query_id].complaint = complaint
+        made[complaint.query_id].is_outdated = complaint.stamp not in (None, stamp)
     for paraphrase in grouped().filter(grouped_with__in=ids).order_by("pk"):
         made[paraphrase.grouped_with_id].paraphrases.append(paraphrase)
     told = reports().filter(counts_for__in=ids).exclude(rejected_answer="", comment="")
     # A comment says what was wrong, so reports that have one come first.
-    order = [ExpressionWrapper(Q(comment=""), BooleanField()).asc(), F("id").desc()]
-    ranked = told.annotate(rank=Window(RowNumber(), partition_by=F("counts_for"), order_by=order))
-    shortened = ranked.annotate(shown=Left("rejected_answer", SHOWN_CHARS)).defer("rejected_answer")
-    for report in shortened.filter(rank__lte=LATEST_REPORTS).order_by("rank"):
-        made[report.counts_for].latest.append(report)
+    for report in _latest(told, ExpressionWrapper(Q(comment=""), BooleanField()).asc()):
+        made[report.counts_for].latest.append(Report(report))
+    for turn in _latest(flagged_turns().filter(counts_for__in=ids).defer("sources", "history"), F("is_firm").desc()):
+        made[turn.counts_for].sightings.append(Sighting(turn))
     return [made[pk] for pk in ids]
 
 
@@ -189,5 +242,21 @@ def move(*, namespace: Namespace, queries: QuerySet[Query], status: Status, acto
     return Moved(len(free), [why for _, why in asked if why])
 
 
-def _report_counts(ids: object) -> dict[UUID, int]:
-    return dict(reports().filter(counts_for__in=ids).values_list("counts_for").annotate(Count("pk")).order_by())
+def reach_of(ids: Any, *, since: datetime | None = None) -> dict[UUID, Reach]:
+    """Leaves out the queries that nobody met a bad answer to. Turns count only while they are stored."""
+    recent = Q(at__gte=since) if since else Q()
+    told, flagged = (
+        dict(rows.filter(recent, counts_for__in=ids).values_list("counts_for").annotate(count=count).order_by())
+        for rows, count in ((reports(), Count("pk")), (flagged_turns(), Count(ASKER, distinct=True)))
+    )
+    return {pk: Reach(told.get(pk, 0), flagged.get(pk, 0)) for pk in told.keys() | flagged.keys()}
+
+
+def _latest(rows: QuerySet[Any], first: Any) -> QuerySet[Any]:
+    """A few rows for each query: the latest, after those that `first` puts first."""
+    ranked = rows.annotate(rank=Window(RowNumber(), partition_by=F("counts_for"), order_by=[first, F("id").desc()]))
+    return ranked.filter(rank__lte=LATEST_REPORTS).order_by("rank")
+
+
+def _laid_out(answer: str) -> list[Block]:
+    return blocks([Piece(readable(answer)[:SHOWN_CHARS])])

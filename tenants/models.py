@@ -22,6 +22,9 @@ class Namespace(models.Model):
     monthly_token_cap = models.PositiveBigIntegerField(
         null=True, blank=True, help_text="Chat model tokens that it may use in a calendar month. Empty for no cap."
     )
+    daily_screening_budget = models.PositiveIntegerField(
+        null=True, blank=True, help_text="Live turns that are screened in a day. Empty for 2,000, and 0 for none."
+    )
     created_at = models.DateTimeField(default=timezone.now, editable=False)
 
     class Meta:

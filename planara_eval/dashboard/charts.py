@@ -1,10 +1,10 @@
-"""The data for the line charts on the dashboard and on a query's page. `charts.js` draws them with Chart.js."""
+"""The data for the line charts on the dashboard and other pages. `charts.js` draws them with Chart.js."""
 
 import json
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from datetime import datetime
+from datetime import UTC, datetime, time
 
 from django.template.loader import render_to_string
 from django.urls import reverse
@@ -14,6 +14,7 @@ from core.text import one_line
 from evals.domain.rates import PassRecord, load_rates
 from evals.models import Baseline, Query, Result, Run
 from evals.scoring.comparison import draws_of
+from sampling.screening.totals import DayTotal
 from tenants.middleware import Request
 
 QUERY_NIGHTS = 60
@@ -91,6 +92,17 @@ def panel(request: Request, query: Query) -> str:
     chart = Chart("Pass rate", "pass_rate", list(map(_result_column, results, nights, records)), series)
     context = {"chart": chart, "last": results[-1], "record": records[-1]}
     return render_to_string("dashboard/rates.html", context, request)
+
+
+def traffic(request: Request, days: Sequence[DayTotal]) -> str:
+    """The volume and the flagged share from day to day, for the Traffic page."""
+    columns = [ChartColumn(datetime.combine(one.day, time(), UTC), "#days", [date_format(one.day)]) for one in days]
+    volume = {"turns": [one.turns for one in days], "screened": [one.screened for one in days]}
+    charts = [
+        Chart("Volume", "count", columns, volume),
+        Chart("Flagged share", "percent", columns, {"flagged": [one.flagged_share for one in days]}),
+    ]
+    return render_to_string("dashboard/traffic.html", {"charts": charts}, request)
 
 
 def _locks(runs: Sequence[Run]) -> dict[Run, int]:

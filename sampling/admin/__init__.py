@@ -1,5 +1,5 @@
 """The admin's pages. Importing a module registers them."""
 
-from sampling.admin import inbox, manuals, turn_upload
+from sampling.admin import inbox, manuals, traffic, turn_upload
 
-__all__ = ["inbox", "manuals", "turn_upload"]
+__all__ = ["inbox", "manuals", "traffic", "turn_upload"]

@@ -10,6 +10,7 @@ from django.core.paginator import Page, Paginator
 from django.db.models import OuterRef, Q, Subquery
 from django.http import HttpResponse
 from django.shortcuts import redirect
+from django.template.loader import render_to_string
 from django.urls import path
 from pydantic import ValidationError
 
@@ -24,7 +25,7 @@ from evals.models import Query
 from evals.queries.store import edit_query
 from sampling import inbox
 from sampling.models import Feedback, Inbox, Promotion
-from sampling.paraphrases import reports, ungroup
+from sampling.paraphrases import join, reports, ungroup
 from tenants.admin.base import OwnedAdmin, actor_of
 from tenants.admin.read_only import paged
 from tenants.middleware import Request
@@ -99,21 +100,31 @@ class InboxAdmin(MovingAdmin):
 
     def inbox(self, request: Request) -> HttpResponse:
         if request.method == "POST":
-            return self.move_ticked(request)
+            return self._join_ticked(request) if "join" in request.POST else self.move_ticked(request)
         origins = {origin: (ORIGINS.get(origin, f"From {origin}"), count) for origin, count in inbox.origins()}
         origin = request.GET.get("origin", "") if request.GET.get("origin") in origins else ""
-        page = self.paged(request, inbox.waiting(origin))
+        first = request.GET.get("first")
+        page = self.paged(request, sorted(inbox.waiting(origin), key=lambda pk: str(pk) != first))
         return self.render(
             request,
             "sampling/inbox.html",
             title="Inbox",
             page=page,
             cards=[(card, CardForm(query=card.query)) for card in inbox.cards(list(page))],
+            tested=inbox.tested_and_reported() if page.number == 1 else [],
             origins=origins,
             origin=origin,
             total=sum(count for _, count in origins.values()),
             editable=self.has_write_permission(request),
         )
+
+    def _join_ticked(self, request: Request) -> HttpResponse:
+        ticked = set(request.POST.getlist("query"))
+        ids = [pk for pk in inbox.waiting() if str(pk) in ticked]
+        queries = sorted(Query.objects.filter(pk__in=ids), key=lambda query: ids.index(query.pk))
+        lead = join(namespace=request.namespace, queries=queries, actor=actor_of(request))
+        messages.success(request, f"Joined {len(queries)} cards as “{lead}”.")
+        return redirect(request.get_full_path())
 
     def save(self, request: Request, object_id: UUID) -> HttpResponse:
         """Returns the card's HTML, which replaces the old card. After a refusal it keeps what was typed."""
@@ -132,6 +143,13 @@ class InboxAdmin(MovingAdmin):
         query = ungroup(query=self.row(request, object_id), actor=actor_of(request))
         messages.success(request, f"“{query}” is in the inbox as a query of its own.")
         return redirect(self.url())
+
+
+def reports_panel(request: Request, query: Query) -> str:
+    """The thumbs-down and flagged turns that count for a query, whatever its status."""
+    if not inbox.reach_of([query.pk]):
+        return ""
+    return render_to_string("sampling/reports_panel.html", {"card": inbox.cards([query.pk])[0]}, request)
 
 
 @admin.register(Promotion)

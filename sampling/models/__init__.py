@@ -13,19 +13,27 @@ from sampling.models.candidates import (
     StaleFact,
 )
 from sampling.models.traces import OpenTrace
-from sampling.models.turns import Turn
+from sampling.models.turns import ASKER, Flag, Screening, Topic, TrafficTotal, Turn
+from sampling.models.wordings import Wording, WordingKey
 
 __all__ = [
+    "ASKER",
     "Candidate",
     "Complaint",
     "Feedback",
+    "Flag",
     "Inbox",
     "OpenTrace",
     "Origin",
     "Promotion",
     "Sample",
     "SampledTemplate",
+    "Screening",
     "StaleCheck",
     "StaleFact",
+    "Topic",
+    "TrafficTotal",
     "Turn",
+    "Wording",
+    "WordingKey",
 ]

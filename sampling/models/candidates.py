@@ -3,7 +3,6 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
-from pgvector.django import VectorField
 
 from core.text import one_line
 from evals.domain.spec import Status, as_line, title_of
@@ -17,6 +16,7 @@ class Origin(models.TextChoices):
     DOCUMENT = "document"
     FEEDBACK = "feedback"
     TEMPLATE = "template"
+    TRAFFIC = "traffic"
 
 
 class Candidate(Owned):
@@ -77,20 +77,19 @@ class Feedback(Owned):
 
 
 class Complaint(Leased):
-    """For a query made from feedback: the work of grouping it and suggesting facts, and the results."""
+    """For a query made from feedback or traffic: the work of grouping it and suggesting facts, and the results."""
 
     query = models.OneToOneField(Query, on_delete=models.CASCADE, related_name="complaint")
     # As it was reported, which is how the next technician is likely to word it too.
     question = models.TextField()
-    vector = VectorField(null=True)
-    # The model and dimensions of the vector. Only vectors of one space are compared.
+    # The embedding model by which it was compared with other queries. Blank until then.
     space = models.CharField(max_length=250, blank=True)
     # It counts only while the query stays retired.
     grouped_with = models.ForeignKey(Query, null=True, on_delete=models.SET_NULL, related_name="+")
 
     # Each is stated by the passage that the query's candidate cites.
     suggestions = models.JSONField(default=list)
-    # The search index's stamp when they were made, so that they are made again when the documents change.
+    # The manuals' stamp when they were made, so that they are made again when the documents change.
     stamp = models.UUIDField(null=True)
 
     def __str__(self) -> str:

@@ -90,9 +90,9 @@ def _page(request: HttpRequest, form: AccountForm | None, **context: Any) -> Htt
 class NamespaceForm(forms.ModelForm):
     class Meta:
         model = Namespace
-        fields = ["name", "slug", "is_active", "monthly_token_cap"]
+        fields = ["name", "slug", "is_active", "monthly_token_cap", "daily_screening_budget"]
         help_texts = {"slug": "Its name in commands and files, such as acme. It can't be changed later."}
-        widgets = {"monthly_token_cap": forms.NumberInput}
+        widgets = {"monthly_token_cap": forms.NumberInput, "daily_screening_budget": forms.NumberInput}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

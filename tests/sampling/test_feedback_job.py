@@ -10,7 +10,8 @@ from knowledge.models import SearchIndex
 from sampling import inbox
 from sampling.complaints import follow_up
 from sampling.models import Complaint
-from sampling.paraphrases import differ, ungroup
+from sampling.paraphrases import ungroup
+from sampling.similarity import differ
 from sampling.suggestions import facts_in
 from tenants.scoping import within
 from tests.support.feedback import thumbs_down
@@ -22,7 +23,7 @@ MANUAL = {"t": ("Removing the thermostat", STEPS), "o": ("Oil", "The oil capacit
 
 
 def listed():
-    return [(card.query.text, card.reports) for card in inbox.cards(inbox.waiting())]
+    return [(card.query.text, card.reach.reports) for card in inbox.cards(inbox.waiting())]
 
 
 @pytest.mark.parametrize(

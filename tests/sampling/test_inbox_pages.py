@@ -22,9 +22,9 @@ def test_the_inbox_holds_every_pending_query_most_reported_first(rig, client_as)
     thumbs_down(rig.namespace, "often", comment="It overflowed")
     thumbs_down(rig.namespace, "often", times=4, answer="<b>9 L</b>")
     page = client_as(Role.VIEWER).get(INBOX)
-    cards = [(card.query.text, card.reports, len(card.latest)) for card, _ in page.context["cards"]]
+    cards = [(card.query.text, card.reach.reports, len(card.latest)) for card, _ in page.context["cards"]]
     assert cards == [("often", 5, 3), ("once", 1, 0), ("written", 0, 0)]
-    assert page.context["cards"][0][0].latest[0].comment == "It overflowed"
+    assert page.context["cards"][0][0].latest[0].feedback.comment == "It overflowed"
     assert "Also checks: required warnings" in page.text
     assert "&lt;b&gt;9 L" in page.text and "Put on trial" not in page.text
 

@@ -1,0 +1,104 @@
+"""Turns a topic into a card in the inbox, once its flags are more than noise."""
+
+from collections import Counter
+
+from django.db import transaction
+from django.db.models import Count, Exists, OuterRef, Q
+
+from core.errors import Refused
+from evals.domain.spec import QuerySpec, Status
+from evals.domain.summary import wilson_interval
+from evals.models import Query, Revision
+from evals.queries.store import SAMPLER
+from integrations.embeddings import Vectors, embed, model_name
+from sampling import complaints, wordings
+from sampling.candidates import already_asked, propose
+from sampling.models import ASKER, Complaint, Feedback, Flag, Origin, Topic, Turn
+from sampling.screening.topics import question_of, turns_of
+from sampling.similarity import is_near, is_same
+from tenants.models import Namespace
+
+# A card needs this many people who met a flag, and a share of the topic's people that is surely above the second
+# figure. The entailment model flags about one good answer in ten, so its flags need more than the rules'.
+BY_RULES = (2, 0.05)
+BY_ANY = (3, 0.2)
+WORDINGS_COMPARED = 5
+TURNS_READ = 200
+
+
+def deserves_card(topic: Topic) -> bool:
+    if topic.flagged < BY_RULES[0]:
+        return False
+    is_read_by_model = Q(is_firm=False, flag__in=[Flag.UNSUPPORTED, Flag.CONTRADICTS])
+    flagged = turns_of(topic).exclude(flag="")
+    met = flagged.aggregate(
+        firm=Count(ASKER, distinct=True, filter=Q(is_firm=True)),
+        plain=Count(ASKER, distinct=True, filter=~is_read_by_model),
+        any=Count(ASKER, distinct=True),
+        answers=Count("answer", distinct=True, filter=is_read_by_model),
+    )
+    # The model reads one answer the same way each time, so that answer is one piece of evidence however many got it.
+    pieces = min(met["any"], met["plain"] + met["answers"])
+    tests = ((met["firm"], met["firm"], *BY_RULES), (pieces, met["any"], *BY_ANY))
+    return any(
+        evidence >= least and wilson_interval(people, max(people, topic.people))[0] > share
+        for evidence, people, least, share in tests
+    )
+
+
+def make_card(*, topic: Topic, actor: str = SAMPLER) -> Query:
+    """The topic's query: one that already asks this, even if it is retired, or else a new pending one with no facts.
+
+    Raises `Refused`.
+    """
+    if topic.query:
+        return topic.query
+    latest = turns_of(topic).only("query", "history", "flag").order_by("-pk")
+    if not (turns := list(latest.exclude(flag="")[:TURNS_READ]) or list(latest[:TURNS_READ])):
+        raise Refused("This topic's turns have expired. Add the query by hand, under Queries.")
+    alone = Counter(turn.query for turn in reversed(turns) if question_of(turn) == turn.query)
+    asked = [question for question, _ in alone.most_common(WORDINGS_COMPARED)]
+    vectors = embed(asked)
+    spec = QuerySpec(query=asked[0]) if asked else QuerySpec(query=turns[0].query, history=turns[0].history)
+    with transaction.atomic():
+        topic.namespace.lock()
+        if not (query := _already_asked(topic, asked, vectors)):
+            query, is_new = propose(
+                namespace=topic.namespace, spec=spec.changed(type="troubleshooting"), origin=Origin.TRAFFIC, actor=actor
+            )
+            if is_new:
+                Complaint.objects.create(
+                    namespace=topic.namespace, query=query, question=query.text, space=model_name()
+                )
+                if asked:
+                    wordings.add(topic.namespace, query.text, vectors[0], query=query)
+                complaints.JOB.enqueue()
+        Topic.objects.filter(pk=topic.pk).update(query=query)
+    return query
+
+
+@transaction.atomic
+def withdraw_expired(namespace: Namespace) -> None:
+    """Deletes the cards that screening made and nobody touched, once no flagged turn or thumbs-down is behind them."""
+    namespace.lock()
+    this = OuterRef("pk")
+    Query.objects.filter(
+        Exists(Revision.objects.filter(query=this, actor=SAMPLER)),
+        ~Exists(Turn.objects.exclude(flag="").filter(topic__query=this)),
+        ~Exists(Feedback.objects.filter(query=this)),
+        ~Exists(Complaint.objects.filter(grouped_with=this)),
+        origin=Origin.TRAFFIC,
+        status=Status.PENDING,
+        version=1,
+    ).delete()
+
+
+def _already_asked(topic: Topic, asked: list[str], vectors: Vectors) -> Query | None:
+    known = [query for question in asked if (query := already_asked(QuerySpec(query=question)))]
+    for question, vector in zip(asked, vectors, strict=True):
+        for wording, cosine in wordings.nearest(topic.namespace, wordings.Kind.QUERY, question, vector):
+            # Another topic's card stands for all that is near it. Any other query stands only for what it asks.
+            is_alike = is_near if wording.query and wording.query.origin == Origin.TRAFFIC else is_same
+            if wording.query and is_alike(question, wording.question, cosine):
+                known.append(wording.query)
+    return min(known, key=lambda query: query.status == Status.RETIRED, default=None)

@@ -1,0 +1,60 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from sampling.models import Turn
+from sampling.screening.worker import screen_due
+from tests.support.traffic import ASKED, MANUAL, OIL, REFUSAL, TORQUES, ask
+
+REMOVAL = MANUAL["r"][1]
+REUSE = "You can reuse the old gasket."
+
+
+@pytest.mark.parametrize(
+    ("query", "answer", "source", "flag", "is_firm"),
+    [
+        (ASKED, OIL, OIL, "", False),
+        (ASKED, "It takes 1700 mL of oil.", OIL, "", False),
+        (ASKED, REFUSAL, OIL, "refused", True),
+        ("Who won the cup?", REFUSAL, OIL, "", False),
+        (ASKED, "The oil capacity is 2.1 L.", "The oil capacity is 2.1 L.", "contradicts", True),
+        (ASKED, "The oil capacity is 2.1 L.", "", "contradicts", True),
+        ("What is the drain plug torque?", "Tighten the drain plug to 35 Nm.", TORQUES, "contradicts", True),
+        ("What is the drain plug torque?", "Tighten the drain plug to 27 Nm.", TORQUES, "", False),
+        (ASKED, f"{OIL} Change it every 50 hours.", OIL, "unsupported", True),
+        (ASKED, f"{OIL} Change it every 50 hours.", f"{OIL}...", "", False),
+        (ASKED, f"{OIL} Always mix in a spoon of graphite powder and vinegar.", OIL, "unsupported", False),
+        ("Can I reuse the thermostat gasket?", REUSE, REUSE, "contradicts", False),
+        (ASKED, "", OIL, "", False),
+    ],
+)
+def test_one_turn(namespace, manual, query, answer, source, flag, is_firm):
+    ask(namespace, query, answer, source=source)
+    screen_due()
+    turn = Turn.objects.get(screened_at__isnull=False)
+    assert (turn.flag, turn.is_firm, bool(turn.reason)) == (flag, is_firm, bool(flag))
+
+
+@pytest.mark.parametrize(
+    ("first", "minutes", "session", "flag"),
+    [
+        ("Oil capacity, what is it?", 1, "s", "asked_again"),
+        ("Oil capacity, what is it?", 90, "s", ""),
+        ("Oil capacity, what is it?", 1, "other", ""),
+        ("What is the drain plug torque?", 1, "s", ""),
+        (ASKED, 1, "s", ""),
+    ],
+)
+def test_a_question_is_asked_again_only_in_other_words_and_soon(namespace, manual, first, minutes, session, flag):
+    ask(namespace, first, REFUSAL, session=session, at=timezone.now() - timedelta(minutes=minutes))
+    ask(namespace, session="s")
+    screen_due()
+    turn = Turn.objects.get(answer=OIL)
+    assert (turn.flag, turn.earlier_answer) == (flag, REFUSAL if flag else "")
+
+
+def test_the_history_tells_of_an_earlier_wording_too(namespace, manual):
+    ask(namespace, history=[{"role": "user", "content": "Oil capacity?"}, {"role": "assistant", "content": "Use oil."}])
+    screen_due()
+    assert Turn.objects.values_list("flag", "earlier_answer").get() == ("asked_again", "Use oil.")
