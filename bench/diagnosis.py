@@ -15,11 +15,12 @@ from django.conf import settings
 
 import bench.inside  # noqa: F401
 from bench.installation import assistant
+from bench.own_index import DECLINED, OwnIndex
 from bench.planting import Case, Fault, Section, draw, plant
 from bench.retrieval import rows
-from bench.tables import split_tables
+from bench.tables import change_cells, split_tables
 from core.errors import Refused
-from diagnosis.diagnoses import diagnose_run
+from diagnosis.diagnoses import diagnose_run, failures
 from diagnosis.findings import Cause
 from diagnosis.fixes.approvals import approve_fix
 from diagnosis.fixes.life_cycle import apply_fix, digest_of, roll_back_fix
@@ -47,7 +48,8 @@ STYLES = {
     "none": (),
 }
 OF_SEARCH = (Cause.FAULT_CODE, Cause.ONTOLOGY, Cause.RETRIEVAL)
-MOST_CASES, MOST_OF_A_MEANS = 90, 4
+MOST_CASES, MOST_OF_A_MEANS = 60, 4
+MOST_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -73,24 +75,35 @@ def manuals(data: Path) -> Iterator[tuple[str, list[Section], dict[str, list[str
 
 
 class Trial:
-    """One manual, and an outside assistant that is the built-in one behind HTTP, with the planted faults."""
+    """One manual, and an assistant behind HTTP: the built-in one or, with `is_outside`, one with its own index."""
 
-    def __init__(self, namespace: Namespace, sections: list[Section], styles: list[str]) -> None:
+    def __init__(
+        self, namespace: Namespace, sections: list[Section], styles: list[str], *, is_outside: bool, mends: bool
+    ) -> None:
         self.namespace, self.sections, self.styles = namespace, sections, styles
+        self.is_outside, self.mends = is_outside, mends and not is_outside
+        self.index = OwnIndex(sections)
         self.faults: dict[str, Fault] = {}
         self.returned: dict[str, set[str]] = {}
         self.declined: dict[str, bool] = {}
         self.thread = ThreadPoolExecutor(1)
 
     def reply(self, query: str) -> dict[str, Any]:
-        given = self.thread.submit(self._ask, query).result()
-        self.returned[query] = {source.chunk_id for source in given.sources}
-        self.declined[query] = given.answer == ABSTENTION
+        tuning = {}
+        if self.is_outside:
+            answer, found = self.index.ask(query)
+        else:
+            given = self.thread.submit(self._ask, query).result()
+            answer, found = given.answer, [Section(one.chunk_id, one.title, one.text) for one in given.sources]
+            tuning = {"tuning_version": given.tuning_version}
+        self.returned[query] = {source.id for source in found}
+        self.declined[query] = answer in (ABSTENTION, DECLINED)
         fields = STYLES[random.Random(query).choice(self.styles)]
-        whole = [one.model_dump() | {"id": f"n{random.Random(one.text).getrandbits(32)}"} for one in given.sources]
-        answer = self.faults[query].spoil(given.answer) if query in self.faults else given.answer
-        sources = [{name: source[name] for name in fields} for source in whole]
-        return {"answer": answer, "sources": sources, "tuning_version": given.tuning_version}
+        whole = [
+            asdict(one) | {"chunk_id": one.id, "id": f"n{random.Random(one.text).getrandbits(32)}"} for one in found
+        ]
+        answer = self.faults[query].spoil(answer) if query in self.faults else answer
+        return {"answer": answer, "sources": [{name: one[name] for name in fields} for one in whole], **tuning}
 
     def _ask(self, query: str) -> AssistantAnswer:
         with within(self.namespace):
@@ -100,8 +113,13 @@ class Trial:
         """Put the manual, the tuning and the queries in place, and run."""
         own: dict[str, Any] = {"namespace": self.namespace, "actor": "bench"}
         changed = {fault.case.section: fault.sections for fault in faults if fault.sections is not None}
-        lines = [json.dumps(asdict(part)) for one in self.sections for part in changed.get(one, [one])]
-        ingest(filename="manual.jsonl", data="\n".join(lines).encode(), **own)
+        manual = [part for one in self.sections for part in changed.get(one, [one])]
+        edition = [Section("cover", "Cover", "Second edition"), *(one for fault in faults for one in fault.edition)]
+        for name, sections in (("manual", manual), ("edition-2", edition)):
+            lines = "\n".join(json.dumps(asdict(one)) for one in sections)
+            ingest(filename=f"{name}.jsonl", data=lines.encode(), **own)
+        dropped = {fault.case.section for fault in faults if fault.is_dropped}
+        self.index = OwnIndex([one for one in (*edition, *manual) if one not in dropped])
         change_tuning(tuning=tuning, expected_version=current_tuning().version, **own)
         self.faults = {fault.case.query: fault for fault in faults}
         set_status(queries=list(Query.objects.all()), status=Status.RETIRED, **own)
@@ -117,17 +135,20 @@ class Trial:
 
     def diagnose(self, faults: list[Fault], tuning: Tuning) -> list[Diagnosed]:
         """A fault that breaks nothing is not counted, nor more than a few by one means."""
-        passed = passing(self.stage([fault.case for fault in faults], faults, tuning))
+        run = self.stage([fault.case for fault in faults], faults, tuning)
+        failed = set(failures(run).values_list("query__text", flat=True))
         taken: defaultdict[str, list[Fault]] = defaultdict(list)
         for fault in faults:
             query = fault.case.query
             is_hidden = self.returned[query].isdisjoint(fault.hidden) or (fault.or_declined and self.declined[query])
-            if query not in passed and is_hidden:
+            if query in failed and is_hidden:
                 taken[fault.means].append(fault)
         counted = {fault.case.query: fault for some in taken.values() for fault in some[:MOST_OF_A_MEANS]}
+        if not counted:
+            return []
         run = self.stage([fault.case for fault in counted.values()], faults, tuning)
         found = diagnose_run(namespace=self.namespace, run=run, actor="bench")
-        mended = self.mend(run) if any(one.root_cause in OF_SEARCH for one in found) else set()
+        mended = self.mend(run) if self.mends and any(one.root_cause in OF_SEARCH for one in found) else set()
         return [
             Diagnosed(counted[one.query.text], one.root_cause, one.evidence, one.query.text in mended) for one in found
         ]
@@ -161,27 +182,29 @@ def measure(trial: Trial, asked: dict[str, list[str]], chance: random.Random) ->
         passed = passing(trial.stage(cases, [], Tuning()))
         healthy = [case for case in cases if case.query in passed and case.section.id in trial.returned[case.query]]
         yield from trial.diagnose(plant(healthy, chance), Tuning())
-        detuned = [Fault("detune search", "retrieval", case, hidden=[case.section.id]) for case in healthy]
-        yield from trial.diagnose(detuned, Tuning().but(top_k=1, keyword_weight=0))
+        if trial.is_outside:
+            hidden = [Fault("drop it from the index", "retrieval", case, is_dropped=True) for case in healthy[:6]]
+        else:
+            hidden = [Fault("detune search", "retrieval", case, hidden=[case.section.id]) for case in healthy]
+        yield from trial.diagnose(hidden, Tuning() if trial.is_outside else Tuning().but(top_k=1, keyword_weight=0))
+        yield from measure_tables(trial, change_cells(trial.sections, chance))
+        yield from measure_tables(trial, split_tables(trial.sections, chance))
     dead = Fault("stop the target", "infrastructure", healthy[0])
     yield from trial.diagnose([dead, replace(dead, case=healthy[1])], Tuning())
 
 
-def measure_tables(trial: Trial, chance: random.Random) -> Iterator[Diagnosed]:
-    """Every query counts that passes with its table whole and fails with it cut, whatever search returns."""
-    faults = {fault.case.query: fault for fault in split_tables(trial.sections, chance)}
-    if not faults:
-        return
-    with assistant(trial.reply) as url:
-        save_target(namespace=trial.namespace, settings={"url": url}, actor="bench")
-        passed = passing(trial.stage([fault.case for fault in faults.values()], [], Tuning()))
-        run = trial.stage([faults[query].case for query in sorted(passed)], list(faults.values()), Tuning())
-        found = diagnose_run(namespace=trial.namespace, run=run, actor="bench")
-    print(f"{trial.namespace.slug}: {len(faults)} rows asked for, {len(passed)} passed whole, {len(found)} failed cut")
-    yield from (Diagnosed(faults[one.query.text], one.root_cause, one.evidence, is_mended=False) for one in found)
+def measure_tables(trial: Trial, planted: Iterator[Fault]) -> list[Diagnosed]:
+    """Of the queries that pass with the tables as they were, and from their own section."""
+    faults = list({normalise(fault.case.query): fault for fault in planted}.values())
+    faults = random.Random(0).sample(faults, min(len(faults), MOST_ROWS))
+    passed = passing(trial.stage([fault.case for fault in faults], [], Tuning())) if faults else set()
+    healthy = [
+        one for one in faults if one.case.query in passed and one.case.section.id in trial.returned[one.case.query]
+    ]
+    return trial.diagnose(healthy, Tuning()) if healthy else []
 
 
-def report(found: list[Diagnosed]) -> None:
+def report(found: list[Diagnosed], *, mends: bool) -> None:
     counts = Counter((one.fault.cause, one.cause) for one in found)
     print(f"{'planted, and diagnosed as':26}" + "".join(f"{cause[:7]:>8}" for cause in Cause))
     for planted in list(Cause)[:-1]:
@@ -191,9 +214,10 @@ def report(found: list[Diagnosed]) -> None:
             f"{means:26}{sum(one.fault.means == means and one.cause == one.fault.cause for one in found):4} of {total}"
         )
     right, unknown = sum(counts[cause, cause] for cause in Cause), sum(one.cause == Cause.UNKNOWN for one in found)
-    print(f"Right: {right} of {len(found)} ({right / len(found):.1%}). Unknown: {unknown}.")
+    shares = {"Right": right, "Wrong": len(found) - right - unknown, "Can't tell": unknown}
+    print(f"Of {len(found)}.", *(f"{name}: {count} ({count / len(found):.1%})." for name, count in shares.items()))
     for name, causes in {**{cause.value: [cause] for cause in OF_SEARCH}, "all three": list(OF_SEARCH)}.items():
-        if mended := [one.is_mended for one in found if one.fault.cause in causes]:
+        if mends and (mended := [one.is_mended for one in found if one.fault.cause in causes]):
             print(f"Mended by the proposed fix, {name}: {sum(mended)} of {len(mended)}")
 
 
@@ -203,7 +227,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--sources", nargs="+", choices=STYLES, default=["ours", "text", "titles"])
     parser.add_argument("--only", nargs="+", default=[""], metavar="NAME", help="the manuals whose names start so")
-    parser.add_argument("--tables", action="store_true", help="cut every table, and plant nothing else")
+    parser.add_argument("--assistant", choices=["outside", "built-in"], default="outside")
+    parser.add_argument("--mend", action="store_true", help="also apply the fixes to the built-in assistant's search")
     parser.add_argument("--misses", action="store_true", help="print the evidence of each wrong diagnosis")
     options = parser.parse_args()
     settings.PLANARA_CHAT_MODEL = ""
@@ -213,14 +238,16 @@ def main() -> None:
             continue
         with within(namespace := Namespace.objects.create(slug=name, name=name)):
             chance = random.Random(f"{options.seed} {name}")
-            trial = Trial(namespace, sections, options.sources)
-            for one in measure_tables(trial, chance) if options.tables else measure(trial, asked, chance):
+            trial = Trial(
+                namespace, sections, options.sources, is_outside=options.assistant == "outside", mends=options.mend
+            )
+            for one in measure(trial, asked, chance):
                 found.append(one)
                 if options.misses and one.cause != one.fault.cause:
                     print(f"{name}, {one.fault.means}, as {one.cause}: {one.fault.case.query}\n{one.evidence}\n")
     if not found:
         parser.exit(1, "No planted fault made a query fail. Choose other manuals.\n")
-    report(found)
+    report(found, mends=options.mend and options.assistant != "outside")
 
 
 if __name__ == "__main__":

@@ -60,6 +60,8 @@ class Fault:
     # It has only taken if none of these chunks is among the sources: otherwise it is not the fault that was meant.
     hidden: list[str] = field(default_factory=list)
     or_declined: bool = False  # or if the assistant found nothing in them that matched the query
+    edition: list[Section] = field(default_factory=list)  # sections of a second document
+    is_dropped: bool = False  # the section is missing from the assistant's index, and not from the manual
 
 
 def draw(sections: list[Section], asked: dict[str, list[str]], chance: random.Random) -> Iterator[Case]:
@@ -126,6 +128,13 @@ def change_specification(case: Case, chance: random.Random) -> Fault | None:
     return Fault("change a specification", "wrong_expectation", case, [changed])
 
 
+def add_edition(case: Case, chance: random.Random) -> Fault | None:
+    if not (line := _other_value(case, chance)):
+        return None
+    again = Section(f"{case.section.id}-2", case.section.title, case.section.text.replace(case.line, line))
+    return Fault("add an edition", "conflict", case, edition=[again])
+
+
 def remove_section(case: Case, chance: random.Random) -> Fault:
     return Fault("remove a section", "content_gap", case, [])
 
@@ -164,6 +173,7 @@ def crowd_out(case: Case, chance: random.Random) -> Fault:
 MEANS: list[tuple[Callable[[Case, random.Random], Fault | None], int]] = [
     (split_table, 4),
     (change_specification, 4),
+    (add_edition, 3),
     (swap_synonym, 40),
     (remove_section, 3),
     (spoil_answer, 3),

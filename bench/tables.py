@@ -1,8 +1,9 @@
-"""Asks for the cells of a manual's tables, and cuts the tables as a chunker does that knows nothing of them."""
+"""Asks for the cells of a manual's tables. It changes their values, or cuts the tables as a careless chunker does."""
 
 import random
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bench.planting import Case, Fault, Section
 
@@ -13,6 +14,7 @@ _FORMS = (
     "{subject}: which {column} is listed for each {kind}?",
 )
 FACT_WORDS = 8
+_VALUE = re.compile(r"(\d+(?:\.\d+)?) ?[A-Za-z°][\w/°]{0,4}(?![\w.])")
 
 
 def split_tables(sections: list[Section], chance: random.Random) -> Iterator[Fault]:
@@ -30,6 +32,28 @@ def split_tables(sections: list[Section], chance: random.Random) -> Iterator[Fau
         texts = [section.text[start:end] for start, end in zip(cuts, [*cuts[1:], None], strict=True)]
         parts = [Section(f"{section.id}-{n}", title if n else section.title, text) for n, text in enumerate(texts)]
         yield from (Fault("split a table", "chunking", case, parts) for case in cases)
+
+
+def change_cells(sections: list[Section], chance: random.Random) -> Iterator[Fault]:
+    """A new number in every second row that has a value. The query expects the bare value, as it was."""
+    for section in sections:
+        cases: list[Case] = []
+        text = section.text
+        for table in _TABLE.finditer(section.text):
+            subject, head = table["lead"] or section.title.rpartition(" > ")[2], _cells(table["head"])
+            for row in table["rows"].splitlines()[1::2]:
+                key, *cells = _cells(row)
+                found = zip(head[1:], map(_VALUE.match, cells), strict=False)
+                if not key or not (values := [(column, value) for column, value in found if value]):
+                    continue
+                column, value = chance.choice(values)
+                query = chance.choice(_FORMS[:2]).format(subject=subject, column=column or "value", key=key)
+                cases.append(Case(section, row, value[0], query, suffix=f"-cell{len(cases)}"))
+                new = value.string.replace(value[1], f"{float(value[1]) + chance.randint(2, 9):g}", 1)
+                text = text.replace(row, row.replace(f"| {value.string} |", f"| {new} |", 1))
+        yield from (
+            Fault("change a table's cell", "wrong_expectation", one, [replace(section, text=text)]) for one in cases
+        )
 
 
 def _cells(row: str) -> list[str]:

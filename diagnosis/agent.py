@@ -126,7 +126,7 @@ class Toolbox:
         if self.decision.cause is not Cause.UNKNOWN or cause is Cause.UNKNOWN:
             self.is_finished = True
             return f"The cause stays {self.decision.cause}."
-        line = f"The experiments did not decide. {cause} is the chat model's opinion"
+        line = f"The experiments did not decide. In the chat model's opinion the cause is {cause}"
         update: dict[str, object] = {"cause": cause}
         if cause is Cause.CONTENT_GAP:
             if self.miss.stated_in:
@@ -134,7 +134,7 @@ class Toolbox:
         else:
             place, code = self._cited(call, cause)
             update |= {"stated_in": (place,), "fault_code": code}
-            line += f", from {place.name}: “{place.quote}”"
+            line += f", going by {place.name}: “{place.quote}”"
         findings = self.decision.findings
         misses = (self.miss.model_copy(update=update), *findings.misses[1:])
         findings = findings.model_copy(update={"misses": misses, "is_opinion": True})
@@ -172,6 +172,9 @@ def can_help(decision: Decision) -> bool:
         return False
     if decision.cause is Cause.ONTOLOGY:
         return bool(miss.stated_in[0].lacks)
+    # Only a person knows which of two copies is current.
+    if miss.outdated_source:
+        return False
     return decision.cause is Cause.UNKNOWN and miss.kind in (*STATED, "rubric", "review")
 
 

@@ -1,7 +1,7 @@
 """Finds where the manuals state a fact, give another value for it, or have it only across two chunks."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import or_
@@ -9,10 +9,12 @@ from operator import or_
 from django.db.models import Q, QuerySet
 
 import facts
-from diagnosis.findings import FoundChunk, OtherValue
+from diagnosis.findings import FoundChunk, OtherValue, short_title
 from diagnosis.manuals import READ, Manuals, whole
+from diagnosis.mentions import Mention, is_same_statement, mentions, respelled
 from evals.domain.spec import QuerySpec, alternatives, normalise
-from facts import Finding, Verdict
+from facts import Finding, Quantity, Verdict
+from facts.quantities import agrees
 from knowledge.fact_locations import find_fact, quantities, read, states, subject_terms, terms
 from knowledge.models import Chunk
 from knowledge.search.corpus import IndexedChunk
@@ -21,6 +23,7 @@ from knowledge.search.ranking import SearchResults
 MOST_PLACES = 20
 # A value is for the thing that the query asks about if this share of the query's terms is near it.
 SAME_THING = 0.5
+_FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class FactLocation:
     nearness: float  # the share of the query's terms in the quote and the headings
     is_plain: bool  # the fact's words stand close together
     is_verbatim: bool  # in the chunk's own text, with no help from its heading
+    label: str = ""  # for a value in a table, its row's first cell
 
     @property
     def strength(self) -> int:
@@ -59,12 +63,53 @@ class FactLocations:
         self.manuals, self.spec, self.found, self.wordings = manuals, spec, found, wordings
         self.lost = Chunk.objects.none() if lost is None else lost
         self.asked = manuals.subject(found.query)
-        fact = " ".join(wordings)
+        fact = " ".join([*wordings, *map(respelled, wordings)])
+        self.is_bare = any(quantities(wording) and not subject_terms(wording) for wording in wordings)
+        self.value = _only_value(wordings)
         ranked = manuals.chunks(hit.chunk_id for hit in found.hits[:READ])
         self.worded = manuals.with_words_of(fact)
-        chunks = dict.fromkeys([*ranked, *self.worded, *manuals.with_words_of(f"{fact} {found.query}"), *also])
-        self.locations = sorted(map(self._check, chunks), key=lambda location: -location.nearness)
-        self.is_bare = any(quantities(wording) and not subject_terms(wording) for wording in wordings)
+        chunks = [*ranked, *self.worded, *manuals.with_words_of(f"{fact} {found.query}"), *also]
+        self.chunks = list(dict.fromkeys(chunks))
+        self.locations = _nearest_first(location for chunk in self.chunks for location in self._locate(chunk))
+
+    def _locate(self, chunk: IndexedChunk) -> list[FactLocation]:
+        """The fact rules give one verdict on a text. For a bare value, each sentence and cell needs its own."""
+        location = self._check(chunk)
+        if not self.is_bare or not (each := self._values_in(chunk)):
+            return [location]
+        # An alternative wording may be met where the value is not.
+        return [location, *each] if location.verdict.met and not any(one.verdict.met for one in each) else each
+
+    def _values_in(self, chunk: IndexedChunk) -> list[FactLocation]:
+        """Each value of the same dimension as the fact's, whatever it is for."""
+        if not (value := self.value):
+            return []
+        found = list(mentions(whole(chunk), value.dimension))
+        equal = [one for one in found if agrees(value, one.value)]
+        # In “28 psi (172 kPa)”, the value in the fact's own unit decides.
+        in_its_unit = {one.quote for one in found if one.value.unit == value.unit}
+        equal = [one for one in equal if one.value.unit == value.unit or one.quote not in in_its_unit]
+        # Beside the fact's value, “27 Nm (20 ft-lb)”, one in another unit is no rival.
+        given = {one.quote for one in equal}
+        others = [one for one in found if one not in equal and (one.quote not in given or one.value.unit == value.unit)]
+        others.sort(key=lambda one: one.value.unit != value.unit)
+        return [self._at(chunk, one, is_met=one in equal) for one in (*equal, *others)]
+
+    def _at(self, chunk: IndexedChunk, mention: Mention, *, is_met: bool) -> FactLocation:
+        head = self.manuals.lost_head(chunk, mention.quote)
+        nearness = self.manuals.share(self.asked, f"{chunk.title} {head.words if head else ''} {mention.about}")
+        verdict = Verdict(Finding.MET if is_met else Finding.CONTRADICTED, "", mention.value.span)
+        return FactLocation(chunk, verdict, mention.quote, nearness, is_met, is_met, mention.label)
+
+    @cached_property
+    def _values(self) -> list[FactLocation]:
+        return _nearest_first(location for chunk in self.chunks for location in self._values_in(chunk))
+
+    def _is_asked_for(self, location: FactLocation) -> bool:
+        """False for a table row that the query doesn't name. The table's heading fits all of its rows alike."""
+        label = self.manuals.terms(re.sub(r"\(.*?\)", "", location.label))
+        asked = self.manuals.held(label, " ".join([self.found.query, *self.wordings]))
+        return not label or 2 * len(asked) > len(label)
 
     def _check(self, chunk: IndexedChunk, *, strictly: bool = False) -> FactLocation:
         # An answer may leave out the query's words, but a manual must name its subject itself.
@@ -94,13 +139,14 @@ class FactLocations:
     @cached_property
     def stating(self) -> list[FactLocation]:
         met = [location for location in self.locations if location.verdict.met]
-        if self.is_bare and self._rivals:
-            met = [
-                location
-                for location in met
-                if location.nearness >= self._rivals[0].nearness or location.nearness >= SAME_THING
-            ]
+        if self.is_bare:
+            met = [location for location in met if not self._is_for_another_thing(location)]
         if met and not any(location.is_verbatim for location in met):
+            if self.removed and self.removed[0].is_verbatim:
+                # What is left of it may be a heading, or words scattered in a passage that was there all along.
+                met = [
+                    one for one in met if one.quote != one.chunk.title and (one.is_plain or self._is_revised(one.chunk))
+                ]
             met = [location for location in met if not self._is_by_the_cut(location.chunk)]
         if (
             met
@@ -109,7 +155,23 @@ class FactLocations:
         ):
             return []
         sure = [location for location in met if not location.may_be_chance]
-        return sure if sure or self.removed else met
+        best: dict[IndexedChunk, FactLocation] = {}
+        for location in sure if sure or self.removed else met:
+            best.setdefault(location.chunk, location)
+        return list(best.values())
+
+    def _is_for_another_thing(self, location: FactLocation) -> bool:
+        """Whether a bare value that equals the fact's seems to do so by chance."""
+        if self.removed:
+            old = self.removed[0]
+            if normalise(location.quote) in normalise(old.quote) or is_same_statement(old.quote, location.quote):
+                return False
+            if self._replacements or location.nearness < old.nearness:
+                return True
+        nearer = [rival for rival in self._rivals if rival.nearness > location.nearness]
+        if any(is_same_statement(rival.quote, location.quote) and rival.chunk != location.chunk for rival in nearer):
+            return False
+        return bool(nearer) and (location.nearness < SAME_THING or not self._is_asked_for(location))
 
     def _is_by_the_cut(self, chunk: IndexedChunk) -> bool:
         """Whether the chunk's section has the fact cut in two. Its heading may then supply the missing words."""
@@ -120,19 +182,72 @@ class FactLocations:
     def removed(self) -> tuple[FactLocation, str] | None:
         """A chunk that stated it, and that a later revision has changed or dropped, with its name."""
         cues = [Q(text__icontains=max(re.findall(r"\w+", wording), key=len, default="")) for wording in self.wordings]
+        names = {}
         for old in self.lost.filter(reduce(or_, cues)).select_related("revision", "document")[:READ]:
-            location = self._check(IndexedChunk(old.chunk_id, old.document.doc_id, old.title, old.page, old.text))
-            if location.verdict.met and (location.nearness >= SAME_THING or (location.is_plain and not self.is_bare)):
-                return (
-                    location,
-                    f"“{old.title or old.chunk_id}” in revision {old.revision.number} of {old.document.doc_id}",
-                )
+            chunk = IndexedChunk(old.chunk_id, old.document.doc_id, old.title, old.page, old.text)
+            section = short_title(old.title) or old.chunk_id
+            names[chunk] = f"“{section}” in revision {old.revision.number} of {old.document.doc_id}"
+        met = _nearest_first(one for chunk in names for one in self._locate(chunk) if one.verdict.met)
+        # A value that no document has any more can't have been there by chance.
+        is_gone = not any(location.verdict.met for location in self.locations)
+        for location in met:
+            if location.nearness >= SAME_THING or (location.is_plain and (is_gone or not self.is_bare)):
+                return location, names[location.chunk]
         return None
 
     @cached_property
+    def _against(self) -> list[FactLocation]:
+        return [location for location in self.locations if location.verdict.finding is Finding.CONTRADICTED]
+
+    @cached_property
     def _rivals(self) -> list[FactLocation]:
-        against = [location for location in self.locations if location.verdict.finding is Finding.CONTRADICTED]
-        return [location for location in against if not self.is_bare or location.nearness >= SAME_THING]
+        """Other values for what the query asks about. Of bare values, only those that fit it best."""
+        if not self.is_bare:
+            return self._against
+        fitting = [one for one in self._against if one.nearness >= SAME_THING and self._is_asked_for(one)]
+        return [one for one in fitting if one.nearness == fitting[0].nearness]
+
+    def _restated(self, stated: FactLocation) -> list[FactLocation]:
+        """The same sentence or row under the same heading, with another value in the place of the fact's."""
+        heading = stated.chunk.title.rpartition(" > ")[2]
+        kept = set(_FIGURE.findall(stated.quote))
+        return [
+            one
+            for one in (self._values if self.value else self._against)
+            if not one.verdict.met
+            and one.chunk.title.rpartition(" > ")[2] == heading
+            and is_same_statement(stated.quote, one.quote)
+            and not set(_FIGURE.findall(self._words(one))) <= kept
+        ]
+
+    @cached_property
+    def _replacements(self) -> list[FactLocation]:
+        """What a revision has put in the place of the fact. A row that stood beside it all along is not that."""
+        if not self.removed:
+            return []
+        old = self.removed[0]
+        return [
+            one
+            for one in self._restated(old)
+            if one.chunk.document_id == old.chunk.document_id
+            and one.quote not in old.chunk.text
+            and self._is_revised(one.chunk)
+        ]
+
+    def _is_revised(self, chunk: IndexedChunk) -> bool:
+        """Whether the chunk is new since the query last passed."""
+        then = self.lost.values("revision")
+        return not Chunk.objects.filter(revision__in=then, digest=Chunk.digest_of(chunk.title, chunk.text)).exists()
+
+    def conflict(self, home: FactLocation, answer: str) -> OtherValue | None:
+        """The same statement in another document, with another value, unless the query says which document it means."""
+        ours = self.manuals.held(self.asked, _named(home.chunk))
+        others = [
+            self._other_value(one, answer)
+            for one in self._restated(home)[:MOST_PLACES]
+            if one.chunk.document_id != home.chunk.document_id and self.manuals.held(ours, _named(one.chunk)) == ours
+        ]
+        return max(others, key=lambda other: other.answer_agrees, default=None)
 
     def homes(self) -> list[FactLocation]:
         """The locations that state most of the query's facts. Elsewhere this fact's words may occur by chance."""
@@ -143,17 +258,33 @@ class FactLocations:
         ]
 
     def other_values(self, answer: str) -> tuple[OtherValue, ...]:
-        others = []
         # A value that replaced the old one must fit the query at least as well as the old one did.
         least = self.removed[0].nearness if self.removed else 0
-        for location in [location for location in self._rivals if location.nearness >= least][:MOST_PLACES]:
-            reading = read(whole(location.chunk))
-            words = reading.quote(location.verdict.span or (0, 0))
-            mended = (fact for fact in self._with_values(location) if states(fact, reading.text))
-            as_fact = next(mended, words)
-            agrees = states(as_fact, answer, self.spec.full_question) or self._quotes(answer, words)
-            others.append(OtherValue(place=self.place(location), words=words, as_fact=as_fact, answer_agrees=agrees))
+        rivals = self._replacements or [one for one in self._rivals if one.nearness >= least and self._is_new(one)]
+        others = [self._other_value(location, answer) for location in rivals[:MOST_PLACES]]
         return tuple(sorted(others, key=lambda other: not other.answer_agrees)[:3])
+
+    def _is_new(self, location: FactLocation) -> bool:
+        """False for a value that the manual had beside the expected one, and so gives for something else."""
+        return not self.removed or (
+            location.quote not in self.removed[0].chunk.text and self._is_revised(location.chunk)
+        )
+
+    def _words(self, location: FactLocation) -> str:
+        return read(whole(location.chunk)).quote(location.verdict.span or (0, 0))
+
+    def _other_value(self, location: FactLocation, answer: str) -> OtherValue:
+        words, text = self._words(location), whole(location.chunk)
+        is_replacement = location in self._replacements
+        mended = (fact for fact in self._with_values(location) if is_replacement or states(fact, text))
+        as_fact = next(mended, words)
+        return OtherValue(
+            place=self.place(location),
+            words=as_fact if self.is_bare or "|" in words else words,
+            as_fact=as_fact,
+            answer_agrees=states(as_fact, answer, self.spec.full_question) or self._quotes(answer, words),
+            is_replacement=is_replacement,
+        )
 
     def _quotes(self, answer: str, words: str) -> bool:
         """Whether the answer contradicts the fact in the same words as the manual does."""
@@ -167,7 +298,10 @@ class FactLocations:
         for wording in self.wordings:
             for old in quantities(wording):
                 for new in (one for one in given if one.dimension == old.dimension):
-                    yield wording[: old.span[0]] + text[slice(*new.span)] + wording[old.span[1] :]
+                    written = text[slice(*new.span)]
+                    # A table may give the unit in its header only.
+                    unit = f" {new.unit.symbol}" if new.unit and written[-1].isdigit() else ""
+                    yield wording[: old.span[0]] + written + unit + wording[old.span[1] :]
 
     @cached_property
     def _joined(self) -> list[tuple[IndexedChunk, IndexedChunk, FactLocation]]:
@@ -211,10 +345,14 @@ class FactLocations:
         return self.manuals.place(before, self.found, quote=heading), self.place(location)
 
     def doubtful(self) -> tuple[FoundChunk, ...]:
+        """Passages that have the fact's value or all its words. While there is one, the fact is not surely missing."""
         if self.removed:
             return ()
         unsure = [location for location in self.locations if location.verdict.finding is Finding.UNSURE]
-        return tuple(self.place(location) for location in unsure if self._has_every_word(location))[:3]
+        # Where the query names another row, the value is plainly for something else.
+        has_row = any(rival.label for rival in self._rivals)
+        equal = [one for one in self._values if one.verdict.met and not (has_row and not self._is_asked_for(one))]
+        return tuple(map(self.place, [*equal, *filter(self._has_every_word, unsure)][:3]))
 
     def _has_every_word(self, location: FactLocation) -> bool:
         wanted = map(self.manuals.terms, self.wordings)
@@ -224,6 +362,19 @@ class FactLocations:
 
     def place(self, location: FactLocation) -> FoundChunk:
         return self.manuals.place(location.chunk, self.found, quote=location.quote)
+
+
+def _nearest_first(locations: Iterable[FactLocation]) -> list[FactLocation]:
+    return sorted(locations, key=lambda location: -location.nearness)
+
+
+def _only_value(wordings: Sequence[str]) -> Quantity | None:
+    """The value of the first wording that has just one, with a unit."""
+    return next((values[0] for values in map(quantities, wordings) if len(values) == 1 and values[0].unit), None)
+
+
+def _named(chunk: IndexedChunk) -> str:
+    return f"{chunk.document_id} {chunk.document_title} {whole(chunk)}"
 
 
 def _is_plain(fact: str, words: str) -> bool:

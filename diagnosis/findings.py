@@ -9,6 +9,7 @@ class Cause(StrEnum):
     """The root causes, by priority: if several apply, the first is reported."""
 
     INFRASTRUCTURE = "infrastructure"
+    CONFLICT = "conflict"
     GENERATION = "generation"
     WRONG_EXPECTATION = "wrong_expectation"
     CHUNKING = "chunking"
@@ -17,6 +18,11 @@ class Cause(StrEnum):
     ONTOLOGY = "ontology"
     RETRIEVAL = "retrieval"
     UNKNOWN = "unknown"
+
+
+def short_title(title: str) -> str:
+    """The last two headings, which are the ones that tell sections apart."""
+    return " > ".join(title.split(" > ")[-2:])
 
 
 class Frozen(BaseModel):
@@ -39,7 +45,9 @@ class FoundChunk(Frozen):
     @property
     def name(self) -> str:
         page = f", page {self.page}" if self.page else ""
-        return f"“{self.title}” ({self.document_id}{page})" if self.title else f"{self.chunk_id}{page}"
+        if not self.title:
+            return f"chunk {self.chunk_id} ({self.document_id}{page})"
+        return f"“{short_title(self.title)}” ({self.document_id}{page})"
 
 
 class OtherValue(Frozen):
@@ -49,6 +57,7 @@ class OtherValue(Frozen):
     words: str  # the manual's own: "4 bolts"
     as_fact: str  # the expected fact with the manual's value in it, which the chunk states; else `words`
     answer_agrees: bool
+    is_replacement: bool = False  # the same sentence or row had the expected value when the query last passed
 
 
 class Reworded(Frozen):
@@ -69,10 +78,14 @@ class MissedCheck(Frozen):
     stated_in: tuple[FoundChunk, ...] = ()  # for an expected source, its chunks
     held_by: str = ""  # a source whose own text states it
     outdated_source: str = ""  # what the target's copy of the stating chunk says instead
+    copy_was_ours: bool = False  # an earlier revision here said that too, so the target's copy is the older one
+    held_before: str = ""  # a source whose text stated it when the query last passed
+    returned_before: int = 0  # how many sources the target had then, if the stating chunk was one, unchanged
+    conflict: OtherValue | None = None  # the stating sentence in another document, with another value
     other_values: tuple[OtherValue, ...] = ()
     split_across: tuple[FoundChunk, ...] = ()  # adjacent chunks that state it, or name its subject, only together
     row_told_nothing: str = ""  # evidence that a table row without its header was of no use to the target
-    doubtful: tuple[FoundChunk, ...] = ()  # they have all its words, but the grader can't tell whether they state it
+    doubtful: tuple[FoundChunk, ...] = ()  # they have its value or all its words, but may not state it
     removed_from: str = ""  # the section and revision that stated it when the query last passed
     fault_code: str = ""  # the query's code, if the tuning doesn't map it to the stating chunk
     lacks_code: bool = False  # the stating chunk doesn't name that code
@@ -89,6 +102,7 @@ class Findings(Frozen):
     reads_tuning: bool = False  # the reply named a tuning version
     sources: int = 0
     sources_matched: int = 0  # to a chunk or a document of ours
+    foreign_sources: bool = False  # they all have text, and none of it is in our documents
     same_sources: bool = False  # the same passages as when the target last answered correctly
     documents: int = 0
     missing_terms: tuple[str, ...] = ()  # the query's terms that no chunk has

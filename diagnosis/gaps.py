@@ -51,10 +51,14 @@ def gaps() -> list[Gap]:
 def _gaps_of(diagnosis: Diagnosis) -> Iterator[Gap]:
     findings = diagnosis.findings
     for miss in findings.misses:
-        if miss.cause in KINDS and (missing := _what_is_missing(miss, findings)):
+        kind = KINDS.get(miss.cause) if miss.cause else None
+        # The cause is open, but the authors can tell whether the manual's value or the expected one is right.
+        if miss.cause is Cause.UNKNOWN and miss.other_values and not miss.doubtful:
+            kind = KINDS[Cause.CONTENT_GAP]
+        if kind and (missing := _what_is_missing(miss, findings)):
             places = [*miss.stated_in, *(other.place for other in miss.other_values), findings.nearest]
             document, section = (places[0].document_id, places[0].title) if places[0] else ("", "")
-            yield Gap(KINDS[miss.cause], missing[0], findings.query, document, section, missing[1], diagnosis.result_id)
+            yield Gap(kind, missing[0], findings.query, document, section, missing[1], diagnosis.result_id)
 
 
 def _what_is_missing(miss: MissedCheck, findings: Findings) -> tuple[str, str] | None:

@@ -11,7 +11,7 @@ from core.text import one_line
 from diagnosis.findings import FoundChunk
 from evals.domain.replies import Source
 from knowledge.documents.chunks import qualified
-from knowledge.fact_locations import headed
+from knowledge.fact_locations import headed, quantities
 from knowledge.models import SearchIndex
 from knowledge.search.corpus import IndexedChunk, load
 from knowledge.search.keywords import rarity, words
@@ -24,13 +24,15 @@ from tenants.models import Namespace
 # A table's header, with the line that introduces the table, if there is one.
 _HEADER = re.compile(r"^(?:.*:\n+)?\|.*(?=\n\|[-:| ]+$)", re.MULTILINE)
 _ROWS = re.compile(r"(?:\|.*\n?)*")
+_NAME_PART = re.compile(r"-([a-z]{2,})\b")
+_REST = re.compile(r"\W")
 
 # How many hits a search ranks, and how many of them the fact rules read.
 DEPTH, READ = 100, 25
 QUOTE_CHARS = 300
 _ASKING = """tell know want need please help explain describe wonder wondering question hi hello thanks thank anyone
     someone way ways get give show mean means happen happens possible supposed proper properly correct correctly exactly
-    best go going try trying like kindly info information"""
+    best go going try trying like kindly info information much many often"""
 # Words that many queries and few manuals have. They don't name the subject.
 ASKING = frozenset(_ASKING.split())
 
@@ -70,7 +72,24 @@ class Manuals:
         return [term for term in self.terms(query[:MAX_QUERY_CHARS]) if term.word not in ASKING]
 
     def missing_terms(self, query: str) -> tuple[str, ...]:
-        return tuple(term.word for term in self.subject(query) if not any(key in self.corpus for key in term.keys))
+        """An amount is no term: “3000 VDC” may be printed as “3000VDC” or “3 kV”."""
+        spans = [value.span for value in quantities(query) if value.unit]
+        amounts = {word for start, end in spans for word in words(query[start:end] + _REST.split(query[end:])[0])}
+        absent = [term for term in self.subject(query) if not any(key in self.corpus for key in term.keys)]
+        return tuple(term.word for term in absent if term.word not in amounts and term.word not in self._name_parts)
+
+    @cached_property
+    def _name_parts(self) -> set[str]:
+        """Search keeps “KX7-NET-ISO” whole, but the manual does use the word “ISO”."""
+        return {part for chunk in self.corpus.passages for part in _NAME_PART.findall(whole(chunk).lower())}
+
+    def share(self, terms: Sequence[QueryTerm], text: str) -> float:
+        """How much of the terms the text holds, from 0 to 1. Rare terms count for more."""
+        return self._weight(self.held(terms, text)) / self._weight(terms) if terms else 0
+
+    def _weight(self, terms: Iterable[QueryTerm]) -> float:
+        bodies, headings = self.corpus.bodies, self.corpus.headings
+        return sum(rarity(bodies.frequency(term.keys) + headings.frequency(term.keys)) for term in terms)
 
     def with_words_of(self, text: str) -> list[IndexedChunk]:
         """Searches by keywords alone, so that a faulty tuning can't hide a chunk from the probes."""
@@ -97,7 +116,8 @@ class Manuals:
 
     def held(self, terms: Iterable[QueryTerm], text: str) -> list[QueryTerm]:
         """Those of the terms that the text contains."""
-        keys = {key for term in self.terms(text) for key in term.keys}
+        parts = " ".join(_NAME_PART.findall(text.lower()))
+        keys = {key for term in (*self.terms(text), *self.terms(parts)) for key in term.keys}
         return [term for term in terms if term.keys & keys]
 
     def place(self, chunk: IndexedChunk, found: SearchResults, *, quote: str = "") -> FoundChunk:
@@ -106,8 +126,6 @@ class Manuals:
         taught = [one.term for one in found.associations if self.held(self.terms(one.expansion), whole(chunk))]
         taught += [one.code for one in found.fault_codes]
         held = self.held(terms, " ".join([whole(chunk), *taught]))
-        bodies, headings = self.corpus.bodies, self.corpus.headings
-        weights = {term: rarity(bodies.frequency(term.keys) + headings.frequency(term.keys)) for term in terms}
         return FoundChunk(
             chunk_id=chunk.chunk_id,
             document_id=chunk.document_id,
@@ -115,7 +133,7 @@ class Manuals:
             page=chunk.page,
             quote=one_line(quote or chunk.text, QUOTE_CHARS),
             rank=found.rank_of(chunk.chunk_id),
-            coverage=round(sum(weights[term] for term in held) / sum(weights.values()), 3) if terms else 0,
+            coverage=round(self._weight(held) / self._weight(terms), 3) if terms else 0,
             lacks=tuple(term.word for term in terms if term not in held),
         )
 

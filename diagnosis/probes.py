@@ -8,14 +8,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
 
-from django.db.models import Exists, Max, Min, OuterRef, QuerySet
+from django.db.models import Exists, Max, Min, OuterRef, Q, QuerySet
 
 import facts
 from core.errors import Refused
 from core.text import one_line
 from diagnosis.classify import SHARES, STATED
 from diagnosis.fact_locations import MOST_PLACES, FactLocation, FactLocations
-from diagnosis.findings import Findings, FoundChunk, MissedCheck, Reworded
+from diagnosis.findings import Findings, FoundChunk, MissedCheck, Reworded, short_title
 from diagnosis.manuals import Manuals, SourceIndex, runs, stray_rows, was_returned
 from evals.domain.attempts import Attempt, Check
 from evals.domain.outcomes import NONE_PASSED, Outcome, best_answer
@@ -24,7 +24,7 @@ from evals.domain.spec import MAX_QUERY_CHARS, QuerySpec, alternatives, as_line,
 from evals.models import Entry, Result, Run, Target
 from evals.runs.answers import Examiner, ask_each
 from evals.targets.store import AnyTarget, resolve_target
-from knowledge.fact_locations import headed, read
+from knowledge.fact_locations import headed, read, states
 from knowledge.models import Chunk, Document, DocumentRevision, TuningVersion
 from knowledge.search.corpus import IndexedChunk
 from knowledge.search.keywords import code_key, spaced_codes
@@ -40,6 +40,9 @@ _USUAL_CODE = re.compile(r"(?:e|f|err|[pbcu](?=\d{4}))\d+[a-z]?")
 MOST_MISSES = 20
 # An answer copies a chunk if they share this many word sequences, and this share of the answer's.
 ECHOED_RUNS, ECHOED_SHARE = 8, 0.5
+
+# A reply's sources: the name of each, by its identity.
+_Sources = dict[tuple[object, ...], str]
 
 
 def probe(result: Result, manuals: Manuals, source_index: SourceIndex) -> Findings:
@@ -76,6 +79,7 @@ class _Probes:
             reads_tuning=self.reply.tuning_version is not None,
             sources=len(self.matches),
             sources_matched=sum(bool(match.chunks) for match in self.matches),
+            foreign_sources=bool(self.matches) and all(one.source.text and not one.chunks for one in self.matches),
             same_sources=bool(ids) and "" not in ids and ids == {source.chunk_id for source in self.earlier},
             documents=self.manuals.documents,
             missing_terms=self.manuals.missing_terms(self.spec.full_question) if self.manuals.documents else (),
@@ -124,7 +128,11 @@ class _Probes:
         if homes:
             ours, answered = runs(homes[0].chunk.text), runs(self.reply.answer)
             found["echoed"] = len(ours & answered) >= max(ECHOED_RUNS, ECHOED_SHARE * len(answered))
-            found["outdated_source"] = self._outdated(homes[0].chunk, wordings)
+            found["returned_before"] = self._returned_before(homes[0].chunk)
+            if conflict := statements.conflict(homes[0], self.reply.answer):
+                found["conflict"] = conflict
+            elif outdated := self._outdated(homes[0].chunk, wordings):
+                found |= {"outdated_source": outdated, "copy_was_ours": self._was_ours(homes[0].chunk, outdated)}
             if parted := statements.parted(homes[0]):
                 found |= {"split_across": parted, "row_told_nothing": self._row_alone(statements, homes, places)}
         elif split := statements.split():
@@ -132,7 +140,22 @@ class _Probes:
         else:
             found |= {"other_values": statements.other_values(self.reply.answer), "doubtful": statements.doubtful()}
             found["removed_from"] = statements.removed[1] if statements.removed else ""
+            stating = (one for one in self.earlier if one.text and states(wordings, one.text, heading=one.title))
+            found["held_before"] = next(map(_source_name, stating), "")
         return miss.model_copy(update=found)
+
+    def _returned_before(self, chunk: IndexedChunk) -> int:
+        """How many sources the target had when it last passed, if this chunk, as it is now, was one of them."""
+        matches = self.source_index.match_all(self.earlier)
+        if not any(chunk in match.chunks and not match.is_vague for match in matches):
+            return 0
+        older = Q(chunk_id=chunk.chunk_id) | Q(title=chunk.title) | Q(text=chunk.text)
+        return 0 if self.before.lost_chunks.filter(older).exists() else len(matches)
+
+    def _was_ours(self, chunk: IndexedChunk, words: str) -> bool:
+        """Whether an earlier revision of the chunk's section had these words."""
+        old = Chunk.objects.filter(is_current=False, document__doc_id=chunk.document_id, title=chunk.title)
+        return any(normalise(words) in normalise(text) for text in old.values_list("text", flat=True).distinct())
 
     def _row_alone(self, statements: FactLocations, homes: Sequence[FactLocation], places: Sequence[FoundChunk]) -> str:
         """The evidence, if any, that the target had a table row without its header, and that this was not enough."""
@@ -145,7 +168,7 @@ class _Probes:
         if self.before.passing_reply and statements.removed and not stray_rows(statements.removed[0].chunk.text):
             return f"The query passed while the row had its header, in {statements.removed[1]}."
         if (share := places[0].coverage) < SHARES:
-            return f"Without its header the row holds {share:.0%} of the query's terms, by their weight."
+            return f"Without its header the row has {share:.0%} of the query's terms, weighted by rarity."
         return ""
 
     def _with_return(self, place: FoundChunk, chunk: IndexedChunk, wordings: Sequence[str]) -> FoundChunk:
@@ -156,14 +179,16 @@ class _Probes:
         return place.model_copy(update={"returned": returned})
 
     def _outdated(self, chunk: IndexedChunk, wordings: Sequence[str]) -> str:
-        for source in (match.source for match in self.matches if match.source.text and chunk in match.chunks):
+        # A source that is word for word a chunk of ours is no other copy of anything.
+        copies = [
+            match.source
+            for match in self.matches
+            if chunk in match.chunks and not any(runs(match.source.text) <= runs(one.text) for one in match.chunks)
+        ]
+        for source in (source for source in copies if source.text):
             reading = read(headed(source.title, source.text))
             verdict = facts.check_fact(wordings, reading)
-            if (
-                verdict.finding is facts.Finding.CONTRADICTED
-                and verdict.span
-                and not runs(source.text) <= runs(chunk.text)
-            ):
+            if verdict.finding is facts.Finding.CONTRADICTED and verdict.span:
                 return reading.quote(verdict.span)
         return ""
 
@@ -183,7 +208,7 @@ class _Probes:
             if not source.text or is_by_chance:
                 continue
             if facts.check_fact(wordings, read(headed(source.title, source.text))).met:
-                return one_line(source.name or source.text, 100)
+                return _source_name(source)
         return ""
 
 
@@ -227,7 +252,7 @@ class _LastGood:
         if self.then is None or self.run is None:
             return ()
         found = [*self._query(self.then), *self._sources(self.then), *self._environment(self.run, set(documents))]
-        nothing = "the query, its sources, the documents, the tuning and the target's settings are unchanged"
+        nothing = "the query, the documents here, the tuning and the target's settings here are unchanged"
         return tuple(f"{self.since}, {change}." for change in found or [nothing])
 
     def _query(self, then: Entry | Result) -> Iterator[str]:
@@ -239,15 +264,24 @@ class _LastGood:
             yield f"the query was edited ({', '.join(fields)}), last by {new.actor}"
 
     def _sources(self, then: Entry | Result) -> Iterator[str]:
-        before, now = best_answer(then.history).reply, self.result.typical.reply
-        if now.error:
+        """Only what holds for every answer on both sides: a source that comes and goes by chance is no change."""
+        if then.revision.spec.full_question != self.result.revision.spec.full_question:
             return
-        old, new = ({_source_identity(one): one.name or one.text for one in reply.sources} for reply in (before, now))
-        gone = [name for key, name in old.items() if key not in new]
-        come = [name for key, name in new.items() if key not in old]
+        before, now = (
+            [
+                {_source_identity(one): _source_name(one) for one in reply.sources}
+                for reply in replies
+                if not reply.error
+            ]
+            for replies in ([attempt.reply for attempt in side.history] for side in (then, self.result))
+        )
+        if not before or not now:
+            return
+        gone, come = _always_and_never(before, now), _always_and_never(now, before)
+        old_names, new_names = ({name for one in side for name in one.values()} for side in (before, now))
         for verb, names in (
-            ("no longer returns", [name for name in gone if name not in come]),
-            ("newly returns", [name for name in come if name not in gone]),
+            ("no longer returns", [name for name in gone if name not in new_names]),
+            ("newly returns", [name for name in come if name not in old_names]),
             ("returns other text under", [name for name in gone if name in come]),
         ):
             if names:
@@ -300,7 +334,7 @@ def in_manuals_words(manuals: Manuals, spec: QuerySpec, missing_terms: tuple[str
         query = re.sub(rf"(?<!\w){re.escape(term)}(?!\w)", "", query, flags=re.IGNORECASE)
     heading = place.title.replace(" > ", ", ")
     expected = " ".join(as_line(fact) for fact in (*spec.expected_facts, *spec.required_warnings))
-    terms = [term for term in manuals.terms(place.quote) if term.word.isalpha()]
+    terms = [term for term in manuals.terms(place.quote) if term.word.isalpha() and len(term.word) > 1]
     taken = manuals.held(terms, f"{expected} {query} {heading}")
     added = " ".join([term.word for term in terms if term not in taken][:ADDED_WORDS])
     subject = ", ".join(filter(None, [heading, added]))
@@ -334,13 +368,29 @@ def began(run: Run) -> datetime:
 
 
 def _source_identity(source: Source) -> tuple[object, ...]:
-    return (source.chunk_id,) if source.chunk_id else (source.document_id, source.title, source.page, source.text)
+    """An id counts last, since some targets make new ones whenever they index, or for each request."""
+    if source.text:
+        return (source.title, normalise(source.text))
+    return (source.document_id, source.title, source.page) if source.title else (source.document_id, source.chunk_id)
+
+
+def _source_name(source: Source) -> str:
+    return one_line(short_title(source.title) or source.document_id or source.text or source.chunk_id, 100)
+
+
+def _always_and_never(these: Sequence[_Sources], those: Sequence[_Sources]) -> list[str]:
+    """The names of the sources that all of these replies have, and none of those."""
+    return [
+        name
+        for key, name in these[0].items()
+        if all(key in one for one in these) and not any(key in one for one in those)
+    ]
 
 
 def _listed(names: list[str]) -> str:
     names = list(dict.fromkeys(names))
     more = f" and {len(names) - MOST_NAMED} more" if len(names) > MOST_NAMED else ""
-    return ", ".join(f"“{one_line(name, 80)}”" for name in names[:MOST_NAMED]) + more
+    return ", ".join(f"“{name}”" for name in names[:MOST_NAMED]) + more
 
 
 def _reworded_result(spec: QuerySpec, miss: MissedCheck, attempt: Attempt) -> Reworded:

@@ -63,7 +63,7 @@ def test_a_conclusion_against_the_findings_is_refused(rig, calls):
 
 def test_it_words_an_expansion_from_the_passage_but_cannot_overturn_the_cause(rig, calls):
     calls += [{"tool": "try_expansion", "term": "winterize", "text": "storing antifreeze long period"}]
-    diagnosis = diagnosed(rig, *WINTER, reply("No idea.", "battery"))
+    diagnosis = diagnosed(rig, *WINTER, reply("No idea.", "battery") | {"tuning_version": 0})
     assert diagnosis.findings.expansions == {"winterize": "storing long period"}
     calls += [conclusion("generation", "storing", "drain the vapor separator")]
     [again] = diagnose_run(namespace=rig.namespace, run=diagnosis.result.run, actor="test", again=True)

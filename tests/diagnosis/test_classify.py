@@ -16,6 +16,7 @@ BOLTS = "How do I remove the thermostat?"
 WINTER = ("How do I winterize it?", "drain the vapor separator")
 NO_IDEA = "I could not find the answer in the manuals."
 ELSEWHERE = reply(NO_IDEA, "battery")
+TUNED = ELSEWHERE | {"tuning_version": 0}
 
 
 @pytest.fixture
@@ -36,12 +37,13 @@ def tune(namespace, **changes):
         ("Drain plug torque?", "30 Nm", reply("27 Nm.", "oil"), "wrong_expectation", "27 Nm"),
         ("Propeller nut torque?", "propeller nut 55 Nm", reply(NO_IDEA, "torques"), "chunking", "torques-2"),
         ("How do I bleed the steering?", "open the bleed valve", ELSEWHERE, "content_gap", "“steering”"),
-        ("Flywheel torque?", "80 Nm", reply("27 Nm.", "oil"), "content_gap", "No chunk"),
-        (BOLTS, "remove 4 bolts", ELSEWHERE, "content_gap", "says “3 bolts”"),
-        ("What do I do about E-102?", "clear the water intake", ELSEWHERE, "fault_code", "code E-102"),
-        ("It shows error 17", "clear the water intake", ELSEWHERE, "fault_code", "code error 17"),
-        (*WINTER, ELSEWHERE, "ontology", "“winterize”"),
-        (BOLTS, "3 bolts", ELSEWHERE, "retrieval", "ranks it at 1"),
+        ("Flywheel torque?", "80 Nm", reply("27 Nm.", "oil"), "content_gap", "No passage"),
+        (BOLTS, "remove 4 bolts", ELSEWHERE, "unknown", "gives “3 bolts”"),
+        ("What do I do about E-102?", "clear the water intake", ELSEWHERE, "fault_code", "code “E-102”"),
+        ("It shows error 17", "clear the water intake", ELSEWHERE, "fault_code", "code “error 17”"),
+        (*WINTER, TUNED, "ontology", "“winterize”"),
+        (BOLTS, "3 bolts", TUNED, "retrieval", "ranks it at 1"),
+        (BOLTS, "3 bolts", ELSEWHERE, "retrieval", "1 source, but not that passage"),
     ],
 )
 def test_each_cause_is_found_and_shown(rig, manual, query, fact, given, cause, words):
@@ -108,6 +110,8 @@ def test_with_no_documents_only_a_sources_text_can_decide(rig):
 
 def test_a_targets_stale_copy_is_not_blamed_on_its_model(rig, manual):
     stale = source("thermostat") | {"text": SECTIONS["thermostat"][1].replace("3", "4")}
+    shelve(rig.namespace, SECTIONS | {"thermostat": (stale["title"], stale["text"])})
+    shelve(rig.namespace, SECTIONS)
     diagnosis = diagnosed(rig, BOLTS, "3 bolts", reply("Remove the 4 bolts.", stale))
     assert diagnosis.root_cause == "retrieval" and "out of date" in diagnosis.evidence
 
@@ -233,7 +237,7 @@ def test_a_removed_section_is_named_though_its_words_are_strewn_elsewhere(rig, m
     rig.assistant.default = reply(NO_IDEA, {"chunk_id": "tilt"})
     [diagnosis] = diagnose_run(namespace=rig.namespace, run=rig.run(), actor="test")
     assert diagnosis.root_cause == "content_gap"
-    assert "It stood in “Cooling > Thermostat” in revision 1 of manual" in diagnosis.evidence
+    assert "It was in “Cooling > Thermostat” in revision 1 of manual" in diagnosis.evidence
 
 
 def test_what_is_only_unsure_is_not_diagnosed(rig, manual):

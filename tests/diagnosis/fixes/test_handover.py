@@ -144,7 +144,7 @@ def test_our_own_search_is_not_changed_for_an_assistant_that_does_not_use_it(rig
     stock(rig)
     rig.assistant.script("How do I winterize it?", reply(REFUSAL, "battery"))
     [fix] = proposed(rig).values()
-    assert (fix.proposed_action, fix.root_cause, fix.dry_run) == ("advise", "ontology", None)
+    assert (fix.proposed_action, fix.root_cause, fix.dry_run) == ("advise", "retrieval", None)
 
 
 @pytest.mark.parametrize("why", ["its queries pass without it", "its queries no longer run"])
