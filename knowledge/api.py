@@ -20,6 +20,7 @@ from integrations.provider import ModelError
 from knowledge.assistant import AssistantAnswer, ask
 from knowledge.documents.ingestion import accept
 from knowledge.models import Upload
+from knowledge.question_export import QuestionRow, as_row, stored_questions
 from knowledge.search.ranking import Why
 from knowledge.search.searcher import MAX_QUERY_CHARS, search
 from knowledge.troubleshooting.ranking import TemplateMatch, ranked
@@ -27,7 +28,7 @@ from knowledge.troubleshooting.sessions import Conflict, Report, ReportedStep, r
 from knowledge.troubleshooting.tree import Node, Text
 from knowledge.tuning.schema import MAX_K, Tuning
 from knowledge.tuning.versions import current_tuning
-from tenants.api import PAGING, ApiView, PageParameters, error_reply
+from tenants.api import PAGING, ApiView, PageParameters, error_reply, page_of
 from tenants.roles import Scope
 
 MAX_HISTORY = 400
@@ -125,6 +126,24 @@ class SearchView(ApiView):
         results = [asdict(hit) | {"chunk_id": hit.given_id} for hit in found.hits]
         rest = {"missing_terms": found.missing_terms, "tuning_version": found.tuning_version}
         return Response(SearchReply.model_validate({"results": results, **rest}).model_dump())
+
+
+class QuestionsWanted(BaseModel):
+    vectors: bool = False
+
+
+class QuestionsView(ApiView):
+    read_scopes = [Scope.SEARCH, Scope.DOCUMENTS, Scope.READ]
+    filters = [QuestionsWanted, PageParameters]
+
+    @extend_schema(
+        summary="The hypothetical questions, for your own index",
+        parameters=[OpenApiParameter("vectors", bool, description="Add `vector` and `model` to each."), *PAGING],
+        responses=page_of(QuestionRow),
+    )
+    def get(self, request: Request) -> Response:
+        stored = stored_questions(vectors=self.parameters(QuestionsWanted).vectors)
+        return Response(self.paged(stored, lambda one: as_row(one).as_json()))
 
 
 class TuningReply(Tuning):

@@ -6,7 +6,16 @@ from django.views.generic import RedirectView
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 
 from diagnosis.api import FixesView
-from knowledge.api import AssistantView, DocumentsView, SearchView, SessionsView, TemplatesView, TuningView, UploadView
+from knowledge.api import (
+    AssistantView,
+    DocumentsView,
+    QuestionsView,
+    SearchView,
+    SessionsView,
+    TemplatesView,
+    TuningView,
+    UploadView,
+)
 from sampling.api import FeedbackView, TracesView, TurnsView
 from tenants.admin import accounts
 from tenants.api import no_route
@@ -21,6 +30,7 @@ api: list[URLPattern | URLResolver] = [
     path("diagnostic-templates", TemplatesView.as_view(), name="diagnostic-templates"),
     path("diagnostic-sessions", SessionsView.as_view(), name="diagnostic-sessions"),
     path("fixes", FixesView.as_view(), name="fixes"),
+    path("questions", QuestionsView.as_view(), name="questions"),
     path("tuning", TuningView.as_view(), name="tuning"),
     path("feedback", FeedbackView.as_view(), name="feedback"),
     path("turns", TurnsView.as_view(), name="turns"),

@@ -13,6 +13,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from core.csv_lines import FORMULA, csv_lines
 from core.errors import Refused
 from core.parsing import MAX_BYTES, decode
 from evals.queries.formats import columns, deepeval, promptfoo
@@ -33,8 +34,6 @@ SEPARATORS = ",;\t|"
 # The most rows that a sheet can have. A CSV file's empty rows count too.
 MAX_LINES = 1_048_576
 _TOP_CHARS = 200_000
-# A spreadsheet runs a cell that starts like this. Export puts an apostrophe in front, and import takes one away.
-_FORMULA = re.compile(r"'*[=+\-@＝＋－＠]")
 
 csv.field_size_limit(MAX_BYTES)
 
@@ -75,14 +74,7 @@ def write_delimited(queries: list[dict[str, Any]], *, separator: str) -> bytes:
 
 
 def write_rows(headings: Iterable[str], rows: Iterable[Iterable[str]], separator: str = ",") -> bytes:
-    text = io.StringIO()
-    # Quoting all keeps "a;=b" in one cell where the spreadsheet splits on semicolons too.
-    writer = csv.writer(text, delimiter=separator, quoting=csv.QUOTE_ALL)
-    text.write(separator.join(headings) + "\r\n")
-    for row in rows:
-        writer.writerow("'" + cell if _FORMULA.match(cell) else cell for cell in row)
-    # Without the byte-order mark, Excel doesn't read it as UTF-8.
-    return text.getvalue().encode("utf-8-sig")
+    return "".join(csv_lines(headings, rows, separator)).encode()
 
 
 def read_workbook(data: bytes, filename: str, notes: Notes) -> Iterator[RawRow]:
@@ -211,7 +203,7 @@ def _lines(text: str, separator: str, headings: Headings, filename: str) -> Iter
 
 
 def _without_formula_guard(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
 def _load(data: bytes, filename: str, notes: Notes) -> dict[str, list[SheetRow]]:

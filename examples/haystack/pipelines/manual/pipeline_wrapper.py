@@ -1,7 +1,9 @@
 """A Haystack pipeline that answers from a manual. Hayhooks serves `run_api` at POST /manual/run."""
 
+import json
 import os
 import re
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,13 +13,16 @@ from hayhooks import BasePipelineWrapper
 from haystack import Document, Pipeline, component
 from haystack.components.builders import AnswerBuilder, ChatPromptBuilder
 from haystack.components.converters import TextFileToDocument
+from haystack.components.embedders import OpenAIDocumentEmbedder, OpenAITextEmbedder
 from haystack.components.generators.chat import OpenAIChatGenerator
 from haystack.components.preprocessors import MarkdownHeaderSplitter
-from haystack.components.retrievers.in_memory import InMemoryBM25Retriever
+from haystack.components.retrievers.in_memory import InMemoryBM25Retriever, InMemoryEmbeddingRetriever
 from haystack.document_stores.in_memory import InMemoryDocumentStore
 from haystack.utils import Secret
 
 SETTINGS = Path("settings.yaml")
+# A section and its five questions may all be found.
+HITS_A_SECTION = 6
 TEMPLATE = """
 {% message role="system" %}{{ prompt }} {{ prompt_note }}
 {% for document in documents %}<source name="{{ document.meta.file_path }}">{{ document.content }}</source>
@@ -47,18 +52,76 @@ class Quoter:
         return {"replies": [best]}
 
 
+@component
+class Sections:
+    """Puts its section in the place of each question that was found, and keeps the best `top_k`."""
+
+    def __init__(self, by_id: dict[str, Document]) -> None:
+        self.by_id = by_id
+
+    @component.output_types(documents=list[Document])
+    def run(self, documents: list[Document], top_k: int) -> dict[str, list[Document]]:
+        best: dict[str, Document] = {}
+        for found in documents:
+            section = self.by_id[found.meta.get("chunk_id", found.id)]
+            best.setdefault(section.id, replace(section, score=found.score))
+        return {"documents": list(best.values())[:top_k]}
+
+
+def read_settings() -> dict[str, Any]:
+    return yaml.safe_load(SETTINGS.read_bytes())
+
+
+def manual_files(settings: dict[str, Any]) -> tuple[Path, ...]:
+    if not (files := tuple(sorted(Path(settings["manual"]).rglob("*.md")))):
+        raise FileNotFoundError(f"The folder {settings['manual']} has no .md files. Check `manual` in {SETTINGS}.")
+    return files
+
+
+def sections(files: tuple[Path, ...]) -> list[Document]:
+    pages = TextFileToDocument().run(sources=list(files))["documents"]
+    return MarkdownHeaderSplitter().run(documents=pages)["documents"]
+
+
+def questions(path: str | None, by_id: dict[str, Document]) -> list[Document]:
+    """The rows of `planara-eval export_questions`, except those whose section has changed since."""
+    rows = map(json.loads, Path(path).read_bytes().splitlines()) if path else []
+    return [
+        Document(id=row["id"], content=row["text"], meta={"chunk_id": row["chunk_id"]})
+        for row in rows
+        if row["chunk_id"] in by_id
+    ]
+
+
 @lru_cache(maxsize=1)
-def build(files: tuple[tuple[Path, int], ...], model: str | None, base_url: str | None) -> Pipeline:
-    """`files` holds each file's time of change, so that an edit builds the pipeline again."""
-    pages = TextFileToDocument().run(sources=[path for path, _ in files])["documents"]
-    store = InMemoryDocumentStore(shared=False)
-    store.write_documents(MarkdownHeaderSplitter().run(documents=pages)["documents"])
+def build(
+    files: tuple[Path, ...],
+    changed_at: tuple[int, ...],
+    model: str | None,
+    base_url: str | None,
+    embedding_model: str | None,
+    questions_file: str | None,
+) -> Pipeline:
+    """`changed_at` holds each file's time of change, so that an edit builds the pipeline again."""
+    by_id = {section.id: section for section in sections(files)}
+    documents = [*by_id.values(), *questions(questions_file, by_id)]
+    store = InMemoryDocumentStore(shared=False, embedding_similarity_function="cosine")
+    key = Secret.from_token(os.environ.get("MODEL_API_KEY") or "none")
 
     pipeline = Pipeline()
-    pipeline.add_component("retriever", InMemoryBM25Retriever(store))
+    if embedding_model:
+        embedder = {"api_key": key, "model": embedding_model, "api_base_url": base_url}
+        documents = OpenAIDocumentEmbedder(**embedder, raise_on_failure=True).run(documents=documents)["documents"]
+        pipeline.add_component("embedder", OpenAITextEmbedder(**embedder))
+        pipeline.add_component("search", InMemoryEmbeddingRetriever(store))
+        pipeline.connect("embedder.embedding", "search.query_embedding")
+    else:
+        pipeline.add_component("search", InMemoryBM25Retriever(store))
+    store.write_documents(documents)
+    pipeline.add_component("retriever", Sections(by_id))
+    pipeline.connect("search.documents", "retriever.documents")
     pipeline.add_component("answer", AnswerBuilder())
     if model:
-        key = Secret.from_token(os.environ.get("MODEL_API_KEY") or "none")
         pipeline.add_component("reader", ChatPromptBuilder(TEMPLATE))
         pipeline.add_component("llm", OpenAIChatGenerator(api_key=key, model=model, api_base_url=base_url))
         pipeline.connect("reader.prompt", "llm.messages")
@@ -72,11 +135,11 @@ def build(files: tuple[tuple[Path, int], ...], model: str | None, base_url: str 
 
 
 def current() -> tuple[dict[str, Any], Pipeline]:
-    settings = yaml.safe_load(SETTINGS.read_bytes())
-    files = tuple((path, path.stat().st_mtime_ns) for path in sorted(Path(settings["manual"]).rglob("*.md")))
-    if not files:
-        raise FileNotFoundError(f"The folder {settings['manual']} has no .md files. Check `manual` in {SETTINGS}.")
-    return settings, build(files, settings["model"], settings["base_url"])
+    settings = read_settings()
+    files = manual_files(settings)
+    changed_at = tuple(Path(path).stat().st_mtime_ns for path in (*files, settings["questions"]) if path)
+    named = (settings[name] for name in ("model", "base_url", "embedding_model", "questions"))
+    return settings, build(files, changed_at, *named)
 
 
 class PipelineWrapper(BasePipelineWrapper):
@@ -95,11 +158,17 @@ class PipelineWrapper(BasePipelineWrapper):
         history = history or []
         # A follow-up such as "And MISO?" is searched together with the question before it.
         search = " ".join([*[turn["content"] for turn in history if turn["role"] == "user"][-1:], question])
+        top_k = top_k or settings["top_k"]
         inputs: dict[str, dict[str, Any]] = {
-            "retriever": {"query": search, "top_k": top_k or settings["top_k"]},
+            "search": {"top_k": top_k * HITS_A_SECTION},
+            "retriever": {"top_k": top_k},
             "reader": {"question": question},
             "answer": {"query": question},
         }
+        if settings["embedding_model"]:
+            inputs["embedder"] = {"text": search}
+        else:
+            inputs["search"] |= {"query": search}
         if settings["model"]:
             inputs["reader"] |= {"prompt": settings["prompt"], "prompt_note": prompt_note, "history": history}
             inputs["llm"] = {"generation_kwargs": settings["generation"]}
