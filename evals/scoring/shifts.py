@@ -16,7 +16,7 @@ from core.text import counted, one_line
 from evals.domain.run_findings import FindingKind, RunFinding
 from evals.scoring.reply_traits import Edit, ReplyPair, Traits
 
-# For each of a dozen tests, so an unchanged assistant gets a false finding on under one night in 400.
+# For each of a dozen tests, so independent answers give a false finding on about one night in 400 at most.
 SIGNIFICANCE = 0.0002
 # A figure must move in this share of the queries, and this many times as often as it moves the other way.
 LEAST_SHARE, ONE_SIDED = 0.25, 3

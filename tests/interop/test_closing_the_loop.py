@@ -14,6 +14,7 @@ import yaml
 
 from diagnosis.diagnoses import diagnose_due
 from diagnosis.fixes.worker import attend_to_fixes
+from diagnosis.models import Fix
 from evals.runs.worker import work_on_due_runs
 from integrations.channels.deliveries import send_due
 from tenants.models import Namespace
@@ -158,4 +159,5 @@ def test_from_alert_to_verified_in_the_admin(browser, example, receiver, kind, w
     page.get_by_text("running the queries again").wait_for()
     work_on_due_runs(seconds=120)
     attend_to_fixes()
+    assert Fix.objects.exclude(approved_by="").get().note.startswith("Verified:")
     page.get_by_text("Verified:").first.wait_for()
