@@ -11,10 +11,11 @@ from django.db.models import Q, QuerySet
 import facts
 from diagnosis.findings import FoundChunk, OtherValue, short_title
 from diagnosis.manuals import READ, Manuals, whole
-from diagnosis.mentions import Mention, is_same_statement, mentions, respelled
+from diagnosis.mentions import is_same_statement, mentions, respelled, rows_like
 from evals.domain.spec import QuerySpec, alternatives, normalise
 from facts import Finding, Quantity, Verdict
 from facts.quantities import agrees
+from facts.verdicts import Span
 from knowledge.fact_locations import find_fact, quantities, read, states, subject_terms, terms
 from knowledge.models import Chunk
 from knowledge.search.corpus import IndexedChunk
@@ -73,9 +74,9 @@ class FactLocations:
         self.locations = _nearest_first(location for chunk in self.chunks for location in self._locate(chunk))
 
     def _locate(self, chunk: IndexedChunk) -> list[FactLocation]:
-        """The fact rules give one verdict on a text. For a bare value, each sentence and cell needs its own."""
+        """The fact rules give one verdict on a text. Each cell, and each bare value, needs its own."""
         location = self._check(chunk)
-        if not self.is_bare or not (each := self._values_in(chunk)):
+        if not (each := (self.is_bare and self._values_in(chunk)) or self._rows_in(chunk)):
             return [location]
         # An alternative wording may be met where the value is not.
         return [location, *each] if location.verdict.met and not any(one.verdict.met for one in each) else each
@@ -93,13 +94,24 @@ class FactLocations:
         given = {one.quote for one in equal}
         others = [one for one in found if one not in equal and (one.quote not in given or one.value.unit == value.unit)]
         others.sort(key=lambda one: one.value.unit != value.unit)
-        return [self._at(chunk, one, is_met=one in equal) for one in (*equal, *others)]
+        return [
+            self._at(chunk, one.value.span, one.quote, one.about, one.label, is_met=one in equal)
+            for one in (*equal, *others)
+        ]
 
-    def _at(self, chunk: IndexedChunk, mention: Mention, *, is_met: bool) -> FactLocation:
-        head = self.manuals.lost_head(chunk, mention.quote)
-        nearness = self.manuals.share(self.asked, f"{chunk.title} {head.words if head else ''} {mention.about}")
-        verdict = Verdict(Finding.MET if is_met else Finding.CONTRADICTED, "", mention.value.span)
-        return FactLocation(chunk, verdict, mention.quote, nearness, is_met, is_met, mention.label)
+    def _rows_in(self, chunk: IndexedChunk) -> list[FactLocation]:
+        text, locations = whole(chunk), []
+        for wording in self.wordings:
+            for span, row, label in rows_like(text, wording):
+                is_met = normalise(text[slice(*span)]) == normalise(wording)
+                locations.append(self._at(chunk, span, row, row, label, is_met=is_met))
+        return locations
+
+    def _at(self, chunk: IndexedChunk, span: Span, quote: str, about: str, label: str, *, is_met: bool) -> FactLocation:
+        head = self.manuals.lost_head(chunk, quote)
+        nearness = self.manuals.share(self.asked, f"{chunk.title} {head.words if head else ''} {about}")
+        verdict = Verdict(Finding.MET if is_met else Finding.CONTRADICTED, "", span)
+        return FactLocation(chunk, verdict, quote, nearness, is_met, is_met, label)
 
     @cached_property
     def _values(self) -> list[FactLocation]:
@@ -139,13 +151,15 @@ class FactLocations:
     @cached_property
     def stating(self) -> list[FactLocation]:
         met = [location for location in self.locations if location.verdict.met]
-        if self.is_bare:
-            met = [location for location in met if not self._is_for_another_thing(location)]
+        met = [one for one in met if not ((self.is_bare or one.label) and self._is_for_another_thing(one))]
         if met and not any(location.is_verbatim for location in met):
             if self.removed and self.removed[0].is_verbatim:
                 # What is left of it may be a heading, or words scattered in a passage that was there all along.
                 met = [
-                    one for one in met if one.quote != one.chunk.title and (one.is_plain or self._is_revised(one.chunk))
+                    one
+                    for one in met
+                    if one.quote != one.chunk.title
+                    and ((one.is_plain and one.nearness >= SAME_THING) or self._is_revised(one.chunk))
                 ]
             met = [location for location in met if not self._is_by_the_cut(location.chunk)]
         if (
@@ -161,10 +175,11 @@ class FactLocations:
         return list(best.values())
 
     def _is_for_another_thing(self, location: FactLocation) -> bool:
-        """Whether a bare value that equals the fact's seems to do so by chance."""
+        """Whether a cell or a bare value that equals the fact's seems to do so by chance."""
         if self.removed:
             old = self.removed[0]
-            if normalise(location.quote) in normalise(old.quote) or is_same_statement(old.quote, location.quote):
+            is_reworded = not self._replacements and is_same_statement(old.quote, location.quote)
+            if is_reworded or normalise(location.quote) in normalise(old.quote):
                 return False
             if self._replacements or location.nearness < old.nearness:
                 return True
@@ -203,7 +218,7 @@ class FactLocations:
     def _rivals(self) -> list[FactLocation]:
         """Other values for what the query asks about. Of bare values, only those that fit it best."""
         if not self.is_bare:
-            return self._against
+            return [one for one in self._against if self._is_asked_for(one)]
         fitting = [one for one in self._against if one.nearness >= SAME_THING and self._is_asked_for(one)]
         return [one for one in fitting if one.nearness == fitting[0].nearness]
 
@@ -325,6 +340,9 @@ class FactLocations:
         if not self._joined:
             return ()
         first, second, location = self._joined[0]
+        # If a revision took the fact out, two chunks that it left alone have its words by chance.
+        if self.removed and not (location.is_verbatim or self._is_revised(first) or self._is_revised(second)):
+            return ()
         return tuple(self.manuals.place(one, self.found, quote=location.quote) for one in (first, second))
 
     def parted(self, location: FactLocation) -> tuple[FoundChunk, ...]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from facts import Quantity
+from facts.verdicts import Span
 from knowledge.fact_locations import quantities, read, terms
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
@@ -34,6 +35,18 @@ def mentions(text: str, dimension: str) -> Iterator[Mention]:
                 names = text[slice(*sentence.header.span)].split("|") if sentence.header else []
                 column = " ".join([*names[1:2], *names[at : at + 1]])
             yield Mention(value, quote, f"{lead_in} {column} {quote}", label)
+
+
+def rows_like(text: str, fact: str) -> Iterator[tuple[Span, str, str]]:
+    """Where a table has the fact's words with any numbers, as “33 AWG” for “28 AWG”: the span, row and label."""
+    words = _NUMBER.split(fact)
+    if len(words) < 2 or not any(map(str.isalpha, fact)):
+        return
+    pattern = re.compile(rf"(?<![\w.]){_NUMBER.pattern.join(map(re.escape, words))}(?!\w)", re.IGNORECASE)
+    for row in (sentence for sentence in read(text).sentences if sentence.is_row):
+        for found in pattern.finditer(text, *row.span):
+            cells = text[row.start : found.start()].split("|")[:-1]
+            yield found.span(), text[slice(*row.span)], next((cell for cell in cells if cell.strip()), "")
 
 
 def is_same_statement(one: str, other: str) -> bool:

@@ -79,6 +79,19 @@ def test_a_value_that_a_revision_replaced_is_out_of_date_whatever_the_answer_say
     assert diagnosis.findings.miss.other_values[0].as_fact == "60 Nm"
 
 
+def test_a_changed_cell_is_found_though_its_unit_is_unknown_and_other_rows_keep_the_value(rig, embeddings):
+    table = "| Plug | Wire |\n|---|---|\n| Horn | 18 AWG |\n| Lamp | 18 AWG |\n| Pump | {} AWG |"
+    shelve(rig.namespace, {"wires": ("Wiring", table.format(18))})
+
+    def revise():
+        shelve(rig.namespace, {"wires": ("Wiring", table.format(14))})
+        return reply("Use 14 AWG.", {"chunk_id": "wires"})
+
+    diagnosis = after_lock(rig, "Which wire does the pump take?", "18 AWG", "Use 18 AWG.", revise)
+    assert diagnosis.root_cause == "wrong_expectation", diagnosis.evidence
+    assert diagnosis.findings.miss.other_values[0].as_fact == "14 AWG"
+
+
 @pytest.mark.parametrize(
     ("query", "fact", "answer", "quoted"),
     [
