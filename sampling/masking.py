@@ -4,11 +4,11 @@ Every pattern is bounded, so the time is linear in the text's length.
 """
 
 import re
-from functools import cache, lru_cache
+from functools import cache
 
 from phonenumbers import PhoneMetadata
 
-from facts import quantities, read
+from facts.quantities import unit_named
 
 EMAIL, PHONE, CARD = "[email]", "[phone]", "[card]"
 
@@ -138,9 +138,4 @@ def _before(found: re.Match[str]) -> str:
 def _ends_in_unit(found: re.Match[str]) -> bool:
     """As “service at 250 500 1000 hours” does."""
     word = _NEXT_WORD.match(found.string, found.end())
-    return bool(word and _is_unit(word[0]))
-
-
-@lru_cache(maxsize=4096)
-def _is_unit(word: str) -> bool:
-    return any(quantity.unit for quantity in quantities(read(f"5{word}")))
+    return bool(word and unit_named(word[0].strip(" )?!:")))
