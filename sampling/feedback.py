@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 
 from evals.domain.spec import MAX_ITEMS, Label, QuerySpec, digest, filled
@@ -49,8 +49,18 @@ class Receipt:
 def receive(*, namespace: Namespace, ratings: Sequence[Rating], actor: str) -> list[Receipt]:
     """Stores all the ratings or none. A thumbs-down on a question that is already a query counts for that query."""
     rows = [_masked(namespace, rating) for rating in ratings]
+    try:
+        return _store(namespace, ratings, rows, actor)
+    except IntegrityError:
+        # Another request stored one of these ids just now.
+        return _store(namespace, ratings, rows, actor)
+
+
+def _store(namespace: Namespace, ratings: Sequence[Rating], rows: list[Feedback], actor: str) -> list[Receipt]:
     with transaction.atomic():
-        namespace.lock()
+        # Batches that overlap could deadlock. A single rating waits for the lock only if it makes a query.
+        if len(rows) > 1:
+            namespace.lock()
         stored = {row.key: row for row in Feedback.objects.filter(key__in=[row.key for row in rows])}
         receipts, new = [], []
         for rating, row in zip(ratings, rows, strict=True):
@@ -79,6 +89,8 @@ def _query_for(row: Feedback, rating: Rating, actor: str) -> Query:
     if is_masked and (known := already_asked(QuerySpec(query=rating.query, history=rating.earlier))):
         return known
     spec = QuerySpec(query=row.question, history=row.history, type="troubleshooting", tags=row.tags)
+    if known := already_asked(spec):
+        return known
     query, is_new = propose(namespace=row.namespace, spec=spec, origin=Origin.FEEDBACK, actor=actor)
     if is_new:
         Complaint.objects.create(namespace=row.namespace, query=query, question=query.text)

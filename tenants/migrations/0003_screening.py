@@ -4,15 +4,18 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('tenants', '0002_traffic'),
+        ("tenants", "0002_traffic"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='namespace',
-            name='daily_screening_budget',
-            field=models.PositiveIntegerField(blank=True, help_text='Live turns that are screened in a day. Empty for 2,000, and 0 for none.', null=True),
+            model_name="namespace",
+            name="daily_screening_budget",
+            field=models.PositiveIntegerField(
+                blank=True,
+                help_text="Live turns that are screened in a day. Empty for 2,000, and 0 for none.",
+                null=True,
+            ),
         ),
     ]
