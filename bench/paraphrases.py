@@ -79,7 +79,7 @@ def main() -> None:
             alone = sum(near >= least for near, _, _ in different)
             print(f"  at {least}: {right} grouped rightly, {wrong} wrongly ({alone} by the embedding alone)")
         right, wrong = (
-            sum(is_near(*pair.split(" | ", 1), cosine=near) for near, _, pair in rows) for rows in (same, different)
+            sum(is_near(*pair.partition(" | ")[::2], near) for near, _, pair in rows) for rows in (same, different)
         )
         print(f"  as one topic, at {LOCAL_NEAR}: {right} rightly, {wrong} wrongly")
         for near, veto, pair in different:

@@ -47,6 +47,7 @@ def facts_in(passage: str, *, source: str, question: str) -> list[str]:
         fact
         for fact in dict.fromkeys(_clauses(passage))
         if len(fact.split()) <= LONGEST_WORDS
+        and "|" not in fact
         and terms(fact) - asked
         and is_checkable(fact)
         and states(fact, source, question)

@@ -9,16 +9,21 @@ from facts.entailment import Entail
 from facts.refusals import read_refusal
 from facts.statements import statements
 from facts.support import read_support
-from knowledge.fact_locations import PassageMatch, headed, states
-from knowledge.search.ranking import SearchResults
+from integrations.embeddings import LOCAL_MODEL, model_name
+from knowledge.fact_locations import PassageMatch, headed, quantities, states, subject_terms
+from knowledge.search.ranking import Hit, SearchResults
 from sampling.models import Flag
 from sampling.suggestions import Suggestion, suggest
 
 # With these, no single turn holds the worker for long. Longer sources are not checked.
 MOST_ANSWER_CHARS = 3000
 MOST_SOURCE_CHARS = 60_000
-# A question is on the manuals' subject if one passage has this share of its terms.
+# A question is on the manuals' subject if one passage has this share of its terms, or this cosine by the local model.
 ON_SUBJECT = 0.5
+ON_SUBJECT_COSINE = 0.3
+# Two statements are editions of one if they share this much of their terms, values aside, and have this many.
+SAME_STATEMENT = 0.8
+FEWEST_TERMS = 3
 
 
 @dataclass(frozen=True)
@@ -66,27 +71,56 @@ def _refused(exchange: Exchange, manual: Suggestion | None) -> Suspicion | None:
     """It is right to refuse a question that is off the subject. With no manuals, there is no telling."""
     if manual:
         return Suspicion(Flag.REFUSED, f"The manual seems to answer this under “{_place(manual)}”.", is_firm=True)
-    if exchange.found and not any(hit.coverage >= ON_SUBJECT for hit in exchange.found.hits):
+    if exchange.found and not any(map(_is_on_subject, exchange.found.hits)):
         return None
     return Suspicion(Flag.REFUSED, "No passage was found that answers this.")
 
 
+def _is_on_subject(hit: Hit) -> bool:
+    return hit.coverage >= ON_SUBJECT or (model_name() == LOCAL_MODEL and hit.similarity >= ON_SUBJECT_COSINE)
+
+
 def _by_rules(exchange: Exchange, reading: Reading, manual: Suggestion | None) -> Iterator[Suspicion]:
-    for fact in manual.facts if manual else ():
-        verdict = check_fact(fact, reading, query=exchange.question, beside=manual.facts if manual else ())
-        if verdict.finding is Finding.CONTRADICTED and verdict.firm:
-            said = PassageMatch(reading, verdict).quote
-            if said and not _is_in_manuals(said, exchange):
-                yield Suspicion(Flag.CONTRADICTS, f"The manual says “{fact}”. The answer says “{said}”", is_firm=True)
+    if manual:
+        yield from (one for one in _against_facts(exchange, reading, manual) if one.is_firm)
+    yield from _from_old_edition(exchange, reading)
     if texts := _grounds(exchange, manual):
         for verdict in unsupported(reading, texts, query=exchange.question):
             yield Suspicion(Flag.UNSUPPORTED, _as_sentence(verdict), is_firm=True)
+
+
+def _against_facts(exchange: Exchange, reading: Reading, manual: Suggestion) -> Iterator[Suspicion]:
+    for fact in manual.facts:
+        verdict = check_fact(fact, reading, query=exchange.question, beside=manual.facts)
+        said = PassageMatch(reading, verdict).quote if verdict.finding is Finding.CONTRADICTED else ""
+        if said and not _is_in_manuals(said, exchange):
+            yield Suspicion(Flag.CONTRADICTS, f"The manual says “{fact}”. The answer says “{said}”", verdict.firm)
+
+
+def _from_old_edition(exchange: Exchange, reading: Reading) -> Iterator[Suspicion]:
+    """The answer took a value from a statement of its source, and the manual has that statement with another value."""
+    if not exchange.found or not quantities(reading.text):
+        return
+    current = [one.text for hit in exchange.found.hits for one in statements(hit.text) if quantities(one.text)]
+    for old in (one.text for text in _grounds(exchange, None) for one in statements(text) if quantities(one.text)):
+        editions = [new for new in current if _is_edition_of(old, new)]
+        if editions and old not in editions:
+            not_old = {verdict.span for verdict in unsupported(reading, [old])}
+            if any(verdict.span not in not_old for verdict in unsupported(reading, editions, query=exchange.question)):
+                reason = f"Its source says “{old}”, and the manual says “{editions[0]}”."
+                yield Suspicion(Flag.CONTRADICTS, reason, is_firm=True)
+
+
+def _is_edition_of(old: str, new: str) -> bool:
+    ours, theirs = subject_terms(old), subject_terms(new)
+    return len(ours & theirs) >= max(FEWEST_TERMS, SAME_STATEMENT * len(ours | theirs))
 
 
 def _by_model(exchange: Exchange, reading: Reading, manual: Suggestion | None, entail: Entail) -> Iterator[Suspicion]:
     texts = _grounds(exchange, None)
     # Sources that aren't the current manual's text may be an old edition's.
     if manual and not any(_holds(text, manual.hit.text) or _holds(manual.hit.text, text) for text in texts):
+        yield from _against_facts(exchange, reading, manual)
         for verdict in read_support(reading, [_passage(manual)], entail, query=exchange.question):
             said = PassageMatch(reading, verdict).quote
             if verdict.finding is Finding.CONTRADICTED and not _is_in_manuals(said, exchange):

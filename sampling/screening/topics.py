@@ -57,7 +57,7 @@ def recount(topics: list[Topic]) -> list[Topic]:
         Count("pk"), people=Count(ASKER, distinct=True), bad=Count("pk", filter=~Q(flag="")), at=Min("received_at")
     )
     counted = {pk: values for pk, *values in counts}
-    asked: dict[int, Counter[str]] = {pk: Counter() for pk in counted}
+    asked: dict[int | None, Counter[str]] = {pk: Counter() for pk in counted}
     for turn in turns.only("topic", "query", "history").order_by("pk").iterator():
         asked.get(turn.topic_id, Counter())[question_of(turn)] += 1
     kept = [topic for topic in topics if asked.get(topic.pk)]

@@ -58,7 +58,7 @@ def daily() -> list[DayTotal]:
     if not (last := TrafficTotal.objects.aggregate(day=Max("day"))["day"]):
         return []
     shown = TrafficTotal.objects.filter(day__gt=last - timedelta(days=DAYS_SHOWN))
-    rows = shown.values_list("day").annotate(*map(Sum, ["turns", "screened", *Flag.values]))
+    rows = shown.values_list("day").annotate(*(Sum(name) for name in ["turns", "screened", *Flag.values]))
     totals = {
         day: DayTotal(day, max(turns, screened), screened, dict(zip(Flag.values, flags, strict=True)))
         for day, turns, screened, *flags in rows

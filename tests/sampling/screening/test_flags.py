@@ -5,9 +5,9 @@ from django.utils import timezone
 
 from sampling.models import Turn
 from sampling.screening.worker import screen_due
+from tests.support.manuals import shelve
 from tests.support.traffic import ASKED, MANUAL, OIL, REFUSAL, TORQUES, ask
 
-REMOVAL = MANUAL["r"][1]
 REUSE = "You can reuse the old gasket."
 
 
@@ -58,3 +58,14 @@ def test_the_history_tells_of_an_earlier_wording_too(namespace, manual):
     ask(namespace, history=[{"role": "user", "content": "Oil capacity?"}, {"role": "assistant", "content": "Use oil."}])
     screen_due()
     assert Turn.objects.values_list("flag", "earlier_answer").get() == ("asked_again", "Use oil.")
+
+
+@pytest.mark.parametrize(
+    ("answer", "flag"), [("Hold it for 8 seconds.", "contradicts"), ("Hold it for 3 seconds.", "")]
+)
+def test_a_value_from_an_old_edition_contradicts_the_manual(namespace, embeddings, answer, flag):
+    said = "If the button on the front of the housing is held for {} seconds, the unit will go into its shutdown mode."
+    shelve(namespace, MANUAL | {"s": ("Button", said.format(3))})
+    ask(namespace, "Shutdown: how long do I keep pressing the button?", answer, source=said.format(8 if flag else 3))
+    screen_due()
+    assert Turn.objects.values_list("flag", "is_firm").get() == (flag, bool(flag))
