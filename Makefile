@@ -18,7 +18,7 @@ demo: install
 
 # Many tests wait for a process that they start, so three keep two cores busy, and cached bytecode saves each start.
 test: install
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist worksteal
 
 # The tests that need no database.
 quick: install

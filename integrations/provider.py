@@ -1,5 +1,7 @@
 """The connection to the provider, and its errors in plain words."""
 
+import ssl
+from functools import cache
 from typing import TYPE_CHECKING
 
 from django.conf import settings
@@ -40,8 +42,16 @@ def new_client(*, retries: int) -> "openai.AsyncOpenAI":
         api_key=settings.OPENAI_API_KEY or "none",
         max_retries=retries,
         timeout=TIMEOUT_S,
-        http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False),
+        http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False, verify=_trusted_authorities()),
     )
+
+
+@cache
+def _trusted_authorities() -> ssl.SSLContext:
+    """Loading them takes longer than most calls do, so it is done once."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
 
 
 def status_of(error: Exception) -> int | None:

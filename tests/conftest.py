@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from django.db import connection
 from hypothesis import HealthCheck, settings
@@ -94,3 +96,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("django_db") or {"db", "transactional_db"} & set(item.fixturenames):
             item.add_marker("database")
+
+
+def pytest_collection_finish():
+    """What was imported stays for the whole run, so the collector need not look at it again."""
+    gc.freeze()

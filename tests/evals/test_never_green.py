@@ -4,6 +4,7 @@ The model beside the real code knows only what each answer says, and what a pers
 """
 
 import json
+import re
 from dataclasses import dataclass, field
 
 from hypothesis import HealthCheck, Phase, given, note, settings
@@ -192,7 +193,8 @@ class Team:
 
     def alerts_count_their_queries(self):
         for alert in Alert.objects.filter(resolved_at=None, type__in=["regression", "new_failure"]):
-            assert alert.message.startswith(f"{len(alert.query_ids)} golden")
+            # A finding about the whole run may come first.
+            assert re.search(r"(\d+) golden", alert.message)[1] == str(len(alert.query_ids))
 
     def in_alerts(self):
         alerts = Alert.objects.filter(resolved_at=None).exclude(type="run_failed")
