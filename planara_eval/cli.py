@@ -6,11 +6,6 @@ import io
 import os
 import sys
 
-import django
-from django.core.exceptions import ImproperlyConfigured
-from django.core.management import execute_from_command_line, get_commands
-from django.db import OperationalError
-
 from planara_eval.package_names import prefer_own_packages
 
 # On import, so that it also holds in the processes that multiprocessing starts.
@@ -21,6 +16,12 @@ BUILT_IN = {"help", "version", "--help", "-h", "--version"}
 
 
 def main() -> None:
+    # Imported here, since the grading process imports this module too and needs none of them.
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+    from django.core.management import execute_from_command_line, get_commands
+    from django.db import OperationalError
+
     from core.errors import Refused
     from evidence import gate as offline
     from planara_eval.database.schema import prepare_schema

@@ -36,8 +36,9 @@ def propose(
 
 
 def already_asked(spec: QuerySpec) -> Query | None:
-    return (
-        Query.objects.filter(match_key=spec.match_key).first()
-        or Query.objects.filter(candidate__match_key=spec.match_key).first()
-        or (Query.objects.filter(key=spec.id).first() if spec.id else None)
-    )
+    if known := Query.objects.filter(match_key=spec.match_key).first():
+        return known
+    # Not as a join: on a table that is growing fast, PostgreSQL plans that as a scan of every query.
+    if reworded := Candidate.objects.filter(match_key=spec.match_key).values_list("query", flat=True).first():
+        return Query.objects.filter(pk=reworded).first()
+    return Query.objects.filter(key=spec.id).first() if spec.id else None
