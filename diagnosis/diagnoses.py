@@ -41,7 +41,7 @@ CAUSE_OF_FINDING = {
     FindingKind.LATENCY: Cause.INFRASTRUCTURE,
 }
 # These rest on the manual's own text or on an error, which a finding doesn't overrule.
-_PROVEN = (Cause.WRONG_EXPECTATION, Cause.INFRASTRUCTURE)
+_PROVEN = (Cause.WRONG_EXPECTATION, Cause.CONFLICT, Cause.INFRASTRUCTURE)
 
 JOB = Job("diagnoses")
 ACTOR = "regression"

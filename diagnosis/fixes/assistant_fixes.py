@@ -98,10 +98,12 @@ class AssistantFixes:
 
     def choose(self, group: Group, *, waiting: Sequence[Fix], barred: Sequence[Fix]) -> Choice:
         """`waiting` and `barred` are the open and the rejected fixes for these failures. Raises `Refused` for none."""
-        candidates = [*self._candidates(group)]
+        # A value that was rejected for another cause is left out, but doesn't stand in the way of the rest.
+        elsewhere = [action_of(fix) for fix in barred if fix.root_cause != group.cause]
+        candidates = [action for action in self._candidates(group) if action not in elsewhere]
         advice = Advise(advice=group.advice, ruled_out=tuple(action.label for action in candidates))
         offered: list[Action] = [*candidates] or [advice]
-        for fix in barred:
+        for fix in (fix for fix in barred if fix.root_cause == group.cause):
             # Stop here: offering the next best would work around the person's decision.
             if any(type(one) is type(action_of(fix)) and one.is_like(action_of(fix)) for one in offered):
                 raise Refused(f"{fix} was {fix.get_status_display().lower()}. {fix.note}")

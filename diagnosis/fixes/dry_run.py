@@ -25,6 +25,8 @@ from knowledge.assistant import ABSTENTION, choose, extract
 from knowledge.fact_locations import headed, read
 from knowledge.search.ranking import SearchResults
 from knowledge.search.searcher import MAX_QUERY_CHARS, Searcher
+from knowledge.tuning.schema import Tuning
+from knowledge.tuning.versions import current_tuning
 
 # The checks that depend on search, and the query fields that ask for them.
 CHECKS = ("fact", "warning", "forbidden_fact", "source", "abstain", "reference_answer")
@@ -69,6 +71,10 @@ class DryRun:
         return Searcher(self._namespace)
 
     @cached_property
+    def _tuning(self) -> Tuning:
+        return current_tuning().tuning
+
+    @cached_property
     def _index(self) -> QueryIndex:
         return QueryIndex(self.specs)
 
@@ -104,7 +110,7 @@ class DryRun:
         """Raises `Refused` if the action can be ruled out without searching. `own` are the queries it is meant for."""
         action.check()
         refuse_leakage(action, self._index, own, self.reached(action))
-        if action.wanted() and not action.diff():
+        if action.is_in_place(self._tuning):
             raise Refused("It would change nothing: all of it is in place already.")
 
     def gains(self, action: Action, query_ids: Iterable[UUID]) -> dict[UUID, int]:
@@ -140,7 +146,7 @@ class DryRun:
     def levels(self, action: Action | None, ids: list[UUID]) -> dict[UUID, SearchLevel]:
         known = self._levels.setdefault(action, {})
         if new := [query_id for query_id in ids if query_id not in known]:
-            overlay: dict[str, Any] = action.overlay() if action else {}
+            overlay: dict[str, Any] = {"tuning": self._tuning} | (action.overlay(self._tuning) if action else {})
             texts = [self.specs[query_id].full_question[:MAX_QUERY_CHARS] for query_id in new]
             for query_id, found in zip(new, self.searcher.search_many(texts, **overlay), strict=True):
                 key = query_id, _reply(found)

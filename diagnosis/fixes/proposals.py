@@ -271,7 +271,8 @@ class _Proposer:
             fix.by_hand, fix.confidence = by_hand, self._confidence(action, measured)
             summary = f"{fix}: {action.NAME}. {fix.description}"
             audit.record(namespace=namespace, actor=self.actor, action="fix.proposed", summary=summary)
-        set_action(fix, action, measured)
+        # An assistant's dry run covers one group. Keep the first, which the description and any approval refer to.
+        set_action(fix, action, (fix.dry_run if isinstance(action, ChangeSetting) else None) or measured)
         failures = {failure.key: failure for failure in (*fix.failures, *group)}
         fix.failed = [failure.model_dump(mode="json") for failure in failures.values()]
         fix.save()

@@ -20,17 +20,20 @@ from diagnosis.models import Fix
 from diagnosis.models.fixes import FixOutcome, FixStatus
 from diagnosis.probes import target_of
 from evals.domain.outcomes import FALLEN, NO_VERDICT, SOME_PASSED, Change, Outcome, Rules
-from evals.domain.rates import RateState
+from evals.domain.rates import RateState, load_rates
 from evals.grading.reviews import reviewed
 from evals.models import AnswerReview, Result, Run
 from evals.run_comparison import compare
 from evals.runs.answers import Examiner, ask_each
 from evals.runs.requests import RunRequest
 from evals.runs.worker import run_now
+from evals.scoring.pass_rates import PASSES_TO_BE_BACK
 from knowledge.tuning.versions import catch_up_file
 from tenants.models import Namespace
 
 VERIFICATION_RUN = RunRequest(label="Verifying fixes")
+# A query's record is steady if it has more than this many passes for each miss.
+PASSES_TO_A_MISS = 3
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,8 @@ class _RunAfterFixes:
         own = results.filter(query__in={query_id for fix in fixes for query_id in fix.query_ids})
         self.own = {result.query_id: result for result in own}
         most = Rules.model_validate(run.rules).max_attempts
-        asks = {result: 1 for result in self.own.values() if _passes(result) and not _is_back(result)}
+        unproven = [result for result in self.own.values() if _passes(result) and not _is_back(result)]
+        asks = {result: PASSES_TO_BE_BACK - 1 if _passes_by_luck(result) else 1 for result in unproven}
         self.repeats = _ask_again(run, asks | {result: most - result.attempts for result in failed})
         self.changes: dict[UUID | None, _ChangeSinceFix] = {}
         for before in befores:
@@ -65,7 +69,7 @@ class _RunAfterFixes:
             same_checks = had_passed.filter(revision__fingerprint__in=passed.values("revision__fingerprint"))
             fell = list(same_checks.filter(change=Change.REGRESSION))
             in_doubt = Q(outcome__in=NO_VERDICT) | Q(outcome=Outcome.FAILED, tested__state=RateState.TESTING)
-            undecided = had_passed.filter(in_doubt).count()
+            undecided = had_passed.filter(in_doubt | Q(change=Change.NEEDS_REVIEW)).count()
             self.changes[before.pk] = _ChangeSinceFix(
                 broken=fell + [result for result in suspect if self.repeats[result.query_id]],
                 unsure=undecided + sum(self.repeats[result.query_id] is None for result in suspect),
@@ -120,7 +124,14 @@ def judge_fixes(*, run: Run, actor: str) -> bool:
         _record_outcome(fix, run, *_verdict_on(fix, after), actor)
     judge_handed_over(run=run, actor=actor)
     # A resumed run may have begun before a fix.
-    return applied_fixes().filter(applied_at__gte=run.started_at).exists()
+    return applied_fixes().filter(applied_at__gte=run.started_at).exists() or _needs_second_run(run)
+
+
+def _needs_second_run(run: Run) -> bool:
+    """True if this run's budget cut short the tests that a verdict waits for, and it is the first run to do so."""
+    undecided = Fix.objects.filter(run_after=run, verdict=FixOutcome.UNDECIDED)
+    fallen = run.results.filter(query__in={one for fix in undecided for one in fix.query_ids}, change__in=FALLEN)
+    return bool(fallen) and all(0 < _answers_in_open_test(result) <= result.attempts for result in fallen)
 
 
 def judge_handed_over(*, run: Run, actor: str) -> list[Fix]:
@@ -131,7 +142,7 @@ def judge_handed_over(*, run: Run, actor: str) -> list[Fix]:
     for fix in fixes:
         own = [after.own[query_id] for query_id in fix.query_ids if query_id in after.own]
         broken = after.changes[fix.run_before_id].broken
-        if own and not any(map(_passes, own)) and not any(result.outcome == Outcome.ERROR for result in own):
+        if own and not any(_passes(one) or _answers_in_open_test(one) or one.outcome == Outcome.ERROR for one in own):
             # It is not in effect, so it is not to blame for anything that has broken so far.
             Fix.objects.filter(pk=fix.pk).update(run_before=run)
             note = "Not verified: none of its queries is mended. Check that the assistant was changed."
@@ -182,6 +193,11 @@ def _verdict_on(fix: Fix, after: _RunAfterFixes) -> tuple[FixOutcome, str]:
     unrelated = f"{_name_queries(change.broken)} regressed, which it can't have caused." if change.broken else ""
     if unrelated and mended < len(own):
         return FixOutcome.UNDECIDED, f"No verdict: {unrelated} {uptake}"
+    if mended < len(own) == mended + sum(bool(_answers_in_open_test(result)) for result in own):
+        return FixOutcome.UNDECIDED, (
+            f"No verdict yet: {mended} of {counted(len(own), 'query', 'queries')} mended. The rest gave some right "
+            "answers, but too few to show that they are back. The next run goes on with the test."
+        )
     if mended < len(own):
         how = f"Only {mended} of its {len(own)} queries mended" if mended else "Nothing mended"
         return FixOutcome.UNMENDED, f"{how}, and nothing regressed. It stays {fix.status}. {uptake}"
@@ -243,8 +259,25 @@ def _passes(result: Result) -> bool:
 
 def _is_back(result: Result) -> bool:
     """The run's own test shows it at the rate that it had in the baseline, so it needs no more asking."""
-    is_calm = result.finding is not None and result.finding.state == RateState.CALM
-    return is_calm and result.reference in SOME_PASSED and result.outcome in SOME_PASSED
+    if not (found := result.finding) or found.state != RateState.CALM:
+        return False
+    # A query that often missed in the baseline is calm whatever it answers, so one pass of it may be luck.
+    was_steady = found.before.passed > PASSES_TO_A_MISS * found.before.missed
+    return (found.is_back or was_steady) and result.reference in SOME_PASSED and result.outcome in SOME_PASSED
+
+
+def _passes_by_luck(result: Result) -> bool:
+    """Its record has a pass now and then, so two in a row would show little."""
+    return result.finding is not None and result.finding.before.passed > 0 and not result.finding.before.is_reliable
+
+
+def _answers_in_open_test(result: Result) -> int:
+    """For a fallen query that passes again: the answers that its test for being back has seen without a decision."""
+    if not (result.has_fallen and result.outcome in SOME_PASSED):
+        return 0
+    rates = load_rates(result.rates)
+    fallen = [rate for rate in (rates.whole, *rates.checks.values()) if rate.state.has_fallen]
+    return min((rate.recovery.total for rate in fallen), default=0)
 
 
 def _versions(results: Iterable[Result]) -> list[int]:

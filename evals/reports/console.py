@@ -24,6 +24,7 @@ from evals.domain.run_findings import RunFinding
 from evals.domain.spec import Status, title_of
 from evals.domain.summary import Figures, Guarded, Summary, Tally, worst_first
 from evals.models import Baseline, Result, Run
+from evals.reports.answers import answer_line
 from evals.reports.data import particulars, results_of
 from evals.runs.recorded import NO_ROW
 from evals.summaries import newly_unsupported, regraded_entries
@@ -300,8 +301,8 @@ def _explanation(result: Result) -> Iterator[str]:
     elif result.has_fallen or (result.outcome in NONE_PASSED and not (result.finding and result.finding.is_back)):
         yield from _misses(result.typical)
         if result.entry:
-            yield f"    Baseline: {one_line(best_answer(result.entry.history).reply.answer, ANSWER_CHARS)}"
-        yield f"    Today:    {one_line(result.typical.reply.answer, ANSWER_CHARS)}"
+            yield f"    Baseline: {answer_line(best_answer(result.entry.history).reply.answer, ANSWER_CHARS)}"
+        yield f"    Today:    {answer_line(result.typical.reply.answer, ANSWER_CHARS)}"
     elif result.error:
         yield f"    {one_line(result.error, ANSWER_CHARS)}"
     if result.rate_change:

@@ -11,6 +11,7 @@ from core.text import counted, one_line
 from evals.domain.outcomes import AlertType, Change, best_answer, graded, typical_confidence
 from evals.domain.summary import Stale, Summary, worst_first
 from evals.models import Result, Run
+from evals.reports.answers import answer_line
 from evals.reports.console import guarded_lines, percent
 from evals.reports.data import particulars, results_of
 from evals.summaries import newly_unsupported
@@ -140,8 +141,12 @@ def _explanation(result: Result) -> Iterator[str]:
         for check in result.misses[:10]:
             yield f"  - {'Unsure of' if check.unsure else 'Missed'} {_code(check.expected)}: {_code(check.reason)}"
         if result.entry:
-            yield f"  - Before: {_code(best_answer(result.entry.history).reply.answer, ANSWER_CHARS)}"
-        yield f"  - After: {_code(result.typical.reply.answer, ANSWER_CHARS)}"
+            yield f"  - Before: {_answer(best_answer(result.entry.history).reply.answer)}"
+        yield f"  - After: {_answer(result.typical.reply.answer)}"
+
+
+def _answer(text: str) -> str:
+    return _code(answer_line(text, ANSWER_CHARS), ANSWER_CHARS)
 
 
 def _code(text: str, limit: int = 200) -> str:

@@ -25,7 +25,11 @@ SYMPTOM_SHARE = 2 / 3
 # So many regressions that are refusals, and this share of the queries, show that the assistant refuses more.
 CONFIRMED, CONFIRMED_SHARE = 3, 0.1
 MOST_DOCUMENTS = 3
-_VERSION = re.compile(r"(?<![a-z])(v|ver|version|rev|revision|ed|edition)[\W_]*([a-z](?![a-z])|\d+)|[\W\d_]")
+# A marked version, a year or date, or punctuation. Any other number may name a model: F150 and F250 are two manuals.
+_VERSION = re.compile(
+    r"(?<![a-z])(v|ver|version|rev|revision|ed|edition)[\W_]*([a-z](?![a-z])|\d+(\.\d+)*)"
+    r"|(?<![a-z\d])(19|20)\d\d([-_.]?\d\d){0,2}(?![a-z\d])|[\W_]"
+)
 
 
 @dataclass(frozen=True)

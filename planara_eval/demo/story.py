@@ -12,13 +12,13 @@ from django.contrib.auth.models import User
 from django.core.management import call_command
 
 from core.errors import ExitCode, Refused
-from core.text import one_line
 from diagnosis.fixes.approvals import approve_fix
 from diagnosis.fixes.life_cycle import digest_of
 from diagnosis.models import Fix
 from evals.domain.attempts import Reader
 from evals.domain.outcomes import Outcome
 from evals.models import Run
+from evals.reports.answers import answer_line
 from evals.targets.store import save_target
 from evidence.gate import EXAMPLES
 from planara_eval.operations.retention import delete_namespace
@@ -129,6 +129,6 @@ def _show_reworded(say: Callable[[str], None]) -> None:
                 say(
                     f"Reworded, and still right: {result.query}\n"
                     f"    Expected: {check.expected} (passed by the entailment model)\n"
-                    f"    Baseline: {one_line(result.entry.typical.reply.answer)}\n"
-                    f"    Today:    {one_line(result.first.reply.answer)}"
+                    f"    Baseline: {answer_line(result.entry.typical.reply.answer)}\n"
+                    f"    Today:    {answer_line(result.first.reply.answer)}"
                 )

@@ -24,6 +24,7 @@ from evals.domain.spec import CHECKS, QuerySpec
 from evals.grading import checks
 from evals.queries.formats.base import Notes
 from evals.queries.formats.rows import STATED_FIELDS, read_field, read_rows
+from evals.reports.answers import answer_line
 from evals.runs.asking import ask_query
 from evals.targets.functions import arguments_for, reply_from
 from evals.targets.sources import read_passages, read_sources
@@ -218,7 +219,7 @@ def _report(spec: QuerySpec, attempt: Attempt, listed: list[Json]) -> str:
     named = (one_line(source.name or source.text, 60) for source in reply.sources[:SOURCES_SHOWN])
     parts = {
         "query": one_line(reply.turns[-1].sent if reply.turns else spec.query, 500),
-        "answer": one_line(reply.answer, ANSWER_CHARS_SHOWN),
+        "answer": answer_line(reply.answer, ANSWER_CHARS_SHOWN),
         "sources": "; ".join(named),
     }
     lines += [f"  {name}: {text}" for name, text in parts.items() if text]

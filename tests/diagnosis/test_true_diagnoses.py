@@ -124,6 +124,19 @@ def test_two_editions_that_disagree_are_both_named(rig, embeddings, expected, an
     assert all(words in diagnosis.evidence for words in ("edition-1", "edition-2", "nut | 55 Nm", "nut | 60 Nm"))
 
 
+def test_a_finding_of_the_run_does_not_hide_a_conflict(rig, embeddings):
+    shelve(rig.namespace, {"old": ("Torques", TABLE.replace("60", "55"))}, "edition-1")
+    rig.add_many(8, expected_facts=[], must_match=["It is"])
+
+    def add_edition():
+        shelve(rig.namespace, {"new": ("Torques", TABLE)}, "edition-2")
+        return reply("It is 60 Nm.", {"chunk_id": "new"}, {"chunk_id": "old"})
+
+    diagnosis = after_lock(rig, NUT, "55 Nm", reply("It is 55 Nm.", {"chunk_id": "old"}), add_edition)
+    assert diagnosis.root_cause == "conflict", diagnosis.evidence
+    assert all(words in diagnosis.evidence for words in ("Replies have more sources", "Two documents disagree"))
+
+
 def test_the_manual_of_another_model_is_no_conflict_if_the_query_names_its_own(rig, embeddings):
     shelve(rig.namespace, {"old": ("Torques", TABLE.replace("60", "55"))}, "heron")
     shelve(rig.namespace, {"new": ("Torques", TABLE)}, "osprey")

@@ -157,7 +157,9 @@ def test_from_alert_to_verified_in_the_admin(browser, example, receiver, kind, w
     carry_out(example, receiver.got[-1].json)
     page.get_by_role("button", name="I did this, verify").click()
     page.get_by_text("running the queries again").wait_for()
-    work_on_due_runs(seconds=120)
-    attend_to_fixes()
+    # A noisy answer may keep a query's test open, and a second run is then queued.
+    for _ in range(2):
+        work_on_due_runs(seconds=120)
+        attend_to_fixes()
     assert Fix.objects.exclude(approved_by="").get().note.startswith("Verified:")
     page.get_by_text("Verified:").first.wait_for()

@@ -95,7 +95,11 @@ class Action(BaseModel):
     def check(self) -> None:
         """Raises `Refused` if it doesn't fit the documents or the queries as they are."""
 
-    def overlay(self) -> dict[str, Any]:
+    def is_in_place(self, tuning: Tuning) -> bool:
+        """True if applying it would change nothing. `tuning` is the current one."""
+        return bool(self.wanted()) and not self.diff()
+
+    def overlay(self, tuning: Tuning) -> dict[str, Any]:
         """For a dry run: the arguments of `Searcher.search_many` that make search behave as if it were applied."""
         raise NotImplementedError
 
@@ -152,8 +156,11 @@ class TuningAction(Action):
         tuning = current_tuning().tuning
         return differences(tuning, self.put(self.wanted(), tuning))
 
-    def overlay(self) -> dict[str, Any]:
-        return {"tuning": self.put(self.wanted(), current_tuning().tuning)}
+    def is_in_place(self, tuning: Tuning) -> bool:
+        return self.put(self.wanted(), tuning) == tuning
+
+    def overlay(self, tuning: Tuning) -> dict[str, Any]:
+        return {"tuning": self.put(self.wanted(), tuning)}
 
 
 def stating_chunk(failed: DiagnosedFailure, manuals: Manuals) -> tuple[FoundChunk, IndexedChunk]:

@@ -30,7 +30,7 @@ from knowledge.questions import write_questions
 from knowledge.search.corpus import IndexedChunk
 from knowledge.search.index import add_questions, remove_questions
 from knowledge.search.keywords import words
-from knowledge.tuning.schema import Words
+from knowledge.tuning.schema import Tuning, Words
 from tenants.models import Namespace
 
 MOST_FACTS = 50
@@ -137,9 +137,12 @@ class RechunkDocument(Action):
         return (revision := _revision(self.document_id)) and revision.number
 
     def check(self) -> None:
-        self.overlay()
+        self._preview()
 
-    def overlay(self) -> dict[str, Any]:
+    def overlay(self, tuning: Tuning) -> dict[str, Any]:
+        return self._preview()
+
+    def _preview(self) -> dict[str, Any]:
         settings = ChunkSettings(**self.wanted()[self.document_id])
         return {
             "chunks": {
@@ -205,7 +208,7 @@ class AddHypotheticalQuestions(Action):
     def check(self) -> None:
         require_chunk(self.chunk_id)
 
-    def overlay(self) -> dict[str, Any]:
+    def overlay(self, tuning: Tuning) -> dict[str, Any]:
         return {"questions": {self.chunk_id: self.questions}}
 
     def indexed(self) -> Sequence[str]:

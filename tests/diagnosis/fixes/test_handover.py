@@ -6,8 +6,9 @@ from aiohttp import web
 from diagnosis.diagnoses import diagnose_due
 from diagnosis.fixes.worker import attend_to_fixes
 from diagnosis.models import Diagnosis, Fix
-from evals.models import Alert
+from evals.models import Alert, Run
 from evals.queries.store import save_queries
+from tenants.models import AuditEvent
 from tenants.roles import Role
 from tests.support.assistant import RIGHT, WRONG
 from tests.support.fixing import improve, proposed, stock
@@ -22,11 +23,14 @@ class Searching:
 
     def __init__(self):
         self.top_k, self.crowded, self.refuses, self.bodies = 8, 10, False, []
+        # By query and top_k: whether each of its next answers is wrong by chance.
+        self.slips = {}
 
     async def handle(self, request):
         self.bodies.append(body := await request.json())
         top_k = body.get("search", {}).get("k", self.top_k)
         is_wrong = top_k < 4 if body["query"] in ("q0", "q1", "q2") else body["query"] == "q9" and top_k > self.crowded
+        is_wrong |= next(self.slips.get((body["query"], top_k), iter(())), False)
         answer = REFUSAL if self.refuses and "Before you decline" not in body.get("note", "") else RIGHT
         sources = [{"title": f"Part {number}"} for number in range(top_k)]
         return web.json_response({"answer": WRONG if is_wrong else answer, "sources": sources})
@@ -161,3 +165,42 @@ def test_a_fix_that_is_not_needed_any_more_is_closed(rig, theirs, why):
         save_queries(namespace=rig.namespace, edits=edits, actor="test")
     attend_to_fixes()
     assert (Fix.objects.get().status, Fix.objects.get().note) == ("closed", f"Closed: {why}.")
+
+
+def test_a_setting_rejected_for_one_cause_does_not_block_a_fix_for_another(rig, theirs):
+    theirs.top_k = 2
+    improve("--reject", proposed(rig)["change_setting"], "--reason", "Too costly")
+    theirs.top_k, theirs.refuses = 8, True
+    assert proposed(rig)["change_setting"].details["name"] == "prompt_note"
+
+
+def test_a_chance_miss_in_the_dry_run_does_not_lead_to_a_larger_value(rig, theirs):
+    theirs.top_k, theirs.slips = 2, {("q0", 4): iter([True, True])}
+    [fix] = proposed(rig).values()
+    assert (fix.details["value"], len(fix.query_ids)) == (4, 3)
+
+
+def test_a_query_that_joins_a_fix_later_leaves_its_dry_run_whole(rig, theirs):
+    theirs.top_k, theirs.crowded, theirs.slips = 2, 4, {("q0", 4): iter([True] * 4)}
+    assert len(proposed(rig)["change_setting"].query_ids) == 2
+    fix = proposed(rig)["change_setting"]
+    assert (len(fix.query_ids), len(fix.dry_run.mends)) == (3, 2)
+
+
+def test_a_good_fix_is_verified_though_noise_keeps_a_test_open_for_a_night(rig, theirs):
+    theirs.top_k = 2
+    fix = proposed(rig)["change_setting"]
+    theirs.top_k, theirs.slips = 4, {("q0", 4): iter([False, False, True] * 3)}
+    before = Run.objects.count()
+    ran = improve("--approve", fix, "--rerun")
+    assert "Verified: 3 queries mended" in ran.out and Run.objects.count() == before + 2
+    assert AuditEvent.objects.filter(summary__contains="No verdict yet: 2 of 3 queries mended.").exists()
+
+
+def test_a_lucky_pass_of_an_unreliable_query_verifies_nothing(rig, theirs):
+    theirs.top_k = 2
+    fix = proposed(rig)["change_setting"]
+    theirs.top_k, theirs.slips = 8, {("q0", 8): iter([True, False] + [True] * 99)}
+    rig.lock()
+    theirs.slips = {("q0", 8): iter([False] * 3 + [True] * 99)}
+    assert "Only 2 of its 3 queries mended" in improve("--approve", fix, "--rerun").out

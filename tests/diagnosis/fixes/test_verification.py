@@ -3,7 +3,7 @@ import pytest
 from diagnosis.fixes.actions import AdjustRetrieval
 from diagnosis.fixes.life_cycle import digest_of, set_action
 from diagnosis.models import Fix
-from evals.models import Alert, Run
+from evals.models import Alert, Result, Run
 from knowledge.tuning.versions import current_tuning
 from tenants.roles import Role
 from tests.support.assistant import BROKEN, RIGHT, WRONG
@@ -80,6 +80,17 @@ def test_a_fix_is_rolled_back_for_a_query_that_it_makes_fail_most_of_the_time(ri
     rig.assistant.script(WINTERIZE, MENDED)
     rig.assistant.script(COLD, *[WRONG, WRONG, WRONG, RIGHT] * 5)
     assert (carry_out(outside, "--rerun").code, outside.status) == (3, "rolled_back")
+
+
+def test_a_query_that_needs_review_since_a_fix_keeps_it_from_being_verified(rig, outside):
+    rig.lock()
+    for _ in range(8):
+        rig.run()
+    rig.assistant.script(WINTERIZE, MENDED)
+    rig.assistant.script(BOLTS, HEDGED, HEDGED, HEDGED, RIGHT, HEDGED)
+    ran = carry_out(outside, "--rerun")
+    assert Result.objects.filter(change="needs_review", outcome="flaky").exists()
+    assert (ran.code, outside.status) == (4, "applied")
 
 
 def test_an_assistant_that_may_not_read_the_tuning_gets_an_instruction(outside, client_as):

@@ -48,6 +48,8 @@ def findings(seed=0, *, queries=16, answers=5, worse=(0, 4), cached=False, **cha
         ({"dropped": "guide-a.pdf"}, "document_gone", "“guide-a.pdf” is gone"),
         ({"torque": 30}, "new_edition", "to 25 Nm with a hand wrench.” now reads “then tighten the bolt to 30 Nm"),
         ({"rename": "guide-a-v2"}, "new_edition", "“guide-a-v2.pdf” has taken the place of “guide-a.pdf”"),
+        ({"rename": "guide-a_2024-05"}, "new_edition", "has taken the place of"),
+        ({"rename": "guide-a250"}, "document_gone", "“guide-a.pdf” is gone"),
         ({"model": "large", "words": 5}, "model", "from “small” to “large”"),
         ({"refuses": 1}, "refusals", "16 of 16 queries"),
         ({"words": 2}, "answer_length", "Answers are shorter"),
