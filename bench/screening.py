@@ -108,7 +108,7 @@ def planted(folder: str) -> None:
         for card in inbox.cards(inbox.waiting()):
             labels = Turn.objects.filter(topic__query=card.query).exclude(flag="").values_list("tags__0", flat=True)
             found.append(Counter(labels).most_common(1)[0][0])
-            print(f"{card.reach.people:4} {card.query} [{found[-1]}] {card.suggestions[:1]}")
+            print(f"{card.reach.people:4} {card.query} [{found[-1]}] {card.suggestions}")
         false = sum(":" not in label for label in found)
         hits = {label for label in found[:FIRST] if ":" in label}
         print(f"{len(hits)} of 10 planted are in the first {FIRST} cards; {false} of {len(found)} are false")

@@ -13,7 +13,7 @@ from knowledge.models import Chunk
 from knowledge.search.searcher import MAX_QUERY_CHARS, search
 from sampling.models import Candidate, Complaint, Origin
 from sampling.paraphrases import group
-from sampling.suggestions import manuals_stamp, suggest
+from sampling.suggestions import manuals_stamp, suggest, without_greeting
 from sampling.wordings import index_queries
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
@@ -55,7 +55,7 @@ def _group_or_suggest(complaint: Complaint, *, indexed: set[int]) -> None:
 
 def _suggest_facts(complaint: Complaint) -> None:
     """Cites the passage that answers the question, and suggests facts. Raises `Refused` if search can't be used."""
-    question, stamp = complaint.query.full_question[:MAX_QUERY_CHARS], manuals_stamp()
+    question, stamp = without_greeting(complaint.query.full_question[:MAX_QUERY_CHARS]), manuals_stamp()
     found = suggest(search(question, namespace=complaint.namespace)) if stamp else None
     with transaction.atomic():
         Complaint.objects.filter(pk=complaint.pk).update(suggestions=found.facts if found else [], stamp=stamp)

@@ -40,7 +40,7 @@ def conflict(first: str, second: str) -> bool:
     asked = [_ASKS_FOR.intersection(some[:1]) for some in (ours, theirs)]
     if all(asked) and asked[0] != asked[1]:
         return True
-    return _opposes(ours, theirs) or _opposes(theirs, ours) or _names_another(first, second)
+    return _opposes(ours, theirs) or _opposes(theirs, ours) or names_another(first, second)
 
 
 def is_same(first: str, second: str, cosine: float) -> bool:
@@ -84,7 +84,7 @@ def _swaps_a_word(first: str, second: str) -> bool:
     return bool((ours - theirs and theirs - ours) or (ours ^ theirs) & PARTS)
 
 
-def _names_another(first: str, second: str) -> bool:
+def names_another(first: str, second: str) -> bool:
     """True if they name different parts, or put different words before one noun: “gear oil” and “engine oil”."""
     ours, theirs = terms(first) - terms(second), terms(second) - terms(first)
     if ours & PARTS and theirs & PARTS:

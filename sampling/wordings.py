@@ -8,7 +8,7 @@ from enum import StrEnum
 from itertools import combinations
 
 from django.db import connection, transaction
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import Exists, F, Func, IntegerField, OuterRef, Q
 from django.db.models.functions import Coalesce
 from pgvector.django import CosineDistance
 
@@ -80,6 +80,24 @@ def index_queries(namespace: Namespace) -> bool:
     for query, vector in zip(batch, embed([query.text for query in batch]), strict=True):
         add(namespace, query.text, vector, query=query)
     return len(batch) < BATCH
+
+
+def index_topics(namespace: Namespace) -> bool:
+    """As `index_queries`, for the topics that have no vector by the present model. The largest go first."""
+    is_indexed = Exists(Wording.objects.filter(topic=OuterRef("pk"), model=model_name()))
+    batch = list(Topic.objects.filter(~is_indexed).order_by("-turns", "pk").only("question")[:BATCH])
+    for topic, vector in zip(batch, embed([topic.question for topic in batch]), strict=True):
+        with transaction.atomic():
+            Wording.objects.filter(topic=topic).delete()
+            add(namespace, topic.question, vector, topic=topic)
+            Topic.objects.filter(pk=topic.pk).update(golden_stamp="")
+    return len(batch) < BATCH
+
+
+def notice_other_size() -> None:
+    """Marks the vectors to be made again if a provider serves another model by the same name, and its size tells."""
+    sized = Wording.objects.alias(size=Func("vector", function="vector_dims", output_field=IntegerField()))
+    sized.filter(model=model_name()).exclude(size=len(embed(["size"])[0])).update(model="")
 
 
 def _keys(namespace: Namespace, kind: Kind, question: str, vector: Vectors) -> list[int]:

@@ -4,8 +4,9 @@ from collections import Counter
 
 from django.db import transaction
 from django.db.models import Count, Exists, OuterRef, Q
+from pydantic import ValidationError
 
-from core.errors import Refused
+from core.errors import Refused, explain
 from evals.domain.spec import QuerySpec, Status
 from evals.domain.summary import wilson_interval
 from evals.models import Query, Revision
@@ -22,6 +23,8 @@ from tenants.models import Namespace
 # figure. The entailment model flags about one good answer in ten, so its flags need more than the rules'.
 BY_RULES = (2, 0.05)
 BY_ANY = (3, 0.2)
+# One doubted answer is enough if this many got it and they are surely most of the topic, as with a cached answer.
+BY_MOST = (5, 0.5)
 WORDINGS_COMPARED = 5
 TURNS_READ = 200
 
@@ -39,7 +42,7 @@ def deserves_card(topic: Topic) -> bool:
     )
     # The model reads one answer the same way each time, so that answer is one piece of evidence however many got it.
     pieces = min(met["any"], met["plain"] + met["answers"])
-    tests = ((met["firm"], met["firm"], *BY_RULES), (pieces, met["any"], *BY_ANY))
+    tests = ((met["firm"], met["firm"], *BY_RULES), (pieces, met["any"], *BY_ANY), (met["any"], met["any"], *BY_MOST))
     return any(
         evidence >= least and wilson_interval(people, max(people, topic.people))[0] > share
         for evidence, people, least, share in tests
@@ -59,7 +62,10 @@ def make_card(*, topic: Topic, actor: str = SAMPLER) -> Query:
     alone = Counter(turn.query for turn in reversed(turns) if question_of(turn) == turn.query)
     asked = [question for question, _ in alone.most_common(WORDINGS_COMPARED)]
     vectors = embed(asked)
-    spec = QuerySpec(query=asked[0]) if asked else QuerySpec(query=turns[0].query, history=turns[0].history)
+    try:
+        spec = QuerySpec(query=asked[0]) if asked else QuerySpec(query=turns[0].query, history=turns[0].history)
+    except ValidationError as error:
+        raise Refused(f"This topic's question can't be a query: {explain(error)} Add it by hand.") from None
     with transaction.atomic():
         topic.namespace.lock()
         if not (query := _already_asked(topic, asked, vectors)):
@@ -80,9 +86,8 @@ def make_card(*, topic: Topic, actor: str = SAMPLER) -> Query:
 @transaction.atomic
 def withdraw_expired(namespace: Namespace) -> None:
     """Deletes the cards that screening made and nobody touched, once no flagged turn or thumbs-down is behind them."""
-    namespace.lock()
     this = OuterRef("pk")
-    Query.objects.filter(
+    expired = Query.objects.filter(
         Exists(Revision.objects.filter(query=this, actor=SAMPLER)),
         ~Exists(Turn.objects.exclude(flag="").filter(topic__query=this)),
         ~Exists(Feedback.objects.filter(query=this)),
@@ -90,7 +95,11 @@ def withdraw_expired(namespace: Namespace) -> None:
         origin=Origin.TRAFFIC,
         status=Status.PENDING,
         version=1,
-    ).delete()
+    )
+    # Or each tick would wait for a namespace that is importing, and so would the namespaces behind it.
+    if expired.exists():
+        namespace.lock()
+        expired.delete()
 
 
 def _already_asked(topic: Topic, asked: list[str], vectors: Vectors) -> Query | None:

@@ -13,7 +13,7 @@ from integrations.embeddings import LOCAL_MODEL, model_name
 from knowledge.fact_locations import PassageMatch, headed, quantities, states, subject_terms
 from knowledge.search.ranking import Hit, SearchResults
 from sampling.models import Flag
-from sampling.suggestions import Suggestion, suggest
+from sampling.screening.passages import Passage, passage_for
 
 # With these, no single turn holds the worker for long. Longer sources are not checked.
 MOST_ANSWER_CHARS = 3000
@@ -50,7 +50,7 @@ def suspect(exchange: Exchange, entail: Entail) -> Suspicion | None:
     reading = read(_opening(exchange.answer))
     if not reading.sentences or is_error_text(reading):
         return None
-    manual = suggest(exchange.found) if exchange.found else None
+    manual = passage_for(exchange.found) if exchange.found else None
     refusal = is_refusal(reading)
     if refusal.finding is Finding.UNSURE:
         refusal = read_refusal(reading, entail, query=exchange.question)
@@ -67,7 +67,7 @@ def suspect(exchange: Exchange, entail: Entail) -> Suspicion | None:
     return next(_by_model(exchange, reading, manual, entail), None)
 
 
-def _refused(exchange: Exchange, manual: Suggestion | None) -> Suspicion | None:
+def _refused(exchange: Exchange, manual: Passage | None) -> Suspicion | None:
     """It is right to refuse a question that is off the subject. With no manuals, there is no telling."""
     if manual:
         return Suspicion(Flag.REFUSED, f"The manual seems to answer this under “{_place(manual)}”.", is_firm=True)
@@ -80,7 +80,7 @@ def _is_on_subject(hit: Hit) -> bool:
     return hit.coverage >= ON_SUBJECT or (model_name() == LOCAL_MODEL and hit.similarity >= ON_SUBJECT_COSINE)
 
 
-def _by_rules(exchange: Exchange, reading: Reading, manual: Suggestion | None) -> Iterator[Suspicion]:
+def _by_rules(exchange: Exchange, reading: Reading, manual: Passage | None) -> Iterator[Suspicion]:
     if manual:
         yield from (one for one in _against_facts(exchange, reading, manual) if one.is_firm)
     yield from _from_old_edition(exchange, reading)
@@ -89,7 +89,7 @@ def _by_rules(exchange: Exchange, reading: Reading, manual: Suggestion | None) -
             yield Suspicion(Flag.UNSUPPORTED, _as_sentence(verdict), is_firm=True)
 
 
-def _against_facts(exchange: Exchange, reading: Reading, manual: Suggestion) -> Iterator[Suspicion]:
+def _against_facts(exchange: Exchange, reading: Reading, manual: Passage) -> Iterator[Suspicion]:
     for fact in manual.facts:
         verdict = check_fact(fact, reading, query=exchange.question, beside=manual.facts)
         said = PassageMatch(reading, verdict).quote if verdict.finding is Finding.CONTRADICTED else ""
@@ -116,7 +116,7 @@ def _is_edition_of(old: str, new: str) -> bool:
     return len(ours & theirs) >= max(FEWEST_TERMS, SAME_STATEMENT * len(ours | theirs))
 
 
-def _by_model(exchange: Exchange, reading: Reading, manual: Suggestion | None, entail: Entail) -> Iterator[Suspicion]:
+def _by_model(exchange: Exchange, reading: Reading, manual: Passage | None, entail: Entail) -> Iterator[Suspicion]:
     texts = _grounds(exchange, None)
     # Sources that aren't the current manual's text may be an old edition's.
     if manual and not any(_holds(text, manual.hit.text) or _holds(manual.hit.text, text) for text in texts):
@@ -131,7 +131,7 @@ def _by_model(exchange: Exchange, reading: Reading, manual: Suggestion | None, e
                 yield Suspicion(Flag.UNSUPPORTED, _as_sentence(verdict))
 
 
-def _grounds(exchange: Exchange, manual: Suggestion | None) -> list[str]:
+def _grounds(exchange: Exchange, manual: Passage | None) -> list[str]:
     """The texts that may support the answer. None, unless the sources are whole: the rest might have supported it."""
     sources = exchange.sources
     if not sources or any(source.is_snippet or not source.text for source in sources):
@@ -163,11 +163,11 @@ def _holds(text: str, part: str) -> bool:
     return " ".join(part.split()) in " ".join(text.split())
 
 
-def _passage(manual: Suggestion) -> str:
+def _passage(manual: Passage) -> str:
     return headed(_place(manual), manual.hit.text)
 
 
-def _place(manual: Suggestion) -> str:
+def _place(manual: Passage) -> str:
     return manual.hit.title.rpartition(" > ")[2] or manual.hit.document_title
 
 

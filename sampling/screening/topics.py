@@ -61,14 +61,15 @@ def recount(topics: list[Topic]) -> list[Topic]:
     for turn in turns.only("topic", "query", "history").order_by("pk").iterator():
         asked.get(turn.topic_id, Counter())[question_of(turn)] += 1
     kept = [topic for topic in topics if asked.get(topic.pk)]
+    embedded = Wording.objects.filter(topic__in=kept).values_list("pk", "topic", "question")
+    expired = [pk for pk, topic_id, question in embedded if question not in asked[topic_id]]
     with transaction.atomic():
+        # An expired turn's words must not live on in the index, nor as the topic's name. `index_topics` fills the gap.
+        Wording.objects.filter(pk__in=expired).delete()
         Topic.objects.filter(pk__in=[topic.pk for topic in topics if not asked.get(topic.pk)]).delete()
         for topic in kept:
             topic.turns, topic.people, topic.flagged, topic.oldest_at = counted[topic.pk]
-            # An expired turn's words must not live on as the topic's name.
-            if (commonest := asked[topic.pk].most_common(1)[0][0]) != topic.question:
-                topic.question = commonest
-                Wording.objects.filter(topic=topic).update(question=commonest)
+            topic.question = asked[topic.pk].most_common(1)[0][0]
             topic.save(update_fields=["turns", "people", "flagged", "oldest_at", "question"])
     return kept
 
@@ -81,8 +82,12 @@ def match_golden() -> bool:
     if not ids:
         return True
     golden, matches = list(of_golden), {}
+    # Vectors of another size are another model's, and are made again when a turn is next screened.
+    golden = [one for one in golden if len(one.vector) == len(golden[-1].vector)]
     vectors = np.array([one.vector for one in golden], dtype=np.float32)
     for own in Wording.objects.filter(topic__in=ids, model=model_name()) if golden else ():
+        if len(own.vector) != vectors.shape[1]:
+            continue
         cosines = vectors @ np.array(own.vector, dtype=np.float32)
         close = sorted(np.flatnonzero(cosines >= near_threshold()), key=lambda at: -cosines[at])
         near = (golden[at] for at in close if is_near(own.question, golden[at].question, cosines[at]))

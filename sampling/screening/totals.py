@@ -1,9 +1,10 @@
 """The stored counts of traffic, which let the Traffic page open without reading a turn."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from datetime import UTC, date, timedelta
+from datetime import UTC, date, datetime, timedelta
 
+from django.db import transaction
 from django.db.models import Count, F, Max, Sum
 from django.db.models.functions import Greatest, TruncDate, TruncHour
 
@@ -29,16 +30,26 @@ class DayTotal:
 
 
 def count_arrivals(namespace: Namespace) -> None:
-    """Counts the latest hours' turns again. A count never falls, so turns that have expired stay in it."""
+    """Counts the latest hours' turns again. An hour's count never falls, so turns that have expired stay in it."""
     turns = Turn.objects.all()
     if latest := TrafficTotal.objects.filter(turns__gt=0).aggregate(hour=Max("received_hour"))["hour"]:
         turns = turns.filter(received_at__gte=latest - LATE)
         TrafficTotal.objects.filter(received_hour__lt=latest - KEPT).delete()
     places = turns.annotate(hour=TruncHour("received_at", tzinfo=UTC), day=TruncDate("at", tzinfo=UTC))
+    hours: dict[datetime, dict[date, int]] = defaultdict(dict)
     for hour, day, count in places.values_list("hour", "day").annotate(turns=Count("*")).order_by("hour"):
-        total, _ = TrafficTotal.objects.get_or_create(namespace=namespace, received_hour=hour, day=day)
-        if count > total.turns:
-            TrafficTotal.objects.filter(pk=total.pk).update(turns=count)
+        hours[hour][day] = count
+    for hour, days in hours.items():
+        of_hour = TrafficTotal.objects.filter(received_hour=hour)
+        stored = dict(of_hour.filter(turns__gt=0).values_list("day", "turns"))
+        if days != stored and sum(days.values()) >= sum(stored.values()):
+            # All of the hour's days at once, since a late span can move a turn's start to the day before.
+            with transaction.atomic():
+                of_hour.update(turns=0)
+                for day, count in days.items():
+                    of_hour.update_or_create(
+                        namespace=namespace, received_hour=hour, day=day, defaults={"turns": count}
+                    )
 
 
 def count_screened(turn: Turn, flag: str) -> None:

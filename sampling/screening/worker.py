@@ -19,6 +19,7 @@ from evals.domain.spec import normalise
 from facts.entailment import Entail, NoModel
 from integrations.embeddings import Vectors, embed
 from integrations.entailment import client
+from integrations.provider import ModelUnavailable
 from jobs import queue
 from jobs.leases import Lease, work_through
 from jobs.queue import Job
@@ -28,7 +29,7 @@ from sampling.models import Flag, Screening, Topic, Turn
 from sampling.screening import cards, topics, totals
 from sampling.screening.flags import Exchange, Suspicion, suspect
 from sampling.similarity import is_near
-from sampling.wordings import index_queries
+from sampling.wordings import index_queries, index_topics, notice_other_size
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces
 
@@ -99,6 +100,11 @@ def _screen_share(screening: Screening, entail: Entail) -> bool:
     # A key is a hash, so the lowest keys of the last day are an even sample of it, whenever each turn came.
     waiting = Turn.objects.filter(screened_at=None, due_at__range=(now - DAY, now)).order_by("key")
     ids = list(waiting.values_list("pk", flat=True)[: min(room, SHARE_TURNS)]) if room > 0 else []
+    if ids:
+        # After a change of embedding model, a turn must still meet the topics that came before.
+        notice_other_size()
+        if not index_topics(namespace):
+            return False
     for start in range(0, len(ids), BATCH):
         turns = list(Turn.objects.filter(pk__in=ids[start : start + BATCH]).order_by("key"))
         for turn, exchange, vector in _exchanges(namespace, turns):
@@ -170,11 +176,17 @@ def _sum_up(screening: Screening) -> bool:
     namespace = screening.namespace
     counted = _count(namespace)
     # A topic must meet every query before it may make a new one.
-    if not index_queries(namespace):
+    if not (index_queries(namespace) and index_topics(namespace)):
         return False
     for topic in counted:
         if not topic.query_id and cards.deserves_card(topic):
-            cards.make_card(topic=topic)
+            try:
+                cards.make_card(topic=topic)
+            except ModelUnavailable:
+                raise
+            except Refused:
+                # Or this topic would keep all later ones from their cards.
+                logger.warning("Topic %s can't be made a query, so it has no card", topic.pk)
     Topic.objects.filter(pk__in=[topic.pk for topic in counted]).update(is_counted=True)
     is_done = topics.match_golden() and not Topic.objects.filter(is_counted=False).exists()
     if is_done:

@@ -127,7 +127,8 @@ def _merge(namespace: Namespace, offered: dict[str, Parts], roots: set[str]) -> 
             elif before and not after:
                 failed.append(trace.key)
         _upsert(OpenTrace, changed, ["parts"])
-        _upsert(Turn, turns, [*CONTENT, "received_at", "due_at", "screened_at"])
+        # A turn keeps its first `received_at`, by which it is counted and expires.
+        _upsert(Turn, turns, [*CONTENT, "due_at", "screened_at"])
         if failed:
             Turn.objects.filter(key__in=failed).delete()
 

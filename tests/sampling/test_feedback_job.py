@@ -11,8 +11,8 @@ from sampling import inbox
 from sampling.complaints import follow_up
 from sampling.models import Complaint
 from sampling.paraphrases import ungroup
+from sampling.screening.passages import facts_in
 from sampling.similarity import differ
-from sampling.suggestions import facts_in
 from tenants.scoping import within
 from tests.support.feedback import thumbs_down
 from tests.support.manuals import shelve
@@ -123,7 +123,7 @@ def test_the_source_goes_when_no_passage_answers_any_more(namespace, embeddings)
     assert (card.suggestions, card.place, card.candidate.chunk_id) == ([], "", "")
 
 
-def test_a_fact_that_the_source_does_not_state_is_not_suggested():
+def test_a_fact_that_the_source_does_not_state_is_left_out():
     table = "| Fastener | Torque |\n|---|---|\n| Drain plug | 27 Nm |\n| Oil filter | 18 Nm |"
     assert facts_in(table.replace("18", "19"), source=table, question="Torques?") == ["Drain plug 27 Nm"]
 

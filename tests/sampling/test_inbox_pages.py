@@ -102,3 +102,12 @@ def test_a_thumbs_down_becomes_golden(browser, rig, embeddings, api_client):
         page.get_by_role("link", name=tab).click()
         page.wait_for_load_state()
     assert (rig.query(ASKED).status, rig.query(ASKED).spec.expected_facts) == ("golden", ("Remove 3 bolts",))
+
+
+def test_a_bar_in_a_fact_is_shown_as_text_and_survives_a_save(rig, client_as):
+    facts = ("run dmesg | tail", ("gasket", "seal | ring"))
+    [query], client = rig.add("piped", status="pending", expected_facts=facts), client_as(Role.REVIEWER)
+    [(_, form)] = client.get(INBOX).context["cards"]
+    assert (box := form["expected_facts"].value()) == "run dmesg \\| tail\ngasket | seal \\| ring"
+    client.post(f"{INBOX}{query.pk}/save/", {"version": 1, "query": "piped", "expected_facts": f"{box}\r\n3 bolts"})
+    assert rig.query("piped").spec.expected_facts == (*facts, "3 bolts")

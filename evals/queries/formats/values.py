@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from core.errors import Refused, explain
 from core.parsing import Typed, parse_json, parse_yaml
-from evals.domain.spec import MAX_FACT_CHARS, MAX_ITEMS, PythonCheck, QuerySpec, as_line
+from evals.domain.spec import MAX_FACT_CHARS, MAX_ITEMS, PythonCheck, QuerySpec, alternatives, as_line
 from evals.grading.plugins import function_for
 from evals.queries.formats import history
 from evals.queries.formats.base import Cell, quoted
@@ -26,6 +26,7 @@ _WHOLE_LINES = ("must_match", "must_not_match", "reply_conditions")
 
 _BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)])\s+(?=\S)")
 _OR = re.compile(r"(?<!\S)\|(?!\S)")
+_ESCAPED_BAR = re.compile(r"(?<!\S)\\\|(?!\S)")
 # What a spreadsheet would take for a number or a date, and save as something else: 0042, 1.50, 3-5, 1/2.
 _REWRITTEN = re.compile(r"(?![1-9]\d{0,9}\Z|0\Z)\d[\d .,/:%eE+-]*")
 _LONGEST_PYTHON_VALUE = 20_000
@@ -101,7 +102,7 @@ def as_cell(value: Any, field: str, *, keeps_text: bool) -> str:
             if _read_own_cell(text.strip(), field) == value and not _REWRITTEN.fullmatch(text):
                 return text
     elif field in LIST_FIELDS:
-        text = ", ".join(value) if field == "tags" else "\n".join(map(as_line, value))
+        text = ", ".join(value) if field == "tags" else "\n".join(_escaped(item, field) for item in value)
         if _read_list(text, field=field) == value and (keeps_text or not _REWRITTEN.fullmatch(text)):
             return text
     return json.dumps(value, ensure_ascii=False)
@@ -112,6 +113,11 @@ def as_lines(items: list[Any], field: str) -> list[str]:
     if field == "history":
         return history.as_lines(items)
     return [str(PythonCheck.model_validate(item)) if field == "python_checks" else as_line(item) for item in items]
+
+
+def _escaped(item: Any, field: str) -> str:
+    """A bar that is part of a fact gets a backslash, as in a Markdown table."""
+    return item if field == "optional_claims" else " | ".join(_OR.sub(r"\\|", one) for one in alternatives(item))
 
 
 def _read_own_cell(text: str, field: str) -> list[Any]:
@@ -180,7 +186,9 @@ def _read_list(text: str, *, field: str) -> list[Any]:
         lines = [_BULLET.sub("", line, count=1) for line in lines]
     if field == "optional_claims":
         return lines
-    choices = ([part.strip() for part in _OR.split(line) if part.strip()] or [line] for line in lines)
+    choices = (
+        [_ESCAPED_BAR.sub("|", part.strip()) for part in _OR.split(line) if part.strip()] or [line] for line in lines
+    )
     return [parts if len(parts) > 1 else parts[0] for parts in choices]
 
 

@@ -79,3 +79,12 @@ def test_a_turn_that_a_late_span_changes_is_counted_once(namespace):
     Turn.objects.update(answer=OIL, screened_at=None)
     screen_due()
     assert (overview().screened, overview().flagged, Topic.objects.get().flagged) == (1, 0, 0)
+
+
+def test_a_turn_whose_start_moves_to_the_day_before_is_counted_once(namespace):
+    Namespace.objects.update(daily_screening_budget=0)
+    ask(namespace)
+    screen_due()
+    Turn.objects.update(at=F("at") - timedelta(days=1))
+    screen_due()
+    assert [day.turns for day in overview().days] == [1, 0]

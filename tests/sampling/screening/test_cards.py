@@ -1,9 +1,10 @@
 import pytest
 
+from evals.domain.spec import MAX_TURNS
 from evals.models import Query
 from evals.queries.store import set_status
-from sampling import inbox
-from sampling.models import Topic, Turn, Wording
+from sampling import inbox, wordings
+from sampling.models import Topic, Turn, Wording, WordingKey
 from sampling.screening import totals
 from sampling.screening.cards import make_card
 from sampling.screening.overview import overview
@@ -38,11 +39,11 @@ def test_noise_makes_no_card(namespace):
 
 def test_the_model_must_doubt_three_different_answers(namespace):
     invented = f"{OIL} Always mix in a spoon of graphite powder and {{}}."
-    ask(namespace, answer=invented.format("vinegar"), people=5)
+    ask(namespace, answer=invented.format("vinegar"), people=4)
     assert listed() == []
     for more in ("honey", "soap"):
         ask(namespace, answer=invented.format(more))
-    assert listed() == [(ASKED, 7)]
+    assert listed() == [(ASKED, 6)]
 
 
 def test_a_topic_joins_the_query_that_asks_it(rig):
@@ -113,3 +114,45 @@ def test_coverage_follows_the_golden_queries(rig):
     assert (overview().covered_share, list(map(str, overview().uncovered))) == (0.75, [TORQUE])
     set_status(namespace=rig.namespace, queries=golden, status="retired", actor="ann")
     assert overview().covered_share == 0
+
+
+def test_one_doubted_answer_makes_a_card_once_most_people_get_it(namespace):
+    invented = f"{OIL} Always mix in a spoon of graphite powder and vinegar."
+    ask(namespace, people=4)
+    ask(namespace, answer=invented, people=5)
+    assert listed() == []
+    ask(namespace, answer=invented, people=10)
+    assert listed() == [(ASKED, 15)]
+
+
+def test_an_expired_wording_leaves_the_index(namespace):
+    ask(namespace, ASKED)
+    listed()
+    first = Wording.objects.get()
+    ask(namespace, REWORDED)
+    listed()
+    Turn.objects.filter(query=ASKED).delete()
+    listed()
+    assert Wording.objects.exclude(pk=first.pk).get().question == REWORDED and Wording.objects.count() == 1
+
+
+@pytest.mark.parametrize("before", [{"model": "older"}, {"vector": [0.6, 0.8]}])
+def test_topics_outlive_a_change_of_embedding_model(rig, before, monkeypatch):
+    monkeypatch.setattr(wordings, "BATCH", 1)
+    rig.add(ASKED)
+    ask(rig.namespace)
+    ask(rig.namespace, TORQUE, "")
+    listed()
+    Wording.objects.update(**before)
+    # The keys name the model and its size.
+    WordingKey.objects.update(key=0)
+    ask(rig.namespace, REWORDED, people=2)
+    listed()
+    assert ([topic.turns for topic in overview().top], overview().covered_share) == ([3, 1], 0.75)
+
+
+def test_a_topic_that_cannot_be_a_query_holds_up_no_other(namespace):
+    ask(namespace, "And its capacity?", REFUSAL, people=3, history=["Which oil?"])
+    Turn.objects.update(history=["Which oil?"] * (MAX_TURNS + 1))
+    ask(namespace, TORQUE, REFUSAL, people=2)
+    assert listed() == [(TORQUE, 2)]
