@@ -7,13 +7,13 @@ from core.errors import Refused
 from evals.models import Query
 from evals.queries.store import edit_query, set_status
 from knowledge.models import SearchIndex
-from sampling import inbox
+from sampling import complaints, inbox
 from sampling.complaints import follow_up
 from sampling.models import Complaint
 from sampling.paraphrases import ungroup
 from sampling.screening.passages import facts_in
 from sampling.similarity import differ
-from tenants.scoping import within
+from tenants.scoping import across_namespaces, within
 from tests.support.feedback import thumbs_down
 from tests.support.manuals import shelve
 
@@ -147,3 +147,25 @@ def test_follow_ups_get_facts_for_their_subject_and_are_not_grouped(namespace, e
     follow_up()
     assert len(listed()) == 2
     assert all("3 bolts" in " ".join(Complaint.objects.get(query=query).suggestions) for query in queries)
+
+
+def test_a_card_gets_its_facts_after_the_documents_are_reindexed(namespace, embeddings):
+    shelve(namespace, MANUAL)
+    SearchIndex.objects.update(model="older")
+    thumbs_down(namespace, ASKED)
+    follow_up()
+    assert "reindex" in Complaint.objects.get(state="failed").error
+    SearchIndex.objects.update(model="bag-of-words")
+    Complaint.objects.update(finished_at=Now() - 2 * complaints.RETRY_AFTER)
+    follow_up()
+    assert Complaint.objects.get(state="done").suggestions
+
+
+def test_a_flood_of_ratings_does_not_hold_up_another_namespace(namespace, outsider, embeddings):
+    for number in range(4):
+        thumbs_down(namespace, f"What is fault E-{number}?")
+    with within(outsider):
+        thumbs_down(outsider, ASKED)
+    follow_up()
+    with across_namespaces():
+        assert outsider.pk in Complaint.objects.order_by("finished_at").values_list("namespace", flat=True)[:2]

@@ -108,6 +108,7 @@ def test_a_bar_in_a_fact_is_shown_as_text_and_survives_a_save(rig, client_as):
     facts = ("run dmesg | tail", ("gasket", "seal | ring"))
     [query], client = rig.add("piped", status="pending", expected_facts=facts), client_as(Role.REVIEWER)
     [(_, form)] = client.get(INBOX).context["cards"]
-    assert (box := form["expected_facts"].value()) == "run dmesg \\| tail\ngasket | seal \\| ring"
+    box = form["expected_facts"].value()
+    assert box == "run dmesg \\| tail\ngasket | seal \\| ring"
     client.post(f"{INBOX}{query.pk}/save/", {"version": 1, "query": "piped", "expected_facts": f"{box}\r\n3 bolts"})
     assert rig.query("piped").spec.expected_facts == (*facts, "3 bolts")

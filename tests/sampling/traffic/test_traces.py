@@ -112,6 +112,7 @@ def test_only_a_span_that_changes_the_turn_has_it_screened_again(api_client):
     assert Turn.objects.values().get() == before
     post(api_client, body([RETRIEVER]))
     assert (stored(), Turn.objects.get().screened_at) == ([WHOLE], None)
+    assert Turn.objects.get().received_at == before["received_at"]
 
     OpenTrace.objects.all().delete()
     post(api_client, body([RETRIEVER, MODEL]))
