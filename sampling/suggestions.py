@@ -41,7 +41,8 @@ _MEASURES = keys(
 )
 _MINOR = GENERIC - ACTIONS - _MEASURES
 _ITEM = re.compile(r"^(?:\d+[.)]|[-*•]) +(.+)", re.MULTILINE)
-_ASIDE = re.compile(r" ?\((?:see|shown|as shown)\b[^()]*\)|,? as shown\b[^,()]*|^(?:attention|note|tip): ", re.I)
+_FRAGMENT = re.compile(r"\(|(?:or|and) ")
+_ASIDE = re.compile(r" ?\((?:see|shown|as shown)\b[^()]*\)|, as shown\b[^,()]*|^(?:attention|note|tip): ", re.I)
 # Not at a comma in brackets, nor at one in a list of single words.
 _CLAUSE_END = re.compile(r"(?:; |,? and then |, (?=(?:[^\s,]+ ){3})(?:(?:and|then) )?| (?=so that ))(?![^()]*\))")
 _DEPENDENT = re.compile(
@@ -73,7 +74,7 @@ class _Claim:
 
 class _Question:
     def __init__(self, found: SearchResults) -> None:
-        self.text, self.terms = found.query, terms(found.query)
+        self.text, self.terms = found.query, terms(_HOW_MUCH.sub("", found.query))
         self.asks_value = bool(
             _HOW_MUCH.search(self.text) or (self.terms & _MEASURES and not _NO_VALUE.search(self.text))
         )
@@ -119,7 +120,7 @@ def suggest(found: SearchResults) -> Suggestion | None:
             for fact in dict.fromkeys(facts)
             if len(fact.split()) <= LONGEST_WORDS
             and "|" not in fact
-            and terms(fact) - question.terms
+            and (terms(fact) - question.terms or quantities(fact))
             and is_checkable(fact)
             and states(fact, hit.text, question.text)
         ]
@@ -179,6 +180,8 @@ def _claims(hit: Hit) -> Iterator[_Claim]:
                     # A value means nothing without its name.
                     text = f"{name} {cell}".strip() if quantities(cell) else cell
                     yield _Claim(hit, text.rstrip("."), f"{statement.lead_in} {name} {column}:", is_cell=True)
+        elif _FRAGMENT.match(statement.text):
+            continue
         # A line with no end mark and no value is a label or a command, which states nothing.
         elif statement.text.endswith((".", "!", ":", ")")) or statement.lead_in or quantities(statement.text):
             yield _Claim(hit, statement.text, statement.lead_in)

@@ -66,7 +66,8 @@ class ListLines(LinesField):
         self._name = name
 
     def write(self, value: Any) -> str:
-        return as_cell(list(value), self._name, keeps_text=True)
+        # A spec holds alternatives as tuples, and a cell is read back as lists.
+        return as_cell([list(one) if isinstance(one, tuple) else one for one in value], self._name, keeps_text=True)
 
     def read(self, text: str) -> Any:
         return read_field(Cell(text), self._name)
