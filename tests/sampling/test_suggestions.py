@@ -5,7 +5,7 @@ from tests.support.manuals import shelve
 MANUAL = {
     "b": (
         "Starting",
-        "To wake the unit, press the green button. If the green button is held for at least 3 seconds, the unit "
+        "To wake the unit, press the green button. Hold the green button for at least 3 seconds, and the unit "
         "will go into its deep shutdown mode. A second button can be fitted.",
     ),
     "d": ("Data", "| Feature | Value | Note |\n|---|---|---|\n| Storage temperature | -20 °C to 60 °C | Keep dry |"),
@@ -13,7 +13,7 @@ MANUAL = {
     "w": ("Connection order", "1. Plug in the cells. (Note the two black wires)\n2. Fit the fuse."),
 }
 SUGGESTED = {
-    "How long is the button held for shutdown?": ["the green button is held for at least 3 seconds"],
+    "How long is the button held for shutdown?": ["Hold the green button for at least 3 seconds"],
     "Hi, what is the storage temperature?": ["Storage temperature -20 °C to 60 °C"],
     "What is the engine oil capacity?": ["The engine oil capacity is 1.7 L"],
     "What is the connection order?": ["Plug in the cells", "Fit the fuse"],
