@@ -263,7 +263,16 @@ def _is_back(result: Result) -> bool:
         return False
     # A query that often missed in the baseline is calm whatever it answers, so one pass of it may be luck.
     was_steady = found.before.passed > PASSES_TO_A_MISS * found.before.missed
-    return (found.is_back or was_steady) and result.reference in SOME_PASSED and result.outcome in SOME_PASSED
+    if result.reference not in SOME_PASSED:
+        return False
+    return ((found.is_back or was_steady) and result.outcome in SOME_PASSED) or _came_back_last_run(result)
+
+
+def _came_back_last_run(result: Result) -> bool:
+    """A calm query gets few answers, which must not undo what the test showed one run earlier."""
+    earlier = Result.objects.filter(query=result.query_id, run__staging=False, pk__lt=result.pk).order_by("-pk")
+    last = earlier.only("tested", "revision_id").first()
+    return bool(last and last.revision_id == result.revision_id and last.finding and last.finding.is_back)
 
 
 def _passes_by_luck(result: Result) -> bool:

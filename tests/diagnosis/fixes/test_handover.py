@@ -197,6 +197,20 @@ def test_a_good_fix_is_verified_though_noise_keeps_a_test_open_for_a_night(rig, 
     assert AuditEvent.objects.filter(summary__contains="No verdict yet: 2 of 3 queries mended.").exists()
 
 
+def test_a_wavering_query_that_came_back_in_the_first_run_counts_in_the_second(rig, theirs):
+    theirs.slips = {("q1", 8): iter([False, True, True])}
+    rig.lock()
+    theirs.top_k = 2
+    fix = proposed(rig)["change_setting"]
+    assert len(fix.query_ids) == 3
+    theirs.top_k, theirs.slips = 4, {("q0", 4): iter([False, False, True] * 4)}
+    improve("--approve", fix)
+    rig.run()
+    assert "No verdict yet" in improve().out
+    theirs.slips = {("q1", 4): iter([True])}
+    assert "Verified: 3 queries mended" in improve("--rerun").out
+
+
 def test_a_lucky_pass_of_an_unreliable_query_verifies_nothing(rig, theirs):
     theirs.top_k = 2
     fix = proposed(rig)["change_setting"]
