@@ -1,6 +1,6 @@
 """Every job of the tick, on what a night leaves behind."""
 
-import gc
+import sys
 from importlib import import_module
 
 from django.apps import apps
@@ -48,7 +48,8 @@ def test_a_regression_is_diagnosed_and_a_fix_sought_with_no_tick(
 
 
 def test_every_job_is_in_the_table_so_that_the_tick_finds_its_work_after_a_crash():
-    assert {job for job in gc.get_objects() if type(job) is queue.Job} == set(JOBS)
+    names = (getattr(module, "__dict__", {}) for module in list(sys.modules.values()))
+    assert {job for found in names for job in list(found.values()) if type(job) is queue.Job} == set(JOBS)
 
 
 def test_the_schedule_and_tasks_of_an_earlier_release_name_no_function_that_is_gone(db):
