@@ -1,12 +1,15 @@
 """What every reader makes of a file: headings, paragraphs, lists and tables, in reading order."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 MAX_CHARS = 10_000_000
 MAX_COLUMNS = 200
 _RAISED = str.maketrans("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻")
+
+# Called with the pages that are read, and the pages in all.
+Progress = Callable[[int, int], object]
 
 
 class Unreadable(Exception):
@@ -48,6 +51,7 @@ class Passage:
     text: str
     page: int | None = None
     chunk_id: str = ""
+    from_ocr: bool = False
 
 
 Block = Heading | Paragraph | Items | Table
@@ -61,6 +65,7 @@ class Content:
     blocks: list[Block] = field(default_factory=list)
     passages: list[Passage] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    ocr_pages: set[int] = field(default_factory=set)
 
 
 def check_length(chars: int) -> None:

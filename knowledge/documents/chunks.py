@@ -58,7 +58,8 @@ def cut(content: Content, *, doc_id: str, settings: ChunkSettings) -> list[Passa
         mark = hashlib.sha256(f"{passage.title}\0{passage.text}".encode()).hexdigest()[:10]
         seen[mark] += 1
         made = f"{doc_id}:{mark}" + (f"-{seen[mark]}" if seen[mark] > 1 else "")
-        passages.append(replace(passage, chunk_id=passage.chunk_id or made))
+        from_ocr = passage.page in content.ocr_pages
+        passages.append(replace(passage, chunk_id=passage.chunk_id or made, from_ocr=from_ocr))
     return passages
 
 

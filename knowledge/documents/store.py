@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
-from pathlib import PurePath
+from pathlib import Path, PurePath
+from tempfile import NamedTemporaryFile
 
 from django.db import connection, transaction
 from django.db.models import Max, QuerySet
@@ -116,8 +117,10 @@ def refusing_unreadable(filename: str) -> Iterator[None]:
 
 def parse_document(*, filename: str, data: bytes, doc_id: str, settings: ChunkSettings) -> ParsedDocument:
     filename = storable(filename)
-    with refusing_unreadable(filename):
-        content = readers.read(data, filename)
+    with refusing_unreadable(filename), NamedTemporaryFile() as file:
+        readers.check_file(data, filename)
+        Path(file.name).write_bytes(data)
+        content = readers.read(Path(file.name), filename)
         if not (passages := cut(content, doc_id=doc_id, settings=settings)):
             raise Unreadable("holds no text. Check that it is the right file.")
     return ParsedDocument(filename, data, settings, content.title, passages, content.notes)
@@ -269,6 +272,7 @@ def _chunks(revision: DocumentRevision, passages: list[Passage]) -> Iterator[Chu
             title=passage.title,
             page=passage.page,
             text=passage.text,
+            from_ocr=passage.from_ocr,
             digest=Chunk.digest_of(passage.title, passage.text),
         )
 

@@ -72,6 +72,7 @@ class Chunk(Owned):
     page = models.PositiveIntegerField(null=True, blank=True)
     text = models.TextField()
     digest = models.CharField(max_length=64)
+    from_ocr = models.BooleanField("read by OCR", default=False, db_default=False)
     is_current = models.BooleanField("in search", default=False)
 
     class Meta:

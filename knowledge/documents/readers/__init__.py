@@ -1,14 +1,14 @@
 """The formats that a document may come in."""
 
 from collections.abc import Callable
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from core.parsing import check_size
-from knowledge.documents.blocks import Content, Heading, Unreadable
+from knowledge.documents.blocks import Content, Heading, Progress, Unreadable
 from knowledge.documents.readers import chunked, html, markdown, pdf, text, word
 
 # Every command imports this table. So each reader imports its parsing library, which is slow to load, only when called.
-READERS: dict[str, Callable[[bytes, str], Content]] = {
+READERS: dict[str, Callable[[Path, str, Progress], Content]] = {
     ".pdf": pdf.read,
     ".docx": word.read,
     ".html": html.read,
@@ -33,11 +33,10 @@ def check_file(data: bytes, filename: str) -> None:
         raise Unreadable("is empty. Check that it was saved or copied whole.")
 
 
-def read(data: bytes, filename: str) -> Content:
-    check_file(data, filename)
+def read(path: Path, filename: str, progress: Progress = lambda done, total: None) -> Content:
     name = PurePath(filename)
     try:
-        content = READERS[name.suffix.lower()](data, filename)
+        content = READERS[name.suffix.lower()](path, filename, progress)
     except RecursionError:
         raise Unreadable("is nested too deeply to read. Flatten it, or save it as PDF.") from None
     content.title = (content.title or _sole_top_heading(content) or name.stem)[:200]

@@ -1,5 +1,6 @@
 """JSON Lines of chunks that were cut elsewhere. They are kept as they are, with their ids."""
 
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -7,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from core.errors import Refused, explain
 from core.parsing import decode, parse_json
 from core.text import counted, one_line, storable
-from knowledge.documents.blocks import Content, Passage
+from knowledge.documents.blocks import Content, Passage, Progress
 from knowledge.documents.chunks import MAX_CHUNKS
 
 MAX_TEXT_CHARS = 100_000
@@ -23,10 +24,10 @@ class ChunkLine(BaseModel):
     page: Annotated[int, Field(ge=0, lt=2**31)] | None = None
 
 
-def read(data: bytes, filename: str) -> Content:
+def read(path: Path, filename: str, progress: Progress) -> Content:
     content = Content()
     places: dict[str, int] = {}
-    for number, text in enumerate(decode(data, filename=filename).split("\n"), 1):
+    for number, text in enumerate(decode(path.read_bytes(), filename=filename).split("\n"), 1):
         if not text.strip():
             continue
         line = _line(text, filename, number)

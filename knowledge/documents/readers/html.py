@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from itertools import count
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from core.parsing import decode
@@ -16,6 +17,7 @@ from knowledge.documents.blocks import (
     Heading,
     Items,
     Paragraph,
+    Progress,
     as_text,
     check_length,
     raised,
@@ -36,8 +38,8 @@ _BLOCKS = re.compile(
 _BREAK = "\0"
 
 
-def read(data: bytes, filename: str) -> Content:
-    return parse(decode(data, filename=filename))
+def read(path: Path, filename: str, progress: Progress) -> Content:
+    return parse(decode(path.read_bytes(), filename=filename))
 
 
 def parse(markup: str) -> Content:

@@ -3,10 +3,21 @@
 import re
 from bisect import bisect_right
 from html import escape
+from pathlib import Path
 
 from core.parsing import decode, parse_yaml
 from core.text import storable
-from knowledge.documents.blocks import MAX_COLUMNS, Content, Heading, Paragraph, Table, as_text, check_length, squeezed
+from knowledge.documents.blocks import (
+    MAX_COLUMNS,
+    Content,
+    Heading,
+    Paragraph,
+    Progress,
+    Table,
+    as_text,
+    check_length,
+    squeezed,
+)
 from knowledge.documents.readers import html
 
 _COLUMNS = re.compile(rf" *-{{3,}}(?: +-{{3,}}){{1,{MAX_COLUMNS}}} *")
@@ -26,10 +37,10 @@ _NEEDS_NO_END = {"br", "hr", "wbr", "col", "p", "li", "dd", "dt", "tr", "td", "t
 _ALARMS = {"warning", "danger", "caution"}
 
 
-def read(data: bytes, filename: str) -> Content:
+def read(path: Path, filename: str, progress: Progress) -> Content:
     from markdown_it import MarkdownIt
 
-    text = storable(decode(data, filename=filename)).replace("\r\n", "\n").replace("\r", "\n")
+    text = storable(decode(path.read_bytes(), filename=filename)).replace("\r\n", "\n").replace("\r", "\n")
     check_length(len(text))
     about = {}
     if front := _FRONT_MATTER.match(text):

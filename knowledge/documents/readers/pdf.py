@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from pathlib import Path
 
 from core.text import counted
-from knowledge.documents.blocks import Block, Content, Heading, Items, Paragraph, Table, Unreadable, tabulate
+from knowledge.documents.blocks import Block, Content, Heading, Items, Paragraph, Progress, Table, Unreadable, tabulate
 from knowledge.documents.readers import pdf_spans
 from knowledge.documents.readers.pdf_spans import MARKER, Bookmark, Page, Span, body_size
 
@@ -35,8 +36,8 @@ class Stretch:
     spans: list[Span]
 
 
-def read(data: bytes, filename: str) -> Content:
-    pdf = pdf_spans.extract(data)
+def read(path: Path, filename: str, progress: Progress) -> Content:
+    pdf = pdf_spans.extract(path.read_bytes())
     pages = pdf_spans.stripped(pdf.pages)
     scanned = [page.number for page in pages if page.is_picture and not page.spans]
     if scanned and not any(page.spans for page in pages):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from textwrap import dedent
 
 from core.parsing import decode
@@ -13,6 +14,7 @@ from knowledge.documents.blocks import (
     Heading,
     Items,
     Paragraph,
+    Progress,
     check_length,
     squeezed,
     tabulate,
@@ -28,8 +30,8 @@ _CELL = re.compile(r"[^\t| ]+(?: {1,2}[^\t| ]+)*")
 _WRAPPED = re.compile(r"(?<=[^\n]{55}[^.:!?\n])\n")
 
 
-def read(data: bytes, filename: str) -> Content:
-    text = storable(decode(data, filename=filename)).replace("\r\n", "\n").replace("\r", "\n")
+def read(path: Path, filename: str, progress: Progress) -> Content:
+    text = storable(decode(path.read_bytes(), filename=filename)).replace("\r\n", "\n").replace("\r", "\n")
     check_length(len(text))
     blocks: list[Block] = []
     for number, page in enumerate(pages := text.split("\f"), 1):

@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from knowledge.documents.blocks import (
@@ -14,6 +15,7 @@ from knowledge.documents.blocks import (
     Heading,
     Items,
     Paragraph,
+    Progress,
     Unreadable,
     check_length,
     raised,
@@ -44,9 +46,10 @@ _SYMBOLS = {
 _UNSEEN = {f"{_W}del", f"{_W}moveFrom", "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"}
 
 
-def read(data: bytes, filename: str) -> Content:
+def read(path: Path, filename: str, progress: Progress) -> Content:
     import docx
 
+    data = path.read_bytes()
     if data.startswith(_OLD_CONTAINER):
         raise Unreadable("is encrypted, or in Word's old format. Save it as .docx with no password.")
     try:
