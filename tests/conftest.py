@@ -6,11 +6,13 @@ from hypothesis import HealthCheck, settings
 
 from tenants.models import Namespace
 from tenants.scoping import within
+from tests.environment import HOME
 from tests.support.assistant import Rig
 from tests.support.embeddings import FakeEmbeddings
 from tests.support.loopback import Loopback
 from tests.support.provider import FakeProvider
 from tests.support.receiver import Receiver
+from tests.support.schema import load_schema
 
 pytest_plugins = ["tests.support.people", "tests.support.browser", "tests.support.api"]
 
@@ -26,13 +28,18 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
-def django_db_modify_db_settings(django_db_modify_db_settings, django_db_blocker):
-    """Nothing here needs to outlive a power cut, and statistics taken between tests say that every table is empty."""
-    with django_db_blocker.unblock(), connection.cursor() as cursor:
-        for name in ("fsync", "autovacuum"):
-            cursor.execute(f"ALTER SYSTEM SET {name} = off")
-        cursor.execute("SELECT pg_reload_conf()")
-    connection.close()
+def django_db_setup(django_test_environment, django_db_blocker):
+    """Each pytest process has a server of its own, which goes with its scratch home."""
+    with django_db_blocker.unblock():
+        with connection.cursor() as cursor:
+            # Nothing needs to outlive a power cut, and statistics taken between tests say that every table is empty.
+            for name in ("fsync", "autovacuum"):
+                cursor.execute(f"ALTER SYSTEM SET {name} = off")
+            cursor.execute("SELECT pg_reload_conf()")
+            cursor.execute("CREATE DATABASE tests")
+        connection.close()
+    load_schema(HOME, "tests")
+    connection.settings_dict["NAME"] = "tests"
 
 
 @pytest.fixture

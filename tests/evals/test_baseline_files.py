@@ -7,6 +7,7 @@ from evals.targets.store import save_target
 from tenants.scoping import within
 from tests.support.assistant import RIGHT, WRONG, Rig, command
 from tests.support.processes import start
+from tests.support.schema import load_schema
 
 
 @pytest.fixture
@@ -53,6 +54,7 @@ def test_a_baseline_from_one_installation_catches_a_regression_in_an_empty_one(r
         return process.communicate(timeout=180)[0], process.returncode
 
     try:
+        load_schema(tmp_path / "home")
         assert shell("configure", "c.yaml")[1] == 0
         out, code = shell("nightly_eval", "--baseline", exported, "--json", "--markdown", "comment.md")
     finally:
