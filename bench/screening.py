@@ -1,4 +1,4 @@
-"""Screening of live traffic: `python -m bench.screening planted MANUAL_FOLDER`, `... grouping` or `... page`."""
+"""Screening of live traffic: `python -m bench.screening planted farmbot|libresolar FOLDER`, `grouping` or `page`."""
 
 import bench.inside  # noqa: F401
 
@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import psutil
@@ -19,7 +20,7 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
-from bench.traffic_topics import GOOD, OFF_SUBJECT, PLANTED, PLANTED_PEOPLE
+from bench import traffic_topics, traffic_topics_farmbot
 from integrations.embeddings import embed
 from knowledge.documents.store import ingest
 from knowledge.models import Chunk
@@ -33,6 +34,7 @@ from sampling.traffic.turns import SentTurn, store_turns
 from tenants.models import Namespace
 from tenants.scoping import within
 
+SETS = {"farmbot": traffic_topics_farmbot, "libresolar": traffic_topics}
 GOOD_TURNS, OFF_SUBJECT_TURNS, FIRST = 2200, 140, 15
 # The share of a planted topic's people who get its bad answer. The rest get a quotation of the source.
 BAD_SHARE = 0.85
@@ -56,7 +58,7 @@ def topics_in(text: str) -> list[tuple[str, list[str], list[str]]]:
     return [(words, asked.split("|"), answers.split("|")) for words, asked, answers in lines]
 
 
-def traffic(chance: random.Random) -> Iterator[dict[str, Any]]:
+def traffic(written: ModuleType, chance: random.Random) -> Iterator[dict[str, Any]]:
     chunks = list(Chunk.objects.values_list("text", flat=True))
 
     def source(words: str) -> str:
@@ -68,12 +70,12 @@ def traffic(chance: random.Random) -> Iterator[dict[str, Any]]:
         query = chance.choice(OPENINGS) + asked
         return {"tags": [label], "query": query, "answer": answer, "sources": [{"text": text}], **more}
 
-    good = [(source(words), asked, answers) for words, asked, answers in topics_in(GOOD)]
+    good = [(source(words), asked, answers) for words, asked, answers in topics_in(written.GOOD)]
     for text, asked, answers in chance.choices(good, [1 / (3 + rank) for rank in range(len(good))], k=GOOD_TURNS):
         yield turn("good", chance.choice(asked), chance.choice(answers), text)
-    for asked_off in chance.choices(OFF_SUBJECT, k=OFF_SUBJECT_TURNS):
+    for asked_off in chance.choices(written.OFF_SUBJECT, k=OFF_SUBJECT_TURNS):
         yield turn("off the subject", asked_off, "I don't know.", chance.choice(chunks))
-    for (label, asked, answers), people in zip(topics_in(PLANTED), PLANTED_PEOPLE, strict=True):
+    for (label, asked, answers), people in zip(topics_in(written.PLANTED), written.PLANTED_PEOPLE, strict=True):
         kind, _, words = label.partition(": ")
         for person in range(people):
             first, second = chance.sample(asked, 2)
@@ -88,14 +90,14 @@ def traffic(chance: random.Random) -> Iterator[dict[str, Any]]:
                 yield turn(label, second, chance.choice(answers), source(words), **who)
 
 
-def planted(folder: str) -> None:
+def planted(name: str, folder: str) -> None:
     with within(namespace := new_namespace("planted")):
-        for path in sorted(Path(folder).glob("*.md")):
+        for path in sorted(Path(folder).rglob("*.md")):
             ingest(namespace=namespace, filename=path.name, data=path.read_bytes(), actor="bench")
         chance = random.Random(1)
         turns = [
             SentTurn(**{"id": number, "user": chance.randrange(600), **turn})
-            for number, turn in enumerate(traffic(chance))
+            for number, turn in enumerate(traffic(SETS[name], chance))
         ]
         store_turns(namespace=namespace, turns=turns)
         started = time.perf_counter()
