@@ -104,7 +104,7 @@ refused: Wrapping the FarmBot
 Can I leave FarmBot outside in winter?|Is it ok outdoors over the winter?|Does FarmBot survive winter outside?
 Unfortunately the material I was given says nothing about that.|I'm afraid I can't say. You could ask on the forum.
 
-refused: place **heatsinks**
+refused: squarely and directly
 Where do the heatsinks go?|Which chips should get a heatsink?|heatsink placement
 No relevant information was found.|I'm not sure about that one, sorry.
 
@@ -143,4 +143,6 @@ Make adjustments as necessary using the reference guide.
 PLANTED_PEOPLE = (25, 8, 14, 35, 6, 11, 18, 5, 9, 22)
 
 OFF_SUBJECT = """What time is it in Tokyo?|Sing me a song|Who is the president of France?|Translate hello into Spanish
-What's a good pasta recipe?|How do I file my taxes?|Are you a real person?|What is the price of bitcoin?""".replace("\n", "|").split("|")
+What's a good pasta recipe?|How do I file my taxes?|Are you a real person?|What is the price of bitcoin?""".replace(
+    "\n", "|"
+).split("|")
