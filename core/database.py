@@ -56,5 +56,10 @@ def copy_rows(rows: models.QuerySet[Any], *, into: type[models.Model], same: Seq
         return cursor.rowcount
 
 
+def columns_of(model: type[models.Model]) -> str:
+    """For SQL written by hand, in the order that `Model.from_db` takes them."""
+    return ", ".join(f'{model._meta.db_table}."{field.column}"' for field in model._meta.concrete_fields)
+
+
 def _close_connection() -> None:
     connection.close()

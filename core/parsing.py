@@ -1,7 +1,10 @@
 """Reads JSON and YAML from outside, within limits, and says on which line a file is wrong."""
 
+import io
 import json
+import sys
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +42,11 @@ def decode(data: bytes, *, filename: str) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise Refused(f"{filename}, line {line}: this is not UTF-8 text. Save the file again as UTF-8.") from error
+
+
+def lines_of(data: bytes, *, newline: str | None) -> Iterator[str]:
+    """Of bytes that `decode` accepts. `io.StringIO` would hold four bytes for each character."""
+    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline=newline)
 
 
 def load_structured(data: bytes, *, filename: str, as_typed: bool = False) -> Any:
@@ -117,7 +125,7 @@ def _measure_yaml(text: str, filename: str) -> None:
     anchored: dict[str | None, tuple[int, int, int]] = {}
     opened: list[tuple[str | None, int, int]] = []
     deepest = [0]
-    for event in yaml.parse(text, _Loader):
+    for event in yaml.parse(text, yaml.CSafeLoader):
         if isinstance(event, yaml.ScalarEvent):
             values, chars = values + 1, chars + len(event.value)
             anchored[event.anchor] = (1, len(event.value), 0)
@@ -145,12 +153,30 @@ def _measure_yaml(text: str, filename: str) -> None:
             )
 
 
-class _Loader(yaml.CSafeLoader):
+class _Built(yaml.Node):
+    """An item of a list, which has its value already."""
+
+
+class _Loader(yaml.composer.Composer, yaml.CSafeLoader):
     def __init__(self, stream: str) -> None:
-        super().__init__(stream)
-        self._flattened: set[yaml.MappingNode] = set()
+        yaml.CSafeLoader.__init__(self, stream)
+        yaml.composer.Composer.__init__(self)
+        # Inside an anchor or a `<<` merge, whose nodes are needed again.
+        self._is_shared = False
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
+        """Builds each mapping of a list at once. A whole file's nodes would take fifty times the file's size."""
+        event, was_shared = self.peek_event(), self._is_shared
+        self._is_shared |= bool(event.anchor) or getattr(index, "tag", "") == "tag:yaml.org,2002:merge"
+        node = super().compose_node(parent, index)
+        is_shared, self._is_shared = self._is_shared, was_shared
+        if isinstance(node, yaml.MappingNode) and parent and parent.tag == "tag:yaml.org,2002:seq" and not is_shared:
+            return _Built(node.tag, self.construct_document(node), None, None)
+        return node
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        if isinstance(node, _Built):
+            return node.value
         try:
             return super().construct_object(node, deep)
         except (ValueError, LookupError, AttributeError, OverflowError) as error:
@@ -160,15 +186,17 @@ class _Loader(yaml.CSafeLoader):
 
     def flatten_mapping(self, node: yaml.MappingNode) -> None:
         # Check each node only once: after a `<<` merge, an overridden key appears twice.
-        if node in self._flattened:
+        if hasattr(node, "is_flattened"):
             return
-        self._flattened.add(node)
+        vars(node)["is_flattened"] = True
         seen = set()
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
                     problem = f"the key “{one_line(key.value, 60)}” stands twice"
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                # Every item of a list has the same keys, and one copy of each will do.
+                key.value = sys.intern(key.value)
                 seen.add(key.value)
         super().flatten_mapping(node)
 

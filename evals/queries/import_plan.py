@@ -1,20 +1,20 @@
 """Works out what an import would do: which query each row matches, what changes, and the report of that."""
 
-from collections import Counter, defaultdict
+import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import pairwise
-from typing import Any
-from uuid import UUID
+from typing import Any, NamedTuple
 
 from core.text import counted, one_line, printable
 from evals.domain.spec import CHECKS, QuerySpec, Status, digest
-from evals.models import Query, Revision
+from evals.models import Revision
 from evals.queries.exports import content_mark
 from evals.queries.formats.base import Notes
 from evals.queries.formats.columns import EXPECTED
-from evals.queries.formats.rows import QueryRow, refuse_if_any
+from evals.queries.formats.rows import QueryRow, refuse_if_any, unpack
 from evals.queries.store import Difference, differences
 
 # An expected text becomes one of these, by its length.
@@ -23,6 +23,16 @@ _EXPECTED_FIELDS = frozenset({"expected_facts", "reference_answer"})
 _DEPENDS_ON = {"max_source_rank": "expected_sources", "optional_claims": "reference_answer"}
 
 MAX_LISTED = 20
+
+
+class Stored(NamedTuple):
+    """What matching needs of a stored query. A whole one takes ten times the memory."""
+
+    pk: str
+    key: str
+    match_key: str
+    # Blank for a query with no id of its own, which its question alone finds.
+    fingerprint: str
 
 
 class ImportAction(StrEnum):
@@ -35,15 +45,26 @@ class ImportAction(StrEnum):
 @dataclass(frozen=True, slots=True)
 class RowReport:
     place: str
-    # The query as it stands after the import.
-    spec: QuerySpec
+    # The query as it stands after the import, packed.
+    packed: str
     action: ImportAction
     # Why it was left alone or kept pending, and what to do about that.
     reason: str = ""
-    # How its checks change.
-    changed: tuple[Difference, ...] = ()
+    # The query as it stood, if it is updated.
+    packed_before: str = ""
     # The fields that the row leaves with fewer checks, also if it was left alone for that.
     removed: tuple[Difference, ...] = ()
+
+    @property
+    def spec(self) -> QuerySpec:
+        return unpack(self.packed)
+
+    @property
+    def changed(self) -> tuple[Difference, ...]:
+        """How its checks change."""
+        if not self.packed_before:
+            return ()
+        return tuple(differences(_checks(json.loads(self.packed_before)), _checks(json.loads(self.packed))))
 
     @property
     def is_kept_pending(self) -> bool:
@@ -119,37 +140,35 @@ class ImportReport:
 
 
 def match_rows(
-    rows: Sequence[QueryRow],
-    stored: Sequence[Query],
-    last_imported: Mapping[UUID, QuerySpec],
-    filename: str,
-    notes: Notes,
-) -> list[Query | None]:
-    """The stored query for each row: by id, else by question. No query matches two rows."""
-    by_id = {str(query.pk): query for query in stored} | {query.key: query for query in stored if query.key}
-    by_question = defaultdict(list)
-    for query in stored:
-        by_question[query.match_key].append(query)
-    # A question that was reworded here is still in the file in its old words.
-    reworded = {last_imported[query.pk].match_key: query for query in stored if query.pk in last_imported}
+    rows: Sequence[QueryRow], stored: Sequence[Stored], reworded: Mapping[str, Stored], filename: str, notes: Notes
+) -> list[Stored | None]:
+    """The stored query for each row: by id, else by question. No query matches two rows.
 
-    matches = [by_id.get(row.spec.id) for row in rows]
-    claimed: dict[UUID, QueryRow] = {}
+    `reworded` has queries by their question at the last import, since the file still has that in its old words.
+    """
+    by_id = {query.pk: query for query in stored}
+    by_id.update((query.key, query) for query in stored if query.key)
+    matches = [by_id.get(row.id) for row in rows]
+    del by_id
+    by_question: dict[str, list[Stored]] = {}
+    for query in stored if None in matches else ():
+        by_question.setdefault(query.match_key, []).append(query)
+
+    claimed: dict[str, QueryRow] = {}
     problems = []
     for row, found in zip(rows, matches, strict=True):
         if found and (first := claimed.setdefault(found.pk, row)) is not row:
             problems.append((f"{first.place} and {row.place}", ": both ids belong to one query. Remove one row."))
     # Rows without an id choose first: they have no other way to find their query.
-    for index in sorted(range(len(rows)), key=lambda index: bool(rows[index].spec.id)):
+    for index in sorted(range(len(rows)), key=lambda index: bool(rows[index].id)):
         if matches[index] or not stored:
             continue
         row = rows[index]
-        question = row.spec.match_key
-        asking = by_question.get(question) or ([reworded[question]] if question in reworded else [])
+        asking = by_question.get(row.match_key) or ([reworded[row.match_key]] if row.match_key in reworded else [])
         free = [query for query in asking if query.pk not in claimed]
-        if found := _best_match(row.spec, free):
+        if found := _best_match(row, free):
             matches[index], claimed[found.pk] = found, row
-        elif free and row.spec.id:
+        elif free and row.id:
             notes.add("Added beside a query that asks the same under another id, with other checks", row.place)
         elif free:
             problems.append((row.place, f": {len(free)} stored queries ask this. Give the row the id of one of them."))
@@ -174,10 +193,6 @@ def unmentioned(row: QueryRow, stored: dict[str, Any]) -> dict[str, Any]:
         variables = {name: value for name, value in stored.get("vars", {}).items() if f"vars.{name}" not in row.given}
         kept["vars"] = variables | row.spec.vars
     return {name: value for name, value in kept.items() if name != "vars" or value != row.spec.vars}
-
-
-def changed_checks(before: dict[str, Any], after: dict[str, Any]) -> tuple[Difference, ...]:
-    return tuple(differences(_checks(before), _checks(after)))
 
 
 def removed_checks(before: dict[str, Any], after: dict[str, Any]) -> tuple[Difference, ...]:
@@ -209,12 +224,12 @@ def undoes_edits(spec: QuerySpec, mark: str, revisions: Sequence[Revision], note
     return False
 
 
-def _best_match(spec: QuerySpec, candidates: list[Query]) -> Query | None:
+def _best_match(row: QueryRow, candidates: list[Stored]) -> Stored | None:
     if unnamed := [query for query in candidates if not query.key]:
         return unnamed[0]
-    if len(candidates) == 1 and not spec.id:
+    if len(candidates) == 1 and not row.id:
         return candidates[0]
-    fingerprint = spec.fingerprint if candidates else ""
+    fingerprint = row.spec.fingerprint if candidates else ""
     return next((query for query in candidates if query.fingerprint == fingerprint), None)
 
 

@@ -1,13 +1,18 @@
 """Imports a file's queries into a namespace: all or nothing, and without undoing edits that people made here."""
 
+import json
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import Case, F, Q, QuerySet, TextField, Value, When
+from django.db.models.functions import Cast
 from django.utils import timezone
 
 from core.errors import Refused
@@ -17,9 +22,9 @@ from evals.domain.spec import CHECKS, JUDGED, RUNS_NIGHTLY, QuerySpec, Status
 from evals.models import Query, Revision, Upload
 from evals.queries import import_plan, store
 from evals.queries.exports import UNTRIED, revision_mark
-from evals.queries.formats.base import Notes, quoted
-from evals.queries.formats.rows import Problem, QueryRow, read_rows, refuse_if_any
-from evals.queries.import_plan import ImportAction, ImportReport, RowReport, match_rows
+from evals.queries.formats.base import Notes, drained, quoted
+from evals.queries.formats.rows import QueryRow, pack, read_rows, refuse_if_any, unpack
+from evals.queries.import_plan import ImportAction, ImportReport, RowReport, Stored, match_rows
 from tenants import audit
 from tenants.models import Namespace
 
@@ -42,6 +47,9 @@ REMOVES_CHECKS = (
 
 UPLOAD_LIFETIME = timedelta(days=1)
 
+# The query as a row leaves it, and the report of that.
+Outcome = tuple[QuerySpec, RowReport]
+
 
 @dataclass(frozen=True, slots=True)
 class StoredQuery:
@@ -52,6 +60,31 @@ class StoredQuery:
     last_imported: QuerySpec | None
     # Oldest first. Loaded only for a candidate, and for a row that was exported before the last change.
     revisions: list[Revision]
+
+
+class Edit(NamedTuple):
+    packed: str
+    # Of the stored query, if there is one.
+    pk: UUID | None = None
+    version: int = 0
+
+
+@dataclass
+class Plan:
+    """What is to be saved, once every row has been found right."""
+
+    changes: list[Edit] = field(default_factory=list)
+    # By origin.
+    new: dict[str, list[Edit]] = field(default_factory=dict)
+    adopted: list[Query] = field(default_factory=list)
+
+    def add(self, row: QueryRow, stored: StoredQuery | None, row_report: RowReport) -> None:
+        if not stored:
+            self.new.setdefault(_origin(row), []).append(Edit(row_report.packed))
+        elif row_report.action != ImportAction.LEFT_ALONE:
+            self.adopted += [stored.query] if _takes_over(row, stored) else []
+            if row_report.action == ImportAction.UPDATED or _catches_up(row, stored):
+                self.changes.append(Edit(row_report.packed, stored.query.pk, stored.query.version))
 
 
 def import_file(
@@ -90,22 +123,21 @@ def import_queries(
     note = f"Imported from {one_line(filename)}"
     with transaction.atomic():
         namespace.lock()
-        queries = list(Query.objects.filter(namespace=namespace))
-        last_imported = _last_imported(namespace)
-        matches = match_rows(rows, queries, last_imported, filename, notes)
-        revisions = _revisions(rows, matches)
-        plan = []
-        for row, query in zip(rows, matches, strict=True):
-            stored = StoredQuery(query, last_imported.get(query.pk), revisions[query.pk]) if query else None
-            row_report = _update(row, stored, Status(status), note, notes) if stored else _create(row, Status(status))
-            if query and row_report.removed and not remove_checks:
-                row_report = RowReport(
-                    row.place, query.spec, ImportAction.LEFT_ALONE, REMOVES_CHECKS, removed=row_report.removed
-                )
-            plan.append((row, stored, row_report))
-        row_reports = tuple(row_report for _, _, row_report in plan)
-        refuse_if_any(_clashes(list(zip(matches, row_reports, strict=True)), queries), filename=filename)
-        report = ImportReport(filename, dry_run, row_reports, tuple(notes.lines()))
+        matches, asked = _match(rows, filename, notes)
+        plan, row_reports, clashes = Plan(), [], []
+        for row, stored in _with_stored(drained(rows), matches):
+            spec, row_report = (
+                _update(row, stored, Status(status), note, notes) if stored else _create(row, Status(status))
+            )
+            if stored and row_report.removed and not remove_checks:
+                spec, row_report = _left_alone(row, stored, REMOVES_CHECKS, row_report.removed)
+            # Two queries may ask the same only under ids of their own.
+            if not spec.id and (other := asked.setdefault(spec.match_key, row.place)) != row.place:
+                clashes.append((row.place, f": {other} also asks {quoted(spec.title)}. Reword one of them."))
+            plan.add(row, stored, row_report)
+            row_reports.append(row_report)
+        refuse_if_any(clashes, filename=filename)
+        report = ImportReport(filename, dry_run, tuple(row_reports), tuple(notes.lines()))
         if not dry_run:
             _save(plan, namespace=namespace, actor=actor, note=note)
             if report.created or report.updated:
@@ -143,37 +175,53 @@ def import_upload(*, upload: Upload, removals_mark: str = "") -> ImportReport:
     return report
 
 
-def _save(
-    plan: list[tuple[QueryRow, StoredQuery | None, RowReport]], *, namespace: Namespace, actor: str, note: str
-) -> None:
-    edits: dict[str, list[tuple[Query | None, QuerySpec]]] = {"import": []}
-    adopted = []
-    for row, stored, row_report in plan:
-        if not stored:
-            edits.setdefault(_origin(row), []).append((None, row_report.spec))
-        elif row_report.action != ImportAction.LEFT_ALONE:
-            adopted += [stored.query] if _takes_over(row, stored) else []
-            if row_report.action == ImportAction.UPDATED or _catches_up(row, stored):
-                edits["import"].append((stored.query, row_report.spec))
-    store.adopt(queries=adopted)
-    for origin, some in edits.items():
-        # Changes go first: a reworded query may free its question for a new one.
-        some.sort(key=lambda edit: edit[0] is None)
-        store.save_queries(namespace=namespace, edits=some, actor=actor, origin=origin, note=note)
+def _match(rows: list[QueryRow], filename: str, notes: Notes) -> tuple[list[str], dict[str, str]]:
+    """The id of each row's stored query, or blank. And the questions that the other stored queries keep."""
+    needed = Case(When(key="", then=Value("")), default="fingerprint")
+    listed = Query.objects.values_list(Cast("pk", TextField()), "key", "match_key", needed)
+    stored = list(map(Stored._make, listed.iterator()))
+    before = {str(pk): spec.match_key for pk, spec in _last_imported(Revision.objects.all())}
+    reworded = {before[query.pk]: query for query in stored if query.pk in before}
+    matches = [query.pk if query else "" for query in match_rows(rows, stored, reworded, filename, notes)]
+    matched = set(matches)
+    return matches, {query.match_key: "a stored query" for query in stored if not query.key and query.pk not in matched}
 
 
-def _last_imported(namespace: Namespace) -> dict[UUID, QuerySpec]:
+def _with_stored(rows: Iterator[QueryRow], matches: list[str]) -> Iterator[tuple[QueryRow, StoredQuery | None]]:
+    """Only a batch of the stored queries is in memory at a time."""
+    for start in range(0, len(matches), store.BATCH):
+        ids = [UUID(pk) if pk else None for pk in matches[start : start + store.BATCH]]
+        queries = store.by_id(filter(None, ids))
+        batch = [(next(rows), queries[pk] if pk else None) for pk in ids]
+        edited = [pk for pk, query in queries.items() if query.imported_version not in (None, query.version)]
+        last_imported = dict(_last_imported(Revision.objects.filter(query__in=edited)))
+        revisions = _revisions(batch)
+        for row, query in batch:
+            yield row, StoredQuery(query, last_imported.get(query.pk), revisions[query.pk]) if query else None
+
+
+def _save(plan: Plan, *, namespace: Namespace, actor: str, note: str) -> None:
+    store.adopt(queries=plan.adopted)
+    # Changes go first: a reworded query may free its question for a new one.
+    for origin, edits in [("import", plan.changes), *plan.new.items()]:
+        for start in range(0, len(edits), store.BATCH):
+            batch = [
+                (Query(pk=edit.pk, version=edit.version) if edit.pk else None, unpack(edit.packed))
+                for edit in edits[start : start + store.BATCH]
+            ]
+            store.save_queries(namespace=namespace, edits=batch, actor=actor, origin=origin, note=note)
+
+
+def _last_imported(revisions: QuerySet[Revision]) -> Iterator[tuple[UUID, QuerySpec]]:
     """What the last import left, for the queries that have changed since."""
-    revisions = Revision.objects.filter(
-        namespace=namespace, version=F("query__imported_version"), version__lt=F("query__version")
-    )
-    return {revision.query_id: revision.spec for revision in revisions}
+    left = revisions.filter(version=F("query__imported_version"), version__lt=F("query__version"))
+    return ((revision.query_id, revision.spec) for revision in left.iterator())
 
 
-def _revisions(rows: list[QueryRow], matches: list[Query | None]) -> dict[UUID, list[Revision]]:
+def _revisions(batch: list[tuple[QueryRow, Query | None]]) -> dict[UUID, list[Revision]]:
     needed = [
         query.pk
-        for row, query in zip(rows, matches, strict=True)
+        for row, query in batch
         if query and query.version > 1 and (store.owes_trial(query) or row.revision not in ("", revision_mark(query)))
     ]
     found = defaultdict(list)
@@ -182,13 +230,22 @@ def _revisions(rows: list[QueryRow], matches: list[Query | None]) -> dict[UUID, 
     return found
 
 
-def _create(row: QueryRow, default: Status) -> RowReport:
-    blank = Query(origin=_origin(row), status=Status.PENDING)
-    spec, reason = _with_status(row, row.spec, row.spec.status or default, blank)
-    return RowReport(row.place, spec, ImportAction.CREATED, reason)
+def _create(row: QueryRow, default: Status) -> Outcome:
+    spec, reason = _with_status(row, row.spec, row.spec.status or default, _unsaved(_origin(row)))
+    return spec, RowReport(row.place, pack(spec), ImportAction.CREATED, reason)
 
 
-def _update(row: QueryRow, stored: StoredQuery, default: Status, note: str, notes: Notes) -> RowReport:
+@cache
+def _unsaved(origin: str) -> Query:
+    return Query(origin=origin, status=Status.PENDING)
+
+
+def _left_alone(row: QueryRow, stored: StoredQuery, reason: str, removed: tuple[store.Difference, ...] = ()) -> Outcome:
+    spec = stored.query.spec
+    return spec, RowReport(row.place, pack(spec), ImportAction.LEFT_ALONE, reason, removed=removed)
+
+
+def _update(row: QueryRow, stored: StoredQuery, default: Status, note: str, notes: Notes) -> Outcome:
     query, takes_over = stored.query, _takes_over(row, stored)
     is_draft = takes_over and _is_untouched(stored)
     kept = import_plan.unmentioned(row, query.content)
@@ -202,22 +259,20 @@ def _update(row: QueryRow, stored: StoredQuery, default: Status, note: str, note
     spec, reason = _with_status(row, spec, status, Query(origin="import") if takes_over else query)
     if reason == NEEDS_JUDGE and query.status in RUNS_NIGHTLY and not query.spec.has_rule_checks:
         # Making it pending would end its alerts, only because this process has no judge.
-        return RowReport(row.place, query.spec, ImportAction.LEFT_ALONE, JUDGE_GONE)
+        return _left_alone(row, stored, JUDGE_GONE)
     content = spec.as_json()
     is_same = content == query.content
     objection = "" if is_draft or (takes_over and spec.fingerprint == query.fingerprint) else _objection(row, stored)
     if not objection and not is_same and import_plan.undoes_edits(spec, row.revision, stored.revisions, note):
         objection = OLD_EXPORT
     if objection and (not is_same or objection == RETIRED_HERE):
-        return RowReport(row.place, query.spec, ImportAction.LEFT_ALONE, objection)
+        return _left_alone(row, stored, objection)
     for name in sorted(kept.keys() & CHECKS):
         notes.add(f"Kept the stored {name}, since the file has no such column or key", row.place)
     if is_same:
-        return RowReport(row.place, spec, ImportAction.UNCHANGED, reason)
-    row_report = RowReport(
-        row.place, spec, ImportAction.UPDATED, reason, import_plan.changed_checks(query.content, content)
-    )
-    return row_report if is_draft else replace(row_report, removed=import_plan.removed_checks(query.content, content))
+        return spec, RowReport(row.place, pack(spec), ImportAction.UNCHANGED, reason)
+    removed = () if is_draft else import_plan.removed_checks(query.content, content)
+    return spec, RowReport(row.place, pack(spec), ImportAction.UPDATED, reason, json.dumps(query.content), removed)
 
 
 def _with_status(row: QueryRow, spec: QuerySpec, status: Status, current: Query) -> tuple[QuerySpec, str]:
@@ -279,19 +334,3 @@ def _catches_up(row: QueryRow, stored: StoredQuery) -> bool:
         return False
     before = stored.last_imported.as_json() if stored.last_imported else {}
     return all(before.get(name) == value for name, value in import_plan.unmentioned(row, query.content).items())
-
-
-def _clashes(plan: list[tuple[Query | None, RowReport]], stored: list[Query]) -> list[Problem]:
-    """Two queries may ask the same only under ids of their own."""
-    matched = {query.pk for query, _ in plan if query}
-    asked = {query.match_key: "a stored query" for query in stored if not query.key and query.pk not in matched}
-    problems = []
-    for _, row_report in plan:
-        if (
-            not row_report.spec.id
-            and (other := asked.setdefault(row_report.spec.match_key, row_report.place)) != row_report.place
-        ):
-            problems.append(
-                (row_report.place, f": {other} also asks {quoted(row_report.spec.title)}. Reword one of them.")
-            )
-    return problems

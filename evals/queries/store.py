@@ -1,7 +1,7 @@
 """Creates and changes queries. Every change goes through `save_queries`, which checks it and stores a revision."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any
@@ -11,6 +11,7 @@ from django.db import IntegrityError, connection, transaction
 from django.utils import timezone
 from pydantic_core import to_json
 
+from core.database import among
 from core.errors import Refused
 from core.text import one_line
 from evals import alerts
@@ -20,7 +21,7 @@ from evals.queries.formats.values import as_lines
 from integrations.chat import has_chat_model
 from tenants import audit
 from tenants.models import Namespace, Owned
-from tenants.scoping import across_namespaces, require_scope
+from tenants.scoping import require_scope
 
 BY_PEOPLE = ("manual", "import")
 # The actor of the edits that sampling makes to its own candidates.
@@ -35,7 +36,7 @@ BATCH = 1000
 EDITS_SHOWN = 50
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Difference:
     field: str
     removed: list[str]
@@ -81,7 +82,7 @@ def save_queries(
     A spec with no status keeps the query's, and a new query is pending.
     """
     namespace.lock()
-    stored = Query.objects.in_bulk([query.pk for query, _ in edits if query])
+    stored = by_id(query.pk for query, _ in edits if query)
     new_ids = iter(_new_ids(namespace, [spec for query, spec in edits if not query]))
     blank = {"namespace": namespace, "origin": origin, "status": Status.PENDING}
     saved, written, moved = [], [], []
@@ -91,9 +92,9 @@ def save_queries(
             raise Refused(f"“{query}” was changed by someone else just now. Look at it again, then repeat your change.")
         before, imported_before = query.status, query.imported_version
         spec = spec.model_copy(update={"status": spec.status or Status(query.status)})
-        is_changed = spec.as_json() != query.content
-        if is_changed:
-            _apply(spec, query)
+        content = spec.as_json()
+        if is_changed := content != query.content:
+            _apply(spec, content, query)
         if origin == "import":
             query.imported_version = query.version
         if is_changed or query.imported_version != imported_before:
@@ -110,6 +111,11 @@ def save_queries(
     if unscored := [query.pk for query, before in moved if before == Status.APPROVED and query.status not in OFFICIAL]:
         alerts.release(query_ids=unscored, resolution="Its queries are no longer in the official score.")
     return saved
+
+
+def by_id(ids: Iterable[UUID]) -> dict[UUID, Query]:
+    wanted = list(ids)
+    return {query.pk: query for query in Query.objects.filter(among("id", wanted)).order_by()} if wanted else {}
 
 
 def can_be_checked(spec: QuerySpec) -> bool:
@@ -158,19 +164,23 @@ def differences(before: dict[str, Any], after: dict[str, Any]) -> list[Differenc
 def _new_ids(namespace: Namespace, specs: Sequence[QuerySpec]) -> Iterator[UUID]:
     """Ids come from the slug and the question where possible, so that a committed baseline file changes little."""
     wanted = [uuid5(NAMESPACE_OID, f"{namespace.slug} {spec.id or spec.match_key}") for spec in specs]
-    with across_namespaces():
-        taken = set(Query.objects.filter(pk__in=wanted).values_list("pk", flat=True))
+    if not wanted:
+        return
+    # In every namespace, since one that was renamed keeps the ids from its old slug.
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT id FROM {Query._meta.db_table} WHERE id = ANY(%s)", [wanted])
+        taken = {query_id for [query_id] in cursor.fetchall()}
     for query_id in wanted:
         yield uuid4() if query_id in taken else query_id
         taken.add(query_id)
 
 
-def _apply(spec: QuerySpec, query: Query) -> None:
+def _apply(spec: QuerySpec, content: dict[str, Any], query: Query) -> None:
     if objection := objection_to(query, spec):
         raise Refused(objection)
-    if spec.fingerprint != query.fingerprint:
+    if (fingerprint := spec.fingerprint) != query.fingerprint:
         query.streak = 0
-    query.content, query.fingerprint, query.match_key = spec.as_json(), spec.fingerprint, spec.match_key
+    query.content, query.fingerprint, query.match_key = content, fingerprint, spec.match_key
     query.key, query.text, query.status = spec.id, spec.title, str(spec.status)
     query.type, query.tags = spec.type, list(spec.tags)
     query.version += 1
@@ -179,9 +189,8 @@ def _apply(spec: QuerySpec, query: Query) -> None:
 
 def _write(written: list[tuple[Query, bool]], *, actor: str, note: str) -> None:
     try:
-        with transaction.atomic():
-            updates = ", ".join(f"{name} = excluded.{name}" for name in WRITTEN_COLUMNS)
-            _insert([query for query, _ in written], f"ON CONFLICT (id) DO UPDATE SET {updates}")
+        updates = ", ".join(f"{name} = excluded.{name}" for name in WRITTEN_COLUMNS)
+        _insert([query for query, _ in written], f"ON CONFLICT (id) DO UPDATE SET {updates}")
     except IntegrityError as error:
         raise Refused("Another query already asks this question, or has this id. Edit that one instead.") from error
     revisions = [

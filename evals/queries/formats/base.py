@@ -1,12 +1,15 @@
 """What a file format is, and what its reader gives: raw rows, and notes on what it skipped."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
+from core.errors import Refused
 from core.text import one_line
+
+Item = TypeVar("Item")
 
 MAX_ROWS = 200_000
 # A small file can expand to much text, through a workbook's shared strings or promptfoo's defaults.
@@ -68,6 +71,19 @@ class Format:
     # Takes queries as JSON objects. Reading its result must give the same queries.
     write: Callable[[list[dict[str, Any]]], bytes]
     other_extensions: tuple[str, ...] = ()
+
+
+def check_rows(count: int, filename: str) -> None:
+    """Each format counts its rows first. Checking them takes a hundred times as long."""
+    if count > MAX_ROWS:
+        raise Refused(f"{filename} is over the limit of {MAX_ROWS:,} rows. Split it into smaller files.")
+
+
+def drained(items: list[Item]) -> Iterator[Item]:
+    """Empties the list as it goes, so that a file is not held both as it was parsed and as it was checked."""
+    items.reverse()
+    while items:
+        yield items.pop()
 
 
 def quoted(text: str) -> str:

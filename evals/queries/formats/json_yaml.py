@@ -1,36 +1,65 @@
 """JSON, JSON Lines and YAML."""
 
-import io
 import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import suppress
+from itertools import chain, filterfalse
 from typing import Any
 
 import yaml
+from pydantic_core import from_json
 
 from core.errors import Refused
-from core.parsing import decode, load_structured, parse_json
+from core.parsing import decode, lines_of, load_structured, parse_json
 from evals.queries.formats import columns, deepeval, promptfoo
-from evals.queries.formats.base import Format, Notes, RawRow, listed
+from evals.queries.formats.base import Format, Notes, RawRow, check_rows, drained, listed
 
 # A chat model puts a Markdown code fence around the file that it writes.
 _FENCED = re.compile(rb"((?:\xef\xbb\xbf)?\s*)```\w*[ \t]*([\r\n].*[\r\n])```\s*", re.DOTALL)
+_TOP_LEVEL_KEY = re.compile(rb"\n(?=[^\s#-])")
+_DASH = re.compile(rb"^ *-(?=\s)", re.MULTILINE)
 
 
 def read(data: bytes, filename: str, notes: Notes) -> Iterator[RawRow]:
-    document = load_structured(_unfenced(data), filename=filename, as_typed=True)
-    for number, item in enumerate(_items(document, filename, notes), 1):
+    data = _unfenced(data)
+    _check_lists(data.removeprefix(BOM_UTF8), filename)
+    items = list(_items(load_structured(data, filename=filename, as_typed=True), filename, notes))
+    check_rows(len(items), filename)
+    for number, item in enumerate(drained(items), 1):
         yield _raw_row(item, f"item {number}", filename)
 
 
 def read_lines(data: bytes, filename: str, notes: Notes) -> Iterator[RawRow]:
+    decode(data := _unfenced(data), filename=filename)
     # Not splitlines(), which also breaks at U+2028 inside a string.
-    for number, line in enumerate(io.StringIO(decode(_unfenced(data), filename=filename), newline=None), 1):
+    for count, _ in enumerate(filterfalse(str.isspace, lines_of(data, newline=None)), 1):
+        check_rows(count, filename)
+    for number, line in enumerate(lines_of(data, newline=None), 1):
         if line.lstrip().startswith("["):
             raise Refused(f"{filename}, line {number}: a list starts here, not a query. Name such a file .json.")
         if line.strip():
             yield _raw_row(parse_json(line, filename=filename, as_typed=True, line=number), f"line {number}", filename)
+
+
+def _check_lists(data: bytes, filename: str) -> None:
+    """Counts the items of the outermost lists, far faster than the file is parsed with all its checks."""
+    # In JSON. A file of tiny items is refused by its start, before all of them are built.
+    for size in (2**21, 2**24, len(data)):
+        with suppress(ValueError):
+            top = from_json(data[:size], allow_partial=True)
+            lists = top.values() if isinstance(top, dict) else [top]
+            check_rows(max((len(items) for items in lists if isinstance(items, list)), default=0), filename)
+        if size >= len(data):
+            break
+    # In YAML, each has a dash as far from the margin as the first one's.
+    if not filename.lower().endswith(".json"):
+        for section in _TOP_LEVEL_KEY.split(data, 1000):
+            if dash := _DASH.search(section):
+                check_rows(
+                    sum((b"\n" + section).count(b"\n" + dash[0] + gap) for gap in (b" ", b"\n", b"\r")), filename
+                )
 
 
 def _unfenced(data: bytes) -> bytes:

@@ -1,6 +1,7 @@
 """Reads a whole file into valid queries, or refuses it with every row and column that is wrong."""
 
 import difflib
+import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -36,6 +37,7 @@ STATED_FIELDS = ("expected_facts", "forbidden_facts", "required_warnings")
 
 # In scripts without spaces, two characters make about a word.
 _WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[\u0e00-\u0eff]{1,5}|[^\s\u3040-\u9fff\u0e00-\u0eff]+")
+_PLAIN_WORDS = re.compile(r"(?:[a-z]{2}|\d+(?:\.\d+)? ?[a-z])[a-z\d ,.%-]{0,120}", re.IGNORECASE | re.ASCII)
 
 # Where, and what is wrong there.
 Problem = tuple[str, str]
@@ -44,13 +46,29 @@ Problem = tuple[str, str]
 @dataclass(frozen=True, slots=True)
 class QueryRow:
     place: str
-    spec: QuerySpec
+    # Its spec as JSON, which takes a tenth of the memory, and the parts of it that find its stored query.
+    packed: str
+    id: str
+    match_key: str
     # The fields that the file has a column or key for, even an empty one. `vars.NAME` is one variable, and
     # `expected` an expected text.
     given: frozenset[str]
     revision: str = ""
     # Why its checks were left out, if they were.
     held: str = ""
+
+    @property
+    def spec(self) -> QuerySpec:
+        return unpack(self.packed)
+
+
+def pack(spec: QuerySpec) -> str:
+    return spec.model_dump_json(exclude_defaults=True)
+
+
+@lru_cache(maxsize=4)
+def unpack(packed: str) -> QuerySpec:
+    return QuerySpec.model_validate(json.loads(packed))
 
 
 def read_rows(data: bytes, *, filename: str, notes: Notes) -> list[QueryRow]:
@@ -63,7 +81,7 @@ def read_rows(data: bytes, *, filename: str, notes: Notes) -> list[QueryRow]:
         try:
             for ours in _in_our_names(record, notes):
                 rows.append(_row(ours, ignored, notes))
-                chars += len(rows[-1].spec.model_dump_json(exclude_defaults=True))
+                chars += len(rows[-1].packed)
                 if len(rows) > MAX_ROWS or chars > MAX_CHARS:
                     limit = f"{MAX_ROWS:,} queries or {MAX_CHARS:,} characters"
                     raise Refused(f"{filename} is over the limit of {limit}. Split it into smaller files.")
@@ -128,7 +146,8 @@ def _row(record: RawRow, ignored: dict[str, None], notes: Notes) -> QueryRow:
         spec = QuerySpec.model_validate(fields)
     except ValidationError as error:
         raise _explained(error, headings) from error
-    return QueryRow(record.place, spec, _given(record.names, record.covers), revision, record.held)
+    given = _given(record.names, record.covers)
+    return QueryRow(record.place, pack(spec), spec.id, spec.match_key, given, revision, record.held)
 
 
 @lru_cache(maxsize=256)
@@ -187,8 +206,8 @@ def _can_be_met(fact: str | list[str]) -> bool:
 
 @lru_cache(maxsize=4096)
 def _is_checkable(text: str) -> bool:
-    # Length is QuerySpec's to refuse, and the grader needn't read megabytes first.
-    return facts.is_checkable(text[:2000])
+    # Plain words need no parsing. Length is QuerySpec's to refuse, and the grader needn't read megabytes first.
+    return bool(_PLAIN_WORDS.fullmatch(text)) or facts.is_checkable(text[:2000])
 
 
 def _add(fields: dict[str, Any], field: str, part: Any) -> None:
@@ -227,11 +246,11 @@ def _merged(rows: list[QueryRow], filename: str, notes: Notes) -> list[QueryRow]
     kept: dict[tuple[bool, str], QueryRow] = {}
     problems = []
     for row in rows:
-        identity = (bool(row.spec.id), row.spec.id or row.spec.match_key)
+        identity = (bool(row.id), row.id or row.match_key)
         if (first := kept.setdefault(identity, row)) is row:
             continue
         try:
-            kept[identity] = replace(first, spec=_joined(first.spec, row.spec), given=first.given | row.given)
+            kept[identity] = replace(first, packed=pack(_joined(first.spec, row.spec)), given=first.given | row.given)
             notes.add("Merged rows that ask the same question", f"{row.place} into {first.place}")
         except ValidationError:
             problems.append((f"{first.place} and {row.place}", ": one question has too many checks. Remove some."))

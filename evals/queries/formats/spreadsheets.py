@@ -7,6 +7,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
@@ -15,9 +16,20 @@ from typing import Any
 
 from core.csv_lines import FORMULA, csv_lines
 from core.errors import Refused
-from core.parsing import MAX_BYTES, decode
+from core.parsing import MAX_BYTES, decode, lines_of
 from evals.queries.formats import columns, deepeval, promptfoo
-from evals.queries.formats.base import MAX_CHARS, Cell, Format, Notes, RawRow, UnreadableCell, listed, quoted
+from evals.queries.formats.base import (
+    MAX_CHARS,
+    Cell,
+    Format,
+    Notes,
+    RawRow,
+    UnreadableCell,
+    check_rows,
+    drained,
+    listed,
+    quoted,
+)
 from evals.queries.formats.columns import EXPORTED
 from evals.queries.formats.values import as_cells
 
@@ -47,6 +59,8 @@ _NUMBER_FORMAT = re.compile(rf"({_LITERAL})([#,]*)(0+)(?:\.(0*)#*)?(%?)({_LITERA
 _CONTROL = re.compile("_x(00[01][0-9A-F]|FFF[EF])_")
 # Scripts write formulas with no result, which openpyxl can't tell from empty cells.
 _UNCALCULATED = re.compile(rb'(?<!"str">)<f>[^<]*</f>(?:<v ?/>|<v></v>|</c>)')
+# From a row's first value to its end.
+_FILLED_ROW = re.compile(rb"<(?:v>[^<]|is>).*?(?:</row>|\Z)", re.DOTALL)
 _RETYPE = "Format the column as Text and type it again."
 
 
@@ -58,7 +72,7 @@ class Headings:
 
 
 def read_delimited(data: bytes, filename: str, notes: Notes, *, usual: str) -> Iterator[RawRow]:
-    text = decode(data, filename=filename)
+    text = decode(data, filename=filename)[:_TOP_CHARS]
     tops = {separator: _top(text, separator) for separator in dict.fromkeys(usual + SEPARATORS)}
     found = {separator: headings for separator, top in tops.items() if (headings := _find_headings(top))}
     if not found:
@@ -66,7 +80,12 @@ def read_delimited(data: bytes, filename: str, notes: Notes, *, usual: str) -> I
         raise _no_headings_error(filename, widest)
     separator = max(found, key=lambda separator: (found[separator].known, len(found[separator].names)))
     headings = found[separator]
-    return _raw_rows(_lines(text, separator, headings, filename), headings, notes)
+    below = islice(_reader(lines_of(data, newline=""), separator, strict=True), headings.number, MAX_LINES + 1)
+    # Reading the rows says where the quotes are wrong.
+    with suppress(csv.Error):
+        for count, _ in enumerate(filter(any, below), 1):
+            check_rows(count, filename)
+    return _raw_rows(_lines(data, separator, headings, filename), headings, notes)
 
 
 def write_delimited(queries: list[dict[str, Any]], *, separator: str) -> bytes:
@@ -85,7 +104,7 @@ def read_workbook(data: bytes, filename: str, notes: Notes) -> Iterator[RawRow]:
         raise _no_headings_error(filename, _top_rows(longest))
     for title, headings in found.items():
         if headings:
-            yield from _raw_rows(sheets[title], headings, notes, sheet=title if len(sheets) > 1 else "")
+            yield from _raw_rows(drained(sheets[title]), headings, notes, sheet=title if len(sheets) > 1 else "")
         elif sheets[title]:
             notes.add(f"Skipped the sheet {quoted(title)}, which has no column of queries")
 
@@ -174,19 +193,19 @@ def _names(cells: Sequence[str | UnreadableCell]) -> tuple[str, ...]:
     return tuple(cell[:200] if isinstance(cell, str) else "" for cell in cells[:MAX_COLUMNS])
 
 
-def _reader(text: str, separator: str, *, strict: bool) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict)
+def _reader(lines: Iterable[str], separator: str, *, strict: bool) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _top(text: str, separator: str) -> list[SheetRow]:
-    rows = _reader(text[:_TOP_CHARS], separator, strict=False)
+    rows = _reader(io.StringIO(text, newline=""), separator, strict=False)
     return _top_rows((number, [cell.strip() for cell in row]) for number, row in enumerate(rows, 1))
 
 
-def _lines(text: str, separator: str, headings: Headings, filename: str) -> Iterator[SheetRow]:
+def _lines(data: bytes, separator: str, headings: Headings, filename: str) -> Iterator[SheetRow]:
     number, width = 0, len(headings.names)
     try:
-        for number, row in enumerate(_reader(text, separator, strict=True), 1):
+        for number, row in enumerate(_reader(lines_of(data, newline=""), separator, strict=True), 1):
             if number > MAX_LINES or len(row) > 16_384:
                 raise Refused(f"{filename}, row {number}: the file has more rows or columns than a sheet. Split it.")
             if number > headings.number and any(map(str.strip, islice(row, width, None))):
@@ -216,9 +235,8 @@ def _load(data: bytes, filename: str, notes: Notes) -> dict[str, list[SheetRow]]
         # zipfile stops at the size that a part declares, so this can't be got around by lying.
         if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise Refused(f"{filename} unpacks to over {MAX_UNPACKED_BYTES // 2**20} MB. Split it, or save it as CSV.")
-        if any(_UNCALCULATED.search(archive.read(name)) for name in archive.namelist() if "worksheets/" in name):
-            notes.add("Formulas that were never calculated count as empty. To mend that, open and save the workbook")
         with warnings.catch_warnings(action="ignore"):
+            _scan_sheets(data, filename, notes)
             book: Any = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True, keep_links=False)
             for sheet in book.worksheets:
                 if sheet.sheet_state != "visible":
@@ -243,6 +261,25 @@ def _load(data: bytes, filename: str, notes: Notes) -> dict[str, list[SheetRow]]
             f"{filename} is not an xlsx workbook, is damaged, or has a password. Open it and save it again as .xlsx."
         ) from error
     return sheets
+
+
+def _scan_sheets(data: bytes, filename: str, notes: Notes) -> None:
+    """Counts the filled rows in the XML itself, and looks for formulas with no result."""
+    from openpyxl.reader.excel import ExcelReader
+
+    reader: Any = ExcelReader(io.BytesIO(data), read_only=True, keep_links=False)
+    reader.read_manifest()
+    reader.read_workbook()
+    count = 0
+    for sheet, part in reader.parser.find_sheets():
+        if sheet.state != "visible" or part.target not in reader.valid_files:
+            continue
+        # Its headings are no row.
+        count, xml = count - 1, reader.archive.read(part.target)
+        for _ in _FILLED_ROW.finditer(xml):
+            check_rows(count := count + 1, filename)
+        if b"<f>" in xml and _UNCALCULATED.search(xml):
+            notes.add("Formulas that were never calculated count as empty. To mend that, open and save the workbook")
 
 
 def _cell_text(cell: Any) -> str | UnreadableCell:
