@@ -80,8 +80,7 @@ def cpu_seconds(running: list[psutil.Process]) -> float:
 
 
 def main() -> None:
-    # The default rate, 100 requests a second for a key, would be what is measured.
-    with scratch_installation(PLANARA_API_RATE="1000000") as installation:
+    with scratch_installation() as installation:
         key = installation.key_for("acme")
         with installation.serving() as (url, server):
             acknowledged = asyncio.run(send(url, key, 1, 1))

@@ -34,7 +34,7 @@ class Environment(BaseSettings, case_sensitive=True, enable_decoding=False, vali
     )
     PLANARA_ALLOWED_HOSTS: Words = []
     PLANARA_PROXIES: Count = 1
-    PLANARA_API_RATE: Count = 6000
+    PLANARA_API_RATE: Count = 12_000
     PLANARA_WEB_WORKERS: Count = 2
     PLANARA_HUNG_AFTER_S: Count = 30
     PLANARA_MAX_IN_FLIGHT: Count = 256

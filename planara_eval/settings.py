@@ -48,7 +48,8 @@ if PLANARA_EMBEDDED:
     }
 elif _env.DATABASE_URL.startswith(("postgres://", "postgresql://")):
     try:
-        DATABASES["default"] = dj_database_url.parse(_env.DATABASE_URL)
+        # Behind a pooler such as PgBouncer, a cursor's next fetch may reach another connection.
+        DATABASES["default"] = dj_database_url.parse(_env.DATABASE_URL, disable_server_side_cursors=True)
     except ValueError:
         raise ImproperlyConfigured("DATABASE_URL can't be read. Percent-encode any signs in its password.") from None
 else:

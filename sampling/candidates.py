@@ -2,12 +2,25 @@
 
 from django.db import transaction
 
+from core.database import columns_of
 from evals.domain.spec import QuerySpec, Status
 from evals.models import Query
 from evals.queries.store import SAMPLER, create_query
 from knowledge.models import Chunk
 from sampling.models import Candidate, Origin
 from tenants.models import Namespace
+from tenants.scoping import namespace_in_scope
+
+# One statement, since feedback asks this for each rating. Not as a join: on a table that is growing fast, PostgreSQL
+# plans that as a scan of every query.
+_ALREADY_ASKED = f"""
+    SELECT {columns_of(Query)} FROM evals_query WHERE id = coalesce(
+        (SELECT id FROM evals_query WHERE namespace_id = %(namespace)s AND match_key = %(question)s
+            ORDER BY created_at, id LIMIT 1),
+        (SELECT query_id FROM sampling_candidate WHERE namespace_id = %(namespace)s AND match_key = %(question)s),
+        (SELECT id FROM evals_query WHERE namespace_id = %(namespace)s AND key = %(id)s AND key <> '')
+    )
+"""
 
 
 @transaction.atomic
@@ -36,9 +49,6 @@ def propose(
 
 
 def already_asked(spec: QuerySpec) -> Query | None:
-    if known := Query.objects.filter(match_key=spec.match_key).first():
-        return known
-    # Not as a join: on a table that is growing fast, PostgreSQL plans that as a scan of every query.
-    if reworded := Candidate.objects.filter(match_key=spec.match_key).values_list("query", flat=True).first():
-        return Query.objects.filter(pk=reworded).first()
-    return Query.objects.filter(key=spec.id).first() if spec.id else None
+    """The query that asks this, or did before a person reworded it, or has its id."""
+    parameters = {"namespace": namespace_in_scope().pk, "question": spec.match_key, "id": spec.id}
+    return next(iter(Query.objects.raw(_ALREADY_ASKED, parameters)), None)

@@ -21,6 +21,8 @@ from sampling.models import Complaint, Feedback, Origin
 from sampling.traffic.turns import MAX_ANSWER_CHARS, mask_tags
 from tenants.models import Namespace
 
+_SEEN = "SELECT id, key, query_id FROM sampling_feedback WHERE namespace_id = %s AND key = ANY(%s)"
+
 
 class Rating(BaseModel):
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True, coerce_numbers_to_str=True)
@@ -61,7 +63,7 @@ def _store(namespace: Namespace, ratings: Sequence[Rating], rows: list[Feedback]
         # Batches that overlap could deadlock. A single rating waits for the lock only if it makes a query.
         if len(rows) > 1:
             namespace.lock()
-        stored = {row.key: row for row in Feedback.objects.filter(key__in=[row.key for row in rows])}
+        stored = {row.key: row for row in Feedback.objects.raw(_SEEN, [namespace.pk, [row.key for row in rows]])}
         receipts, new = [], []
         for rating, row in zip(ratings, rows, strict=True):
             first = stored.setdefault(row.key, row)

@@ -22,14 +22,14 @@ from rest_framework.parsers import BaseParser
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.throttling import BaseThrottle, SimpleRateThrottle
+from rest_framework.throttling import SimpleRateThrottle
 from rest_framework.views import APIView, exception_handler
 
 from core.database import UNREACHABLE
 from core.errors import Refused, problems
 from core.parsing import parse_json
 from core.text import one_line, storable
-from tenants.keys import admit, digest, find_key
+from tenants.keys import digest, use_key
 from tenants.middleware import client_address
 from tenants.models import ApiKey, Namespace
 from tenants.roles import Scope
@@ -75,7 +75,10 @@ class BearerKey(BaseAuthentication):
         scheme, _, given = request.headers.get("Authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not given.strip():
             raise AuthenticationFailed("Send an API key, in the header `Authorization: Bearer KEY`.")
-        if key := find_key(given.strip()):
+        if used := use_key(given.strip()):
+            key, is_within_rate = used
+            if not is_within_rate:
+                raise Throttled(60 - timezone.now().second)
             return None, key
         if not (wrong := WrongKeyRate()).allow_request(request, None):  # type: ignore[arg-type]
             raise Throttled(wrong.wait(), "Too many requests with a wrong or revoked API key came from this address.")
@@ -102,14 +105,6 @@ class HasScope(BasePermission):
             needed = " or ".join(f"“{scope}”" for scope in enough)
             raise PermissionDenied(f"This needs an API key with the scope {needed}.")
         return True
-
-
-class KeyRate(BaseThrottle):
-    def allow_request(self, request: Request, view: Any) -> bool:
-        return admit(view.key)
-
-    def wait(self) -> int:
-        return 60 - timezone.now().second
 
 
 class WrongKeyRate(SimpleRateThrottle):
@@ -167,7 +162,6 @@ class ApiView(APIView):
 
     authentication_classes = [BearerKey]
     permission_classes = [HasScope]
-    throttle_classes = [KeyRate]
     parser_classes: Sequence[type[BaseParser]] = [JsonBody]
     http_method_names = ["get", "head", "post", "put", "patch", "delete"]
 

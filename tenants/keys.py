@@ -5,16 +5,32 @@ import secrets
 from collections.abc import Iterable
 
 from django.conf import settings
-from django.db import transaction
-from django.db.models import Case, F, Q, When
-from django.db.models.functions import Greatest, Now, TruncMinute
+from django.db import connection, transaction
+from django.db.models.functions import Now
 
+from core.database import columns_of
 from core.errors import Refused
 from core.text import storable
 from tenants import audit
 from tenants.models import ApiKey, Namespace
 from tenants.roles import Scope
-from tenants.scoping import across_namespaces
+
+# Every API request runs this. Building it with the ORM would cost more than storing a turn does.
+# The count is committed without waiting for the disk, or a key's requests would queue for its row. That setting ends
+# with the statement's own transaction, so what the request then stores is as durable as ever.
+_USE_KEY = f"""
+    WITH counted AS (
+        UPDATE tenants_apikey
+        SET uses = CASE WHEN used_at >= date_trunc('minute', statement_timestamp()) THEN uses + 1 ELSE 1 END,
+            used_at = greatest(used_at, statement_timestamp())
+        WHERE digest = %(digest)s AND revoked_at IS NULL
+            AND (used_at >= date_trunc('minute', statement_timestamp()) AND uses >= %(rate)s) IS NOT TRUE
+        RETURNING set_config('synchronous_commit', 'off', true)
+    )
+    SELECT EXISTS (SELECT FROM counted), {columns_of(ApiKey)}, {columns_of(Namespace)}
+    FROM tenants_apikey JOIN tenants_namespace ON tenants_namespace.id = namespace_id
+    WHERE digest = %(digest)s AND revoked_at IS NULL
+"""
 
 
 def digest(token: str) -> str:
@@ -45,14 +61,14 @@ def revoke_key(*, key: ApiKey, actor: str) -> None:
         )
 
 
-def find_key(key: str) -> ApiKey | None:
-    with across_namespaces():
-        return ApiKey.objects.select_related("namespace").filter(digest=digest(key), revoked_at=None).first()
-
-
-def admit(key: ApiKey) -> bool:
-    """Count a request, or return False if the key is over its rate. It is one UPDATE, so processes can't race."""
-    this_minute = Q(used_at__gte=TruncMinute(Now()))
-    allowed = ApiKey.objects.filter(pk=key.pk).exclude(this_minute, uses__gte=settings.PLANARA_API_RATE)
-    uses = Case(When(this_minute, then=F("uses") + 1), default=1)
-    return bool(allowed.update(uses=uses, used_at=Greatest("used_at", Now())))
+def use_key(key: str) -> tuple[ApiKey, bool] | None:
+    """Counts a request. Gives the key and whether it is within its rate, or None if it is wrong or revoked."""
+    with connection.cursor() as cursor:
+        cursor.execute(_USE_KEY, {"digest": digest(key), "rate": settings.PLANARA_API_RATE})
+        if not (row := cursor.fetchone()):
+            return None
+    is_within_rate, *values = row
+    split = len(ApiKey._meta.concrete_fields)
+    found = ApiKey.from_db(connection.alias, (), values[:split])
+    found.namespace = Namespace.from_db(connection.alias, (), values[split:])
+    return found, is_within_rate

@@ -23,6 +23,13 @@ def across_namespaces() -> AbstractContextManager[None]:
     return scopes_disabled()
 
 
+def namespace_in_scope() -> models.Model:
+    """For SQL written by hand, which django-scopes can't filter."""
+    if (namespace := get_scope().get("namespace")) is None:
+        raise ScopeError("No namespace is in scope.")
+    return namespace
+
+
 def require_scope(namespace_id: int | None) -> None:
     """django-scopes guards reads only; this guards writes."""
     active = get_scope()

@@ -1,5 +1,6 @@
 """The child process that runs gunicorn, on a socket that its parent has opened."""
 
+import gc
 import sys
 from typing import Any
 
@@ -37,6 +38,8 @@ class Web(BaseApplication):
         # Load the pages once, before the workers are forked, and hand them no connection.
         get_resolver().url_patterns  # noqa: B018
         connections.close_all()
+        # Or each full collection would walk all the loaded code, and copy its memory into every worker.
+        gc.freeze()
         return application
 
 
