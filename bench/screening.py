@@ -114,6 +114,7 @@ def planted(name: str, folder: str) -> None:
         false = sum(":" not in label for label in found)
         hits = {label for label in found[:FIRST] if ":" in label}
         print(f"{len(hits)} of 10 planted are in the first {FIRST} cards; {false} of {len(found)} are false")
+        print(f"{len(found) - len(set(found))} cards repeat another's topic")
 
 
 def cpu_seconds() -> float:

@@ -16,8 +16,9 @@ from knowledge.search.searcher import MAX_QUERY_CHARS
 from sampling.candidates import already_asked, propose
 from sampling.complaints import JOB
 from sampling.history import ChatLog, before, mask_history
-from sampling.masking import mask
+from sampling.masking import Mask
 from sampling.models import Complaint, Feedback, Origin
+from sampling.part_numbers import mask_for
 from sampling.traffic.turns import MAX_ANSWER_CHARS, mask_tags
 from tenants.models import Namespace
 
@@ -50,7 +51,8 @@ class Receipt:
 
 def receive(*, namespace: Namespace, ratings: Sequence[Rating], actor: str) -> list[Receipt]:
     """Stores all the ratings or none. A thumbs-down on a question that is already a query counts for that query."""
-    rows = [_masked(namespace, rating) for rating in ratings]
+    mask = mask_for(namespace)
+    rows = [_masked(namespace, rating, mask) for rating in ratings]
     try:
         return _store(namespace, ratings, rows, actor)
     except IntegrityError:
@@ -75,12 +77,12 @@ def _store(namespace: Namespace, ratings: Sequence[Rating], rows: list[Feedback]
     return receipts
 
 
-def _masked(namespace: Namespace, rating: Rating) -> Feedback:
+def _masked(namespace: Namespace, rating: Rating, mask: Mask) -> Feedback:
     row = Feedback(namespace=namespace, key=digest(rating.id))
     if rating.rating == "down":
         row.question = mask(rating.query)
         row.rejected_answer, row.comment = mask(rating.answer or ""), mask(rating.comment or "")
-        row.history, row.tags = mask_history(rating.earlier), mask_tags(rating.tags)
+        row.history, row.tags = mask_history(rating.earlier, mask), mask_tags(rating.tags, mask)
         row.trace_id = mask(rating.trace_id or "")
     return row
 

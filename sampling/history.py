@@ -6,7 +6,7 @@ from pydantic import BeforeValidator
 
 from evals.domain.spec import MAX_QUERY_CHARS, MAX_TURNS, History, normalise
 from evals.queries.formats.history import ROLES
-from sampling.masking import mask
+from sampling.masking import Mask
 
 
 def spoken_turns(sent: Any) -> Any:
@@ -43,12 +43,13 @@ def without_query(query: str, answer: str, turns: list[Any]) -> list[Any]:
     return turns
 
 
-def mask_history(history: list[Any]) -> list[Any]:
+def mask_history(history: list[Any], mask: Mask) -> list[Any]:
     return [
-        _masked(turn) if isinstance(turn, str) else turn | {"content": _masked(turn["content"])} for turn in history
+        _masked(turn, mask) if isinstance(turn, str) else turn | {"content": _masked(turn["content"], mask)}
+        for turn in history
     ]
 
 
-def _masked(text: str) -> str:
+def _masked(text: str, mask: Mask) -> str:
     """A mask may be longer than what it hides."""
     return mask(text[: 2 * MAX_QUERY_CHARS])[:MAX_QUERY_CHARS]

@@ -4,13 +4,17 @@ Every pattern is bounded, so the time is linear in the text's length.
 """
 
 import re
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 
 from phonenumbers import PhoneMetadata
 
 from facts.quantities import unit_named
+from facts.vocabulary import PARTS, key_of, keys
 
 EMAIL, PHONE, CARD = "[email]", "[phone]", "[card]"
+
+Mask = Callable[[str], str]
 
 _EMAIL = re.compile(
     r"""(?<![\w.%+-])
@@ -76,21 +80,48 @@ _ANNOUNCED = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 # A full stop ends the sentence, unless it ends an abbreviation.
+_CODE_WORDS = (
+    r"(?:parts?|spares?|[ps]/?n\.?|serial|sku|mpn|oem|model|code|fault|error|order|item|article|art\.|kit|lot|batch"
+    r"|firmware|version|catalog(?:ue)?|material|(?:teile|artikel|bestell)-?(?:nummer|nr\.?))"
+)
+# It may name a list: “parts 4155550132, 4155550133 and ...”.
 _NAMED_AS_CODE = re.compile(
-    r"\b(?:parts?|[ps]/?n\.?|serial|sku|model|code|fault|error|order|item|kit|lot|batch|firmware|version)"
-    r"(?:[\s:#]{1,3}(?:number|n[or]\.?|is)){0,2}[\s:#]{0,3}$",
+    rf"\b(?:{_CODE_WORDS}|(?:replaced|superseded) (?:by|with)|replaces|supersedes)"
+    r"(?:[\s:#]{1,3}(?:numbers?|n[or]s?\.?|is|are)){0,2}[\s:#(]{0,3}(?:\d{10,12}(?:,? (?:and|or) |, )){0,5}$",
     re.IGNORECASE,
 )
+_CALLED_A_CODE = re.compile(
+    rf" (?:is (?:the|an?|our) (?:\w+ )?{_CODE_WORDS}(?!\w)|replaces|supersedes|(?:is|was) (?:replaced|superseded)"
+    r"|(?:is )?(?:in|out of) stock|fits?\b)",
+    re.IGNORECASE,
+)
+# Unbroken digits beside one of these are its number, unless the text speaks of getting in touch.
+_THINGS = PARTS | keys(
+    "o-ring bearing belt valve impeller injector bolt nut screw thermostat motor nozzle spring bushing shaft assembly "
+    "cartridge element blade pad module board harness actuator solenoid starter alternator"
+)
+_WORD_BEFORE, _WORD_AFTER = re.compile(r"([\w-]+) [#(]?$"), re.compile(r" ([\w-]+)")
+_IN_TOUCH = re.compile(r"\b(?:call|phone|text|contact|reach|whatsapp|my (?:number|cell|mobile))", re.IGNORECASE)
 _NEXT_WORD = re.compile(r" ?(?!(?:in|at|a|to|as|am|us)\b)[^\s\d.,;]{1,12}")
 
 
-def mask(text: str) -> str:
+def mask(text: str, is_part_number: Callable[[str], bool] = lambda number: False) -> str:
+    """`is_part_number` is asked about a number that could be either, when the words around it don't tell."""
     if "@" in text or "\uff20" in text:
         text = _EMAIL.sub(EMAIL, text)
     if not _LONG_NUMBER.search(text):
         return text
-    text = _PHONE.sub(_unless_technical, _CARD.sub(_if_card, text))
-    return _ANNOUNCED.sub(rf"\g<words>{PHONE}", _NATIONAL.sub(_if_in_use, text))
+    text = _NATIONAL.sub(partial(_if_in_use, is_part_number=is_part_number), _without_plain_numbers(text))
+    return _ANNOUNCED.sub(rf"\g<words>{PHONE}", text)
+
+
+def doubtful_numbers(text: str) -> set[str]:
+    """Those that look like phone numbers, though the text doesn't give them as such."""
+    return {found[0] for found in _NATIONAL.finditer(_ANNOUNCED.sub("", _without_plain_numbers(text)))}
+
+
+def _without_plain_numbers(text: str) -> str:
+    return _PHONE.sub(_unless_technical, _CARD.sub(_if_card, text))
 
 
 def _if_card(found: re.Match[str]) -> str:
@@ -104,13 +135,22 @@ def _passes_luhn(digits: str) -> bool:
     return sum(map(int, digits[::-2] + doubled)) % 10 == 0
 
 
-def _if_in_use(found: re.Match[str]) -> str:
+def _if_in_use(found: re.Match[str], is_part_number: Callable[[str], bool]) -> str:
     digits = re.sub(r"\D", "", found[0])
     if len(digits) < 10 or not _numbers_in_use(str(found.lastgroup)).fullmatch(digits):
         return found[0]
     # Such as 3000000000 and 2147483647.
     is_round = found[0].isdigit() and (digits.endswith("00000") or (int(digits) + 1).bit_count() <= 2)
-    return found[0] if is_round or _NAMED_AS_CODE.search(_before(found)) or _ends_in_unit(found) else PHONE
+    is_named = _NAMED_AS_CODE.search(_before(found)) or (found[0].isdigit() and _is_of_a_part(found))
+    return found[0] if is_round or is_named or _ends_in_unit(found) or is_part_number(found[0]) else PHONE
+
+
+def _is_of_a_part(found: re.Match[str]) -> bool:
+    before, after = _before(found), found.string[found.end() : found.end() + 60]
+    if _IN_TOUCH.search(f"{before} {after}"):
+        return False
+    beside = filter(None, (_WORD_BEFORE.search(before), _WORD_AFTER.match(after)))
+    return bool(_CALLED_A_CODE.match(after)) or any(key_of(word[1].lower()) in _THINGS for word in beside)
 
 
 @cache
@@ -132,7 +172,7 @@ def _unless_technical(found: re.Match[str]) -> str:
 
 
 def _before(found: re.Match[str]) -> str:
-    return found.string[max(0, found.start() - 30) : found.start()]
+    return found.string[max(0, found.start() - 90) : found.start()]
 
 
 def _ends_in_unit(found: re.Match[str]) -> bool:

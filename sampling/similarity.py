@@ -20,6 +20,8 @@ LOCAL_THRESHOLD = 0.85
 OTHER_THRESHOLD = 0.95
 LOCAL_NEAR = 0.75
 OTHER_NEAR = 0.9
+LOCAL_RELATED = 0.5
+OTHER_RELATED = 0.8
 
 _LETTER = re.compile(r"(?<=[^\W\d] )(?!I\b)[A-Z]\b(?!['\u2019-])")
 _ASKS_FOR = wordset("why where when who")
@@ -51,6 +53,12 @@ def is_same(first: str, second: str, cosine: float) -> bool:
 def is_near(first: str, second: str, cosine: float) -> bool:
     """Close enough to be one topic."""
     return cosine >= near_threshold() and not conflict(first, second)
+
+
+def is_related(first: str, second: str, cosine: float) -> bool:
+    """Close enough to be one topic only with other evidence, such as the same bad answer."""
+    least = LOCAL_RELATED if model_name() == LOCAL_MODEL else OTHER_RELATED
+    return cosine >= least and particulars(first) == particulars(second)
 
 
 def near_threshold() -> float:

@@ -1,9 +1,10 @@
 """Turns a topic into a card in the inbox, once its flags are more than noise."""
 
 from collections import Counter
+from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Count, Exists, OuterRef, Q
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from pydantic import ValidationError
 
 from core.errors import Refused, explain
@@ -15,8 +16,8 @@ from integrations.embeddings import Vectors, embed, model_name
 from sampling import complaints, wordings
 from sampling.candidates import already_asked, propose
 from sampling.models import ASKER, Complaint, Feedback, Flag, Origin, Topic, Turn
-from sampling.screening.topics import question_of, turns_of
-from sampling.similarity import is_near, is_same
+from sampling.screening.topics import question_of, stands_alone, turns_of
+from sampling.similarity import conflict, is_near, is_related, is_same
 from tenants.models import Namespace
 
 # A card needs this many people who met a flag, and a share of the topic's people that is surely above the second
@@ -27,6 +28,7 @@ BY_ANY = (3, 0.2)
 BY_MOST = (5, 0.5)
 WORDINGS_COMPARED = 5
 TURNS_READ = 200
+CARDS_COMPARED = 20
 
 
 def deserves_card(topic: Topic) -> bool:
@@ -56,19 +58,20 @@ def make_card(*, topic: Topic, actor: str = SAMPLER) -> Query:
     """
     if topic.query:
         return topic.query
-    latest = turns_of(topic).only("query", "history", "flag").order_by("-pk")
+    latest = turns_of(topic).only("query", "history", "flag", "reason", "is_firm", "sources").order_by("-pk")
     if not (turns := list(latest.exclude(flag="")[:TURNS_READ]) or list(latest[:TURNS_READ])):
         raise Refused("This topic's turns have expired. Add the query by hand, under Queries.")
-    alone = Counter(turn.query for turn in reversed(turns) if question_of(turn) == turn.query)
+    alone = Counter(question_of(turn) for turn in reversed(turns) if stands_alone(turn))
     asked = [question for question, _ in alone.most_common(WORDINGS_COMPARED)]
     vectors = embed(asked)
     try:
         spec = QuerySpec(query=asked[0]) if asked else QuerySpec(query=turns[0].query, history=turns[0].history)
     except ValidationError as error:
         raise Refused(f"This topic's question can't be a query: {explain(error)} Add it by hand.") from None
+    twin = _card_for_same_fault(turns, asked, vectors)
     with transaction.atomic():
         topic.namespace.lock()
-        if not (query := _already_asked(topic, asked, vectors)):
+        if not (query := _already_asked(topic, asked, vectors) or twin):
             query, is_new = propose(
                 namespace=topic.namespace, spec=spec.changed(type="troubleshooting"), origin=Origin.TRAFFIC, actor=actor
             )
@@ -111,3 +114,28 @@ def _already_asked(topic: Topic, asked: list[str], vectors: Vectors) -> Query | 
             if wording.query and is_alike(question, wording.question, cosine):
                 known.append(wording.query)
     return min(known, key=lambda query: query.status == Status.RETIRED, default=None)
+
+
+def _card_for_same_fault(turns: list[Turn], asked: list[str], vectors: Vectors) -> Query | None:
+    """One question in very different words makes two topics. They share a card if they go wrong in the same way."""
+    if not asked or not turns[0].flag:
+        return None
+    [(flag, _)] = Counter(turn.flag for turn in turns).most_common(1)
+    turn = next(turn for turn in turns if turn.flag == flag)
+    source = turn.sources[0].get("text") if turn.sources else None
+    carded = Turn.objects.exclude(flag="").filter(
+        flag=flag, topic__query__origin=Origin.TRAFFIC, topic__query__status=Status.PENDING
+    )
+    # A firm contradiction quotes the manual's statement, which says more than a shared passage does.
+    same_statement = _questions(carded.filter(reason=turn.reason)) if flag == Flag.CONTRADICTS and turn.is_firm else []
+    same_source = _questions(carded.filter(sources__0__text=source)) if source else []
+    others = [*same_statement, *((pk, other) for pk, other in same_source if not conflict(asked[0], other))]
+    for (pk, other), vector in zip(others, embed([other for _, other in others]), strict=True):
+        if is_related(asked[0], other, float(vectors[0] @ vector)):
+            return Query.objects.filter(pk=pk).first()
+    return None
+
+
+def _questions(turns: QuerySet[Turn]) -> list[tuple[UUID, str]]:
+    alone = turns.exclude(topic__query__content__has_key="history").order_by("topic__query__text")
+    return list(alone.values_list("topic__query", "topic__query__text").distinct()[:CARDS_COMPARED])

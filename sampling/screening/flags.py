@@ -7,10 +7,10 @@ from evals.domain.replies import Source
 from facts import Finding, Reading, Verdict, check_fact, is_error_text, is_refusal, read, unsupported
 from facts.entailment import Entail
 from facts.refusals import read_refusal
-from facts.statements import statements
+from facts.statements import cells, statements
 from facts.support import read_support
 from integrations.embeddings import LOCAL_MODEL, model_name
-from knowledge.fact_locations import PassageMatch, headed, quantities, states, subject_terms
+from knowledge.fact_locations import PassageMatch, headed, quantities, states, subject_terms, terms
 from knowledge.search.ranking import Hit, SearchResults
 from sampling.models import Flag
 from sampling.screening.passages import Passage, passage_for
@@ -54,7 +54,7 @@ def suspect(exchange: Exchange, entail: Entail) -> Suspicion | None:
     refusal = is_refusal(reading)
     if refusal.finding is Finding.UNSURE:
         refusal = read_refusal(reading, entail, query=exchange.question)
-    if refusal.met:
+    if refusal.met and not _repeats_a_statement(exchange, reading, manual, entail):
         return _refused(exchange, manual)
     if firm := next(_by_rules(exchange, reading, manual), None):
         return firm
@@ -62,9 +62,23 @@ def suspect(exchange: Exchange, entail: Entail) -> Suspicion | None:
         return Suspicion(Flag.ASKED_AGAIN, f"They asked “{exchange.asked_before}”, and then “{exchange.question}”.")
     # An answer that copies the manual is no refusal, whatever its words.
     is_copied = bool(manual and _holds(manual.hit.text, reading.text))
-    if not is_copied and read_refusal(reading, entail, query=exchange.question).met:
+    declines = not (is_copied or refusal.met) and read_refusal(reading, entail, query=exchange.question).met
+    if declines and not _repeats_a_statement(exchange, reading, manual, entail):
         return _refused(exchange, manual)
     return next(_by_model(exchange, reading, manual, entail), None)
+
+
+def _repeats_a_statement(exchange: Exchange, reading: Reading, manual: Passage | None, entail: Entail) -> bool:
+    """A manual's own sentence may read like a refusal: “The temperature is unknown because the unit is offline.”"""
+    said = terms(reading.text)
+    texts = [*_grounds(exchange, None), *([manual.hit.text] if manual else [])]
+    return len(said) >= FEWEST_TERMS and any(
+        len(said & terms(part)) >= SAME_STATEMENT * len(said)
+        and (is_refusal(read(part)).met or read_refusal(read(part), entail, query=exchange.question).met)
+        for text in texts
+        for one in statements(text)
+        for part in (cells(one.text) if one.header else [one.text])
+    )
 
 
 def _refused(exchange: Exchange, manual: Passage | None) -> Suspicion | None:

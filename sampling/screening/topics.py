@@ -13,6 +13,7 @@ from knowledge.search.searcher import MAX_QUERY_CHARS
 from sampling import wordings
 from sampling.models import ASKER, Topic, Turn, Wording
 from sampling.similarity import is_near, near_threshold
+from sampling.suggestions import without_greeting
 from tenants.models import Namespace
 
 BATCH = 500
@@ -23,10 +24,14 @@ def earlier_questions(turn: Turn) -> list[str]:
     return [question for question in said if question]
 
 
+def stands_alone(turn: Turn) -> bool:
+    return not (turn.history and is_follow_up(turn.query))
+
+
 def question_of(turn: Turn) -> str:
-    """The turn's query and, if that leans on the conversation, what it is about."""
-    leans = turn.history and is_follow_up(turn.query)
-    return in_context(turn.query, earlier_questions(turn))[:MAX_QUERY_CHARS] if leans else turn.query
+    """The turn's query with no greeting and, if it leans on the conversation, what it is about."""
+    query = without_greeting(turn.query)
+    return query if stands_alone(turn) else in_context(query, earlier_questions(turn))[:MAX_QUERY_CHARS]
 
 
 def topic_for(namespace: Namespace, question: str, vector: Vectors) -> int:

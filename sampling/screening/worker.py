@@ -28,7 +28,8 @@ from knowledge.search.searcher import Searcher
 from sampling.models import Flag, Screening, Topic, Turn
 from sampling.screening import cards, topics, totals
 from sampling.screening.flags import Exchange, Suspicion, suspect
-from sampling.similarity import is_near
+from sampling.similarity import conflict, is_near, is_related
+from sampling.suggestions import without_greeting
 from sampling.wordings import index_queries, index_topics, notice_other_size
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces
@@ -121,11 +122,19 @@ def _exchanges(namespace: Namespace, turns: list[Turn]) -> Iterator[tuple[Turn, 
     has_manuals = Chunk.objects.filter(is_current=True).exists()
     searches = Searcher(namespace).search_many(questions) if has_manuals else [None] * len(turns)
     for turn, question, vector, found in zip(turns, questions, embed(questions), searches, strict=True):
-        before, turn.earlier_answer = _previous(turn) if question == turn.query else ("", "")
-        is_reworded = before and normalise(before) != normalise(question)
-        is_again = is_reworded and is_near(before, question, float(embed([before])[0] @ vector))
+        before, turn.earlier_answer = _previous(turn) if topics.stands_alone(turn) else ("", "")
+        is_again = _is_asked_again(turn, without_greeting(before), question, vector)
         sources = tuple(Source(**source) for source in turn.sources)
         yield turn, Exchange(question, turn.answer, sources, found, one_line(before, 300) if is_again else ""), vector
+
+
+def _is_asked_again(turn: Turn, before: str, question: str, vector: Vectors) -> bool:
+    if not before or normalise(before) == normalise(question):
+        return False
+    cosine = float(embed([before])[0] @ vector)
+    if normalise(turn.answer) == normalise(turn.earlier_answer):
+        return is_related(before, question, cosine) and not conflict(before, question)
+    return is_near(before, question, cosine)
 
 
 def _previous(turn: Turn) -> tuple[str, str]:

@@ -8,6 +8,7 @@ last, which is the outermost span where that says anything.
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Any, NamedTuple
 
 from django.db import transaction
@@ -17,8 +18,9 @@ from django.utils import timezone
 from evals.domain.spec import MAX_ITEMS, MAX_QUERY_CHARS, MAX_TURNS, digest
 from evals.targets.sources import MAX_SOURCES
 from sampling.history import mask_history, without_query
-from sampling.masking import mask
+from sampling.masking import Mask
 from sampling.models import OpenTrace, Turn
+from sampling.part_numbers import mask_for
 from sampling.traffic.conventions import Reading, read_span
 from sampling.traffic.otlp import Span
 from sampling.traffic.turns import MAX_ANSWER_CHARS, mask_sources, mask_tags, pseudonym
@@ -58,7 +60,8 @@ def store_spans(*, namespace: Namespace, spans: Sequence[Span]) -> Receipt:
         for name, part in _parts_of(span, reading):
             _keep_best(offered[span.trace_id], name, part)
     roots = {span.trace_id for span in spans if span.is_root}
-    _merge(namespace, {trace_id: _masked(namespace, parts) for trace_id, parts in offered.items()}, roots)
+    mask = mask_for(namespace)
+    _merge(namespace, {trace_id: _masked(namespace, parts, mask) for trace_id, parts in offered.items()}, roots)
     if rejected := len(spans) - len(readings):
         return Receipt(rejected, NO_ID)
     return Receipt(0, NO_CONTENT if any(reading.lacks_content for _, reading in readings) else "")
@@ -88,17 +91,20 @@ def _retrievals(parts: Parts) -> list[str]:
     return sorted((name for name in parts if name.startswith("retrieved ")), key=lambda name: parts[name].rank)
 
 
-def _masked(namespace: Namespace, parts: Parts) -> Parts:
+def _masked(namespace: Namespace, parts: Parts, mask: Mask) -> Parts:
     """Too long a text is cut, not refused: an exporter would drop its whole batch."""
     masks: dict[str, Callable[[Any], Any]] = {
         "query": lambda text: mask(text[: 2 * MAX_QUERY_CHARS])[:MAX_QUERY_CHARS],
         "answer": lambda text: mask(text[: 2 * MAX_ANSWER_CHARS])[:MAX_ANSWER_CHARS],
-        "history": lambda messages: mask_history(messages[-MAX_TURNS:]),
-        "tags": lambda tags: mask_tags(tags[:MAX_ITEMS]),
+        "history": lambda messages: mask_history(messages[-MAX_TURNS:], mask),
+        "tags": lambda tags: mask_tags(tags[:MAX_ITEMS], mask),
         "session": lambda name: pseudonym(namespace, name),
         "user": lambda name: pseudonym(namespace, name),
     }
-    return {name: Part(rank, masks.get(name, mask_sources)(value)) for name, (rank, value) in parts.items()}
+    return {
+        name: Part(rank, masks.get(name, partial(mask_sources, mask=mask))(value))
+        for name, (rank, value) in parts.items()
+    }
 
 
 def _merge(namespace: Namespace, offered: dict[str, Parts], roots: set[str]) -> None:

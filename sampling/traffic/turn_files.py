@@ -12,10 +12,11 @@ from core.text import counted, storable
 from evals.domain.replies import Source
 from evals.domain.spec import digest
 from evals.queries.formats import FORMATS, columns, format_of
-from evals.queries.formats.base import MAX_ROWS, BadValue, Notes, RawRow, UnreadableCell, some
+from evals.queries.formats.base import BadValue, Notes, RawRow, UnreadableCell, quoted, some
 from evals.queries.formats.values import as_text, shaped
 from evals.runs.answer_files import MAX_PROBLEMS, answer_row
-from sampling.traffic.turns import MAX_BATCH, SentTurn, store_turns
+from sampling.traffic import times
+from sampling.traffic.turns import MAX_BATCH, SentTurn, in_utc, store_turns
 from tenants import audit
 from tenants.models import Namespace
 
@@ -23,7 +24,7 @@ from tenants.models import Namespace
 _ALIASES = {
     "session": "session session_id conversation_id thread_id",
     "user": "user user_id",
-    "at": "at timestamp created_at start_time",
+    "at": "at timestamp created_at start_time datetime",
     "tags": "tags",
 }
 _FIELDS = {columns.plain(alias): name for name, aliases in _ALIASES.items() for alias in aliases.split()}
@@ -54,15 +55,24 @@ def read_turns(data: bytes, *, filename: str) -> list[SentTurn]:
     turns: list[SentTurn] = []
     problems: dict[str, list[str]] = {}
     seen = Counter[str]()
+    timed: dict[int, tuple[str, times.Readings]] = {}
     for record in FORMATS[format_of(filename)].read(data, filename, Notes()):
         try:
-            turns.append(_turn(record, seen))
+            turn, readings = _turn(record, seen)
         except BadValue as error:
             problems.setdefault(str(error), []).append(record.place)
             if sum(map(len, problems.values())) >= MAX_PROBLEMS:
                 break
-        if len(turns) > MAX_ROWS:
-            raise Refused(f"{filename} is over the limit of {MAX_ROWS:,} rows. Split it into smaller files.")
+            continue
+        if readings:
+            timed[len(turns)] = record.place, readings
+        turns.append(turn)
+    orders = times.orders_in(readings for _, readings in timed.values())
+    for index, (place, readings) in timed.items():
+        try:
+            turns[index] = turns[index].model_copy(update={"at": in_utc(times.settled(readings, orders))})
+        except ValueError as error:
+            problems.setdefault(f": at: {error}", []).append(place)
     if problems:
         lines = (f"{filename}, {some(places)}{text}" for text, places in problems.items())
         raise Refused("\n".join(["Nothing was stored.", *lines]))
@@ -71,7 +81,7 @@ def read_turns(data: bytes, *, filename: str) -> list[SentTurn]:
     return turns
 
 
-def _turn(record: RawRow, seen: Counter[str]) -> SentTurn:
+def _turn(record: RawRow, seen: Counter[str]) -> tuple[SentTurn, times.Readings]:
     # A sheet's row ends at its last filled cell.
     values = [*record.values, *[""] * (len(record.names) - len(record.values))]
     fields: dict[str, Any] = {}
@@ -90,10 +100,14 @@ def _turn(record: RawRow, seen: Counter[str]) -> SentTurn:
     }
     # With no id, a row is known by its content, and by how often the file has had that content before.
     seen[content := digest(fields)] += 1
+    at = fields.pop("at", "").strip()
     try:
-        return SentTurn(id=row.id or f"{content}-{seen[content]}", **fields)
+        turn = SentTurn(id=row.id or f"{content}-{seen[content]}", **fields)
+        return turn, times.readings_of(at) if at else {}
     except ValidationError as error:
         raise BadValue("", explain(error)) from None
+    except ValueError as error:
+        raise BadValue("", f"at: {quoted(at)} {error}") from None
 
 
 def _read(field: str, column: str, value: Any) -> Any:

@@ -16,8 +16,9 @@ from evals.domain.replies import Source
 from evals.domain.spec import MAX_ITEMS, MAX_QUERY_CHARS, Label, digest, filled
 from evals.targets.sources import MAX_TEXT, read_sources
 from sampling.history import ChatLog, before, mask_history
-from sampling.masking import mask
+from sampling.masking import Mask
 from sampling.models import Turn
+from sampling.part_numbers import mask_for
 from tenants.models import Namespace
 from tenants.scoping import require_scope
 
@@ -25,7 +26,7 @@ MAX_ANSWER_CHARS = 100_000
 MAX_BATCH = 1000
 
 
-def _in_utc(moment: datetime) -> datetime:
+def in_utc(moment: datetime) -> datetime:
     if not 2000 <= moment.year < 3000:
         raise ValueError("must be a time since the year 2000, such as 2026-03-01T09:30:00Z")
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
@@ -46,7 +47,7 @@ class SentTurn(BaseModel):
     user: Label | None = Field(
         None, validation_alias=AliasChoices("user", "user_id"), description="Only a digest is stored."
     )
-    at: Annotated[datetime, AfterValidator(_in_utc)] | None = Field(None, description="When it happened. Default: now.")
+    at: Annotated[datetime, AfterValidator(in_utc)] | None = Field(None, description="When it happened. Default: now.")
 
 
 def store_turns(*, namespace: Namespace, turns: Sequence[SentTurn]) -> list[bool]:
@@ -56,8 +57,9 @@ def store_turns(*, namespace: Namespace, turns: Sequence[SentTurn]) -> list[bool
     first: dict[str, SentTurn] = {}
     for key, turn in zip(keys, turns, strict=True):
         first.setdefault(key, turn)
+    mask = mask_for(namespace)
     # In the order of their keys, so that two batches that overlap can't deadlock.
-    new = _insert([_masked(namespace, key, first[key], now) for key in sorted(first)])
+    new = _insert([_masked(namespace, key, first[key], now, mask) for key in sorted(first)])
     created = []
     for key in keys:
         created.append(key in new)
@@ -70,27 +72,27 @@ def pseudonym(namespace: Namespace, name: str | None) -> str:
     return salted_hmac(f"turns {namespace.pk}", name, algorithm="sha256").hexdigest()[:32] if name else ""
 
 
-def mask_tags(tags: Iterable[str] | str | None) -> list[str]:
+def mask_tags(tags: Iterable[str] | str | None, mask: Mask) -> list[str]:
     return list(dict.fromkeys(mask(tag)[:200] for tag in ([tags] if isinstance(tags, str) else tags or []) if tag))
 
 
-def mask_sources(sent: Any) -> list[dict[str, Any]]:
+def mask_sources(sent: Any, mask: Mask) -> list[dict[str, Any]]:
     return [
         {field.name: value for field in fields(Source) if (value := getattr(source, field.name)) != field.default}
         for source in read_sources(sent, lambda text: mask(storable(text[: 2 * MAX_TEXT])))
     ]
 
 
-def _masked(namespace: Namespace, key: str, turn: SentTurn, now: datetime) -> Turn:
+def _masked(namespace: Namespace, key: str, turn: SentTurn, now: datetime, mask: Mask) -> Turn:
     return Turn(
         namespace=namespace,
         key=key,
         external_id=mask(turn.id),
         query=mask(turn.query)[:MAX_QUERY_CHARS],
         answer=mask(turn.answer),
-        sources=mask_sources(turn.sources),
-        history=mask_history(before(turn.query, turn.answer, turn.history)),
-        tags=mask_tags(turn.tags),
+        sources=mask_sources(turn.sources, mask),
+        history=mask_history(before(turn.query, turn.answer, turn.history), mask),
+        tags=mask_tags(turn.tags, mask),
         session=pseudonym(namespace, turn.session),
         person=pseudonym(namespace, turn.user),
         at=min(turn.at or now, now),

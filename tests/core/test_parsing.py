@@ -48,3 +48,9 @@ def test_a_file_over_the_size_limit_is_refused(tmp_path, monkeypatch):
 def test_a_merged_mapping_can_be_merged_again():
     data = b"base: &base {t: 1}\ndeep: {slow: &slow {<<: *base, t: 9}}\nlast: {<<: *slow}"
     assert load_structured(data, filename="c.yaml")["last"] == {"t": 9}
+
+
+def test_items_of_lists_can_be_anchored_and_merged():
+    data = b"- &a {x: [{y: 1}]}\n- {<<: [*a, {z: 2}], w: [*a]}\n- !!omap [{k: 1}]"
+    first = {"x": [{"y": 1}]}
+    assert load_structured(data, filename="c.yaml") == [first, first | {"z": 2, "w": [first]}, [("k", 1)]]

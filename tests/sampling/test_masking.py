@@ -82,3 +82,28 @@ def test_each_is_told_from_its_neighbours(technical, phone, email):
 )
 def test_the_words_around_a_number_count(text, masked):
     assert mask(text) == masked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Does the oil filter 4155550132 go on the F150?",
+        "Where is the 4155550132 gasket?",
+        "Which O-ring (4155550132) is that?",
+        "4155550132 is the right part number",
+        "Is 4155550132 in stock?",
+        "4155550132 was superseded by 4155550133",
+        "Parts 4155550132, 4155550133 and 4155550134",
+        "Teilenummer: 4155550132",
+    ],
+)
+def test_a_bare_number_stays_if_the_words_beside_it_show_a_part(text):
+    assert mask(text) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Call about the pump 4155550132", "Bad pump 4155550132 is my number", "Bad pump. 4155550132", "Ann 4155550132"],
+)
+def test_a_part_nearby_does_not_let_a_phone_number_through(text):
+    assert mask(text) == text.replace("4155550132", "[phone]")

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.db.models import F
 from django.urls import path
 from pydantic import BaseModel, JsonValue
@@ -137,3 +138,11 @@ def test_nul_and_half_a_surrogate_pair_are_stored_as_replacement_characters(api_
     body = rb'{"text": "a\u0000b\ud83d", "more": {"\u0000": ["\udc00"]}}'
     reply = api_client.post("/notes", body, content_type="application/json")
     assert reply.json() == {"text": "a\ufffdb\ufffd", "more": {"\ufffd": ["\ufffd"]}}
+
+
+@pytest.mark.django_db(transaction=True)
+def test_counting_a_request_leaves_later_commits_durable(api_client):
+    assert api_client.get("/notes").status_code == 200
+    with connection.cursor() as cursor:
+        cursor.execute("SHOW synchronous_commit")
+        assert (cursor.fetchone(), ApiKey.objects.get().uses) == (("on",), 1)

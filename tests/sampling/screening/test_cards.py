@@ -156,3 +156,9 @@ def test_a_topic_that_cannot_be_a_query_holds_up_no_other(namespace):
     Turn.objects.update(history=["Which oil?"] * (MAX_TURNS + 1))
     ask(namespace, TORQUE, REFUSAL, people=2)
     assert listed() == [(TORQUE, 2)]
+
+
+def test_a_greeting_makes_no_second_topic(namespace):
+    ask(namespace, f"Hi, quick question: {ASKED}", WRONG, people=2)
+    ask(namespace, ASKED, WRONG)
+    assert (listed(), Topic.objects.count()) == ([(ASKED, 3)], 1)

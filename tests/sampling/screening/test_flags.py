@@ -69,3 +69,15 @@ def test_a_value_from_an_old_edition_contradicts_the_manual(namespace, embedding
     ask(namespace, "Shutdown: how long do I keep pressing the button?", answer, source=said.format(8 if flag else 3))
     screen_due()
     assert Turn.objects.values_list("flag", "is_firm").get() == (flag, bool(flag))
+
+
+@pytest.mark.parametrize(
+    ("answer", "flag"),
+    [("The temperature is unknown because the unit is offline.", ""), ("I don't know what gray means.", "refused")],
+)
+def test_a_manuals_own_words_are_no_refusal(namespace, embeddings, answer, flag):
+    table = "| Color | Meaning |\n|---|---|\n| Gray | The CPU temperature is unknown because the unit is offline. |"
+    shelve(namespace, MANUAL | {"c": ("Temperature colors", table)})
+    ask(namespace, "What does a gray temperature color mean?", answer, source=table)
+    screen_due()
+    assert Turn.objects.get().flag == flag

@@ -7,11 +7,14 @@ from django.urls import reverse
 from django.utils import timezone
 
 from planara_eval.operations.retention import prune, prune_due
-from sampling.models import OpenTrace, Turn
+from sampling.models import Feedback, OpenTrace, Screening, Topic, TrafficTotal, Turn
+from sampling.traffic.turns import SentTurn, store_turns
 from tenants.roles import Role, Scope
 from tenants.scoping import within
 from tests.support.assistant import command
+from tests.support.manuals import shelve
 from tests.support.people import logged_in, member
+from tests.support.samples.turns import populate
 
 URL = "/api/v1/turns"
 
@@ -114,3 +117,33 @@ def test_an_uploaded_file_is_stored_whole_or_not_at_all(namespace):
     assert "log.jsonl, line 2: at:" in upload(turn("1"), turn("2", at="yesterday"))
     assert not Turn.objects.exists()
     assert "Stored 2 turns." in upload(turn("1"), turn("2", user="ann"))
+
+
+def test_a_part_number_in_the_namespaces_own_manuals_is_kept(api_client, api_as, namespace, outsider, embeddings):
+    asked = "Is it 4155550132 or 4155550133, Ann 4155550134? Call 4155550132"
+    api_client.post(URL, turn("before", query=asked))
+    shelve(namespace, {"p": ("Parts", "| 4155550132 | Impeller |\n\nFor help, call 4155550133.")})
+    api_client.post(URL, turn("after", query=asked))
+    api_client.post("/api/v1/feedback", turn(query=asked, rating="down"))
+    api_as(where=outsider).post(URL, turn(query=asked))
+    kept, masked = (f"Is it {number} or [phone], Ann [phone]? Call [phone]" for number in ("4155550132", "[phone]"))
+    assert dict(Turn.objects.values_list("external_id", "query")) == {"before": masked, "after": kept}
+    assert Feedback.objects.get().question == kept
+    with within(outsider):
+        assert Turn.objects.get().query == masked
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_backup_brings_back_turns_and_what_screening_made_of_them(namespace, tmp_path):
+    def stored():
+        return [list(model.objects.values()) for model in (Turn, OpenTrace, Topic, TrafficTotal, Screening)]
+
+    populate(namespace, "Größe")
+    before = stored()
+    assert all(before) and command("database", "backup", tmp_path / "turns.dump").code == 0
+    Turn.objects.all().delete()
+    Topic.objects.all().delete()
+    assert command("database", "restore", tmp_path / "turns.dump").code == 0
+    assert stored() == before
+    sent = [SentTurn(**turn(id)) for id in ("Größe", "new")]
+    assert store_turns(namespace=namespace, turns=sent) == [False, True]
