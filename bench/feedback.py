@@ -7,10 +7,14 @@ import statistics
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
+from typing import Any
 
 import aiohttp
+import psutil
 
-from bench.installation import scratch_installation
+from bench.installation import Installation, scratch_installation
+from bench.traffic import cpu_seconds, processes
 
 CLIENTS, QUESTIONS = 16, 1000
 STORED = """
@@ -58,16 +62,29 @@ async def send(url: str, key: str) -> tuple[Counter[int], list[float], float]:
     return codes, times, time.perf_counter() - started
 
 
+def cpu_by_part(installation: Installation, server: psutil.Process) -> Counter[str]:
+    spent: Any = Counter()
+    for process in processes(installation, server):
+        with suppress(psutil.NoSuchProcess):
+            command = " ".join(process.cmdline())
+            part = "web" if "serving.web" in command else "database" if "postgres" in command else "workers"
+            spent[part] += cpu_seconds([process])
+    return spent
+
+
 def main() -> None:
     with scratch_installation() as installation:
         key = installation.key_for("acme")
-        with installation.serving() as (url, _):
+        with installation.serving() as (url, server):
+            before = cpu_by_part(installation, server)
             codes, times, seconds = asyncio.run(send(url, key))
+            cpu = cpu_by_part(installation, server) - before
         rows = json.loads(installation.command("shell", "--no-imports", "--command", STORED))
     stored = sorted((int("".join(filter(str.isdigit, text))), status, count) for text, status, count in rows)
     print(
         f"{len(times)} posts in {seconds:.1f} s, median {statistics.median(times) * 1000:.0f} ms; replies {dict(codes)}"
     )
+    print("CPU a post:", ", ".join(f"{part} {spent / len(times) * 1000:.1f} ms" for part, spent in cpu.items()))
     print(f"{len(stored)} queries with {sum(row[2] for row in stored)} reports")
     expected = [(number, "pending", 1 + number % 2) for number in range(QUESTIONS)]
     if stored != expected or codes != {201: QUESTIONS * 3 // 2, 200: QUESTIONS // 2}:

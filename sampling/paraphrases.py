@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Case, F, Q, QuerySet, When
 
 from core.errors import Refused
@@ -21,7 +21,9 @@ def group(complaint: Complaint) -> None:
     """Retires the query if another asks the same, unless a person has edited it. Raises `ModelUnavailable`."""
     [vector] = embed([complaint.question])
     with transaction.atomic():
-        complaint.namespace.lock()
+        # Not yet the namespace's lock, for which every new thumbs-down would wait.
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [f"group {complaint.namespace_id}"])
         query, lead = Query.objects.get(pk=complaint.query_id), None
         # Follow-ups that read alike may ask about different things, so they are never grouped.
         if "history" not in query.content:
@@ -30,9 +32,12 @@ def group(complaint: Complaint) -> None:
                 same = (one.query for one, cosine in near if is_same(complaint.question, one.question, cosine))
                 lead = next((one for one in same if one and one != query and one.status != Status.RETIRED), None)
             wordings.add(complaint.namespace, complaint.question, vector, query=query)
-        Complaint.objects.filter(pk=complaint.pk).update(space=model_name())
         if lead:
-            _put_under(lead, query, SAMPLER)
+            complaint.namespace.lock()
+            is_as_read = Q(pk=query.pk, version=query.version) | Q(pk=lead.pk, version=lead.version)
+            if Query.objects.filter(is_as_read).count() == 2:
+                _put_under(lead, query, SAMPLER)
+        Complaint.objects.filter(pk=complaint.pk).update(space=model_name())
 
 
 @transaction.atomic
