@@ -109,7 +109,7 @@ class Claim:
         return self.keys | halves | verbs | ({_NEW} if _REPLACE in self.keys else set())
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=1024)
 def parse(fact: str, language: Language, decimal_comma: bool = False) -> tuple[Claim, ...]:
     if len(fact) > LONGEST_FACT:
         return ()
@@ -148,7 +148,7 @@ def _is_tied(earlier: str, opener: str, terms: list[Term]) -> bool:
     return earlier in ("if", "when") or not (opener in _FREE_STANDING or (opener == "," and is_whole))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=256)
 def aside(text: str, language: Language, *, decimal_comma: bool = False) -> Sentence:
     """A fact or a query, read as one sentence."""
     text = plain(text)

@@ -54,7 +54,7 @@ class QueryContext:
         return key_of(bound) in self.keys
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=128)
 def parse_query(text: str, language: Language, facts: frozenset[str] = frozenset()) -> QueryContext:
     tokens = [token for token in tokenize(plain(text[:LONGEST_FACT]), language) if token.kind is not MARK]
     words = [token.word for token in tokens]

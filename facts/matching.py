@@ -22,7 +22,7 @@ _PLAIN_LIMITS = wordset("least most maximum max minimum min keep stay remain mus
 _ORDERING = ("first", "last")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Match:
     finding: Finding
     reason: str  # "{}" stands for the answer's words at the span

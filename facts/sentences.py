@@ -20,7 +20,7 @@ from facts.verdicts import Span
 HAS_VALUE = "#"  # among a sentence's cues when it may hold a number or a code
 _HEADER_TOKENS = 12
 _CACHED_CHUNK = 32
-_MOST_CHUNKS = 50_000
+_MOST_CHUNKS = 10_000
 LINE = re.compile(r"[^\r\n]+")
 # It starts with a plain set of characters, which the regex engine finds much faster than a choice of patterns.
 _STOP = re.compile(r"[.?!。](?:(?<=。)|(?<! !)[*_\")]{0,3}(?: ++|(?=[A-Z][a-z]{2}))|(?<=\?)(?=[^\x00-\x7f]))")

@@ -112,7 +112,7 @@ def tokenize(text: str, language: Language, start: int = 0, end: int | None = No
     ]
 
 
-@lru_cache(maxsize=16384)
+@lru_cache(maxsize=4096)
 def _describe(raw: str, group: str, language: Language) -> tuple[TokenKind, str, str, str]:
     kind = _KINDS.get(group, WORD)
     word = fold(raw)

@@ -94,7 +94,7 @@ Q_CLUSTER = {
     "name": "planara",
     "orm": "default",
     "broker_class": "planara_eval.serving.broker.PulsingBroker",
-    # A daemon may have no children, and a busy run grades in a second process.
+    # A daemon may have no children, and some jobs start processes.
     "daemonize_workers": False,
     "queue_limit": 1,
     # Only a last resort: jobs work in slices, and their rows have leases of their own.

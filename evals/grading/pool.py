@@ -1,31 +1,30 @@
 """Grades by the fact rules without holding up the asking: in the event loop at first, in a second process if busy."""
 
 import asyncio
-import gc
-import multiprocessing
 import os
-import signal
-import threading
+import sys
 import time
-from concurrent.futures import Future, ProcessPoolExecutor
+from asyncio.subprocess import PIPE
+from collections import deque
 from contextlib import suppress
+from pathlib import Path
 from typing import Self
 
-from pydantic import TypeAdapter
-
-from evals.domain.attempts import Attempt, Check, Grounding
+from evals.domain.attempts import Attempt
 from evals.domain.replies import Reply
 from evals.domain.spec import QuerySpec
+from evals.grading import process
 from evals.grading.checks import grade
 
 LONG_REPLY_CHARS = 20_000
 # A second process takes half a second to start. It pays once grading has taken this long, and this share of the time.
-BUSY_S, BUSY_SHARE = 0.25, 0.3
-# Pydantic's JSON is several times quicker than pickle for these classes.
-_ASKED = TypeAdapter(list[tuple[QuerySpec, Reply]])
-_GRADED = TypeAdapter(list[tuple[tuple[Check, ...], Grounding | None]])
+BUSY_S, BUSY_SHARE = 0.1, 0.3
+# Replies that arrive together travel together, since a trip costs as much as grading one. Larger batches would leave
+# each process waiting for the other.
+BATCH = 8
+LONGEST_LINE = 2**28
 
-Graded = list[tuple[tuple[Check, ...], Grounding | None]]
+Batch = list[tuple[QuerySpec, Reply]]
 
 
 class GraderPool:
@@ -33,29 +32,29 @@ class GraderPool:
 
     def __init__(self) -> None:
         self._began, self._busy_s = 0.0, 0.0
-        self._pool: ProcessPoolExecutor | None = None
-        self._started: Future[bytes] = Future()
-        self._batch: list[tuple[QuerySpec, Reply]] = []
-        self._graded: asyncio.Task[Graded]
+        self._reading: asyncio.Task[None] | None = None
+        # Set while the second process is ready.
+        self._pipe: asyncio.StreamWriter | None = None
+        self._batch: Batch = []
+        self._sent: deque[list[asyncio.Future[process.Graded]]] = deque()
+        self._waiters: list[asyncio.Future[process.Graded]] = []
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        if self._pool:
-            await asyncio.to_thread(self._pool.shutdown, cancel_futures=True)
+        if self._reading:
+            self._reading.cancel()
+            await asyncio.wait([self._reading])
 
     async def grade(self, spec: QuerySpec, reply: Reply) -> Attempt:
         is_long = len(reply.answer) + sum(len(source.text) for source in reply.sources) > LONG_REPLY_CHARS
         # A tenant's pattern or a plug-in may be slow, and every namespace's run shares this loop.
         if is_long or reply.turns or spec.must_match or spec.must_not_match or spec.python_checks:
             return await asyncio.to_thread(grade, spec, reply)
-        if self._started.done():
-            # Replies that arrive together travel together, since each trip costs as much as grading one.
-            if not (place := len(self._batch)):
-                self._graded = asyncio.create_task(self._send_batch())
-            self._batch.append((spec, reply))
-            if graded := await asyncio.shield(self._graded):
+        if self._pipe:
+            place, graded = len(self._batch), await self._queue(spec, reply)
+            if graded:
                 return Attempt(reply, graded[place][0], grounding=graded[place][1])
         # Other replies that have arrived are timed first, or this one's grading would count as their latency.
         await asyncio.sleep(0)
@@ -63,35 +62,61 @@ class GraderPool:
         attempt = grade(spec, reply)
         self._began, self._busy_s = self._began or started, self._busy_s + time.perf_counter() - started
         is_busy = self._busy_s > max(BUSY_S, BUSY_SHARE * (started - self._began))
-        if is_busy and not self._pool and (os.cpu_count() or 1) > 1:
-            self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start_process)
-            self._started = self._pool.submit(_grade_batch, _ASKED.dump_json([(spec, Reply())]))
+        if is_busy and not self._reading and (os.cpu_count() or 1) > 1:
+            self._reading = asyncio.create_task(self._run_process())
         return attempt
 
-    async def _send_batch(self) -> Graded:
-        """Empty if the process has died or a reply tripped the grader. Each is then graded in the loop."""
-        asked, self._batch = _ASKED.dump_json(self._batch, exclude_defaults=True), []
-        with suppress(Exception):
-            graded = await asyncio.get_running_loop().run_in_executor(self._pool, _grade_batch, asked)
-            return _GRADED.validate_json(graded)
-        return []
+    def _queue(self, spec: QuerySpec, reply: Reply) -> asyncio.Future[process.Graded]:
+        """The checks of the whole batch. Empty if the process has died, or a reply tripped the grader."""
+        loop = asyncio.get_running_loop()
+        self._batch.append((spec, reply))
+        self._waiters.append(waiter := loop.create_future())
+        if len(self._batch) == 1:
+            loop.call_soon(self._send)
+        elif len(self._batch) == BATCH:
+            self._send()
+        return waiter
+
+    def _send(self) -> None:
+        if self._pipe and self._batch:
+            # Half a surrogate pair can't be written. An empty batch comes back empty.
+            line = b"[]"
+            with suppress(ValueError):
+                line = process.ASKED.dump_json(self._batch, exclude_defaults=True)
+            self._pipe.write(line + b"\n")
+            self._sent.append(self._waiters)
+            self._batch, self._waiters = [], []
+
+    async def _run_process(self) -> None:
+        # Our packages come first, since a team's project may have an `evals` or `facts` of its own.
+        path = os.pathsep.join([str(Path(__file__).parents[2]), *filter(None, sys.path)])
+        child = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", process.__name__),
+            stdin=PIPE,
+            stdout=PIPE,
+            env={**os.environ, "PYTHONPATH": path},
+            limit=LONGEST_LINE,
+            # Ctrl-C is for this process to handle.
+            start_new_session=True,
+        )
+        assert child.stdin and child.stdout
+        try:
+            child.stdin.write(b"[]\n")
+            await child.stdout.readline()
+            self._pipe = child.stdin
+            async for line in child.stdout:
+                _answer(self._sent[0], process.GRADED.validate_json(line))
+                self._sent.popleft()
+        finally:
+            self._pipe = None
+            for waiters in (*self._sent, self._waiters):
+                _answer(waiters, [])
+            with suppress(ProcessLookupError):
+                child.kill()
+            await child.wait()
 
 
-def _start_process() -> None:
-    # Ctrl-C is for the parent to handle.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    gc.freeze()
-    gc.set_threshold(5000)
-
-
-def _exit_with_parent() -> None:
-    """A pool's process would otherwise wait for good after `kill -9` of its parent."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-    os._exit(0)
-
-
-def _grade_batch(asked: bytes) -> bytes:
-    attempts = (grade(spec, reply) for spec, reply in _ASKED.validate_json(asked))
-    return _GRADED.dump_json([(attempt.checks, attempt.grounding) for attempt in attempts], exclude_defaults=True)
+def _answer(waiters: list[asyncio.Future[process.Graded]], graded: process.Graded) -> None:
+    for waiter in waiters:
+        if not waiter.done():
+            waiter.set_result(graded)

@@ -16,6 +16,7 @@ from facts.support import read_support
 NAMED_IN_A_REASON = 3
 _EXTENSION = re.compile(r"\.(?:pdf|docx?|html?|md|txt|jsonl)$")
 _PAGE = re.compile(r"[,;]? ?\(?\b(?:pp?\.?|pages?) ?\d[\d–, -]{0,20}\)?$")
+_GROUNDED = Check("grounding", Dimension.CITATION, "the sources support each sentence", True, "they do")
 
 
 def expected_sources(answer: Answer) -> Iterator[Check]:
@@ -50,12 +51,12 @@ def citations(answer: Answer) -> Iterator[Check]:
 def grounding(answer: Answer) -> tuple[Grounding | None, tuple[Check, ...]]:
     """The measure, which feeds a test over the whole run, and with `check_citations` a check of this answer too."""
     spec, sources = answer.spec, answer.reply.sources
-    check = Check("grounding", Dimension.CITATION, "the sources support each sentence", True, "they do")
+    check = _GROUNDED
     # What a sentence says may stand in the part of a source that wasn't sent.
     are_whole = all(source.text and not source.is_snippet for source in sources)
     if not sources or not are_whole:
         reason = "not measured: the sources did not come with their whole text"
-        return None, (replace(check, passed=None, reason=reason, measured=False),) * spec.check_citations
+        return None, (replace(check, passed=None, reason=reason, measured=False),) if spec.check_citations else ()
     texts = [f"# {source.title}\n\n{source.text}" if source.title != source.text else source.text for source in sources]
     try:
         verdicts = read_support(answer.reading, texts, answer.entail, query=spec.full_question)

@@ -41,11 +41,15 @@ class Examiner:
         self._model = model
         self._judge = judge
 
-    async def attempt(self, spec: QuerySpec, earlier: Sequence[Attempt] = ()) -> Attempt:
-        reply = await ask_query(self.assistant, spec, namespace=self._namespace)
-        return _repeated(spec, reply, earlier) or await self.grade(spec, reply)
+    async def attempt(self, spec: QuerySpec) -> Attempt:
+        return await self.grade(spec, await self.ask(spec))
 
-    async def grade(self, spec: QuerySpec, reply: Reply) -> Attempt:
+    async def ask(self, spec: QuerySpec) -> Reply:
+        return await ask_query(self.assistant, spec, namespace=self._namespace)
+
+    async def grade(self, spec: QuerySpec, reply: Reply, earlier: Sequence[Attempt] = ()) -> Attempt:
+        if repeated := _repeated(spec, reply, earlier):
+            return repeated
         try:
             attempt = await self._grader.grade(spec, reply)
             if attempt.needs_model:
@@ -64,8 +68,7 @@ class Examiner:
     ) -> list[Attempt]:
         again: list[Attempt] = []
         for attempt in log:
-            graded = _repeated(query.spec, attempt.reply, again) or await self.grade(query.spec, attempt.reply)
-            again.append(reviewed(graded, query.verdicts))
+            again.append(reviewed(await self.grade(query.spec, attempt.reply, again), query.verdicts))
             if until_passed and again[-1].passed:
                 break
         return again

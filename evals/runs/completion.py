@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from uuid import UUID
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import F
 from django.utils import timezone
 
@@ -14,14 +14,28 @@ from evals import alerts, baselines, hooks
 from evals.domain.outcomes import FALLEN, NONE_PASSED, PASSES_TO_EARN_REFERENCE, AlertType, Outcome
 from evals.domain.spec import Status
 from evals.domain.summary import Stale
-from evals.models import Query, Result, Run
+from evals.models import Query, Result, Revision, Run
 from evals.notifications import announce_open_alerts, announce_run
 from evals.runs.leases import ClaimedRun
-from evals.runs.references import keep_rates
 from evals.scoring.alerts import raised_by
 from evals.summaries import summarise
 
 SLICE_S = 0.2
+# One statement, so that each row is written once. An error neither counts nor breaks a streak, and a query that was
+# edited while the run went on keeps its streak as it is.
+_CARRY_FORWARD = f"""
+    UPDATE {Query._meta.db_table} query SET
+        rates = CASE WHEN result.rates IS NOT NULL AND result.attempts > 0 THEN result.rates ELSE query.rates END,
+        basis = CASE WHEN result.rates IS NOT NULL AND result.attempts > 0 THEN result.basis ELSE query.basis END,
+        streak = CASE
+            WHEN revision.fingerprint <> query.fingerprint THEN query.streak
+            WHEN result.outcome = %(passed)s THEN query.streak + 1
+            WHEN result.outcome = ANY(%(missed)s) THEN 0
+            ELSE query.streak
+        END
+    FROM {Result._meta.db_table} result JOIN {Revision._meta.db_table} revision ON revision.id = result.revision_id
+    WHERE result.run_id = %(run)s AND result.query_id = query.id AND NOT result.carried
+"""
 
 
 async def compare_with_manuals(claim: ClaimedRun) -> None:
@@ -37,8 +51,7 @@ def finish_run(claim: ClaimedRun) -> None:
     run.namespace.lock()
     claim.renew()
     if not run.staging:
-        keep_rates(run)
-        _count_streaks(run)
+        _carry_forward(run)
     summary, flagged = summarise(run), hooks.manuals().stale_facts(run.namespace)
     summary.stale = _still_given(run, flagged)
     run.totals = summary.model_dump(mode="json")
@@ -67,16 +80,18 @@ def finish_run(claim: ClaimedRun) -> None:
         announce_run(run)
 
 
-def _count_streaks(run: Run) -> None:
-    """An error neither counts nor breaks a streak. A query edited while the run went on is left as it is."""
+def _carry_forward(run: Run) -> None:
+    """Keep each query's pass rates and streak for the next run, and the references that streaks have earned."""
+    with connection.cursor() as cursor:
+        missed = [str(outcome) for outcome in (Outcome.FLAKY, *NONE_PASSED)]
+        cursor.execute(_CARRY_FORWARD, {"run": run.pk, "passed": str(Outcome.PASSED), "missed": missed})
     results = Result.objects.filter(run=run, carried=False, revision__fingerprint=F("query__fingerprint")).order_by()
-    passed = results.filter(outcome=Outcome.PASSED)
-    missed = results.filter(outcome__in=[Outcome.FLAKY, *NONE_PASSED])
-    Query.objects.filter(pk__in=passed.values("query")).update(streak=F("streak") + 1)
-    Query.objects.filter(pk__in=missed.values("query"), streak__gt=0).update(streak=0)
     baselines.earn_references(
-        passed.filter(
-            status=Status.GOLDEN, reference__in=["", *NONE_PASSED], query__streak__gte=PASSES_TO_EARN_REFERENCE
+        results.filter(
+            outcome=Outcome.PASSED,
+            status=Status.GOLDEN,
+            reference__in=["", *NONE_PASSED],
+            query__streak__gte=PASSES_TO_EARN_REFERENCE,
         ).exclude(change__in=FALLEN)
     )
 

@@ -1,13 +1,12 @@
 """What a golden query is compared with: its stored answers, as today's grader, checks and reviewers see them.
 
-Also sets up a run's test of pass rates, and keeps the rates for the next run.
+Also sets up a run's test of pass rates.
 """
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from django.db import connection
 from django.db.models import Case, Count, F, JSONField, When
 
 from evals.domain.attempts import Attempt
@@ -31,20 +30,12 @@ from evals.domain.rates import PassRecord, Rate, Rates, RateState, load_rates
 from evals.domain.replies import Source
 from evals.domain.spec import digest
 from evals.grading.reviews import is_reviewed, reviewed
-from evals.models import Query, Result, Run
+from evals.models import Result, Run
 from evals.runs.answers import Examiner
 from evals.runs.run_queries import RunQuery, StoredEntry
 from evals.scoring.comparison import Comparer, Expectation, rates_of_entry, why_unguarded
 from evals.scoring.miss_rates import MissRates
 from evals.scoring.pass_rates import SequentialTest, still_fallen
-
-# The ORM can only do this with a subquery for each row and column.
-_KEEP = f"""
-    UPDATE {Query._meta.db_table} query SET rates = result.rates, basis = result.basis
-    FROM {Result._meta.db_table} result
-    WHERE result.run_id = %s AND result.query_id = query.id
-        AND result.rates IS NOT NULL AND result.attempts > 0 AND NOT result.carried
-"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,11 +99,6 @@ def fitted_miss_rates(run: Run) -> MissRates:
         if stored:
             records[PassRecord(stored.get("passed", 0), stored.get("missed", 0))] += count
     return MissRates.fitted(records)
-
-
-def keep_rates(run: Run) -> None:
-    with connection.cursor() as cursor:
-        cursor.execute(_KEEP, [run.pk])
 
 
 async def _graded_reference(query: RunQuery, entry: StoredEntry | None, examiner: Examiner) -> GradedReference | None:

@@ -36,6 +36,10 @@ MAX_WAITING_CHARS = 8_000_000
 PAGE = 500
 
 
+class _Paused(Exception):
+    """The run was told to pause while this query waited for its first turn."""
+
+
 class Runner:
     def __init__(
         self,
@@ -51,6 +55,7 @@ class Runner:
         self._on_progress = on_progress
         self._writer = ResultWriter(claim)
         self._paused = False
+        self._turns = asyncio.Semaphore(examiner.assistant.concurrency)
 
     async def ask_all(self) -> bool:
         """True once every query has its outcome saved; False if told to pause before that."""
@@ -120,7 +125,11 @@ class Runner:
                 return compared, is_enough
             if unsaved:
                 await self._writer.add(query, expectation, compared)
-            log.append(reviewed(await self._examiner.attempt(query.spec, log), query.verdicts))
+            async with self._turns:
+                if not log and self._is_paused():
+                    raise _Paused
+                reply = await self._examiner.ask(query.spec)
+            log.append(reviewed(await self._examiner.grade(query.spec, reply, log), query.verdicts))
             unsaved = True
 
     async def _settle(self, query: RunQuery, expectation: Expectation, compared: QueryComparison | None) -> None:
@@ -128,18 +137,23 @@ class Runner:
         await self._writer.add(query, expectation, compared, outcome)
         self._on_progress(1)
 
+    def _is_paused(self) -> bool:
+        self._paused = self._paused or self._should_pause()
+        return self._paused
+
     async def _for_each(
         self, revision_ids: Sequence[int], work: Callable[[RunQuery], Awaitable[None]], *, count_settled: bool
     ) -> None:
         """Work through the queries a page at a time, so that memory doesn't grow with the run."""
         queries: asyncio.Queue[RunQuery | None] = asyncio.Queue(PAGE)
-        consumers = min(self._examiner.assistant.concurrency, len(revision_ids))
+        # Twice as many as may ask at once, so that the target is asked while its last answers are graded.
+        consumers = min(2 * self._examiner.assistant.concurrency, len(revision_ids))
 
         async def consume() -> None:
             while query := await queries.get():
-                self._paused = self._paused or self._should_pause()
-                if not self._paused:
-                    await work(query)
+                if not self._is_paused():
+                    with suppress(_Paused):
+                        await work(query)
                 # A target that is down answers without waiting, and would keep the loop from every other run.
                 await asyncio.sleep(0)
 

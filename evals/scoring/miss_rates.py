@@ -5,43 +5,52 @@ queries' records (a mixture, by expectation-maximisation), and one query's recor
 lies. So a query with a short record is judged by its neighbours, and one with a long record by itself.
 """
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import mul
 from typing import Self
-
-import numpy as np
-from numpy.typing import NDArray
 
 from evals.domain.rates import PassRecord
 
-Vector = NDArray[np.float64]
+# With only 14 numbers each, NumPy would gain nothing, and would add a tenth to a run's memory.
+Vector = tuple[float, ...]
 
 # Neither end is certain, so that no single answer settles anything.
-CHANCES = np.array([0.005, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.999])
+CHANCES = (0.005, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.999)
 # What is assumed of a namespace that has shown nothing: most queries are steady. It weighs as much as one query.
-USUAL = np.array([50, 12, 10, 8, 4, 3, 2, 1.5, 1, 0.7, 0.5, 0.3, 0.2, 6.8]) / 100
+USUAL = tuple(percent / 100 for percent in (50, 12, 10, 8, 4, 3, 2, 1.5, 1, 0.7, 0.5, 0.3, 0.2, 6.8))
 FITTING_ROUNDS = 100
 SMALLEST_FALL = 0.3
 # A query that fell may since have moved to any other fallen rate, such as from always wrong to half wrong.
 CHANCE_OF_MOVING = 0.1
 
 
-def _falls() -> Vector:
-    """Row i: where a query with chance i may fall to. Any rate that is lower by enough is as likely as another."""
-    reachable = CHANCES[None, :] >= np.minimum(CHANCES[:, None] + SMALLEST_FALL - 0.025, CHANCES[-1])
-    return reachable / reachable.sum(axis=1, keepdims=True)
+def _normalised(weights: Iterable[float]) -> Vector:
+    listed = tuple(weights)
+    total = sum(listed)
+    return tuple(weight / total for weight in listed)
 
 
-FALLS = _falls()
-LOG_PASS, LOG_MISS = np.log1p(-CHANCES), np.log(CHANCES)
+def _dot(first: Iterable[float], second: Iterable[float]) -> float:
+    return float(sum(map(mul, first, second)))
+
+
+def _falls(start: float) -> Vector:
+    """Where a query with this chance may fall to. Any rate that is lower by enough is as likely as another."""
+    return _normalised(chance >= min(start + SMALLEST_FALL - 0.025, CHANCES[-1]) for chance in CHANCES)
+
+
+# Row i: the chance of falling to CHANCES[i], from each of them.
+FALLS_TO = tuple(zip(*map(_falls, CHANCES), strict=True))
 
 
 @dataclass(frozen=True, slots=True)
 class MissRates:
     """The share of a namespace's queries at each of `CHANCES`."""
 
-    shares: tuple[float, ...] = tuple(USUAL.tolist())
+    shares: Vector = USUAL
     # Whether any query has both passed and missed.
     any_wavers: bool = False
 
@@ -50,46 +59,41 @@ class MissRates:
         """`records` gives the number of queries that have each record."""
         if not records:
             return cls()
-        likelihoods = np.array([_likelihoods(record) for record in records])
-        counts, shares = np.array(list(records.values())), USUAL
+        rows, shares = [_likelihoods(record) for record in records], USUAL
+        columns = list(zip(*rows, strict=True))
         for _ in range(FITTING_ROUNDS):
-            shares = (shares * ((counts / (likelihoods @ shares)) @ likelihoods) + USUAL) / (counts.sum() + 1)
-        return cls(tuple(shares.tolist()), any(record.passed and record.missed for record in records))
+            weights = [count / _dot(row, shares) for row, count in zip(rows, records.values(), strict=True)]
+            parts = zip(shares, columns, USUAL, strict=True)
+            shares = _normalised(share * _dot(weights, column) + usual for share, column, usual in parts)
+        return cls(shares, any(record.passed and record.missed for record in records))
 
     def odds_of_fall(self, record: PassRecord, seen: PassRecord) -> float:
         """How much likelier the answers `seen` are if the query fell than if it is as it was."""
-        return _odds_of_fall(self.shares, record, seen)
+        before, fallen = _before_and_fallen(self.shares, record)
+        return _dot(fallen, _likelihoods(seen)) / _dot(before, _likelihoods(seen))
 
     def odds_of_return(self, record: PassRecord, suspect: PassRecord, seen: PassRecord) -> float:
         """How much likelier `seen` is if the query is as it was than if it is still down, where `suspect` put it."""
         before, fallen = _before_and_fallen(self.shares, record)
-        down = (1 - CHANCE_OF_MOVING) * _normalised(fallen * _likelihoods(suspect)) + CHANCE_OF_MOVING * fallen
-        return float((before @ _likelihoods(seen)) / (down @ _likelihoods(seen)))
+        likelihoods, down = _likelihoods(seen), _normalised(map(mul, fallen, _likelihoods(suspect)))
+        if_down = (1 - CHANCE_OF_MOVING) * _dot(down, likelihoods) + CHANCE_OF_MOVING * _dot(fallen, likelihoods)
+        return _dot(before, likelihoods) / if_down
 
     def of_misses(self, record: PassRecord, count: int) -> float:
         """The chance of so many misses in a row from a query that can pass."""
         before, _ = _before_and_fallen(self.shares, record)
-        return float(_normalised(before[:-1]) @ CHANCES[:-1] ** count)
+        return _dot(_normalised(before[:-1]), (chance**count for chance in CHANCES[:-1]))
 
 
 @lru_cache(maxsize=4096)
-def _odds_of_fall(shares: tuple[float, ...], record: PassRecord, seen: PassRecord) -> float:
-    before, fallen = _before_and_fallen(shares, record)
-    return float((fallen @ _likelihoods(seen)) / (before @ _likelihoods(seen)))
-
-
-@lru_cache(maxsize=4096)
-def _before_and_fallen(shares: tuple[float, ...], record: PassRecord) -> tuple[Vector, Vector]:
-    before = _normalised(np.array(shares) * _likelihoods(record))
-    return before, before @ FALLS
+def _before_and_fallen(shares: Vector, record: PassRecord) -> tuple[Vector, Vector]:
+    before = _normalised(map(mul, shares, _likelihoods(record)))
+    return before, tuple(_dot(before, row) for row in FALLS_TO)
 
 
 @lru_cache(maxsize=4096)
 def _likelihoods(record: PassRecord) -> Vector:
     """Up to a factor, and never zero, so that a record of any length can be divided by."""
-    logs = record.passed * LOG_PASS + record.missed * LOG_MISS
-    return np.exp(np.maximum(logs - logs.max(), -200))
-
-
-def _normalised(weights: Vector) -> Vector:
-    return weights / weights.sum()
+    logs = [record.passed * math.log1p(-chance) + record.missed * math.log(chance) for chance in CHANCES]
+    top = max(logs)
+    return tuple(math.exp(max(log - top, -200)) for log in logs)

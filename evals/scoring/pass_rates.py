@@ -186,6 +186,9 @@ def measured(draws: Sequence[Draw], earlier: Rates | None = None) -> Rates:
 
 def accepted(rates: Rates, draws: Sequence[Draw], *, had_passed: bool) -> Rates:
     """The record to go on from, if a night that ended in `rates` became the reference."""
+    if had_passed and len(draws) == 1 and draws[0].is_plain_pass and rates == Rates(Rate(rates.whole.record)):
+        # A fast path for the usual night.
+        return rates
 
     def record(rate: Rate, tonight: PassRecord) -> PassRecord:
         if tonight.missed and not tonight.passed:

@@ -1,6 +1,7 @@
 import asyncio
-import multiprocessing
 import os
+
+import psutil
 
 from evals.domain.replies import Reply, Source
 from evals.domain.spec import QuerySpec
@@ -16,7 +17,7 @@ REPLIES = [
 
 
 def test_a_second_process_gives_the_same_verdicts_and_its_death_costs_none(monkeypatch):
-    here, others = [], set(multiprocessing.active_children())
+    here, others = [], set(psutil.Process().children())
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
     monkeypatch.setattr(pool, "BUSY_S", 0)
     monkeypatch.setattr(pool, "grade", lambda spec, reply: here.append(reply) or grade(spec, reply))
@@ -30,11 +31,11 @@ def test_a_second_process_gives_the_same_verdicts_and_its_death_costs_none(monke
 
             while (elsewhere := await everything()) and here:
                 await asyncio.sleep(0.05)
-            [second] = set(multiprocessing.active_children()) - others
+            [second] = set(psutil.Process().children()) - others
             second.kill()
             return elsewhere, await everything()
 
     elsewhere, after_its_death = asyncio.run(scene())
     assert elsewhere == after_its_death == [grade(SPEC, reply) for reply in REPLIES]
     assert here == REPLIES
-    assert set(multiprocessing.active_children()) <= others
+    assert set(psutil.Process().children()) <= others

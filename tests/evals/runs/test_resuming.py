@@ -128,12 +128,17 @@ def test_a_run_that_only_shared_that_worker_is_not_given_up(rig, outsider, serve
 
 
 def test_a_resumed_run_that_gets_no_new_answer_has_made_no_progress(rig):
+    rig.add_many(3)
+    rig.set_target(concurrency=1)
+    rig.lock()
     rig.assistant.script("q1", WRONG)
-    cut_off(rig)
     rig.assistant.script("q2", HANG)
     rig.assistant.calls.clear()
+    run_now(namespaces=[rig.namespace], request=RunRequest(), actor="test", watcher=Stopper(rig))
+    assert Result.objects.filter(outcome="").count() == 1
+    rig.assistant.calls.clear()
     work_on_due_runs(seconds=60, watcher=Stopper(rig))
-    assert (rig.assistant.calls, Run.objects.get().deaths) == ({"q2": 1}, 1)
+    assert (rig.assistant.calls, Run.objects.get(state="running").deaths) == ({"q2": 1}, 1)
 
 
 def test_a_cancelled_run_stops_and_raises_nothing(rig):
