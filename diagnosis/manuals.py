@@ -1,20 +1,23 @@
 """The namespace's documents as the probes use them: searched under one tuning, and matched to a target's sources."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import PurePosixPath
 from urllib.parse import unquote
+
+from django.db.models import F, Subquery
 
 from core.text import one_line
 from diagnosis.findings import FoundChunk
 from evals.domain.replies import Source
 from knowledge.documents.chunks import qualified
 from knowledge.fact_locations import headed, quantities
-from knowledge.models import SearchIndex
-from knowledge.search.corpus import IndexedChunk, load
-from knowledge.search.keywords import rarity, words
+from knowledge.models import Chunk
+from knowledge.search.corpus import Corpus, IndexedChunk, indexed
+from knowledge.search.keywords import NAME_PART, label, name_key, words
+from knowledge.search.overlay import Overlay
 from knowledge.search.ranking import QueryParser, QueryTerm, SearchResults
 from knowledge.search.searcher import MAX_QUERY_CHARS, Searcher
 from knowledge.tuning.schema import Tuning
@@ -24,7 +27,6 @@ from tenants.models import Namespace
 # A table's header, with the line that introduces the table, if there is one.
 _HEADER = re.compile(r"^(?:.*:\n+)?\|.*(?=\n\|[-:| ]+$)", re.MULTILINE)
 _ROWS = re.compile(r"(?:\|.*\n?)*")
-_NAME_PART = re.compile(r"-([a-z]{2,})\b")
 _REST = re.compile(r"\W")
 
 # How many hits a search ranks, and how many of them the fact rules read.
@@ -60,9 +62,11 @@ class Manuals:
     def __init__(self, namespace: Namespace, tuning_version: int) -> None:
         self.tuning_version, self.tuning = tuning_version, tuning_at(tuning_version)
         self.searcher = Searcher(namespace)
-        self.corpus, _ = load(namespace, SearchIndex.objects.first(), with_questions=False)
-        self.documents = len({passage.document_id for passage in self.corpus.passages})
-        self.terms = lru_cache(maxsize=1024)(QueryParser(self.corpus, self.tuning).terms)
+        self.corpus = Corpus.open(namespace)
+        self.documents = len(self.corpus.documents)
+        self.terms = lru_cache(maxsize=1024)(QueryParser(Overlay(self.corpus), self.tuning).terms)
+        self.beside = lru_cache(maxsize=1024)(_beside)
+        self._head_of = lru_cache(maxsize=1024)(self._find_head)
 
     def search(self, query: str, tuning: Tuning | None = None) -> SearchResults:
         return self.searcher.search(query[:MAX_QUERY_CHARS], DEPTH, tuning=tuning or self.tuning)
@@ -75,21 +79,16 @@ class Manuals:
         """An amount is no term: “3000 VDC” may be printed as “3000VDC” or “3 kV”."""
         spans = [value.span for value in quantities(query) if value.unit]
         amounts = {word for start, end in spans for word in words(query[start:end] + _REST.split(query[end:])[0])}
-        absent = [term for term in self.subject(query) if not any(key in self.corpus for key in term.keys)]
-        return tuple(term.word for term in absent if term.word not in amounts and term.word not in self._name_parts)
-
-    @cached_property
-    def _name_parts(self) -> set[str]:
-        """Search keeps “KX7-NET-ISO” whole, but the manual does use the word “ISO”."""
-        return {part for chunk in self.corpus.passages for part in _NAME_PART.findall(whole(chunk).lower())}
+        absent = [term.word for term in self.subject(query) if not self.corpus.holders(term.keys)]
+        return tuple(word for word in absent if word not in amounts and label("part", word) not in self.corpus)
 
     def share(self, terms: Sequence[QueryTerm], text: str) -> float:
         """How much of the terms the text holds, from 0 to 1. Rare terms count for more."""
         return self._weight(self.held(terms, text)) / self._weight(terms) if terms else 0
 
-    def _weight(self, terms: Iterable[QueryTerm]) -> float:
-        bodies, headings = self.corpus.bodies, self.corpus.headings
-        return sum(rarity(bodies.frequency(term.keys) + headings.frequency(term.keys)) for term in terms)
+    def _weight(self, terms: Sequence[QueryTerm]) -> float:
+        self.corpus.look_up(key for term in terms for key in term.keys)
+        return sum(self.corpus.rarity(term.keys) for term in terms)
 
     def with_words_of(self, text: str) -> list[IndexedChunk]:
         """Searches by keywords alone, so that a faulty tuning can't hide a chunk from the probes."""
@@ -98,25 +97,21 @@ class Manuals:
         return self.chunks(hit.chunk_id for hit in hits if hit.why.words)
 
     def chunks(self, ids: Iterable[str]) -> list[IndexedChunk]:
-        places = self.corpus.places
-        return [self.corpus.passages[places[chunk_id]] for chunk_id in dict.fromkeys(ids) if chunk_id in places]
+        return self.corpus.by_id(ids)
 
-    def beside(self, chunk: IndexedChunk, step: int) -> IndexedChunk | None:
-        """The chunk before (-1) or after (1), in the same document."""
-        at, passages = self.corpus.places[chunk.chunk_id] + step, self.corpus.passages
-        return passages[at] if 0 <= at < len(passages) and passages[at].document_id == chunk.document_id else None
-
-    @cached_property
-    def _heads(self) -> dict[IndexedChunk, TableHeader]:
-        return _lost_headers(self.corpus.passages)
+    def _find_head(self, chunk: IndexedChunk) -> TableHeader | None:
+        table = [chunk]
+        while stray_rows(table[-1].text) and (before := self.beside(table[-1], -1)):
+            table.append(before)
+        return _lost_headers(reversed(table)).get(chunk)
 
     def lost_head(self, chunk: IndexedChunk, quote: str) -> TableHeader | None:
         """The table's header, if the quote is a row whose header is in an earlier chunk."""
-        return self._heads.get(chunk) if quote and quote in stray_rows(chunk.text) else None
+        return self._head_of(chunk) if quote and quote in stray_rows(chunk.text) else None
 
     def held(self, terms: Iterable[QueryTerm], text: str) -> list[QueryTerm]:
         """Those of the terms that the text contains."""
-        parts = " ".join(_NAME_PART.findall(text.lower()))
+        parts = " ".join(NAME_PART.findall(text.lower()))
         keys = {key for term in (*self.terms(text), *self.terms(parts)) for key in term.keys}
         return [term for term in terms if term.keys & keys]
 
@@ -143,21 +138,21 @@ class SourceIndex:
 
     def __init__(self, manuals: Manuals) -> None:
         self.manuals = manuals
+        self._in_documents = lru_cache(maxsize=8)(_in_documents)
 
     @cached_property
-    def documents(self) -> dict[str, list[IndexedChunk]]:
-        return self._by(lambda chunk: {*_keys(chunk.document_id), *_keys(chunk.document_title)})
-
-    @cached_property
-    def headings(self) -> dict[str, list[IndexedChunk]]:
-        return self._by(lambda chunk: {_key(chunk.title), _key(chunk.title.rpartition(" > ")[2])} - {""})
-
-    def _by(self, names: Callable[[IndexedChunk], set[str]]) -> dict[str, list[IndexedChunk]]:
-        found: dict[str, list[IndexedChunk]] = {}
-        for chunk in self.manuals.corpus.passages:
-            for name in names(chunk):
-                found.setdefault(name, []).append(chunk)
+    def documents(self) -> dict[str, tuple[str, ...]]:
+        """The documents' ids, by each of their names."""
+        found: dict[str, tuple[str, ...]] = {}
+        for doc_id, title, _ in self.manuals.corpus.documents:
+            for name in {*_keys(doc_id), *_keys(title)}:
+                found[name] = (*found.get(name, ()), doc_id)
         return found
+
+    def _under(self, heading: str) -> list[IndexedChunk]:
+        corpus = self.manuals.corpus
+        chunks = corpus.by_key(corpus.holding(label("heading", name_key(heading))))
+        return sorted(chunks.values(), key=lambda chunk: chunk.document_id)
 
     def match_all(self, sources: Sequence[Source]) -> list[SourceMatch]:
         rest = [SourceMatch(source, []) for source in sources[MOST_SOURCES:]]
@@ -174,11 +169,11 @@ class SourceIndex:
         if by_id:
             return SourceMatch(source, by_id)
         names = [key for name in (source.document_id, source.title, source.chunk_id) for key in _keys(name)]
-        document = next((self.documents[name] for name in names if name in self.documents), [])
-        section = [] if _key(source.title) in self.documents else self.headings.get(_key(source.title), [])
-        if document:
-            section = [chunk for chunk in section if chunk.document_id == document[0].document_id]
-        chunks = section or document
+        doc_ids = next((self.documents[name] for name in names if name in self.documents), ())
+        section = [] if name_key(source.title) in self.documents else self._under(source.title)
+        if doc_ids:
+            section = [chunk for chunk in section if chunk.document_id == doc_ids[0]]
+        chunks = section or self._in_documents(doc_ids)
         if on_page := [chunk for chunk in chunks if source.page and chunk.page == source.page]:
             return SourceMatch(source, on_page)
         is_one_section = len({(chunk.document_id, chunk.title) for chunk in chunks}) == 1
@@ -195,6 +190,18 @@ def stray_rows(text: str) -> str:
     """The rows with which a text starts, if they have no header."""
     rows = _ROWS.match(text.lstrip())
     return rows[0] if rows and not _HEADER.match(rows[0]) else ""
+
+
+def _beside(chunk: IndexedChunk, step: int) -> IndexedChunk | None:
+    """The chunk before (-1) or after (1), in the same document."""
+    own = Chunk.objects.filter(pk=chunk.pk or 0).annotate(next=F("position") + step)
+    found = Chunk.objects.filter(revision=Subquery(own.values("revision")), position=Subquery(own.values("next")))
+    return next(iter(indexed(found)), None)
+
+
+def _in_documents(doc_ids: tuple[str, ...]) -> list[IndexedChunk]:
+    chunks = Chunk.objects.filter(is_current=True, document__doc_id__in=doc_ids)
+    return indexed(chunks.order_by("document__doc_id", "position"))
 
 
 def _lost_headers(chunks: Iterable[IndexedChunk]) -> dict[IndexedChunk, TableHeader]:
@@ -239,12 +246,8 @@ def runs(text: str) -> frozenset[tuple[str, ...]]:
     return frozenset(tuple(all_words[at : at + RUN]) for at in range(max(len(all_words) - RUN, 0) + 1))
 
 
-def _key(name: str) -> str:
-    return " ".join(words(name.replace("-", " ")))
-
-
 @lru_cache(maxsize=1024)
 def _keys(name: str) -> tuple[str, ...]:
     """The name as it is and, for a file path or URL, also without its folders and extension."""
     stem = PurePosixPath(unquote(name).replace("\\", "/").partition("#")[0]).stem
-    return tuple(key for key in (_key(name), _key(stem)) if key)
+    return tuple(key for key in (name_key(name), name_key(stem)) if key)

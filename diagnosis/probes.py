@@ -309,13 +309,13 @@ class _LastGood:
 def unmapped_code(manuals: Manuals, found: SearchResults, place: FoundChunk) -> str:
     """The query's fault code, if the tuning doesn't map it to this chunk. Model names and bolt sizes don't count."""
     query, corpus = found.query, manuals.corpus
-    at = corpus.places[place.chunk_id]
-    if any(at in corpus.section(entry.section) for entry in found.fault_codes if entry.section):
+    mapped = {key for entry in found.fault_codes if entry.section for key in corpus.section(entry.section)}
+    if any(chunk.pk in mapped for chunk in manuals.chunks([place.chunk_id])):
         return ""
     spaced = [code for code in spaced_codes(query) if _USUAL_CODE.fullmatch(code)]
     for code in (*found.codes, *spaced):
         key = code_key(code)
-        holders = (corpus.bodies.frequency(frozenset([key])) > 0).sum()
+        holders = corpus.holders([key])
         is_called_one = re.search(
             rf"\b{_FAULT_WORD}\W+{re.escape(code)}|{re.escape(code)}\W+{_FAULT_WORD}", query, re.IGNORECASE
         )

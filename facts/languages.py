@@ -93,6 +93,7 @@ _OTHERS = (
     ),
 )
 _RUSSIAN = _language("ru", "в на с к по для из до каждые", "не нет нельзя никогда запрещено", "и=and или=or но=but")
+LANGUAGES = {language.code: language for language in (ENGLISH, *_OTHERS, _RUSSIAN)}
 _SIGNS = {
     language: frozenset({*language.stop_words, *language.negators, *language.joiners})
     - wordset("a the of to in is and or but not never no as do an am on so per e o l d n u y")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 from pydantic import BaseModel, Field
 
@@ -68,7 +69,8 @@ def export_questions(*, path: Path, vectors: bool = False) -> int:
 
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        with draft.open("w", encoding="utf-8", newline="") as file:
+        # Behind a connection pooler, a server-side cursor works only inside a transaction.
+        with transaction.atomic(), draft.open("w", encoding="utf-8", newline="") as file:
             file.writelines(_as_csv(rows()) if suffix == ".csv" else _as_json_lines(rows()))
         draft.replace(path)
     except OSError as error:

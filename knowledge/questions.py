@@ -265,8 +265,8 @@ def _start_over(doc_id: str) -> None:
     DraftedChunk.objects.filter(chunk_id__in=chunks_of(doc_id).values("chunk_id")).delete()
 
 
-@transaction.atomic
 def _save(namespace: Namespace, chunk: Chunk, questions: list[str]) -> None:
+    """Not one transaction, which would stay open while they are embedded. At worst the chunk is asked about again."""
     add_questions(namespace=namespace, questions={chunk: questions}, replace=True)
     DraftedChunk.objects.get_or_create(namespace=namespace, chunk_id=chunk.chunk_id, chunk_digest=chunk.digest)
 

@@ -23,6 +23,7 @@ from knowledge.documents import readers
 from knowledge.documents.blocks import Passage, Unreadable
 from knowledge.documents.chunks import ChunkSettings, cut, qualified
 from knowledge.models import Chunk, Document, DocumentRevision, SourceFile
+from knowledge.search.entries import index_document
 from knowledge.search.index import Progress, prepare
 from tenants import audit
 from tenants.models import Namespace
@@ -171,6 +172,7 @@ def put_in_search(document: Document, revision: DocumentRevision | None) -> None
         document.title = revision.title
     document.current, document.changed_at = revision, timezone.now()
     document.save()
+    index_document(document)
 
 
 def preview(*, document: Document, settings: ChunkSettings) -> list[Passage]:

@@ -1,6 +1,7 @@
 """The tables of documents and of the search over them."""
 
 from knowledge.models.documents import Chunk, Document, DocumentRevision, SourceFile, Upload
+from knowledge.models.entries import Entry, PieceSketch, Posting, QuestionSketch, Segment
 from knowledge.models.search import DraftedChunk, Embedding, Question, QuestionRequest, SearchIndex, TuningVersion
 from knowledge.models.troubleshooting import (
     DiagnosticSession,
@@ -18,11 +19,16 @@ __all__ = [
     "DocumentRevision",
     "DraftedChunk",
     "Embedding",
+    "Entry",
     "Extraction",
+    "PieceSketch",
+    "Posting",
     "Question",
     "QuestionRequest",
+    "QuestionSketch",
     "ReadChunk",
     "SearchIndex",
+    "Segment",
     "SourceFile",
     "TemplateVersion",
     "TuningVersion",

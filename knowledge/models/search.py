@@ -11,11 +11,11 @@ from tenants.models import Owned
 
 
 class SearchIndex(Owned):
-    """The one model that made all of a namespace's vectors. Whoever writes a vector holds this row's lock."""
+    """The one model that made all of a namespace's vectors."""
 
     model = models.CharField(max_length=200)
     dimensions = models.PositiveIntegerField()
-    # A change sets a new stamp, which tells every process that its copy in memory is stale.
+    # A change sets a new stamp, which tells a `Searcher` that the scores it has kept are stale.
     vectors_stamp = models.UUIDField(default=uuid.uuid4)
     questions_stamp = models.UUIDField(default=uuid.uuid4)
 

@@ -1,39 +1,49 @@
-"""The corpus that search runs over: a namespace's chunks and questions, each with a keyword index and vectors.
+"""The chunks in search, read from the database as needed: how many hold a term, which are under a heading."""
 
-It is cached in memory until the data changes. A dry run lays unsaved chunks and questions over a copy.
-"""
-
-import threading
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Protocol
+from functools import cached_property, lru_cache
+from typing import Any, Self
 
-import numpy as np
-from django.db.models import BinaryField, Func, QuerySet
+from django.db import connection
+from django.db.models import QuerySet
 
-from core.errors import Refused
-from facts.languages import ENGLISH, guess_language
+from core.database import among
+from core.text import storable
+from facts.languages import ENGLISH, LANGUAGES, Language
 from integrations.embeddings import Vectors
-from knowledge.models import Chunk, Document, Embedding, SearchIndex
-from knowledge.search.index import ChunkContent, current_questions, pieces
-from knowledge.search.keywords import KeywordIndex, Scores, is_code, keys, words
+from knowledge.models import Chunk, Segment
+from knowledge.search.entries import VERSION, catch_up
+from knowledge.search.keywords import is_code, keys, label, rarity, section_key, stored_key, words
 from tenants.models import Namespace
 from tenants.scoping import require_scope
 
-MAX_DEPTH = 10
 BULLETIN_CHUNKS = 10
+MAX_KEPT_CHUNKS = 5000
 
-
-# The cache's limit for all namespaces in one process. The one searched last is always kept.
-MAX_CACHED_BYTES = 512 * 2**20
-_PACKED = Func("vector", function="vector_send", output_field=BinaryField())
-_locks: dict[int, threading.Lock] = {}
-_cache_lock = threading.Lock()
-
-
-Embed = Callable[[Sequence[str]], Sequence[Vectors]]
+_SUMMARY = """
+    WITH documents AS (
+        SELECT segment.*, doc_id = ANY(%(without)s::text[]) AS is_out
+        FROM knowledge_document document
+        LEFT JOIN knowledge_segment segment ON revision_id = current_id AND version = %(version)s
+        WHERE document.namespace_id = %(namespace)s AND current_id IS NOT NULL)
+    SELECT count(*) > count(id), count(id), max(id),
+        (SELECT vectors_stamp || ' ' || questions_stamp FROM knowledge_searchindex WHERE namespace_id = %(namespace)s),
+        coalesce(sum(chunks) FILTER (WHERE NOT is_out), 0), coalesce(sum(length) FILTER (WHERE NOT is_out), 0)::bigint,
+        ARRAY(SELECT DISTINCT unnest(languages) FROM documents WHERE NOT is_out ORDER BY 1),
+        ARRAY(SELECT id FROM documents WHERE is_out AND id IS NOT NULL ORDER BY 1)
+    FROM documents
+"""
+# Every statement on the index starts from the namespace's own rows, less those of documents that a dry run replaces.
+OWN = "namespace_id = %(namespace)s AND segment_id <> ALL(%(without)s::bigint[])"
+_HOLDERS = f"SELECT key, sum(size) FROM knowledge_posting WHERE {OWN} AND key = ANY(%(keys)s::text[]) GROUP BY key"
+_HOLDING = f"SELECT unnest(chunks) FROM knowledge_posting WHERE {OWN} AND key = %(key)s ORDER BY 1"
+_NEAREST_PIECE = """
+    SELECT (SELECT -min(vector <#> sought::vector) FROM knowledge_embedding WHERE id = ANY(pieces))
+    FROM knowledge_entry, unnest(%(vectors)s::text[]) WITH ORDINALITY given (sought, number)
+    WHERE namespace_id = %(namespace)s AND chunk_id = %(chunk)s ORDER BY number
+"""
+_FIELDS = ("chunk_id", "document__doc_id", "title", "page", "text", "digest", "document__title", "pk")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,210 +60,111 @@ class IndexedChunk:
     pk: int | None = None
 
 
-class Matrix:
-    """Vectors, of which each chunk has any number. `owners` gives each row's chunk, in rising order."""
-
-    def __init__(self, vectors: Vectors, owners: Sequence[int], chunks: int) -> None:
-        self.vectors, self.owners, self.chunks = vectors, np.array(owners, dtype=np.intp), chunks
-        self._holders, self._starts = np.unique(self.owners, return_index=True)
-
-    def nearest(self, query: Vectors) -> Scores:
-        """For each chunk, the cosine of its nearest vector; NaN if it has none."""
-        best = np.full(self.chunks, np.nan, dtype=np.float32)
-        if len(self.owners):
-            # Not `@`, whose threads cost more than they save on a busy machine.
-            best[self._holders] = np.maximum.reduceat(np.vecdot(self.vectors, query), self._starts)
-        return best
-
-    def rows_of(self, place: int) -> slice:
-        return slice(*self.owners.searchsorted([place, place + 1]).tolist())
-
-
 class Corpus:
-    def __init__(self, passages: Sequence[IndexedChunk], matrix: Matrix) -> None:
-        self.passages, self.matrix = passages, matrix
-        self.places = {passage.chunk_id: place for place, passage in enumerate(passages)}
-        self.language_of = [guess_language(passage.text) for passage in passages]
-        self.languages = sorted(set(self.language_of), key=lambda language: language.code)
-        self.headings = KeywordIndex([passage.title for passage in passages], self.language_of)
-        self.bodies = KeywordIndex([passage.text for passage in passages], self.language_of)
+    """It remembers what it has read, so keep one for a piece of work and no longer."""
+
+    def __init__(self, namespace: Namespace, without: Collection[str] = ()) -> None:
+        """`without` names documents to leave out."""
+        require_scope(namespace.pk)
+        self.namespace, self.without = namespace, list[int]()
+        [summary] = self.rows(_SUMMARY, without=list(without), version=VERSION)
+        self.is_behind, segments, latest, vectors, self.size, self.length, codes, self.without = summary
+        # Equal for two corpora that would give the same answers.
+        self.stamp = (segments, latest, vectors, *self.without)
+        self.has_vectors = vectors is not None
+        self.languages: tuple[Language, ...] = tuple(LANGUAGES[code] for code in codes)
+        self._holders: dict[str, int] = {}
+        self._chunks: dict[int, IndexedChunk] = {}
+        self._keys: dict[str, int | None] = {}
+
+    @classmethod
+    def open(cls, namespace: Namespace, without: Collection[str] = ()) -> Self:
+        """With every document indexed, which an upgrade that was interrupted has not done."""
+        corpus = cls(namespace, without)
+        if corpus.is_behind:
+            catch_up(namespace)
+            corpus = cls(namespace, without)
+        return corpus
+
+    def rows(self, statement: str, **values: Any) -> list[tuple[Any, ...]]:
+        require_scope(self.namespace.pk)
+        with connection.cursor() as cursor:
+            cursor.execute(statement, {"namespace": self.namespace.pk, "without": self.without} | values)
+            return cursor.fetchall()
+
+    def look_up(self, sought: Iterable[str]) -> None:
+        """Count the holders of many keys in one statement, ahead of asking for each."""
+        if new := {stored_key(key): key for key in sought if key not in self._holders}:
+            found = dict(self.rows(_HOLDERS, keys=list(new)))
+            self._holders |= {key: found.get(stored, 0) for stored, key in new.items()}
+
+    def holders(self, spellings: Collection[str]) -> int:
+        """How many chunks hold a term, under any of its keys, in their heading or text."""
+        self.look_up(spellings)
+        return min(sum(self._holders[key] for key in spellings), self.size)
 
     def __contains__(self, key: str) -> bool:
-        return key in self.bodies or key in self.headings
+        return self.holders([key]) > 0
+
+    def rarity(self, spellings: Collection[str]) -> float:
+        return rarity(self.holders(spellings), self.size)
+
+    def holding(self, key: str) -> list[int]:
+        """The primary keys of the chunks that have this key or label."""
+        return [chunk for (chunk,) in self.rows(_HOLDING, key=stored_key(key))]
+
+    def section(self, name: str) -> list[int]:
+        """The primary key of the chunk of that id, or else those of the chunks under that heading."""
+        return [chunk.pk for chunk in self.by_id([name]) if chunk.pk] or self.holding(section_label(name))
+
+    @cached_property
+    def documents(self) -> list[tuple[str, str, int]]:
+        """The id, title and number of chunks of each."""
+        segments = Segment.objects.exclude(pk__in=self.without).filter(chunks__gt=0).order_by("document__doc_id")
+        return list(segments.values_list("document__doc_id", "document__title", "chunks"))
 
     @cached_property
     def model_names(self) -> set[str]:
-        """Codes in the name of a whole manual, as in “F150 service manual”. A bulletin may be named for its fault."""
-        sizes = Counter((passage.document_id, passage.document_title) for passage in self.passages)
-        names = " ".join(" ".join(name) for name, size in sizes.items() if size > BULLETIN_CHUNKS)
-        return {key for word in words(names) for key in keys(word, ENGLISH) if is_code(key)}
+        return {code for document in self.documents for code in model_names(*document)}
 
-    @cached_property
-    def sections(self) -> dict[str, list[int]]:
-        """The chunks under each heading, by each of its names."""
-        found: dict[str, list[int]] = {}
-        for place, passage in enumerate(self.passages):
-            for name in section_names(passage.title):
-                found.setdefault(name, []).append(place)
-        return found
+    def by_key(self, primary_keys: Collection[int]) -> Mapping[int, IndexedChunk]:
+        if len(self._chunks) > MAX_KEPT_CHUNKS:
+            self._chunks = {}
+        if new := [key for key in primary_keys if key not in self._chunks]:
+            self._chunks |= {chunk.pk or 0: chunk for chunk in indexed(Chunk.objects.filter(among("pk", new)))}
+        return {key: self._chunks[key] for key in primary_keys if key in self._chunks}
 
-    def section(self, name: str) -> list[int]:
-        """The chunk of that id, or else the chunks under that heading."""
-        return [self.places[name]] if name in self.places else self.sections.get(section_key(name), [])
+    def by_id(self, chunk_ids: Iterable[str]) -> list[IndexedChunk]:
+        """Those of them that are in search, in the order given."""
+        sought = [name for name in dict.fromkeys(chunk_ids) if name and storable(name) == name]
+        if new := [name for name in sought if name not in self._keys]:
+            current = Chunk.objects.filter(is_current=True, chunk_id__in=new).order_by()
+            if self.without:
+                current = current.exclude(revision__in=Segment.objects.filter(pk__in=self.without).values("revision"))
+            self._keys |= dict.fromkeys(new) | dict(current.values_list("chunk_id", "pk"))
+        return list(self.by_key([key for name in sought if (key := self._keys[name])]).values())
 
-
-class Questions:
-    """`texts` has one question for each row of the matrix."""
-
-    def __init__(self, corpus: Corpus, texts: Sequence[str], matrix: Matrix) -> None:
-        self.texts, self.matrix = texts, matrix
-        by_chunk = [""] * len(corpus.passages)
-        for place, text in zip(matrix.owners.tolist(), texts, strict=True):
-            by_chunk[place] += f"{text}\n"
-        self.field = KeywordIndex(by_chunk, corpus.language_of)
-
-    def nearest_text(self, place: int, query: Vectors) -> str:
-        rows = self.matrix.rows_of(place)
-        return self.texts[rows][int((self.matrix.vectors[rows] @ query).argmax())] if self.texts[rows] else ""
+    def similarities(self, chunk: IndexedChunk, vectors: Sequence[Vectors] | Vectors) -> list[float]:
+        """For each vector, the cosine of the chunk's nearest piece."""
+        found = self.rows(_NEAREST_PIECE, chunk=chunk.pk, vectors=[literal(vector) for vector in vectors])
+        return [cosine or 0.0 for (cosine,) in found] or [0.0] * len(vectors)
 
 
-@dataclass
-class _CachedCorpus:
-    stamp: object
-    corpus: Corpus
-    questions_stamp: object = None
-    questions: Questions | None = None
-
-    @property
-    def size(self) -> int:
-        vectors = self.corpus.matrix.vectors.nbytes + (self.questions.matrix.vectors.nbytes if self.questions else 0)
-        # Text and keyword index together take about as much again as a small vector or two.
-        return vectors + 4096 * len(self.corpus.passages)
+def indexed(chunks: QuerySet[Chunk]) -> list[IndexedChunk]:
+    return [IndexedChunk(*row) for row in chunks.values_list(*_FIELDS)]
 
 
-_cache: dict[int, _CachedCorpus] = {}
+def section_label(name: str) -> str:
+    return label("section", section_key(name))
 
 
-class UnsavedChunk(ChunkContent, Protocol):
-    """A chunk to try, such as one from a preview of cutting a document again."""
-
-    @property
-    def chunk_id(self) -> str: ...
-    @property
-    def page(self) -> int | None: ...
+@lru_cache(maxsize=2**14)
+def model_names(doc_id: str, title: str, chunks: int) -> frozenset[str]:
+    """Codes in the name of a whole manual, as in “F150 service manual”. A bulletin may be named for its fault."""
+    named = words(f"{doc_id} {title}") if chunks > BULLETIN_CHUNKS else []
+    return frozenset(key for word in named for key in keys(word, ENGLISH) if is_code(key))
 
 
-def section_key(heading: str) -> str:
-    return " > ".join(" ".join(part.split()) for part in heading.casefold().split(">"))
-
-
-def section_names(title: str) -> set[str]:
-    """Every run of headings from a chunk's path."""
-    path = section_key(title).split(" > ", MAX_DEPTH - 1)
-    return {" > ".join(path[start:end]) for end in range(len(path) + 1) for start in range(end)}
-
-
-def load(namespace: Namespace, index: SearchIndex | None, *, with_questions: bool) -> tuple[Corpus, Questions | None]:
-    require_scope(namespace.pk)
-    dimensions = index.dimensions if index else 0
-    # Stamps are read before the rows. A change in between then causes one extra load, but is never missed.
-    stamp = (index and index.vectors_stamp, frozenset(Document.objects.values_list("current_id", flat=True)))
-    with _locks.setdefault(namespace.pk, threading.Lock()):
-        loaded = _cache.get(namespace.pk)
-        if loaded is None or loaded.stamp != stamp:
-            loaded = _CachedCorpus(stamp, _corpus(dimensions))
-        if index and with_questions and loaded.questions_stamp != index.questions_stamp:
-            loaded.questions, loaded.questions_stamp = _questions(loaded.corpus, dimensions), index.questions_stamp
-        _keep(namespace.pk, loaded)
-        return loaded.corpus, loaded.questions if with_questions else None
-
-
-def with_chunks(corpus: Corpus, replacements: Mapping[str, Sequence[UnsavedChunk]], embed: Embed) -> Corpus:
-    """`replacements` gives all the chunks of each document that it names."""
-    passages = [passage for passage in corpus.passages if passage.document_id not in replacements]
-    titles = {passage.document_id: passage.document_title for passage in corpus.passages}
-    passages += [
-        IndexedChunk(new.chunk_id, doc_id, new.title, new.page, new.text, document_title=titles.get(doc_id, ""))
-        for doc_id, chunks in replacements.items()
-        for new in chunks
-    ]
-    passages.sort(key=lambda passage: passage.document_id)
-    known = {old.digest: corpus.matrix.vectors[corpus.matrix.rows_of(at)] for at, old in enumerate(corpus.passages)}
-    digests = [Chunk.digest_of(passage.title, passage.text) for passage in passages]
-    new = {
-        digest: pieces(passage.title, passage.text)
-        for digest, passage in zip(digests, passages, strict=True)
-        if digest not in known
-    }
-    made = iter(embed([text for texts in new.values() for text in texts]))
-    known |= {digest: np.array([next(made) for _ in texts]) for digest, texts in new.items()}
-    rows = [(place, vector) for place, digest in enumerate(digests) for vector in known[digest]]
-    return Corpus(passages, _unsaved_matrix(rows, len(passages)))
-
-
-def with_questions(
-    corpus: Corpus, saved: Corpus, stored: Questions | None, extra: Mapping[str, Sequence[str]], embed: Embed
-) -> Questions:
-    """The questions stored for `saved` whose chunk is unchanged in `corpus`, and the extra ones."""
-    if unknown := extra.keys() - corpus.places.keys():
-        raise Refused(f"There is no chunk “{min(unknown)}” in search to try questions on.")
-    added = [(corpus.places[chunk_id], text) for chunk_id, texts in extra.items() for text in texts]
-    rows = [(*pair, vector) for pair, vector in zip(added, embed([text for _, text in added]), strict=True)]
-    if stored:
-        for owner, text, vector in zip(stored.matrix.owners, stored.texts, stored.matrix.vectors, strict=True):
-            old = saved.passages[owner]
-            place = corpus.places.get(old.chunk_id)
-            if place is not None and (new := corpus.passages[place]).title == old.title and new.text == old.text:
-                rows.append((place, text, vector))
-    rows.sort(key=lambda row: row[0])
-    matrix = _unsaved_matrix([(place, vector) for place, _, vector in rows], len(corpus.passages))
-    return Questions(corpus, [text for _, text, _ in rows], matrix)
-
-
-def _keep(key: int, loaded: _CachedCorpus) -> None:
-    with _cache_lock:
-        _cache.pop(key, None)
-        while _cache and loaded.size + sum(other.size for other in _cache.values()) > MAX_CACHED_BYTES:
-            del _cache[next(iter(_cache))]
-        _cache[key] = loaded
-
-
-def _corpus(dimensions: int) -> Corpus:
-    chunks = Chunk.objects.filter(is_current=True).order_by("document__doc_id", "position")
-    fields = ("chunk_id", "document__doc_id", "title", "page", "text", "digest", "document__title", "pk")
-    passages = [IndexedChunk(*row) for row in chunks.values_list(*fields)]
-    rows_of: dict[str, list[int]] = {}
-    stored = Embedding.objects.filter(digest__in={passage.digest for passage in passages} if dimensions else [])
-    labels, vectors = _read(stored, ["digest"], dimensions)
-    for row, (digest,) in enumerate(labels):
-        rows_of.setdefault(digest, []).append(row)
-    pairs = [(place, row) for place, passage in enumerate(passages) for row in rows_of.get(passage.digest, ())]
-    return Corpus(passages, _matrix(vectors, pairs, len(passages)))
-
-
-def _questions(corpus: Corpus, dimensions: int) -> Questions:
-    labels, vectors = _read(current_questions(), ["chunk_id", "text"], dimensions)
-    pairs = sorted((corpus.places[label[0]], row) for row, label in enumerate(labels) if label[0] in corpus.places)
-    return Questions(corpus, [labels[row][1] for _, row in pairs], _matrix(vectors, pairs, len(corpus.passages)))
-
-
-def _matrix(vectors: Vectors, pairs: Sequence[tuple[int, int]], chunks: int) -> Matrix:
-    ordered = vectors[[row for _, row in pairs]]
-    if not ordered.dtype.isnative:
-        ordered = ordered.byteswap(inplace=True).view(np.float32)
-    return Matrix(ordered, [place for place, _ in pairs], chunks)
-
-
-def _read(rows: QuerySet[Any], fields: Iterable[str], dimensions: int) -> tuple[list[list[str]], Vectors]:
-    """In pgvector's binary form, four bytes of header and then big-endian floats: parsing its text is far slower."""
-    labels, data = [], bytearray()
-    for *label, packed in rows.order_by().values_list(*fields, _PACKED).iterator():
-        if len(packed) != 4 + 4 * dimensions:
-            raise Refused("The documents were being embedded again just now. Search once more.")
-        labels.append(label)
-        data += packed[4:]
-    return labels, np.frombuffer(data, dtype=">f4").reshape(len(labels), dimensions)
-
-
-def _unsaved_matrix(rows: Sequence[tuple[int, Vectors]], chunks: int) -> Matrix:
-    return Matrix(np.array([vector for _, vector in rows], dtype=np.float32), [place for place, _ in rows], chunks)
+def literal(vector: Vectors) -> str:
+    """As pgvector reads it."""
+    return f"[{','.join(f'{value:.9g}' for value in vector.tolist())}]"

@@ -1,18 +1,21 @@
 """Embeds and stores chunks and hypothetical questions. One model must make all of a namespace's vectors."""
 
+import sqlite3
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from itertools import pairwise
-from typing import Protocol
+from typing import Any, Protocol
 
-from django.db import transaction
+import numpy as np
 from django.db.models import Exists, OuterRef, QuerySet
 
 from core.errors import Refused
 from core.text import storable
 from facts.sentences import find_sentences
 from integrations.embeddings import Vectors, embed, model_name
-from knowledge.models import Chunk, Embedding, Question, SearchIndex
+from knowledge.models import Chunk, Document, Embedding, Question, SearchIndex
+from knowledge.search.entries import index_document, index_questions, locked
 from knowledge.search.keywords import words
 from tenants.models import Namespace
 
@@ -22,6 +25,7 @@ PIECE_CHARS = 500
 
 Progress = Callable[[int, int], object]
 BATCH = 32
+PAGE = 500
 
 
 class ChunkContent(Protocol):
@@ -50,8 +54,8 @@ def prepare(
 ) -> int:
     """Embed the chunks whose content is new, and return how many those were.
 
-    Call it before the transaction that makes them current; nothing else is needed to bring them into search. Each
-    batch is saved as it is made, so a retry continues where the first try stopped. Raises `Refused`.
+    Call it before the transaction that makes them current and calls `index_document`. Each batch is saved as it is
+    made, so a retry continues where the first try stopped. Raises `Refused`.
     """
     require_model(namespace, SearchIndex.objects.first())
     wanted = {Chunk.digest_of(chunk.title, chunk.text): chunk for chunk in chunks}
@@ -66,12 +70,13 @@ def prepare(
             for piece, text in enumerate(pieces(chunk.title, chunk.text))
         }
         vectors = embed(list(texts.values()))
-        with transaction.atomic():
-            index = _lock_index(namespace, vectors)
+        with locked(namespace.pk):
+            _require_like_others(namespace, vectors)
             Embedding.objects.bulk_create(_rows(namespace, texts, vectors), ignore_conflicts=True)
-            if Chunk.objects.filter(is_current=True, digest__in=[digest for digest, _ in batch]).exists():
-                index.vectors_stamp = uuid.uuid4()
-                index.save()
+            in_search = Chunk.objects.filter(is_current=True, digest__in=[digest for digest, _ in batch])
+            for document in Document.objects.filter(pk__in=in_search.values("document")):
+                index_document(document)
+                SearchIndex.objects.update(vectors_stamp=uuid.uuid4())
         progress(start + len(batch), len(missing))
     return len(missing)
 
@@ -87,42 +92,63 @@ def require_model(namespace: Namespace, index: SearchIndex | None, vectors: Vect
 
 def reindex(*, namespace: Namespace, progress: Progress = lambda done, total: None) -> int:
     """Embed all that is in search with the model now set, and swap the vectors at once. Returns the texts embedded."""
-    made: dict[str, Vectors] = {}
+    # The new vectors wait in a temporary file, since those of a large namespace take gigabytes.
+    with closing(sqlite3.connect("")) as made:
+        made.execute("CREATE TABLE vectors (text TEXT PRIMARY KEY, vector BLOB)")
+        while True:
+            with locked(namespace.pk):
+                # A text may have come in meanwhile. It is embedded with the lock released.
+                made.executemany("INSERT OR IGNORE INTO vectors (text) VALUES (?)", ((text,) for text in _all_texts()))
+                total, done = made.execute("SELECT count(*), count(vector) FROM vectors").fetchone()
+                if done == total:
+                    _swap_vectors(namespace, made)
+                    return int(total)
+            # Rows are numbered from 1, and embedded in that order.
+            waiting = "SELECT text FROM vectors WHERE rowid > ? ORDER BY rowid LIMIT ?"
+            while batch := [text for (text,) in made.execute(waiting, [done, 8 * BATCH])]:
+                vectors = [vector.tobytes() for vector in embed(batch)]
+                made.executemany("UPDATE vectors SET vector = ? WHERE text = ?", zip(vectors, batch, strict=True))
+                done += len(batch)
+                progress(done, total)
 
-    def catch_up() -> tuple[dict[tuple[str, int], str], list[Question]]:
-        texts = {
-            (chunk.digest, piece): text
-            for chunk in Chunk.objects.filter(is_current=True)
-            for piece, text in enumerate(pieces(chunk.title, chunk.text))
-        }
-        questions = list(Question.objects.defer("vector"))
-        missing = list({*texts.values(), *(question.text for question in questions)} - made.keys())
-        for start in range(0, len(missing), 8 * BATCH):
-            batch = missing[start : start + 8 * BATCH]
-            made.update(zip(batch, embed(batch), strict=True))
-            progress(start + len(batch), len(missing))
-        return texts, questions
 
-    catch_up()
-    with transaction.atomic():
-        list(SearchIndex.objects.select_for_update())
-        # Again under the lock, for what came in meanwhile.
-        texts, questions = catch_up()
-        if len(sizes := {len(vector) for vector in made.values()}) > 1:
-            raise Refused(f"{model_name()} gave vectors of different lengths. Nothing was changed; try again.")
-        Embedding.objects.all().delete()
-        rows = _rows(namespace, texts, [made[text] for text in texts.values()])
-        Embedding.objects.bulk_create(rows, batch_size=500)
+def _all_texts() -> Iterator[str]:
+    for chunks in _pages(Chunk.objects.filter(is_current=True)):
+        yield from (text for chunk in chunks for text in pieces(chunk.title, chunk.text))
+    for questions in _pages(Question.objects.defer("vector")):
+        yield from (question.text for question in questions)
+
+
+def _pages(rows: QuerySet[Any]) -> Iterator[list[Any]]:
+    last = 0
+    while page := list(rows.filter(pk__gt=last).order_by("pk")[:PAGE]):
+        yield page
+        last = page[-1].pk
+
+
+def _swap_vectors(namespace: Namespace, made: sqlite3.Connection) -> None:
+    def vector_of(text: str) -> Vectors:
+        [(packed,)] = made.execute("SELECT vector FROM vectors WHERE text = ?", [text])
+        return np.frombuffer(packed, dtype=np.float32)
+
+    if len(sizes := [size for (size,) in made.execute("SELECT DISTINCT length(vector) / 4 FROM vectors")]) > 1:
+        raise Refused(f"{model_name()} gave vectors of different lengths. Nothing was changed; try again.")
+    Embedding.objects.all().delete()
+    for chunks in _pages(Chunk.objects.filter(is_current=True)):
+        texts = {(one.digest, piece): text for one in chunks for piece, text in enumerate(pieces(one.title, one.text))}
+        Embedding.objects.bulk_create(_rows(namespace, texts, map(vector_of, texts.values())), ignore_conflicts=True)
+    for questions in _pages(Question.objects.defer("vector")):
         for question in questions:
-            Question.objects.filter(pk=question.pk).update(vector=made[question.text])
-        if sizes:
-            stamps = {"vectors_stamp": uuid.uuid4(), "questions_stamp": uuid.uuid4()}
-            SearchIndex.objects.update_or_create(
-                namespace=namespace, defaults={"model": model_name(), "dimensions": sizes.pop(), **stamps}
-            )
-        else:
-            SearchIndex.objects.all().delete()
-    return len(made)
+            Question.objects.filter(pk=question.pk).update(vector=vector_of(question.text))
+    if sizes:
+        stamps = {"vectors_stamp": uuid.uuid4(), "questions_stamp": uuid.uuid4()}
+        SearchIndex.objects.update_or_create(
+            namespace=namespace, defaults={"model": model_name(), "dimensions": sizes[0], **stamps}
+        )
+    else:
+        SearchIndex.objects.all().delete()
+    for document in Document.objects.exclude(current=None):
+        index_document(document)
 
 
 def current_questions() -> QuerySet[Question]:
@@ -137,17 +163,20 @@ def add_questions(
     questions: Mapping[Chunk, Sequence[str]],
     origin: str = Question.Origin.GENERATED,
     replace: bool = False,
+    embedded: Mapping[str, Vectors] | None = None,
 ) -> list[Question]:
     """Embed and store them, all or none, skipping those that a chunk already has. Returns the new rows.
 
     With `replace`, they take the place of the earlier questions of that origin, for each chunk that is given some.
+    A caller inside a transaction passes what `embed_questions` made before it began.
     """
     asked = [(chunk, storable(text).strip()) for chunk, texts in questions.items() for text in texts if words(text)]
     if not asked:
         return []
-    vectors = embed([text for _, text in asked])
-    with transaction.atomic():
-        _lock_index(namespace, vectors)
+    embedded = embedded or embed_questions(text for _, text in asked)
+    vectors = np.array([embedded[text] for _, text in asked])
+    with locked(namespace.pk):
+        _require_like_others(namespace, vectors)
         held: dict[tuple[str, str], dict[int, list[str]]] = {(chunk.chunk_id, chunk.digest): {} for chunk, _ in asked}
         replaced = []
         for old in Question.objects.filter(chunk_id__in={chunk_id for chunk_id, _ in held}).defer("vector"):
@@ -164,23 +193,36 @@ def add_questions(
                 siblings[number] = words(text)
                 parent_of = {"chunk_id": chunk.chunk_id, "chunk_digest": chunk.digest, "number": number}
                 rows.append(Question(namespace=namespace, text=text, vector=vector, origin=origin, **parent_of))
-        remove_questions(replaced)
-        return Question.objects.bulk_create(rows, batch_size=500)
+        Question.objects.filter(pk__in=replaced).delete()
+        Question.objects.bulk_create(rows, batch_size=PAGE)
+        _questions_changed(chunk_id for chunk_id, _ in held)
+        return rows
+
+
+def embed_questions(texts: Iterable[str]) -> dict[str, Vectors]:
+    tidied = list(dict.fromkeys(storable(text).strip() for text in texts))
+    return dict(zip(tidied, embed(tidied), strict=True))
 
 
 def remove_questions(primary_keys: Iterable[int]) -> None:
-    with transaction.atomic():
-        SearchIndex.objects.update(questions_stamp=uuid.uuid4())
-        Question.objects.filter(pk__in=primary_keys).delete()
+    questions = Question.objects.filter(pk__in=list(primary_keys))
+    if parents := list(questions.values_list("namespace", "chunk_id")):
+        with locked(parents[0][0]):
+            questions.delete()
+            _questions_changed(chunk_id for _, chunk_id in parents)
 
 
-def _lock_index(namespace: Namespace, vectors: Vectors) -> SearchIndex:
-    """Inside the transaction that stores `vectors`: refuse them unless they are like the others."""
-    index, _ = SearchIndex.objects.select_for_update().get_or_create(
+def _questions_changed(chunk_ids: Iterable[str]) -> None:
+    index_questions(chunk_ids)
+    SearchIndex.objects.update(questions_stamp=uuid.uuid4())
+
+
+def _require_like_others(namespace: Namespace, vectors: Vectors) -> None:
+    """Call it inside the `locked` that stores `vectors`."""
+    index, _ = SearchIndex.objects.get_or_create(
         namespace=namespace, defaults={"model": model_name(), "dimensions": vectors.shape[1]}
     )
     require_model(namespace, index, vectors)
-    return index
 
 
 def _rows(namespace: Namespace, places: Iterable[tuple[str, int]], vectors: Iterable[Vectors]) -> list[Embedding]:

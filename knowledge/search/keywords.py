@@ -1,10 +1,11 @@
-"""Keyword search: splitting a text into words and codes, indexing them, and scoring by BM25."""
+"""Keyword search: splitting a text into words and codes, the keys that it is indexed under, and BM25."""
 
+import hashlib
+import math
 import re
-from array import array
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache, partial
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import chain
 
 import numpy as np
@@ -22,40 +23,16 @@ _WORD = re.compile(rf"\d+/\d+\b|{_RUN}(?:(?:(?<!\d)-|-(?![a-z]{{4}})|\.(?=\d)){_
 _PLAIN = str.maketrans(dict.fromkeys("‐‑‒–−", "-") | {"_": " "})
 _CODE = re.compile(r"[a-z]+-?\d.*|\d+-?[a-z]+-?\d.*|\d+(?:-\d+){2,}.*|\d{5,}-\w+|0\d{2,}|\d{5,}+(?<!00)")
 _SPACED_CODE = re.compile(r"\b([A-Z]{1,3}|Err) (\d+)\b(?![.,]\d)")
-
+# Search keeps “KX7-NET-ISO” whole, but the manual does use the word “ISO”.
+NAME_PART = re.compile(r"-([a-z]{2,})\b")
+MAX_DEPTH = 10
+# PostgreSQL can't index a very long value.
+MAX_KEY_CHARS = 100
 
 Scores = NDArray[np.float32]
 
 # BM25's usual constants: how soon repeats stop counting, and how much a long text is marked down.
 K1, B = 1.2, 0.75
-
-
-class KeywordIndex:
-    """One text for each chunk: its heading, its body, or its questions."""
-
-    def __init__(self, texts: Sequence[str], languages: Sequence[Language]) -> None:
-        postings: dict[str, array[int]] = defaultdict(partial(array, "i"))
-        lengths = []
-        for place, (text, language) in enumerate(zip(texts, languages, strict=True)):
-            counts = Counter(chain.from_iterable(keys(word, language) for word in words(text) + spaced_codes(text)))
-            lengths.append(counts.total())
-            for key, count in counts.items():
-                postings[key].extend((place, count))
-        self._postings = dict(postings)
-        length = np.array(lengths, dtype=np.float32)
-        self._norms = 1 - B + B * length / (length[length > 0].mean() if length.any() else 1)
-
-    def __contains__(self, key: str) -> bool:
-        return key in self._postings
-
-    def frequency(self, spellings: Iterable[str]) -> Scores:
-        """For each chunk, how often it holds a term under any of its keys, allowing for the text's length."""
-        counts = np.zeros_like(self._norms)
-        for key in spellings:
-            if key in self._postings:
-                places, times = np.frombuffer(self._postings[key], dtype=np.intc).reshape(-1, 2).T
-                counts[places] += times
-        return np.divide(counts, self._norms, out=counts)
 
 
 def words(text: str) -> list[str]:
@@ -92,13 +69,49 @@ def keys(word: str, language: Language) -> tuple[str, ...]:
     return () if word in language.stop_words or word in language.joiners else (stem(word, language.code),)
 
 
-def rarity(frequency: Scores) -> float:
-    holders = np.count_nonzero(frequency)
-    return float(np.log1p((len(frequency) - holders + 0.5) / (holders + 0.5)))
+def count_keys(text: str, language: Language) -> Counter[str]:
+    return Counter(chain.from_iterable(keys(word, language) for word in words(text) + spaced_codes(text)))
 
 
-def bm25(frequency: Scores) -> Scores:
-    return rarity(frequency) * (K1 + 1) * frequency / (frequency + K1)
+def stored_key(key: str) -> str:
+    return key if len(key) <= MAX_KEY_CHARS else label("long", key)
+
+
+def label(kind: str, name: str) -> str:
+    """A key that finds chunks by something other than a word of theirs. No word has a colon."""
+    return f"{kind}:{hashlib.sha256(name.encode(errors='surrogatepass')).hexdigest()[:24]}"
+
+
+def labels(title: str, text: str) -> set[str]:
+    return {
+        *(label("section", name) for name in section_names(title)),
+        *(label("heading", name) for name in (name_key(title), name_key(title.rpartition(" > ")[2])) if name),
+        *(label("part", part) for part in NAME_PART.findall(f"{title}\n{text}".lower())),
+    }
+
+
+def name_key(name: str) -> str:
+    """One spelling for a heading or a file's name, whatever its case and punctuation."""
+    return " ".join(words(name.replace("-", " ")))
+
+
+def section_key(heading: str) -> str:
+    return " > ".join(" ".join(part.split()) for part in heading.casefold().split(">"))
+
+
+def section_names(title: str) -> set[str]:
+    """Every run of headings from a chunk's path."""
+    path = section_key(title).split(" > ", MAX_DEPTH - 1)
+    return {" > ".join(path[start:end]) for end in range(len(path) + 1) for start in range(end)}
+
+
+def rarity(holders: float, chunks: int) -> float:
+    return math.log1p((max(chunks - holders, 0) + 0.5) / (holders + 0.5))
+
+
+def saturated(frequency: Scores) -> Scores:
+    """Times the term's rarity, this is BM25."""
+    return (K1 + 1) * frequency / (frequency + K1)
 
 
 def highlight_matches(text: str, matched: Iterable[str]) -> list[tuple[str, bool]]:

@@ -1,4 +1,4 @@
-"""Parses a query, and ranks every chunk for it by keywords, vectors and questions, with exact codes first."""
+"""Parses a query, and ranks the candidates for it by keywords, vectors and questions, with exact codes first."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,10 +7,12 @@ from functools import lru_cache
 import numpy as np
 
 from facts.languages import ENGLISH, Language, guess_language
-from integrations.embeddings import Vectors
 from knowledge.documents.chunks import as_given
-from knowledge.search.corpus import Corpus, Questions
-from knowledge.search.keywords import Scores, bm25, code_key, is_code, keys, rarity, words
+from knowledge.search.candidates import Candidates, Sought, is_large
+from knowledge.search.corpus import IndexedChunk
+from knowledge.search.entries import COUNT_BITS, MAX_COUNT
+from knowledge.search.keywords import B, Scores, code_key, is_code, keys, rarity, saturated, words
+from knowledge.search.overlay import Overlay
 from knowledge.tuning.schema import Association, FaultCode, Retrieval, Tuning
 
 # A part number typed with spaces has at most this many groups.
@@ -23,6 +25,8 @@ COMMON_CHUNKS, COMMON_SHARE = 10, 0.02
 LIFTED = 3
 # How many of an entry's added words a chunk must hold to stand for the query's own word in full.
 ENOUGH_ADDED = 2
+# In a large namespace, at most this many chunks become candidates for having the query's codes or being mapped to them.
+MAX_REQUIRED = 500
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,7 @@ class ParsedQuery:
 
 
 class QueryParser:
-    def __init__(self, corpus: Corpus, tuning: Tuning) -> None:
+    def __init__(self, corpus: Overlay, tuning: Tuning) -> None:
         self.corpus = corpus
         self.languages = tuple(corpus.languages) or (ENGLISH,)
         self.codes, self.associations = _tables(tuning, self.languages)
@@ -127,11 +131,22 @@ class QueryParser:
     def terms(self, text: str) -> tuple[QueryTerm, ...]:
         language = guess_language(text)
         found: dict[frozenset[str], QueryTerm] = {}
-        for term in self._read(words(text)):
+        all_words = words(text)
+        self.corpus.look_up(self._doubtful(all_words))
+        for term in self._read(all_words):
             # A small word of the query's own language is left out, though it may be a word in another.
             if term.keys and (term.is_code or keys(term.word, language)):
                 found.setdefault(term.keys, term)
         return tuple(found.values())
+
+    def _doubtful(self, all_words: list[str]) -> Iterator[str]:
+        """The keys that `_read` may look for in the manuals."""
+        for at, word in enumerate(all_words):
+            groups = ("".join(all_words[at : at + size + 1]).replace("-", "") for size in range(MAX_GROUPS))
+            if codes := list(filter(is_code, groups)):
+                yield from (word, *codes)
+            if "-" in word:
+                yield from _stems(word, self.languages)
 
     def _read(self, left: list[str]) -> Iterator[QueryTerm]:
         while left:
@@ -159,34 +174,76 @@ class QueryParser:
 
 
 class Ranking:
-    def __init__(
-        self, corpus: Corpus, questions: Questions | None, parsed: ParsedQuery, vector: Vectors, settings: Retrieval
-    ) -> None:
-        self.corpus, self.questions, self.parsed, self.vector = corpus, questions, parsed, vector
-        self.zero = zero = np.zeros(len(corpus.passages), dtype=np.float32)
-        weights = {term: settings.expansion_weight for added in parsed.expansions for term in added.terms}
-        weights |= dict.fromkeys(parsed.terms, 1.0)
+    """Says what is `sought` for a query, and then gives the `top` of the candidates that were found."""
 
-        self.in_heading, self.holds, self.rarity = {}, {}, {}
+    def __init__(self, corpus: Overlay, parsed: ParsedQuery, settings: Retrieval) -> None:
+        self.corpus, self.parsed, self.settings = corpus, parsed, settings
+        self.weights = {term: settings.expansion_weight for added in parsed.expansions for term in added.terms}
+        self.weights |= dict.fromkeys(parsed.terms, 1.0)
+        self.rarity = {term: corpus.rarity(term.keys) for term in self.weights}
+        common = max(COMMON_CHUNKS, COMMON_SHARE * corpus.size)
+        codes = [term for term in parsed.terms if term.is_code and term.keys.isdisjoint(corpus.model_names)]
+        self.codes = [term for term in codes if corpus.holders(term.keys) <= common]
+        self.mapped = {
+            added.entry.code: set(corpus.section(added.entry.section))
+            for added in parsed.expansions
+            if isinstance(added.entry, FaultCode) and added.entry.section
+        }
+        self.sought = self._sought()
+
+    def _sought(self) -> Sought:
+        stored, settings = self.corpus.corpus, self.settings
+        weights = {key: weight for term, weight in self.weights.items() for key in term.keys}
+        required: list[int] = []
+        if is_large(stored):
+            required = sorted(key for section in self.mapped.values() for key in section if key > 0)
+            for _, key in sorted((stored.holders([key]), key) for term in self.codes for key in term.keys):
+                if len(required) < MAX_REQUIRED and key in stored:
+                    required += stored.holding(key)
+        return Sought(
+            text=self.parsed.text,
+            weights=tuple(sorted(weights.items())),
+            required=tuple(required[:MAX_REQUIRED]),
+            with_vectors=settings.vector_weight > 0,
+            with_questions=settings.question_weight > 0,
+        )
+
+    def top(self, found: Candidates, k: int) -> list[Hit]:
+        if not len(found.chunks):
+            return []
+        self._score(found)
+        # Stable, so that equal chunks come in the documents' order.
+        order = np.argsort(-self.score, kind="stable")[:k]
+        best, nearest = found.chunks[order].tolist(), found.questions[order].tolist()
+        chunks = self.corpus.chunks(best)
+        questions = self.corpus.question_texts(nearest) if self.sought.with_questions else {}
+        return [
+            self._hit(place, at + 1, chunks[best[at]], questions.get(nearest[at], ""))
+            for at, place in enumerate(order.tolist())
+        ]
+
+    def _score(self, found: Candidates) -> None:
+        settings, shares = self.settings, found.stands_for
+        self.chunks, self.similarity = found.chunks, found.similarity
+        headings, bodies, questions = (_frequencies(found, field) for field in range(3))
+        columns = {key: column for column, key in enumerate(self.sought.keys)}
+        zero = np.zeros(len(found.chunks), dtype=np.float32)
+        self.in_heading, self.holds = {}, {}
         by_words, by_questions = zero.copy(), zero.copy()
-        for term, weight in weights.items():
-            heading, body = corpus.headings.frequency(term.keys), corpus.bodies.frequency(term.keys)
+        for term, weight in self.weights.items():
+            own = sorted(columns[key] for key in term.keys)
+            heading, body, asked = (field[:, own].sum(axis=1) for field in (headings, bodies, questions))
             self.in_heading[term], self.holds[term] = heading > 0, heading + body > 0
-            self.rarity[term] = rarity(heading + body)
-            by_words += weight * bm25(body + settings.heading_weight * heading)
-            if questions:
-                by_questions += weight * bm25(questions.field.frequency(term.keys))
+            by_words += weight * self.rarity[term] * saturated(body + settings.heading_weight * heading)
+            by_questions += weight * rarity(float(shares[asked > 0].sum()), self.corpus.size) * saturated(asked)
 
-        self.similarity = corpus.matrix.nearest(vector)
-        self.keywords = settings.keyword_weight * _standard(by_words)
-        self.vectors = settings.vector_weight * _standard(self.similarity)
+        self.keywords = settings.keyword_weight * _standard(by_words, shares)
+        self.vectors = settings.vector_weight * _standard(self.similarity, shares)
         self.asked: Scores = zero
-        if questions and questions.texts:
-            nearest = questions.matrix.nearest(vector)
+        if self.sought.with_questions and (has := ~np.isnan(found.question_similarity)).any():
             # A chunk with no questions is judged by its own text, so that it loses nothing to those that have some.
-            has = ~np.isnan(nearest)
-            as_words = _standard(np.where(has, by_questions, by_words))
-            as_vectors = _standard(np.where(has, nearest, self.similarity))
+            as_words = _standard(np.where(has, by_questions, by_words), shares)
+            as_vectors = _standard(np.where(has, found.question_similarity, self.similarity), shares)
             self.asked = np.float32(settings.question_weight / 2) * (as_words + as_vectors)
 
         score = self.keywords + self.vectors + self.asked
@@ -194,28 +251,15 @@ class Ranking:
         self.score = score + self.exact
 
     def _tiers(self, score: Scores) -> Scores:
-        common = max(COMMON_CHUNKS, COMMON_SHARE * len(self.zero))
-        codes = [term for term in self.parsed.terms if term.is_code and term.keys.isdisjoint(self.corpus.model_names)]
-        self.codes = [term for term in codes if self.holds[term].sum() <= common]
-        self.mapped = {
-            added.entry.code: set(self.corpus.section(added.entry.section))
-            for added in self.parsed.expansions
-            if isinstance(added.entry, FaultCode) and added.entry.section
-        }
-        tiers = self.zero.copy()
+        tiers = np.zeros_like(score)
         for term in self.codes:
             holders = np.flatnonzero(self.holds[term])
             tiers[holders[np.argsort(-score[holders], kind="stable")[:LIFTED]]] += 1
-        tiers[list(set().union(*self.mapped.values()))] += len(self.codes) + 1
+        if self.mapped:
+            tiers[np.isin(self.chunks, list(set().union(*self.mapped.values())))] += len(self.codes) + 1
         return tiers
 
-    def top(self, k: int) -> list[Hit]:
-        # Stable, so that equal chunks come in the documents' order.
-        order = np.argsort(-self.score, kind="stable")[:k]
-        return [self._hit(place, rank) for rank, place in enumerate(order.tolist(), start=1)]
-
-    def _hit(self, place: int, rank: int) -> Hit:
-        passage = self.corpus.passages[place]
+    def _hit(self, place: int, rank: int, passage: IndexedChunk, question: str) -> Hit:
         held = [term for term, holders in self.holds.items() if holders[place]]
         why = Why(
             keywords=float(self.keywords[place]),
@@ -226,8 +270,8 @@ class Ranking:
             heading_words=tuple(term.word for term in self.parsed.terms if self.in_heading[term][place]),
             added_words=tuple(term.word for term in held if term not in self.parsed.terms),
             codes=tuple(term.word for term in self.codes if term in held),
-            mapped_codes=tuple(code for code, places in self.mapped.items() if place in places),
-            question=self.questions.nearest_text(place, self.vector) if self.questions else "",
+            mapped_codes=tuple(code for code, section in self.mapped.items() if self.chunks[place] in section),
+            question=question,
         )
         whole = sum(self.rarity[term] for term in self.parsed.terms)
         covered = sum(self.rarity[term] * self._covers(place, term) for term in self.parsed.terms)
@@ -250,7 +294,7 @@ class Ranking:
         shares = [float(self.holds[term][place])]
         for added in self.parsed.expansions:
             if term.word in added.cause:
-                if isinstance(added.entry, FaultCode) and place in self.mapped.get(added.entry.code, ()):
+                if isinstance(added.entry, FaultCode) and self.chunks[place] in self.mapped.get(added.entry.code, ()):
                     return 1.0
                 held = sum(bool(self.holds[other][place]) for other in added.terms)
                 shares.append(min(1.0, held / min(ENOUGH_ADDED, len(added.terms) or 1)))
@@ -274,9 +318,20 @@ def _tables(
     return {code_key(entry.code): entry for entry in tuning.fault_codes}, associations
 
 
-def _standard(scores: Scores) -> Scores:
+def _frequencies(found: Candidates, field: int) -> Scores:
+    """How often each key is in each chunk's heading (0), text (1) or questions (2), allowing for their length."""
+    length = found.lengths[:, field]
+    usual = np.average(length, weights=found.stands_for * (length > 0)) if length.any() else 1
+    counts = found.counts >> field * COUNT_BITS & MAX_COUNT
+    return np.divide(counts, (1 - B + B * length / usual)[:, None], dtype=np.float32)
+
+
+def _standard(scores: Scores, shares: Scores) -> Scores:
     """As standard deviations from the mean, which puts BM25 and cosines on one scale. NaN counts as the mean."""
-    known = scores[~np.isnan(scores)]
-    if not len(known) or known.std() < 1e-6:
+    known = ~np.isnan(scores)
+    if not known.any():
         return np.zeros_like(scores)
-    return np.nan_to_num((scores - known.mean()) / known.std())
+    values, weights = scores[known].astype(float), shares[known] / shares[known].sum(dtype=float)
+    mean = float((values * weights).sum())
+    deviation = float(((values - mean) ** 2 * weights).sum()) ** 0.5
+    return np.nan_to_num((scores - mean) / deviation) if deviation > 1e-6 else np.zeros_like(scores)

@@ -1,19 +1,26 @@
 """Searches a namespace's documents, as they are or with the unsaved changes of a dry run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from django.db import connection, transaction
 
 from core.errors import Refused
 from core.text import storable
 from integrations.embeddings import Vectors, embed
 from knowledge.models import SearchIndex
-from knowledge.search.corpus import UnsavedChunk, load, with_chunks, with_questions
+from knowledge.search.candidates import Candidates, Sought, find_candidates
+from knowledge.search.corpus import Corpus
 from knowledge.search.index import require_model
-from knowledge.search.ranking import QueryParser, Ranking, SearchResults
-from knowledge.tuning.schema import Association, FaultCode, Tuning
+from knowledge.search.overlay import Overlay, UnsavedChunk, draft_changes
+from knowledge.search.ranking import Hit, ParsedQuery, QueryParser, Ranking, SearchResults
+from knowledge.tuning.schema import Association, FaultCode, Retrieval, Tuning
 from knowledge.tuning.versions import current_tuning
 from tenants.models import Namespace
 
 MAX_QUERY_CHARS = 10_000
+# What one `Searcher` may keep of its candidates' measures.
+MAX_KEPT_BYTES = 32 * 2**20
 
 
 def search(query: str, k: int | None = None, *, namespace: Namespace) -> SearchResults:
@@ -22,7 +29,7 @@ def search(query: str, k: int | None = None, *, namespace: Namespace) -> SearchR
 
 
 class Searcher:
-    """Many searches in one namespace. It embeds each text once, so trying one change after another is quick.
+    """Many searches in one namespace. It embeds and measures each once, so trying one change after another is quick.
 
     A dry run may pass a `tuning`, extra `questions` by chunk id, and replacement `chunks` by document id. None of
     them is saved.
@@ -31,6 +38,9 @@ class Searcher:
     def __init__(self, namespace: Namespace) -> None:
         self.namespace = namespace
         self._vectors: dict[str, Vectors] = {}
+        self._corpus: Corpus | None = None
+        self._found: dict[tuple[object, Sought], Candidates] = {}
+        self._kept_bytes = 0
 
     def search(
         self,
@@ -68,31 +78,71 @@ class Searcher:
                 self._vectors.update(zip(new, made, strict=True))
             return [self._vectors[text] for text in texts]
 
-        saved, asked = load(self.namespace, index, with_questions=settings.question_weight > 0)
-        corpus = with_chunks(saved, chunks, vectors_of) if chunks else saved
-        if (questions or chunks) and settings.question_weight > 0:
-            asked = with_questions(corpus, saved, asked, questions or {}, vectors_of)
-        parser = QueryParser(corpus, tuning)
+        chunks = chunks or {}
+        corpus = self._remembered(Corpus.open(self.namespace, without=chunks))
+        drafts = draft_changes(corpus, chunks, (settings.question_weight > 0 and questions) or {}, vectors_of)
+        overlay = Overlay(corpus, drafts)
+        parser = QueryParser(overlay, tuning)
         readings = [parser.parse(query) for query in queries]
-        texts = [parsed.text for parsed in readings if parsed.text and corpus.passages]
-        vectors = dict(zip(texts, vectors_of(texts), strict=True))
+        asked = {parsed: None for parsed in readings if parsed.text and overlay.size}
+        vectors_of([parsed.text for parsed in asked])
 
-        results = []
-        for query, parsed in zip(queries, readings, strict=True):
-            hits = []
-            if parsed.text in vectors:
-                ranking = Ranking(corpus, asked, parsed, vectors[parsed.text], settings)
-                hits = ranking.top(settings.top_k if k is None else k)
-            entries = [added.entry for added in parsed.expansions]
-            found = SearchResults(
-                query=query,
-                hits=hits,
-                terms=tuple(term.word for term in parsed.terms),
-                missing_terms=tuple(term.word for term in parsed.terms if not any(key in corpus for key in term.keys)),
-                codes=tuple(term.word for term in parsed.terms if term.is_code),
-                associations=tuple(entry for entry in entries if isinstance(entry, Association)),
-                fault_codes=tuple(entry for entry in entries if isinstance(entry, FaultCode)),
-                tuning_version=version,
-            )
-            results.append(found)
-        return results
+        with _snapshot():
+            if (now := self._remembered(Corpus(self.namespace, without=chunks))) is not corpus:
+                # The documents changed while the model was at work.
+                overlay = Overlay(now, drafts)
+                for parsed in list(asked)[:1]:
+                    require_model(self.namespace, SearchIndex.objects.first(), self._vectors[parsed.text][None])
+            overlay.look_up(_keys_of(readings))
+            hits = {
+                parsed: self._hits(overlay, parsed, settings, settings.top_k if k is None else k) for parsed in asked
+            }
+            return [
+                _results(query, parsed, hits.get(parsed, []), overlay, version)
+                for query, parsed in zip(queries, readings, strict=True)
+            ]
+
+    def _remembered(self, corpus: Corpus) -> Corpus:
+        """The last corpus, with all that it has read, if nothing has changed since."""
+        if self._corpus is None or self._corpus.stamp != corpus.stamp:
+            self._corpus = corpus
+        return self._corpus
+
+    def _hits(self, overlay: Overlay, parsed: ParsedQuery, settings: Retrieval, k: int) -> list[Hit]:
+        ranking, vector = Ranking(overlay, parsed, settings), self._vectors[parsed.text]
+        key = (overlay.corpus.stamp, ranking.sought)
+        if key not in self._found:
+            if self._kept_bytes > MAX_KEPT_BYTES:
+                self._found, self._kept_bytes = {}, 0
+            self._found[key] = find_candidates(overlay.corpus, ranking.sought, vector)
+            self._kept_bytes += self._found[key].bytes
+        return ranking.top(overlay.laid_over(self._found[key], ranking.sought.keys, vector), k)
+
+
+@contextmanager
+def _snapshot() -> Iterator[None]:
+    """A transaction whose statements all see the same data, so that a revision stored meanwhile is not half seen."""
+    is_outermost = not connection.in_atomic_block
+    with transaction.atomic(), connection.cursor() as cursor:
+        if is_outermost:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        yield
+
+
+def _keys_of(readings: Collection[ParsedQuery]) -> set[str]:
+    groups = [terms for parsed in readings for terms in (parsed.terms, *(added.terms for added in parsed.expansions))]
+    return {key for terms in groups for term in terms for key in term.keys}
+
+
+def _results(query: str, parsed: ParsedQuery, hits: list[Hit], corpus: Overlay, version: int | None) -> SearchResults:
+    entries = [added.entry for added in parsed.expansions]
+    return SearchResults(
+        query=query,
+        hits=list(hits),
+        terms=tuple(term.word for term in parsed.terms),
+        missing_terms=tuple(term.word for term in parsed.terms if not corpus.holders(term.keys)),
+        codes=tuple(term.word for term in parsed.terms if term.is_code),
+        associations=tuple(entry for entry in entries if isinstance(entry, Association)),
+        fault_codes=tuple(entry for entry in entries if isinstance(entry, FaultCode)),
+        tuning_version=version,
+    )

@@ -16,8 +16,8 @@ from django.utils import timezone
 from core.errors import Refused
 from core.files import check_writable
 from core.text import storable
-from knowledge.models import Chunk, TuningVersion
-from knowledge.search.corpus import section_key, section_names
+from knowledge.models import Chunk, Posting, TuningVersion
+from knowledge.search.corpus import section_label
 from knowledge.tuning.schema import Tuning
 from tenants import audit
 from tenants.models import Namespace
@@ -108,10 +108,11 @@ def remove_files(namespace: Namespace) -> None:
 
 def lost_fault_codes(tuning: Tuning) -> list[str]:
     """The codes whose section no longer exists, after a typing mistake or a new revision."""
-    chunks = dict(Chunk.objects.filter(is_current=True).values_list("chunk_id", "title"))
-    names = {name for title in set(chunks.values()) for name in section_names(title)}
-    mapped = [entry for entry in tuning.fault_codes if entry.section]
-    return [entry.code for entry in mapped if entry.section not in chunks and section_key(entry.section) not in names]
+    mapped = {entry: section_label(entry.section) for entry in tuning.fault_codes if entry.section}
+    named = Chunk.objects.filter(is_current=True, chunk_id__in={entry.section for entry in mapped})
+    chunks = set(named.values_list("chunk_id", flat=True))
+    headings = set(Posting.objects.filter(key__in=mapped.values()).values_list("key", flat=True).distinct())
+    return [entry.code for entry, label in mapped.items() if entry.section not in chunks and label not in headings]
 
 
 def _file_path(namespace: Namespace) -> Path | None:

@@ -1,6 +1,7 @@
 """Puts chunks into search without a file."""
 
 from knowledge.models import Chunk, Document, DocumentRevision, SourceFile
+from knowledge.search.entries import index_document
 from knowledge.search.index import prepare
 
 
@@ -20,4 +21,6 @@ def shelve(namespace, sections, doc_id="manual"):
     document.chunks.update(is_current=False)
     for chunk in chunks:
         chunk.document, chunk.revision, chunk.is_current = document, document.current, True
-    return {chunk.chunk_id: chunk for chunk in Chunk.objects.bulk_create(chunks)}
+    Chunk.objects.bulk_create(chunks)
+    index_document(document)
+    return {chunk.chunk_id: chunk for chunk in chunks}

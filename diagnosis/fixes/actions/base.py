@@ -189,7 +189,8 @@ def distinctive_words(text: str, failed: DiagnosedFailure, manuals: Manuals, *, 
     """The text's `most` rarest words, in order. Words of the query's expected facts are left out."""
     terms = [term for term in manuals.terms(text) if term.word.isalpha() and len(term.word) > 1]
     expected = " ".join(map(as_line, (*failed.spec.expected_facts, *failed.spec.required_warnings)))
-    taken, corpus = manuals.held(terms, expected), manuals.corpus
+    taken = manuals.held(terms, expected)
     free = [term for term in terms if term not in taken]
-    rarest = sorted(free, key=lambda term: int((corpus.bodies.frequency(term.keys) > 0).sum()))[:most]
+    manuals.corpus.look_up(key for term in free for key in term.keys)
+    rarest = sorted(free, key=lambda term: manuals.corpus.holders(term.keys))[:most]
     return [term.word for term in free if term in rarest]

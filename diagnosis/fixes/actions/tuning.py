@@ -296,8 +296,8 @@ def _topical(terms: Sequence[str]) -> list[str]:
 def _nearest(terms: list[str], chunk_id: str, manuals: Manuals) -> list[str]:
     if len(terms) < 2:
         return terms
-    at, matrix = manuals.corpus.places[chunk_id], manuals.corpus.matrix
-    cosines = {term: float(matrix.nearest(vector)[at]) for term, vector in zip(terms, embed(terms), strict=True)}
+    [chunk] = manuals.chunks([chunk_id])
+    cosines = dict(zip(terms, manuals.corpus.similarities(chunk, embed(terms)), strict=True))
     ranked = sorted(terms, key=lambda term: (-cosines[term], -len(term)))
     return [term for term in ranked[:MOST_TERMS] if cosines[term] >= cosines[ranked[0]] - COSINE_MARGIN]
 
