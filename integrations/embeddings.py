@@ -2,10 +2,14 @@
 
 import asyncio
 import json
+import shutil
+import tempfile
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,7 +23,7 @@ if TYPE_CHECKING:
 
 Vectors = NDArray[np.float32]
 
-LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
+LOCAL_MODEL, GRAPH = "Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"
 # With these two, a request stays under OpenAI's limits even at two tokens a character.
 MAX_CHARS = 2000
 PER_REQUEST = 64
@@ -66,15 +70,42 @@ def _local_model() -> "fastembed.TextEmbedding":
         TextEmbedding.add_custom_model(
             LOCAL_MODEL, PoolingType.MEAN, normalization=True, sources=ModelSource(hf=LOCAL_MODEL), dim=384
         )
+    cache_dir = Path(settings.PLANARA_MODEL_CACHE)
+    mapped = cache_dir / f"{LOCAL_MODEL.replace('/', '--')}-mapped"
     try:
+        if not mapped.exists():
+            TextEmbedding(LOCAL_MODEL, cache_dir=str(cache_dir), lazy_load=True)  # downloads it
+            # The cache may be read-only, or another process may have made the copy first.
+            with suppress(OSError):
+                _copy_for_mapping(cache_dir, mapped)
+        own = str(mapped) if mapped.exists() else None
         # With more threads, a short query waits for them to wake whenever the machine is busy.
-        return TextEmbedding(LOCAL_MODEL, cache_dir=str(settings.PLANARA_MODEL_CACHE), threads=1)
+        return TextEmbedding(LOCAL_MODEL, cache_dir=str(cache_dir), threads=1, specific_model_path=own)
     except Exception as error:  # The hub, its HTTP client and the runtime each raise their own.
         raise ModelUnavailable(
             f"The embedding model {LOCAL_MODEL} could not be downloaded from Hugging Face into "
             f"{settings.PLANARA_MODEL_CACHE}. Check the connection and that folder's permissions, copy the folder from "
             "another machine, or set PLANARA_EMBEDDING_MODEL to use your provider's model."
         ) from error
+
+
+def _copy_for_mapping(cache_dir: Path, target: Path) -> None:
+    """The same model with its weights in a file of their own. The runtime maps that, which saves 80 MB a process."""
+    import onnxruntime
+    from huggingface_hub import try_to_load_from_cache
+
+    if not isinstance(graph := try_to_load_from_cache(LOCAL_MODEL, GRAPH, cache_dir=cache_dir), str):
+        return
+    with tempfile.TemporaryDirectory(dir=cache_dir) as folder:
+        draft = Path(folder, "model")
+        shutil.copytree(Path(graph).parents[1], draft, ignore=shutil.ignore_patterns("*.onnx"))
+        options = onnxruntime.SessionOptions()
+        # An optimised graph may suit only this processor, and the folder may be copied to another machine.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.optimized_model_filepath = str(draft / GRAPH)
+        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights")
+        onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        draft.rename(target)
 
 
 async def _from_provider(texts: list[str]) -> Vectors:

@@ -6,14 +6,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from django.db.models import QuerySet
+
 from evals.domain.spec import QuerySpec, alternatives
 from facts.statements import Statement, statements
 from knowledge.fact_locations import quantities, states, subject_terms, terms
 from knowledge.models import Chunk
+from knowledge.search.candidates import best_by_words, is_large
+from knowledge.search.corpus import Corpus
+from knowledge.search.keywords import count_keys
+from tenants.models import Namespace
 
 Fact = str | tuple[str, ...]
 FIELDS = ("expected_facts", "required_warnings")
-CHUNKS_READ = 8
+CHUNKS_FETCHED, CHUNKS_READ = 40, 8
 # A fact with this many words besides its value names its own subject.
 OWN_SUBJECT = 2
 # Any other fact counts only in a statement that has this share of the question's terms.
@@ -77,6 +83,25 @@ class ChunkIndex:
             for at in holders:
                 scores[at] += rarity
         return [self.chunks[at] for at in sorted(heapq.nlargest(CHUNKS_READ, scores, key=lambda at: (scores[at], -at)))]
+
+
+class CurrentChunks:
+    """Locates facts in the chunks that are in search. Of a large namespace, it reads only those with the best words."""
+
+    def __init__(self, namespace: Namespace) -> None:
+        self._corpus = Corpus.open(namespace)
+        self._all = None if is_large(self._corpus) else _index_of(Chunk.objects.filter(is_current=True))
+
+    def locate(self, question: str, fact: Fact) -> StatementLocation | None:
+        return (self._all or self._near(" ".join([question, *alternatives(fact)]))).locate(question, fact)
+
+    def _near(self, text: str) -> ChunkIndex:
+        weights = {key: 1.0 for language in self._corpus.languages for key in count_keys(text, language)}
+        return _index_of(Chunk.objects.filter(pk__in=best_by_words(self._corpus, weights, CHUNKS_FETCHED)))
+
+
+def _index_of(chunks: QuerySet[Chunk]) -> ChunkIndex:
+    return ChunkIndex(list(chunks.order_by("document__doc_id", "position")))
 
 
 def _locations_in(chunk: Chunk, question: str) -> Iterator[StatementLocation]:

@@ -24,7 +24,7 @@ from knowledge.documents import store
 from knowledge.documents.store import word_by_word
 from knowledge.fact_locations import quantities, states
 from knowledge.models import Chunk, Document
-from sampling.fact_locations import ChunkIndex, Fact, StatementLocation, expectations
+from sampling.fact_locations import ChunkIndex, CurrentChunks, Fact, StatementLocation, expectations
 from sampling.models import Candidate, StaleCheck, StaleFact
 from tenants import audit
 from tenants.models import Namespace
@@ -70,7 +70,7 @@ def flag_in_steps(namespace: Namespace) -> Iterator[None]:
     state = _state()
     if StaleCheck.objects.filter(**state).exists():
         return
-    manuals, found = _ManualChanges(), dict[tuple[object, ...], StaleFact]()
+    manuals, found = _ManualChanges(namespace), dict[tuple[object, ...], StaleFact]()
     for query in list(Query.objects.exclude(status=Status.RETIRED)) if manuals.before.chunks else []:
         found |= {_key(flag): flag for flag in manuals.stale(query)}
         yield
@@ -149,15 +149,16 @@ def _key(flag: StaleFact) -> tuple[object, ...]:
 class _ManualChanges:
     """Compares the chunks that the manuals have lost with those that they have now."""
 
-    def __init__(self) -> None:
+    def __init__(self, namespace: Namespace) -> None:
+        self._namespace = namespace
         gone = Chunk.objects.exclude(digest__in=Chunk.objects.filter(is_current=True).values("digest"))
         latest = gone.order_by().values("digest").annotate(last=Max("pk")).values("last")
         self.before = ChunkIndex(list(Chunk.objects.filter(pk__in=latest).order_by("-pk")))
         self._successors: dict[int, dict[int, Chunk]] = {}
 
     @cached_property
-    def now(self) -> ChunkIndex:
-        return ChunkIndex(list(Chunk.objects.filter(is_current=True)))
+    def now(self) -> CurrentChunks:
+        return CurrentChunks(self._namespace)
 
     def stale(self, query: Query) -> Iterator[StaleFact]:
         for field, fact in expectations(query.spec):

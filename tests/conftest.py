@@ -56,6 +56,13 @@ def outsider(db):
     return Namespace.objects.create(slug="rival", name="Rival Pumps")
 
 
+@pytest.fixture(params=["small", "large"])
+def any_size(request, monkeypatch):
+    """Runs the test again with search choosing candidates, as it does in a large namespace."""
+    if request.param == "large":
+        monkeypatch.setattr("knowledge.search.candidates.EXACT_CHUNKS", 0)
+
+
 @pytest.fixture
 def serve():
     """`serve(handler)` starts a real HTTP server on loopback for an aiohttp handler, and gives its base URL."""

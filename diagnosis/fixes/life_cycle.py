@@ -37,7 +37,9 @@ def apply_fix(*, fix: Fix, actor: str) -> None:
             DryRun(fix.run).prove(action_of(fix), fix.query_ids, must_mend=False)
         except Refused as refusal:
             raise Refused(f"{fix} was not applied. {refusal} Edit it or reject it.") from refusal
-    with locked_fix(fix, [FixStatus.APPROVED], "applied"):
+    action = action_of(fix)
+    ahead = action.wanted() if fix.status == FixStatus.APPROVED else {}
+    with action.prepared(ahead, namespace=fix.namespace), locked_fix(fix, [FixStatus.APPROVED], "applied"):
         if has_lapsed(fix):
             raise Refused(f"{fix} was not applied. {LAPSED}")
         action = action_of(fix)
@@ -54,7 +56,8 @@ def apply_fix(*, fix: Fix, actor: str) -> None:
 
 def roll_back_fix(*, fix: Fix, actor: str, why: str = "") -> None:
     """Restores only the values that this fix set, and only those that nobody has changed since."""
-    with locked_fix(fix, IN_FORCE, "rolled back"):
+    ahead = fix.backup if fix.status in IN_FORCE else {}
+    with action_of(fix).prepared(ahead, namespace=fix.namespace), locked_fix(fix, IN_FORCE, "rolled back"):
         action = action_of(fix)
         now, wanted = _as_stored(action.read()), _as_stored(action.wanted())
         unchanged = {key: old for key, old in fix.backup.items() if now.get(key) == wanted[key]}

@@ -3,7 +3,8 @@
 import sqlite3
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -26,6 +27,7 @@ PIECE_CHARS = 500
 Progress = Callable[[int, int], object]
 BATCH = 32
 PAGE = 500
+_ahead: ContextVar[dict[str, Vectors]] = ContextVar("questions embedded ahead")
 
 
 class ChunkContent(Protocol):
@@ -163,17 +165,16 @@ def add_questions(
     questions: Mapping[Chunk, Sequence[str]],
     origin: str = Question.Origin.GENERATED,
     replace: bool = False,
-    embedded: Mapping[str, Vectors] | None = None,
 ) -> list[Question]:
     """Embed and store them, all or none, skipping those that a chunk already has. Returns the new rows.
 
     With `replace`, they take the place of the earlier questions of that origin, for each chunk that is given some.
-    A caller inside a transaction passes what `embed_questions` made before it began.
+    To call it inside a transaction, begin that inside `embedded_ahead`.
     """
     asked = [(chunk, storable(text).strip()) for chunk, texts in questions.items() for text in texts if words(text)]
     if not asked:
         return []
-    embedded = embedded or embed_questions(text for _, text in asked)
+    embedded = _embed_questions(text for _, text in asked)
     vectors = np.array([embedded[text] for _, text in asked])
     with locked(namespace.pk):
         _require_like_others(namespace, vectors)
@@ -199,9 +200,20 @@ def add_questions(
         return rows
 
 
-def embed_questions(texts: Iterable[str]) -> dict[str, Vectors]:
-    tidied = list(dict.fromkeys(storable(text).strip() for text in texts))
-    return dict(zip(tidied, embed(tidied), strict=True))
+@contextmanager
+def embedded_ahead(questions: Iterable[str]) -> Iterator[None]:
+    """Inside it, `add_questions` needs no model for these."""
+    token = _ahead.set(_embed_questions(questions))
+    try:
+        yield
+    finally:
+        _ahead.reset(token)
+
+
+def _embed_questions(texts: Iterable[str]) -> dict[str, Vectors]:
+    known = _ahead.get({})
+    new = [text for text in dict.fromkeys(storable(text).strip() for text in texts) if text not in known]
+    return known | dict(zip(new, embed(new), strict=True))
 
 
 def remove_questions(primary_keys: Iterable[int]) -> None:

@@ -44,14 +44,15 @@ class CoverageAdmin(OwnedAdmin):
     def listing(self, request: Request) -> HttpResponse:
         if request.method == "POST":
             return self._sample_here(request)
-        everything = coverage.sections()
-        documents = list(dict.fromkeys(section.first.document for section in everything))
+        everything = coverage.sections(request.namespace)
+        documents = list(dict.fromkeys(section.document for section in everything))
         chosen = next((document for document in documents if document.doc_id == request.GET.get("document")), None)
-        sections = [section for section in everything if chosen in (None, section.first.document)]
+        sections = [section for section in everything if chosen in (None, section.document)]
         counts = Counter(section.state for section in sections) + Counter(all=len(sections))
         show = asked if (asked := request.GET.get("show", "")) in VIEWS else "untested"
         shown = [section for section in sections if show in ("all", section.state)]
         page = Paginator(shown, self.list_per_page).get_page(request.GET.get("page"))
+        coverage.read_first_chunks(page)
         samples = Sample.objects.filter(revision__in=[document.current_id for document in documents]).order_by("id")
         latest = {(sample.revision_id, sample.section): sample for sample in samples}
         return self.render(
@@ -66,7 +67,7 @@ class CoverageAdmin(OwnedAdmin):
             views=[(name, label, counts[name]) for name, label in VIEWS.items()],
             show=show,
             page=page,
-            rows=[(section, latest.get((section.first.revision_id, section.first.title))) for section in page],
+            rows=[(section, latest.get((section.document.current_id or 0, section.title))) for section in page],
             sampled=[(one, latest.get((one.current_id or 0, None))) for one in ([chosen] if chosen else documents)],
             may_sample=self.has_write_permission(request),
         )

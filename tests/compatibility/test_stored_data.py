@@ -17,7 +17,8 @@ from evals.models import AnswerReview, Baseline, Judgement, Result, Run
 from evals.runs.requests import RunRequest
 from evals.runs.worker import run_now
 from knowledge.documents.store import ingest
-from knowledge.models import DiagnosticTemplate, DraftedChunk, Question
+from knowledge.models import DiagnosticTemplate, Document, DraftedChunk, Question
+from knowledge.search.entries import index_document, unindexed
 from knowledge.search.searcher import search
 from planara_eval.operations.keys import count_unreadable
 from sampling.models import SampledTemplate
@@ -47,6 +48,8 @@ def add_what_has_no_page(namespace):
     owned, template = {"namespace": namespace}, DiagnosticTemplate.objects.get()
     ingest(filename="pump.md", data=b"# Pump\n\nReplace the impeller every 300 hours.", actor="test", **owned)
     Question.objects.update(vector=FakeEmbeddings().vector("stored"))
+    for document in Document.objects.all():
+        index_document(document)
     load_baseline_file(data=baseline_text(Baseline.current()).encode(), filename="b.json", grader="stored", **owned)
     Judgement.objects.create(digest="d", verdict={"verdict": "fail"}, model="m", prompt_version=1, tokens=1, **owned)
     DraftedChunk.objects.create(chunk_id="c", chunk_digest="d", **owned)
@@ -73,7 +76,7 @@ def test_this_version_has_a_dump(settings):
 
 
 @pytest.mark.parametrize("dump", sorted(DUMPS.glob("*.dump")), ids=lambda dump: dump.stem)
-def test_a_release_s_data_migrates_and_opens_whole(dump, settings):
+def test_a_release_s_data_migrates_and_opens_whole(dump, settings, embeddings):
     settings.PLANARA_ENCRYPTION_KEYS = [KEY]
     assert command("database", "restore", dump).code == 0
     ContentType.objects.clear_cache()
@@ -84,7 +87,11 @@ def test_a_release_s_data_migrates_and_opens_whole(dump, settings):
         assert row_counts().items() >= {MOVED.get(label, label): count for label, count in stored.items()}.items()
         assert not [kind for kind in ContentType.objects.all() if not kind.model_class()]
         assert count_unreadable() == 0
-        assert "300 hours" in search("impeller", 1, namespace=namespace).hits[0].text
+        assert not unindexed().exists()
+        best = search("impeller", 1, namespace=namespace).hits[0]
+        assert "300 hours" in best.text and best.why.words == ("impeller",) and best.similarity > 0.3
+        assert "stored" in {hit.why.question for hit in search("stored", 10, namespace=namespace).hits}
+        assert [text.split()[0] for text in embeddings.texts] == ["impeller", "stored"], "Only queries are embedded."
         for review in AnswerReview.objects.all():
             assert review.digest in map(answer_digest, review.result.history)
         regressed = Result.objects.filter(change="regression").earliest("pk")

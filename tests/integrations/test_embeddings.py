@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 from aiohttp import web
+from fastembed import TextEmbedding
 
-from integrations.embeddings import embed
+from integrations.embeddings import LOCAL_MODEL, embed
 from integrations.provider import ModelUnavailable
 
 
@@ -10,6 +11,13 @@ def test_the_local_model_puts_like_meanings_near_and_keeps_the_order():
     long, query, other = embed(["The motor gets too hot when it runs at low speed.", "engine overheats", "paint"])
     assert np.linalg.norm(query) == pytest.approx(1)
     assert query @ long > query @ other + 0.2
+
+
+def test_the_mapped_copy_of_the_local_model_gives_the_originals_vectors(settings):
+    [ours] = embed(["engine overheats"])
+    original = TextEmbedding(LOCAL_MODEL, cache_dir=str(settings.PLANARA_MODEL_CACHE), threads=1)
+    assert list(settings.PLANARA_MODEL_CACHE.glob("*-mapped/onnx/weights"))
+    assert np.allclose(ours, next(iter(original.embed(["engine overheats"]))), atol=1e-6)
 
 
 def test_many_texts_go_in_several_requests_and_none_is_empty(embeddings):

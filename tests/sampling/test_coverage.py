@@ -15,11 +15,12 @@ pytestmark = pytest.mark.usefixtures("embeddings")
 PAGE = "admin:sampling_sample_changelist"
 
 
-def covered():
-    states = {section.first.title.rpartition(" > ")[2]: section.state for section in coverage.sections()}
+def covered(namespace):
+    states = {section.title.rpartition(" > ")[2]: section.state for section in coverage.sections(namespace)}
     return {heading: state for heading, state in states.items() if state != "untested"}
 
 
+@pytest.mark.usefixtures("any_size")
 def test_a_section_is_tested_by_the_running_queries_whose_facts_it_states(namespace):
     publish(namespace)
     gap = Chunk.objects.get(title__endswith="Spark plug gap")
@@ -31,7 +32,7 @@ def test_a_section_is_tested_by_the_running_queries_whose_facts_it_states(namesp
         {"query": "What is the oil capacity?", "expected_facts": ["9 L"], "status": "golden"},
     ]:
         create_query(namespace=namespace, spec=QuerySpec(**fields), actor="ann")
-    assert covered() == {"Idle speed": "tested", "Spark plug gap": "tested", "Gear oil": "pending"}
+    assert covered(namespace) == {"Idle speed": "tested", "Spark plug gap": "tested", "Gear oil": "pending"}
 
 
 def test_sample_here_draws_from_that_section_alone(namespace, client_as):
@@ -41,7 +42,7 @@ def test_sample_here_draws_from_that_section_alone(namespace, client_as):
     for _ in range(2):
         assert "Waiting for a worker" in client.post(reverse(PAGE) + "?show=all", {"chunk": codes.pk}, follow=True).text
         sample_due()
-        assert covered() == {"Fault codes": "pending"}
+        assert covered(namespace) == {"Fault codes": "pending"}
         assert Query.objects.count() == 3
     assert "Left out 3 questions" in client.get(reverse(PAGE), {"show": "pending"}).text
 

@@ -3,6 +3,7 @@
 import zlib
 
 from aiohttp import web
+from django.db import connections
 
 from facts import terms
 
@@ -14,6 +15,7 @@ class FakeEmbeddings:
         self.dimensions = 256
         self.error = None
         self.texts = []
+        self.on_call = lambda: None
         self.otherwise = otherwise
 
     def vector(self, text):
@@ -30,4 +32,13 @@ class FakeEmbeddings:
             return web.json_response(error, status=self.error, headers={"retry-after-ms": "1"})
         texts = (await request.json())["input"]
         self.texts += texts
+        self.on_call()
         return web.json_response({"data": [{"index": n, "embedding": self.vector(t)} for n, t in enumerate(texts)]})
+
+
+def watch_transactions(embeddings):
+    """A list that gets, for each call of the model, whether this thread had opened a transaction since."""
+    own, seen = connections["default"], []
+    depth = len(own.atomic_blocks)
+    embeddings.on_call = lambda: seen.append(len(own.atomic_blocks) > depth)
+    return seen

@@ -5,6 +5,7 @@ An action names the values that it sets. Applying it, the backup and the rollbac
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -87,6 +88,10 @@ class Action(BaseModel):
     @abstractmethod
     def write(self, values: Values, *, namespace: Namespace, actor: str, reason: str) -> None:
         """Called with `wanted` to apply the fix, and with the backup to roll it back."""
+
+    def prepared(self, values: Values, *, namespace: Namespace) -> AbstractContextManager[None]:
+        """Makes the calls to a model that `write` needs, so that its transaction doesn't wait for them."""
+        return nullcontext()
 
     def basis(self) -> Any:
         """The data that an approval depends on. Keep it narrow, so that other fixes don't cancel the approval."""

@@ -1,7 +1,7 @@
 """The actions on documents: ask for a missing one, cut one into other chunks, or index questions beside a chunk."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Annotated, Any, Self
 
 from asgiref.sync import async_to_sync
@@ -28,7 +28,7 @@ from knowledge.documents.store import preview, rechunk, restore
 from knowledge.models import Document, DocumentRevision, Question
 from knowledge.questions import write_questions
 from knowledge.search.corpus import IndexedChunk
-from knowledge.search.index import add_questions, remove_questions
+from knowledge.search.index import add_questions, embedded_ahead, prepare, remove_questions
 from knowledge.search.keywords import words
 from knowledge.tuning.schema import Tuning, Words
 from tenants.models import Namespace
@@ -115,11 +115,19 @@ class RechunkDocument(Action):
     def read(self) -> Values:
         return {self.document_id: (revision := _revision(self.document_id)) and _settings(revision).model_dump()}
 
+    @contextmanager
+    def prepared(self, values: Values, *, namespace: Namespace) -> Iterator[None]:
+        if (current := _revision(self.document_id)) and values.get(self.document_id):
+            settings = ChunkSettings(**values[self.document_id])
+            if earlier := _cut_with(current, settings):
+                prepare(namespace=namespace, chunks=earlier.chunks.all())
+            else:
+                prepare(namespace=namespace, chunks=preview(document=current.document, settings=settings))
+        yield
+
     def write(self, values: Values, *, namespace: Namespace, actor: str, reason: str) -> None:
         current, settings = _require_revision(self.document_id), ChunkSettings(**values[self.document_id])
-        # Restore only a revision of the same file, so that an edition ingested since then is kept.
-        same_file = current.document.revisions.filter(digest=current.digest)
-        if earlier := next((one for one in same_file if _settings(one) == settings), None):
+        if earlier := _cut_with(current, settings):
             restore(revision=earlier, actor=actor)
         else:
             rechunk(document=current.document, settings=settings, actor=actor)
@@ -191,6 +199,9 @@ class AddHypotheticalQuestions(Action):
         held = {self._key(one.text) for one in Question.objects.filter(chunk_id=self.chunk_id).only("text")}
         return {key: key in held for key in self.wanted()}
 
+    def prepared(self, values: Values, *, namespace: Namespace) -> AbstractContextManager[None]:
+        return embedded_ahead(text for text in self.questions if values.get(self._key(text)))
+
     def write(self, values: Values, *, namespace: Namespace, actor: str, reason: str) -> None:
         ours = Question.objects.filter(chunk_id=self.chunk_id, origin="fix").only("text")
         remove_questions([one.pk for one in ours if values.get(self._key(one.text)) is False])
@@ -229,6 +240,12 @@ def _require_revision(doc_id: str) -> DocumentRevision:
     if revision := _revision(doc_id):
         return revision
     raise Refused(f"{doc_id} is no longer in search. Restore one of its revisions first.")
+
+
+def _cut_with(current: DocumentRevision, settings: ChunkSettings) -> DocumentRevision | None:
+    """Only a revision of the same file, so that an edition ingested since then is kept."""
+    same_file = current.document.revisions.filter(digest=current.digest)
+    return next((one for one in same_file if _settings(one) == settings), None)
 
 
 def _settings(revision: DocumentRevision) -> ChunkSettings:

@@ -14,6 +14,7 @@ from knowledge.documents.store import ingest, rechunk
 from knowledge.models import Document, Question
 from knowledge.tuning.schema import Tuning
 from knowledge.tuning.versions import change_tuning, current_tuning
+from tests.support.embeddings import watch_transactions
 from tests.support.fixing import BOLTS, CODE, WINTERIZE, carry_out, improve, proposed, stock, use_builtin
 from tests.support.manuals import shelve
 from tests.support.outboard import SECTIONS, reply
@@ -181,6 +182,7 @@ def test_a_document_is_cut_again_and_a_rollback_keeps_a_newer_edition(rig, embed
         return Document.objects.get()
 
     use_builtin(rig)
+    in_transaction = watch_transactions(embeddings)
     rechunk(document=add(), settings=ChunkSettings(size=200), actor="test")
     rig.add("How is the anode screw tightened?", expected_facts=["screw is tightened with a hand wrench to 8 Nm"])
     carry_out(fix := proposed(rig)["rechunk_document"], "--rerun")
@@ -189,9 +191,11 @@ def test_a_document_is_cut_again_and_a_rollback_keeps_a_newer_edition(rig, embed
     improve("--rollback", fix)
     current = Document.objects.get().current
     assert (current.digest, current.chunk_settings["size"]) == (edition, 200)
+    assert set(in_transaction) == {False}
 
 
 def test_retrieval_is_adjusted_or_else_questions_are_added(rig, embeddings):
+    in_transaction = watch_transactions(embeddings)
     use_builtin(rig)
     rivals = {"index": ("Thermostat removal", "To remove the thermostat, see the chapter on cooling.")}
     shelve(rig.namespace, SECTIONS | rivals)
@@ -209,3 +213,4 @@ def test_retrieval_is_adjusted_or_else_questions_are_added(rig, embeddings):
     assert list(Question.objects.values_list("origin", flat=True)) == ["fix"]
     improve("--rollback", fix)
     assert not Question.objects.exists()
+    assert set(in_transaction) == {False}

@@ -1,5 +1,4 @@
 import pytest
-from django_scopes import ScopeError
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,9 +9,9 @@ from knowledge.search.index import add_questions
 from knowledge.search.searcher import Searcher, search
 from knowledge.tuning.schema import Tuning
 from knowledge.tuning.versions import change_tuning
-from tenants.scoping import within
 from tests.support.manuals import shelve
 
+pytestmark = pytest.mark.usefixtures("any_size")
 WINTER = Tuning().but(ontology=[{"term": "winterize", "expansion": "storing vapor separator drain flush"}])
 
 
@@ -138,23 +137,6 @@ def test_trials_save_nothing_and_embed_each_text_once(namespace, manual, embeddi
     assert len(embeddings.texts) == len(set(embeddings.texts)) <= 4
     assert (Embedding.objects.count(), Question.objects.count(), TuningVersion.objects.count()) == (stored, 0, 0)
     assert searcher.search_many(queries) == before
-
-
-def test_a_small_tenant_gets_its_own_chunks_beside_a_large_one(namespace, outsider, embeddings):
-    embeddings.dimensions = 16
-    with within(outsider):
-        near = shelve(outsider, {"near": ("Pump", "Prime the pump.")})["near"]
-        add_questions(namespace=outsider, questions={near: ["Prime the pump?"]})
-        row = Question.objects.values("namespace_id", "chunk_id", "chunk_digest", "text", "vector").get()
-        Question.objects.bulk_create(Question(number=n, **row) for n in range(1, 5000))
-        assert ids(search("Prime the pump", 10, namespace=outsider)) == ["near"]
-    far = shelve(namespace, {f"far{n}": ("Paint", f"Colour number {n}.") for n in range(12)})
-    add_questions(namespace=namespace, questions={far["far0"]: [f"Pump {n}?" for n in range(20)]})
-    found = set(ids(search("Prime the pump", 10, namespace=namespace)))
-    assert len(found) == 10
-    assert found < far.keys()
-    with pytest.raises(ScopeError):
-        search("Prime the pump", namespace=outsider)
 
 
 def test_nothing_to_search_needs_no_model(namespace, embeddings):
