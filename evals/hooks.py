@@ -17,5 +17,5 @@ class Manuals(Protocol):
         """The flags that nobody has settled, up to date."""
 
 
-manuals: Callable[[], Manuals]
+manuals: Manuals
 open_builtin: Callable[[Namespace], AbstractAsyncContextManager[Assistant]]

@@ -1,14 +1,17 @@
 """Django's app configurations. The site's own gives `evals` what it needs from apps that it may not import."""
 
+from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING
 
 from django.apps import AppConfig
 from django.contrib.admin.apps import SimpleAdminConfig
+from django.db.models import BigIntegerField
+from django.db.models.functions import Coalesce
 
 if TYPE_CHECKING:
     from evals.domain.replies import Assistant
-    from evals.hooks import Manuals
+    from evals.domain.summary import Stale
     from tenants.models import Namespace
 
 
@@ -18,7 +21,7 @@ class SiteConfig(AppConfig):
     def ready(self) -> None:
         from evals import hooks
 
-        hooks.open_builtin, hooks.manuals = _open_builtin, _manuals
+        hooks.open_builtin, hooks.manuals = _open_builtin, _Manuals()
 
 
 class AdminConfig(SimpleAdminConfig):
@@ -27,14 +30,32 @@ class AdminConfig(SimpleAdminConfig):
     default_site = "tenants.admin.site.Site"
 
 
-# These two import on first use. Search is slow to load, and most commands never need it.
+# These import on first use. Search is slow to load, and most commands never need it.
 def _open_builtin(namespace: "Namespace") -> AbstractAsyncContextManager["Assistant"]:
     from planara_eval.builtin import open_builtin
 
     return open_builtin(namespace)
 
 
-def _manuals() -> "Manuals":
-    from sampling.stale import FlaggedManuals
+class _Manuals:
+    def compare(self, namespace: "Namespace") -> Iterator[None]:
+        if _has_old_editions():
+            from sampling.stale import flag_in_steps
 
-    return FlaggedManuals()
+            yield from flag_in_steps(namespace)
+
+    def stale_facts(self, namespace: "Namespace") -> list["Stale"]:
+        if not _has_old_editions():
+            return []
+        from sampling.stale import stale_facts
+
+        return stale_facts(namespace)
+
+
+def _has_old_editions() -> bool:
+    """Without one, no fact can be stale."""
+    from knowledge.models import DocumentRevision
+
+    return DocumentRevision.objects.exclude(
+        pk=Coalesce("document__current", 0, output_field=BigIntegerField())
+    ).exists()

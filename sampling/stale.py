@@ -39,15 +39,10 @@ SAME_SENTENCE = 0.6
 AS_FITTING = 0.75
 
 
-class FlaggedManuals:
-    """Gives runs their view of stale facts. It implements the `Manuals` protocol of `evals`."""
-
-    def compare(self, namespace: Namespace) -> Iterator[None]:
-        return flag_in_steps(namespace)
-
-    def stale_facts(self, namespace: Namespace) -> list[Stale]:
-        flag_stale(namespace)
-        return [Stale(query_id=flag.query_id, fact=flag.fact, new_fact=flag.new_fact) for flag in StaleFact.open()]
+def stale_facts(namespace: Namespace) -> list[Stale]:
+    """The flags that nobody has settled, up to date, as a run reports them."""
+    flag_stale(namespace)
+    return [Stale(query_id=flag.query_id, fact=flag.fact, new_fact=flag.new_fact) for flag in StaleFact.open()]
 
 
 def flag_due() -> None:

@@ -21,7 +21,7 @@ GRADED = TypeAdapter(Graded)
 
 def main() -> None:
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.set_threshold(2000)
     for line in sys.stdin.buffer:
         try:
             attempts = [grade(spec, reply) for spec, reply in ASKED.validate_json(line)]

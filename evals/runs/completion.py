@@ -40,7 +40,7 @@ _CARRY_FORWARD = f"""
 
 async def compare_with_manuals(claim: ClaimedRun) -> None:
     """Bring the stale flags up to date, in case no worker has. In slices, since other runs share the connection."""
-    steps = hooks.manuals().compare(claim.run.namespace)
+    steps = hooks.manuals.compare(claim.run.namespace)
     while await in_database(_advance, steps, claim):
         pass
 
@@ -52,7 +52,7 @@ def finish_run(claim: ClaimedRun) -> None:
     claim.renew()
     if not run.staging:
         _carry_forward(run)
-    summary, flagged = summarise(run), hooks.manuals().stale_facts(run.namespace)
+    summary, flagged = summarise(run), hooks.manuals.stale_facts(run.namespace)
     summary.stale = _still_given(run, flagged)
     run.totals = summary.model_dump(mode="json")
     run.raised = [alert.model_dump(mode="json") for alert in raised_by(summary, claim.rules)]

@@ -33,7 +33,7 @@ SAVE_EVERY_S = 0.25
 # Asking waits for saving beyond these, so that a slow database can't fill the memory.
 MAX_WAITING_ROWS = 2000
 MAX_WAITING_CHARS = 8_000_000
-PAGE = 500
+PAGE = 250
 
 
 class _Paused(Exception):
