@@ -30,6 +30,8 @@ class Job:
     """A kind of background work. `planara_eval.jobs.JOBS` gives the function that does it."""
 
     name: str
+    # How many workers of one cluster may do it at once.
+    workers: int = 1
 
     def enqueue(self, *, after_s: float = 0) -> None:
         """Have a worker do this job once the current transaction commits. Waiting jobs don't pile up."""
@@ -49,15 +51,17 @@ def stop() -> None:
 
 @contextmanager
 def only_worker(job: Job) -> Iterator[bool]:
-    """Whether no other worker of this cluster is doing the job. With one worker a job, no job waits for another."""
+    """Whether one of the job's places in this cluster is free. Each job has its own, so no job waits for another."""
     cluster = parent_process()
     try:
         with connection.cursor() as cursor:
             # So that pg_stat_activity shows which process does what.
             cursor.execute("SELECT set_config('application_name', %s, false)", [f"{os.getpid()} {job.name}"])
-            turn = f"{socket.gethostname()} {cluster and cluster.pid} {job.name}"
-            cursor.execute("SELECT pg_try_advisory_lock(hashtextextended(%s, 0))", [turn])
-            [is_free] = cursor.fetchone()
+            for place in range(job.workers):
+                turn = f"{socket.gethostname()} {cluster and cluster.pid} {job.name} {place}"
+                cursor.execute("SELECT pg_try_advisory_lock(hashtextextended(%s, 0))", [turn])
+                if is_free := cursor.fetchone()[0]:
+                    break
         yield is_free
     finally:
         # Closing the connection releases the advisory lock.

@@ -38,6 +38,8 @@ class Environment(BaseSettings, case_sensitive=True, enable_decoding=False, vali
     PLANARA_WEB_WORKERS: Count = 2
     PLANARA_HUNG_AFTER_S: Count = 30
     PLANARA_MAX_IN_FLIGHT: Count = 256
+    PLANARA_READING_MINUTES: int = Field(45, gt=0, le=10_000, description="a whole number from 1 to 10000")
+    PLANARA_READING_MEMORY_MB: int = Field(2048, ge=256, le=2**20, description="a whole number from 256 to 1048576")
     PLANARA_RETENTION_DAYS: Count = 0
     PLANARA_TURN_RETENTION_DAYS: int = Field(30, gt=0, le=36_500, description="a whole number from 1 to 36500")
     PLANARA_METRICS_TOKEN: str = Field("", repr=False)

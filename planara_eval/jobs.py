@@ -15,7 +15,7 @@ from integrations.channels import deliveries
 from jobs import queue
 from jobs.queue import Job
 from knowledge import questions
-from knowledge.documents import ingestion
+from knowledge.documents import uploads
 from knowledge.troubleshooting import extraction
 from planara_eval.operations import retention
 from sampling import complaints, diagnostic_queries, documents, stale
@@ -27,7 +27,7 @@ JOBS: dict[Job, Callable[[], None]] = {
     RUNS: runs.carry_out_runs,
     schedules.HEARTBEAT_JOB: schedules.ping_due,
     comparisons.JOB: comparisons.send_due,
-    ingestion.JOB: ingestion.ingest_due,
+    uploads.JOB: uploads.ingest_due,
     documents.JOB: documents.sample_due,
     stale.JOB: stale.flag_due,
     deliveries.JOB: deliveries.send_due,
@@ -45,7 +45,7 @@ JOBS: dict[Job, Callable[[], None]] = {
 FOLLOW_UPS = {
     RUNS: [diagnoses.JOB, schedules.HEARTBEAT_JOB],
     diagnoses.JOB: [fixes.JOB],
-    ingestion.JOB: [documents.JOB, stale.JOB, extraction.JOB, complaints.JOB],
+    uploads.JOB: [documents.JOB, stale.JOB, extraction.JOB, complaints.JOB],
 }
 BUSY_DELAY_S = 2.0
 TICK_LOCK = 0x7469636B
@@ -53,7 +53,7 @@ TICK_LOCK = 0x7469636B
 
 def perform(name: str) -> None:
     """The task that django-q2 runs for every job."""
-    job = Job(name)
+    job = {job.name: job for job in JOBS}[name]
     with queue.only_worker(job) as is_only:
         if is_only and not queue.stopping():
             JOBS[job]()

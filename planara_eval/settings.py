@@ -89,6 +89,8 @@ PLANARA_RETENTION_DAYS = _env.PLANARA_RETENTION_DAYS
 PLANARA_TURN_RETENTION_DAYS = _env.PLANARA_TURN_RETENTION_DAYS
 PLANARA_METRICS_TOKEN = _env.PLANARA_METRICS_TOKEN
 PLANARA_HUNG_AFTER_S = _env.PLANARA_HUNG_AFTER_S
+PLANARA_READING_MINUTES = _env.PLANARA_READING_MINUTES
+PLANARA_READING_MEMORY_MB = _env.PLANARA_READING_MEMORY_MB
 PLANARA_WEB_WORKERS = _env.PLANARA_WEB_WORKERS
 Q_CLUSTER = {
     "name": "planara",
@@ -127,6 +129,7 @@ MIDDLEWARE = [
     "planara_eval.operations.monitoring.answer_probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
+    "knowledge.admin.uploads.refuse_large_forms",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

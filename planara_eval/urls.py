@@ -8,14 +8,13 @@ from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerView
 from diagnosis.api import FixesView
 from knowledge.api import (
     AssistantView,
-    DocumentsView,
     QuestionsView,
     SearchView,
     SessionsView,
     TemplatesView,
     TuningView,
-    UploadView,
 )
+from knowledge.document_api import DocumentsView, EditionView, UploadView
 from sampling.api import FeedbackView, TracesView, TurnsView
 from tenants.admin import accounts
 from tenants.api import no_route
@@ -25,6 +24,7 @@ admin.autodiscover()
 api: list[URLPattern | URLResolver] = [
     path("documents", DocumentsView.as_view(), name="documents"),
     path("uploads/<int:upload_id>", UploadView.as_view(), name="upload"),
+    path("uploads/<int:upload_id>/edition", EditionView.as_view(), name="edition"),
     path("search", SearchView.as_view(), name="search"),
     path("assistant/query", AssistantView.as_view(), name="assistant"),
     path("diagnostic-templates", TemplatesView.as_view(), name="diagnostic-templates"),

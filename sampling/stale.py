@@ -21,7 +21,7 @@ from facts.statements import cells, statements
 from jobs import queue
 from jobs.queue import Job
 from knowledge.documents import store
-from knowledge.documents.store import word_by_word
+from knowledge.documents.changes import word_by_word
 from knowledge.fact_locations import quantities, states
 from knowledge.models import Chunk, Document
 from sampling.fact_locations import ChunkIndex, CurrentChunks, Fact, StatementLocation, expectations

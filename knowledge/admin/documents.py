@@ -1,25 +1,25 @@
 """Documents: uploading them, reading their chunks, and their revisions."""
 
-from collections import Counter
+from collections.abc import Iterator
 from datetime import timedelta
-from pathlib import PurePath
+from itertools import groupby
 from typing import Any
 
-from django import forms
 from django.contrib import admin, messages
 from django.core.paginator import Paginator
 from django.db.models import Count, Q
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect
-from django.urls import path
 from django.utils import timezone
-from unfold.widgets import UnfoldAdminFileFieldWidget
 
 from core.errors import Refused
 from core.parsing import MAX_BYTES
-from knowledge.documents import ingestion, store
-from knowledge.documents.readers import READERS
-from knowledge.models import Document, Upload
+from knowledge.admin.uploads import UploadForm
+from knowledge.documents import editions, store, uploads
+from knowledge.documents.changes import compare_revisions, word_by_word
+from knowledge.documents.page_pictures import Busy, has_pictures, page_picture
+from knowledge.documents.readers import MAX_FILE_BYTES, READERS, size_limit
+from knowledge.models import Document, DocumentRevision, Upload
 from knowledge.questions import request_questions
 from tenants.admin.base import OwnedAdmin, actor_of, form_page
 from tenants.middleware import Request
@@ -27,52 +27,41 @@ from tenants.middleware import Request
 PER_PAGE = 50
 
 
-class Files(UnfoldAdminFileFieldWidget):
-    """Unfold's script writes the chosen file's name into the nearest text box, so this widget has its own box."""
-
-    allow_multiple_selected = True
-
-
-class UploadForm(forms.Form):
-    chosen = forms.Field(label="Files", widget=Files({"accept": ",".join(READERS)}), help_text="One or several.")
-    doc_id = forms.CharField(
-        label="Document id",
-        required=False,
-        help_text="The file's name by default. A file with a stored document's id becomes its next revision.",
-    )
-
-    def clean(self) -> None:
-        if self.cleaned_data.get("doc_id") and len(self.cleaned_data.get("chosen", ())) > 1:
-            self.add_error("doc_id", "An id names one document. Choose one file, or leave the id empty.")
-        ids = Counter(PurePath(file.name).stem.strip() for file in self.cleaned_data.get("chosen", ()))
-        if shared := [doc_id for doc_id, count in ids.items() if count > 1]:
-            self.add_error("chosen", f"One file would replace another: both have the id {shared[0]}. Rename one.")
-
-
 @admin.register(Document)
 class DocumentAdmin(OwnedAdmin):
     list_display = ["title", "doc_id", "revision", "chunk_count", "changed_at"]
     search_fields = ["title", "doc_id"]
-    actions = ["generate_questions"]
+    actions = ["generate_questions", "read_selected_again"]
     intro = "Search, sampling and diagnosis work from the manuals that you upload."
     add_label = "Upload documents"
     list_before_template = "knowledge/documents/uploads.html"
 
     def get_urls(self) -> list[Any]:
         return [
-            path("<int:object_id>/remove/", self.page(self.remove, methods=["POST"]), name="knowledge_document_remove"),
-            path(
-                "<int:object_id>/restore/", self.page(self.restore, methods=["POST"]), name="knowledge_document_restore"
-            ),
+            self.route("<int:object_id>/remove/", self.remove, methods=["POST"]),
+            self.route("<int:object_id>/restore/", self.restore, methods=["POST"]),
+            self.route("<int:object_id>/read-again/", self.read_again, methods=["POST"]),
+            self.route("<int:object_id>/edition/", self.edition, methods=["POST"]),
+            self.route("<int:object_id>/picture/", self.picture, methods=["GET"]),
+            self.route("read-again/", self.read_old_again, methods=["POST"]),
+            self.route("uploads/<int:upload_id>/cancel/", self.cancel, methods=["POST"]),
             *super().get_urls(),
         ]
 
     def get_queryset(self, request: HttpRequest) -> Any:
         in_search = Count("chunks", filter=Q(chunks__is_current=True))
-        return Document.objects.select_related("current").annotate(in_search=in_search).order_by("doc_id")
+        return (
+            Document.objects.select_related("current", "similar_to", "merged_into")
+            .annotate(in_search=in_search)
+            .order_by("doc_id")
+        )
 
     def revision(self, document: Document) -> str:
-        return str(document.current.number) if document.current else "Removed from search"
+        if document.current:
+            return f"{document.current.number}{' (read by an earlier version)' * document.current.has_old_reading}"
+        if document.merged_into:
+            return f"Now a revision of {document.merged_into.doc_id}"
+        return "Held: a new edition?" if document.is_held else "Removed from search"
 
     @admin.display(description="Chunks")
     def chunk_count(self, document: Any) -> int:
@@ -84,10 +73,24 @@ class DocumentAdmin(OwnedAdmin):
             request_questions(namespace=request.namespace, actor=actor_of(request), doc_id=document.doc_id)
         return redirect("admin:knowledge_question_changelist")
 
+    @admin.action(description="Read again")
+    def read_selected_again(self, request: Request, documents: Any) -> HttpResponse:
+        for document in documents:
+            uploads.request_reading_again(document=document, actor=actor_of(request))
+        return redirect(self.url())
+
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
-        is_open = Q(state=Upload.State.WAITING)
-        recent = Upload.objects.defer("data").filter(is_open | Q(finished_at__gt=timezone.now() - timedelta(hours=12)))
-        context = {"title": "Documents", "uploads": recent[:20], "waiting": Upload.objects.filter(is_open).count()}
+        waiting = Upload.objects.filter(state=Upload.State.WAITING)
+        finished = Upload.objects.filter(finished_at__gt=timezone.now() - timedelta(hours=12))
+        context = {
+            "title": "Documents",
+            # In the order that they are stored, so that the one under way is never cut off.
+            "uploads": [*waiting.order_by("pk")[:20], *finished[:20]],
+            "waiting": waiting.count(),
+            "undecided": editions.undecided()[:20],
+            "old_readings": store.with_old_reading().count(),
+            "may_write": self.has_write_permission(request),
+        }
         return super().changelist_view(request, context)
 
     def add_view(self, request: Any, form_url: str = "", extra_context: Any = None) -> HttpResponse:
@@ -100,20 +103,40 @@ class DocumentAdmin(OwnedAdmin):
         form = UploadForm(
             request.POST or None, request.FILES or None, initial={"doc_id": request.GET.get("doc_id", "")}
         )
-        if not form.is_valid():
-            intro = f"PDF, Word, HTML, Markdown, text or pre-chunked JSON Lines, up to {MAX_BYTES // 2**20} MB each."
-            return form_page(request, form, "Upload documents", intro=intro, submit="Upload", back=self.url())
+        # The page's script sends the files one by one, to show progress. It takes the refusals as JSON.
+        is_script = request.headers.get("Accept") == "application/json"
+        if form.is_valid():
+            refusals = list(self._accept(request, form))
+        elif is_script:
+            refusals = [str(message) for errors in form.errors.values() for message in errors]
+        else:
+            return form_page(
+                request,
+                form,
+                "Upload documents",
+                intro=f"PDF or Word up to {MAX_FILE_BYTES // 2**20} MB each. "
+                f"HTML, Markdown, text or pre-chunked JSON Lines up to {MAX_BYTES // 2**20} MB each.",
+                submit="Upload",
+                back=self.url(),
+                template="knowledge/documents/upload.html",
+                limits={ending: size_limit(ending) for ending in READERS},
+            )
+        if is_script:
+            return JsonResponse({"refusals": refusals})
+        for refusal in refusals:
+            messages.error(request, refusal)
+        return redirect(self.url())
+
+    def _accept(self, request: Request, form: UploadForm) -> Iterator[str]:
+        doc_id, actor = form.cleaned_data["doc_id"], actor_of(request)
         for file in form.cleaned_data["chosen"]:
             try:
-                ingestion.accept(
-                    namespace=request.namespace,
-                    filename=file.name,
-                    data=file.read(MAX_BYTES + 1),
-                    doc_id=form.cleaned_data["doc_id"],
-                    actor=actor_of(request),
-                )
+                uploads.accept(namespace=request.namespace, filename=file.name, file=file, doc_id=doc_id, actor=actor)
             except Refused as refusal:
-                messages.error(request, str(refusal))
+                yield str(refusal)
+
+    def cancel(self, request: Request, upload_id: int) -> HttpResponse:
+        uploads.cancel(upload=get_object_or_404(Upload, pk=upload_id), actor=actor_of(request))
         return redirect(self.url())
 
     def detail(self, request: Request, object_id: str) -> HttpResponse:
@@ -122,8 +145,9 @@ class DocumentAdmin(OwnedAdmin):
         named = (revision for revision in revisions if str(revision.number) == request.GET.get("revision"))
         shown = next(named, document.current) or next(iter(revisions), None)
         earlier = next((revision for revision in revisions if shown and revision.number < shown.number), None)
-        found = store.compare_revisions(earlier, shown) if earlier and shown else None
+        found = compare_revisions(earlier, shown) if earlier and shown else None
         edited = found.edited[:PER_PAGE] if found else []
+        page = Paginator(document.chunks.filter(revision=shown), PER_PAGE).get_page(request.GET.get("page"))
         return self.render(
             request,
             "knowledge/documents/detail.html",
@@ -134,10 +158,41 @@ class DocumentAdmin(OwnedAdmin):
             shown=shown,
             earlier=earlier,
             changes=found,
-            edits=[(new.title, store.word_by_word(old.text, new.text)) for old, new in edited],
-            page=Paginator(document.chunks.filter(revision=shown), PER_PAGE).get_page(request.GET.get("page")),
+            edits=[(new.title, word_by_word(old.text, new.text)) for old, new in edited],
+            page=page,
+            by_page=[(number, list(chunks)) for number, chunks in groupby(page, lambda chunk: chunk.page)],
+            has_pictures=shown and has_pictures(shown),
             may_write=self.has_write_permission(request),
         )
+
+    def picture(self, request: Request, object_id: int) -> HttpResponse:
+        revision, number = self._revision(object_id, request.GET), _number(request.GET.get("page", ""))
+        if not has_pictures(revision) or not number:
+            raise Http404
+        try:
+            return HttpResponse(page_picture(revision, number), content_type="image/jpeg")
+        except Busy:
+            return HttpResponse("Try again.", status=429, content_type="text/plain", headers={"Retry-After": "1"})
+        except Refused as refusal:
+            return HttpResponse(str(refusal), status=422, content_type="text/plain")
+
+    def read_again(self, request: Request, object_id: int) -> HttpResponse:
+        return self.read_selected_again(request, [self.row(request, object_id)])
+
+    def read_old_again(self, request: Request) -> HttpResponse:
+        return self.read_selected_again(request, store.with_old_reading())
+
+    def edition(self, request: Request, object_id: int) -> HttpResponse:
+        document, decision = self.row(request, object_id), request.POST.get("decision")
+        if decision == "revision":
+            revision = editions.make_revision(document=document, actor=actor_of(request)).revision
+            messages.success(request, f"{revision.filename} is in search as revision {revision.number}.")
+            return redirect(self.url("change", revision.document_id))
+        if decision != "separate":
+            raise Refused("Choose whether it is a revision or a separate document.")
+        editions.keep_separate(document=document, actor=actor_of(request))
+        messages.success(request, "Both documents are in search.")
+        return redirect(self.url("change", object_id))
 
     def remove(self, request: Request, object_id: int) -> HttpResponse:
         store.remove(document=self.row(request, object_id), actor=actor_of(request))
@@ -145,9 +200,14 @@ class DocumentAdmin(OwnedAdmin):
         return redirect(self.url("change", object_id))
 
     def restore(self, request: Request, object_id: int) -> HttpResponse:
-        number = request.POST.get("revision", "")
-        revisions = self.row(request, object_id).revisions
-        revision = get_object_or_404(revisions, number=int(number[:9]) if number.isdecimal() else 0)
+        revision = self._revision(object_id, request.POST)
         store.restore(revision=revision, actor=actor_of(request))
         messages.success(request, f"Revision {revision.number} is in search.")
         return redirect(self.url("change", object_id))
+
+    def _revision(self, object_id: int, given: Any) -> DocumentRevision:
+        return get_object_or_404(DocumentRevision, document=object_id, number=_number(given.get("revision", "")))
+
+
+def _number(text: str) -> int:
+    return int(text[:9]) if text.isdecimal() else 0

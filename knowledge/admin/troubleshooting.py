@@ -13,7 +13,8 @@ from django.utils.html import format_html_join
 from core.errors import Refused
 from core.parsing import MAX_BYTES
 from core.text import counted
-from knowledge.admin.documents import PER_PAGE, Files
+from knowledge.admin.documents import PER_PAGE
+from knowledge.admin.uploads import Files
 from knowledge.models import DiagnosticTemplate, Document, Extraction
 from knowledge.troubleshooting import templates
 from knowledge.troubleshooting.extraction import request_extraction

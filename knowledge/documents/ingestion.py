@@ -1,31 +1,22 @@
-"""Ingests files: at once for paths given at the shell, and by a worker for uploads from the admin and the API."""
+"""Ingests the files and folders that are named at the shell, at once and with no worker."""
 
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from django.db import transaction
-
 from core.errors import Refused
-from core.parsing import read_file
 from core.text import counted, printable, storable
 from integrations.provider import ModelUnavailable
-from jobs import queue
-from jobs.leases import work_through
-from jobs.queue import Job
-from knowledge.documents.readers import READERS, can_read, check_file
-from knowledge.documents.store import document_id, ingest, refusing_unreadable
-from knowledge.models import Upload
+from knowledge.documents.editions import keep_separate
+from knowledge.documents.readers import READERS, can_read
+from knowledge.documents.store import Stage, ingest
+from knowledge.models import Document
 from tenants.models import Namespace
-from tenants.scoping import across_namespaces
 
 # Files that come with a manual's pages. They are skipped without a message.
 _ASSETS = {".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp", ".ico", ".css", ".js", ".woff", ".woff2", ".ttf"}
-
-
-JOB = Job("uploads")
-MAX_WAITING = 500
 
 
 @dataclass(frozen=True)
@@ -37,19 +28,19 @@ class IngestResult:
         return printable(storable(self.text))
 
 
-class _Stopping(Exception):
-    pass
-
-
 def ingest_paths(
     *,
     namespace: Namespace,
     paths: Sequence[Path],
     actor: str,
     doc_id: str = "",
-    progress: Callable[[str, int, int], object] = lambda label, done, total: None,
+    separate: bool = False,
+    progress: Callable[[str, Stage, int, int], object] = lambda label, stage, done, total: None,
 ) -> Iterator[IngestResult]:
-    """A file's id is its name, or its path within the folder, without the extension. A refusal stops no other file."""
+    """A file's id is its name, or its path within the folder, without the extension. A refusal stops no other file.
+
+    With `separate`, a file that looks like a new edition of another document goes into search all the same.
+    """
     if doc_id and (len(paths) > 1 or paths[0].is_dir()):
         raise Refused("--doc-id names one document. Give one file with it.")
     files: list[tuple[str, Path]] = []
@@ -75,41 +66,34 @@ def ingest_paths(
             )
             continue
         report = partial(progress, f"{place}/{len(files)} {printable(storable(name))}")
-        report(0, 0)
+        report("reading", 0, 0)
         try:
-            data = read_file(file)
             stored = ingest(
-                namespace=namespace, filename=file.name, data=data, doc_id=name, actor=actor, progress=report
+                namespace=namespace,
+                filename=file.name,
+                data=file,
+                doc_id=name,
+                is_id_given=bool(doc_id) or separate,
+                actor=actor,
+                progress=report,
             )
         except ModelUnavailable as error:
             raise Refused(f"Stopped at {file}, which was not stored. {error}") from error
         except Refused as refusal:
             yield IngestResult(f"{name}: {refusal}" if "/" in name else str(refusal), is_refused=True)
         else:
-            yield IngestResult(f"{name}: {stored.summary}")
+            document = stored.revision.document
+            if separate and document.similar_to:
+                keep_separate(document=document, actor=actor)
+            yield IngestResult(f"{document.doc_id}: {stored.summary}" + how_to_decide(document))
 
 
-@transaction.atomic
-def accept(*, namespace: Namespace, filename: str, data: bytes, actor: str, doc_id: str = "") -> Upload:
-    with refusing_unreadable(filename):
-        check_file(data, filename)
-    if Upload.objects.filter(state=Upload.State.WAITING).count() >= MAX_WAITING:
-        raise Refused(f"{MAX_WAITING} uploads are waiting already. Check that a worker runs, and try again later.")
-    upload = Upload.objects.create(
-        namespace=namespace,
-        doc_id=document_id(doc_id, filename),
-        filename=storable(filename),
-        data=data,
-        uploaded_by=actor,
-    )
-    JOB.enqueue()
-    return upload
-
-
-def ingest_due() -> None:
-    work_through(JOB, Upload, _ingest)
-    with across_namespaces():
-        Upload.objects.exclude(state=Upload.State.WAITING).exclude(data=b"").update(data=b"")
+def how_to_decide(document: Document) -> str:
+    if not document.similar_to:
+        return ""
+    command = f"planara-eval editions --namespace {document.namespace.slug}"
+    name = shlex.quote(document.doc_id)
+    return f"\n  A new edition:   {command} --revision={name}\n  Another manual:  {command} --separate={name}"
 
 
 def _visible(folder: Path) -> Iterator[Path]:
@@ -117,31 +101,3 @@ def _visible(folder: Path) -> Iterator[Path]:
     for file in sorted(folder.rglob("*")):
         if file.is_file() and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts):
             yield file
-
-
-def _ingest(upload: Upload) -> None:
-    row = Upload.objects.filter(pk=upload.pk)
-
-    def progress(done: int, total: int) -> None:
-        row.update(embedded=done, to_embed=total)
-        if queue.stopping():
-            raise _Stopping
-        # A slow or retried upload must not replace a later one.
-        if Upload.objects.filter(doc_id=upload.doc_id, pk__gt=upload.pk, state=Upload.State.DONE).exists():
-            raise Refused(f"A later upload of {upload.doc_id} was stored first, so this one was left out.")
-
-    try:
-        stored = ingest(
-            namespace=upload.namespace,
-            filename=upload.filename,
-            data=bytes(upload.data),
-            doc_id=upload.doc_id,
-            actor=upload.uploaded_by,
-            progress=progress,
-        )
-    except _Stopping:
-        upload.hand_back()
-    except ModelUnavailable as error:
-        upload.fail(str(error))
-    else:
-        row.update(revision=stored.revision, summary=stored.summary)

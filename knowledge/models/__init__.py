@@ -1,6 +1,6 @@
 """The tables of documents and of the search over them."""
 
-from knowledge.models.documents import Chunk, Document, DocumentRevision, SourceFile, Upload
+from knowledge.models.documents import Chunk, Document, DocumentRevision, FilePart, SourceFile, Upload
 from knowledge.models.entries import Entry, PieceSketch, Posting, QuestionSketch, Segment
 from knowledge.models.search import DraftedChunk, Embedding, Question, QuestionRequest, SearchIndex, TuningVersion
 from knowledge.models.troubleshooting import (
@@ -21,6 +21,7 @@ __all__ = [
     "Embedding",
     "Entry",
     "Extraction",
+    "FilePart",
     "PieceSketch",
     "Posting",
     "Question",

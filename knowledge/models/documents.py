@@ -3,11 +3,15 @@
 import hashlib
 from typing import Any
 
+from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
 from jobs.leases import Leased
 from tenants.models import Owned
+
+# Raise it when a change to the readers is worth reading stored files again. 0.1.0's readers are version 1.
+READER_VERSION = 2
 
 
 class Document(Owned):
@@ -16,6 +20,11 @@ class Document(Owned):
     # The revision that search sees. With none, the document has been removed from search.
     current = models.OneToOneField("DocumentRevision", null=True, on_delete=models.SET_NULL, related_name="+")
     changed_at = models.DateTimeField("changed", default=timezone.now)
+    # The document that this may be a new edition of, until a person decides. With no `current`, this one is held.
+    similar_to = models.ForeignKey("self", null=True, on_delete=models.SET_NULL, related_name="+")
+    similarity = models.FloatField(default=0)
+    # The document that it became a revision of. Files with this one's id go there.
+    merged_into = models.ForeignKey("self", null=True, on_delete=models.SET_NULL, related_name="+")
 
     class Meta:
         ordering = ["doc_id"]
@@ -24,18 +33,34 @@ class Document(Owned):
     def __str__(self) -> str:
         return self.title
 
+    @property
+    def is_held(self) -> bool:
+        return bool(self.similar_to_id and not self.current_id)
+
 
 class SourceFile(Owned):
-    """A file's bytes, apart from the revisions that share them, so that no list of revisions loads them."""
+    """A stored file, which revisions and uploads share. Its bytes are in its parts."""
 
     digest = models.CharField(max_length=64)
-    data = models.BinaryField()
+    size = models.PositiveBigIntegerField(default=0)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["namespace", "digest"], name="source_file_once")]
 
     def __str__(self) -> str:
         return self.digest
+
+
+class FilePart(Owned):
+    source = models.ForeignKey(SourceFile, on_delete=models.CASCADE, related_name="parts", db_index=False)
+    position = models.PositiveIntegerField()
+    data = models.BinaryField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["source", "position"], name="file_part_once")]
+
+    def __str__(self) -> str:
+        return f"Part {self.position}"
 
 
 class DocumentRevision(Owned):
@@ -48,6 +73,10 @@ class DocumentRevision(Owned):
     # Of the file's bytes: a revision that was only cut again has the digest of the one before it.
     digest = models.CharField(max_length=64)
     source = models.ForeignKey(SourceFile, on_delete=models.RESTRICT, related_name="+")
+    # What the reader made of the file, before it was cut into chunks. 0.1.0 did not keep that.
+    content = models.ForeignKey(SourceFile, null=True, on_delete=models.RESTRICT, related_name="+")
+    reader_version = models.PositiveSmallIntegerField(default=READER_VERSION)
+    fingerprint = ArrayField(models.BigIntegerField(), null=True)
     chunk_settings = models.JSONField(default=dict)
     notes = models.JSONField(default=list, help_text="What could not be read.")
     created_by = models.CharField(max_length=200)
@@ -59,6 +88,14 @@ class DocumentRevision(Owned):
 
     def __str__(self) -> str:
         return f"{self.title}, revision {self.number}"
+
+    @property
+    def is_prechunked(self) -> bool:
+        return self.filename.lower().endswith(".jsonl")
+
+    @property
+    def has_old_reading(self) -> bool:
+        return self.reader_version < READER_VERSION and not self.is_prechunked
 
 
 class Chunk(Owned):
@@ -98,13 +135,21 @@ class Chunk(Owned):
 
 
 class Upload(Leased):
-    """A file that came through the admin or the API. Its bytes are deleted once a worker has finished with it."""
+    """A file that came through the admin or the API. If it is refused or cancelled, its bytes are deleted."""
 
     PAUSES_S = (10, 60)
 
     doc_id = models.CharField("document id", max_length=200)
     filename = models.TextField("file")
-    data = models.BinaryField()
+    is_id_given = models.BooleanField(default=False)
+    source = models.ForeignKey(SourceFile, null=True, on_delete=models.SET_NULL, related_name="+")
+    # Set once the file is read.
+    content = models.ForeignKey(SourceFile, null=True, on_delete=models.SET_NULL, related_name="+")
+    # The revision whose file this reads again, if it is no new file.
+    replaces = models.ForeignKey(DocumentRevision, null=True, on_delete=models.CASCADE, related_name="+")
+    is_cancelled = models.BooleanField(default=False)
+    pages_read = models.PositiveIntegerField(default=0)
+    pages = models.PositiveIntegerField(default=0)
     uploaded_by = models.CharField(max_length=200)
     uploaded_at = models.DateTimeField("uploaded", default=timezone.now)
     embedded = models.PositiveIntegerField(default=0)
@@ -117,3 +162,11 @@ class Upload(Leased):
 
     def __str__(self) -> str:
         return self.filename
+
+    @property
+    def stage(self) -> str:
+        if self.state != self.State.WAITING:
+            return "cancelled" if self.is_cancelled else self.state
+        if not self.lease:
+            return "queued"
+        return "embedding" if self.content_id else "reading"

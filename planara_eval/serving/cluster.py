@@ -35,8 +35,8 @@ def main(pulse: int) -> None:
     connections.close_all()
     # The jobs' code is loaded by now. Freezing it keeps its memory shared between the forked workers.
     gc.freeze()
-    # A job has one worker at most, so one is always free.
-    Conf.WORKERS = len(JOBS) + 1
+    # No job takes more than its own workers, so one is always free.
+    Conf.WORKERS = sum(job.workers for job in JOBS) + 1
     cluster = Cluster()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: queue.stop())

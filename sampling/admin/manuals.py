@@ -15,7 +15,7 @@ from django.urls import path, reverse
 from core.errors import Refused
 from evals.models import Query
 from knowledge.admin.troubleshooting import TemplateAdmin
-from knowledge.documents.store import word_by_word
+from knowledge.documents.changes import word_by_word
 from knowledge.models import Chunk, DiagnosticTemplate
 from sampling import coverage, stale
 from sampling.diagnostic_queries import sample_template

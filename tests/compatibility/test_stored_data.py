@@ -16,7 +16,7 @@ from evals.grading.reviews import answer_digest
 from evals.models import AnswerReview, Baseline, Judgement, Result, Run
 from evals.runs.requests import RunRequest
 from evals.runs.worker import run_now
-from knowledge.documents.store import ingest
+from knowledge.documents.store import ingest, read_again
 from knowledge.models import DiagnosticTemplate, Document, DraftedChunk, Question
 from knowledge.search.entries import index_document, unindexed
 from knowledge.search.searcher import search
@@ -92,6 +92,9 @@ def test_a_release_s_data_migrates_and_opens_whole(dump, settings, embeddings):
         assert "300 hours" in best.text and best.why.words == ("impeller",) and best.similarity > 0.3
         assert "stored" in {hit.why.question for hit in search("stored", 10, namespace=namespace).hits}
         assert [text.split()[0] for text in embeddings.texts] == ["impeller", "stored"], "Only queries are embedded."
+        pump = Document.objects.get(doc_id="pump")
+        assert pump.current.has_old_reading
+        assert "300 hours" in read_again(document=pump, actor="test").revision.chunks.get().text
         for review in AnswerReview.objects.all():
             assert review.digest in map(answer_digest, review.result.history)
         regressed = Result.objects.filter(change="regression").earliest("pk")

@@ -1,6 +1,7 @@
 """Real processes are killed, and a real PostgreSQL is restarted. Leases and pauses are ended, not waited out."""
 
 import asyncio
+import io
 import json
 import os
 import re
@@ -23,7 +24,7 @@ from evals.models import Alert, Result, Run
 from evals.runs.requests import JOB, RunRequest, queue_run
 from integrations.channels import deliveries
 from integrations.models import Delivery
-from knowledge.documents.ingestion import accept
+from knowledge.documents.uploads import accept
 from knowledge.models import Upload
 from planara_eval.database.server import NAME, USER, Server, program
 from tenants.models import Namespace
@@ -255,7 +256,7 @@ class TestServe:
         night.restart(server, meanwhile)
         assert urlopen(f"{site.address}/admin/login/", timeout=60).status == 200
         night.ends_well(cut_off_calls=0)
-        accept(namespace=namespace, filename="pump.md", data=b"# Pump\n\nRemove the 3 bolts.", actor="test")
+        accept(namespace=namespace, filename="pump.md", file=io.BytesIO(b"# Pump\n\nRemove the 3 bolts."), actor="test")
         assert wait_until(Upload.objects.exclude(state=Upload.State.WAITING).first).revision.number == 1
         assert descendants(site.pid).keys() >= processes
 

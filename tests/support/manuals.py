@@ -14,7 +14,7 @@ def shelve(namespace, sections, doc_id="manual"):
     ]
     prepare(namespace=namespace, chunks=chunks)
     document, _ = Document.objects.get_or_create(doc_id=doc_id, title=doc_id.title(), **owned)
-    source, _ = SourceFile.objects.get_or_create(digest="none", data=b"", **owned)
+    source, _ = SourceFile.objects.get_or_create(digest="none", **owned)
     number = document.revisions.count() + 1
     document.current = DocumentRevision.objects.create(document=document, number=number, source=source, **owned)
     document.save()

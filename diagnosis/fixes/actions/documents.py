@@ -243,8 +243,8 @@ def _require_revision(doc_id: str) -> DocumentRevision:
 
 
 def _cut_with(current: DocumentRevision, settings: ChunkSettings) -> DocumentRevision | None:
-    """Only a revision of the same file, so that an edition ingested since then is kept."""
-    same_file = current.document.revisions.filter(digest=current.digest)
+    """Only a revision of the same file and reading, so that a later edition or reading is kept."""
+    same_file = current.document.revisions.filter(digest=current.digest, content=current.content)
     return next((one for one in same_file if _settings(one) == settings), None)
 
 

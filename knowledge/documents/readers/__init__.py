@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path, PurePath
 
-from core.parsing import check_size
+from core.parsing import MAX_BYTES
 from knowledge.documents.blocks import Content, Heading, Progress, Unreadable
 from knowledge.documents.readers import chunked, html, markdown, pdf, text, word
 
@@ -18,18 +18,26 @@ READERS: dict[str, Callable[[Path, str, Progress], Content]] = {
     ".txt": text.read,
     ".jsonl": chunked.read,
 }
+MAX_FILE_BYTES = 500 * 2**20
+# Pictures make these large, and their readers never load a file whole. The other formats hold only text.
+_WITH_PICTURES = (".pdf", ".docx")
 
 
 def can_read(filename: str) -> bool:
     return PurePath(filename).suffix.lower() in READERS
 
 
-def check_file(data: bytes, filename: str) -> None:
+def size_limit(filename: str) -> int:
+    return MAX_FILE_BYTES if filename.lower().endswith(_WITH_PICTURES) else MAX_BYTES
+
+
+def check_file(filename: str, size: int) -> None:
     """The checks that need no parsing."""
-    check_size(data, filename=filename)
     if not can_read(filename):
         raise Unreadable(f"is not of a kind that can be read. Save it as one of {', '.join(READERS)}.")
-    if not data:
+    if size > size_limit(filename):
+        raise Unreadable(f"is over the limit of {size_limit(filename) // 2**20} MB. Split it into smaller files.")
+    if not size:
         raise Unreadable("is empty. Check that it was saved or copied whole.")
 
 

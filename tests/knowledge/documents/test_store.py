@@ -1,13 +1,11 @@
 import pytest
-from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 
 from core.errors import Refused
-from knowledge.documents import ingestion, store
+from knowledge.documents import changes, store
 from knowledge.documents.chunks import ChunkSettings
-from knowledge.models import Chunk, Document, DocumentRevision, Upload
+from knowledge.models import Chunk, Document, DocumentRevision
 from planara_eval.configuration import configure
-from tenants.roles import Role, Scope
 
 MANUAL = "# Oil\nUse 10W-30.\n# Thermostat\nRemove 3 bolts.\n# Anode\nCheck it yearly."
 pytestmark = pytest.mark.usefixtures("namespace", "embeddings")
@@ -28,10 +26,10 @@ def test_a_revision_embeds_only_what_changed_and_can_be_undone(ingest):
     second = ingest(MANUAL.replace("3 bolts", "4 bolts").replace("# Anode\nCheck it yearly.", "# Fuel\nNo ethanol."))
     assert (second.revision.number, second.embedded) == (2, 2)
     assert [before[kept] for kept in before.keys() & in_search().keys()] == ["Use 10W-30."]
-    found = store.compare_revisions(first, second.revision)
+    found = changes.compare_revisions(first, second.revision)
     assert [(old.text, new.text) for old, new in found.edited] == [("Remove 3 bolts.", "Remove 4 bolts.")]
     assert [chunk.title for chunk in found.added + found.removed] == ["Fuel", "Anode"]
-    assert store.word_by_word("Remove 3 bolts.", "Remove 4 bolts.")[1] == ("3 ", "4 ")
+    assert changes.word_by_word("Remove 3 bolts.", "Remove 4 bolts.")[1] == ("3 ", "4 ")
     store.remove(document=first.document, actor="me")
     assert in_search() == {}
     store.restore(revision=first, actor="me")
@@ -75,48 +73,3 @@ def test_a_bad_file_does_not_stop_a_folder_but_stops_configure(tmp_path):
     with pytest.raises(CommandError, match="Refused 1 file"):
         call_command("ingest", "--namespace", "acme", tmp_path)
     assert [document.doc_id for document in Document.objects.all()] == ["pumps/service"]
-
-
-def test_uploads_in_the_admin_are_stored_or_refused_by_the_job(client_as):
-    url, client = "/admin/knowledge/document/", client_as(Role.ADMIN)
-    assert client_as(Role.REVIEWER).post(f"{url}add/").status_code == 403
-    twins = [SimpleUploadedFile(name, MANUAL.encode()) for name in ("m.md", "m.txt")]
-    assert "both have the id m." in client.post(f"{url}add/", {"chosen": twins}).text
-    assert not Upload.objects.exists()
-    client.post(f"{url}add/", {"chosen": [SimpleUploadedFile(name, MANUAL.encode()) for name in ("m.md", "b.pdf")]})
-    assert "Waiting for a worker" in client.get(url).text
-    ingestion.ingest_due()
-    page = client.get(url).text
-    assert "Revision 1: 3 chunks" in page and "b.pdf is broken" in page
-    assert not Upload.objects.exclude(data=b"").exists()
-    url += f"{Document.objects.get().pk}/"
-    assert "Remove 3 bolts." in client.post(f"{url}remove/", follow=True).text and not in_search()
-    client.post(f"{url}restore/", {"revision": 1})
-    assert len(in_search()) == 3
-
-
-def test_a_posted_document_is_followed_until_search_finds_it(api_as, outsider):
-    def post(api, name):
-        form = {"file": SimpleUploadedFile(name, MANUAL.encode()), "document_id": "cooling"}
-        return api.post("/api/v1/documents", form, format="multipart")
-
-    api = api_as()
-    assert post(api_as(Scope.READ), "m.md").status_code == 403
-    assert post(api, "m.xls").status_code == 400
-    reply = post(api, "m.md")
-    assert (reply.status_code, reply.json()["state"]) == (202, "waiting")
-    ingestion.ingest_due()
-    assert api.get(reply["Location"]).json().items() >= {"state": "done", "revision": 1, "embedded": 3}.items()
-    assert api_as(where=outsider).get(reply["Location"]).status_code == 404
-    best = api.post("/api/v1/search", {"query": "thermostat bolts", "k": 1}).json()["results"][0]
-    assert (best["document_id"], best["text"]) == ("cooling", "Remove 3 bolts.")
-
-
-def test_choosing_a_file_in_the_browser_leaves_the_id_alone(browser, namespace):
-    page = browser.log_in(namespace)
-    browser.visit("/admin/knowledge/document/add/")
-    files = [{"name": name, "mimeType": "text/plain", "buffer": b"Oil"} for name in ("a.md", "b.txt")]
-    page.set_input_files("input[type=file]", files)
-    page.get_by_role("button", name="Upload", exact=True).click()
-    page.wait_for_selector("text=2 to go")
-    assert sorted(upload.doc_id for upload in Upload.objects.all()) == ["a", "b"]

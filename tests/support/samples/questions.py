@@ -9,7 +9,7 @@ from knowledge.search.entries import index_document
 def populate(namespace, mark):
     owned, name = {"namespace": namespace}, f"asked {mark}"
     document = Document.objects.create(doc_id=name, title=mark, **owned)
-    source = SourceFile.objects.create(digest=f"asked-{document.pk}", data=b"", **owned)
+    source = SourceFile.objects.create(digest=f"asked-{document.pk}", **owned)
     document.current = DocumentRevision.objects.create(document=document, number=1, source=source, **owned)
     document.save()
     place = {"document": document, "revision": document.current, "position": 0, "is_current": True}
