@@ -107,7 +107,7 @@ BAD = {
     "broken.pdf": (b"%PDF-1.4 and no more", "is broken"),
     "locked.docx": (b"\xd0\xcf\x11\xe0 and so on", "is encrypted"),
     "broken.docx": (word()[:2000], "is broken"),
-    "bomb.docx": (zipped(51 * 2**20), "unpacks to over"),
+    "bomb.docx": (zipped(101 * 2**20), "unpacks to over"),
     "deep.html": ("<div>" * 1500 + "Oil", "nested too deeply"),
     "empty.md": ("", "is empty"),
     "blank.txt": (" \n", "holds no text"),
