@@ -241,4 +241,4 @@ async def _get(url: URL) -> None:
         Client() as client,
         client.request("GET", url, headers={}, body=None, timeout_s=TIMEOUT_S, max_bytes=MAX_REPLY_BYTES) as response,
     ):
-        response.raise_for_status(path_is_secret=True)
+        response.raise_for_status()

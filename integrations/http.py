@@ -80,12 +80,12 @@ class Response:
         except (LookupError, UnicodeError):
             return body.decode(errors="replace")
 
-    def raise_for_status(self, *, path_is_secret: bool = False) -> None:
+    def raise_for_status(self) -> None:
         if 200 <= self.status < 300:
             return
         message = f"{_host(self._url)} answered HTTP {self.status} {responses.get(self.status, '')}".rstrip() + "."
         if 300 <= self.status < 400:
-            message += f" It points to {self._location(path_is_secret)}. Redirects aren't followed: use the final URL."
+            message += f" It points to {self._location()}. Redirects aren't followed: use the final URL."
         raise TransportError(
             message,
             permanent=self.status < 500 and self.status not in (408, 425, 429),
@@ -93,11 +93,15 @@ class Response:
             retry_after=parse_retry_after(self.headers.get("Retry-After", ""), now=datetime.now(UTC)),
         )
 
-    def _location(self, path_is_secret: bool) -> str:
+    def _location(self) -> str:
+        """Without its path, which may be a secret."""
         with suppress(KeyError, ValueError):
             place = self._url.join(URL(self.headers["Location"]))
-            place = place.origin() if path_is_secret else place
-            return one_line(str(place.with_user(None).with_query(None).with_fragment(None)), limit=2000)
+            if place.origin() != self._url.origin():
+                return one_line(str(place.origin()))
+            if place.path != self._url.path and place.path.rstrip("/") == self._url.path.rstrip("/"):
+                return f"the same address {'with' if place.path.endswith('/') else 'without'} a slash at its end"
+            return "another path on the same host"
         return "no valid address"
 
 

@@ -69,7 +69,7 @@ class TargetForm(SchemaForm):
             "Where to ask",
             {
                 "name": ("Name", "Nightly runs ask the target named default. Others are for staging runs."),
-                "url": ("Address", "The URL of your assistant's API, such as https://assistant.example/v1/query."),
+                "url": ("Address", f"Such as https://assistant.example/v1/query. {MASK} keeps the stored path."),
                 "api_key": ("API key", "Stored encrypted, and never shown again."),
                 "headers": ("Headers", f"One to a line, as “X-Api-Key: abc123”. {MASK} keeps the stored value."),
                 "body": ("Request body", "Paste an example from your API's manual, with {{query}} as the question."),
@@ -195,7 +195,7 @@ class SuggestionForm(forms.Form):
 
 @admin.register(Target)
 class TargetAdmin(OwnedAdmin):
-    # A URL's path can be a secret that nothing marks as one.
+    # A request's body can hold a secret that nothing marks as one.
     view_role = Role.ADMIN
 
     def get_urls(self) -> list[Any]:

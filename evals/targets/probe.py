@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass, replace
 from http.client import responses
 from itertools import islice
 from typing import Any
-from urllib.parse import quote, urljoin
 
 from asgiref.sync import async_to_sync
 
@@ -19,9 +18,9 @@ from evals.domain.replies import Question, Reply
 from evals.domain.spec import MAX_QUERY_CHARS, RUNS_NIGHTLY
 from evals.models import Query, Target
 from evals.targets.exchange import Recording, Requester, TargetRequest, as_sent
-from evals.targets.secrets import MASK
+from evals.targets.secrets import MASK, split_url
 from evals.targets.store import BuiltinTarget, ResolvedTarget, resolve_target
-from evals.targets.templates import CannotAsk, compile_json, compile_text
+from evals.targets.templates import CannotAsk, compile_json
 from integrations.event_stream import EventParser
 from integrations.http import Client
 from tenants.models import Namespace
@@ -134,12 +133,8 @@ def _shown_request(target: ResolvedTarget, step: _ProbeRequest) -> str:
     """Built from the masked settings, since a short secret can't be told from other text afterwards."""
     shown, request = target.snapshot, step.request
     start = shown["session"]["start"] if request.starts_session else None
-    template = shown["url"]
-    if start:
-        # A mask in the place of a user and password would be read as an IPv6 address.
-        base, relative = (url.replace(MASK, "~mask~") for url in (template, start["url"]))
-        template = urljoin(base, relative).replace("~mask~", MASK)
-    lines = [f"{request.method} {compile_text(template, escape=lambda text: quote(text, safe=''))(step.question)}"]
+    address = f"{split_url(shown['url'])[0]}/{MASK}" if start else shown["url"]
+    lines = [f"{request.method} {address}"]
     lines += [f"{name}: {MASK if name in shown['headers'] else value}" for name, value in request.headers.items()]
     if target.config.auth:
         lines.append(f"Authorization: Bearer {MASK}")

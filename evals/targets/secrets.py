@@ -7,15 +7,25 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
+from django.utils.crypto import salted_hmac
+
 from core.errors import Refused
 from core.text import storable
-from evals.targets.config import TargetConfig
+from evals.targets.config import PRESETS, TargetConfig
 from evals.targets.templates import PLACEHOLDER
 
 MASK = "[secret]"
 VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}")
 _USERINFO = re.compile(r"(?<=://)[^/?#]*(?=@)")
-_CREDENTIAL = re.compile(r"(key|token|secret|password|auth|authorization|sig|signature|cookie|credentials?)$", re.I)
+_HOST = re.compile(r"(?:[^/?#]*:)?//[^/?#]*|\$\{\w+\}[^/?#]*")
+_PUBLIC_PATHS = {"", "/", "sessions", *(preset.path for preset in PRESETS.values())}
+_PLAIN_WORD = re.compile(r"(?:[A-Z]?[a-z]{1,15}\d?|v\d{1,2}(?:beta\d?)?|\d{1,2})?")
+_CREDENTIAL = re.compile(
+    r"(key|token|jwt|bearer|secret|pass(word|phrase)?|pwd|auth|authorization|sig|signature|cookie|credentials?)$", re.I
+)
+# What a token looks like under any name: a long run of letters and digits, or a UUID, with no space around it.
+_TOKEN = re.compile(r"(?:(?i:bearer|basic) )?(?=\S*?(?:[A-Za-z\d]{16}|[\da-f]{4}(?:-[\da-f]{4}){3}))(?=\S*\d)\S+")
+_NAMES_A_THING = re.compile(r"(?:model|deployment|(?:\b|_)ids?|(?-i:Ids?))$", re.I)
 _AMOUNT = re.compile(r"(?i:max|min|num)(?![a-z])")
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
 
@@ -62,40 +72,68 @@ class EnvExpansion:
 def masked_settings(config: TargetConfig, written: Mapping[str, Any]) -> dict[str, Any]:
     """Fit to show. `written` is the settings as the user wrote them, with ${NAME} still in place."""
     shown = config.model_dump(mode="json")
-    shown |= _masked_request({"body": config.body, **written}) | {"headers": dict.fromkeys(config.headers, MASK)}
+    shown |= {"url": written["url"], "body": written.get("body", config.body)}
     if config.session and config.session.start:
-        shown["session"]["start"] = _masked_request(shown["session"]["start"] | written["session"]["start"])
+        shown["session"]["start"] |= written["session"]["start"]
     if config.auth:
-        hidden = {"token_url": masked_url(written["auth"]["token_url"]), "client_secret": MASK}
-        shown["auth"] |= {**written["auth"], **hidden}
+        shown["auth"] |= written["auth"]
+    return masked(shown)
+
+
+def masked(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The same for whole settings as JSON, which may be masked in part already."""
+    shown = {**_masked_request(settings), "headers": dict.fromkeys(settings.get("headers", ()), MASK)}
+    if (session := settings.get("session")) and session.get("start"):
+        shown["session"] = {**session, "start": _masked_request(session["start"])}
+    if auth := settings.get("auth"):
+        shown["auth"] = {**auth, "token_url": masked_url(auth["token_url"]), "client_secret": MASK}
     return shown
 
 
 def _masked_request(request: Mapping[str, Any]) -> dict[str, Any]:
-    return {"url": masked_url(str(request["url"])), "body": masked_body(request["body"])}
+    return {**request, "url": masked_url(str(request["url"])), "body": masked_body(request.get("body"))}
 
 
 def masked_url(url: str) -> str:
-    base, _, query = _USERINFO.sub(MASK, url.strip().partition("#")[0], count=1).partition("?")
-    pairs = [pair if is_open(pair) else _masked_pair(pair) for pair in query.split("&") if pair]
-    return f"{base}?{'&'.join(pairs)}" if pairs else base
+    """Any part of an address may be a token, so only its host is shown, and a path that a preset has made public."""
+    host, rest = split_url(url)
+    if rest not in _PUBLIC_PATHS:
+        rest = f"/{MASK}" if host else MASK
+    return _USERINFO.sub(MASK, host, count=1) + rest
 
 
 def unmasked_url(url: str, stored: str) -> str:
     """Puts back what `masked_url` took from `stored`. A mask that stands for nothing there is left in place."""
+    (host, rest), (_, stored_rest) = split_url(url), split_url(stored)
     if userinfo := _USERINFO.search(stored):
-        url = _USERINFO.sub(lambda found: userinfo[0] if found[0] == MASK else found[0], url, count=1)
-    hidden: dict[str, list[str]] = {}
-    for pair in stored.partition("#")[0].partition("?")[2].split("&"):
-        if pair and not is_open(pair):
-            hidden.setdefault(_masked_pair(pair), []).append(pair)
-    base, mark, query = url.partition("?")
-    return base + mark + "&".join(hidden[pair].pop(0) if hidden.get(pair) else pair for pair in query.split("&"))
+        host = _USERINFO.sub(lambda found: userinfo[0] if found[0] == MASK else found[0], host, count=1)
+    # What stands before the mask came from a ${NAME} that holds the address's beginning.
+    is_kept = rest.endswith(MASK) and stored_rest.startswith(rest.removesuffix(MASK).rstrip("/"))
+    return host + (stored_rest if is_kept else rest)
+
+
+def split_url(url: str) -> tuple[str, str]:
+    """All up to the path, and the rest. A relative address has only the rest."""
+    url = url.strip().partition("#")[0]
+    host = found[0] if (found := _HOST.match(url)) else ""
+    return host, url.removeprefix(host)
+
+
+def path_mark(url: str) -> dict[str, str]:
+    """For a run's snapshot: it shows that a hidden path changed. It is keyed, so guesses can't be tried against it."""
+    path = split_url(url)[1].partition("?")[0]
+    return {} if path in _PUBLIC_PATHS else {"path_mark": salted_hmac("path", path, algorithm="sha256").hexdigest()[:8]}
+
+
+def is_plain_path(path: str) -> bool:
+    """Whether it is only ordinary words, as /v1/chat-messages is."""
+    return all(map(_PLAIN_WORD.fullmatch, re.split(r"[/._-]", PLACEHOLDER.sub("", path))))
 
 
 def is_open(pair: str) -> bool:
     """Whether a URL's `name=value` is no secret: it is filled from the question, or is the API's version."""
-    return bool(PLACEHOLDER.search(pair)) or pair.startswith("api-version=")
+    value = _split_pair(pair)[1]
+    return bool(PLACEHOLDER.search(value) and is_plain_path(value)) or pair.startswith("api-version=")
 
 
 def masked_body(body: Any) -> Any:
@@ -112,7 +150,11 @@ def secret_values(config: TargetConfig, variables: Mapping[str, str]) -> set[str
             named += [_split_pair(pair.strip()) for pair in value.split(";")]
     start = config.session.start if config.session else None
     for url in (config.url, start.url if start else "", config.auth.token_url if config.auth else ""):
-        for pair in url.partition("#")[0].partition("?")[2].split("&"):
+        path, _, query = split_url(url)[1].partition("?")
+        # A short part of a path may be the name of a machine, which answers must keep.
+        tokens = [] if is_plain_path(path) else [path, *filter(_TOKEN.fullmatch, path.split("/"))]
+        named += [("", spelling) for token in tokens for spelling in (token, unquote(token))]
+        for pair in query.split("&"):
             if not is_open(pair):
                 name, value = _split_pair(pair)
                 named += [(name, value), (name, unquote_plus(value))]
@@ -155,25 +197,21 @@ def _could_be_a_credential(name: str, value: str) -> bool:
 
 
 def _map_secrets(value: Any, change: Callable[[str, Any], Any], key: str = "", inside: bool = False) -> Any:
-    """Changes each text and number that lies, at any depth, under a credential's name."""
+    """Changes each text that looks like a token, and each text or number at any depth under a credential's name."""
     inside = inside or bool(_CREDENTIAL.search(key))
     if isinstance(value, Mapping):
         return {name: _map_secrets(item, change, str(name), inside) for name, item in value.items()}
     if isinstance(value, list):
         return [_map_secrets(item, change, key, inside) for item in value]
     if isinstance(value, str):
-        return change(key, value) if inside and value and not PLACEHOLDER.search(value) else value
+        is_secret = inside or (_TOKEN.fullmatch(value) and not _NAMES_A_THING.search(key))
+        return change(key, value) if is_secret and value and not PLACEHOLDER.search(value) else value
     return change(key, value) if inside and type(value) in (int, float) and not _AMOUNT.match(key) else value
 
 
 def _split_pair(pair: str) -> tuple[str, str]:
     name, equals, value = pair.partition("=")
     return (name, value) if equals else ("", name)
-
-
-def _masked_pair(pair: str) -> str:
-    name, _ = _split_pair(pair)
-    return f"{name}={MASK}" if name else MASK
 
 
 def _map_texts(value: Any, change: Callable[[str], str]) -> Any:

@@ -21,7 +21,17 @@ from evals.models.run_settings import Target
 from evals.targets.config import MAX_SETTINGS_CHARACTERS, TargetConfig, with_preset
 from evals.targets.functions import PythonFunction
 from evals.targets.overrides import OverrideValue
-from evals.targets.secrets import MASK, VARIABLE, EnvExpansion, is_open, masked_settings, secret_values, unmasked_url
+from evals.targets.secrets import (
+    MASK,
+    VARIABLE,
+    EnvExpansion,
+    is_open,
+    is_plain_path,
+    masked_settings,
+    path_mark,
+    secret_values,
+    unmasked_url,
+)
 from tenants import audit
 from tenants.models import Namespace
 from tenants.scoping import within
@@ -253,23 +263,18 @@ def _at_other_url(stored: ResolvedTarget, url: str, send_headers: bool, variable
     if not trusted and settings["auth"]:
         settings["auth"] = None
         withheld.append("OAuth credentials")
-    start = json.dumps(stored.snapshot.get("session"))
-    if not trusted and (MASK in start or VARIABLE.search(start)):
+    if not trusted and _start_may_be_secret(stored, variables):
         raise Refused("The stored `session.start` holds a secret. Pass --send-headers to send it to that host.")
 
-    shown = new
     if not new.path:
         pairs = [] if new.query else [pair for pair in old.query.split("&") if pair]
         if not trusted:
             kept = [pair for pair in pairs if is_open(pair) and not _overlaps(pair, variables)]
             withheld += ["URL parameters"] if kept != pairs else []
             pairs = kept
-        secret_path = _overlaps(old.path, variables)
-        if secret_path and not trusted:
+        if not trusted and (_overlaps(old.path, variables) or not is_plain_path(old.path)):
             raise Refused("The stored URL's path may hold a secret. Give --url with a path, or pass --send-headers.")
         new = new._replace(path=old.path, query=new.query or "&".join(pairs))
-        shown_query = shown.query or "&".join(MASK if _overlaps(pair, variables) else pair for pair in pairs)
-        shown = new._replace(path=MASK if secret_path else old.path, query=shown_query)
     if "@" in old.netloc and "@" not in new.netloc:
         if trusted:
             new = new._replace(netloc=f"{old.netloc.rpartition('@')[0]}@{new.netloc}")
@@ -280,8 +285,16 @@ def _at_other_url(stored: ResolvedTarget, url: str, send_headers: bool, variable
     notes = [
         f"The stored {what} were not sent to {_origin(url)}; pass --send-headers to send them." for what in withheld
     ]
-    snapshot = masked_settings(config, stored.snapshot | {"url": shown.geturl()})
+    snapshot = masked_settings(config, stored.snapshot | {"url": config.url})
     return _resolved(stored.name, config, snapshot, secret_values(config, {}) | stored.secrets, notes)
+
+
+def _start_may_be_secret(stored: ResolvedTarget, variables: Mapping[str, str]) -> bool:
+    if not (start := stored.config.session and stored.config.session.start):
+        return False
+    path, _, query = start.url.partition("?")
+    is_plain = is_plain_path(path) and all(map(is_open, filter(None, query.split("&"))))
+    return not is_plain or _overlaps(start.url, variables) or start.body != stored.snapshot["session"]["start"]["body"]
 
 
 def _overlaps(part: str, variables: Mapping[str, str]) -> bool:
@@ -330,6 +343,7 @@ def _resolved(
     settings = json.dumps(config.model_dump(exclude={"prices", "overrides"}), sort_keys=True)
     digest = salted_hmac("target", settings, algorithm="sha256").hexdigest()
     snapshot = {key: value for key, value in snapshot.items() if key not in ("prices", "overrides")}
+    snapshot |= path_mark(config.url)
     return ResolvedTarget(name, config, frozenset(secrets), snapshot, digest, notes)
 
 

@@ -101,4 +101,4 @@ async def post(client: Client, url: str, body: Mapping[str, Any], headers: Mappi
     async with client.request(
         "POST", URL(url), headers=headers, body=as_json(body), timeout_s=TIMEOUT_S, max_bytes=MAX_REPLY_BYTES
     ) as response:
-        response.raise_for_status(path_is_secret=True)
+        response.raise_for_status()

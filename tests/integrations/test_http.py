@@ -49,11 +49,18 @@ def test_the_guard_stops_a_request_before_it_is_sent(serve, settings, host):
     assert not calls
 
 
-def test_a_redirect_is_reported_without_its_query_and_not_followed(serve):
+@pytest.mark.parametrize(
+    ("location", "said"),
+    [
+        ("/hush/?key=hush", "another path on the same host"),
+        ("/v1/", "the same address with a slash at its end"),
+        ("https://ada:hush@other.example/hush", "https://other.example"),
+    ],
+)
+def test_a_redirect_is_reported_without_its_path_and_not_followed(serve, location, said):
     calls = []
-    url = serve(answering(calls, status=307, headers={"Location": "/v2/?key=hush"}))
-    error = failure(url + "/v1")
-    assert f"points to {url}/v2/. " in str(error)
+    error = failure(serve(answering(calls, status=307, headers={"Location": location})) + "/v1")
+    assert f"points to {said}. " in str(error)
     assert (error.permanent, calls) == (True, ["/v1"])
 
 

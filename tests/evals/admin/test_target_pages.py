@@ -79,8 +79,9 @@ def test_secrets_are_not_shown_and_outlive_an_edit(admin, stored):
 
 
 def test_secrets_follow_another_path_on_the_same_host(admin, stored):
-    submit(admin, stored, url="https://assistant.example/v2?new=1&code=[secret]")
-    assert resolve_target().config.url == "https://assistant.example/v2?new=1&code=query-secret-2"
+    submit(admin, stored, url="https://assistant.example/v2?new=1")
+    config = resolve_target().config
+    assert (config.url, config.headers) == ("https://assistant.example/v2?new=1", SETTINGS["headers"])
 
 
 CLEARED = {"url": "https://other.example/", "headers": "", "body": '{"query": "{{query}}"}'}
@@ -92,7 +93,7 @@ OAUTH = {"auth.token_url": "https://login.example/", "auth.client_id": "evals", 
     "changes",
     [
         CLEARED | {"headers": "X-Key: [secret]"},
-        CLEARED | {"url": "https://other.example/?code=[secret]"},
+        CLEARED | {"url": "https://other.example/[secret]"},
         CLEARED | {"url": "https://other.example/${HOOK}"},
         CLEARED | {"body": '{"query": "{{query}}", "auth": [{"api_key": "[secret]"}]}'},
         CLEARED | OAUTH,

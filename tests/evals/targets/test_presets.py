@@ -175,7 +175,7 @@ def test_the_connection_test_shows_the_start_of_a_session_too(connect, namespace
     connect("ragflow", OlderRAGFlow())
     probe = probe_target(namespace=namespace)
     start, asked = probe.request.split("--- then ---")
-    assert "/api/v1/chats/c1/sessions\n" in start and '"session_id": "issued-1"' in asked
+    assert '"name": "planara-eval"' in start and '"session_id": "issued-1"' in asked
     assert probe.reply.answer == ANSWER
 
 
@@ -208,4 +208,4 @@ def test_any_key_can_be_overridden(target):
     [("", "/v1/chat-messages"), ("/v1/", "/v1/chat-messages"), ("/", "/"), ("/v", "/v"), ("/gate/ask", "/gate/ask")],
 )
 def test_a_base_address_is_completed(target, given, path):
-    assert target(f"https://a.example{given}", preset="dify").snapshot["url"] == f"https://a.example{path}"
+    assert target(f"https://a.example{given}", preset="dify").config.url == f"https://a.example{path}"

@@ -37,7 +37,7 @@ def test_the_command_shows_request_reply_and_reading_with_no_secret(serve, targe
     target(serve(echo) + "/ask?code=zq7", headers={"Authorization": f"Bearer {KEY}", "X-Pin": "zq8"}, body=body)
     ran = command("test_target", "--namespace", "acme", "--query", "How many bolts?")
     assert ran.code == 0
-    for shown in ("/ask?code=[secret]", "X-Pin: [secret]", '"query": "How many bolts?"', "HTTP 200 OK", '"heard"'):
+    for shown in ("/[secret]", "X-Pin: [secret]", '"query": "How many bolts?"', "HTTP 200 OK", '"heard"'):
         assert shown in ran.out
     assert f"Answer:     {ANSWER}" in ran.out and "Confidence: 0.8" in ran.out and "Sources:    F150" in ran.out
     assert not any(hidden in ran.out for hidden in (KEY, "body-secret-42", "zq7", "zq8", "\x1b"))

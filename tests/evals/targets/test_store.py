@@ -17,8 +17,11 @@ SECRETIVE = {
 
 
 def test_the_defaults_are_the_documented_ones(target):
-    assert target(URL).snapshot == {
-        "url": URL,
+    target(URL)
+    assert Target.objects.get().config == {
+        "url": "https://assistant.example/[secret]",
+        "prices": None,
+        "overrides": None,
         "method": "POST",
         "headers": {},
         "body": {"query": "{{query}}"},
@@ -72,9 +75,9 @@ def test_a_secret_whose_key_is_lost_can_be_entered_again(target):
 
 def test_a_target_with_no_secret_needs_no_key(target, settings):
     target(**SECRETIVE)
-    target(URL)
+    target(public := "https://assistant.example/v1/chat/completions")
     settings.PLANARA_ENCRYPTION_KEYS = []
-    assert (resolve_target().config.url, resolve_target().config.headers) == (URL, {})
+    assert (resolve_target().config.url, resolve_target().config.headers) == (public, {})
 
 
 def endless():
@@ -140,7 +143,7 @@ def test_another_namespaces_target_is_not_found(namespace, outsider):
 
 
 def test_a_staging_url_needs_no_stored_target_unless_one_is_named(namespace):
-    assert resolve_target(url=URL + "?key=hush").snapshot["url"] == URL + "?key=[secret]"
+    assert resolve_target(url=URL + "?key=hush").snapshot["url"] == "https://assistant.example/[secret]"
     with pytest.raises(Refused, match="no target 'beta'"):
         resolve_target(name="beta", url=URL)
 
@@ -174,7 +177,48 @@ def test_a_staging_url_with_a_path_is_used_as_given(target, url):
 
 
 @pytest.mark.parametrize(
-    ("url", "value"), [("https://a.example/${X}/ask", "hush"), ("${X}", "https://a.example/hush/ask?k=1")]
+    "given",
+    [
+        {"url": "https://a.example/hooks/hush/ask"},
+        {"url": "https://a.example/ask;hush"},
+        {"url": "https://a.example?jwt=hush"},
+        {"url": "https://a.example/?q=hush-{{query}}"},
+        {"session": {"id": "id", "start": {"url": "/hush/new"}}},
+        {"auth": OAUTH | {"token_url": "https://login.example/hush"}},
+        {"body": {"q": "{{query}}", "jwt": "hush"}},
+        {"body": {"q": "{{query}}", "x": ["Bearer hush4TQx91LmPz07aKdE.e30"]}},
+    ],
+)
+def test_a_token_is_hidden_wherever_it_stands_and_survives_an_edit(target, namespace, given):
+    before = target(**{"url": URL} | given)
+    edit_target(namespace=namespace, name="default", settings=Target.objects.get().config, actor="ada", is_new=False)
+    assert resolve_target() == before
+    assert "hush" in before.config.model_dump_json()
+    assert "hush" not in repr([before, *Target.objects.values(), *AuditEvent.objects.values()])
+
+
+def test_names_in_the_body_stay_readable(target):
+    body = {"q": "{{query}}", "model": "org/Model3x8BInstruct2024", "chat_id": "0a1b" * 8, "note": "Say 27 Nm " * 9}
+    assert target(URL, body=body).snapshot["body"] == body
+
+
+def test_an_echoed_token_is_masked_but_not_a_machines_name(target):
+    path = "/yamaha-f115/4TQx91LmPz07aKdE/ask"
+    assert target(f"https://a.example{path}").secrets == {path, "4TQx91LmPz07aKdE"}
+    assert target(URL).secrets == set()
+
+
+def test_a_snapshot_shows_that_a_hidden_path_changed(target):
+    assert target(URL).snapshot == target(URL + "?key=2").snapshot != target(URL + "2").snapshot
+
+
+@pytest.mark.parametrize(
+    ("url", "value"),
+    [
+        ("https://a.example/${X}/ask", "hush"),
+        ("${X}", "https://a.example/hush/ask?k=1"),
+        ("https://a.example/hooks/hush4TQx/ask", ""),
+    ],
 )
 def test_a_secret_path_is_kept_from_another_origin(target, url, value):
     target(url, environ={"X": value})
@@ -195,6 +239,6 @@ def test_nested_and_numeric_credentials_are_masked_and_survive_an_edit(target, n
     hidden = {"credentials": {"user": "[secret]", "pass": "[secret]"}, "api_key": "[secret]", "shop_key": "[secret]"}
     assert resolved.snapshot["body"] == Target.objects.get().config["body"] == plain | hidden
     assert resolved.secrets == {"hunter2-xyz", "123456789"}
-    edit_target(namespace=namespace, name="default", settings=resolved.snapshot, actor="ada", is_new=False)
+    edit_target(namespace=namespace, name="default", settings=Target.objects.get().config, actor="ada", is_new=False)
     assert resolved.config.body == resolve_target().config.body == body
     assert resolve_target(url="https://staging.example").config.body == plain | hidden
