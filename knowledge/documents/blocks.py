@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 MAX_CHARS = 10_000_000
 MAX_COLUMNS = 200
-_RAISED = str.maketrans("0123456789+-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻")
+_RAISED = str.maketrans("0123456789+-−–()abcdefghijkn", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏⁿ")
 
 # Called with the pages that are read, and the pages in all.
 Progress = Callable[[int, int], object]
@@ -20,6 +20,7 @@ class Unreadable(Exception):
 class Heading:
     level: int
     text: str
+    page: int | None = None
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,13 @@ def squeezed(text: str) -> str:
 
 def raised(text: str) -> str:
     """A superscript. Left as plain digits, 10³ would read as 103."""
-    return text.translate(_RAISED)
+    bare = text.strip()
+    if re.fullmatch(r"[-+−–(]?(?:\d+(?:, ?\d+)*|[a-kn])[-+)]?|[-+−]", bare):
+        return text.translate(_RAISED)
+    if bare == "o":
+        return text.replace("o", "°")
+    # Ordinals and signs such as ® are clear as they are.
+    return text.replace(bare, f"^({bare})") if re.match(r"[-+−±]?\d", bare) else text
 
 
 def tabulate(grid: Iterable[list[str]], page: int | None = None) -> list[Block]:

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import groupby
 
 from pydantic import BaseModel, ConfigDict, Field
 from semantic_text_splitter import TextSplitter
@@ -73,9 +74,11 @@ def _passages(content: Content, settings: ChunkSettings) -> Iterator[Passage]:
             continue
         # With nothing under it, a heading is itself the message: "Never run the pump dry".
         if not section and path and block.level <= path[-1].level and not path[-1].text.endswith("?"):
-            section = [Paragraph(path[-1].text)]
+            section = [Paragraph(path[-1].text, path[-1].page)]
         title = " > ".join(heading.text[:MAX_HEADING_CHARS] for heading in path) or content.title
-        yield from (Passage(title, piece.text, piece.page) for piece in _pack(section, settings))
+        # A chunk has one page, which says whether it came from OCR. So no lead-in from OCR goes into another's chunk.
+        for _, run in groupby(section, lambda part: part.page in content.ocr_pages):
+            yield from (Passage(title, piece.text, piece.page) for piece in _pack(list(run), settings))
         path, section = [*(above for above in path if above.level < block.level), block], []
 
 

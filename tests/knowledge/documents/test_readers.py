@@ -102,7 +102,7 @@ def test_a_procedure_over_the_size_stays_whole():
 
 
 BAD = {
-    "scan.pdf": (pdf("picture"), "is scanned"),
+    "scan.pdf": (pdf("picture"), "no text that can be read"),
     "locked.pdf": (pdf([("Oil", 50, 700, 10)], encrypted=True), "is encrypted"),
     "broken.pdf": (b"%PDF-1.4 and no more", "is broken"),
     "locked.docx": (b"\xd0\xcf\x11\xe0 and so on", "is encrypted"),
