@@ -1,7 +1,6 @@
 """Opens a PDF and reads it page by page into sheets, by OCR where a page has no usable text."""
 
 import re
-import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
@@ -29,8 +28,6 @@ PAGES_AT_ONCE = 50
 OCR_DPI = 200
 OCR_PIXELS = 8_000_000
 _FILE_NAME = re.compile(r"\.\w{3,4}$|^untitled|^\(?anonymous", re.I)
-# PDFium may be used by one thread at a time.
-pdfium_lock = threading.Lock()
 
 
 @dataclass
@@ -43,14 +40,14 @@ class Pdf:
 
 def read_pages(path: Path, progress: Progress) -> Pdf:
     try:
-        with pdfium_lock, closing(pdfium.PdfDocument(path)) as document:
+        with closing(pdfium.PdfDocument(path)) as document:
             if (total := len(document)) > MAX_PAGES:
                 raise Unreadable(f"has over {MAX_PAGES:,} pages. Split it into smaller files.")
             pdf = Pdf(_title(document), list(_outline(document)))
         step = max(1, min(PAGES_AT_ONCE, total * BYTES_AT_ONCE // path.stat().st_size))
         chars = 0
         for start in range(0, total, step):
-            with pdfium_lock, closing(pdfium.PdfDocument(path)) as document:
+            with closing(pdfium.PdfDocument(path)) as document:
                 for number in range(start + 1, min(start + step, total) + 1):
                     if ink := _ink(document, number, pdf.warnings):
                         check_length(chars := chars + sum(len(word.text) + 1 for word in ink.words))
