@@ -1,17 +1,15 @@
 """Hypothetical questions as rows for a team's own index. The file and the API give the same rows."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 from pydantic import BaseModel, Field
 
 from core.csv_lines import csv_lines
 from core.errors import Refused
-from core.files import check_writable
+from core.files import replacing
 from knowledge.documents.chunks import as_given
 from knowledge.models import Chunk, SearchIndex
 from knowledge.search.index import current_questions
@@ -58,7 +56,6 @@ def export_questions(*, path: Path, vectors: bool = False) -> int:
     stored = stored_questions(vectors=vectors)
     if not stored.exists():
         raise Refused("There are no questions to export. Write them with `planara-eval generate_questions`.")
-    check_writable(path)
     count = 0
 
     def rows() -> Iterator[QuestionRow]:
@@ -67,16 +64,8 @@ def export_questions(*, path: Path, vectors: bool = False) -> int:
             count += 1
             yield as_row(one)
 
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        # Behind a connection pooler, a server-side cursor works only inside a transaction.
-        with transaction.atomic(), draft.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(_as_csv(rows()) if suffix == ".csv" else _as_json_lines(rows()))
-        draft.replace(path)
-    except OSError as error:
-        raise Refused(f"Can't write {path}: {error.strerror}. Choose another path.") from error
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(_as_csv(rows()) if suffix == ".csv" else _as_json_lines(rows()))
     return count
 
 

@@ -1,7 +1,6 @@
 """Reads and changes the tuning, version by version, and copies it to a YAML file for assistants that read one."""
 
 import logging
-import os
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from django.db.models.functions import Cast
 from django.utils import timezone
 
 from core.errors import Refused
-from core.files import check_writable
+from core.files import check_writable, write_file
 from core.text import storable
 from knowledge.models import Chunk, Posting, TuningVersion
 from knowledge.search.corpus import section_label
@@ -136,7 +135,7 @@ def _file_is_older(namespace: Namespace, version: int) -> bool:
 def _check_folder(namespace: Namespace) -> None:
     if path := _file_path(namespace):
         try:
-            check_writable(path.with_suffix(".new"))
+            check_writable(path)
         except Refused as error:
             raise Refused(f"{error} The tuning was not changed. Check PLANARA_TUNING_DIR.") from error
 
@@ -152,19 +151,12 @@ def _write_file(namespace: Namespace, version: int, tuning: Tuning) -> None:
             return
         if old is not None:
             stamp = timezone.now().strftime("%Y%m%dT%H%M%S.%fZ")
-            _replace(path.parent / "backups" / f"{namespace.slug}.{stamp}.yaml", old)
-        _replace(path, data)
+            write_file(path.parent / "backups" / f"{namespace.slug}.{stamp}.yaml", old)
+        write_file(path, data)
     except OSError as error:
-        raise Refused(f"Can't write {path}: {error.strerror}. Check PLANARA_TUNING_DIR.") from error
-
-
-def _replace(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with (draft := path.with_suffix(".new")).open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+        raise Refused(f"Can't read {path}: {error.strerror}. Check PLANARA_TUNING_DIR.") from error
+    except Refused as error:
+        raise Refused(f"{error} Check PLANARA_TUNING_DIR.") from error
 
 
 @lru_cache(maxsize=32)

@@ -11,7 +11,7 @@ from django.utils import timezone
 from psycopg.conninfo import make_conninfo
 
 from core.errors import Refused
-from core.files import check_writable
+from core.files import check_writable, replacing
 from planara_eval.database.server import program
 from tenants.models import Namespace
 
@@ -23,11 +23,10 @@ def back_up(path: Path) -> None:
     check_writable(path)
     if OUR_TABLE not in connection.introspection.table_names():
         raise Refused("This database is empty, so there is nothing to back up. Check PLANARA_HOME and DATABASE_URL.")
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, "draft")
-        draft.touch(mode=0o600)
+    with replacing(path) as draft:
+        if draft != path:
+            draft.chmod(0o600)
         _run("pg_dump", "--format=custom", f"--file={draft}", _database(), failure="The backup failed")
-        draft.replace(path)
 
 
 def restore(path: Path) -> Path | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from core.errors import Refused
+from core.files import write_file
 from core.text import counted
 from evals.models import Query
 from evals.queries.exports import export_queries
@@ -23,9 +23,5 @@ class Command(NamespaceCommand):
 
     def handle_namespace(self, namespace: Namespace, **options: Any) -> None:
         path = options["file"]
-        data = export_queries(format=format_of(path.name))
-        try:
-            path.write_bytes(data)
-        except OSError as error:
-            raise Refused(f"Can't write {path}: {error.strerror}. Choose another path.") from error
+        write_file(path, export_queries(format=format_of(path.name)))
         self.stdout.write(f"Wrote {counted(Query.objects.count(), 'query', 'queries')} to {path}.")

@@ -26,6 +26,12 @@ class Command(NamespaceCommand):
         if any(folder.iterdir()):
             raise Refused(f"{folder} is not empty, and its files could be taken for repeats. Name a new folder.")
         files = recordings.export(comparison=comparison, actor=self.actor)
-        for name, data in files.items():
-            write_file(folder / name, data)
+        try:
+            for name, data in files.items():
+                write_file(folder / name, data)
+        except Refused:
+            # Some of the repeats could be taken for all of them.
+            for name in files:
+                (folder / name).unlink(missing_ok=True)
+            raise
         self.stdout.write(f"Wrote {', '.join(files)} to {folder}. They hold source text: keep them private.")
