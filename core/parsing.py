@@ -167,7 +167,9 @@ class _Loader(yaml.composer.Composer, yaml.CSafeLoader):
     def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         """Builds each mapping of a list at once. A whole file's nodes would take fifty times the file's size."""
         event, was_shared = self.peek_event(), self._is_shared
-        self._is_shared |= bool(event.anchor) or getattr(index, "tag", "") == "tag:yaml.org,2002:merge"
+        self._is_shared |= (
+            bool(getattr(event, "anchor", None)) or getattr(index, "tag", "") == "tag:yaml.org,2002:merge"
+        )
         node = super().compose_node(parent, index)
         is_shared, self._is_shared = self._is_shared, was_shared
         if isinstance(node, yaml.MappingNode) and parent and parent.tag == "tag:yaml.org,2002:seq" and not is_shared:
