@@ -9,9 +9,8 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import IO
 
-from django.db import transaction
-from django.db.models import BinaryField, Exists, OuterRef
-from django.db.models.functions import Substr
+from django.db import connection, transaction
+from django.db.models import Exists, OuterRef
 
 from core.errors import Refused
 from knowledge.models import DocumentRevision, FilePart, SourceFile, Upload
@@ -51,8 +50,13 @@ def parts(source: SourceFile) -> Iterator[bytes]:
 def read_range(source: SourceFile, start: int, length: int) -> bytes:
     """The range must lie within one part."""
     position, offset = divmod(start, PART_BYTES)
-    piece = Substr("data", offset + 1, length, output_field=BinaryField())
-    return bytes(source.parts.filter(position=position).values_list(piece, flat=True).first() or b"")
+    # In SQL, since one page of a PDF may take thousands of these and the ORM would double their cost.
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT substr(data, %s, %s) FROM knowledge_filepart WHERE source_id = %s AND position = %s",
+            [offset + 1, length, source.pk, position],
+        )
+        return bytes(row[0]) if (row := cursor.fetchone()) else b""
 
 
 @contextmanager

@@ -8,14 +8,14 @@ from knowledge.documents.blocks import Unreadable
 from knowledge.documents.child_process import Ask
 
 # It divides the size of a stored part, so no block lies in two.
-BLOCK_BYTES = 2**16
+BLOCK_BYTES = 2**14
 LONGEST_SIDE = 1400
 
 
 class _RemoteFile(io.RawIOBase):
     def __init__(self, ask: Ask, size: int) -> None:
         self._size, self._at = size, 0
-        self._block = lru_cache(256)(lambda number: ask(number * BLOCK_BYTES, BLOCK_BYTES))
+        self._block = lru_cache(1024)(lambda number: ask(number * BLOCK_BYTES, BLOCK_BYTES))
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._at = offset + (0, self._at, self._size)[whence]

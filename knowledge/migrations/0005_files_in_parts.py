@@ -1,4 +1,5 @@
 import hashlib
+from typing import Any
 
 import django.contrib.postgres.fields
 import django.db.models.deletion
@@ -7,10 +8,10 @@ from django.db import migrations, models
 PART_BYTES = 2**20
 
 
-def split_files(apps, schema_editor):
+def split_files(apps: Any, schema_editor: Any) -> None:
     SourceFile, FilePart, Upload = (apps.get_model("knowledge", name) for name in ("SourceFile", "FilePart", "Upload"))
 
-    def split(source, data):
+    def split(source: Any, data: bytes) -> None:
         for position, start in enumerate(range(0, len(data), PART_BYTES)):
             part = data[start : start + PART_BYTES]
             FilePart.objects.create(namespace_id=source.namespace_id, source=source, position=position, data=part)

@@ -74,12 +74,13 @@ def _without_doubled_columns(rows: list[Row]) -> list[Row]:
 
 def _header_rows(rows: list[Row]) -> int:
     count = 1
-    while count < min(len(rows) - 1, MAX_HEADER_ROWS) and _continues_header(*rows[count - 1 : count + 2], rows[-1]):
+    while count < min(len(rows) - 1, MAX_HEADER_ROWS) and _continues_header(rows, count):
         count += 1
     return count
 
 
-def _continues_header(above: Row, row: Row, below: Row, last: Row) -> bool:
+def _continues_header(rows: list[Row], place: int) -> bool:
+    above, row, below, last = rows[place - 1], rows[place], rows[place + 1], rows[-1]
     if len(set(row)) == 1:
         return False
     # Some tables mark every row as a header.

@@ -165,7 +165,7 @@ class Numbering:
         """Its depth and label, which is "-" for a bullet. None if it is in no list."""
         list_id = self._styles.of_paragraph(paragraph, "w:pPr/w:numPr/w:numId")
         listing = self._lists.get(list_id)
-        if (kind := self._kinds.get(value(listing, "w:abstractNumId"))) is None:
+        if listing is None or (kind := self._kinds.get(value(listing, "w:abstractNumId"))) is None:
             return None
         kind = self._linked.get(value(kind, "w:numStyleLink"), kind)
         levels = {number(level.get(f"{W}ilvl", "")): level for level in kind.iterfind(f"{W}lvl")}
