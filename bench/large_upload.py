@@ -48,8 +48,9 @@ def write_manual(path: Path) -> None:
 def watch(server: psutil.Process, peaks: dict[str, float], ended: threading.Event) -> None:
     while not ended.wait(0.1):
         for process in server.children(recursive=True):
-            with suppress(psutil.Error, IndexError):
-                kind = process.cmdline()[2].rpartition(".")[2]
+            with suppress(psutil.Error, ValueError):
+                command = process.cmdline()
+                kind = command[command.index("-m") + 1].rpartition(".")[2]
                 peaks[kind] = max(peaks[kind], process.memory_info().rss / 2**20)
 
 

@@ -20,8 +20,7 @@ from facts.quantities import agrees
 from facts.statements import cells, statements
 from jobs import queue
 from jobs.queue import Job
-from knowledge.documents import store
-from knowledge.documents.changes import word_by_word
+from knowledge.documents.changes import compare_revisions, word_by_word
 from knowledge.fact_locations import quantities, states
 from knowledge.models import Chunk, Document
 from sampling.fact_locations import ChunkIndex, CurrentChunks, Fact, StatementLocation, expectations
@@ -182,7 +181,7 @@ class _ManualChanges:
     def _successor(self, old: Chunk) -> Chunk | None:
         if old.revision_id not in self._successors:
             current = old.document.current
-            pairs = store.compare_revisions(old.revision, current).edited if current else []
+            pairs = compare_revisions(old.revision, current).edited if current else []
             self._successors[old.revision_id] = {before.pk: after for before, after in pairs}
         return self._successors[old.revision_id].get(old.pk)
 

@@ -187,7 +187,8 @@ class _Reader:
 
     def _text(self, holder: Any) -> tuple[str, bool]:
         """All of a cell or a note on one line, and whether it is bold throughout."""
-        parts, is_bold = [], True
+        parts: list[str] = []
+        is_bold = True
         for element, line in self._lines(holder):
             if not line:
                 parts += map(grids.in_cell, grids.table(self._grid(element)))
