@@ -124,7 +124,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "indexes": [models.Index(fields=["namespace", "key"], name="posting_key")],
+                "indexes": [models.Index(fields=["namespace", "key"], include=("segment", "size"), name="posting_key")],
             },
         ),
         migrations.CreateModel(

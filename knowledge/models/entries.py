@@ -70,7 +70,7 @@ class Posting(SegmentRow):
     lengths = ArrayField(models.IntegerField())
 
     class Meta:
-        indexes = [models.Index(fields=["namespace", "key"], name="posting_key")]
+        indexes = [models.Index(fields=["namespace", "key"], include=["segment", "size"], name="posting_key")]
 
     def __str__(self) -> str:
         return self.key

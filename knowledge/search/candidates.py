@@ -7,6 +7,7 @@ no other tenant or old revision can crowd them out, and the same data always giv
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,12 @@ BY_WORDS, BY_PIECES, BY_QUESTIONS = 250, 300, 100
 # The commonest of a query's terms are left out of choosing, though not of scoring, once this many postings are read.
 MAX_POSTINGS = 100_000
 
+# For this transaction only. Compiling a statement or starting workers costs more than it saves, and the sums of BM25
+# should stay in memory.
+_SETTINGS = """
+    SELECT set_config('jit', 'off', true), set_config('max_parallel_workers_per_gather', '0', true),
+        set_config('work_mem', '32MB', true)
+"""
 # Whole numbers, since a sum of floats depends on the order in which the rows come.
 _BY_WORDS = f"""
     SELECT chunk FROM (
@@ -41,10 +48,8 @@ _SAMPLE = f"SELECT chunk_id FROM knowledge_entry WHERE {OWN} ORDER BY lot, chunk
 # Rows are reached by primary key alone, so that stale statistics can't lead to a bad plan. The `||` reads a long
 # chunk's terms once, and not for each key.
 _MEASURE = """
-    SELECT entry.chunk_id, (
-            SELECT doc_id FROM knowledge_document
-            WHERE id = (SELECT document_id FROM knowledge_segment WHERE id = segment_id)),
-        position, lengths, ARRAY(SELECT coalesce((terms -> key)::int, 0) FROM unnest(%(keys)s::text[]) key),
+    SELECT entry.chunk_id, segment_id, position, lengths,
+        ARRAY(SELECT coalesce((terms -> key)::int, 0) FROM unnest(%(keys)s::text[]) key),
         (SELECT -min(vector <#> %(vector)s::vector) FROM knowledge_embedding WHERE id = ANY(pieces)),
         -question.distance, coalesce(question.id, 0)
     FROM (
@@ -102,8 +107,7 @@ def find_candidates(corpus: Corpus, sought: Sought, vector: Vectors) -> Candidat
     given = literal(vector) if corpus.has_vectors else None
     chosen: set[int] = set()
     if is_large(corpus):
-        # Compiling a statement takes longer than running it, and the sum of BM25 should stay in memory.
-        corpus.rows("SELECT set_config('jit', 'off', true), set_config('work_mem', '32MB', true)")
+        corpus.rows(_SETTINGS)
         chosen = {*sought.required, *best_by_words(corpus, dict(sought.weights), BY_WORDS)}
         if given and sought.with_vectors:
             chosen |= _nearest(corpus, "knowledge_piecesketch", given, BY_PIECES)
@@ -117,7 +121,7 @@ def find_candidates(corpus: Corpus, sought: Sought, vector: Vectors) -> Candidat
         vector=given,
         with_questions=bool(given) and sought.with_questions,
     )
-    return _columns(rows, len(sought.keys), sample, (corpus.size - len(chosen)) / (len(sample) or 1))
+    return _columns(corpus, rows, len(sought.keys), sample, (corpus.size - len(chosen)) / (len(sample) or 1))
 
 
 def is_large(corpus: Corpus) -> bool:
@@ -152,14 +156,16 @@ def _array(keys: Sequence[int]) -> str:
     return f"{{{','.join(map(str, keys))}}}"
 
 
-def _columns(rows: list[tuple[object, ...]], keys: int, sample: Collection[int], share: float) -> Candidates:
-    chunks, documents, positions, lengths, counts, pieces, asked, questions = (
+def _columns(
+    corpus: Corpus, rows: list[tuple[Any, ...]], keys: int, sample: Collection[int], share: float
+) -> Candidates:
+    chunks, segments, positions, lengths, counts, pieces, asked, questions = (
         zip(*rows, strict=True) if rows else [()] * 8
     )
-    names = {name: name for name in documents}
+    names = corpus.document_ids(set(segments))
     return Candidates(
         chunks=np.array(chunks, dtype=np.int64),
-        documents=np.array([names[name] for name in documents], dtype=object),
+        documents=np.array([names[segment] for segment in segments], dtype=object),
         positions=np.array(positions, dtype=np.int32),
         lengths=np.array(lengths, dtype=np.int32).reshape(len(rows), 3),
         counts=np.array(counts, dtype=np.int32).reshape(len(rows), keys),

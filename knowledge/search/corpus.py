@@ -75,6 +75,7 @@ class Corpus:
         self.languages: tuple[Language, ...] = tuple(LANGUAGES[code] for code in codes)
         self._holders: dict[str, int] = {}
         self._chunks: dict[int, IndexedChunk] = {}
+        self._document_ids: dict[int, str] = {}
         self._keys: dict[str, int | None] = {}
 
     @classmethod
@@ -126,6 +127,11 @@ class Corpus:
     @cached_property
     def model_names(self) -> set[str]:
         return {code for document in self.documents for code in model_names(*document)}
+
+    def document_ids(self, segments: set[int]) -> Mapping[int, str]:
+        if new := segments - self._document_ids.keys():
+            self._document_ids.update(Segment.objects.filter(among("pk", new)).values_list("pk", "document__doc_id"))
+        return self._document_ids
 
     def by_key(self, primary_keys: Collection[int]) -> Mapping[int, IndexedChunk]:
         if len(self._chunks) > MAX_KEPT_CHUNKS:
