@@ -40,8 +40,17 @@ _BY_WORDS = f"""
     ORDER BY sum((weight * count / (count + %(base)s::float8 + %(slope)s::float8 * length))::int) DESC, chunk
     LIMIT %(most)s
 """
+# The nearest of any 10,000 rows give a distance that the nearest of all can't exceed, so few rows need sorting. The
+# CASE keeps another namespace's sketch, which may have another length, from being compared.
 _BY_SKETCH = f"""
-    SELECT chunk FROM {{table}} WHERE {OWN}
+    SELECT chunk FROM {{table}}
+    WHERE namespace_id = %(namespace)s AND CASE WHEN namespace_id = %(namespace)s THEN
+        bits <~> binary_quantize(%(vector)s::vector) <= (
+            SELECT max(distance) FROM (
+                SELECT bits <~> binary_quantize(%(vector)s::vector) AS distance
+                FROM (SELECT bits FROM {{table}} WHERE {OWN} LIMIT 10000) some_rows
+                ORDER BY distance LIMIT %(most)s) nearest)
+        AND {OWN} END
     ORDER BY bits <~> binary_quantize(%(vector)s::vector), chunk LIMIT %(most)s
 """
 _SAMPLE = f"SELECT chunk_id FROM knowledge_entry WHERE {OWN} ORDER BY lot, chunk_id LIMIT %(most)s"
