@@ -22,6 +22,13 @@ UNREACHABLE = (OperationalError, InterfaceError)
 UNINDEXED: dict[str, Any] = {"db_index": False, "db_constraint": False}
 
 
+class BitsField(models.Field):
+    """A string of bits of any length. pgvector's own BitField has one length for all rows."""
+
+    def db_type(self, connection: Any) -> str:
+        return "bit varying"
+
+
 async def in_database(
     work: Callable[Arguments, Returned], *args: Arguments.args, **kwargs: Arguments.kwargs
 ) -> Returned:

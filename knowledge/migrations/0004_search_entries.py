@@ -7,7 +7,7 @@ import django.db.models.deletion
 from django.core.management.base import CommandError
 from django.db import migrations, models
 
-import knowledge.models.entries
+import core.database
 
 
 def require_pgvector(apps: Any, editor: Any) -> None:
@@ -67,7 +67,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("chunk", models.BigIntegerField()),
-                ("bits", knowledge.models.entries.BitsField()),
+                ("bits", core.database.BitsField()),
                 (
                     "namespace",
                     models.ForeignKey(
@@ -132,7 +132,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("chunk", models.BigIntegerField()),
-                ("bits", knowledge.models.entries.BitsField()),
+                ("bits", core.database.BitsField()),
                 (
                     "namespace",
                     models.ForeignKey(

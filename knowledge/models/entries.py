@@ -1,19 +1,11 @@
 """The tables that search reads. All are derived from the chunks in search, their vectors and their questions."""
 
-from typing import Any
-
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
 
+from core.database import BitsField
 from knowledge.models.documents import Chunk, Document, DocumentRevision
 from tenants.models import Namespace, Owned
-
-
-class BitsField(models.Field):  # type: ignore[type-arg]
-    """pgvector's own BitField has one length, and each namespace has its own."""
-
-    def db_type(self, connection: Any) -> str:
-        return "bit varying"
 
 
 class Segment(Owned):

@@ -140,7 +140,7 @@ def is_large(corpus: Corpus) -> bool:
 def best_by_words(corpus: Corpus, weights: Mapping[str, float], most: int) -> list[int]:
     """The primary keys of the chunks with the highest BM25 for these keys."""
     corpus.look_up(weights)
-    read, postings = [], 0
+    read, postings = list[str](), 0
     for holders, key in sorted((corpus.holders([key]), key) for key in weights if weights[key] and key in corpus):
         postings += holders
         if read and postings > MAX_POSTINGS:

@@ -89,8 +89,10 @@ class Corpus:
 
     def rows(self, statement: str, **values: Any) -> list[tuple[Any, ...]]:
         require_scope(self.namespace.pk)
+        values.setdefault("without", self.without)
+        values["namespace"] = self.namespace.pk
         with connection.cursor() as cursor:
-            cursor.execute(statement, {"namespace": self.namespace.pk, "without": self.without} | values)
+            cursor.execute(statement, values)
             return cursor.fetchall()
 
     def look_up(self, sought: Iterable[str]) -> None:

@@ -155,7 +155,7 @@ def draft_changes(
     ]
     stored = corpus.by_id(sorted(questions.keys() - {chunk.chunk_id for chunk, _ in placed}))
     positions = dict(Chunk.objects.filter(pk__in=[chunk.pk for chunk in stored]).values_list("pk", "position"))
-    placed += [(chunk, positions[chunk.pk]) for chunk in stored]
+    placed += [(chunk, positions[chunk.pk or 0]) for chunk in stored]
     chunk_ids = {chunk.chunk_id for chunk, _ in placed}
     if unknown := questions.keys() - chunk_ids:
         raise Refused(f"There is no chunk “{min(unknown)}” in search to try questions on.")
