@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django.contrib.postgres.aggregates import ArrayAgg
 from django.db import transaction
-from django.db.models import BooleanField, Count, ExpressionWrapper, F, Q, QuerySet, Window
+from django.db.models import BooleanField, Count, Exists, ExpressionWrapper, F, OuterRef, Q, QuerySet, Window
 from django.db.models.functions import RowNumber
 from django.utils import timezone
 
@@ -19,6 +19,7 @@ from evals.highlights import Piece, marked
 from evals.models import Query, Result, Run
 from evals.queries.store import objection_to, set_status
 from facts import check_fact, check_forbidden, read
+from knowledge.models import Chunk
 from sampling.excerpts import Block, blocks, readable
 from sampling.models import ASKER, Candidate, Complaint, Feedback, Turn
 from sampling.paraphrases import flagged_turns, grouped, reports
@@ -74,6 +75,7 @@ class Card:
     complaint: Complaint | None = None
     # The manuals have changed since its facts were suggested, so those and their passage are not shown.
     is_outdated: bool = False
+    from_ocr: bool = False
     reach: Reach = Reach()
     latest: list[Report] = field(default_factory=list)
     sightings: list[Sighting] = field(default_factory=list)
@@ -195,8 +197,10 @@ def origins() -> list[tuple[str, int]]:
 def cards(ids: Sequence[UUID]) -> list[Card]:
     reach, stamp = reach_of(ids), manuals_stamp()
     made = {pk: Card(query, reach=reach.get(pk, Reach())) for pk, query in Query.objects.in_bulk(ids).items()}
-    for candidate in Candidate.objects.filter(query__in=ids).select_related("document"):
-        made[candidate.query_id].candidate = candidate
+    source = Chunk.objects.filter(document=OuterRef("document"), chunk_id=OuterRef("chunk_id"))
+    scanned = Exists(source.filter(digest=OuterRef("chunk_digest"), from_ocr=True))
+    for candidate in Candidate.objects.filter(query__in=ids).select_related("document").annotate(from_ocr=scanned):
+        made[candidate.query_id].candidate, made[candidate.query_id].from_ocr = candidate, candidate.from_ocr
     for complaint in Complaint.objects.filter(query__in=ids):
         made[complaint.query_id].complaint = complaint
         made[complaint.query_id].is_outdated = complaint.stamp not in (None, stamp)

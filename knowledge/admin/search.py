@@ -49,8 +49,18 @@ class SearchAdmin(OwnedAdmin):
             for hit in (found.hits if found else ())
         ]
         chunks = Chunk.objects.filter(is_current=True).count()
+        scanned = set(
+            Chunk.objects.filter(pk__in=[hit.pk for hit, _ in hits], from_ocr=True).values_list("pk", flat=True)
+        )
         return self.render(
-            request, "knowledge/search.html", title="Search", form=form, found=found, hits=hits, chunks=chunks
+            request,
+            "knowledge/search.html",
+            title="Search",
+            form=form,
+            found=found,
+            hits=hits,
+            chunks=chunks,
+            scanned=scanned,
         )
 
 
@@ -80,6 +90,9 @@ class QuestionAdmin(OwnedAdmin):
         if sought := storable(request.GET.get("q", "")).strip():
             questions = questions.filter(Q(text__icontains=sought) | Q(chunk_id=sought))
         chunks = chunks_of().count()
+        scanned = set(
+            Chunk.objects.filter(pk__in=[hit.pk for hit, _ in hits], from_ocr=True).values_list("pk", flat=True)
+        )
         return self.render(
             request,
             "knowledge/questions.html",
@@ -87,6 +100,7 @@ class QuestionAdmin(OwnedAdmin):
             form=dress(form) if self.has_write_permission(request) else None,
             how_to_set="" if has_chat_model() else HOW_TO_SET,
             chunks=chunks,
+            scanned=scanned,
             drafted=chunks - undrafted(chunks_of()).count(),
             requests=QuestionRequest.objects.all()[:3],
             sought=sought,

@@ -6,9 +6,10 @@ import pytest
 from reportlab import rl_config
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.ttfonts import TTFont
+from reportlab.platypus import Table
 
 from knowledge.documents.blocks import Unreadable
-from tests.support.typeset import drawn, lines, read, scan_of
+from tests.support.typeset import drawn, flowed, lines, read, scan_of
 
 FILES = Path(__file__).parent / "pdfs"
 STORAGE = ["Store the pump between -25 °C and 40 °C.", "Tighten the drain plug to 27 Nm before you fill it."]
@@ -36,6 +37,18 @@ def test_only_the_scanned_page_is_read_by_ocr_and_its_chunks_are_marked():
 def test_a_scan_that_is_sideways_and_askew_keeps_its_merged_cells():
     data = (FILES / "colspan.pdf").read_bytes()
     assert read(drawn(scan_of(data, 91.5))).tables == read(data).tables
+
+
+def test_a_scanned_header_in_white_letters_is_read():
+    rows = [["Part", "Torque", "Count"], ["Drain plug", "27 Nm", "1"], ["Cover bolt", "9.5 Nm", "4"]]
+    header = [("BACKGROUND", (0, 0), (-1, 0), "navy"), ("TEXTCOLOR", (0, 0), (-1, 0), "white")]
+    data = flowed(Table(rows, 100, style=[("GRID", (0, 0), (-1, -1), 0.5, "black"), *header]))
+    assert read(drawn(scan_of(data, 0.5))).tables == [rows]
+
+
+def test_a_scanned_footnote_mark_does_not_join_its_number():
+    text = read(drawn(scan_of((FILES / "superscript.pdf").read_bytes(), dpi=300))).text
+    assert "85¹ Nm" in text and "| Engine oil | 250² |" in text
 
 
 def test_a_font_with_no_unicode_map_is_read_by_ocr():

@@ -146,6 +146,12 @@ def test_a_table_over_several_pages_keeps_its_header_and_every_row(ruling, repea
     assert [row for table in tables for row in table[1:]] == rows[1:]
 
 
+def test_a_table_goes_on_with_a_column_that_is_empty_on_the_next_page():
+    rest = [["", "20 A", "2.5 mm2"], ["", "10 A", "1 mm2"]]
+    first, second = (Table(rows, 90, style=RULINGS["grid"]) for rows in (FUSES, rest))
+    assert read(flowed(first, PageBreak(), second)).tables[1] == [FUSES[0], *(["Horn", *row[1:]] for row in rest)]
+
+
 def test_another_table_on_the_next_page_keeps_its_own_header():
     other = [["Bolt", "Size", "Torque"], ["Cover", "M6", "9 Nm"], ["Head", "M10", "45 Nm"]]
     first, second = (Table(rows, 90, style=RULINGS["grid"]) for rows in (FUSES, other))
@@ -173,6 +179,15 @@ def test_slanted_headers_name_their_columns(degrees, is_ruled):
         table.drawOn(canvas, 60, 640 - 72)
 
     assert read(drawn(page)).tables == [TABLES["rotated-headers"]]
+
+
+def test_a_header_set_off_by_its_colour_alone():
+    style = [
+        ("BACKGROUND", (0, 0), (-1, 0), "lightblue"),
+        ("LINEAFTER", *ALL, 1, "black"),
+        ("LINEBELOW", (0, 1), (-1, -1), 1, "black"),
+    ]
+    assert read(page_with(FUSES, *style)).tables == [FUSES]
 
 
 def test_a_drawn_tick_is_not_an_empty_cell():

@@ -96,7 +96,7 @@ class Word(Span):
     order: int = 0
 
     def box_at(self, turn: int) -> Box:
-        return self.box.turned(turn - self.turn)
+        return self.box if turn == self.turn else self.box.turned(turn - self.turn)
 
 
 @dataclass(slots=True, eq=False)

@@ -129,7 +129,7 @@ class _Styles:
         text = " ".join(line.text for line in lines[:taken])
         if len(text) > MAX_CHARS or text.endswith((".", ",", "。", "，", ";", "；")) or _LABEL.match(text):
             return None
-        if not re.search(r"[^\W\d]", text) or text[0] in BULLETS or UNREAD in text:
+        if not re.search(r"[^\W\d]", text) or text[0] in BULLETS or text.startswith("- ") or UNREAD in text:
             return None
         before = parts[place - 1] if place else None
         if isinstance(before, Line) and (is_large or first.is_bold) and _wraps(before, first):
@@ -157,7 +157,7 @@ class _Styles:
         is_spaced = above < -line.size or above > max(line.size * 0.55, after.box.top - line.box.bottom - 1)
         is_step = bool(MARKER.match(text)) and isinstance(after, Line) and bool(MARKER.match(after.text))
         # "Torque: 27 Nm" in bold is a value, and a title is no place for it.
-        if is_step or re.search(r"[:=] ?\S*\d|\d ?(?:Nm|mm|bar|psi|kg|rpm|°)", text):
+        if is_step or re.search(r"[，。]|[:=] ?\S*\d|\d ?(?:Nm|mm|bar|psi|kg|rpm|°)", text):
             return False
         if line.is_bold:
             is_last = isinstance(after, Grid) or not after.is_bold or bool(_number(after) or number)

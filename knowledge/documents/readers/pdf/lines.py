@@ -132,7 +132,8 @@ def _runs(words: list[Word], gap: float) -> list[_Run]:
     for word in sorted(words, key=lambda word: word.left):
         band, reach = int(word.y // _BAND), min(int(word.size // (_BAND * 1.6)) + 1, 20)
         near = (run for place in range(band - reach, band + reach + 1) for run in bands[place][-3:])
-        if taking := [run for run in near if run.takes(word, gap)]:
+        start = word.left - max(word.size, 30) * 3
+        if taking := [run for run in near if run.right > start and run.takes(word, gap)]:
             min(taking, key=lambda run: (round(abs(run.main.y - word.y)), -run.right)).add(word)
         else:
             runs.append(_Run(word))

@@ -1,6 +1,7 @@
 """Reads the picture of a page with RapidOCR, whose models come in its package. OpenCV finds the ruling lines."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
@@ -12,6 +13,7 @@ import cv2
 import numpy as np
 from rapidocr import RapidOCR
 
+from knowledge.documents.blocks import raised
 from knowledge.documents.readers.pdf.geometry import UNREAD, Box, Ink, Word, around, body_size
 from knowledge.documents.readers.pdf.pictures import Image, Picture, crop
 
@@ -39,7 +41,7 @@ def _engine() -> RapidOCR:
 
 def read_picture(picture: Picture, ink: Ink) -> None:
     """Adds the picture's words and lines to `ink`. A line that can't be read becomes UNREAD."""
-    pixels = _without(picture, ink.words)
+    pixels = _dark_on_light(_without(picture, ink.words), picture.scale)
     quads = _find_text(pixels)
     if not quads:
         return
@@ -54,6 +56,10 @@ def read_picture(picture: Picture, ink: Ink) -> None:
     boxes = _merged([_box(quad) for quad in quads if abs(_slope(quad)) < 12])
     dark, rules = _ink_and_rules(pixels, scale)
     pieces = [piece for box in boxes for piece in _pieces(box, dark, rules)]
+    # A superscript may be found twice: alone, and with its line.
+    pieces = [
+        a for a in dict.fromkeys(pieces) if not any(b.area > a.area and b.grown(2).holds(*a.centre) for b in pieces)
+    ]
     strays = list(_strays(dark, pieces, rules, scale))
     words = []
     for box in pieces + strays:
@@ -86,6 +92,20 @@ def _without(picture: Picture, words: list[Word]) -> Image:
     for word in words:
         painted.part(word.box.grown(word.size * 0.06).turned(-word.turn)).pixels[:] = paper
     return painted.pixels
+
+
+def _dark_on_light(pixels: Image, scale: float) -> Image:
+    """Inverts dark areas, such as a table's header with white letters."""
+    if not pixels.size:
+        return pixels
+    side = int(scale * 4) * 2 + 1
+    is_dark = (cv2.medianBlur(pixels, side) < 120).view("u1")
+    cores = cv2.morphologyEx(is_dark, cv2.MORPH_OPEN, np.ones((side, side), "u1"))
+    for box in _blots(cv2.morphologyEx(cores, cv2.MORPH_CLOSE, np.ones((side * 3, side * 3), "u1"))):
+        area = crop(pixels, box)
+        if box.width + box.height > side * 6 and (area < 120).mean() > 0.6:
+            area[:] = 255 - area
+    return pixels
 
 
 def _find_text(pixels: Image) -> list[Image]:
@@ -261,10 +281,27 @@ def _word(pixels: Image, dark: Image, box: Box, rules: list[Box]) -> Word:
     letters = sum(2 if east_asian_width(char) in "WF" else 1 for char in text if char != " ")
     # The model skips the letters of a script that it doesn't know, and is still sure of what is left.
     is_whole = letters >= mask.shape[1] / max(mask.shape[0], 8) * 0.75 - 1
+    if not turn and letters <= len(text) and re.search(r"\d", text):
+        text = _with_superscripts(text, sample, mask, base, offset=round(box.left - max(0, min(room.left, box.left))))
     edge = int((mask != np.roll(mask, 1, axis=1)).sum())
     stroke = round(200 * int(mask.sum()) / max(edge, 1))
     size = base / (0.9 if letters > len(text) * 1.5 else 0.74)
     return Word(text if text and score >= MIN_SCORE and is_whole else UNREAD, 0, 0, base, size, turn=turn, order=stroke)
+
+
+def _with_superscripts(text: str, sample: Image, mask: Image, base: int, offset: int) -> str:
+    """The model may read 85¹ as 851. So a line with raised ink is read again up to that ink."""
+    blots = sorted(_blots(np.ascontiguousarray(mask)))
+    high = [
+        blot for blot in blots if blot.bottom < base * 0.7 and blot.height > base * 0.42 and blot.width < blot.height
+    ]
+    for blot in high[:4]:
+        before = _recognise(sample[:, : offset + int(blot.left)])[0] if blot.left > 3 else ""
+        place = len(before)
+        is_alone = not any(other is not blot and other.left < blot.centre[0] < other.right for other in blots)
+        if is_alone and text.startswith(before) and re.match(r"\d(?![.,]?\d*%)", text[place:], re.ASCII):
+            text = before + raised(text[place]) + text[place + 1 :]
+    return text
 
 
 def _even_out(words: list[Word]) -> None:

@@ -39,6 +39,7 @@ def _go_on(made: list[Block], blocks: list[Block], last: Stretch, stretch: Stret
     before, after = made[-1], blocks[0]
     ending, start = last.parts[-1], stretch.parts[0]
     if isinstance(before, Table) and isinstance(ending, Grid) and isinstance(start, Grid):
+        _widen(start, ending)
         if _is_continued(before, ending, start):
             rows = [[squeezed(cell) for cell in row] for row in start.rows]
             rows = rows[rows[0] == before.header :]
@@ -48,6 +49,8 @@ def _go_on(made: list[Block], blocks: list[Block], last: Stretch, stretch: Stret
                     break
                 row[0] = before.rows[-1][0]
             blocks[: len(tabulate(start.rows))] = [Table(before.header, rows, stretch.sheet.page)] if rows else []
+        elif isinstance(after, Table) and any(after.header) and _starts_with_values(start):
+            blocks[0] = Table([""] * len(after.header), [after.header, *after.rows], after.page)
         return
     # A block has one page, which says whether it came from OCR.
     if last.sheet.from_ocr != stretch.sheet.from_ocr:
@@ -62,6 +65,21 @@ def _go_on(made: list[Block], blocks: list[Block], last: Stretch, stretch: Stret
         case _:
             return
     del blocks[0]
+
+
+def _widen(start: Grid, ending: Grid) -> None:
+    """Gives the rest of a table the columns that are empty on its page."""
+    places = [next((n for n, x in enumerate(ending.columns) if abs(x - own) < 6), -1) for own in start.columns]
+    if -1 not in places and 1 < len(set(places)) == len(places) < len(ending.columns):
+        columns = range(len(ending.columns))
+        start.rows = [[row[places.index(n)] if n in places else "" for n in columns] for row in start.rows]
+        start.columns = ending.columns
+
+
+def _starts_with_values(grid: Grid) -> bool:
+    """Whether its first row is like its second, and so no header."""
+    first, second = ([is_value(cell) for cell in row] for row in (grid.rows * 2)[:2])
+    return not grid.has_header and any(first) and first == second
 
 
 def _is_continued(table: Table, ending: Grid, start: Grid) -> bool:

@@ -42,10 +42,10 @@ def take_tables(ink: Ink) -> tuple[dict[int, list[Grid]], list[Word]]:
     """The tables by their turn, and the words that are in none."""
     grids: defaultdict[int, list[Grid]] = defaultdict(list)
     words = ink.words
-    ruled = list(_lattices(ink.rules, words))
+    ruled = list(_lattices(ink.rules, words, ink.fills[:MAX_RULES]))
     taken = [around(cells) for cells in ruled]
     shaded = [fill for fill in ink.fills[:MAX_RULES] if not any(fill.meets(box) for box in taken)]
-    lattices = [(cells, True) for cells in ruled] + [(cells, False) for cells in _lattices(_borders(shaded), words)]
+    lattices = [(cells, True) for cells in ruled] + [(cells, False) for cells in _lattices(_borders(shaded), words, [])]
     # A table inside a frame gets its words first.
     for boxes, is_ruled in sorted(lattices, key=lambda lattice: around(lattice[0]).area):
         whole = around(boxes)
@@ -86,7 +86,7 @@ def _merged(rules: list[Box]) -> list[Box]:
     return [Box(edge["x0"], edge["top"], edge["x1"], edge["bottom"]) for edge in edges]
 
 
-def _lattices(rules: list[Box], words: list[Word]) -> Iterator[list[Box]]:
+def _lattices(rules: list[Box], words: list[Word], fills: list[Box]) -> Iterator[list[Box]]:
     """The cells of each group of lines that cross."""
     if not words or len(rules) > MAX_RULES or not any(rule.height for rule in rules):
         return
@@ -105,11 +105,23 @@ def _lattices(rules: list[Box], words: list[Word]) -> Iterator[list[Box]]:
         left &= ~rows
         if rows.sum() + columns.sum() > 2 and crosses[rows].sum() < MAX_CROSSINGS:
             group = [across[n] for n in np.flatnonzero(rows)] + [down[n] for n in np.flatnonzero(columns)]
+            group += _under_shaded_header(group, fills)
             # Many tables have no outer border.
             edges = [_edge(rule) for rule in _merged(group + _borders([around(group)]))]
             cells = plumber.intersections_to_cells(plumber.edges_to_intersections(edges, SNAP, SNAP))
             if len(cells) > 1:
                 yield [Box(*cell) for cell in cells]
+
+
+def _under_shaded_header(rules: list[Box], fills: list[Box]) -> list[Box]:
+    """A header may be set off by its colour alone."""
+    whole = around(rules)
+    shaded = [fill for fill in fills if fill.meets(whole) and abs(fill.top - whole.top) < SNAP]
+    band = around(shaded) if shaded else whole
+    is_ruled = any(rule.width and whole.top + SNAP < rule.top < band.bottom + SNAP for rule in rules)
+    return (
+        [] if is_ruled or band.width < whole.width - SNAP * 2 else [whole._replace(top=band.bottom, bottom=band.bottom)]
+    )
 
 
 def _turn(words: list[Word], upright: int) -> int:
@@ -215,7 +227,9 @@ def _telling(rows: list[list[Cell]]) -> list[int]:
     for number, own in enumerate(texts):
         if kept and own and own > texts[kept[-1]] and _is_sliver(rows[kept[-1]], rows[number]):
             kept[-1] = number
-        elif own and not (kept and own <= texts[kept[-1]] and _is_sliver(rows[number], rows[kept[-1]])):
+        elif kept and own == texts[kept[-1]]:
+            continue
+        elif own and not (kept and own < texts[kept[-1]] and _is_sliver(rows[number], rows[kept[-1]])):
             kept.append(number)
     return kept
 

@@ -25,6 +25,9 @@ from knowledge.documents.readers.pdf.lines import RIGHT_TO_LEFT
 LEVEL = 8
 # A page with no text and this many curves may have its letters drawn as outlines.
 OUTLINES = 20
+# How far above the baseline a line through the letters is, in font sizes.
+WAIST = 0.33
+_PLAIN_WORD = re.compile(r"[A-Za-z0-9][A-Za-z0-9.,:]+(?![\u0335\u0336])")
 _BOLD = re.compile(r"bold|black|heavy|demi|-medi$|^(\w+\+)?cmbx", re.I)
 _PICTORIAL = re.compile(r"symbol|dings|dingbats", re.I)
 _ODD_SIGNS = frozenset("!\"#$%&'*;<>?@[\\]^`{}~")
@@ -67,7 +70,7 @@ def read_page(page: pdfium.PdfPage, marks: Marks) -> Ink:
     ink = Ink(Box(left, -top, right, -bottom), upright=page.get_rotation() // 90)
     read_drawings(page, ink, marks)
     with closing(page.get_textpage()) as text:
-        letters = _visible(list(_letters(text, marks)), ink)
+        letters = _visible(list(_letters(text, marks, _crossed_heights(ink, marks))), ink)
     _strike(letters, ink, marks)
     garbled = _garbled_fonts(letters)
     styled = list(_words([letter for letter in letters if not letter.style.is_slanted], ink, garbled))
@@ -80,14 +83,18 @@ def read_page(page: pdfium.PdfPage, marks: Marks) -> Ink:
     return ink
 
 
-def _letters(text: pdfium.PdfTextPage, marks: Marks) -> Iterator[Letter]:
+def _letters(text: pdfium.PdfTextPage, marks: Marks, crossed: set[int]) -> Iterator[Letter]:
+    """Asking PDFium about each letter is slow. So a plain word comes as one letter, unless a line may cross it."""
     handle, styles = text.raw, {}
     rect, x, y = raw.FS_RECTF(), ctypes.c_double(), ctypes.c_double()
-    follows_space = False
-    for index in range(text.count_chars()):
-        code = raw.FPDFText_GetUnicode(handle, index)
-        is_unmapped = code != 32 and raw.FPDFText_HasUnicodeMapError(handle, index) == 1
-        char = chr(code) if code < 0x110000 else UNREAD
+    codes = [raw.FPDFText_GetUnicode(handle, index) for index in range(text.count_chars())]
+    chars = "".join([chr(code) if code < 0x110000 else UNREAD for code in codes])
+    plain = {word.start(): word.end() for word in _PLAIN_WORD.finditer(chars)}
+    follows_space, end = False, 0
+    for index, char in enumerate(chars):
+        if index < end:
+            continue
+        is_unmapped = char != " " and raw.FPDFText_HasUnicodeMapError(handle, index) == 1
         if char.isspace() and not is_unmapped:
             # PDFium adds line breaks of its own, even around a superscript.
             follows_space |= char not in "\r\n"
@@ -109,9 +116,21 @@ def _letters(text: pdfium.PdfTextPage, marks: Marks) -> Iterator[Letter]:
             right = Box(rect.left, -rect.top, rect.right, -rect.bottom).turned(style.turn).right
         else:
             left, right, base = x.value, rect.right, -y.value
+            last = plain.get(index, 0) - 1
+            if last > 0 and not is_unmapped and (base - style.size * WAIST) // 1 not in crossed:
+                raw.FPDFText_GetLooseCharBox(handle, last, rect)
+                is_compact = 0 < rect.right - left < (last + 1 - index) * style.size * 0.75
+                if is_compact and address(raw.FPDFText_GetTextObject(handle, last)) == key:
+                    char, right, end = chars[index : last + 1], rect.right, last + 1
         if char and style.size and math.isfinite(left + right + base + style.size):
             yield Letter(char, left, max(left, right), base, style, follows_space, is_unmapped or char == UNREAD)
             follows_space = False
+
+
+def _crossed_heights(ink: Ink, marks: Marks) -> set[int]:
+    boxes = [rule for rule in ink.rules if rule.width] + marks.slashes + marks.strikeouts
+    boxes += [box for _, box in marks.patches]
+    return {y for box in boxes if box.height < 100 for y in range(int(box.top) - 4, int(box.bottom) + 4)}
 
 
 def _spelled(char: str, font: str) -> str:
@@ -169,13 +188,13 @@ def _visible(letters: list[Letter], ink: Ink) -> list[Letter]:
     """Invisible text over a picture is a scanner's OCR. Anywhere else, no reader of the page sees it."""
     visible = [letter for letter in letters if not letter.style.is_invisible]
     is_scan = sum(picture.area for picture in ink.pictures) > ink.box.area * 0.25
-    ink.from_ocr = is_scan and len(visible) < len(letters) / 2
+    ink.from_ocr = is_scan and sum(len(a.text) for a in visible) < sum(len(a.text) for a in letters) / 2
     return letters if ink.from_ocr else visible
 
 
 def _strike(letters: list[Letter], ink: Ink, marks: Marks) -> None:
     for before, letter in pairwise(letters):
-        if letter.text in "\u0335\u0336":
+        if letter.text in ("\u0335", "\u0336"):
             before.is_struck = letter.is_struck = True
     if not (ink.rules or marks.slashes or marks.strikeouts or marks.patches):
         return
@@ -208,7 +227,7 @@ def _strike(letters: list[Letter], ink: Ink, marks: Marks) -> None:
 
 
 def _waist(letter: Letter) -> float:
-    return letter.y - letter.style.size * 0.33
+    return letter.y - letter.style.size * WAIST
 
 
 def _ends_with(line: Box, crossed: list[Letter]) -> bool:
@@ -222,7 +241,9 @@ def _ends_with(line: Box, crossed: list[Letter]) -> bool:
 
 def _garbled_fonts(letters: list[Letter]) -> set[str]:
     """Fonts whose words need OCR. A lone unknown sign, such as a bullet, is not worth that."""
-    total, odd = Counter(letter.style.font for letter in letters), Counter[str]()
+    total, odd = Counter[str](), Counter[str]()
+    for letter in letters:
+        total[letter.style.font] += len(letter.text)
     kinds: defaultdict[str, set[str]] = defaultdict(set)
     for before, letter in pairwise(letters):
         if letter.style.font == before.style.font and not letter.follows_space:
@@ -273,7 +294,7 @@ def _word(
     if run[0].is_struck:
         ink.has_struck_text = True
         return
-    if any(RIGHT_TO_LEFT.match(letter.text) for letter in (run[0], run[len(run) // 2], run[-1])):
+    if len(run) > 1 and any(RIGHT_TO_LEFT.match(letter.text) for letter in (run[0], run[len(run) // 2], run[-1])):
         run.sort(key=lambda letter: round(letter.left, 1))
     text = "".join(UNREAD if letter.is_unmapped or style.font in garbled else letter.text for letter in run)
     if not text.isascii():
