@@ -25,6 +25,7 @@ from PIL import Image
 from reportlab import platypus
 from reportlab.lib.styles import getSampleStyleSheet
 
+from bench.installation import scratch_installation
 from knowledge.documents.blocks import Content, Table, as_text
 from knowledge.documents.readers import pdf
 
@@ -43,7 +44,7 @@ def plain(text: str) -> str:
 
 
 def cells_right(truth: dict, table: Table) -> int:
-    """A cell is right if it has the true text, in the true column, in a row that has the true row's other cells most."""
+    """A cell is right if it has the true text, in the true column, in the row that is most like the true row."""
     grid = [[plain(cell["text"]) for cell in row] for row in truth["grid"]]
     ours = [[plain(cell) for cell in row] for row in [table.header, *table.rows]]
     is_header = [any(cell["column_header"] for cell in row) for row in truth["grid"]]
@@ -53,7 +54,7 @@ def cells_right(truth: dict, table: Table) -> int:
     matched: dict[int, list[str]] = dict.fromkeys(range(depth), ours[0])
     free = ours[bool(depth) :]
     for number in range(depth, len(grid)):
-        scores = [sum(a == b != "" for a, b in zip(grid[number], row, strict=False)) for row in free]
+        scores = [len([a for a, b in zip(grid[number], row, strict=False) if a and a == b]) for row in free]
         if scores and max(scores):
             matched[number] = free.pop(scores.index(max(scores)))
     right = 0
@@ -144,21 +145,31 @@ def scans(paths: list[Path], folder: Path) -> None:
         measure(folder / "scan.pdf")
 
 
+def ingest(path: Path) -> None:
+    with scratch_installation() as installation:
+        installation.key_for("acme")
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        megabytes = installation.measure("ingest", "--namespace", "acme", str(path)).megabytes
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    print(f"ingest: {seconds:.0f} s of CPU, {megabytes:.0f} MB at most")
+
+
 def measure(path: Path) -> None:
     subprocess.run([sys.executable, "-m", "bench.pdf_reading", "cost", path], check=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("what", choices=["cells", "speed", "size", "scans", "cost"])
+    parser.add_argument("what", choices=["cells", "speed", "ingest", "size", "scans", "cost"])
     parser.add_argument("paths", nargs="*", type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if options.what == "scans":
             scans(options.paths, Path(folder))
-        elif options.what in ("speed", "size"):
-            (write_manual if options.what == "speed" else write_large)(path := Path(folder, "manual.pdf"))
-            measure(path)
+        elif options.what in ("speed", "ingest", "size"):
+            (write_large if options.what == "size" else write_manual)(path := Path(folder, "manual.pdf"))
+            (ingest if options.what == "ingest" else measure)(path)
         else:
             for path in options.paths:
                 (cells if options.what == "cells" else cost)(path)

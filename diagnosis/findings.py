@@ -36,6 +36,7 @@ class FoundChunk(Frozen):
     document_id: str
     title: str = ""
     page: int | None = None
+    from_ocr: bool = False
     quote: str = ""  # the sentence or row that matters
     rank: int | None = None  # in our search for the query; None if far down
     coverage: float = 0  # the share of the query's terms that it holds, rare ones counting for more
@@ -45,6 +46,7 @@ class FoundChunk(Frozen):
     @property
     def name(self) -> str:
         page = f", page {self.page}" if self.page else ""
+        page += ", read by OCR" if self.from_ocr else ""
         if not self.title:
             return f"chunk {self.chunk_id} ({self.document_id}{page})"
         return f"“{short_title(self.title)}” ({self.document_id}{page})"

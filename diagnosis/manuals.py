@@ -126,6 +126,7 @@ class Manuals:
             document_id=chunk.document_id,
             title=chunk.title,
             page=chunk.page,
+            from_ocr=chunk.from_ocr,
             quote=one_line(quote or chunk.text, QUOTE_CHARS),
             rank=found.rank_of(chunk.chunk_id),
             coverage=round(self._weight(held) / self._weight(terms), 3) if terms else 0,

@@ -90,9 +90,7 @@ class QuestionAdmin(OwnedAdmin):
         if sought := storable(request.GET.get("q", "")).strip():
             questions = questions.filter(Q(text__icontains=sought) | Q(chunk_id=sought))
         chunks = chunks_of().count()
-        scanned = set(
-            Chunk.objects.filter(pk__in=[hit.pk for hit, _ in hits], from_ocr=True).values_list("pk", flat=True)
-        )
+        scanned = set()
         return self.render(
             request,
             "knowledge/questions.html",

@@ -43,7 +43,7 @@ _NEAREST_PIECE = """
     FROM knowledge_entry, unnest(%(vectors)s::text[]) WITH ORDINALITY given (sought, number)
     WHERE namespace_id = %(namespace)s AND chunk_id = %(chunk)s ORDER BY number
 """
-_FIELDS = ("chunk_id", "document__doc_id", "title", "page", "text", "digest", "document__title", "pk")
+_FIELDS = ("chunk_id", "document__doc_id", "title", "page", "text", "digest", "document__title", "pk", "from_ocr")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +58,7 @@ class IndexedChunk:
     digest: str = ""
     document_title: str = ""
     pk: int | None = None
+    from_ocr: bool = False
 
 
 class Corpus:

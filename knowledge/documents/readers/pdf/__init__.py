@@ -37,6 +37,7 @@ def read(path: Path, filename: str, progress: Progress) -> Content:
     for block in blocks:
         if block.page and UNREAD in as_text(block):
             pdf.warnings.add(Trouble.SIGNS, block.page)
+    blocks = [block for block in blocks if as_text(block).strip(f"{UNREAD}|- \n")]
     notes = pdf.warnings.notes()
     if notes and not blocks:
         raise Unreadable(f"has no text that can be read. {notes[0]}")

@@ -128,7 +128,7 @@ def _find_text(pixels: Image) -> list[Image]:
 def _recognise(pixels: Image) -> tuple[str, float]:
     if min(pixels.shape) < 3:
         return "", 0
-    found = _engine().recognize_txt([cv2.cvtColor(np.ascontiguousarray(pixels), cv2.COLOR_GRAY2BGR)])
+    found: Any = _engine().recognize_txt([cv2.cvtColor(np.ascontiguousarray(pixels), cv2.COLOR_GRAY2BGR)])
     return " ".join(found.txts[0].split()), float(found.scores[0])
 
 

@@ -103,6 +103,8 @@ def _read(page: pdfium.PdfPage, marks: Marks, number: int, warnings: Warnings) -
         ink.words += [word for word in ink.garbled if not any(box.meets(word.box_at(0)) for box in boxes)]
         if all(word.text == UNREAD for word in found):
             warnings.add(Trouble.UNREAD if found or ink.garbled else Trouble.NO_TEXT, number)
+            if not ink.garbled:
+                del ink.words[known:]
     elif not ink.from_ocr and any(picture.area > ink.box.area * 0.1 for picture in ink.pictures):
         warnings.add(Trouble.PICTURES, number)
     if ink.from_ocr:

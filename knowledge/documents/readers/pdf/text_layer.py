@@ -341,7 +341,7 @@ def _without_watermarks(
             stamps.add(style)
     # A label in a drawing or a table's header is slanted too, but it is small and dark.
     stamps |= {s for word, s in slanted if s.is_pale or s.size > body * 1.3 or repeats[word.text] > 3}
-    kept = []
+    kept: list[tuple[Word, Style]] = []
     for style, group in groupby(level + slanted, lambda pair: pair[1]):
         if style.is_watermark or style in stamps:
             ink.watermarks.append(" ".join(word.text for word, _ in group))
