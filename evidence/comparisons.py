@@ -38,6 +38,7 @@ MAX_TRIALS = 20_000
 JOB = Job("comparisons")
 
 CUT_OFF = "The process stopped while this request was open. The provider may have charged for it."
+CANCELLED = "The comparison was cancelled while this request was open. The provider may have charged for it."
 
 
 class Setup(StrictModel):
@@ -159,6 +160,20 @@ def retry(*, comparison: Comparison, actor: str) -> str:
     audit.record(namespace=namespace, actor=actor, action="evidence.retry", summary=summary)
     JOB.enqueue()
     return summary
+
+
+@transaction.atomic
+def cancel(*, comparison: Comparison, actor: str) -> None:
+    """The worker finds out at its next write, and stops. Replies so far are kept, and a retry sends the rest."""
+    comparison.namespace.lock()
+    under_way = Comparison.objects.filter(pk=comparison.pk, state=Comparison.State.WAITING)
+    error = f"Cancelled by {actor}."
+    if not under_way.update(state=Comparison.State.FAILED, lease=None, finished_at=timezone.now(), error=error):
+        raise Refused(f"{comparison} has already ended.")
+    comparison.trials.filter(is_done=False).exclude(sent_at=None).update(is_done=True, error=CANCELLED)
+    close(comparison)
+    summary = f"Cancelled {str(comparison).lower()}."
+    audit.record(namespace=comparison.namespace, actor=actor, action="evidence.cancel", summary=summary)
 
 
 def send_due(only: Q | None = None, progress: Callable[[str], None] | None = None) -> None:

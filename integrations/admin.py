@@ -19,7 +19,8 @@ from integrations.channels.base import Transport
 from integrations.channels.deliveries import send_again, send_test
 from integrations.channels.store import ChannelSettings, delete_channel, save_channel, transport_of
 from integrations.models import Channel, Delivery
-from tenants.admin.base import OwnedAdmin, actor_of, form_page, posted
+from tenants.admin.base import OwnedAdmin, actor_of, form_page
+from tenants.admin.edits import merged_form
 from tenants.middleware import Request
 from tenants.roles import Role
 
@@ -134,7 +135,7 @@ class ChannelAdmin(OwnedAdmin):
 
     @method_decorator(sensitive_post_parameters())
     def _edit(self, request: Request, channel: Channel, title: str, **context: Any) -> HttpResponse:
-        form = ChannelForm(posted(request), channel=channel)
+        form = merged_form(request, lambda data: ChannelForm(data, channel=channel))
         if form.is_valid():
             try:
                 save_channel(channel=channel, settings=form.settings(), actor=actor_of(request))

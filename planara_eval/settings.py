@@ -137,6 +137,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "tenants.middleware.enter_namespace",
+    "tenants.submissions.submit_once",
     "axes.middleware.AxesMiddleware",
 ]
 TEMPLATES = [

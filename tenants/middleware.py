@@ -1,7 +1,9 @@
 """Chooses the namespace of each admin request, and keeps it in scope until the response is sent."""
 
+import secrets
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
+from urllib.parse import parse_qs
 
 from django import template
 from django.conf import settings
@@ -9,7 +11,7 @@ from django.contrib.auth.models import User
 from django.http import Http404, HttpRequest, HttpResponseBase, JsonResponse, StreamingHttpResponse
 from django.template.defaulttags import CsrfTokenNode
 from django.urls import reverse
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 
 from core import links
 from tenants.accounts import memberships
@@ -17,7 +19,7 @@ from tenants.models import Namespace
 from tenants.roles import Role
 from tenants.scoping import within
 
-FORM_FIELD = "_namespace"
+FORM_FIELD, NONCE_FIELD, SEEN_FIELD = "_namespace", "_nonce", "_seen"
 
 register = template.Library()
 
@@ -56,12 +58,15 @@ def enter_namespace(get_response: Callable[[HttpRequest], HttpResponseBase]) -> 
 
 @register.simple_tag(takes_context=True)
 def csrf_token(context: template.Context) -> str:
-    """Replaces Django's tag, so that every form also posts the namespace that it was opened in."""
-    token = CsrfTokenNode().render(context)
-    namespace = getattr(context.get("request") or getattr(context, "request", None), "namespace", None)
-    if namespace is None:
+    """Replaces Django's tag. Every form also posts the namespace that it was opened in, a mark by which a repeat is
+    known (`tenants.submissions`), and what it showed (`tenants.admin.edits`)."""
+    token, request = CsrfTokenNode().render(context), context.get("request") or getattr(context, "request", None)
+    if request is None or not getattr(request, "namespace", None):
         return token
-    return format_html('{}<input type="hidden" name="{}" value="{}">', token, FORM_FIELD, namespace.slug)
+    seen = getattr(request, "seen", None) or request.POST.get(SEEN_FIELD, "")
+    fields = {FORM_FIELD: request.namespace.slug, NONCE_FIELD: secrets.token_urlsafe(12), SEEN_FIELD: seen}
+    hidden = format_html_join("", '<input type="hidden" name="{}" value="{}">', (f for f in fields.items() if f[1]))
+    return format_html("{}{}", token, hidden)
 
 
 def client_address(request: HttpRequest) -> str | None:
@@ -77,7 +82,9 @@ def _roles_of(user: User) -> dict[Namespace, Role]:
 
 
 def _choose_namespace(request: Request) -> Namespace | None:
-    """The namespace that the form was opened in, else the one in the link, else the one last used."""
+    """The namespace that the form was opened in, else the link's, else that of the page that led here, else the last.
+
+    The session is shared by all of a browser's tabs. So `site.js` writes each tab's namespace into its address."""
     known = {namespace.slug: namespace for namespace in request.namespaces}
     # Remove the parameter, or an admin list would read it as a filter.
     parameters = request.GET.copy()
@@ -87,6 +94,8 @@ def _choose_namespace(request: Request) -> Namespace | None:
         if slug not in known:
             raise Http404
         request.session["namespace"] = slug
+    elif (slug := parse_qs(request.headers.get("Referer", "").partition("?")[2]).get("namespace", [""])[-1]) in known:
+        return known[slug]
     active_first = sorted(known.values(), key=lambda namespace: not namespace.is_active)
     return known.get(request.session.get("namespace", "")) or next(iter(active_first), None)
 

@@ -163,6 +163,18 @@ class AuditEvent(Owned):
         return f"{self.actor}: {self.action}"
 
 
+class Submission(models.Model):
+    """A form that was sent lately, so that a repeat of it is known."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    # Blank while it is being carried out.
+    led_to = models.TextField(blank=True)
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    def __str__(self) -> str:
+        return self.digest
+
+
 class TokenUse(Owned):
     """The chat model tokens that a namespace has used. They count toward its monthly cap."""
 

@@ -23,7 +23,8 @@ from diagnosis.models import Fix, Proposal, Verification
 from diagnosis.models.fixes import OPEN, FixStatus
 from evals.models import Query, Result
 from evals.templatetags.verdicts import badge, label
-from tenants.admin.base import actor_of, form_page, posted
+from tenants.admin.base import actor_of, form_page
+from tenants.admin.edits import merged_form
 from tenants.admin.read_only import LISTED, ReadOnlyAdmin
 from tenants.middleware import Request
 from tenants.models import AuditEvent
@@ -155,7 +156,7 @@ class FixAdmin(ReadOnlyAdmin):
 
     def edit(self, request: Request, object_id: int) -> HttpResponse:
         fix = self.row(request, object_id)
-        if (form := FixForm(posted(request), action_of(fix))).is_valid():
+        if (form := merged_form(request, lambda data: FixForm(data, action_of(fix)))).is_valid():
             try:
                 edit_fix(fix=fix, changes=form.cleaned_data, actor=actor_of(request))
                 if _awaits_dry_run(fix):

@@ -33,7 +33,8 @@ from evals.queries.imports import import_upload, preview_upload
 from evals.queries.wordings import set_claim_optional
 from evals.runs.answers import try_query
 from evals.templatetags.verdicts import badge
-from tenants.admin.base import OwnedAdmin, actor_of, form_page, posted
+from tenants.admin.base import OwnedAdmin, actor_of, form_page
+from tenants.admin.edits import merged_form
 from tenants.admin.read_only import paged
 from tenants.middleware import Request
 from tenants.roles import Role
@@ -157,7 +158,7 @@ class QueryAdmin(OwnedAdmin):
 
     def edit(self, request: Request, object_id: UUID | None = None) -> HttpResponse:
         query, attempt = self.row(request, object_id) if object_id else None, None
-        form = QueryForm(posted(request), query=query)
+        form = merged_form(request, lambda data: QueryForm(data, query=query))
         if form.is_valid():
             try:
                 if "try" not in request.POST:

@@ -39,6 +39,11 @@ class StepsWidget(forms.Widget):
             if (check + finding + causes).strip()
         ]
 
+    def as_posted(self, name: str, value: Any) -> dict[str, list[str]]:
+        """What a browser would send for these steps, for `merged_form`."""
+        rows = value or ()
+        return {f"{name}.{box}": ["\n".join(alternatives(step.get(box, ""))) for step in rows] for box in BOXES}
+
     def format_value(self, value: Any) -> Any:
         """An empty row comes last, so that steps can be added with no script."""
         return [*({**step, "check": alternatives(step["check"])} for step in value or ()), {}]

@@ -15,7 +15,8 @@ from evals.models import Night, RunRules, Schedule
 from evals.runs.requests import save_rules
 from evals.schedules import ScheduleSettings, is_overdue, save_schedule, schedule_of, zones
 from integrations.channels.base import checked_url
-from tenants.admin.base import OwnedAdmin, actor_of, form_page, posted
+from tenants.admin.base import OwnedAdmin, actor_of, form_page
+from tenants.admin.edits import merged_form, one_at_a_time
 from tenants.middleware import Request
 
 RECENT_NIGHTS = 14
@@ -46,8 +47,10 @@ class RunRulesAdmin(OwnedAdmin):
     def get_urls(self) -> list[Any]:
         return [self.route("", self.edit, "changelist")]
 
+    @one_at_a_time
     def edit(self, request: Request) -> HttpResponse:
-        form = RulesForm(posted(request), stored=dict(RunRules.current()))
+        stored = dict(RunRules.current())
+        form = merged_form(request, lambda data: RulesForm(data, stored=stored))
         if form.is_valid():
             try:
                 rules = Rules.model_validate(form.values())
@@ -108,9 +111,10 @@ class ScheduleAdmin(OwnedAdmin):
     def get_urls(self) -> list[Any]:
         return [self.route("", self.edit, "changelist")]
 
+    @one_at_a_time
     def edit(self, request: Request) -> HttpResponse:
         schedule, editable = schedule_of(request.namespace), self.has_write_permission(request)
-        form = ScheduleForm(posted(request), schedule=schedule, editable=editable)
+        form = merged_form(request, lambda data: ScheduleForm(data, schedule=schedule, editable=editable))
         if form.is_valid():
             saved = save_schedule(namespace=request.namespace, settings=form.settings(), actor=actor_of(request))
             messages.success(request, f"Saved. {saved}.")

@@ -21,6 +21,7 @@ from evals.targets.probe import SETTINGS, probe_target
 from evals.targets.secrets import MASK
 from evals.targets.store import add_builtin, change_path, edit_target, remove_target
 from tenants.admin.base import OwnedAdmin, actor_of, form_page, posted
+from tenants.admin.edits import merged_form, one_at_a_time
 from tenants.middleware import Request
 from tenants.roles import Role
 
@@ -221,11 +222,12 @@ class TargetAdmin(OwnedAdmin):
         return redirect(self.url())
 
     @method_decorator(sensitive_post_parameters())
+    @one_at_a_time
     def edit(self, request: Request, object_id: int | None = None) -> HttpResponse:
         target = None if object_id is None else self.row(request, object_id)
         first = "" if Target.objects.filter(name=Target.DEFAULT).exists() else Target.DEFAULT
-        data = posted(request)
-        form = TargetForm(data, target=target, suggested_name=first, preset=request.GET.get("preset", ""))
+        preset = request.GET.get("preset", "")
+        form = merged_form(request, lambda data: TargetForm(data, target=target, suggested_name=first, preset=preset))
         if form.is_valid() and (saved := self._save(request, form, target)):
             messages.success(request, f"Saved the target {saved.name}.")
             if "test" in request.POST:

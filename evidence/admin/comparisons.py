@@ -45,6 +45,7 @@ class ComparisonAdmin(ReadOnlyAdmin):
             self.route("start/", self.start, role=Role.REVIEWER),
             self.route("upload/", self.upload, role=Role.REVIEWER),
             self.route("<int:object_id>/retry/", self.retry, methods=["POST"]),
+            self.route("<int:object_id>/cancel/", self.cancel, methods=["POST"]),
             # The files reveal each draft's side, which reviewers must not know.
             self.route("<int:object_id>/export/", self.export, role=Role.ADMIN, methods=["POST"]),
             self.route("<int:object_id>/trial/", self.trial, role=Role.REVIEWER, methods=["GET"]),
@@ -179,6 +180,11 @@ class ComparisonAdmin(ReadOnlyAdmin):
 
     def retry(self, request: Request, object_id: int) -> HttpResponse:
         messages.success(request, comparisons.retry(comparison=self.row(request, object_id), actor=actor_of(request)))
+        return redirect(self.url("change", object_id))
+
+    def cancel(self, request: Request, object_id: int) -> HttpResponse:
+        comparisons.cancel(comparison=self.row(request, object_id), actor=actor_of(request))
+        messages.success(request, "Cancelled. No more requests are sent.")
         return redirect(self.url("change", object_id))
 
     def export(self, request: Request, object_id: int) -> FileResponse:

@@ -1,5 +1,6 @@
 """The pages for suites, their cases, the import of cases, and the log of held-out use."""
 
+from functools import partial
 from itertools import count, takewhile
 from typing import Any
 
@@ -20,6 +21,7 @@ from evidence.cases import MAX_ID_CHARS, parse_case
 from evidence.models import EvidenceCase, HeldOutUse, Suite
 from evidence.suites import import_cases, log_use, save_case
 from tenants.admin.base import OwnedAdmin, actor_of, form_page
+from tenants.admin.edits import merged_form, one_at_a_time
 from tenants.admin.read_only import FilteredAdmin, ReadOnlyAdmin
 from tenants.middleware import Request
 from tenants.roles import Role
@@ -121,14 +123,14 @@ class CaseAdmin(FilteredAdmin):
     def rubric(self, case: EvidenceCase) -> str:
         return "" if case.held_out else one_line(case.content["rubric"], 120)
 
+    @one_at_a_time
     def changeform_view(self, request: Any, object_id: str | None = None, *args: Any, **kwargs: Any) -> HttpResponse:
         case = self.row(request, object_id) if object_id else None
         may_write = self.has_write_permission(request)
         if not may_write and (request.method == "POST" or not case or case.held_out):
             raise PermissionDenied
-        form = CaseForm(
-            request.POST or None, case=case, initial={"suite": request.GET.get("suite")}, more="more" in request.POST
-        )
+        build = partial(CaseForm, case=case, initial={"suite": request.GET.get("suite")})
+        form = build(request.POST, more=True) if "more" in request.POST else merged_form(request, build)
         if form.is_valid() and (done := self._save(request, form, is_new=not case)):
             return done
         if case:

@@ -22,6 +22,7 @@ from knowledge.troubleshooting.formats import build, read_outline, unfold, write
 from knowledge.troubleshooting.sessions import clear_flag
 from knowledge.troubleshooting.tree import MAX_NAME_CHARS, Tree
 from tenants.admin.base import OwnedAdmin, actor_of, form_page
+from tenants.admin.edits import merged_form
 from tenants.middleware import Request
 from tenants.roles import Role
 
@@ -177,7 +178,7 @@ class TemplateAdmin(OwnedAdmin):
 
     def edit(self, request: Request, object_id: int | None = None) -> HttpResponse:
         template = None if object_id is None else self.row(request, object_id)
-        form = TemplateForm(request.POST if request.method == "POST" else None, template)
+        form = merged_form(request, lambda data: TemplateForm(data, template))
         if form.is_valid():
             try:
                 seen = form.cleaned_data["seen"]

@@ -14,7 +14,6 @@ from core.errors import Refused
 from knowledge.models import TuningVersion
 from knowledge.tuning.schema import Retrieval, Tuning, differences, read_lines, tuning_as_lines
 from knowledge.tuning.versions import (
-    StaleTuning,
     Versioned,
     change_tuning,
     current_tuning,
@@ -23,6 +22,7 @@ from knowledge.tuning.versions import (
     tuning_at,
 )
 from tenants.admin.base import OwnedAdmin, actor_of, form_page
+from tenants.admin.edits import merged_form
 from tenants.middleware import Request
 
 
@@ -93,18 +93,11 @@ class TuningAdmin(OwnedAdmin):
 
     def edit(self, request: Request) -> HttpResponse:
         stored = current_tuning()
-        form = TuningForm(request.POST if request.method == "POST" else None, stored)
-        missed = []
+        form = merged_form(request, lambda data: TuningForm(data, stored))
         if form.is_valid():
             seen, reason = form.cleaned_data["version"], form.cleaned_data["reason"]
             try:
                 return self._save(request, tuning=form.tuning(), expected_version=seen, reason=reason)
-            except StaleTuning:
-                # Keep what was typed and show the other change. A second save then overwrites it knowingly.
-                stored = current_tuning()
-                missed = differences(tuning_at(seen), stored.tuning)
-                form = TuningForm({**request.POST.dict(), "version": stored.version}, stored)
-                form.add_error(None, "Not saved: the tuning was changed while you were editing it.")
             except Refused as error:
                 form.add_error(None, str(error))
         return form_page(
@@ -113,7 +106,6 @@ class TuningAdmin(OwnedAdmin):
             "Tuning",
             template="knowledge/tuning.html",
             version=stored.version,
-            missed=missed,
             lost=lost_fault_codes(stored.tuning),
             file_is_behind=stored.version and file_differs(request.namespace, *stored),
             history=Paginator(TuningVersion.objects.defer("content"), 20).get_page(request.GET.get("p")),

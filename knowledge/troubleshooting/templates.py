@@ -85,7 +85,7 @@ def edit(*, namespace: Namespace, tree: Tree, seen: int, actor: str) -> Saved:
     if template and not seen:
         raise Refused(f"There is a template called “{template}” already. Choose another name.")
     if template and template.versions.count() != seen:
-        raise Refused("Not saved: it was changed while you were editing. Copy your text, and open the page again.")
+        raise Refused("Not saved: it was changed while you were editing. Save again to merge the two.")
     if template and _as_shown(tree) == _as_shown(template.latest.tree):
         return Saved(template, False)
     draft, chunk = (template.awaits_approval, template.latest.chunk) if template else (True, None)

@@ -18,6 +18,7 @@ from core.errors import Refused
 from tenants import accounts
 from tenants.accounts import memberships
 from tenants.admin.base import AccessList, actor_of, dress, posted
+from tenants.admin.edits import merged_form
 from tenants.models import Namespace
 from tenants.roles import Role
 
@@ -141,7 +142,8 @@ class NamespaceAdmin(SuperuserList):
         return redirect(reverse("admin:index", query={"namespace": form.instance.slug}))
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
-        if not (form := NamespaceForm(posted(request), instance=self.row(request, object_id))).is_valid():
+        namespace = self.row(request, object_id)
+        if not (form := merged_form(request, lambda data: NamespaceForm(data, instance=namespace))).is_valid():
             return self.ask(request, form, f"Edit {form.instance.slug}")
         accounts.save_namespace(namespace=form.instance, actor=actor_of(request))
         return self.done(request, f"Saved {form.instance}.")
@@ -172,7 +174,7 @@ class UserAdmin(SuperuserList):
 
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         user = self.row(request, object_id)
-        if not (form := UserForm(posted(request), instance=user)).is_valid():
+        if not (form := merged_form(request, lambda data: UserForm(data, instance=user))).is_valid():
             roles = [f"{one.get_role_display()} of {one.namespace}." for one in memberships(user)]
             return self.ask(request, form, f"Edit {user}", intro=" ".join(roles) or "A member of no namespace.")
         accounts.change_user(user=user, changed=form.changed_data, actor=actor_of(request))

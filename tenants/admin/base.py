@@ -236,7 +236,9 @@ class AccessList(OwnedAdmin):
 
     def show_once(self, request: HttpRequest, title: str, secret: str, intro: str) -> HttpResponse:
         """Shows the secret with no redirect, which would have to store it in the session."""
-        return self.render(request, "tenants/shown_once.html", title=title, secret=secret, intro=intro, back=self.url())
+        page = self.render(request, "tenants/shown_once.html", title=title, secret=secret, intro=intro, back=self.url())
+        page.done_at = self.url()  # type: ignore[attr-defined]
+        return page
 
     def links(self, row: Any, **pages: str) -> str:
         places = ((self.url(name, row.pk), text) for name, text in pages.items())

@@ -1,14 +1,18 @@
 """Submits a page's form as a browser would: with what it shows, and the changes given."""
 
+import re
+
 from django.forms import CheckboxInput
 
 
 def shown_in(page):
-    data = {}
+    data = dict(re.findall(r'name="(_seen|_nonce)" value="([^"]*)"', page.text))
     for field in page.context["form"]:
         value = field.value()
-        if value is not None and (value or not isinstance(field.field.widget, CheckboxInput)):
-            data[field.html_name] = str(value).replace("\n", "\r\n")
+        if as_posted := getattr(field.field.widget, "as_posted", None):
+            data |= as_posted(field.html_name, value)
+        elif value is not None and (value or not isinstance(field.field.widget, CheckboxInput)):
+            data[field.html_name] = "on" if value is True else str(value).replace("\n", "\r\n")
     return data
 
 

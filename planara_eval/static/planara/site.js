@@ -1,5 +1,23 @@
-// For every page: reloading while a worker is busy, and the names of several chosen files.
+// For every page: its namespace, double clicks, reloading while a worker is busy, and the names of chosen files.
 (() => {
+  // The next request sends this address as its referrer, so each tab stays in its own namespace.
+  addEventListener("DOMContentLoaded", () => {
+    const slug = document.querySelector("[data-namespace]")?.dataset.namespace;
+    if (!slug) return;
+    const address = new URL(location);
+    address.searchParams.set("namespace", slug);
+    history.replaceState(history.state, "", address);
+  });
+
+  // The server would carry out a second click only once, but the browser would drop the first reply, and a key with it.
+  let sentAt = 0;
+  addEventListener("submit", (event) => {
+    if (event.defaultPrevented || event.target.getAttribute("method")?.toLowerCase() !== "post") return;
+    if (Date.now() - sentAt < 5000) event.preventDefault();
+    else sentAt = Date.now();
+  });
+  addEventListener("pageshow", () => (sentAt = 0));
+
   let touched = false;
   document.addEventListener("input", () => (touched = true));
   addEventListener("beforeunload", () => (touched = true));

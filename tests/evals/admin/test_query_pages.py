@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
@@ -85,9 +86,25 @@ def test_a_mistake_is_named_and_what_was_typed_stays(rig, reviewer, changes, fie
     assert Query.objects.count() == 1
 
 
-def test_an_edit_of_an_older_version_is_refused(rig, reviewer):
+def test_two_edits_are_merged_and_a_conflict_is_shown_before_it_is_overwritten(rig, reviewer):
     [query] = rig.add("Bolts?")
     opened = shown_in(reviewer.get(page_of(query)))
+    scenario = {"diagnosis": "worn impeller", "steps": [{"check": ["Water?", "Flow?"], "finding": "no"}]}
+    rig.edit("Bolts?", expected_facts=["5 bolts"], type="theirs", scenario=scenario)
+    theirs = rig.query("Bolts?").spec
+
+    page = reviewer.post(page_of(query), opened | {"type": "mine", "tags": "pump"})
+    assert errors_in(page)["__all__"].endswith("Saving again replaces theirs.\n“Type” is now “theirs”.")
+    assert rig.query("Bolts?").spec == theirs
+    again = page.context["form"].data.copy()
+    again.update(dict(re.findall(r'name="(_seen)" value="([^"]*)"', page.text)))
+    reviewer.post(page_of(query), dict(again.lists()))
+    assert rig.query("Bolts?").spec == theirs.changed(type="mine", tags=["pump"])
+
+
+def test_an_edit_of_an_older_version_is_refused_if_it_cannot_be_merged(rig, reviewer):
+    [query] = rig.add("Bolts?")
+    opened = shown_in(reviewer.get(page_of(query))) | {"_seen": ""}
     rig.edit("Bolts?", expected_facts=["5 bolts"])
     assert "someone else" in errors_in(reviewer.post(page_of(query), opened | {"type": "mine"}))["__all__"]
     assert rig.query("Bolts?").spec.expected_facts == ("5 bolts",)

@@ -50,7 +50,8 @@ def test_editing_makes_a_version_unless_it_is_unchanged_or_stale(namespace, clie
     assert "version 1, approved, unchanged" in words(submit(client, url))
     page = words(submit(client, url, outline=opened["outline"].replace("worn impeller", "torn vane")))
     assert "version 2, approved" in page and "torn vane" in page and "Go to 1: stuck thermostat" in page
-    assert "changed while you were editing" in errors_in(client.post(url, opened))["__all__"]
+    mine = opened | {"outline": opened["outline"].replace("worn impeller", "lost pin")}
+    assert "torn vane" in errors_in(client.post(url, mine))["__all__"]
     taken = submit(client, f"{LIST}add/", name="Overheating", symptoms="Hot", outline="Cause: sun")
     assert "already" in errors_in(taken)["__all__"]
 

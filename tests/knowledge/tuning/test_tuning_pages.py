@@ -3,6 +3,7 @@ from django.urls import reverse
 from knowledge.models import TuningVersion
 from knowledge.tuning.versions import current_tuning
 from tenants.roles import Role
+from tests.support.forms import shown_in, submit
 
 PAGE = "/admin/knowledge/tuningversion/"
 
@@ -33,10 +34,11 @@ def test_a_bad_line_is_named_and_what_was_typed_stays(client_as):
 
 def test_a_colleagues_change_is_shown_and_not_overwritten(client_as):
     client = client_as(Role.ADMIN)
-    client.post(PAGE, {"version": 0, "ontology": "theirs = first"})
-    page = client.post(PAGE, {"version": 0, "ontology": "mine = second"})
+    opened = shown_in(client.get(PAGE))
+    submit(client, PAGE, ontology="theirs = first")
+    page = client.post(PAGE, opened | {"ontology": "mine = second"})
     assert all(text in page.text for text in ("Not saved", "theirs = first", "mine = second"))
-    assert (current_tuning().version, page.context["form"]["version"].value()) == (1, 1)
+    assert (current_tuning().version, page.context["form"]["version"].value()) == (1, "1")
 
 
 def test_the_page_says_when_the_file_is_behind(client_as, settings, tmp_path, django_capture_on_commit_callbacks):
