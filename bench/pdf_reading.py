@@ -2,6 +2,7 @@
 
 python -m bench.pdf_reading cells DOCLING/tests/data/pdf   the share of table cells that are right
 python -m bench.pdf_reading speed                          CPU time and memory for 500 pages of text and tables
+python -m bench.pdf_reading ingest                         the same for the whole `ingest` command
 python -m bench.pdf_reading size                           the same for a file of 500 MB
 python -m bench.pdf_reading scans A.pdf B.pdf              OCR on pictures of the pages, against their own text
 """

@@ -90,7 +90,6 @@ class QuestionAdmin(OwnedAdmin):
         if sought := storable(request.GET.get("q", "")).strip():
             questions = questions.filter(Q(text__icontains=sought) | Q(chunk_id=sought))
         chunks = chunks_of().count()
-        scanned = set()
         return self.render(
             request,
             "knowledge/questions.html",
@@ -98,7 +97,6 @@ class QuestionAdmin(OwnedAdmin):
             form=dress(form) if self.has_write_permission(request) else None,
             how_to_set="" if has_chat_model() else HOW_TO_SET,
             chunks=chunks,
-            scanned=scanned,
             drafted=chunks - undrafted(chunks_of()).count(),
             requests=QuestionRequest.objects.all()[:3],
             sought=sought,
