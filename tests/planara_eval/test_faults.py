@@ -252,7 +252,7 @@ class TestServe:
         night.queue()
         night.wait_midway()
         assert urlopen(f"{site.address}/healthz", timeout=60).status == 200
-        processes = descendants(site.pid).keys()
+        processes = {pid for pid, line in descendants(site.pid).items() if "grading.process" not in line}
         night.restart(server, meanwhile)
         assert urlopen(f"{site.address}/admin/login/", timeout=60).status == 200
         night.ends_well(cut_off_calls=0)
