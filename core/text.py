@@ -23,3 +23,11 @@ def one_line(text: str, limit: int = 200) -> str:
 
 def counted(count: int, singular: str, plural: str = "") -> str:
     return f"{count} {singular if count == 1 else plural or singular + 's'}"
+
+
+def percent(share: float | None) -> str:
+    """Never 100% while something fails, nor 0% while something passes."""
+    if share is None:
+        return "n/a"
+    rounded = round(share * 100)
+    return f"{min(max(rounded, 1), 99) if 0 < share < 1 else rounded}%"

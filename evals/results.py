@@ -199,6 +199,9 @@ def _searched(run_id: UUID, chosen: ResultSelection) -> QuerySet[Result]:
     results = with_standing(Result.objects.filter(with_tag(chosen.tag), run=run_id).exclude(outcome=""))
     for word in chosen.q.split()[:10]:
         results = results.filter(
-            Q(revision__content__query__icontains=word) | Q(revision__content__history__icontains=word)
+            Q(revision__content__query__icontains=word)
+            | Q(revision__content__history__icontains=word)
+            | Q(revision__content__id__icontains=word)
+            | Q(query__id__iexact=word)
         )
     return results.filter(type=chosen.type) if chosen.type else results

@@ -45,6 +45,11 @@ class CaseRow:
     def is_open(self) -> bool:
         return any(cell.report.gate is Gate.PENDING for cells in self.sides for cell in cells)
 
+    @property
+    def failures(self) -> list[str]:
+        """Why its replies failed, in an order that doesn't tell their sides."""
+        return sorted({cell.reason for cells in self.sides for cell in cells if cell.report.gate is Gate.FAIL})
+
 
 @dataclass(frozen=True)
 class Efficiency:

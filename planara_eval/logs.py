@@ -23,15 +23,18 @@ def logging_settings(*, form: str, level: str) -> dict[str, Any]:
         "version": 1,
         "disable_existing_loggers": False,
         "formatters": {form: FORMATS[form]},
-        "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": form, "filters": [_with_namespace]}},
+        "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": form, "filters": [_prepared]}},
         "loggers": {name: {"level": "WARNING", "propagate": True} for name in (*QUIET, "gunicorn.error")},
         "root": {"handlers": ["stderr"], "level": level.upper()},
     }
 
 
-def _with_namespace(record: logging.LogRecord) -> bool:
+def _prepared(record: logging.LogRecord) -> bool:
     if namespace := get_scope().get("namespace"):
         record.namespace = namespace.slug
     # Django attaches the request, which prints with its query string, and so with an invitation's token.
     vars(record).pop("request", None)
+    # A refusal is no fault of ours, and a traceback would make it look like one.
+    if getattr(record, "status_code", 500) < 500:
+        record.exc_info = record.exc_text = None
     return True

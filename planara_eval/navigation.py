@@ -96,6 +96,12 @@ class SidebarItem:
     link: str
 
 
+def _may_open(request: HttpRequest, page: Any) -> bool:
+    if isinstance(page, str):
+        return page == "admin:index" or bool(getattr(request, "namespace", None))
+    return bool(admin.site.get_model_admin(page).has_view_permission(request))
+
+
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     here = _item_at(request.path)
     return [
@@ -105,7 +111,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
             "items": [
                 {"title": title, "icon": icon, "link": _link(page), "active": bool(here and here.link == _link(page))}
                 for title, icon, page in items
-                if isinstance(page, str) or admin.site.get_model_admin(page).has_view_permission(request)
+                if _may_open(request, page)
             ],
         }
         for section, items in SECTIONS.items()

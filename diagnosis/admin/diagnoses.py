@@ -37,7 +37,7 @@ class DiagnosisAdmin(ReadOnlyAdmin):
     list_display = ["question", "cause", "finding", "change", "run"]
     list_filter = ["root_cause", "state"]
     list_before_template = "diagnosis/causes/list_tools.html"
-    search_fields = ["query__text", "evidence"]
+    search_fields = ["query__text", "=query__id", "query__key", "evidence"]
     ordering = ["-result_id"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Diagnosis]:

@@ -8,13 +8,12 @@ from django.db.models.fields.json import KeyTextTransform
 from django.http import HttpRequest, HttpResponse
 from django.utils.formats import date_format
 
-from core.text import one_line
+from core.text import one_line, percent
 from evals import baselines
 from evals.baseline_files import baseline_text
 from evals.domain.outcomes import Outcome
 from evals.domain.rates import PassRecord
 from evals.models import Baseline, Entry, Result
-from evals.reports.console import percent
 from evals.results import FirstMiss
 from tenants.admin.read_only import ReadOnlyAdmin, paged
 from tenants.middleware import Request

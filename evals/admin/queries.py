@@ -106,7 +106,7 @@ class QueryAdmin(OwnedAdmin):
     change_list_template = "evals/queries/list.html"
     list_display = ["question", "facts", "status_badge", "type", "last_run"]
     list_filter = ["status", OutcomeFilter, "type", TagFilter]
-    search_fields = ["text", "key", "tags", "content__expected_facts", "content__forbidden_facts"]
+    search_fields = ["text", "=id", "key", "tags", "content__expected_facts", "content__forbidden_facts"]
     search_help_text = "Search questions, facts, tags and ids"
     actions = [
         _move_to(Status.GOLDEN, "Make golden: guard with alerts"),

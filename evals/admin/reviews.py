@@ -58,7 +58,7 @@ class AnswerReviewAdmin(ReadOnlyAdmin):
     intro = "People's verdicts on answers, which take the grader's place. Give one under “Review” on any result."
     list_display = ["query", "grader", "given", "why", "reviewer", "at"]
     list_filter = ["verdict", "grader_passed"]
-    search_fields = ["query__text", "reason"]
+    search_fields = ["query__text", "=query__id", "query__key", "reason"]
     ordering = ["-id"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AnswerReview]:

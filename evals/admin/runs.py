@@ -12,14 +12,13 @@ from django.shortcuts import redirect
 from django.utils.formats import date_format
 
 from core.errors import Refused
-from core.text import counted, one_line
+from core.text import counted, one_line, percent
 from evals import results
 from evals.baselines import TooManyFailures, accept_results, lock_baseline, losses_of_lock
 from evals.domain.outcomes import NONE_PASSED, AlertType
 from evals.domain.spec import RUNS_NIGHTLY, Status
 from evals.domain.summary import worst_first
 from evals.models import Baseline, Query, Result, Run, Target
-from evals.reports.console import percent
 from evals.reports.data import particulars
 from evals.results import headline
 from evals.reviews import to_review

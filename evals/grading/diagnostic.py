@@ -64,9 +64,10 @@ def _order(conversation: Conversation) -> StepCheck:
             faults.append((turn.number, f"wasted {_quoted(turn.move.words)}, which was answered already"))
         elif step is not None and (due := _left(turn, conversation)[0]) != step:
             faults.append((turn.number, f"asked {_quoted(turn.move.words)} before {_quoted(steps[due].name)}"))
-    expected = f"{counted(len(steps), 'check')} in order, with {f'at most {allowed}' if allowed else 'none'} to spare"
-    if steps and not asked:
-        return StepCheck(expected, [], "it asked for no check", measured=False)
+    expected = f"must ask {counted(len(steps), 'check')} in order, with {allowed or 'none'} to spare"
+    reached = len({turn.move.step for turn in asked} - {None})
+    if reached < len(steps) and not faults:
+        return StepCheck(expected, [], f"it asked {f'only {reached}' if reached else 'none'} of them", measured=False)
     used = f"spare: {', '.join(_quoted(turn.move.words) for turn in spare)}" if spare else "no check was wasted"
     return StepCheck(expected, sorted(faults), used)
 

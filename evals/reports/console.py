@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from django.db.models import QuerySet
 
-from core.text import counted, one_line
+from core.text import counted, one_line, percent
 from evals import baselines
 from evals.domain.attempts import Attempt
 from evals.domain.outcomes import (
@@ -195,7 +195,8 @@ def _comparison(summary: Summary) -> Iterator[str]:
     if before is None:
         yield f"Baseline: none -> Current: {percent(now)}"
     else:
-        yield f"Baseline: {percent(before)} -> Current: {percent(now)} ({round((now - before) * 100):+d}%)"
+        change = int(percent(now)[:-1]) - int(percent(before)[:-1])
+        yield f"Baseline: {percent(before)} -> Current: {percent(now)} ({change:+d}%)"
     to_review = summary.changes.get(Change.NEEDS_REVIEW, 0)
     told = (Change.REGRESSION, Change.IMPROVEMENT, Change.NEW_FAILURE)
     if any(summary.changes.get(change) for change in told):
@@ -324,11 +325,3 @@ def _misses(attempt: Attempt) -> Iterator[str]:
 def _heading(title: str) -> Iterator[str]:
     yield ""
     yield f"=== {title} ==="
-
-
-def percent(share: float | None) -> str:
-    """Never 100% while something fails, nor 0% while something passes."""
-    if share is None:
-        return "n/a"
-    rounded = round(share * 100)
-    return f"{min(max(rounded, 1), 99) if 0 < share < 1 else rounded}%"

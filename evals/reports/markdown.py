@@ -7,12 +7,12 @@ from functools import partial
 from django.db.models import QuerySet
 
 from core.errors import ExitCode
-from core.text import counted, one_line
+from core.text import counted, one_line, percent
 from evals.domain.outcomes import AlertType, Change, best_answer, graded, typical_confidence
 from evals.domain.summary import Stale, Summary, worst_first
 from evals.models import Result, Run
 from evals.reports.answers import answer_line
-from evals.reports.console import guarded_lines, percent
+from evals.reports.console import guarded_lines
 from evals.reports.data import particulars, results_of
 from evals.summaries import newly_unsupported
 from tenants.scoping import within

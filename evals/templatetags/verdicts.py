@@ -5,10 +5,9 @@ from typing import Any
 from django import template
 from django.utils.html import format_html
 
-from core.text import counted, one_line
+from core.text import counted, one_line, percent
 from evals.domain.attempts import Attempt, Reader
 from evals.domain.summary import Tally, wilson_interval
-from evals.reports.console import percent
 
 register = template.Library()
 

@@ -173,7 +173,7 @@ class ComparisonAdmin(ReadOnlyAdmin):
                 side=trial.side, key=trial.key, repeat=trial.repeat, was_retried=True, pk__lt=trial.pk
             ),
             cell=results.cell_of(comparison, trial),
-            is_withheld=queue().filter(pk=trial.draft_id).exists(),
+            is_withheld=queue().filter(pk__in=comparison.trials.filter(key=trial.key).values("draft")).exists(),
             findings=trial.draft and findings_of(trial.draft),
             choices=_choices_in(json.loads(trial.response)),
         )

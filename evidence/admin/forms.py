@@ -88,7 +88,12 @@ class UploadForm(ComparisonForm):
 
 
 class VerdictForm(forms.Form):
-    reason = forms.CharField(max_length=MAX_REASON_CHARS, widget=forms.Textarea({"rows": 3}))
+    reason = forms.CharField(
+        label="Reason for your verdict",
+        help_text="What you saw in the draft. It is kept with your name.",
+        max_length=MAX_REASON_CHARS,
+        widget=forms.Textarea({"rows": 3}),
+    )
     verdict = forms.ChoiceField(choices=[(verdict.value, verdict.value) for verdict in CaseStatus])
     sha256 = forms.CharField(widget=forms.HiddenInput)
     criteria_sha256 = forms.CharField(widget=forms.HiddenInput)

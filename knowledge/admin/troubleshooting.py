@@ -5,6 +5,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.db.models import Q
+from django.db.models.functions import Coalesce
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import path
@@ -12,7 +13,7 @@ from django.utils.html import format_html_join
 
 from core.errors import Refused
 from core.parsing import MAX_BYTES
-from core.text import counted
+from core.text import counted, percent
 from knowledge.admin.documents import PER_PAGE
 from knowledge.admin.uploads import Files
 from knowledge.models import DiagnosticTemplate, Document, Extraction
@@ -133,7 +134,7 @@ class TemplateAdmin(OwnedAdmin):
 
     def success(self, template: DiagnosticTemplate) -> str:
         rate = template.success_rate
-        return "–" if rate is None else f"{rate:.0%} of {template.completions:,}"
+        return "–" if rate is None else f"{percent(rate)} of {template.completions:,}"
 
     @admin.display(description="Time to cause")
     def time_to_cause(self, template: DiagnosticTemplate) -> str:
@@ -172,7 +173,7 @@ class TemplateAdmin(OwnedAdmin):
             start=unfold(shown.tree),
             paths=len(shown.tree.paths()),
             versions=template.versions.defer("content")[:50],
-            sessions=template.sessions.all()[:10],
+            sessions=template.sessions.order_by(Coalesce("ended_at", "started_at").desc(), "-id")[:10],
             may_write=self.has_write_permission(request),
         )
 

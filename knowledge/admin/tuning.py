@@ -88,6 +88,7 @@ class TuningAdmin(OwnedAdmin):
     def get_urls(self) -> list[Any]:
         return [
             path("", self.page(self.edit), name="knowledge_tuningversion_changelist"),
+            self.route("defaults/", self.defaults),
             path("<object_id>/", self.page(self.version), name="knowledge_tuningversion_change"),
         ]
 
@@ -113,19 +114,26 @@ class TuningAdmin(OwnedAdmin):
         )
 
     def version(self, request: Request, object_id: str) -> HttpResponse:
-        row, now = self.row(request, object_id), current_tuning()
-        then = tuning_at(row.number)
+        return self._going_back(request, self.row(request, object_id))
+
+    def defaults(self, request: Request) -> HttpResponse:
+        return self._going_back(request, None)
+
+    def _going_back(self, request: Request, row: TuningVersion | None) -> HttpResponse:
+        now, then = current_tuning(), tuning_at(row.number if row else 0)
+        name = f"version {row.number}" if row else "the defaults"
         form = RestoreForm(request.POST if request.method == "POST" else None, initial={"version": now.version})
         if form.is_valid():
-            reason = f"Back to version {row.number}"
+            reason = f"Back to {name}"
             return self._save(request, tuning=then, expected_version=form.cleaned_data["version"], reason=reason)
         return self.render(
             request,
             "knowledge/tuning_version.html",
-            title=str(row),
+            title=name.capitalize(),
+            name=name,
             row=row,
             form=form,
-            changes=differences(tuning_at(row.number - 1), then),
+            changes=row and differences(tuning_at(row.number - 1), then),
             to_restore=differences(now.tuning, then),
             editable=self.has_write_permission(request),
         )

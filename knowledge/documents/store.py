@@ -20,7 +20,7 @@ from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from core.errors import Refused
-from core.text import counted, one_line, printable, storable
+from core.text import counted, one_line, percent, printable, storable
 from knowledge.documents import files, reading, similarity
 from knowledge.documents.blocks import Passage, Unreadable
 from knowledge.documents.child_process import Limits
@@ -83,7 +83,8 @@ def _no_progress(stage: Stage, done: int, total: int) -> None:
 
 
 def offer(document: Document) -> str:
-    alike = f"It shares {document.similarity:.0%} of its text with {document.similar_to and document.similar_to.doc_id}"
+    other = document.similar_to and document.similar_to.doc_id
+    alike = f"It shares {percent(document.similarity)} of its text with {other}"
     if document.is_held:
         return f"{alike} and looks like a new edition, so it is held out of search until a person decides."
     return f"{alike}, and both are in search. If it is a new edition, make it a revision."

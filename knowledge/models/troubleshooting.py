@@ -130,6 +130,7 @@ class DiagnosticSession(Owned):
 
     class Meta:
         ordering = ["-id"]
+        indexes = [models.Index(fields=["template", "ended_at"], name="diagnostic_session_end")]
         constraints = [models.UniqueConstraint(fields=["namespace", "session_id"], name="diagnostic_session_once")]
 
     def __str__(self) -> str:

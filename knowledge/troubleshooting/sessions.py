@@ -11,7 +11,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, BeforeValidator, 
 
 from core.errors import Refused
 from core.links import admin_link
-from core.text import one_line
+from core.text import one_line, percent
 from integrations.channels.base import Event
 from integrations.channels.deliveries import publish
 from integrations.models import Channel
@@ -33,6 +33,7 @@ MEMORY = 500
 
 MAX_STEPS = 200
 Outcome = DiagnosticSession.Outcome
+COMPLETED = (Outcome.CONFIRMED, Outcome.WRONG)
 _LOWER = BeforeValidator(lambda text: text.strip().lower() if isinstance(text, str) else text)
 
 
@@ -121,16 +122,17 @@ def record(*, namespace: Namespace, report: Report) -> tuple[DiagnosticSession, 
     session.template = template
     if report.template and report.template.lower() not in (template.name.lower(), str(template.pk)):
         raise Conflict(f"The session “{session}” follows “{template}”. Give another session an id of its own.")
-    was_ended, was_timed = bool(session.outcome), _seconds(session) is not None
+    was_ended, end_before, seconds_before = bool(session.outcome), session.ended_at, _seconds(session)
     _merge(session, report, timezone.now())
     session.save()
     template.usage_count += created
-    if not was_timed and (seconds := _seconds(session)) is not None:
-        template.timed, template.timed_seconds = template.timed + 1, template.timed_seconds + seconds
+    if (seconds := _seconds(session)) is not None:
+        template.timed += seconds_before is None
+        template.timed_seconds += seconds - (seconds_before or 0)
     if session.outcome and not was_ended:
         setattr(template, session.outcome, getattr(template, session.outcome) + 1)
-        if session.outcome != Outcome.ABANDONED:
-            _watch(template, session.outcome == Outcome.CONFIRMED)
+    if session.outcome in COMPLETED and (not was_ended or session.ended_at != end_before):
+        _watch(template, session, is_new=not was_ended)
     template.save()
     return session, created
 
@@ -141,7 +143,7 @@ def clear_flag(*, template: DiagnosticTemplate, actor: str) -> None:
     if (
         DiagnosticTemplate.objects.filter(pk=template.pk)
         .exclude(flagged_at=None)
-        .update(flagged_at=None, flag_reason="", watch={})
+        .update(flagged_at=None, flag_reason="", watch={"since": timezone.now().isoformat()})
     ):
         audit.record(namespace=template.namespace, actor=actor, action="template.cleared", summary=str(template))
         _announce(template, "diagnostic_template_cleared", "Resolved:", f"Reviewed by {actor}.", resolves=True)
@@ -179,12 +181,10 @@ def _merge(session: DiagnosticSession, report: Report, now: datetime) -> None:
         new["finding"] = new["finding"] or old["finding"]
     session.steps = steps + session.steps[len(steps) :]
     session.symptom, session.cause = session.symptom or report.symptom, session.cause or report.cause
-    # Until the time is counted, the caller's start may replace the one that was assumed.
-    if report.started_at and _seconds(session) is None:
-        session.started_at = report.started_at
-    if report.outcome and not session.outcome:
-        session.outcome, session.ended_at = report.outcome, report.ended_at or now
-    session.started_at = session.started_at or (None if session.outcome else now)
+    session.outcome = session.outcome or report.outcome or ""
+    # A time that the caller gives, in any report, replaces one that was assumed.
+    session.ended_at = report.ended_at or session.ended_at or (now if session.outcome else None)
+    session.started_at = report.started_at or session.started_at or (None if session.ended_at else now)
     if session.started_at and session.ended_at and session.ended_at < session.started_at:
         raise Refused("The session would end before it started. Give both `started_at` and `ended_at`, or neither.")
 
@@ -195,15 +195,22 @@ def _seconds(session: DiagnosticSession) -> float | None:
     return None
 
 
-def _watch(template: DiagnosticTemplate, confirmed: bool) -> None:
-    watch = DeclineTest(**template.watch).after(confirmed)
-    template.watch = asdict(watch)
+def _watch(template: DiagnosticTemplate, session: DiagnosticSession, *, is_new: bool) -> None:
+    """The test takes sessions in the order that they ended. So one that is reported late makes it start over."""
+    stored = dict(template.watch)
+    since = stored.pop("since", None)
+    completed = template.sessions.filter(outcome__in=COMPLETED, **({"ended_at__gt": since} if since else {}))
+    is_last = is_new and not completed.filter(ended_at__gt=session.ended_at).exists()
+    watch, unseen = (DeclineTest(**stored), completed.filter(pk=session.pk)) if is_last else (DeclineTest(), completed)
+    for outcome in reversed(list(unseen.order_by("-ended_at", "-id").values_list("outcome", flat=True)[: 2 * MEMORY])):
+        watch = watch.after(outcome == Outcome.CONFIRMED)
+    template.watch = asdict(watch) | {"since": since}
     if watch.has_fallen and not template.flagged_at and template.status == DiagnosticTemplate.Status.APPROVED:
         before = (template.confirmed - watch.recent_confirmed) / max(template.completions - watch.recent, 1)
         template.flagged_at = timezone.now()
         template.flag_reason = (
             f"{watch.recent_confirmed} of the last {watch.recent} completed sessions confirmed its diagnosis, "
-            f"against {before:.0%} before."
+            f"against {percent(before)} before."
         )
         _announce(template, "diagnostic_template_flagged", "Warning: success has fallen for", template.flag_reason)
 

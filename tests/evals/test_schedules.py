@@ -101,15 +101,31 @@ def test_every_moment_lies_between_two_slots(zone, at, moment):
     assert slots.on(day) <= moment < slots.on(day + timedelta(days=1))
 
 
-def test_moving_the_time_neither_repeats_nor_skips_a_date(clock):
+@pytest.mark.parametrize(
+    ("saved_at", "change", "following"),
+    [
+        ("03-02 03:00", {"time": "04:00"}, ["03-03 04:00", "03-04 04:00"]),
+        ("03-02 09:00", {"time": "22:00"}, ["03-02 22:00", "03-03 22:00"]),
+        ("03-02 23:00", {"time": "22:00"}, ["03-03 02:00", "03-03 22:00", "03-04 22:00"]),
+        ("03-03 01:30", {"time": "01:00"}, ["03-03 02:00", "03-04 01:00"]),
+        ("03-02 14:00", {"zone": "Pacific/Auckland"}, ["03-03 02:00", "03-03 13:00", "03-04 13:00"]),
+    ],
+)
+def test_moving_the_time_neither_repeats_nor_skips_a_night(clock, saved_at, change, following):
     clock.tick("2025-03-01 12:00", "2025-03-02 02:00")
-    carry_out_runs()
-    clock.save("2025-03-02 09:00", time="22:00")
-    clock.tick("2025-03-02 22:00")
-    assert Run.objects.count() == 1
-    clock.save("2025-03-03 09:00", time="02:00")
-    clock.tick("2025-03-03 22:00", "2025-03-04 02:00")
-    assert nights() == ["03-02", "03-03", "03-04"]
+    clock.save(f"2025-{saved_at}", **change)
+    for count, moment in enumerate(following, 2):
+        Run.objects.update(state=Run.State.CANCELLED)
+        assert f"{Schedule.objects.get().next_at:%m-%d %H:%M}" == moment
+        clock.tick(f"2025-{moment}", f"2025-{moment}")
+        assert Run.objects.count() == count
+
+
+def test_moving_the_time_before_the_first_run_keeps_that_run(clock):
+    clock.tick("2025-03-01 12:00")
+    clock.save("2025-03-02 01:30", time="01:00")
+    clock.tick("2025-03-02 02:00")
+    assert nights() == ["03-02"]
 
 
 @pytest.mark.parametrize("how", ["disabled", "inactive"])

@@ -36,11 +36,12 @@ def test_a_reviewer_reviews_a_case_and_sees_the_gate_change(browser, namespace):
     page.get_by_role("link", name="Review drafts").click()
     page.get_by_label("Reason").fill("Both ideas follow from the records.")
     assert page.locator("mark").all_inner_texts() == [quote for _, quote in example("cases")["study"]["expected"]]
-    page.get_by_role("button", name="Pass", exact=True).click()
+    page.get_by_role("button", name="Pass: it meets").click()
     page.get_by_text("No draft is waiting").wait_for()
     browser.visit(address)
     page.get_by_role("heading", name="Quality gate: pass").wait_for()
     assert "Latency" in page.content() and "authorises no deployment" in page.content()
+    assert "Needs human review" not in page.content()
 
 
 def test_nothing_tells_a_reviewer_the_side(suite, client_as):
@@ -60,7 +61,12 @@ def test_nothing_tells_a_reviewer_the_side(suite, client_as):
     )
     assert client.post(f"{ROOT}/comparison/{comparison.pk}/export/").status_code == 403
     decide(trial.draft, "fail")
+    # With one side's verdict known, the other draft's side would be known too.
+    assert "replaced free" not in client.get(address).text
+    assert f"id={trial.pk}" not in client.get(f"{ROOT}/comparison/{comparison.pk}/change/").text
+    pass_all()
     assert "replaced free" in client.get(address).text
+    assert f"id={trial.pk}" in client.get(f"{ROOT}/comparison/{comparison.pk}/change/").text
 
 
 def test_a_verdict_takes_a_reviewer_of_the_namespace_and_a_reason(suite, client_as, outsider):

@@ -1,9 +1,13 @@
 import re
 
 import pytest
+from django.contrib.auth.models import User
 
+from core.text import percent
+from planara_eval.logs import logging_settings
 from tenants.roles import Role
 from tests.support import samples
+from tests.support.people import logged_in
 
 
 def test_the_first_page_loads_in_a_browser_with_no_outside_assets(browser, namespace):
@@ -35,3 +39,33 @@ def test_breadcrumbs_use_the_sidebars_words(client, namespace, superuser, page, 
     client.force_login(superuser)
     heading = re.search(r"<h1.*?</h1>", client.get(f"/admin/{page}/").text, re.DOTALL)[0]
     assert re.findall(r'class="truncate"[^>]*>([^<]+)', heading) == crumbs
+
+
+def test_someone_with_no_namespace_is_offered_only_links_that_open(db):
+    client = logged_in(User.objects.create_user("newcomer"))
+    links = set(re.findall(r'href="(/admin/[^"]*)"', client.get("/admin/").text))
+    assert links and {client.get(link).status_code for link in links} == {200}
+
+
+def test_a_refusal_is_logged_without_a_traceback(client_as, caplog):
+    caplog.handler.filters = logging_settings(form="plain", level="info")["handlers"]["stderr"]["filters"]
+    try:
+        assert client_as(Role.VIEWER).get("/admin/tenants/apikey/").status_code == 403
+    finally:
+        caplog.handler.filters = []
+    assert "Forbidden" in caplog.text and "Traceback" not in caplog.text
+
+
+def test_a_query_is_found_by_either_of_its_ids(rig, client_as):
+    rig.add("Other?")
+    [query] = rig.add("Bolts?", id="KB-17")
+    run, client = rig.run(), client_as(Role.VIEWER)
+    for page in ("/admin/evals/query/?", f"/admin/evals/run/{run.pk}/change/?show=all&"):
+        for sought in (query.pk, "kb-17"):
+            found = client.get(f"{page}q={sought}").text
+            assert "Bolts?" in found and "Other?" not in found
+
+
+@pytest.mark.parametrize(("share", "shown"), [(209 / 210, "99%"), (1 / 300, "1%"), (1, "100%"), (0, "0%")])
+def test_a_share_is_never_rounded_to_all_or_none(share, shown):
+    assert percent(share) == shown

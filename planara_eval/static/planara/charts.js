@@ -1,6 +1,7 @@
 // Draws each <canvas data-chart> with the Chart.js that Unfold loads. planara_eval/dashboard/charts.py makes the data.
 (() => {
-  const percent = (value) => `${+(value * 100).toFixed(1)}%`;
+  // Never 100% while something fails, nor 0% while something passes.
+  const percent = (value) => `${+((value > 0 && value < 1 ? Math.min(Math.max(value, 0.001), 0.999) : value) * 100).toFixed(1)}%`;
   // The y axis covers at least `span`, so that the noise of a steady figure doesn't fill the chart.
   const UNITS = {
     percent: { span: 0.1, format: percent },

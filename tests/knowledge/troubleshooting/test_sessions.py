@@ -8,7 +8,7 @@ from integrations.channels.deliveries import send_now
 from knowledge.models import DiagnosticTemplate
 from knowledge.troubleshooting.ranking import ranked
 from knowledge.troubleshooting.sessions import DeclineTest, Report, clear_flag, lower_bound, record
-from tenants.roles import Scope
+from tenants.roles import Role, Scope
 from tenants.scoping import within
 from tests.support.diagnostics import add_template
 
@@ -34,6 +34,26 @@ def test_repeated_and_late_reports_count_once(post, api_client):
     post("untimed", outcome="confirmed"), post("w", outcome="Wrong"), post("a", outcome="abandoned"), post("open")
     [row] = api_client.get(TEMPLATES).json()["results"]
     assert (row["usage_count"], row["success_rate"], row["average_resolution_s"]) == (6, 0.75, 180)
+
+
+def test_the_given_end_counts_in_whichever_report_it_comes(post, template, client_as):
+    post("late", started_at="2026-01-02T10:00:00Z", outcome="confirmed", cause="second")
+    post("late", ended_at="2026-01-02T10:01:00Z")
+    post("early", started_at="2026-01-01T10:00:00Z", ended_at="2026-01-01T10:03:00Z")
+    assert post("early", outcome="confirmed", cause="first").json()["ended_at"] == "2026-01-01T10:03:00Z"
+    template.refresh_from_db()
+    assert template.average_resolution_s == pytest.approx(120)
+    page = client_as(Role.VIEWER).get(f"/admin/knowledge/diagnostictemplate/{template.pk}/")
+    assert [session.cause for session in page.context["sessions"]] == ["second", "first"]
+
+
+def test_old_failures_that_are_reported_late_are_no_fall(post, template):
+    for number in range(20):
+        post(f"new {number}", outcome="confirmed")
+    for number in range(10):
+        post(f"old {number}", outcome="wrong", ended_at="2020-01-01T00:00:00Z")
+    template.refresh_from_db()
+    assert (template.wrong, template.flagged_at) == (10, None)
 
 
 def test_a_contradiction_is_refused_and_changes_nothing(post, namespace, template):

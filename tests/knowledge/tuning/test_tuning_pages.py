@@ -1,6 +1,7 @@
 from django.urls import reverse
 
 from knowledge.models import TuningVersion
+from knowledge.tuning.schema import Tuning
 from knowledge.tuning.versions import current_tuning
 from tenants.roles import Role
 from tests.support.forms import shown_in, submit
@@ -23,6 +24,9 @@ def test_an_admin_edits_the_tuning_as_lines_and_can_go_back(client_as):
     assert client_as(Role.REVIEWER).post(version, {"version": 2}).status_code == 403
     client.post(version, {"version": 2})
     assert current_tuning() == (3, first)
+    assert f"{PAGE}defaults/" in client.get(PAGE).text
+    submit(client, f"{PAGE}defaults/")
+    assert current_tuning() == (4, Tuning())
 
 
 def test_a_bad_line_is_named_and_what_was_typed_stays(client_as):
