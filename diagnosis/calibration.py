@@ -34,7 +34,7 @@ WRITTEN_BY_PEOPLE = ("manual", "import", "feedback")
 
 _read = lru_cache(maxsize=256)(facts.read)
 
-JOB = Job("calibration")
+JOB = Job("calibration", lanes=4)
 ACTOR = "calibration"
 # No row shows that question generation is still running, so a pause this long counts as its end.
 QUIET_PERIOD = timedelta(minutes=1)

@@ -43,7 +43,7 @@ CAUSE_OF_FINDING = {
 # These rest on the manual's own text or on an error, which a finding doesn't overrule.
 _PROVEN = (Cause.WRONG_EXPECTATION, Cause.CONFLICT, Cause.INFRASTRUCTURE)
 
-JOB = Job("diagnoses")
+JOB = Job("diagnoses", lanes=8)
 ACTOR = "regression"
 
 

@@ -20,6 +20,8 @@ from evals.domain.spec import Data, History, Label, QuerySpec, Status, Text, dig
 from evals.models import Baseline, BaselineFile, Entry, Query, Revision
 from evals.reports.data import timestamp
 from evals.scoring.comparison import rates_of_entry
+from jobs.models import Task
+from jobs.tasks import Work, report, write
 from tenants.models import Namespace
 
 Stored = Annotated[str, AfterValidator(storable)]
@@ -140,6 +142,21 @@ def baseline_text(baseline: Baseline) -> str:
         "results": {str(entry.query_id): _written(entry) for entry in entries},
     }
     return json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+
+
+def file_name(baseline: Baseline) -> str:
+    return f"{baseline.namespace.slug}-baseline-{baseline.number}.json"
+
+
+def _export(task: Task) -> str:
+    report("Writing the file")
+    baseline = Baseline.objects.get(pk=task.arguments["baseline"])
+    write(task, output=baseline_text(baseline).encode(), filename=file_name(baseline))
+    return "The file is ready. It is kept for a day."
+
+
+EXPORT = "baseline.export"
+TASKS: dict[str, Work] = {EXPORT: _export}
 
 
 @transaction.atomic

@@ -31,7 +31,7 @@ from tenants.secrets import seal, unseal
 
 logger = logging.getLogger(__name__)
 
-HEARTBEAT_JOB = Job("heartbeats")
+HEARTBEAT_JOB = Job("heartbeats", lanes=4)
 JOB = Job("schedules")
 ACTOR = "schedule"
 # A slot this recent still counts for a schedule that is new, since the tick comes only once a minute.

@@ -35,7 +35,7 @@ MAX_CONCURRENCY = 32
 MAX_PROMPT_CHARS = 200_000
 MAX_TRIALS = 20_000
 
-JOB = Job("comparisons")
+JOB = Job("comparisons", lanes=4)
 
 CUT_OFF = "The process stopped while this request was open. The provider may have charged for it."
 CANCELLED = "The comparison was cancelled while this request was open. The provider may have charged for it."

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 from uuid import UUID, uuid4
 
 from django.db import DatabaseError, connection, models, transaction
@@ -19,7 +19,7 @@ from django.utils import timezone
 
 from core.errors import Refused
 from core.text import storable
-from jobs import queue
+from jobs import lanes, queue
 from jobs.queue import Job
 from tenants.models import Owned
 from tenants.scoping import across_namespaces, within
@@ -128,12 +128,29 @@ def claim(model: type[Row], only: models.Q | None = None, *, most: int = 1, rela
     return rows
 
 
+class Turns(Generic[Row]):
+    """Claims rows in rounds. A namespace gets one turn a round, however many rows it has waiting."""
+
+    def __init__(self, model: type[Row]) -> None:
+        self._model = model
+        self._served: set[int] = set()
+
+    def claim(self, only: models.Q | None = None, *, most: int = 1, related: Sequence[str] = ()) -> list[Row]:
+        while True:
+            wanted = (only or models.Q()) & ~models.Q(namespace__in=self._served | lanes.taken())
+            if (rows := claim(self._model, wanted, most=most, related=related)) or not self._served:
+                self._served.update(row.namespace_id for row in rows)
+                return rows
+            self._served.clear()
+
+
 def work_through(job: Job, model: type[Row], do: Callable[[Row], None], only: models.Q | None = None) -> None:
     """The body of a job: `do` each due row within its namespace. `Refused` gives it up; other errors are retried."""
     deadline = time.monotonic() + queue.SLICE_S
-    while time.monotonic() < deadline and not queue.stopping() and (rows := claim(model, only)):
+    turns = Turns(model)
+    while time.monotonic() < deadline and not queue.stopping() and (rows := turns.claim(only)):
         [row] = rows
-        with within(row.namespace):
+        with within(row.namespace), lanes.busy_with(row.namespace_id):
             try:
                 with renewing(row):
                     do(row)

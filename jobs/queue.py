@@ -32,6 +32,8 @@ class Job:
     name: str
     # How many workers of one cluster may do it at once.
     workers: int = 1
+    # How many namespaces one worker may serve at once, if their work is slow. Each lane has a database connection.
+    lanes: int = 1
 
     def enqueue(self, *, after_s: float = 0) -> None:
         """Have a worker do this job once the current transaction commits. Waiting jobs don't pile up."""

@@ -53,7 +53,7 @@ _ENGLISH_OPENING = re.compile(r"(?:how|what|why|when|where|which|should|does)\b"
 AT_ONCE = 8
 
 
-JOB = Job("questions")
+JOB = Job("questions", lanes=4)
 # Short, so that one namespace's long manual doesn't keep the others waiting.
 TURN_S = 60.0
 

@@ -1,26 +1,33 @@
 """The table of background jobs, and the tick: the one django-q2 schedule, which enqueues them all each minute."""
 
 from collections.abc import Callable
+from functools import partial
 
 from django.db import connection, transaction
 from django_q.models import Schedule
 
 from diagnosis import calibration, diagnoses
+from diagnosis.fixes import tasks as fix_tasks
 from diagnosis.fixes import worker as fixes
-from evals import schedules
+from evals import baseline_files, schedules
+from evals.queries import tasks as query_tasks
 from evals.runs import worker as runs
 from evals.runs.requests import JOB as RUNS
 from evidence import comparisons
 from integrations.channels import deliveries
-from jobs import queue
+from jobs import queue, tasks
+from jobs.lanes import run_in_lanes
 from jobs.queue import Job
 from knowledge import questions
+from knowledge.documents import tasks as document_tasks
 from knowledge.documents import uploads
 from knowledge.troubleshooting import extraction
 from planara_eval.operations import retention
-from sampling import complaints, diagnostic_queries, documents, stale
+from sampling import complaints, coverage, diagnostic_queries, documents, stale
 from sampling.screening import worker as screening
 
+# The kinds of long work that pages hand over. A kind's name is stored, so never rename one.
+TASKS = fix_tasks.TASKS | query_tasks.TASKS | baseline_files.TASKS | document_tasks.TASKS | coverage.TASKS
 # Each function finds its own due rows, so a task that is lost or repeated does no harm.
 JOBS: dict[Job, Callable[[], None]] = {
     schedules.JOB: schedules.start_due_runs,
@@ -39,6 +46,7 @@ JOBS: dict[Job, Callable[[], None]] = {
     screening.JOB: screening.screen_due,
     diagnoses.JOB: diagnoses.diagnose_due,
     fixes.JOB: fixes.attend_to_fixes,
+    tasks.JOB: partial(tasks.carry_out_due, TASKS),
     retention.JOB: retention.prune_due,
 }
 # Jobs that leave work for others, which then start without waiting for the tick.
@@ -56,11 +64,15 @@ def perform(name: str) -> None:
     job = {job.name: job for job in JOBS}[name]
     with queue.only_worker(job) as is_only:
         if is_only and not queue.stopping():
-            JOBS[job]()
-            for follow_up in FOLLOW_UPS.get(job, ()):
-                follow_up.enqueue()
+            run_in_lanes(job, partial(_do, job))
         else:
             job.enqueue(after_s=BUSY_DELAY_S)
+
+
+def _do(job: Job) -> None:
+    JOBS[job]()
+    for follow_up in FOLLOW_UPS.get(job, ()):
+        follow_up.enqueue()
 
 
 def tick() -> None:

@@ -14,6 +14,7 @@ from diagnosis.models import Calibration, Diagnosis, Fix
 from evals.models import Alert, AnswerReview, Baseline, Query, Result, Run, RunRules, Schedule, Target
 from evidence.models import Comparison, Draft, EvidenceCase, HeldOutUse, ModelPrice, Suite
 from integrations.models import Channel
+from jobs.models import Task
 from knowledge.models import DiagnosticTemplate, Document, Question, SearchIndex, TuningVersion
 from sampling.models import Feedback, Inbox, Promotion, Sample, StaleFact, Topic, Turn
 from tenants.models import ApiKey, AuditEvent, Invitation, Member, Namespace, TokenUse
@@ -66,6 +67,7 @@ SECTIONS: dict[str, list[tuple[str, str, type[Model] | str]]] = {
         ("Schedule", "schedule", Schedule),
         ("Channels", "campaign", Channel),
         ("Run rules", "tune", RunRules),
+        ("Tasks", "pending_actions", Task),
     ],
     "Access": [
         ("Members", "group", Member),

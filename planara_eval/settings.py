@@ -64,6 +64,7 @@ INSTALLED_APPS = [
     "evidence",
     "knowledge",
     "integrations",
+    "jobs",
     "tenants",
     "unfold.apps.BasicAppConfig",
     "unfold.contrib.filters",

@@ -1,11 +1,9 @@
 """The job that follows up a reported query: groups it with one that asks the same, or suggests facts for it."""
 
-from collections import Counter
 from datetime import timedelta
 from functools import partial
 
 from django.db import transaction
-from django.db.models import Q
 from django.db.models.functions import Now
 
 from evals.domain.spec import Status
@@ -21,17 +19,15 @@ from sampling.wordings import index_queries
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
 
-JOB = Job("feedback")
+JOB = Job("feedback", lanes=2)
 
-# How many of one namespace's complaints are followed up before the other namespaces have their turn.
-SHARE = 20
 RETRY_AFTER = timedelta(minutes=10)
 
 
 def follow_up() -> None:
     _reopen_outdated()
     _reopen_failed()
-    work_through(JOB, Complaint, partial(_group_or_suggest, indexed=set(), taken=Counter()))
+    work_through(JOB, Complaint, partial(_group_or_suggest, indexed=set()))
 
 
 def _reopen_outdated() -> None:
@@ -53,20 +49,8 @@ def _reopen_failed() -> None:
         failed.filter(query__status=Status.PENDING).update(state=Complaint.State.WAITING, due_at=Now(), attempts=0)
 
 
-def _give_way(namespace: Namespace) -> None:
-    """Sends the namespace's complaints to the back of the queue, if another's are in it."""
-    is_due = Q(state=Complaint.State.WAITING, due_at__lte=Now(), lease=None)
-    with across_namespaces():
-        others_wait = Complaint.objects.filter(is_due).exclude(namespace=namespace).exists()
-    if others_wait:
-        Complaint.objects.filter(is_due).update(due_at=Now())
-
-
-def _group_or_suggest(complaint: Complaint, *, indexed: set[int], taken: Counter[int]) -> None:
-    """For this turn of the job: the namespaces whose queries are `indexed`, and the complaints `taken` of each."""
-    if taken[complaint.namespace_id] % SHARE == 0:
-        _give_way(complaint.namespace)
-    taken[complaint.namespace_id] += 1
+def _group_or_suggest(complaint: Complaint, *, indexed: set[int]) -> None:
+    """`indexed` holds the namespaces whose queries this turn of the job has indexed."""
     try:
         if not complaint.space:
             if complaint.namespace_id not in indexed and not index_queries(complaint.namespace):

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef
+from django.db.models import Exists, F, OuterRef, Window
+from django.db.models.functions import RowNumber
 
 from core.errors import Refused
 from core.text import counted
@@ -49,7 +50,9 @@ class TemplateSampleCounts:
 
 def sample_due() -> None:
     with across_namespaces():
-        due = list(DiagnosticTemplate.approved().exclude(sampled__version=F("current")).select_related("namespace"))
+        unsampled = DiagnosticTemplate.approved().exclude(sampled__version=F("current")).select_related("namespace")
+        # Each namespace's first template, then each one's second, and so on.
+        due = list(unsampled.order_by(Window(RowNumber(), partition_by="namespace", order_by="pk")))
     for template in due:
         if queue.stopping():
             return

@@ -45,7 +45,7 @@ MOST_FOR_A_SECTION = 3
 MOST_CHUNKS_READ = 400
 FEWEST_TERMS = 4
 
-JOB = Job("document sampling")
+JOB = Job("document sampling", lanes=4)
 
 
 @dataclass

@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet, Sum
 
-from evals.domain.spec import QuerySpec, alternatives
+from evals.domain.spec import QuerySpec, alternatives, digest
+from evals.models import Query
 from facts.statements import Statement, statements
 from knowledge.fact_locations import quantities, states, subject_terms, terms
-from knowledge.models import Chunk
+from knowledge.models import Chunk, Document
 from knowledge.search.candidates import best_by_words, is_large
 from knowledge.search.corpus import Corpus
 from knowledge.search.keywords import count_keys
@@ -37,6 +38,12 @@ class StatementLocation:
 def expectations(spec: QuerySpec) -> Iterator[tuple[str, Fact]]:
     """What a query expects of the manuals, each with its field."""
     return ((field, fact) for field in FIELDS for fact in getattr(spec, field))
+
+
+def namespace_state() -> dict[str, str]:
+    """Digests of the documents and the queries. While they stay the same, so does the location of every fact."""
+    documents = list(Document.objects.values_list("pk", "current"))
+    return {"documents": digest(documents), "queries": digest(Query.objects.aggregate(Count("pk"), Sum("version")))}
 
 
 class ChunkIndex:

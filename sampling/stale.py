@@ -7,29 +7,29 @@ from difflib import SequenceMatcher
 from functools import cached_property
 
 from django.db import transaction
-from django.db.models import Count, Max, Sum
+from django.db.models import Max
 
 import facts
 from core.errors import Refused
 from evals import alerts
-from evals.domain.spec import Status, alternatives, as_line, digest
+from evals.domain.spec import Status, alternatives, as_line
 from evals.domain.summary import Stale
 from evals.models import Query
 from evals.queries.store import edit_query
 from facts.quantities import agrees
 from facts.statements import cells, statements
-from jobs import queue
+from jobs import lanes, queue
 from jobs.queue import Job
 from knowledge.documents.changes import compare_revisions, word_by_word
 from knowledge.fact_locations import quantities, states
-from knowledge.models import Chunk, Document
-from sampling.fact_locations import ChunkIndex, CurrentChunks, Fact, StatementLocation, expectations
+from knowledge.models import Chunk
+from sampling.fact_locations import ChunkIndex, CurrentChunks, Fact, StatementLocation, expectations, namespace_state
 from sampling.models import Candidate, StaleCheck, StaleFact
 from tenants import audit
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
 
-JOB = Job("stale facts")
+JOB = Job("stale facts", lanes=2)
 
 # The share of its words that a sentence keeps when only a value in it changes.
 SAME_SENTENCE = 0.6
@@ -48,8 +48,8 @@ def flag_due() -> None:
     with across_namespaces():
         revised = set(Chunk.objects.filter(is_current=False).values_list("namespace", flat=True).order_by().distinct())
     for namespace in Namespace.objects.filter(pk__in=revised):
-        if not queue.stopping():
-            with within(namespace):
+        if not queue.stopping() and namespace.pk not in lanes.taken():
+            with lanes.busy_with(namespace.pk), within(namespace):
                 flag_stale(namespace)
 
 
@@ -61,7 +61,7 @@ def flag_stale(namespace: Namespace) -> None:
 
 def flag_in_steps(namespace: Namespace) -> Iterator[None]:
     """Does the work of `flag_stale`, and yields after each query so that the caller can pause."""
-    state = _state()
+    state = namespace_state()
     if StaleCheck.objects.filter(**state).exists():
         return
     manuals, found = _ManualChanges(namespace), dict[tuple[object, ...], StaleFact]()
@@ -129,11 +129,6 @@ def _still_open(flag: StaleFact) -> StaleFact:
     if fresh := StaleFact.open().filter(pk=flag.pk).first():
         return fresh
     raise Refused(f"“{flag.query}” was dealt with meanwhile.")
-
-
-def _state() -> dict[str, str]:
-    documents = list(Document.objects.values_list("pk", "current"))
-    return {"documents": digest(documents), "queries": digest(Query.objects.aggregate(Count("pk"), Sum("version")))}
 
 
 def _key(flag: StaleFact) -> tuple[object, ...]:

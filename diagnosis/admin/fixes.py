@@ -5,6 +5,7 @@ from uuid import UUID
 
 from django import forms
 from django.contrib import admin, messages
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
@@ -14,15 +15,17 @@ from core.errors import Refused
 from core.text import one_line
 from diagnosis.fixes.actions import action_of
 from diagnosis.fixes.actions.base import Action
-from diagnosis.fixes.actions.handover import ChangeSetting
-from diagnosis.fixes.approvals import approve_fix, edit_fix, reject_fix, reopen_fix
+from diagnosis.fixes.approvals import reject_fix, reopen_fix, sign_fix
+from diagnosis.fixes.edits import awaits_dry_run, edited_action
 from diagnosis.fixes.handover import is_handed_over
-from diagnosis.fixes.life_cycle import apply_fix, diff_of, digest_of, has_lapsed, instruction_of, roll_back_fix
-from diagnosis.fixes.worker import request_dry_run, request_verification
+from diagnosis.fixes.life_cycle import diff_of, digest_of, has_lapsed, instruction_of
+from diagnosis.fixes.tasks import APPLY, CONFIRM, EDIT, ROLL_BACK, latest_step, request_step
+from diagnosis.fixes.worker import request_verification
 from diagnosis.models import Fix, Proposal, Verification
 from diagnosis.models.fixes import OPEN, FixStatus
 from evals.models import Query, Result
 from evals.templatetags.verdicts import badge, label
+from jobs.admin import task_note
 from tenants.admin.base import actor_of, form_page
 from tenants.admin.edits import merged_form
 from tenants.admin.read_only import LISTED, ReadOnlyAdmin
@@ -93,7 +96,7 @@ class FixAdmin(ReadOnlyAdmin):
 
     def detail(self, request: Request, fix: Fix) -> HttpResponse:
         is_applied = fix.status == FixStatus.APPLIED or (fix.status == FixStatus.APPROVED and is_handed_over(fix))
-        failures = fix.failures
+        failures, step = fix.failures, latest_step(fix)
         events = AuditEvent.objects.filter(action__startswith="fix.", summary__startswith=f"{fix}: ")
         return self.render(
             request,
@@ -101,6 +104,8 @@ class FixAdmin(ReadOnlyAdmin):
             title=str(fix),
             original=fix,
             fix=fix,
+            step_note=task_note(request, step),
+            is_busy=step and step.state == step.State.WAITING,
             action=action_of(fix),
             digest=digest_of(fix),
             instruction=instruction_of(fix),
@@ -108,7 +113,7 @@ class FixAdmin(ReadOnlyAdmin):
             tone=VERDICT_TONES.get(fix.verdict, "") if fix.status != FixStatus.ROLLED_BACK else "bad",
             is_open=fix.status in OPEN,
             is_handed_over=is_handed_over(fix),
-            is_being_tried=_awaits_dry_run(fix) and Proposal.objects.filter(state=Proposal.State.WAITING).exists(),
+            is_being_tried=awaits_dry_run(fix) and Proposal.objects.filter(state=Proposal.State.WAITING).exists(),
             has_lapsed=has_lapsed(fix),
             changes=diff_of(fix),
             failures=failures[:LISTED],
@@ -123,13 +128,15 @@ class FixAdmin(ReadOnlyAdmin):
         messages.success(request, message)
         return redirect(self.url("change", fix.pk))
 
+    def _hand_to_worker(self, request: Request, kind: str, fix: Fix, **arguments: Any) -> HttpResponse:
+        request_step(kind, fix=fix, actor=actor_of(request), **arguments)
+        return redirect(self.url("change", fix.pk))
+
     def approve(self, request: Request, object_id: int) -> HttpResponse:
         fix = self.row(request, object_id)
-        approve_fix(fix=fix, actor=actor_of(request), seen=request.POST.get("digest", ""))
-        then = (
-            "Now make the change in your assistant." if is_handed_over(fix) else "Nothing changes until it is applied."
-        )
-        return self._back(request, fix, f"Approved. {then}")
+        with transaction.atomic():
+            sign_fix(fix=fix, actor=actor_of(request), seen=request.POST.get("digest", ""))
+            return self._hand_to_worker(request, CONFIRM, fix)
 
     def reject(self, request: Request, object_id: int) -> HttpResponse:
         fix = self.row(request, object_id)
@@ -141,9 +148,7 @@ class FixAdmin(ReadOnlyAdmin):
         return self._back(request, fix, "It awaits review again.")
 
     def apply(self, request: Request, object_id: int) -> HttpResponse:
-        apply_fix(fix=(fix := self.row(request, object_id)), actor=actor_of(request))
-        request_verification(namespace=request.namespace, actor=actor_of(request))
-        return self._back(request, fix, "Applied.")
+        return self._hand_to_worker(request, APPLY, self.row(request, object_id))
 
     def verify(self, request: Request, object_id: int) -> HttpResponse:
         fix = self.row(request, object_id)
@@ -151,17 +156,18 @@ class FixAdmin(ReadOnlyAdmin):
         return self._back(request, fix, "A run is queued.")
 
     def roll_back(self, request: Request, object_id: int) -> HttpResponse:
-        roll_back_fix(fix=(fix := self.row(request, object_id)), actor=actor_of(request))
-        return self._back(request, fix, "Rolled back. Other fixes stay in place.")
+        return self._hand_to_worker(request, ROLL_BACK, self.row(request, object_id))
 
     def edit(self, request: Request, object_id: int) -> HttpResponse:
         fix = self.row(request, object_id)
-        if (form := merged_form(request, lambda data: FixForm(data, action_of(fix)))).is_valid():
+        # What was typed is not lost when its dry run refuses it.
+        step = latest_step(fix)
+        refused = step.arguments["changes"] if step and step.kind == EDIT and step.state == step.State.FAILED else {}
+        if (form := merged_form(request, lambda data: FixForm(data, edited_action(fix, refused)))).is_valid():
             try:
-                edit_fix(fix=fix, changes=form.cleaned_data, actor=actor_of(request))
-                if _awaits_dry_run(fix):
-                    request_dry_run(namespace=request.namespace)
-                return self._back(request, fix, f"Saved. It {fix.dry_run.summary}." if fix.dry_run else "Saved.")
+                details = edited_action(fix, form.cleaned_data).details
+                changes = {name: details.get(name) for name in form.cleaned_data}
+                return self._hand_to_worker(request, EDIT, fix, changes=changes)
             except Refused as refusal:
                 form.add_error(None, f"Not saved. {refusal}")
         intro = "An edited fix is checked and tried as a proposed one is, and needs a new approval."
@@ -181,10 +187,6 @@ def _panel(request: Request, query_id: UUID) -> str:
     fixes = Fix.objects.filter(failed__contains=[{"query_id": str(query_id)}])[:5]
     rows = [(fix, _status_badge(fix)) for fix in fixes]
     return render_to_string("diagnosis/fixes/result.html", {"rows": rows}, request) if rows else ""
-
-
-def _awaits_dry_run(fix: Fix) -> bool:
-    return fix.proposed_action == ChangeSetting.NAME and fix.status in OPEN and not fix.tried
 
 
 def _field(value: Any) -> forms.Field:

@@ -21,6 +21,7 @@ from evals.model_grading import grade_by_meaning
 from evals.models import Query, Run
 from evals.targets.store import BUILTIN
 from integrations.chat import has_chat_model
+from jobs.tasks import report
 from knowledge.assistant import ABSTENTION, choose, extract
 from knowledge.fact_locations import headed, read
 from knowledge.search.ranking import SearchResults
@@ -40,6 +41,7 @@ FIELDS = [
 ]
 # The most queries that a quick dry run searches for, if the action is one of many that could each affect any query.
 QUICK_QUERIES = 100
+BATCH = 100
 
 
 class SearchLevel(IntEnum):
@@ -145,14 +147,20 @@ class DryRun:
 
     def levels(self, action: Action | None, ids: list[UUID]) -> dict[UUID, SearchLevel]:
         known = self._levels.setdefault(action, {})
-        if new := [query_id for query_id in ids if query_id not in known]:
-            overlay: dict[str, Any] = {"tuning": self._tuning} | (action.overlay(self._tuning) if action else {})
-            texts = [self.specs[query_id].full_question[:MAX_QUERY_CHARS] for query_id in new]
-            for query_id, found in zip(new, self.searcher.search_many(texts, **overlay), strict=True):
-                key = query_id, _reply(found)
+        if not (new := [query_id for query_id in ids if query_id not in known]):
+            return known
+        overlay: dict[str, Any] = {"tuning": self._tuning} | (action.overlay(self._tuning) if action else {})
+        stage = "Dry run, with the fix" if action else "Dry run, without the fix"
+        for start in range(0, len(new), BATCH):
+            report(stage, start, len(new))
+            batch = new[start : start + BATCH]
+            texts = [self.specs[query_id].full_question[:MAX_QUERY_CHARS] for query_id in batch]
+            for done, found in enumerate(self.searcher.search_many(texts, **overlay), start):
+                report(stage, done, len(new))
+                key = new[done], _reply(found)
                 if key not in self._graded:
-                    self._graded[key] = self._level(self.specs[query_id], key[1])
-                known[query_id] = self._graded[key]
+                    self._graded[key] = self._level(self.specs[new[done]], key[1])
+                known[new[done]] = self._graded[key]
         return known
 
     def _level(self, spec: QuerySpec, reply: Reply) -> SearchLevel:

@@ -1,4 +1,4 @@
-"""Applies an approved fix, rolls one back, closes one that is not needed, and cancels an outdated approval.
+"""Confirms a person's approval, applies a fix, rolls one back, closes a needless one, and cancels an outdated approval.
 
 Each step is one transaction, which also writes the backup and the audit event.
 """
@@ -16,16 +16,50 @@ from core.text import storable
 from diagnosis.fixes.actions import action_of
 from diagnosis.fixes.actions.base import Action, Diff, TuningAction, Values
 from diagnosis.fixes.dry_run import DryRun
-from diagnosis.fixes.handover import is_handed_over
-from diagnosis.models import Fix
-from diagnosis.models.fixes import IN_FORCE, OPEN, DryRunResult, FixStatus
+from diagnosis.fixes.handover import announce_approval, is_handed_over
+from diagnosis.models import Fix, Verification
+from diagnosis.models.fixes import IN_FORCE, OPEN, UNSETTLED, DryRunResult, FixStatus
 from evals.domain.outcomes import FALLEN, Outcome
 from evals.domain.spec import RUNS_NIGHTLY, digest
 from evals.models import Query, Result, Run
+from jobs.tasks import start_saving
 from knowledge.tuning.versions import current_tuning
 from tenants import audit
 
 LAPSED = "Its approval lapsed, because the fix or the data that it changes was edited. Review it again."
+
+
+def confirm_approval(*, fix: Fix) -> None:
+    """Makes a signed fix approved, if its full dry run passes. It can't approve a fix that no person has signed."""
+    if fix.status == FixStatus.APPROVED and not has_lapsed(fix):
+        # Approving twice must not make their side apply it twice.
+        return
+    signed = fix.approval
+    try:
+        # The dry run can be slow, so it comes before the lock, which would block the namespace's runs.
+        dry_run = DryRun(fix.run).prove(action_of(fix), fix.query_ids) if fix.status in OPEN else None
+        start_saving()
+        with locked_fix(fix, OPEN, "approved"):
+            if not fix.approved_by or not signed == fix.approval == digest_of(fix):
+                raise Refused(f"{fix}, or the data that it changes, was edited since it was approved. Read it again.")
+            if fix.status == FixStatus.PENDING_REVIEW:
+                _approve(fix, dry_run or fix.dry_run)
+    except Refused:
+        pending = Fix.objects.filter(pk=fix.pk, status=FixStatus.PENDING_REVIEW, approval=signed)
+        pending.update(approval="", approved_by="")
+        raise
+
+
+def _approve(fix: Fix, dry_run: DryRunResult | None) -> None:
+    if fix.dry_run and fix.dry_run.harms:
+        raise Refused(f"In a dry run {fix} {fix.dry_run.summary}. Edit it or reject it.")
+    set_action(fix, action_of(fix), dry_run)
+    note = f"Approved by {fix.approved_by}, as digest {fix.approval[:12]}."
+    if is_handed_over(fix):
+        fix.run_before = Run.latest()
+        note = f"Approved by {fix.approved_by}. Once the assistant is changed, the next run verifies it."
+    change_status(fix, FixStatus.APPROVED, actor=fix.approved_by, event="approved", note=note)
+    announce_approval(fix)
 
 
 def apply_fix(*, fix: Fix, actor: str) -> None:
@@ -42,6 +76,7 @@ def apply_fix(*, fix: Fix, actor: str) -> None:
     with action.prepared(ahead, namespace=fix.namespace), locked_fix(fix, [FixStatus.APPROVED], "applied"):
         if has_lapsed(fix):
             raise Refused(f"{fix} was not applied. {LAPSED}")
+        start_saving()
         action = action_of(fix)
         # The team may have carried out a handed-over fix at any time since its approval.
         fix.run_before = fix.run_before if is_handed_over(fix) and fix.run_before else Run.latest()
@@ -56,8 +91,10 @@ def apply_fix(*, fix: Fix, actor: str) -> None:
 
 def roll_back_fix(*, fix: Fix, actor: str, why: str = "") -> None:
     """Restores only the values that this fix set, and only those that nobody has changed since."""
-    ahead = fix.backup if fix.status in IN_FORCE else {}
-    with action_of(fix).prepared(ahead, namespace=fix.namespace), locked_fix(fix, IN_FORCE, "rolled back"):
+    ahead = fix.backup if fix.is_in_force else {}
+    statuses = (*IN_FORCE, FixStatus.CLOSED) if fix.is_in_force else IN_FORCE
+    with action_of(fix).prepared(ahead, namespace=fix.namespace), locked_fix(fix, statuses, "rolled back"):
+        start_saving()
         action = action_of(fix)
         now, wanted = _as_stored(action.read()), _as_stored(action.wanted())
         unchanged = {key: old for key, old in fix.backup.items() if now.get(key) == wanted[key]}
@@ -84,8 +121,10 @@ def lapse_approvals() -> list[Fix]:
 
 
 def close_needless() -> list[Fix]:
-    """Closes each open fix whose queries all pass without it, or no longer run. Returns those fixes."""
-    if not (fixes := list(Fix.objects.filter(status__in=OPEN))):
+    """Closes each open fix whose queries all pass without it, and each unverified one whose queries no longer run."""
+    # A verification that is on its way may still show that an applied fix does harm.
+    is_verifying = Verification.objects.filter(state=Verification.State.WAITING).exists()
+    if not (fixes := list(Fix.objects.filter(status__in=OPEN if is_verifying else UNSETTLED))):
         return []
     own = {fix: set(fix.query_ids) for fix in fixes}
     queries = Query.objects.filter(pk__in=set().union(*own.values()), status__in=RUNS_NIGHTLY)
@@ -96,13 +135,14 @@ def close_needless() -> list[Fix]:
     for fix in fixes:
         left, status = own[fix] & running, fix.status
         # Passing queries are what verifies a fix that was handed over.
-        may_be_applied = status == FixStatus.APPROVED and is_handed_over(fix)
+        may_be_applied = status == FixStatus.APPLIED or (status == FixStatus.APPROVED and is_handed_over(fix))
         if left and (may_be_applied or not (latest and latest.created_at > fix.changed_at and left <= passing)):
             continue
         with locked_fix(fix, list(FixStatus), "closed"):
             if fix.status == status:
                 why = "its queries pass without it" if left else "its queries no longer run"
-                change_status(fix, FixStatus.CLOSED, actor="fixes", event="closed", note=f"Closed: {why}.")
+                note = f"Closed: {why}.{' Its change stays in place.' * (status == FixStatus.APPLIED)}"
+                change_status(fix, FixStatus.CLOSED, actor="fixes", event="closed", note=note)
                 closed.append(fix)
     return closed
 
@@ -154,8 +194,8 @@ def change_status(fix: Fix, status: FixStatus, *, actor: str, event: str, note: 
 
 def _pass_backup_on(fix: Fix, backup: Values, wanted: Values) -> None:
     """Passes this fix's backup to later fixes, so that rolling those back doesn't restore this fix's values."""
-    later = Fix.objects.filter(status__in=IN_FORCE, proposed_action=fix.proposed_action, applied_at__gt=fix.applied_at)
-    for other in later:
+    later = Fix.objects.filter(proposed_action=fix.proposed_action, applied_at__gt=fix.applied_at)
+    for other in later.exclude(status=FixStatus.ROLLED_BACK):
         other.backup |= {key: old for key, old in backup.items() if other.backup.get(key) == wanted[key]}
         other.save(update_fields=["backup"])
 

@@ -14,7 +14,7 @@ from diagnosis.fixes.life_cycle import close_needless, lapse_approvals
 from diagnosis.fixes.proposals import propose_fixes
 from diagnosis.fixes.verification import VERIFICATION_RUN, fixes_to_verify, judge_fixes, judge_handed_over
 from diagnosis.models import Diagnosis, Fix, Proposal, Verification
-from diagnosis.models.fixes import OPEN
+from diagnosis.models.fixes import UNSETTLED
 from evals.models import Run
 from evals.runs.requests import queue_run
 from jobs.leases import work_through
@@ -23,7 +23,7 @@ from knowledge.tuning.versions import catch_up_file, catch_up_files
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
 
-JOB = Job("fixes")
+JOB = Job("fixes", lanes=8)
 ACTOR = "fixes"
 LOOK_AGAIN_S = 3.0
 
@@ -80,7 +80,9 @@ def _find_due() -> None:
             if run_id not in proposed or proposed[run_id] < last
         }
         handing_over = set(handed_over_fixes().values_list("namespace", flat=True))
-        waiting = set(Fix.objects.filter(status__in=OPEN).order_by().values_list("namespace", flat=True).distinct())
+        waiting = set(
+            Fix.objects.filter(status__in=UNSETTLED).order_by().values_list("namespace", flat=True).distinct()
+        )
     for namespace in Namespace.objects.filter(pk__in=waiting | handing_over | due.keys()):
         with within(namespace):
             lapse_approvals()

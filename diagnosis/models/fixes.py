@@ -23,11 +23,12 @@ class FixStatus(StrEnum):
     APPLIED = "applied"
     VERIFIED = "verified"
     ROLLED_BACK = "rolled_back"
-    # Nobody decided on it, and it is no longer needed.
+    # It is no longer needed, or its queries no longer run.
     CLOSED = "closed"
 
 
 OPEN = (FixStatus.PENDING_REVIEW, FixStatus.APPROVED)
+UNSETTLED = (*OPEN, FixStatus.APPLIED)
 IN_FORCE = (FixStatus.APPLIED, FixStatus.VERIFIED)
 
 
@@ -128,6 +129,10 @@ class Fix(Owned):
         if fix := cls.objects.filter(fix_id__in=[name, f"fix-{name}"]).first():
             return fix
         raise Refused(f"This namespace has no fix “{one_line(name, 60)}”. List them with eval_improve --propose.")
+
+    @property
+    def is_in_force(self) -> bool:
+        return self.status in IN_FORCE or (self.status == FixStatus.CLOSED and self.applied_at is not None)
 
     @property
     def dry_run(self) -> DryRunResult | None:

@@ -10,11 +10,15 @@ from django.utils.formats import date_format
 
 from core.text import one_line, percent
 from evals import baselines
-from evals.baseline_files import baseline_text
+from evals.baseline_files import EXPORT, baseline_text, file_name
 from evals.domain.outcomes import Outcome
 from evals.domain.rates import PassRecord
 from evals.models import Baseline, Entry, Result
+from evals.queries import tasks
 from evals.results import FirstMiss
+from jobs.admin import to_task
+from jobs.tasks import request_task
+from tenants.admin.base import actor_of
 from tenants.admin.read_only import ReadOnlyAdmin, paged
 from tenants.middleware import Request
 
@@ -74,9 +78,19 @@ class BaselineAdmin(ReadOnlyAdmin):
 
     def export(self, request: Request, object_id: int) -> HttpResponse:
         baseline = self.row(request, object_id)
-        name = f"{request.namespace.slug}-baseline-{baseline.number}.json"
+        if baseline.entries.count() > tasks.QUICK_QUERIES:
+            task = request_task(
+                namespace=request.namespace,
+                kind=EXPORT,
+                subject=f"export of a baseline by {actor_of(request)}",
+                title=f"Exporting {str(baseline).lower()}",
+                page=self.url("change", baseline.pk),
+                actor=actor_of(request),
+                baseline=baseline.pk,
+            )
+            return to_task(task)
         return HttpResponse(
             baseline_text(baseline),
             content_type="application/json",
-            headers={"Content-Disposition": f'attachment; filename="{name}"'},
+            headers={"Content-Disposition": f'attachment; filename="{file_name(baseline)}"'},
         )

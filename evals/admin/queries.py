@@ -25,14 +25,15 @@ from evals.domain.summary import Guarded
 from evals.grading.content import reference_claims
 from evals.highlights import marked
 from evals.models import Alert, Query, Result, Run, Upload
-from evals.queries import store
+from evals.queries import store, tasks
 from evals.queries.exports import export_queries
 from evals.queries.formats import FORMATS
-from evals.queries.import_plan import ImportAction
-from evals.queries.imports import import_upload, preview_upload
+from evals.queries.imports import import_upload, keep_upload
+from evals.queries.previews import Preview, preview_of
 from evals.queries.wordings import set_claim_optional
 from evals.runs.answers import try_query
 from evals.templatetags.verdicts import badge
+from jobs.admin import to_task
 from tenants.admin.base import OwnedAdmin, actor_of, form_page
 from tenants.admin.edits import merged_form
 from tenants.admin.read_only import paged
@@ -42,7 +43,6 @@ from tenants.roles import Role
 MAX_TAGS = 100
 
 NIGHTS = 30
-PREVIEW_ROWS = 200
 
 
 class TagFilter(admin.SimpleListFilter):
@@ -87,6 +87,13 @@ def _nights(query: Query) -> QuerySet[Result]:
     return results.select_related("run").defer("run__revision_ids").order_by("-id")[:NIGHTS]
 
 
+def _own_upload(request: Request, form: ConfirmForm) -> Upload:
+    mine = Upload.objects.filter(actor=actor_of(request))
+    if form.is_valid() and (upload := mine.filter(pk=form.cleaned_data["upload"]).first()):
+        return upload
+    raise Refused(tasks.GONE)
+
+
 def _move_to(status: Status, label: str) -> Callable[..., None]:
     @admin.action(description=label)
     def move(_: Any, request: Request, chosen: QuerySet[Query]) -> None:
@@ -121,6 +128,7 @@ class QueryAdmin(OwnedAdmin):
             path("", self.admin_site.admin_view(self.changelist_view), name="evals_query_changelist"),
             self.route("add/", self.edit, "add", role=self.write_role),
             self.route("import/", self.upload, "import", role=self.write_role),
+            self.route("import/preview/", self.previewed, role=self.write_role, methods=["GET"]),
             self.route("import/confirm/", self.confirm, methods=["POST"]),
             self.route("export/", self.export, methods=["GET"]),
             self.route("unguarded/", self.unguarded, methods=["GET"]),
@@ -224,30 +232,38 @@ class QueryAdmin(OwnedAdmin):
 
     def _preview(self, request: Request, form: QueryUploadForm) -> HttpResponse:
         file = form.cleaned_data["file"]
-        upload, report = preview_upload(
+        upload = keep_upload(
             namespace=request.namespace,
             data=file.read(MAX_BYTES + 1),
             filename=file.name,
             status=Status(form.cleaned_data["status"]),
             actor=actor_of(request),
         )
-        # What needs a look comes first.
-        rows = sorted(
-            report.rows, key=lambda row: (not row.removed, not row.reason, row.action == ImportAction.UNCHANGED)
-        )
-        del rows[PREVIEW_ROWS:]
-        shown = [(row, list(map(as_line, row.spec.expected_facts))) for row in rows]
-        context = {"upload": upload, "report": report, "rows": shown, "more": len(report.rows) - len(rows)}
+        if not tasks.is_quick(upload):
+            return to_task(tasks.request_preview(upload))
+        try:
+            return self._show_preview(request, upload, preview_of(upload))
+        except Refused:
+            upload.delete()
+            raise
+
+    def previewed(self, request: Request) -> HttpResponse:
+        upload = _own_upload(request, ConfirmForm(request.GET))
+        if not upload.preview:
+            return redirect(self.url("import"))
+        return self._show_preview(request, upload, Preview.model_validate(upload.preview))
+
+    def _show_preview(self, request: Request, upload: Upload, preview: Preview) -> HttpResponse:
+        shown = [(row, list(map(as_line, row.spec.expected_facts))) for row in preview.rows]
+        context = {"upload": upload, "report": preview, "rows": shown, "more": preview.more}
         return self.render(request, "evals/queries/preview.html", title="Preview of the import", **context)
 
     def confirm(self, request: Request) -> HttpResponse:
-        form = ConfirmForm(request.POST)
-        mine = Upload.objects.filter(actor=actor_of(request))
-        if not (upload := form.is_valid() and mine.filter(pk=form.cleaned_data["upload"]).first()):
-            raise Refused("That file was imported already, or a later one took its place. Choose it again.")
-        messages.success(
-            request, import_upload(upload=upload, removals_mark=form.cleaned_data["remove_checks"]).summary
-        )
+        upload = _own_upload(request, form := ConfirmForm(request.POST))
+        removals_mark = form.cleaned_data["remove_checks"]
+        if not tasks.is_quick(upload):
+            return to_task(tasks.request_import(upload, removals_mark))
+        messages.success(request, import_upload(upload=upload, removals_mark=removals_mark).summary)
         return redirect(self.url())
 
     def export(self, request: Any) -> HttpResponse:
@@ -258,6 +274,9 @@ class QueryAdmin(OwnedAdmin):
             queries = self.get_changelist_instance(request).queryset
         except IncorrectLookupParameters:
             raise Refused("The list has no such filter. Choose the queries again, then export.") from None
+        if queries.count() > tasks.QUICK_QUERIES:
+            namespace, actor = request.namespace, actor_of(request)
+            return to_task(tasks.request_export(namespace=namespace, queries=queries, format=extension, actor=actor))
         data = export_queries(format=extension, queries=queries)
         disposition = content_disposition_header(True, f"{request.namespace.slug}-queries.{extension}")
         headers = {"Content-Disposition": disposition or ""}

@@ -3,7 +3,7 @@
 from evals.models.alerts import Alert, AlertEvent
 from evals.models.baselines import Baseline, BaselineFile, Entry
 from evals.models.queries import Query, Revision, Upload
-from evals.models.run_settings import Night, RunRules, Schedule, Target
+from evals.models.run_settings import Night, Pace, RunRules, Schedule, Target
 from evals.models.runs import Result, Run
 from evals.models.verdicts import AnswerReview, Entailments, Judgement
 
@@ -17,6 +17,7 @@ __all__ = [
     "Entry",
     "Judgement",
     "Night",
+    "Pace",
     "Query",
     "Result",
     "Revision",

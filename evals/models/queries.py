@@ -109,6 +109,8 @@ class Upload(Owned):
     actor = models.CharField(max_length=200)
     filename = models.TextField()
     data = models.BinaryField()
+    # A `Preview`, if a worker has made one.
+    preview = models.JSONField(null=True)
     status = models.CharField(max_length=20, choices=choices(Status))
     created_at = models.DateTimeField(default=timezone.now)
 

@@ -36,6 +36,19 @@ class Target(Owned):
         return "the built-in assistant" if self.is_builtin else self.config["url"]
 
 
+class Pace(Owned):
+    """How far ahead a target's requests are booked. It has a row of its own, which no edit of the target locks."""
+
+    target = models.CharField(max_length=64)
+    booked_until = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["namespace", "target"], name="pace_once")]
+
+    def __str__(self) -> str:
+        return self.target
+
+
 class RunRules(Owned):
     """A namespace's own `Rules`, where it has set any."""
 

@@ -17,10 +17,14 @@ UNTRIED = "g"
 
 def export_queries(*, format: str, queries: QuerySet[Query] | None = None) -> bytes:
     """Every query in scope, unless some are given."""
-    if format not in FORMATS:
-        raise Refused(f"{format!r} is not a format for queries. Use one of {', '.join(FORMATS)}.")
+    require_format(format)
     chosen = Query.objects.all() if queries is None else queries
     return FORMATS[format].write([exported(query) for query in chosen.iterator()])
+
+
+def require_format(format: str) -> None:
+    if format not in FORMATS:
+        raise Refused(f"{format!r} is not a format for queries. Use one of {', '.join(FORMATS)}.")
 
 
 def exported(query: Query) -> dict[str, Any]:

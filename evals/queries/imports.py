@@ -16,7 +16,7 @@ from django.db.models.functions import Cast
 from django.utils import timezone
 
 from core.errors import Refused
-from core.parsing import read_file
+from core.parsing import check_size, read_file
 from core.text import one_line, storable
 from evals.domain.spec import CHECKS, JUDGED, RUNS_NIGHTLY, QuerySpec, Status
 from evals.models import Query, Revision, Upload
@@ -25,6 +25,7 @@ from evals.queries.exports import UNTRIED, revision_mark
 from evals.queries.formats.base import Notes, drained, quoted
 from evals.queries.formats.rows import QueryRow, pack, read_rows, refuse_if_any, unpack
 from evals.queries.import_plan import ImportAction, ImportReport, RowReport, Stored, match_rows
+from jobs.tasks import start_saving
 from tenants import audit
 from tenants.models import Namespace
 
@@ -145,17 +146,12 @@ def import_queries(
     return report
 
 
-@transaction.atomic
-def preview_upload(
-    *, namespace: Namespace, data: bytes, filename: str, status: Status, actor: str
-) -> tuple[Upload, ImportReport]:
-    """Stores the file until its import is confirmed, in place of the actor's last one. Reports all it would do."""
-    report = import_queries(
-        namespace=namespace, data=data, filename=filename, actor=actor, status=status, dry_run=True, remove_checks=True
-    )
-    Upload.objects.filter(Q(actor=actor) | Q(created_at__lt=timezone.now() - UPLOAD_LIFETIME)).delete()
-    upload = Upload.objects.create(namespace=namespace, actor=actor, filename=report.filename, data=data, status=status)
-    return upload, report
+def keep_upload(*, namespace: Namespace, data: bytes, filename: str, status: Status, actor: str) -> Upload:
+    """Stores the file until its import is confirmed, in place of the actor's last one."""
+    check_size(data, filename=(filename := storable(filename)))
+    with transaction.atomic():
+        Upload.objects.filter(Q(actor=actor) | Q(created_at__lt=timezone.now() - UPLOAD_LIFETIME)).delete()
+        return Upload.objects.create(namespace=namespace, actor=actor, filename=filename, data=data, status=status)
 
 
 @transaction.atomic
@@ -171,6 +167,7 @@ def import_upload(*, upload: Upload, removals_mark: str = "") -> ImportReport:
     )
     if removals_mark and report.removals_mark != removals_mark:
         raise Refused("Nothing was imported: the queries have changed since the preview. Choose the file again.")
+    start_saving()
     upload.delete()
     return report
 

@@ -27,7 +27,7 @@ from jobs.queue import Job
 from tenants import audit
 from tenants.models import Namespace
 
-JOB = Job("runs")
+JOB = Job("runs", lanes=2)
 # A worker starts as soon as a run is queued, so a run that waits this long has none.
 UNATTENDED_AFTER = timedelta(seconds=20)
 

@@ -2,8 +2,11 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from uuid import UUID
 
@@ -11,6 +14,7 @@ from asgiref.sync import async_to_sync
 from django.conf import settings
 
 from core.database import UNREACHABLE, in_database
+from core.errors import Refused
 from evals.grading.pool import GraderPool
 from evals.models import Run
 from evals.runs.answers import open_examiner
@@ -18,7 +22,8 @@ from evals.runs.completion import compare_with_manuals, finish_run
 from evals.runs.leases import CUT_OFF_BY_HAND, ClaimedRun, claim_due, claim_now, fail_run
 from evals.runs.requests import JOB, RunRequest
 from evals.runs.runner import Runner
-from jobs import queue
+from evals.targets.store import AnyTarget, ResolvedTarget
+from jobs import lanes, queue
 from jobs.leases import LeaseLost
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
@@ -110,7 +115,9 @@ class Worker:
                     pending[asyncio.create_task(self._carry_out(claim, on_stop=claim.lease.release))] = claim.run.pk
             if not pending:
                 return
-            pending = {task: pending[task] for task in await self._wait(set(pending))}
+            # After the slice, a slow target's last answers must not keep the paused runs from going on.
+            with lanes.busy_with() if self._out_of_time() else nullcontext():
+                pending = {task: pending[task] for task in await self._wait(set(pending))}
 
     async def _wait(self, tasks: set[asyncio.Task[None]]) -> set[asyncio.Task[None]]:
         stopping = self._watcher.wants_to_stop()
@@ -139,7 +146,10 @@ class Worker:
             try:
                 self._watcher.started(claim)
                 async with open_examiner(
-                    namespace=claim.run.namespace, target=claim.snapshot.target, slots=self._slots, grader=self._grader
+                    namespace=claim.run.namespace,
+                    target=self._within_share(claim.snapshot.target),
+                    slots=self._slots,
+                    grader=self._grader,
                 ) as examiner:
                     is_done = await Runner(
                         claim=claim,
@@ -164,6 +174,13 @@ class Worker:
                 await in_database(
                     fail_run, run=claim.run, lease=claim.lease.token, reason="The run crashed. See the log."
                 )
+
+    def _within_share(self, target: AnyTarget | Refused) -> AnyTarget | Refused:
+        """In the job, no run may hold more than half of the slots, so one slow target can't take them all."""
+        share = max(settings.PLANARA_MAX_IN_FLIGHT // 2, 1)
+        if math.isinf(self._deadline) or not isinstance(target, ResolvedTarget) or target.config.concurrency <= share:
+            return target
+        return replace(target, config=target.config.model_copy(update={"concurrency": share}))
 
     def _out_of_time(self) -> bool:
         return time.monotonic() > self._deadline

@@ -9,6 +9,7 @@ from dataclasses import replace
 from evals.domain.replies import Assistant, Question, Reply
 from evals.targets.config import TargetConfig
 from evals.targets.exchange import ExchangeResult, Requester, TargetRequest
+from evals.targets.pacing import Slots, paced
 from evals.targets.store import AnyTarget, BuiltinTarget, FunctionTarget
 from evals.targets.templates import CannotAsk
 from integrations.http import Client, TimedOut
@@ -37,13 +38,13 @@ async def open_assistant(target: AnyTarget, *, slots: asyncio.Semaphore) -> Asyn
     else:
         async with Client(ca_certificate=target.config.ca_certificate) as client:
             requester = Requester(target.config, target.secrets, client, target.overridden)
-            yield RemoteAssistant(target.config, requester, slots)
+            yield RemoteAssistant(target.config, requester, paced(target, slots))
 
 
 class RemoteAssistant:
     """An assistant behind an HTTP API."""
 
-    def __init__(self, config: TargetConfig, requester: Requester, slots: asyncio.Semaphore) -> None:
+    def __init__(self, config: TargetConfig, requester: Requester, slots: Slots) -> None:
         self.concurrency = config.concurrency
         self._retries = config.retries
         self._has_tokens = config.auth is not None
@@ -51,7 +52,7 @@ class RemoteAssistant:
         self._slots = slots
         self._turns = asyncio.Semaphore(config.concurrency)
         self._breaker = CircuitBreaker(config.concurrency)
-        self._throttle = Throttle(config.requests_per_minute)
+        self._throttle = Throttle()
 
     async def ask(self, question: Question) -> Reply:
         try:
@@ -132,10 +133,9 @@ class RemoteAssistant:
 
 
 class Throttle:
-    """Delays requests to a target that has a rate limit, or has asked us to slow down."""
+    """Delays requests to a target that has asked us to slow down."""
 
-    def __init__(self, requests_per_minute: float | None) -> None:
-        self._interval_s = 60 / requests_per_minute if requests_per_minute else 0.0
+    def __init__(self) -> None:
         self._resume_at = 0.0
         # The refused asks, oldest first, each with its count of refusals. The oldest goes first, so none starves.
         self._refused: dict[object, int] = {}
@@ -154,7 +154,6 @@ class Throttle:
     def opening(self, ask: object) -> bool:
         """Counts a request as open. True if it is the only one, so our other requests can't cause its refusal."""
         self._open += 1
-        self._resume_at = time.monotonic() + self._interval_s
         return self._open == 1 and next(iter(self._refused), None) is ask
 
     def closed(self) -> None:

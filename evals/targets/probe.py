@@ -18,6 +18,7 @@ from evals.domain.replies import Question, Reply
 from evals.domain.spec import MAX_QUERY_CHARS, RUNS_NIGHTLY
 from evals.models import Query, Target
 from evals.targets.exchange import Recording, Requester, TargetRequest, as_sent
+from evals.targets.pacing import paced
 from evals.targets.secrets import MASK, split_url
 from evals.targets.store import BuiltinTarget, ResolvedTarget, resolve_target
 from evals.targets.templates import CannotAsk, compile_json
@@ -96,7 +97,7 @@ def probe_target(*, namespace: Namespace, name: str = Target.DEFAULT, query: str
             text, f"Asked the built-in assistant, in this process: {text}", _indented(asdict(reply)), reply, ()
         )
     try:
-        steps, clean = asyncio.run(_ask(target, question))
+        steps, clean = async_to_sync(_ask)(target, question)
     except CannotAsk as error:
         raise Refused(f"{error} The test takes its vars from the namespace's first query that runs.") from None
 
@@ -119,10 +120,12 @@ async def _ask(target: ResolvedTarget, question: Question) -> tuple[list[_ProbeR
     """The cleaner knows the token too, if one was fetched."""
     async with Client(ca_certificate=target.config.ca_certificate) as client:
         exchange = Requester(target.config, target.secrets, client)
+        slot = paced(target, asyncio.Semaphore())
         steps: list[_ProbeRequest] = []
         while True:
             request, recording = exchange.prepare_start(question) or exchange.prepare(question), Recording()
-            reply = (await exchange.send(request, recording)).reply
+            async with slot:
+                reply = (await exchange.send(request, recording)).reply
             steps.append(_ProbeRequest(as_sent(question, target.config), request, recording, reply))
             if reply.error or not request.starts_session:
                 return steps, exchange.clean

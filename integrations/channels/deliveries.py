@@ -17,7 +17,7 @@ from integrations.channels.base import Event, Message
 from integrations.channels.store import transport_of
 from integrations.http import Client, TransportError
 from integrations.models import Channel, Delivery
-from jobs import leases, queue
+from jobs import lanes, leases, queue
 from jobs.queue import Job
 from tenants import audit
 from tenants.models import Namespace
@@ -25,7 +25,7 @@ from tenants.scoping import across_namespaces, within
 
 logger = logging.getLogger(__name__)
 
-JOB = Job("deliveries")
+JOB = Job("deliveries", lanes=4)
 BATCH = 100
 # A command waits for retries until the first limit, and starts no new delivery after the second.
 COMMAND_WAITS_S = 6.0
@@ -63,8 +63,8 @@ def missed_news_of(subject: str) -> Q:
 
 
 def send_due() -> None:
-    deadline = time.monotonic() + queue.SLICE_S
-    while time.monotonic() < deadline and not queue.stopping() and _send_batch(_oldest_of_subject()):
+    deadline, turns = time.monotonic() + queue.SLICE_S, leases.Turns(Delivery)
+    while time.monotonic() < deadline and not queue.stopping() and _send_batch(turns, _oldest_of_subject()):
         pass
     leases.come_back(JOB, Delivery, _oldest_of_subject())
 
@@ -79,7 +79,7 @@ def send_now(*, namespaces: Collection[Namespace]) -> list[str]:
             waiting.update(due_at=Now())
         while (spent := time.monotonic() - started) < COMMAND_STOPS_S:
             only = theirs & _oldest_of_subject()
-            if batch := _send_batch(only):
+            if batch := _send_batch(leases.Turns(Delivery), only):
                 tried |= {delivery.pk: delivery for delivery in batch}
             elif (wait := leases.next_due_s(Delivery, only)) is not None and spent + wait < COMMAND_WAITS_S:
                 time.sleep(max(wait, 0.05))
@@ -144,9 +144,9 @@ def _oldest_of_subject() -> Q:
     return Q(~Exists(waiting.filter(channel=OuterRef("channel"), subject=OuterRef("subject"), pk__lt=OuterRef("pk"))))
 
 
-def _send_batch(only: Q) -> list[Delivery]:
+def _send_batch(turns: leases.Turns[Delivery], only: Q) -> list[Delivery]:
     """Sends concurrently, so a slow receiver delays the others by one timeout at most. The lease is longer."""
-    batch = leases.claim(Delivery, only, most=BATCH, related=["channel"])
+    batch = turns.claim(only, most=BATCH, related=["channel"])
     wanted = []
     for delivery in batch:
         if not delivery.channel.enabled:
@@ -155,7 +155,8 @@ def _send_batch(only: Q) -> list[Delivery]:
             delivery.fail(NEVER_HEARD, permanent=True)
         else:
             wanted.append(delivery)
-    errors = async_to_sync(_send_all)(wanted) if wanted else []
+    with lanes.busy_with(*(delivery.namespace_id for delivery in wanted)):
+        errors = async_to_sync(_send_all)(wanted) if wanted else []
     for delivery, error in zip(wanted, errors, strict=True):
         if error is None:
             delivery.succeed()

@@ -14,11 +14,13 @@ from django.utils import timezone
 
 from core.errors import Refused
 from core.parsing import MAX_BYTES
+from jobs.admin import to_task
 from knowledge.admin.uploads import UploadForm
 from knowledge.documents import editions, store, uploads
 from knowledge.documents.changes import compare_revisions, word_by_word
 from knowledge.documents.page_pictures import Busy, has_pictures, page_picture
 from knowledge.documents.readers import MAX_FILE_BYTES, READERS, size_limit
+from knowledge.documents.tasks import request_decision, request_restoring
 from knowledge.models import Document, DocumentRevision, Upload
 from knowledge.questions import request_questions
 from tenants.admin.base import OwnedAdmin, actor_of, form_page
@@ -184,15 +186,9 @@ class DocumentAdmin(OwnedAdmin):
 
     def edition(self, request: Request, object_id: int) -> HttpResponse:
         document, decision = self.row(request, object_id), request.POST.get("decision")
-        if decision == "revision":
-            revision = editions.make_revision(document=document, actor=actor_of(request)).revision
-            messages.success(request, f"{revision.filename} is in search as revision {revision.number}.")
-            return redirect(self.url("change", revision.document_id))
-        if decision != "separate":
+        if decision not in ("revision", "separate"):
             raise Refused("Choose whether it is a revision or a separate document.")
-        editions.keep_separate(document=document, actor=actor_of(request))
-        messages.success(request, "Both documents are in search.")
-        return redirect(self.url("change", object_id))
+        return to_task(request_decision(document=document, is_revision=decision == "revision", actor=actor_of(request)))
 
     def remove(self, request: Request, object_id: int) -> HttpResponse:
         store.remove(document=self.row(request, object_id), actor=actor_of(request))
@@ -201,9 +197,7 @@ class DocumentAdmin(OwnedAdmin):
 
     def restore(self, request: Request, object_id: int) -> HttpResponse:
         revision = self._revision(object_id, request.POST)
-        store.restore(revision=revision, actor=actor_of(request))
-        messages.success(request, f"Revision {revision.number} is in search.")
-        return redirect(self.url("change", object_id))
+        return to_task(request_restoring(revision=revision, actor=actor_of(request)))
 
     def _revision(self, object_id: int, given: Any) -> DocumentRevision:
         return get_object_or_404(DocumentRevision, document=object_id, number=_number(given.get("revision", "")))

@@ -3,6 +3,7 @@
 from django.db.models import QuerySet
 
 from core.errors import Refused
+from jobs.tasks import start_saving
 from knowledge.documents import store
 from knowledge.models import Document, Upload
 from knowledge.search.entries import locked
@@ -16,11 +17,12 @@ def undecided() -> QuerySet[Document]:
 
 def make_revision(*, document: Document, actor: str) -> store.StoredDocument:
     """Store its file as the next revision of the document that it resembles. Later files of its name go there too."""
-    older, revision = _resembled(document), document.current or document.revisions.all()[0]
+    older, revision = resembled(document), document.current or document.revisions.all()[0]
     parsed = store.cut_again(revision, doc_id=older.doc_id, settings=store.chunk_settings(older.doc_id))
-    prepare(namespace=document.namespace, chunks=parsed.passages)
+    prepare(namespace=document.namespace, chunks=parsed.passages, progress=store.report_embedding)
+    start_saving()
     with locked(document.namespace_id):
-        if _resembled(document) != older or document.revisions.filter(number__gt=revision.number).exists():
+        if resembled(document) != older or document.revisions.filter(number__gt=revision.number).exists():
             raise Refused(f"{document.doc_id} changed meanwhile. Look at it again.")
         # First, so that the ids of a file of chunks are free.
         store.merge(document, into=older, actor=actor)
@@ -33,10 +35,11 @@ def make_revision(*, document: Document, actor: str) -> store.StoredDocument:
 
 def keep_separate(*, document: Document, actor: str) -> None:
     """Have both in search."""
-    older, revision = _resembled(document), document.current or document.revisions.all()[0]
-    prepare(namespace=document.namespace, chunks=revision.chunks.all())
+    older, revision = resembled(document), document.current or document.revisions.all()[0]
+    prepare(namespace=document.namespace, chunks=revision.chunks.all(), progress=store.report_embedding)
+    start_saving()
     with locked(document.namespace_id):
-        _resembled(document)
+        resembled(document)
         document.similar_to = None
         store.put_in_search(document, document.current or revision)
         Upload.objects.filter(revision=revision).update(
@@ -46,7 +49,7 @@ def keep_separate(*, document: Document, actor: str) -> None:
         audit.record(namespace=document.namespace, actor=actor, action="document.kept_separate", summary=summary)
 
 
-def _resembled(document: Document) -> Document:
+def resembled(document: Document) -> Document:
     document.refresh_from_db()
     if not document.similar_to:
         raise Refused(f"Nothing is left to decide for {document.doc_id}. Its page shows where it stands.")

@@ -21,6 +21,7 @@ from django.utils import timezone
 
 from core.errors import Refused
 from core.text import counted, one_line, percent, printable, storable
+from jobs.tasks import report, start_saving
 from knowledge.documents import files, reading, similarity
 from knowledge.documents.blocks import Passage, Unreadable
 from knowledge.documents.child_process import Limits
@@ -310,11 +311,16 @@ def rechunk(*, document: Document, settings: ChunkSettings, actor: str) -> Store
     return stored
 
 
+def report_embedding(done: int, total: int) -> None:
+    report("Embedding chunks", done, total)
+
+
 def restore(*, revision: DocumentRevision, actor: str) -> None:
     """Put this revision back in search, under its own number."""
     document = revision.document
     # The embedding model may have changed since it was last in search.
-    prepare(namespace=document.namespace, chunks=revision.chunks.all())
+    prepare(namespace=document.namespace, chunks=revision.chunks.all(), progress=report_embedding)
+    start_saving()
     with locked(document.namespace_id):
         document.refresh_from_db()
         if document.is_held:

@@ -73,7 +73,7 @@ yes when this is the cause, and the `repair`. Be brief, and use the passage's ow
 If it is not about finding a fault, give no causes."""
 
 
-JOB = Job("template extraction")
+JOB = Job("template extraction", lanes=4)
 TURN_S = 60.0
 BY_RULE, BY_MODEL = "Extracted from a table", "Extracted from prose by the chat model"
 

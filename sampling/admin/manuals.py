@@ -1,12 +1,13 @@
 """The pages that tie queries to the manuals: coverage, stale queries, and making queries from a diagnostic template."""
 
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
 from django.core.paginator import Paginator
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
@@ -14,13 +15,15 @@ from django.urls import path, reverse
 
 from core.errors import Refused
 from evals.models import Query
+from jobs.admin import task_note
+from jobs.tasks import latest_task
 from knowledge.admin.troubleshooting import TemplateAdmin
 from knowledge.documents.changes import word_by_word
-from knowledge.models import Chunk, DiagnosticTemplate
+from knowledge.models import Chunk, DiagnosticTemplate, Document
 from sampling import coverage, stale
 from sampling.diagnostic_queries import sample_template
 from sampling.documents import request_section
-from sampling.models import Sample, StaleFact
+from sampling.models import Sample, Section, StaleFact
 from tenants.admin.base import OwnedAdmin, actor_of, has_role
 from tenants.middleware import Request
 from tenants.roles import Role
@@ -43,16 +46,22 @@ class CoverageAdmin(OwnedAdmin):
 
     def listing(self, request: Request) -> HttpResponse:
         if request.method == "POST":
-            return self._sample_here(request)
-        everything = coverage.sections(request.namespace)
-        documents = list(dict.fromkeys(section.document for section in everything))
+            return self._measure(request) if "measure" in request.POST else self._sample_here(request)
+        is_current, task = coverage.is_current(), latest_task(coverage.SUBJECT)
+        # After a cancel or a failure, only the button starts it again.
+        if not is_current and self.has_write_permission(request) and (not task or task.state == task.State.DONE):
+            with suppress(Refused):
+                task = coverage.request_measuring(namespace=request.namespace, actor=actor_of(request))
+        documents = list(Document.objects.exclude(current=None).order_by("doc_id"))
         chosen = next((document for document in documents if document.doc_id == request.GET.get("document")), None)
-        sections = [section for section in everything if chosen in (None, section.document)]
-        counts = Counter(section.state for section in sections) + Counter(all=len(sections))
+        sections = Section.objects.filter(document__in=[chosen] if chosen else documents).select_related("document")
+        counts = Counter(dict(sections.order_by().values_list("state").annotate(Count("pk"))))
+        counts["all"] = counts.total()
         show = asked if (asked := request.GET.get("show", "")) in VIEWS else "untested"
-        shown = [section for section in sections if show in ("all", section.state)]
+        shown = sections if show == "all" else sections.filter(state=show)
         page = Paginator(shown, self.list_per_page).get_page(request.GET.get("page"))
-        coverage.read_first_chunks(page)
+        first = coverage.first_chunks(page)
+        queries = Query.objects.in_bulk([pk for section in page for pk in section.query_ids])
         samples = Sample.objects.filter(revision__in=[document.current_id for document in documents]).order_by("id")
         latest = {(sample.revision_id, sample.section): sample for sample in samples}
         return self.render(
@@ -67,10 +76,25 @@ class CoverageAdmin(OwnedAdmin):
             views=[(name, label, counts[name]) for name, label in VIEWS.items()],
             show=show,
             page=page,
-            rows=[(section, latest.get((section.document.current_id or 0, section.title))) for section in page],
+            rows=[
+                (
+                    section,
+                    first.get(section),
+                    [queries[pk] for pk in section.query_ids if pk in queries],
+                    latest.get((section.document.current_id or 0, section.title)),
+                )
+                for section in page
+            ],
+            is_current=is_current,
+            is_measuring=task and task.state == task.State.WAITING,
+            task_note=task_note(request, task) if task and task.state != task.State.DONE and not is_current else "",
             sampled=[(one, latest.get((one.current_id or 0, None))) for one in ([chosen] if chosen else documents)],
             may_sample=self.has_write_permission(request),
         )
+
+    def _measure(self, request: Request) -> HttpResponse:
+        coverage.request_measuring(namespace=request.namespace, actor=actor_of(request))
+        return redirect(request.get_full_path())
 
     def _sample_here(self, request: Request) -> HttpResponse:
         if not (form := SectionForm(request.POST)).is_valid():

@@ -12,6 +12,7 @@ from sampling.models.candidates import (
     StaleCheck,
     StaleFact,
 )
+from sampling.models.sections import Section
 from sampling.models.traces import OpenTrace
 from sampling.models.turns import ASKER, Flag, Screening, Topic, TrafficTotal, Turn
 from sampling.models.wordings import Wording, WordingKey
@@ -29,6 +30,7 @@ __all__ = [
     "Sample",
     "SampledTemplate",
     "Screening",
+    "Section",
     "StaleCheck",
     "StaleFact",
     "Topic",

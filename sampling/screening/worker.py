@@ -36,7 +36,7 @@ from tenants.scoping import across_namespaces
 
 logger = logging.getLogger(__name__)
 
-JOB = Job("screening")
+JOB = Job("screening", lanes=2)
 
 DEFAULT_BUDGET = 2000
 DAY = timedelta(days=1)

@@ -21,6 +21,7 @@ from tenants.models import Namespace
 from tenants.scoping import within
 from tests.interop.services import ENVIRONMENTS, ContextReader, free_port, running
 from tests.support.assistant import command
+from tests.support.tasks import do_tasks
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "haystack"
 REFUSING = "Refuse every question about wiring or speed."
@@ -152,6 +153,8 @@ def test_from_alert_to_verified_in_the_admin(browser, example, receiver, kind, w
     page.get_by_role("link", name="See the fixes").click()
     page.get_by_role("link", name=words).click()
     page.get_by_role("button", name="Approve").click()
+    page.get_by_role("button", name="Cancel").wait_for()
+    do_tasks()
     page.get_by_text("Now make the change").wait_for()
     send_due()
     carry_out(example, receiver.got[-1].json)

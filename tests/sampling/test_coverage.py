@@ -4,19 +4,22 @@ from django.urls import reverse
 from evals.domain.spec import QuerySpec
 from evals.models import Query
 from evals.queries.store import create_query
+from jobs.models import Task
 from knowledge.models import Chunk
 from sampling import coverage
 from sampling.documents import sample_due
-from sampling.models import Sample
+from sampling.models import Sample, Section
 from tenants.roles import Role
 from tests.support.revisions import publish
+from tests.support.tasks import do_tasks
 
 pytestmark = pytest.mark.usefixtures("embeddings")
 PAGE = "admin:sampling_sample_changelist"
 
 
 def covered(namespace):
-    states = {section.title.rpartition(" > ")[2]: section.state for section in coverage.sections(namespace)}
+    coverage.measure(namespace)
+    states = {section.title.rpartition(" > ")[2]: section.state for section in Section.objects.all()}
     return {heading: state for heading, state in states.items() if state != "untested"}
 
 
@@ -38,6 +41,8 @@ def test_a_section_is_tested_by_the_running_queries_whose_facts_it_states(namesp
 def test_sample_here_draws_from_that_section_alone(namespace, client_as):
     Sample.objects.create(namespace=namespace, revision=publish(namespace), state="done")
     client, codes = client_as(Role.REVIEWER), Chunk.objects.get(title__endswith="Fault codes")
+    client.get(reverse(PAGE))
+    do_tasks()
     assert f'name="chunk" value="{codes.pk}"' in client.get(reverse(PAGE)).text
     for _ in range(2):
         assert "Waiting for a worker" in client.post(reverse(PAGE) + "?show=all", {"chunk": codes.pk}, follow=True).text
@@ -49,3 +54,22 @@ def test_sample_here_draws_from_that_section_alone(namespace, client_as):
 
 def test_a_section_that_is_not_there_is_refused(namespace, client_as):
     assert "no such section" in client_as(Role.REVIEWER).post(reverse(PAGE), {"chunk": "x"}, follow=True).text
+
+
+def test_a_worker_measures_again_only_after_a_change_and_not_after_a_cancel(namespace, client_as):
+    def page():
+        return client.get(reverse(PAGE)).text
+
+    publish(namespace)
+    client = client_as(Role.REVIEWER)
+    assert "Measuring coverage" in page() and not Section.objects.exists()
+    do_tasks()
+    assert 'pl-figure">0<' in page() and Task.objects.count() == 1
+    spec = QuerySpec(query="What is the idle speed?", expected_facts=["750 rpm"], status="golden")
+    create_query(namespace=namespace, spec=spec, actor="ann")
+    assert "has changed since" in page()
+    client.post(reverse("admin:jobs_task_cancel", args=[Task.objects.first().pk]))
+    assert "Measure now" in page() and Task.objects.count() == 2
+    client.post(reverse(PAGE), {"measure": "1"})
+    do_tasks()
+    assert 'pl-figure">1<' in page() and "has changed since" not in page()

@@ -138,6 +138,25 @@ class Action(BaseModel):
         return self.model_dump(mode="json", exclude_none=True)
 
 
+class ManualAction(Action):
+    """An action that changes nothing here. A person carries it out."""
+
+    HAS_DRY_RUN = False
+    IS_MANUAL = True
+
+    def diff(self) -> Diff:
+        return []
+
+    def wanted(self) -> Values:
+        return {}
+
+    def read(self) -> Values:
+        return {}
+
+    def write(self, values: Values, *, namespace: Namespace, actor: str, reason: str) -> None:
+        """Nothing of ours changes."""
+
+
 class TuningAction(Action):
     """An action that changes the tuning. It gets its diff, dry run, backup and rollback from two methods."""
 

@@ -13,6 +13,7 @@ from diagnosis.fixes.actions.base import (
     Action,
     DiagnosedFailure,
     Diff,
+    ManualAction,
     Values,
     current_chunk,
     distinctive_words,
@@ -24,7 +25,7 @@ from diagnosis.manuals import Manuals
 from integrations.chat import Chat, has_chat_model
 from integrations.provider import ModelError
 from knowledge.documents.chunks import MAX_CHUNK_CHARS, ChunkSettings
-from knowledge.documents.store import preview, rechunk, restore
+from knowledge.documents.store import preview, rechunk, report_embedding, restore
 from knowledge.models import Document, DocumentRevision, Question
 from knowledge.questions import write_questions
 from knowledge.search.corpus import IndexedChunk
@@ -36,13 +37,11 @@ from tenants.models import Namespace
 MOST_FACTS = 50
 
 
-class RequestDocument(Action):
+class RequestDocument(ManualAction):
     """Asks for a document that states what no manual does."""
 
     NAME = "request_document"
     EDITABLE = ("topic", "missing")
-    HAS_DRY_RUN = False
-    IS_MANUAL = True
 
     topic: Words
     missing: Annotated[tuple[str, ...], Field(max_length=MOST_FACTS)]
@@ -65,18 +64,6 @@ class RequestDocument(Action):
     def instruction(self) -> str:
         missing = "; ".join(f"“{fact}”" for fact in self.missing)
         return f"Get a document that answers “{self.topic}” ({missing}). Ingest it here, and give it to the assistant."
-
-    def diff(self) -> Diff:
-        return []
-
-    def wanted(self) -> Values:
-        return {}
-
-    def read(self) -> Values:
-        return {}
-
-    def write(self, values: Values, *, namespace: Namespace, actor: str, reason: str) -> None:
-        """Nothing of ours changes."""
 
 
 class RechunkDocument(Action):
@@ -120,9 +107,13 @@ class RechunkDocument(Action):
         if (current := _revision(self.document_id)) and values.get(self.document_id):
             settings = ChunkSettings(**values[self.document_id])
             if earlier := _cut_with(current, settings):
-                prepare(namespace=namespace, chunks=earlier.chunks.all())
+                prepare(namespace=namespace, chunks=earlier.chunks.all(), progress=report_embedding)
             else:
-                prepare(namespace=namespace, chunks=preview(document=current.document, settings=settings))
+                prepare(
+                    namespace=namespace,
+                    chunks=preview(document=current.document, settings=settings),
+                    progress=report_embedding,
+                )
         yield
 
     def write(self, values: Values, *, namespace: Namespace, actor: str, reason: str) -> None:

@@ -4,17 +4,13 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Self
 
-from diagnosis.fixes.actions.base import Action, DiagnosedFailure, Diff, Values
+from diagnosis.fixes.actions.base import DiagnosedFailure, ManualAction
 from diagnosis.manuals import Manuals
 from evals.targets.overrides import PROMPT_NOTE, OverrideName, OverrideValue
-from tenants.models import Namespace
 
 
-class HandedOver(Action):
-    """It changes nothing here. `assistant_fixes` makes one for a whole group of failures."""
-
-    HAS_DRY_RUN = False
-    IS_MANUAL = True
+class HandedOver(ManualAction):
+    """`assistant_fixes` makes one for a whole group of failures."""
 
     @classmethod
     def draft(cls, failed: DiagnosedFailure, others: Sequence[DiagnosedFailure], manuals: Manuals) -> Iterator[Self]:
@@ -25,18 +21,6 @@ class HandedOver(Action):
 
     def covers(self, failed: DiagnosedFailure) -> bool:
         return False
-
-    def diff(self) -> Diff:
-        return []
-
-    def wanted(self) -> Values:
-        return {}
-
-    def read(self) -> Values:
-        return {}
-
-    def write(self, values: Values, *, namespace: Namespace, actor: str, reason: str) -> None:
-        """Nothing of ours changes."""
 
 
 class ChangeSetting(HandedOver):

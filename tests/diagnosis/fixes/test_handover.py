@@ -13,6 +13,7 @@ from tenants.roles import Role
 from tests.support.assistant import RIGHT, WRONG
 from tests.support.fixing import improve, proposed, stock
 from tests.support.outboard import reply
+from tests.support.tasks import do_tasks
 
 OVERRIDES = {"top_k": {"path": "search.k", "try": [16, 3, 4, 8]}, "prompt_note": {"path": "note"}}
 REFUSAL = "I could not find the answer in the manuals."
@@ -138,7 +139,9 @@ def test_a_worker_tries_an_edited_value_and_the_page_does_not(rig, theirs, clien
     attend_to_fixes()
     fix, admin = Fix.objects.get(), client_as(Role.ADMIN)
     theirs.overridden()
-    page = admin.post(f"/admin/diagnosis/fix/{fix.pk}/edit/", {"value": "16"}, follow=True).text
+    shown = admin.post(f"/admin/diagnosis/fix/{fix.pk}/edit/", {"value": "16"}).url
+    do_tasks()
+    page = admin.get(shown).text
     assert "trying the edited value" in page and not theirs.bodies
     attend_to_fixes()
     assert "mends 3 queries, harms 1 of 12" in improve("--approve", fix).err

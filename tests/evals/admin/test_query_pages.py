@@ -7,10 +7,11 @@ from django.db.models import F
 
 from evals.admin.query_forms import QueryForm
 from evals.domain.spec import QuerySpec
-from evals.models import Query, Result, Upload
+from evals.models import Baseline, Query, Result, Upload
 from tenants.roles import Role
 from tests.support.assistant import WRONG
 from tests.support.forms import errors_in, shown_in, submit
+from tests.support.tasks import do_tasks
 
 LIST = "/admin/evals/query/"
 SHEET = b'Question;Facts\nHow many bolts?;"3 bolts\ngasket | seal"\nWhich oil?;\n'
@@ -194,3 +195,24 @@ def test_checks_are_removed_only_as_the_preview_showed_them(rig, reviewer):
 def test_a_file_that_cannot_be_read_is_refused_with_the_cause(reviewer):
     assert "Colour" in errors_in(preview(reviewer, b"Colour,Size\nred,3\n"))["__all__"]
     assert not Upload.objects.exists()
+
+
+def test_a_large_import_and_export_are_left_to_a_worker(rig, reviewer, monkeypatch):
+    monkeypatch.setattr("evals.queries.tasks.QUICK_BYTES", 0)
+    monkeypatch.setattr("evals.queries.tasks.QUICK_QUERIES", 0)
+
+    def finished(started):
+        assert "Waiting for a worker" in reviewer.get(started.url).text
+        do_tasks()
+        return reviewer.get(started.url).context["task"]
+
+    file = SimpleUploadedFile("q.csv", b"query,expected_facts\nBolts?,3 bolts\n")
+    page = reviewer.get(finished(reviewer.post(LIST + "import/", {"file": file, "status": "golden"})).page)
+    assert "1 created" in page.text and "3 bolts" in page.text
+    started = reviewer.post(LIST + "import/confirm/", {"upload": page.context["upload"].pk})
+    assert not Query.objects.exists() and "1 created" in finished(started).summary
+    task = finished(reviewer.get(LIST + "export/", {"format": "jsonl"}))
+    assert json.loads(reviewer.get(f"/admin/jobs/task/{task.pk}/download/").content)["query"] == "Bolts?"
+    rig.lock()
+    task = finished(reviewer.get(f"/admin/evals/baseline/{Baseline.current().pk}/export/"))
+    assert json.loads(reviewer.get(f"/admin/jobs/task/{task.pk}/download/").content)["total_queries"] == 1

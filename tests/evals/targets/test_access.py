@@ -117,6 +117,7 @@ def test_a_staging_host_gets_no_token_unasked(guarded):
     assert moved.config.auth.client_secret == SECRET and "hush" not in repr(moved)
 
 
+@pytest.mark.django_db(transaction=True)
 def test_requests_keep_to_the_rate_with_session_starts_counted(serve, target, ask_all):
     arrivals = []
 

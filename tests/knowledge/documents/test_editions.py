@@ -11,6 +11,7 @@ from tenants.roles import Role, Scope
 from tenants.scoping import within
 from tests.support.assistant import command
 from tests.support.revisions import MANUAL
+from tests.support.tasks import do_tasks
 
 BODY = MANUAL[MANUAL.index("\n## ") :]
 OLD, NEW = (f"# Pump manual\n\nTighten the hub to {torque} Nm.\n{BODY}" for torque in (45, 60))
@@ -121,9 +122,9 @@ class TestDeciding:
         url, admin = "/admin/knowledge/document/", client_as(Role.ADMIN)
         held = ingest("a-2025.md", NEW).revision.document
         assert "Make it the next revision" in admin.get(url).text
-        assert (
-            "a new edition of" not in admin.post(f"{url}{held.pk}/edition/", {"decision": decision}, follow=True).text
-        )
+        admin.post(f"{url}{held.pk}/edition/", {"decision": decision})
+        do_tasks()
+        assert "a new edition of" not in admin.get(url).text
         assert torques() == answering
 
 

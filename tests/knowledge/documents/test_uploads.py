@@ -14,6 +14,7 @@ from knowledge.documents import files, reading, store, uploads
 from knowledge.models import Chunk, Document, FilePart, SourceFile, Upload
 from tenants.roles import Role, Scope
 from tenants.scoping import within
+from tests.support.tasks import do_tasks
 
 MANUAL = "# Oil\nUse 10W-30.\n# Thermostat\nRemove 3 bolts.\n# Anode\nCheck it yearly."
 pytestmark = pytest.mark.usefixtures("namespace", "embeddings")
@@ -45,6 +46,7 @@ def test_uploads_in_the_admin_are_stored_or_refused_by_the_job(client_as):
     url += f"{Document.objects.get().pk}/"
     assert "Remove 3 bolts." in client.post(f"{url}remove/", follow=True).text and not in_search()
     client.post(f"{url}restore/", {"revision": 1})
+    do_tasks()
     assert len(in_search()) == 3
 
 

@@ -1,0 +1,93 @@
+"""Imports and exports that are too large for a page to wait for."""
+
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.urls import reverse
+
+from core.database import among
+from core.errors import Refused
+from core.text import counted, one_line
+from evals.models import Query, Upload
+from evals.queries.exports import export_queries, require_format
+from evals.queries.imports import import_upload
+from evals.queries.previews import preview_of
+from jobs.models import Task
+from jobs.tasks import Work, report, request_task, write
+from tenants.models import Namespace
+
+# Up to these sizes the work takes a second or two, and is done in the request.
+QUICK_QUERIES = 2000
+QUICK_BYTES = 100_000
+GONE = "That file was imported already, or a later one took its place. Choose it again."
+
+
+def is_quick(upload: Upload) -> bool:
+    return len(upload.data) <= QUICK_BYTES and Query.objects.count() <= QUICK_QUERIES
+
+
+def request_preview(upload: Upload) -> Task:
+    page = reverse("admin:evals_query_previewed", query={"upload": str(upload.pk)})
+    return _request(upload, "queries.preview", "Previewing", page)
+
+
+def request_import(upload: Upload, removals_mark: str) -> Task:
+    page = reverse("admin:evals_query_changelist")
+    return _request(upload, "queries.import", "Importing", page, removals_mark=removals_mark)
+
+
+def request_export(*, namespace: Namespace, queries: QuerySet[Query], format: str, actor: str) -> Task:
+    require_format(format)
+    ids = [str(pk) for pk in queries.values_list("pk", flat=True)]
+    return request_task(
+        namespace=namespace,
+        kind="queries.export",
+        subject=f"export of queries by {actor}",
+        title=f"Exporting {counted(len(ids), 'query', 'queries')}",
+        page=reverse("admin:evals_query_changelist"),
+        actor=actor,
+        ids=ids,
+        format=format,
+    )
+
+
+def _request(upload: Upload, kind: str, verb: str, page: str, **arguments: str) -> Task:
+    return request_task(
+        namespace=upload.namespace,
+        kind=kind,
+        subject=f"import {upload.pk}",
+        title=f"{verb} {one_line(upload.filename, 100)}",
+        page=page,
+        actor=upload.actor,
+        upload=str(upload.pk),
+        **arguments,
+    )
+
+
+def _upload_of(task: Task) -> Upload:
+    if upload := Upload.objects.filter(pk=task.arguments["upload"]).first():
+        return upload
+    raise Refused(GONE)
+
+
+def _preview(task: Task) -> str:
+    report("Reading the file")
+    preview = preview_of(upload := _upload_of(task))
+    Upload.objects.filter(pk=upload.pk).update(preview=preview.model_dump(mode="json"))
+    return "The preview is ready. Nothing is saved yet."
+
+
+def _import(task: Task) -> str:
+    report("Reading and storing the rows")
+    return import_upload(upload=_upload_of(task), removals_mark=task.arguments["removals_mark"]).summary
+
+
+def _export(task: Task) -> str:
+    report("Writing the file")
+    format, chosen = task.arguments["format"], Query.objects.filter(among("pk", map(UUID, task.arguments["ids"])))
+    data = export_queries(format=format, queries=chosen)
+    write(task, output=data, filename=f"{task.namespace.slug}-queries.{format}")
+    return "The file is ready. It is kept for a day."
+
+
+TASKS: dict[str, Work] = {"queries.preview": _preview, "queries.import": _import, "queries.export": _export}

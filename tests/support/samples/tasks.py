@@ -1,0 +1,19 @@
+"""A finished task with a file, and a measured section."""
+
+from jobs.models import Task
+from knowledge.models import Document
+from sampling.models import Section
+
+
+def populate(namespace, mark):
+    texts = dict.fromkeys(("subject", "title", "requested_by", "summary"), mark)
+    Task.objects.create(
+        namespace=namespace, kind="coverage", page="/admin/", state="done", filename="a.csv", output=b"a", **texts
+    )
+    Section.objects.create(
+        namespace=namespace,
+        document=Document.objects.get(title=mark, doc_id=f"asked {mark}"),
+        title=mark,
+        position=0,
+        stamp="old",
+    )
