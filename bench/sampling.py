@@ -1,6 +1,6 @@
 """The queries that `sample_queries` draws from a folder of manuals, printed to be read, with their counts.
 
-python -m bench.sampling MANUALS... [--model NAME --base-url URL]
+python -m bench.sampling MANUALS... [--most N] [--model NAME --base-url URL]
 """
 
 import argparse
@@ -13,6 +13,7 @@ from bench.installation import scratch_installation
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("manuals", nargs="+", type=Path, help="files or folders; each gets a namespace of its own")
+    parser.add_argument("--most", default="10", help="queries from each document")
     parser.add_argument("--model", default="", help="a chat model; without one, the rules draft")
     parser.add_argument("--base-url", default="")
     options = parser.parse_args()
@@ -22,7 +23,9 @@ def main() -> None:
         installation.configure(slugs, [{"query": "None", "status": "retired"}], url="http://127.0.0.1/")
         for slug, manual in zip(slugs, options.manuals, strict=True):
             installation.command("ingest", "--namespace", slug, str(manual))
-            first, again = (installation.command("sample_queries", "--namespace", slug) for _ in range(2))
+            first, again = (
+                installation.command("sample_queries", "--namespace", slug, "--most", options.most) for _ in range(2)
+            )
             added = [int(count) for count in re.findall(r"Added (\d+) pending", first)]
             checks = re.findall(r"dropped (\d+) of (\d+)", first)
             dropped, drafted = (sum(int(check[at]) for check in checks) for at in (0, 1))

@@ -1,12 +1,14 @@
 """Samples documents: drafts pending queries from what is new in a revision, or from one section.
 
 A worker samples each new revision, and `sample_queries` does it at once. The chat model drafts if there is one, and
-rules otherwise. Drafts are checked against their chunk, and a few that cover the most are kept.
+rules otherwise. Drafts are checked against their chunk, and the best few are kept.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from django.db import transaction
@@ -23,26 +25,30 @@ from integrations.provider import ModelError
 from jobs.leases import claim, renewing, work_through
 from jobs.queue import Job
 from knowledge.fact_locations import states, terms
-from knowledge.models import Chunk, Document
+from knowledge.models import Chunk, Document, DocumentRevision
 from sampling.candidates import propose
 from sampling.draft_rules import draft_by_rule
 from sampling.drafts import DraftQuery, QueryType, draft_by_model, fit_to_ask, with_stated_facts
-from sampling.english import names_in
+from sampling.english import QUALIFIERS, words
 from sampling.fact_locations import ChunkIndex, expectations
 from sampling.models import Candidate, Origin, Sample
+from sampling.subjects import product_name
 from tenants import audit
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
 
 CHUNKS_READ_FOR_NAME = 300
-FEWEST_MENTIONS = 3
 
-PREFERRED_KINDS = (QueryType.SPECIFICATION, QueryType.SAFETY, QueryType.PROCEDURE)
+PREFERRED_KINDS = (QueryType.SPECIFICATION, QueryType.SAFETY, QueryType.PROCEDURE, QueryType.TROUBLESHOOTING)
+MOST_DOUBTS = 1
+MOST_ALIKE = 3
+# What counts against a draft: each of its doubts, and each draft before it that is like it in this way.
+DOUBT, SAME_SECTION, SAME_FACTS, SAME_WORDING, SAME_RULE = 10, 4, 4, 4, 1
 
 FEWEST_QUERIES, MOST_QUERIES = 5, 10
-MOST_FOR_A_SECTION = 3
+MOST_FOR_A_SECTION, MOST_ON_REQUEST = 3, 100
 # A longer document is read at this many evenly spaced chunks.
-MOST_CHUNKS_READ = 400
+MOST_CHUNKS_READ = 1000
 FEWEST_TERMS = 4
 
 JOB = Job("document sampling", lanes=4)
@@ -71,9 +77,14 @@ class _SourcedDraft:
     def chapter(self) -> tuple[str, ...]:
         return tuple(self.chunk.title.split(" > ")[:-1])
 
+    @cached_property
+    def wording(self) -> frozenset[str]:
+        """The same for one measure of several models, and for the least and the most of one measure."""
+        return frozenset(words(re.split(" (?:of|for) the ", self.draft.question)[0])) - QUALIFIERS
+
     def repeats(self, other: "_SourcedDraft") -> bool:
         """Whether both ask for the same words of one passage. Rows of a table may share a value."""
-        if self.draft.rule == other.draft.rule in ("table", "pair", "symptom"):
+        if self.draft.rule == other.draft.rule in ("table", "symptom"):
             return False
         pairs = [(terms(ours), terms(theirs)) for ours in self.draft.facts for theirs in other.draft.facts]
         return self.chunk == other.chunk and any(ours <= theirs or theirs <= ours for ours, theirs in pairs)
@@ -88,8 +99,14 @@ def sample_due() -> None:
     work_through(JOB, Sample, _sample_queued)
 
 
-def sample_now(*, namespace: Namespace, doc_id: str = "") -> Iterator[tuple[Document, SampleCounts | str]]:
+def sample_now(
+    *, namespace: Namespace, doc_id: str = "", most: int = MOST_QUERIES
+) -> Iterator[tuple[Document, SampleCounts | str]]:
     """Each document with what was added or, if it was not sampled now, why not."""
+    if not 1 <= most <= MOST_ON_REQUEST:
+        raise Refused(
+            f"A document can give 1 to {MOST_ON_REQUEST} queries, not {most}. Ask for a number in that range."
+        )
     documents = Document.objects.exclude(current=None)
     if not (chosen := list(documents.filter(doc_id=storable(doc_id)) if doc_id else documents)):
         if known := ", ".join(documents.values_list("doc_id", flat=True)[:20]):
@@ -102,7 +119,7 @@ def sample_now(*, namespace: Namespace, doc_id: str = "") -> Iterator[tuple[Docu
         if sample.state == Sample.State.DONE:
             yield document, f"Nothing new. When it was sampled: {sample.summary}"
         elif held := claim(Sample, Q(pk=sample.pk)):
-            yield document, _draw_held(held[0])
+            yield document, _draw_held(held[0], most)
         else:
             yield document, "It is being sampled elsewhere just now."
 
@@ -138,21 +155,21 @@ def _sample_queued(sample: Sample) -> None:
         sample.delete()
 
 
-def _draw_held(sample: Sample) -> SampleCounts:
+def _draw_held(sample: Sample, most: int) -> SampleCounts:
     try:
         with renewing(sample):
-            return _draw(sample)
+            return _draw(sample, most)
     finally:
         # After Ctrl-C or a crash. It does nothing once the sample is done.
         sample.hand_back()
 
 
-def _draw(sample: Sample) -> SampleCounts:
+def _draw(sample: Sample, most: int = MOST_QUERIES) -> SampleCounts:
     """Drafts and chooses the queries, then saves them and the sample's summary in one transaction."""
     counts, (chunks, earlier) = SampleCounts(), _new_and_gone(sample)
-    most, fewest = (MOST_QUERIES, FEWEST_QUERIES) if sample.section is None else (MOST_FOR_A_SECTION, 1)
+    most, fewest = (most, min(most, FEWEST_QUERIES)) if sample.section is None else (MOST_FOR_A_SECTION, 1)
     draft_filter = _DraftFilter(chunks, earlier, counts)
-    product = _product_name(sample.revision.document)
+    product = _product_name(sample.revision)
     by_rule = {chunk: draft_by_rule(title=chunk.title, text=chunk.text, product=product) for chunk in chunks}
     chosen = (
         _choose_varied(draft_filter.keep(_by_model(sample, by_rule, most, counts)), most) if has_chat_model() else []
@@ -250,45 +267,38 @@ class _DraftFilter:
 
 
 def _choose_varied(drafts: Sequence[_SourcedDraft], most: int) -> list[_SourcedDraft]:
-    """Picks varied drafts. Each section gets one before any gets two; ties go by kind, then by what is asked least."""
+    """The best drafts, best first. Each choice counts against the drafts that are like it."""
     used: Counter[object] = Counter()
 
-    def marks(one: _SourcedDraft) -> tuple[object, ...]:
-        return one.chunk.title, one.chapter, one.draft.kind, ("rule", one.draft.rule), one.draft.facts
+    def marks(one: _SourcedDraft) -> dict[object, int]:
+        return {
+            ("section", one.chunk.title): SAME_SECTION,
+            ("facts", one.draft.facts): SAME_FACTS,
+            one.wording: SAME_WORDING,
+            ("rule", one.draft.rule): SAME_RULE,
+        }
 
     def rank(one: _SourcedDraft) -> tuple[int, ...]:
-        section, *others = (used[mark] for mark in marks(one))
-        is_preferred = one.draft.kind in PREFERRED_KINDS
-        return (
-            section,
-            not is_preferred,
-            sum(others),
-            -len(one.draft.facts),
-            PREFERRED_KINDS.index(one.draft.kind) if is_preferred else 0,
-        )
+        against = one.draft.doubts * DOUBT + sum(used[mark] * weight for mark, weight in marks(one).items())
+        return against, used[one.chapter], (*PREFERRED_KINDS, QueryType.GENERAL).index(one.draft.kind)
 
-    left, chosen = list(drafts), list[_SourcedDraft]()
+    left, chosen = [one for one in drafts if one.draft.doubts <= MOST_DOUBTS], list[_SourcedDraft]()
     while left and len(chosen) < most:
         chosen.append(best := min(left, key=rank))
-        used.update(marks(best))
-        left = [one for one in left if one is not best and not one.repeats(best)]
-    return sorted(chosen, key=lambda one: one.chunk.position)
+        used.update([*marks(best), best.chapter])
+        left = [one for one in left if one is not best and not one.repeats(best) and used[one.wording] < MOST_ALIKE]
+    return chosen
 
 
-def _product_name(document: Document) -> str:
-    """What the manual calls its equipment: the name that it, or most pages in its folder, keep using. May be empty."""
-    chunks = Chunk.objects.filter(is_current=True)
-    own = Counter(
-        names_in(" ".join(chunks.filter(document=document).values_list("text", flat=True)[:CHUNKS_READ_FOR_NAME]))
-    )
-    folder = PurePosixPath(document.doc_id).parent
-    near = chunks.filter(document__doc_id__startswith=f"{folder}/" if folder.name else "")
-    pages = list(near.values_list("document", "text")[:CHUNKS_READ_FOR_NAME])
-    users = Counter(name for _, name in {(page, name) for page, text in pages for name in names_in(text)})
-    count = len({page for page, _ in pages})
-    names = [name for name, mentions in own.most_common(1) if mentions >= FEWEST_MENTIONS]
-    names += [name for name, used in users.most_common(1) if used >= FEWEST_MENTIONS and used * 2 > count]
-    return names[0] if names else ""
+def _product_name(revision: DocumentRevision) -> str:
+    own = list(revision.chunks.values_list("title", "text")[:CHUNKS_READ_FOR_NAME])
+    path = PurePosixPath(revision.document.doc_id)
+    prefix = f"{path.parent}/" if path.parent.name else ""
+    near = Chunk.objects.filter(is_current=True, document__doc_id__startswith=prefix)
+    pages: defaultdict[object, str] = defaultdict(str)
+    for page, text in near.values_list("document", "text")[:CHUNKS_READ_FOR_NAME]:
+        pages[page] += f" {text}"
+    return product_name([revision.title, path.name], own, list(pages.values()))
 
 
 def _evenly_spaced(chunks: Sequence[Chunk], most: int) -> list[Chunk]:

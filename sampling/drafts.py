@@ -11,22 +11,33 @@ from pydantic import BaseModel, Field
 
 from core.text import storable
 from evals.domain.spec import QuerySpec
-from facts.negation import is_prohibition
+from facts.languages import ENGLISH, guess_language
+from facts.negation import PROHIBITING, is_prohibition
 from facts.statements import statements
 from integrations.chat import Chat, as_data, prompt
 from integrations.provider import ModelError
-from knowledge.fact_locations import states, terms
+from knowledge.fact_locations import quantities, states, terms
 from knowledge.models import Chunk
+from sampling import english
 from tenants.models import Namespace
 
 MAX_QUESTION = 200
 MAX_FACT = 200
+# Longer facts are missed by right answers in other words. A prohibition has to keep its conditions.
+MOST_FACT_WORDS, MOST_PROHIBITION_WORDS = 10, 14
 # Words that refer to context which the assistant won't have when it is asked the question alone.
 _NEEDS_CONTEXT = re.compile(
     r"\b(?:this|these|those|they|them|their|its|here|our|(?:above|below)(?! [-\d]| the )|following"
     r"|passage|picture|figure|(?<!while )(?<!until )it(?! mean| ok| safe| take| possible| necessary))\b",
     re.I,
 )
+# The marks of a fact that was cut out of its sentence in the wrong place, or that has lost an icon.
+_FRAGMENT = re.compile(
+    r"^(?:and|or|but|which|that|of|is|are)\b|\b(?:this|these|those|following|below|above|here)\b(?! [-\d])"
+    r"|(?:^| )(?:an?|the|to|of|and|or|with|by|for|from|at|into|is|are|your|that|then|the (?:button|key|icon))$"
+    r"|\b(?:the|an?|tap|press|click|select) (?:and (?!hold)|or |to |on the \w+$|button|icon)"
+)
+_BROKEN = re.compile(r"[|•{}…]|\s[,.>]$|\s[,.]\s|> >|[a-z] > $|[,:;>/-]$|[a-z]{2}\. \w|\w{2} \d+\. ")
 
 MAX_PASSAGE = 6000
 MOST_FACTS = 3
@@ -54,6 +65,8 @@ class DraftQuery:
     kind: QueryType
     # The rule that wrote it, so that a sample can be spread over ways of asking.
     rule: str = ""
+    # How many signs there are that a person would edit it. Drafts with none are chosen first.
+    doubts: int = 0
 
     @property
     def spec(self) -> QuerySpec:
@@ -71,24 +84,40 @@ class WrittenQueries(BaseModel):
 
 
 def with_stated_facts(draft: DraftQuery, *, heading: str, text: str) -> DraftQuery:
-    """The draft without the facts that the chunk doesn't state."""
+    """The draft without the facts that the chunk doesn't state, or states of something else."""
     # Each statement is also read alone, because the fact rules treat neighbours that differ as a hedge.
     readings = [f"# {heading}\n{text}", *(statement.in_context for statement in statements(text))]
     stated = [
         fact
         for fact in dict.fromkeys(draft.facts)
-        if 0 < len(fact) <= MAX_FACT and any(states(fact, reading, draft.question) for reading in readings)
+        if 0 < len(fact) <= MAX_FACT
+        and any(states(fact, reading, draft.question) for reading in readings)
+        and not _is_anothers_value(fact, draft.question, text)
     ]
     return replace(draft, facts=tuple(stated))
 
 
 def fit_to_ask(draft: DraftQuery) -> DraftQuery | None:
-    """The draft without the facts that its question gives away. None if none is left or it needs context."""
-    if not terms(draft.question) or len(draft.question) > MAX_QUESTION or _NEEDS_CONTEXT.search(draft.question):
+    """The draft with only the facts that test an answer. None if none is left, or the question can't stand alone."""
+    question = draft.question
+    if len(question) > MAX_QUESTION or not question.endswith(("?", "？", "؟")) or _NEEDS_CONTEXT.search(question):
         return None
-    # "Can I run it dry?" has every word of "never run it dry", and still doesn't tell the answer.
-    telling = tuple(fact for fact in draft.facts if is_prohibition(fact) or not _is_given_away(fact, draft.question))
-    return replace(draft, facts=telling) if telling else None
+    if not _names_a_subject(question):
+        return None
+    facts = tuple(
+        fact
+        for fact in draft.facts
+        if is_whole(fact) and not _is_given_away(fact, question) and _can_fail(fact, question)
+    )
+    return replace(draft, facts=facts, doubts=draft.doubts + (facts != draft.facts)) if facts else None
+
+
+def is_whole(fact: str) -> bool:
+    """Whether it is one short value, name or step, and no fragment."""
+    is_short = len(fact.split()) <= (MOST_PROHIBITION_WORDS if is_prohibition(fact) else MOST_FACT_WORDS)
+    is_closed = all(fact.count(left) == fact.count(right) for left, right in ("()", "[]", "“”"))
+    is_cut = _BROKEN.search(fact) or (_FRAGMENT.search(fact) and guess_language(fact) is ENGLISH)
+    return is_short and is_closed and not is_cut
 
 
 def draft_by_model(namespace: Namespace, chunks: Sequence[Chunk], *, each: int) -> list[list[DraftQuery] | ModelError]:
@@ -98,7 +127,8 @@ def draft_by_model(namespace: Namespace, chunks: Sequence[Chunk], *, each: int) 
         data = as_data(heading=chunk.title, passage=chunk.text[:MAX_PASSAGE])
         try:
             completion = await chat.complete(prompt(INSTRUCTIONS.format(count=each), data), shape=WrittenQueries)
-            return [_draft(written) for written in completion.parsed(WrittenQueries).queries[:each]]
+            drafts = [_draft(written) for written in completion.parsed(WrittenQueries).queries[:each]]
+            return [draft for draft in drafts if _is_about(draft.question, f"{chunk.title}\n{chunk.text}")]
         except ModelError as error:
             return error
 
@@ -109,10 +139,46 @@ def draft_by_model(namespace: Namespace, chunks: Sequence[Chunk], *, each: int) 
     return async_to_sync(ask_all)()
 
 
+def _is_about(question: str, passage: str) -> bool:
+    """Whether the passage has at least half of the words that say what the question is about."""
+    asked = terms(" ".join(english.specific_words(question)))
+    return len(asked & terms(passage)) * 2 >= len(asked)
+
+
+def _names_a_subject(question: str) -> bool:
+    """“What is the maximum voltage?” and “How do I reset the device?” could be asked of anything."""
+    asked = re.sub(rf"^How (?:long|often)|\b(?:I|to) {english.VERB}\b|\b(?:mean|cause)\?", "", question)
+    return bool(english.specific_words(asked))
+
+
+def _is_anothers_value(fact: str, question: str, text: str) -> bool:
+    """Whether a row or sentence that fits the question better gives another value of the same kind."""
+    if not (kinds := {value.dimension for value in quantities(fact) if value.unit}):
+        return False
+    best = {True: -1, False: -1}
+    for statement in statements(text):
+        if any(value.dimension in kinds for value in quantities(statement.text)):
+            is_ours = states(fact, statement.in_context, question)
+            best[is_ours] = max(best[is_ours], len(terms(question) & terms(statement.text)))
+    return 0 <= best[True] < best[False]
+
+
+def _can_fail(fact: str, question: str) -> bool:
+    """Whether the grader passes the fact, and fails it with other numbers or with its prohibition lifted."""
+    other_numbers = re.sub(r"\d+", lambda number: str(int(number[0]) * 3 + 7), fact)
+    wrong = {other_numbers, re.sub(rf"^{PROHIBITING}", "You can", fact)} - {fact}
+    return states(fact, fact, question) and not any(states(fact, answer, question) for answer in wrong)
+
+
 def _is_given_away(fact: str, question: str) -> bool:
+    # "Can I run it dry?" has every word of "never run it dry", and still doesn't tell the answer.
+    if is_prohibition(fact):
+        return False
     # A name may hold the value: the flash size of the PX-16MB.
     in_a_name = re.search(rf"(?<![\w.]){re.escape(fact.replace(' ', ''))}\b", question, re.I)
-    return terms(fact) <= terms(question) or bool(in_a_name)
+    # “Select Restore” and “tap Delete” add only the gesture to “How do I restore …?” and “How do I delete …?”.
+    told = terms(re.sub(r"^(?:select|tap|click|press|choose) ", "", fact))
+    return told <= terms(question) or bool(in_a_name)
 
 
 def _draft(written: WrittenQuery) -> DraftQuery:

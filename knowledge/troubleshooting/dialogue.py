@@ -13,7 +13,19 @@ from facts.negation import has_negation
 from knowledge.models import DiagnosticTemplate
 from knowledge.troubleshooting.ranking import LEAST_RELEVANCE, ranked
 from knowledge.troubleshooting.tree import Branch, Node, Tree
-from knowledge.troubleshooting.wording import ASKING, asks, english_terms, plain_words, sentences, terms_of
+from knowledge.troubleshooting.wording import (
+    ASKING,
+    are_opposed,
+    as_positive,
+    asks,
+    denies,
+    english_terms,
+    main_clause,
+    names_a_fault,
+    plain_words,
+    sentences,
+    terms_of,
+)
 
 _NOT_KNOWN = re.compile(
     r"\b(?:not (?:\w+ )?(?:know|known|sure|certain)|no (?:idea|clue)|unknown|unsure|dunno|dont know"
@@ -25,25 +37,8 @@ _NO = re.compile(
     r"\W*(?:(?:nope|nah|nein|not really)\b|no (?:it|i|the|they|there)\b|(?:no|n|false|non)\s*(?:[,.!:;–-]|$))", re.I
 )
 _CLAUSE = re.compile(r"[;,]|\b(?:but|because|although|though|however|so|and|with(?= no ))\b", re.IGNORECASE)
-# A denial in a quotation or a condition doesn't reverse the question: “Does it stall when it isn't warm?”
+# A denial in a quotation doesn't reverse the question: “Does it show ‘No signal’?”
 _QUOTED = re.compile(r"(?<!\w)['\"“‘]([^'\"”’]{1,100})['\"”’](?!\w)")
-_CONDITION = re.compile(r"(?<=\w) (?:when|if|while|such as)\b.*", re.IGNORECASE)
-_OPPOSITES = [
-    tuple(map(english_terms, line.split("/")))
-    for line in (
-        "blocked clogged plugged obstructed dirty / clear clean free unobstructed",
-        "loose / tight secure firm",
-        "open / closed shut",
-        "hot warm / cold cool",
-        "high above / low below",
-        "wet / dry",
-        "full / empty",
-        "present / absent missing",
-        "connected / disconnected unplugged",
-        "enabled / disabled",
-        "working good fine okay ok intact normal / broken bad faulty damaged worn blown dead failed",
-    )
-]
 
 
 MAX_NOT_KNOWN = 3
@@ -194,7 +189,9 @@ def words_for(walk: Walk) -> str:
     opening = "" if walk.taken or walk.miss else _OPENING.format(walk.tree.name)
     if check := walk.check:
         if walk.miss is Unmatched.UNCLEAR:
-            choices = "".join(f"\n- {branch.finding}" for branch in check.findings)
+            findings = [branch.finding for branch in check.findings]
+            # A check that only confirms its cause has one branch, but still two answers.
+            choices = "".join(f"\n- {one}" for one in (["yes", "no"] if findings in (["yes"], ["no"]) else findings))
             return f"I could not tell what you found. {check.check}{choices}\n- Not known"
         return opening + check.check
     if cause := walk.cause:
@@ -234,9 +231,17 @@ def _by_words(node: Node, reply: str, language: Language) -> Branch | None:
 
 def _answer(check: str, text: str, language: Language) -> bool | None:
     """Whether a text says yes or no to a check. None if it can't be told."""
-    if (plain := _plain_answer(text)) is not None:
-        return plain
-    question = next((part for part in reversed(sentences(check)) if asks(part)), check)
+    question = as_positive(next((part for part in reversed(sentences(check)) if asks(part)), check))
+    if (plain := _plain_answer(text)) is None:
+        return _described(check, question, text, language)
+    # To “Is the fan not running?”, “No, it isn't” and “Yes, it isn't” say the same.
+    rest = re.sub(r"^\W*\w+\W*", "", text)
+    described = _described(check, question, rest, language) if rest and denies(question, language) else None
+    return plain if described is None else described
+
+
+def _described(check: str, question: str, text: str, language: Language) -> bool | None:
+    """Whether what the text describes is what the question asks about."""
     if _numbers(text) - _numbers(check) and _numbers(check):
         return None
     for quoted in _QUOTED.findall(question):
@@ -246,23 +251,22 @@ def _answer(check: str, text: str, language: Language) -> bool | None:
     clauses = [clause for sentence in sentences(text) for clause in _CLAUSE.split(sentence) if plain_words(clause)]
     clause = max(clauses, key=lambda one: len(asked & terms_of(one, language)), default="")
     given = terms_of(clause, language)
-    opposed = any(
-        asked & one and given & other and not given & one and not asked & other
-        for pair in _OPPOSITES
-        for one, other in (pair, pair[::-1])
-    )
-    denied = has_negation(_CONDITION.sub("", clause), language)
+    opposed = are_opposed(main_clause(question), main_clause(clause))
+    denied = denies(clause, language)
     # “I looked at the intake, but it isn't blocked”: the clause that fits best may only set the scene.
     if not denied and any(
         has_negation(one, language) and asked & terms_of(one, language) for one in clauses if one != clause
     ):
+        return None
+    # “There is no stream at all” doesn't deny that the stream is weak.
+    if "no" in plain_words(clause) and names_a_fault(question) and not names_a_fault(clause) and not opposed:
         return None
     is_echo = not given and bool({"is", "does", "do", "did", "are", "has", "can", "not"} & set(plain_words(clause)))
     # Naming the subject is not a yes: “The intake is rusty” doesn't say that it is blocked.
     is_about = bool(asked & given) if denied else len(asked & given) * 2 > min(len(asked), len(given))
     if not (opposed or is_echo or is_about):
         return None
-    return (denied != opposed) == has_negation(_CONDITION.sub("", question), language)
+    return (denied != opposed) == denies(question, language)
 
 
 def _numbers(text: str) -> set[str]:

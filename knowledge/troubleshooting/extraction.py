@@ -18,7 +18,6 @@ from pydantic import BaseModel, Field
 from core.database import in_database
 from core.errors import Refused
 from core.text import one_line, storable
-from facts.negation import has_negation
 from facts.statements import cells
 from integrations.chat import Chat, as_data, has_chat_model, prompt
 from integrations.provider import ModelError, ModelUnavailable
@@ -29,13 +28,36 @@ from knowledge.models import Chunk, Document, DocumentRevision, Extraction, Read
 from knowledge.troubleshooting.formats import build
 from knowledge.troubleshooting.templates import Saved, save
 from knowledge.troubleshooting.tree import MAX_NAME_CHARS, Tree
-from knowledge.troubleshooting.wording import english_terms, plain_words, terms_of
+from knowledge.troubleshooting.wording import (
+    are_opposed,
+    as_positive,
+    denies,
+    english_terms,
+    main_clause,
+    names_a_fault,
+    plain_words,
+    reversed_words,
+    sentences,
+    terms_of,
+)
 from tenants import audit
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces
 
-_SOUND = english_terms("ok okay good intact normal correct properly working sufficient")
-_OFF_THE_MARK = {"below", "above", "than"}
+# States that a check may ask about.
+_SOUND = english_terms(
+    """ok okay good fine intact normal correct correctly proper properly working sufficient enough adequate clean clear
+    free freely tight secure securely connected plugged seated charged aligned present within specified running flowing
+    turning spinning rotating starting operating responding continuity"""
+)
+_OFF_THE_MARK = {"below", "above", "than", "outside", "too", "stopped"}
+_ENDS_IN_A_PLACE = re.compile(r" (?:the|an?)(?: \w+)\W*$")
+_WITHOUT = re.compile(r"\b(?:(?:free|clear) (?:of|from)|without)\b.*", re.IGNORECASE)
+_QUOTED = re.compile(r"(?<!\w)['\"“‘][^'\"”’]{1,100}['\"”’](?!\w)")
+# A remedy may say which answer it is for.
+_FOR_ANSWER = re.compile(
+    r"(?:if (?:(?P<yes>yes|so|it is|it does)|no|not|it (?:is|does) ?n[o'’]t)[,:]|otherwise,?) ", re.I
+)
 
 
 _TABLE = re.compile(r"^(\|.*)\n\|[-:| ]+\n((?:\|.*(?:\n|$))+)", re.MULTILINE)
@@ -87,16 +109,26 @@ class Suspect:
     @property
     def question(self) -> str:
         if self.check.endswith("?"):
-            return self.check
+            return as_positive(self.check)
         lead = f"{self.check.rstrip('.')}. " if self.check else ""
         return f"{lead}Is this the case: {self.cause.rstrip('.')}?"
 
     @property
     def answers(self) -> tuple[str, str]:
         """The answer that confirms the cause, then the other one. “Is the fuse intact?” confirms a fault by a no."""
-        asks_if_sound = self.check.endswith("?") and _SOUND & english_terms(self.check)
-        is_turned = has_negation(self.check) or _OFF_THE_MARK.intersection(plain_words(self.check))
-        return ("no", "yes") if asks_if_sound and not is_turned else ("yes", "no")
+        if not self.check.endswith("?"):
+            is_yes = True
+        elif said := _FOR_ANSWER.match(self.repair):
+            is_yes = bool(said["yes"])
+        else:
+            is_yes = _yes_confirms(sentences(self.question)[-1], self.cause)
+        return ("yes", "no") if is_yes else ("no", "yes")
+
+    @property
+    def remedy(self) -> str:
+        """The repair without its “If not,”, since it is shown apart from the check."""
+        said = _FOR_ANSWER.match(self.repair)
+        return self.repair[said.end() :][:1].upper() + self.repair[said.end() + 1 :] if said else self.repair
 
 
 class ExtractedCause(BaseModel):
@@ -128,7 +160,7 @@ def chain(symptom: str, suspects: list[Suspect], *, source: str) -> Tree:
         if number < len(suspects):
             findings.append({"finding": other, "then": f"check {number + 1}"})
         nodes.append({"id": f"check {number}", "check": suspect.question, "findings": findings})
-        nodes.append({"id": f"cause {number}", "cause": suspect.cause, "repair": suspect.repair})
+        nodes.append({"id": f"cause {number}", "cause": suspect.cause, "repair": suspect.remedy})
     name = one_line(symptom.rstrip("."), MAX_NAME_CHARS // 2)
     return build({"name": name, "symptoms": [symptom], "source": one_line(source, 500), "nodes": nodes}, f"“{name}”")
 
@@ -195,6 +227,41 @@ def extract_due() -> None:
             ignore_conflicts=True,
         )
     work_through(JOB, Extraction, _take_turn)
+
+
+def _yes_confirms(question: str, cause: str) -> bool:
+    """Whether a yes reports the fault. The question is compared with the cause, and failing that read by itself."""
+    asked, cause = main_clause(_QUOTED.sub("it", question)), main_clause(_QUOTED.sub("it", cause))
+    is_denied, terms = denies(asked), english_terms(asked)
+    # “Is it free of dirt?” asks whether all is well, unless the lack is itself the cause.
+    if lack := _WITHOUT.search(asked):
+        is_cause = denies(cause) and bool(english_terms(lack[0]) & english_terms(cause))
+        return denies(_WITHOUT.sub("", asked)) != is_cause
+    if are_opposed(asked, cause):
+        return is_denied != denies(cause)
+    # The cause repeats the question's last word, its state: “Is the valve open?” for “Valve not open”.
+    state = english_terms(" ".join(plain_words(asked)[-1:]))
+    is_faulty = bool(
+        names_a_fault(asked)
+        or english_terms(reversed_words(asked)) & _SOUND
+        or _OFF_THE_MARK.intersection(plain_words(asked))
+    )
+    is_place = bool(_ENDS_IN_A_PLACE.search(asked))
+    if (
+        state
+        and not is_place
+        and state <= english_terms(cause)
+        and (denies(cause) or state & english_terms(cause.split()[-1]))
+    ):
+        return is_denied == denies(cause)
+    if is_faulty:
+        # In “Is it cracked or not normal?”, the denial belongs to another state.
+        return not is_denied or (" or " in asked and bool(terms & _SOUND))
+    if terms & _SOUND or names_a_fault(reversed_words(asked)):
+        return is_denied
+    # “Is there fuel in the tank?” for “No fuel”. With no sign at all, a check describes its fault.
+    lacking = english_terms(cause) if plain_words(cause)[:1] == ["no"] else frozenset()
+    return is_denied or terms.isdisjoint(lacking)
 
 
 def _cells(line: str) -> list[str]:

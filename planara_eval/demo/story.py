@@ -6,6 +6,7 @@ from collections.abc import Callable
 from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from textwrap import indent
 from typing import TextIO
 
 from django.contrib.auth.models import User
@@ -21,6 +22,8 @@ from evals.models import Run
 from evals.reports.answers import answer_line
 from evals.targets.store import save_target
 from evidence.gate import EXAMPLES
+from knowledge.models import DiagnosticTemplate
+from knowledge.troubleshooting.formats import write_outline
 from planara_eval.operations.retention import delete_namespace
 from sampling.feedback import Rating, receive
 from tenants.accounts import add_member, memberships, set_password
@@ -63,12 +66,16 @@ def run_demo(out: TextIO) -> Namespace:
     with within(namespace), TemporaryDirectory() as folder:
         save_target(namespace=namespace, settings={"builtin": True}, actor=ACTOR)
         _from_manual_to_fix(say, shell, Path(folder, "tern-40.md"))
-        say("8. Leave some work for you: a thumbs-down, diagnostic templates, and made-up drafts to review.")
+        say("8. Leave some work for you: a thumbs-down, diagnostic templates, and made-up answers to review.")
         receive(namespace=namespace, ratings=[THUMBS_DOWN], actor=ACTOR)
+        say(f"A user gave a thumbs-down to the answer to “{THUMBS_DOWN.query}”. It is now a pending query.")
         shell("extract_templates")
+        outline = write_outline(DiagnosticTemplate.objects.get(name="Engine overheats").tree)
+        say(f"“Engine overheats”, as drafted from the manual's table:\n{indent(outline, '    ')}")
         shell("import_cases", "--suite", "Examples", EXAMPLES / "cases.json")
         sides = ("--baseline", EXAMPLES / "baseline.json", "--candidate", EXAMPLES / "candidate.json")
         shell("import_trials", "--suite", "Examples", *sides, expect=ExitCode.COULD_NOT_TELL, quiet=True)
+        say("The made-up answers are imported. The evidence gate can't decide until a person has reviewed them.")
     return namespace
 
 
@@ -92,11 +99,14 @@ def _from_manual_to_fix(say: Callable[[str], None], shell: Callable[..., None], 
     manual.write_text(text.replace("Storing the motor for a long period", "Winterizing the outboard"), encoding="utf-8")
     shell("ingest", manual)
 
-    say("2. Import the team's queries, and draw more from the manual. Those wait for a person.")
+    say(
+        "2. Import the team's queries: 12 golden, 1 approved and 2 on trial. Then draft more from the manual.\n"
+        "   A draft shows its expected facts in brackets, and is not asked until a person accepts it."
+    )
     shell("import_queries", FOLDER / "queries.jsonl")
     shell("sample_queries")
 
-    say("3. Ask the golden and trial queries, and lock the results as the baseline.")
+    say("3. Ask the team's 15 queries, and lock the results as the baseline.")
     shell("nightly_eval", "--lock-baseline")
 
     say(
@@ -107,16 +117,19 @@ def _from_manual_to_fix(say: Callable[[str], None], shell: Callable[..., None], 
     manual.write_text(edition, encoding="utf-8")
     shell("ingest", manual)
 
-    say("5. The next night catches the regressions, and exits with 3.")
+    say("5. The next night asks again, repeats what failed, and finds 2 regressions. Exit code 3 would stop a CI job.")
     shell("nightly_eval", expect=ExitCode.WORSE)
     _show_reworded(say)
 
-    say("6. Find each cause by experiment, and propose fixes.")
+    say(
+        "6. Find each cause by experiment, and propose fixes. One query expects the old torque (wrong_expectation).\n"
+        "   The other uses a word that search no longer knows (ontology)."
+    )
     shell("eval_improve", "--propose")
 
     if not (fix := Fix.objects.filter(root_cause="ontology").first()):
         raise Refused("The demo stops here: no ontology fix was proposed, for the reason above.")
-    say(f"7. Only a person approves a fix. As its own step, the demo stands in for you and approves {fix}.")
+    say(f"7. Only a person approves a fix. The demo stands in for you and approves {fix}, then applies it.")
     approve_fix(fix=fix, actor=ACTOR, seen=digest_of(fix))
     shell("eval_improve", "--apply", "--rerun")
 

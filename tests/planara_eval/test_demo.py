@@ -1,6 +1,7 @@
 from diagnosis.models import Fix
 from evals.models import Query
 from evidence.reviews import queue
+from knowledge.models import DiagnosticTemplate
 from tenants.models import Namespace
 from tenants.scoping import within
 from tests.support.assistant import command
@@ -20,6 +21,15 @@ def test_the_demo_goes_round_the_whole_loop_and_can_be_repeated(db, embeddings, 
         }
         assert Query.objects.filter(status="pending").count() > 5
         assert queue().exists()
+        paths = [path for template in DiagnosticTemplate.objects.all() for path in template.tree.paths()]
+        assert {path.cause: path.steps[-1].finding for path in paths} == {
+            "Blocked intake": "yes",
+            "Worn impeller": "no",
+            "Stuck thermostat": "yes",
+            "Shift lever left in gear": "yes",
+            "Flat battery": "yes",
+            "Blown fuse": "yes",
+        }
     words = ran.out.split("Log in as ")[1].split()
     page = client.post("/admin/login/", {"username": words[0], "password": words[4]}, follow=True)
     assert "Tern Outboards" in page.text

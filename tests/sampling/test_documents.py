@@ -28,7 +28,12 @@ def test_a_worker_finds_a_new_manual_and_draws_ten_queries_once(namespace):
     sample_due()
     candidates = list(Candidate.objects.all())
     assert len({candidate.title for candidate in candidates}) == len(candidates) == 10
-    assert {candidate.query.type for candidate in candidates} == {"specification", "safety", "procedure"}
+    assert {candidate.query.type for candidate in candidates} == {
+        "specification",
+        "safety",
+        "procedure",
+        "troubleshooting",
+    }
     for candidate in candidates:
         query = candidate.query
         assert (query.status, query.origin) == ("pending", "document")
@@ -87,6 +92,42 @@ def test_a_fact_that_the_model_made_up_is_dropped_and_counted(namespace, provide
     instructions, data = provider.requests[0]["messages"]
     assert "3 bolts" in json.loads(data["content"])["passage"]
     assert "3 bolts" not in instructions["content"]
+
+
+@pytest.mark.parametrize(
+    ("question", "fact"),
+    [
+        ("What is the torque for the oil filter?", "27 Nm"),
+        ("What is the maximum torque?", "18 Nm"),
+        ("What is the torque for the propeller shaft nut?", "18 Nm"),
+        ("Is the torque for the oil filter 18 Nm?", "18 Nm"),
+        ("How do I fit the oil filter?", "wet the seal with"),
+        ("Oil filter torque", "18 Nm"),
+    ],
+)
+def test_a_model_s_draft_must_pass_the_same_checks(namespace, provider, question, fact):
+    table = "| Part | Torque |\n|---|---|\n| Drain plug | 27 Nm |\n| Oil filter | 18 Nm |"
+    publish(namespace, text=f"# Torques\n\nWet the seal with oil.\n\n{table}")
+    good = {"question": "How tight should the drain plug be?", "facts": ["27 Nm"]}
+    provider.reply = {"queries": [{"question": question, "facts": [fact]}, good]}
+    sample(namespace, "--most", "2")
+    asked = {query.text: query.spec.expected_facts for query in Query.objects.all()}
+    assert asked == {good["question"]: ("27 Nm",), "What is the torque for the oil filter?": ("18 Nm",)}
+
+
+def test_the_best_come_first_and_no_wording_more_than_three_times(namespace):
+    rows = "".join(f"| PX-{size} | {size * 2} kg |\n" for size in range(3, 9))
+    text = "# Care\n\nNever use petrol or thinners. Grease the drive chain every 50 hours.\n\n"
+    publish(namespace, text=f"{text}# Models\n\n| Model | Weight |\n|---|---|\n{rows}")
+    facts = [line.rpartition("[")[2] for line in sample(namespace).splitlines()[1:]]
+    assert facts == ["6 kg]", "every 50 hours]", "8 kg]", "10 kg]"]
+
+
+def test_the_number_of_queries_can_be_chosen(namespace):
+    publish(namespace)
+    with pytest.raises(CommandError, match="1 to 100 queries, not 0"):
+        sample(namespace, "--most", "0")
+    assert "Added 15" in sample(namespace, "--most", "15")
 
 
 def test_the_rules_stand_in_for_a_model_that_fails(namespace, provider):

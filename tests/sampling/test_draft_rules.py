@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from sampling.draft_rules import draft_by_rule
 from sampling.drafts import DraftQuery, QueryType, fit_to_ask, with_stated_facts
+from sampling.subjects import product_name
 
 
 def asked(text, title="Manual > Care", product=""):
@@ -57,7 +58,10 @@ def test_a_heading_that_names_a_task_asks_for_its_steps():
 
 def test_a_question_that_names_nothing_is_told_what_it_is_about():
     assert list(asked("|  |  |\n|---|---|\n| Weight | 9 kg |", "Data", "PX7")) == ["What is the weight of the PX7?"]
-    assert list(asked("The gap is 2 mm.", "Brake pads")) == ["Brake pads: what is the gap?"]
+    assert list(asked("The gap is 2 mm.", "Brake pads")) == ["What is the gap of the brake pads?"]
+    assert list(asked("Change the oil every 50 hours.", product="PX7")) == [
+        "How often should I change the oil on the PX7?"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -69,11 +73,71 @@ def test_a_question_that_names_nothing_is_told_what_it_is_about():
         "| Part | Torque |\n|---|---|\n| Bolt | 8 Nm |\n| Bolt | 12 Nm |",
         "| Model | Flash, MB |\n|---|---|\n| PX-16MB | 16 |",
         "To mute the sound, press the button.",
+        "The maximum voltage is 60 V.",
+        "The drive belt is 20 mm from the guard.",
+        "The fuel pressure is 3 bar, or 4 bar with the larger pump.",
+        "If the problem persists, check the fuse box.",
+        "To open the side cover, press and then slide.",
+        "To drain the fuel tank, open the tap or remove the hose.",
+        "To clean the air filter, remove it.",
+        "| Feature | Value |\n|---|---|\n| Belt speed | 1 m/s loaded, 2 m/s empty |",
+        "| Pin | Source |\n|---|---|\n| 2 | 12 V |",
         "Thank you for choosing our product.",
     ],
 )
 def test_nothing_is_asked_that_would_not_stand_alone(text):
     assert asked(text) == {}
+
+
+@pytest.mark.parametrize(
+    ("title", "text", "question", "fact"),
+    [
+        (
+            "Data",
+            "| Item | Max | Unit |\n|-|-|-|\n| Speed | 9 | rpm |",
+            "What is the maximum speed of the PX7?",
+            "9 rpm",
+        ),
+        ("Data", "| Item | PX9 |\n|-|-|\n| Weight | 9 kg (20 lb) |", "What is the weight of the PX9?", "9 kg"),
+        ("Gripper > Specifications", "Stroke: 85 mm", "What is the stroke of the gripper on the PX7?", "85 mm"),
+        (
+            "Data",
+            "| | | |\n|-|-|-|\n| Charger | Weight | 2 kg |",
+            "What is the weight of the charger on the PX7?",
+            "2 kg",
+        ),
+        ("Weight", "| | |\n|-|-|\n| PX9: | 4 kg |", "What is the weight of the PX9?", "4 kg"),
+        ("Data > Weight", "4 kg", "What is the weight of the PX7?", "4 kg"),
+        ("Data", "| | |\n|-|-|\n| Number of axes | 6 |", "How many axes does the PX7 have?", "6"),
+        ("Data", "| Part | P/N |\n|-|-|\n| Fan belt | B-12 |", "What is the part number of the fan belt?", "B-12"),
+        ("CAN port", "| Pin | Signal |\n|-|-|\n| 2 | GND |", "Which signal is on pin 2 of the CAN port?", "GND"),
+        (
+            "Care",
+            "| Task | Interval |\n|-|-|\n| Clean the saw chain | Daily |",
+            "How often should I clean the saw chain?",
+            "daily",
+        ),
+        ("Care", "The PX7 has a top speed of 2 m/s.", "What is the top speed of the PX7?", "2 m/s"),
+        ("Care", "The PX7 takes 4 hours to charge.", "How long does the PX7 take to charge?", "4 hours"),
+        ("Care", "The main fuse is located under the seat.", "Where is the main fuse?", "under the seat"),
+        ("Care", "To reset the unit, press and hold Mode.", "How do I reset the PX7?", "press and hold Mode"),
+    ],
+)
+def test_a_question_takes_its_subject_from_the_table_the_heading_or_the_product(title, text, question, fact):
+    assert asked(text, title, "PX7") == {question: [fact]}
+
+
+@pytest.mark.parametrize(
+    ("title", "text", "name"),
+    [
+        ("PX7 Pump: Service Manual", "", "PX7 Pump"),
+        ("user_manual_px7", "Prime the PX7.", "PX7"),
+        ("Storing Rover 2", "Wash the Rover 2. Dry the Rover 2. Cover the Rover 2.", "Rover 2"),
+        ("Installation Guide", "Plug in the USB cable, the USB hub and the USB lamp.", ""),
+    ],
+)
+def test_the_product_is_named_as_its_manual_names_it(title, text, name):
+    assert product_name([title], [("Care", text)]) == name
 
 
 def test_a_fact_that_the_question_gives_away_is_dropped():

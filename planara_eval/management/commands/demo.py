@@ -24,9 +24,9 @@ class Command(BaseCommand):
             name, password = create_demo_account(run_demo(cast(TextIO, self.stdout)))
         finally:
             settings.PLANARA_CHAT_MODEL = chat_model
-        self.say("\nThe second fix, a review and the new queries are waiting in the admin.")
+        self.say("\nThe fix for the torque, the new queries, the templates and a review are waiting in the admin.")
         self.say(f"Log in as {name} with the password {password}")
         if options["no_serve"]:
-            self.say("`planara-eval serve` starts it.")
+            self.say("Start the admin with `planara-eval serve`.")
         else:
             serve(host="127.0.0.1", port=options["port"], say=self.say)

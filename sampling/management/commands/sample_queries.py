@@ -8,7 +8,7 @@ from core.text import counted, one_line
 from evals.domain.spec import as_line
 from knowledge.models import Document
 from sampling.diagnostic_queries import sample_templates
-from sampling.documents import SampleCounts, sample_now
+from sampling.documents import MOST_QUERIES, SampleCounts, sample_now
 from sampling.models import StaleFact
 from sampling.stale import flag_stale
 from tenants.commands import NamespaceCommand
@@ -21,6 +21,9 @@ class Command(NamespaceCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
         parser.add_argument("--doc-id", default="", metavar="ID", help="only this document")
+        parser.add_argument(
+            "--most", type=int, default=MOST_QUERIES, metavar="N", help=f"from each document; {MOST_QUERIES} by default"
+        )
 
     def handle_namespace(self, namespace: Namespace, **options: Any) -> None:
         flag_stale(namespace)
@@ -31,7 +34,7 @@ class Command(NamespaceCommand):
             # Templates alone are enough; with neither them nor documents, `sample_now` says what to do.
             if templates and not Document.objects.exclude(current=None).exists():
                 return
-            for document, outcome in sample_now(namespace=namespace, doc_id=options["doc_id"]):
+            for document, outcome in sample_now(namespace=namespace, doc_id=options["doc_id"], most=options["most"]):
                 self.stdout.write(one_line(f"{document.doc_id}: {outcome}", 1500))
                 for query in outcome.added if isinstance(outcome, SampleCounts) else ():
                     facts = "; ".join(map(as_line, query.spec.expected_facts))

@@ -107,3 +107,56 @@ def test_a_failing_model_is_tried_again_and_tables_still_count(namespace, embedd
 )
 def test_the_answer_that_confirms_a_fault_follows_the_check_s_wording(check, confirming):
     assert Suspect("a fault", check).answers[0] == confirming
+
+
+@pytest.mark.parametrize(
+    ("check", "cause", "confirming"),
+    [
+        ("Is the fuse not blown?", "Blown fuse", "no"),
+        ("Is the fuse not intact?", "Blown fuse", "yes"),
+        ("Isn't the fuse intact?", "Blown fuse", "no"),
+        ("Isn’t the filter clogged?", "Dirty filter", "yes"),
+        ("The belt is tight, isn't it?", "Slack belt", "no"),
+        ("Does the fan turn?", "Fan fails to turn", "no"),
+        ("Does the fan fail to turn?", "Seized bearing", "yes"),
+        ("Does the fan never stop?", "Welded relay", "yes"),
+        ("Has the filter never been changed?", "Old filter", "yes"),
+        ("Is there fuel in the tank?", "No fuel", "no"),
+        ("Is there no fuel in the tank?", "Empty tank", "yes"),
+        ("Are there no leaks?", "Leaking hose", "no"),
+        ("Is the cable connected?", "Cable disconnected", "no"),
+        ("Is the cable disconnected?", "No power", "yes"),
+        ("Is the cable not disconnected?", "No power", "no"),
+        ("Is the seal undamaged?", "Air leak", "no"),
+        ("Is the door locked?", "Door unlocked", "no"),
+        ("Is the door unlocked?", "Door not locked", "yes"),
+        ("Is the valve open?", "Valve closed", "no"),
+        ("Is the valve open?", "Valve not open", "no"),
+        ("Is the valve open?", "Valve left open", "yes"),
+        ("Is the main switch on?", "Main switch off", "no"),
+        ("Is the battery above 12 V?", "Flat battery", "no"),
+        ("Is the battery below 12 V?", "Flat battery", "yes"),
+        ("Is the screen free of weed?", "Blocked intake", "no"),
+        ("Does the pump run without noise?", "Worn bearing", "no"),
+        ("Does the pump run without oil?", "No oil", "yes"),
+        ("Is the idle normal unless the engine is not warm?", "Bad sensor", "no"),
+        ("If the lamp is not lit, is the fuse intact?", "Blown fuse", "no"),
+        ("Is the belt cracked or otherwise not normal?", "Worn belt", "yes"),
+        ("Does it show 'No signal'?", "Loose cable", "yes"),
+        ("Is the shift lever in gear?", "Lever not in neutral", "yes"),
+        ("Is the shift lever in neutral?", "Lever not in neutral", "no"),
+        ("Is the pilot water flowing?", "Worn impeller", "no"),
+    ],
+)
+def test_the_answer_that_confirms_a_cause_is_right_on_negative_questions(check, cause, confirming):
+    assert Suspect(cause, check).answers[0] == confirming
+
+
+@pytest.mark.parametrize(("opening", "confirming"), [("If not,", "no"), ("Otherwise", "no"), ("If so,", "yes")])
+def test_a_remedy_may_say_which_answer_it_is_for(opening, confirming):
+    (path,) = chain("Hot", [Suspect("Air lock", "Does it gurgle?", f"{opening} bleed it.")], source="").paths()
+    assert (path.steps[0].finding, path.repair) == (confirming, "Bleed it.")
+
+
+def test_a_question_that_opens_with_a_denial_is_asked_plainly():
+    assert Suspect("Flat battery", "Won't the horn sound?").question == "Will the horn sound?"

@@ -6,6 +6,7 @@ from knowledge.troubleshooting.tree import Branch, Node
 INTAKE = ("Is the intake blocked?", "yes", "no")
 PILOT = ("Is pilot water flowing?", "No water comes out.", "A steady stream flows.")
 SMOKE = ("What colour is the smoke?", "White smoke", "Black smoke", "Blue smoke")
+STILL = ("Is the fan not running?", "yes", "no")
 VOLTS = ("Is the battery below 12 V?", "yes", "no")
 
 
@@ -40,6 +41,22 @@ VOLTS = ("Is the battery below 12 V?", "yes", "no")
         (("Does it stall when it isn't warm?", "yes", "no"), "It stalls when it isn't warm", "yes"),
         (("Does it show 'No signal'?", "yes", "no"), "It doesn't show that", "no"),
         (("Does it show 'No signal'?", "yes", "no"), "It shows no signal", "yes"),
+        (STILL, "No, it isn't running", "yes"),
+        (STILL, "No, it isn't.", "yes"),
+        (STILL, "Yes, it is running", "no"),
+        (STILL, "Yes.", "yes"),
+        (("Is the stream weak?", "yes", "no"), "There is no stream at all", Unmatched.UNCLEAR),
+        (("Is the stream weak?", "yes", "no"), "The stream is strong", "no"),
+        (("Isn't the fan running?", "yes", "no"), "The fan is running", "yes"),
+        (("The fan is running, isn't it?", "yes", "no"), "It is not running", "no"),
+        (("Does it fail to start?", "yes", "no"), "It starts", "no"),
+        (("Does it fail to start?", "yes", "no"), "It never starts", "yes"),
+        (("Is the door unlocked?", "yes", "no"), "The door is locked", "no"),
+        (("Is the door locked?", "yes", "no"), "The door is unlocked", "no"),
+        (("Is the cable connected?", "yes", "no"), "The cable is disconnected", "no"),
+        (("Is the switch on?", "yes", "no"), "The switch is off", "no"),
+        (("Does it stall unless the choke is not used?", "yes", "no"), "It stalls", "yes"),
+        (("Is this the case: Fan not running?", "yes", "no"), "No, the fan is not running", "yes"),
         (("Voltage?", "< 12 V", "> 12 V"), ">12 V", "> 12 V"),
         (("Does it clunk?", "yes"), "No.", Unmatched.UNFORESEEN),
         (("Ist der Einlass verstopft?", "ja", "nein"), "Der Einlass ist nicht verstopft", "nein"),

@@ -1,0 +1,204 @@
+"""Drafts queries from tables and from lines such as “Weight: 9 kg”. A fact is always a whole cell."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from facts.quantities import unit_named
+from sampling import english
+from sampling.drafts import DraftQuery, QueryType
+from sampling.english import VERB, Value, is_measure, uncapitalised
+from sampling.subjects import Context, is_general, thing_named
+
+LONGEST_LABEL = 6
+MOST_CAUSES = 3
+
+INTERVAL = (
+    r"(?P<interval>(?i:every (?:[\d,]+ |\w+ )?(?:operating )?(?:hour|day|week|month|year|km|mile)s?"
+    r"|(?:once|twice) (?:a|per) (?:day|week|month|year)|daily|weekly|monthly|yearly|annually))"
+)
+
+# Kinds of column.
+_VALUES = re.compile(r"|values?|spec(?:ification)?s?|data|ratings?|descriptions?|details?|measurements?|metric", re.I)
+_BOUNDS = {"min": "minimum", "max": "maximum", "typ": "typical", "nom": "nominal", "abs": "absolute"}
+_UNITS = re.compile(r"units?", re.I)
+_MEANING = re.compile(r"meaning|indicat(?:es|ion)|(?:error |fault )?description", re.I)
+_SYMPTOM = re.compile(r"symptoms?|problems?|faults?|trouble|issues?", re.I)
+_CAUSE = re.compile(r"(?:possible |probable |likely )?causes?|problem|reason", re.I)
+_PART_NUMBER = re.compile(r"(?:\w+ )?(?:(?:part|order|item) (?:number|no\.?|#)|p/n)", re.I)
+_PART = re.compile(r"description|part|item|name|component|accessory", re.I)
+_PIN = re.compile(r"pin(?: (?:number|no\.?|#))?", re.I)
+_SIGNAL = re.compile(r"signal(?: name)?|function|name", re.I)
+_HOW_OFTEN = re.compile(r"interval|frequency|how often|when", re.I)
+
+# Kinds of cell.
+_NUMBER = r"[-+−±<>≤≥]? ?\d+(?:[.,]\d+)*"
+_NUMBERS = re.compile(rf"{_NUMBER}(?: ?(?:-|–|to|x|×) ?{_NUMBER})*")
+# A unit that the grader reads as a word.
+_OTHER_UNIT = re.compile(rf"{_NUMBERS.pattern} ?(?:dB[A-Za-z]|fps|pixels|px|bits?|lux|lumens|[a-z°]{{1,3}}/s[²2]?)")
+_WITH_UNIT = re.compile(r"(.+?)(?:, | [(\[])(\S+?)[)\]]?")
+_AFTER_VALUE = re.compile(r" ?(?:DC|AC)?(?:,? \(?(?i:max|maximum|nominal|typical|approx)\.?\)?)?(?: \([^()]*\))?\.?")
+_CODE = re.compile(r"[A-Z]{0,4}-?\d{1,5}")
+_LIGHT_STATE = re.compile(
+    r"(?:(?:on|off|unlit|solid|steady|blinking|flashing|pulsing|slowly|quickly|red|green|blue|amber|yellow|orange"
+    r"|white|purple) ?){1,3}",
+    re.I,
+)
+# Properties whose value is a name, not a quantity.
+_NAMED_PROPERTY = re.compile(
+    r".*\b(?:material|chemistry|type|processor|operating system|(?:IP|ingress|protection) (?:rating|protection|class))",
+    re.I,
+)
+_COUNTED = re.compile(r"(?i:number|no\.) of ([\w -]+s)")
+_LABEL = re.compile(r"[^\W\d][\w ./-]*(?: \([\w ,./×-]+\))?")
+
+
+def from_table(header: list[str], rows: Sequence[list[str]], *, lead_in: str, context: Context) -> Iterator[DraftQuery]:
+    header, *rows = ([english.without_marks(cell).strip("•: ") for cell in row] for row in (header, *rows))
+    rows = [row for row in rows if len(row) == len(header) > 1]
+    if len(header) == 2 and english.leading_value(header[1]):
+        # The table has no header, and its first row was read as one.
+        header, rows = ["", ""], [header, *rows]
+    if not rows:
+        return
+    yield from _values(header, rows, context)
+    for left, left_name in enumerate(header):
+        for right, right_name in enumerate(header):
+            pairs = [(row[left], row[right]) for row in rows if row[left] and row[right] and row[left] != row[right]]
+            yield from _lookups(left_name, right_name, list(dict.fromkeys(pairs)), lead_in, context)
+
+
+def from_pair(label: str, cell: str, *, owner: str, column: str = "") -> Iterator[DraftQuery]:
+    """`owner` is whose value it is, unless the label or the column says so."""
+    (label, label_unit), (column, column_unit) = _without_unit(label), _without_unit(column)
+    if (unit := column_unit or label_unit) and _NUMBERS.fullmatch(cell):
+        cell = f"{cell} {unit}"
+    if not _LABEL.fullmatch(label) or len(english.without_asides(label).split()) > LONGEST_LABEL:
+        return
+    value, doubts = _whole_value(cell), 0
+    if _NAMED_PROPERTY.fullmatch(label) and re.fullmatch(r"\w[\w.-]+(?: [\w.-]+){0,2}", cell) and not value:
+        value = Value(cell, "", "")
+    if (things := _COUNTED.fullmatch(label)) and cell.isdigit() and owner and _VALUES.fullmatch(column):
+        question = f"How many {uncapitalised(things[1])} does the {owner} have?"
+        yield DraftQuery(question, (cell,), QueryType.SPECIFICATION, "count")
+    if not value:
+        return
+    name, bound = _spelled_out(label), _spelled_out(column)
+    if is_measure(label) or not value.dimension:
+        if bound in english.QUALIFIERS:
+            name = name if bound in name or not value.dimension else f"{bound} {name}"
+        elif _is_model(column):
+            owner = column
+        elif not _VALUES.fullmatch(column):
+            return
+        # “Fuel tank capacity” says whose it is, and “capacity of the fuel tank” does too.
+        is_owned = {*english.words(owner)} <= {*english.words(name)} or " of the " in name
+        asked = name if is_owned else f"{name} of the {owner}"
+        # With no owner, the label alone has to say whose value it is.
+        doubts = 0 if owner else max(0, 2 - len(english.specific_words(name)))
+    elif is_measure(column) and (thing := thing_named(label)):
+        asked = f"{bound} {'for' if value.dimension in ('torque', 'pressure') else 'of'} the {thing}"
+        doubts = int(not owner and thing.isalpha())
+    elif (
+        _VALUES.fullmatch(column) and (thing := thing_named(label)) and (word := english.measure_word(value.dimension))
+    ):
+        asked, doubts = f"{word} for the {thing}", int(word != "torque")
+    else:
+        return
+    doubts += "(" in asked
+    yield DraftQuery(f"What {english.be(asked)} the {asked}?", (value.text,), QueryType.SPECIFICATION, "table", doubts)
+
+
+def _values(header: list[str], rows: Sequence[list[str]], context: Context) -> Iterator[DraftQuery]:
+    units = next((at for at, name in enumerate(header) if _UNITS.fullmatch(name)), None)
+    # A first column that repeats, beside one of measures, groups the rows: “Battery | Voltage | 24 V”.
+    at = int(len(header) > 2 and sum(is_measure(row[1]) for row in rows) > sum(is_measure(row[0]) for row in rows))
+    repeats = Counter(tuple(row[: at + 1]) for row in rows)
+    # A header cell that spans the table is its title.
+    is_titled = len(set(header)) == 1
+    group = header[0] if is_titled else ""
+    names = [""] * len(header) if is_titled else header
+    if len(header) == 2 and not any(is_measure(row[0]) for row in rows) and is_measure(context.heading):
+        # Under the heading “Weight”, each row is a thing that is weighed.
+        names = [context.heading if _VALUES.fullmatch(name) else name for name in names]
+    for row in rows:
+        if not any(cell and cell != row[0] for cell in row[1:]):
+            group = row[0]
+            continue
+        group = row[0] or group if at else group
+        owner = context.owner if is_general(group) else thing_named(group)
+        if not owner and not is_general(group):
+            continue
+        for column in range(at + 1, len(header)):
+            cell = row[column]
+            if units is not None and _NUMBERS.fullmatch(cell):
+                cell = f"{cell} {row[units]}"
+            if repeats[tuple(row[: at + 1])] == 1:
+                yield from from_pair(row[at], cell, owner=owner, column=names[column])
+
+
+def _lookups(
+    left: str, right: str, pairs: list[tuple[str, str]], lead_in: str, context: Context
+) -> Iterator[DraftQuery]:
+    """Questions that give a cell of the column `left`, and ask for the cell of the column `right`."""
+    if _SYMPTOM.fullmatch(left) and _CAUSE.fullmatch(right):
+        yield from _causes(pairs)
+        return
+    repeats = Counter(given for given, _ in pairs)
+    light = next((name for name in (left, lead_in.rstrip(":"), context.heading) if _is_light(name)), "")
+    for given, cell in pairs:
+        answer = cell.removesuffix(".")
+        if repeats[given] > 1:
+            continue
+        if _MEANING.fullmatch(right) and _CODE.fullmatch(given) and re.search(r"(?i)code|error|fault|alarm", left):
+            question = f"What does {uncapitalised(left)} {given} mean?"
+            yield DraftQuery(question, (english.lowered(answer),), QueryType.TROUBLESHOOTING, "meaning")
+        elif _MEANING.fullmatch(right) and light and _LIGHT_STATE.fullmatch(given):
+            question = f"What does it mean when the {uncapitalised(light)} is {given.lower()}?"
+            fact = english.lowered(english.without_asides(answer))
+            yield DraftQuery(question, (fact,), QueryType.TROUBLESHOOTING, "meaning")
+        elif _PART.fullmatch(left) and _PART_NUMBER.fullmatch(right) and re.fullmatch(r"[\w.-]*\d[\w.-]*", answer):
+            if thing := thing_named(given):
+                yield DraftQuery(f"What is the part number of the {thing}?", (answer,), QueryType.SPECIFICATION, "part")
+        elif _PIN.fullmatch(left) and _SIGNAL.fullmatch(right) and given.isdigit() and len(answer.split()) <= 3:
+            if re.search(r"(?:connector|port|header|socket)$", context.part):
+                question = f"Which signal is on pin {given} of the {context.part}?"
+                yield DraftQuery(question, (answer,), QueryType.SPECIFICATION, "pin", 1)
+        elif _HOW_OFTEN.fullmatch(right) and re.fullmatch(INTERVAL, answer) and re.fullmatch(rf"{VERB} [\w -]+", given):
+            question = f"How often should I {uncapitalised(given)}?"
+            yield DraftQuery(question, (answer.lower(),), QueryType.PROCEDURE, "interval")
+
+
+def _causes(pairs: list[tuple[str, str]]) -> Iterator[DraftQuery]:
+    causes: defaultdict[str, list[str]] = defaultdict(list)
+    for symptom, cause in pairs:
+        causes[symptom.rstrip(".")].append(english.lowered(cause.rstrip(".")))
+    for symptom, found in causes.items():
+        question = f"{symptom}. What could be the cause?"
+        yield DraftQuery(question, tuple(found[:MOST_CAUSES]), QueryType.TROUBLESHOOTING, "symptom")
+
+
+def _whole_value(cell: str) -> Value | None:
+    """None if the cell says more than one value, such as a condition or a second value."""
+    value = english.leading_value(cell)
+    if _OTHER_UNIT.fullmatch(cell) and (not value or value.rest):
+        return Value(cell, "other", "")
+    return value if value and _AFTER_VALUE.fullmatch(value.rest) else None
+
+
+def _without_unit(name: str) -> tuple[str, str]:
+    found = _WITH_UNIT.fullmatch(name)
+    return (found[1], found[2]) if found and unit_named(found[2]) else (name, "")
+
+
+def _spelled_out(label: str) -> str:
+    return re.sub(r"\b(min|max|typ|nom|abs)\b\.?", lambda short: _BOUNDS[short[1]], uncapitalised(label))
+
+
+def _is_model(column: str) -> bool:
+    """Such as “PX-7” and “TurtleBot Lite”; not “12 V” or “Comment”."""
+    return bool(re.fullmatch(r"[A-Z][\w -]*", column) and re.search(r"\d|[a-z][A-Z]", column) and thing_named(column))
+
+
+def _is_light(name: str) -> bool:
+    return bool(re.fullmatch(r"(?:[\w-]+ ){1,3}(?i:LED|light|lamp|indicator)", name))
