@@ -17,12 +17,12 @@ BASELINE_REPLIES = 5
 PAGE = 50
 
 
-def findings_of(run: Run) -> list[RunFinding]:
+def findings_of(run: Run, *, any_fell: bool) -> list[RunFinding]:
     # A query's id is random, so the first by id are a fair sample.
     compared = Result.objects.filter(run=run, entry__isnull=False).exclude(outcome__in=["", Outcome.ERROR])
     if not (sample := _ids(compared, SAMPLE)):
         return []
-    worse = _ids(compared.filter(change__in=FALLEN).exclude(pk__in=sample))
+    worse = _ids(compared.filter(change__in=FALLEN).exclude(pk__in=sample)) if any_fell else []
     return find_shifts(list(_pairs(run, sample)), list(_pairs(run, worse[:SAMPLE])), _pairs(run, worse[SAMPLE:]))
 
 

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 from uuid import UUID
 
 from django.db import connection
 from django.db.models import Aggregate, Avg, Count, F, FloatField, Max, Min, Q, QuerySet
 
-from evals.domain.outcomes import PASSES_TO_PROMOTE, AlertType, Change, Outcome, Unguarded
+from evals.domain.outcomes import FALLEN, PASSES_TO_PROMOTE, AlertType, Change, Outcome, Unguarded
 from evals.domain.spec import OFFICIAL, Status
 from evals.domain.summary import ApprovedChange, Figures, Guarded, Since, Spending, Summary, Tally
 from evals.models import Alert, AnswerReview, Result, Run
@@ -17,6 +18,10 @@ from evals.run_findings import findings_of
 Outcomes = Mapping[UUID, str]
 DIMENSION_OUTCOMES = {True: Outcome.PASSED, False: Outcome.FAILED, "unsure": Outcome.UNSURE, None: Outcome.ERROR}
 ERRORS_LISTED = 5
+_GROUPED_BY = (
+    *("status", "type", "outcome", "change", "baseline_outcome", "dimensions", "unsure_at_first", "unguarded"),
+    *("baseline_unsupported", "unsupported"),
+)
 NEWLY_UNSUPPORTED = Q(baseline_unsupported=0, unsupported__gt=0) & ~Q(outcome=Outcome.ERROR)
 
 # Over every attempt in each log. The ORM can't join a row with the items of its own JSON array.
@@ -60,44 +65,49 @@ class Percentile(Aggregate):
 
 
 def summarise(run: Run) -> Summary:
+    """One statement gives the counts, and the others are made only if those show a need."""
     results = Result.objects.filter(run=run).exclude(outcome="").order_by()
-    summary, changes = Summary(), Counter[Change]()
-    groups = results.values_list(
-        "status", "type", "outcome", "change", "baseline_outcome", "dimensions", "unsure_at_first"
-    )
-    for status, query_type, outcome, change, before, dimensions, unsure, count in groups.annotate(count=Count("*")):
-        getattr(summary, status).add(outcome, count)
-        if status in OFFICIAL:
-            summary.by_type.setdefault(query_type, Tally()).add(outcome, count)
-            for dimension, passed in dimensions.items():
-                summary.by_dimension.setdefault(dimension, Tally()).add(DIMENSION_OUTCOMES[passed], count)
-        if change:
-            changes[Change(change)] += count
-        in_doubt = unsure or Outcome.UNSURE in (before, outcome) or change == Change.NEEDS_REVIEW
-        if before and outcome != Outcome.ERROR and not in_doubt:
-            summary.flips.pairs += count
-            summary.flips.worse += count * (before == Outcome.PASSED != outcome)
-            summary.flips.better += count * (before != Outcome.PASSED == outcome)
-    summary.changes = dict(changes)
-    summary.by_tag = _by_tag(results.filter(status__in=OFFICIAL))
+    summary, changes, reasons = Summary(), Counter[Change](), Counter[Unguarded | None]()
+    groups = results.values(*_GROUPED_BY).annotate(size=Count("*"))
+    for group in groups.values_list(*_GROUPED_BY, "size", named=True):
+        _count(summary, group)
+        if group.change:
+            changes[Change(group.change)] += group.size
+        if group.status == Status.GOLDEN:
+            reasons[Unguarded(group.unguarded) if group.unguarded else None] += group.size
+    summary.changes, summary.guarded = dict(changes), Guarded.of(reasons.elements())
+    official = results.filter(status__in=OFFICIAL)
+    summary.by_tag, summary.figures = _by_tag(official), _figures(official)
     summary.usage = _spending(run) if run.asks_target else Spending()
-    if run.is_recorded:
-        summary.unanswered = results.filter(status__in=OFFICIAL, outcome=Outcome.ERROR).count()
-    summary.approved_change = approved_in(run).change
-    answered = results.exclude(outcome=Outcome.ERROR).values_list("baseline_unsupported", "unsupported")
-    for then, now, count in answered.annotate(count=Count("*")):
-        summary.grounding.add(before=then, now=now, count=count)
-    reasons = results.filter(status=Status.GOLDEN).values_list("unguarded", flat=True)
-    summary.guarded = Guarded.of(Unguarded(reason) if reason else None for reason in reasons)
-    summary.figures = _figures(results.filter(status__in=OFFICIAL))
-    summary.promotion_candidates = results.filter(
-        status=Status.TRIAL, query__status=Status.TRIAL, query__streak__gte=PASSES_TO_PROMOTE
-    ).count()
-    errors = results.filter(outcome=Outcome.ERROR).values_list("error").annotate(count=Count("*"))
-    summary.errors = dict(errors.order_by("-count", "error")[:ERRORS_LISTED])
-    summary.findings = findings_of(run)
+    summary.unanswered = summary.official.errors if run.is_recorded else summary.unanswered
+    summary.approved_change = (approved_in(run) if summary.approved.total else Approved()).change
+    if summary.trial.total:
+        summary.promotion_candidates = results.filter(
+            status=Status.TRIAL, query__status=Status.TRIAL, query__streak__gte=PASSES_TO_PROMOTE
+        ).count()
+    if summary.official.errors or summary.trial.errors:
+        errors = results.filter(outcome=Outcome.ERROR).values_list("error").annotate(count=Count("*"))
+        summary.errors = dict(errors.order_by("-count", "error")[:ERRORS_LISTED])
+    summary.findings = findings_of(run, any_fell=not changes.keys().isdisjoint(FALLEN))
     summary.baseline_pass_rate = _baseline_pass_rate(run)
     return summary
+
+
+def _count(summary: Summary, group: Any) -> None:
+    outcome, before, size = group.outcome, group.baseline_outcome, group.size
+    getattr(summary, group.status).add(outcome, size)
+    if group.status in OFFICIAL:
+        summary.by_type.setdefault(group.type, Tally()).add(outcome, size)
+        for dimension, passed in group.dimensions.items():
+            summary.by_dimension.setdefault(dimension, Tally()).add(DIMENSION_OUTCOMES[passed], size)
+    if outcome == Outcome.ERROR:
+        return
+    summary.grounding.add(before=group.baseline_unsupported, now=group.unsupported, count=size)
+    in_doubt = group.unsure_at_first or Outcome.UNSURE in (before, outcome) or group.change == Change.NEEDS_REVIEW
+    if before and not in_doubt:
+        summary.flips.pairs += size
+        summary.flips.worse += size * (before == Outcome.PASSED != outcome)
+        summary.flips.better += size * (before != Outcome.PASSED == outcome)
 
 
 def approved_in(run: Run) -> Approved:

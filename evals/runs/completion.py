@@ -14,7 +14,7 @@ from evals import alerts, baselines, hooks
 from evals.domain.outcomes import FALLEN, NONE_PASSED, PASSES_TO_EARN_REFERENCE, AlertType, Outcome
 from evals.domain.spec import Status
 from evals.domain.summary import Stale
-from evals.models import Query, Result, Revision, Run
+from evals.models import Alert, Query, Result, Revision, Run
 from evals.notifications import announce_open_alerts, announce_run
 from evals.runs.leases import ClaimedRun
 from evals.scoring.alerts import raised_by
@@ -74,9 +74,10 @@ def finish_run(claim: ClaimedRun) -> None:
             run.note = f"The baseline was not locked. {refusal}"
         run.save(update_fields=["totals", "raised", "note"])
     if not run.staging:
-        alerts.release_settled(still_stale={stale.query_id for stale in flagged})
-        alerts.follow_run(run)
-        announce_open_alerts()
+        if run.raised or Alert.objects.filter(resolved_at=None).exists():
+            alerts.release_settled(still_stale={stale.query_id for stale in flagged})
+            alerts.follow_run(run)
+            announce_open_alerts()
         announce_run(run)
 
 

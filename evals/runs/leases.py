@@ -62,8 +62,10 @@ def claim_now(*, namespace: Namespace, request: RunRequest, actor: str) -> Claim
     """For a command: a run that was cut off, or else a new one. None while another process has a run going."""
     namespace.lock()
     running = Run.objects.select_for_update().filter(state=Run.State.RUNNING)
-    _abandon(running.filter(LAPSED_LONG_AGO), TOO_OLD)
     fresh = new_run(namespace=namespace, request=request, actor=actor)
+    if not running.exists():
+        return _take(fresh, namespace, request, take_snapshot(request))
+    _abandon(running.filter(LAPSED_LONG_AGO), TOO_OLD)
     # Staging runs may go side by side, so one blocks only the command that would resume it.
     others = running.filter(staging=request.staging)
     if not request.staging and others.filter(LIVE).exists():
