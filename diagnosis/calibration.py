@@ -18,13 +18,14 @@ from evals.domain.replies import Source
 from evals.domain.spec import RUNS_NIGHTLY, QuerySpec, alternatives
 from evals.grading.sources import rank_of
 from evals.models import Query
-from jobs.leases import work_through
+from jobs.leases import LeaseLost, cancel, stop_if_lost, work_through
 from jobs.queue import Job
 from knowledge.models import DraftedChunk, QuestionRequest
 from knowledge.search.index import current_questions
 from knowledge.search.ranking import Hit, SearchResults
 from knowledge.search.searcher import MAX_QUERY_CHARS, Searcher
 from knowledge.tuning.versions import change_tuning, current_tuning
+from tenants import audit
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
 
@@ -47,6 +48,13 @@ def request_calibration(*, namespace: Namespace, actor: str) -> None:
     if not Calibration.objects.filter(state=Calibration.State.WAITING).exists():
         Calibration.objects.create(namespace=namespace, requested_by=actor)
     JOB.enqueue()
+
+
+@transaction.atomic
+def cancel_calibration(*, namespace: Namespace, actor: str) -> None:
+    if not cancel(Calibration.objects.all(), actor=actor):
+        raise Refused("The calibration has ended already.")
+    audit.record(namespace=namespace, actor=actor, action="calibration.cancelled", summary="Stopped the calibration.")
 
 
 def calibrate_due() -> None:
@@ -73,7 +81,7 @@ def calibrate_now(*, namespace: Namespace, actor: str) -> WeightChoice:
     return choice
 
 
-def calibrate(*, namespace: Namespace, actor: str) -> WeightChoice:
+def calibrate(*, namespace: Namespace, actor: str, held: Calibration | None = None) -> WeightChoice:
     _require_questions()
     checkable = _own_queries().filter(content__has_any_keys=["expected_facts", "expected_sources"])
     specs = [query.spec for query in checkable.order_by("-created_at", "id")[:MAX_QUERIES]]
@@ -81,6 +89,7 @@ def calibrate(*, namespace: Namespace, actor: str) -> WeightChoice:
     texts = [spec.full_question[:MAX_QUERY_CHARS] for spec in specs]
     ranks = {}
     for weight in WEIGHTS:
+        stop_if_lost()
         searches = searcher.search_many(texts, tuning=tuning.but(question_weight=weight))
         ranks[weight] = [_rank(spec, found) for spec, found in zip(specs, searches, strict=True)]
     choice = choose_weight(ranks, k=tuning.retrieval.top_k)
@@ -88,6 +97,8 @@ def calibrate(*, namespace: Namespace, actor: str) -> WeightChoice:
         with transaction.atomic():
             # Read again under the lock, so that an edit made meanwhile is kept.
             namespace.lock()
+            if held and not held.renew():
+                raise LeaseLost
             version, tuning = current_tuning()
             chosen = tuning.but(question_weight=choice.weight)
             reason = f"Calibration. {choice.verdict}"
@@ -131,5 +142,5 @@ def _is_due(drafted_at: datetime) -> bool:
 
 
 def _calibrate_requested(calibration: Calibration) -> None:
-    choice = calibrate(namespace=calibration.namespace, actor=calibration.requested_by)
+    choice = calibrate(namespace=calibration.namespace, actor=calibration.requested_by, held=calibration)
     Calibration.objects.filter(pk=calibration.pk).update(result=choice.model_dump())

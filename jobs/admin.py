@@ -35,7 +35,7 @@ class TaskAdmin(ReadOnlyAdmin):
 
     def status(self, task: Task) -> str:
         if task.state == Task.State.WAITING:
-            return task.stage or "Waiting"
+            return "Under way" if task.lease else "Waiting"
         return "Cancelled" if task.is_cancelled else task.get_state_display()
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:

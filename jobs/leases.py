@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, ClassVar, Generic, TypeVar
@@ -29,6 +30,9 @@ logger = logging.getLogger(__name__)
 LEASE = timedelta(seconds=20)
 RENEW_EVERY_S = 4.0
 CRASHED = "It crashed. See the worker's log."
+
+
+_lost = ContextVar[threading.Event | None]("lost", default=None)
 
 
 class LeaseLost(Exception):
@@ -156,12 +160,30 @@ def work_through(job: Job, model: type[Row], do: Callable[[Row], None], only: mo
                     do(row)
                 # This does nothing if `do` has settled the row itself.
                 row.succeed()
+            except LeaseLost:
+                pass
             except Refused as refusal:
                 row.fail(str(refusal), permanent=True)
             except Exception:
                 logger.exception("%s %s crashed", model.__name__, row.pk)
                 row.fail(CRASHED)
     come_back(job, model, only)
+
+
+def cancel(rows: "models.QuerySet[Row]", *, actor: str, **values: Any) -> bool:
+    """Gives up those that are waiting. Their workers lose the lease. False if none was waiting."""
+    ended = {"state": Leased.State.FAILED, "lease": None, "finished_at": Now(), "error": f"Cancelled by {actor}."}
+    return bool(rows.filter(state=Leased.State.WAITING).update(**ended, **values))
+
+
+def is_lost() -> bool:
+    """Whether the row in hand was cancelled or taken over, as of its last renewal. False outside `renewing`."""
+    return bool((lost := _lost.get()) and lost.is_set())
+
+
+def stop_if_lost() -> None:
+    if is_lost():
+        raise LeaseLost
 
 
 def come_back(job: Job, model: type[Row], only: models.Q | None = None) -> None:
@@ -182,12 +204,14 @@ def _waiting(model: type[Row], only: models.Q | None) -> models.QuerySet[Row]:
 
 @contextmanager
 def renewing(row: Leased) -> Iterator[None]:
-    ended = threading.Event()
+    ended, lost = threading.Event(), threading.Event()
+    token = _lost.set(lost)
 
     def renew() -> None:
         while not ended.wait(RENEW_EVERY_S):
             with suppress(DatabaseError):
-                row.renew()
+                if not row.renew():
+                    lost.set()
             connection.close()
 
     threading.Thread(target=renew, daemon=True).start()
@@ -195,3 +219,4 @@ def renewing(row: Leased) -> Iterator[None]:
         yield
     finally:
         ended.set()
+        _lost.reset(token)

@@ -19,7 +19,7 @@ from django.db.models.functions import Now
 from core.errors import Refused
 from core.text import storable
 from jobs import queue
-from jobs.leases import Lease, LeaseLost, work_through
+from jobs.leases import Lease, LeaseLost, cancel, work_through
 from jobs.models import Task
 from jobs.queue import Job
 from tenants import audit
@@ -71,9 +71,7 @@ def latest_task(subject: str) -> Task | None:
 @transaction.atomic
 def cancel_task(*, task: Task, actor: str) -> None:
     """Its worker loses the lease, and so stops at its next report and saves nothing."""
-    ended = {"state": Task.State.FAILED, "lease": None, "finished_at": Now(), "is_cancelled": True}
-    stoppable = Task.objects.filter(pk=task.pk, state=Task.State.WAITING, is_saving=False)
-    if not stoppable.update(error=f"Cancelled by {actor}.", **ended):
+    if not cancel(Task.objects.filter(pk=task.pk, is_saving=False), actor=actor, is_cancelled=True):
         raise Refused("It has ended, or has begun to save, so it can't be cancelled.")
     audit.record(namespace=task.namespace, actor=actor, action="task.cancelled", summary=task.title)
     JOB.enqueue()
@@ -114,8 +112,6 @@ def _carry_out(kinds: Mapping[str, Work], task: Task) -> None:
     token = _running.set(_Running(task))
     try:
         write(task, summary=storable(kinds[task.kind](task)))
-    except LeaseLost:
-        pass
     except _Stopping:
         task.hand_back()
     finally:

@@ -25,7 +25,7 @@ from facts.vocabulary import fold
 from integrations.chat import REPLY_TOKENS, Chat, as_data, prompt, require_chat_model
 from integrations.provider import ModelError, ModelUnavailable
 from jobs import queue
-from jobs.leases import work_through
+from jobs.leases import cancel, is_lost, work_through
 from jobs.queue import Job
 from knowledge.models import Chunk, Document, DraftedChunk, QuestionRequest, SearchIndex
 from knowledge.search.index import add_questions, require_model
@@ -227,6 +227,14 @@ def request_questions(*, namespace: Namespace, actor: str, doc_id: str = "", for
     JOB.enqueue()
 
 
+@transaction.atomic
+def cancel_questions(*, namespace: Namespace, actor: str) -> None:
+    """The questions written so far stay, and a new request goes on from there."""
+    if not cancel(QuestionRequest.objects.all(), actor=actor):
+        raise Refused("No questions are being written any more.")
+    audit.record(namespace=namespace, actor=actor, action="questions.cancelled", summary="Stopped writing questions.")
+
+
 def generate_due() -> None:
     work_through(JOB, QuestionRequest, _take_turn)
 
@@ -276,7 +284,7 @@ def _take_turn(request: QuestionRequest) -> None:
     counts = generate_questions(
         namespace=request.namespace,
         doc_id=request.doc_id,
-        should_stop=lambda: queue.stopping() or time.monotonic() > deadline,
+        should_stop=lambda: queue.stopping() or is_lost() or time.monotonic() > deadline,
     )
     is_cut_short = counts.done + counts.failed < counts.total
     if is_cut_short and (counts.done or not counts.failed):

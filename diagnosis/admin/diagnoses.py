@@ -13,7 +13,7 @@ from django.utils.http import content_disposition_header
 
 from core.errors import Refused
 from core.text import counted, one_line
-from diagnosis.calibration import request_calibration
+from diagnosis.calibration import cancel_calibration, request_calibration
 from diagnosis.diagnoses import failures, request_diagnoses
 from diagnosis.gaps import as_csv, gaps
 from diagnosis.models import Calibration, Diagnosis
@@ -110,7 +110,8 @@ class CalibrationAdmin(OwnedAdmin):
 
     def latest(self, request: Request) -> HttpResponse:
         if request.method == "POST":
-            request_calibration(namespace=request.namespace, actor=actor_of(request))
+            step = cancel_calibration if "cancel" in request.POST else request_calibration
+            step(namespace=request.namespace, actor=actor_of(request))
             return redirect(self.url())
         return self.render(
             request,

@@ -20,7 +20,7 @@ from diagnosis.fixes.edits import awaits_dry_run, edited_action
 from diagnosis.fixes.handover import is_handed_over
 from diagnosis.fixes.life_cycle import diff_of, digest_of, has_lapsed, instruction_of
 from diagnosis.fixes.tasks import APPLY, CONFIRM, EDIT, ROLL_BACK, latest_step, request_step
-from diagnosis.fixes.worker import request_verification
+from diagnosis.fixes.worker import cancel_proposing, request_verification
 from diagnosis.models import Fix, Proposal, Verification
 from diagnosis.models.fixes import OPEN, FixStatus
 from evals.models import Query, Result
@@ -28,7 +28,7 @@ from evals.templatetags.verdicts import badge, label
 from jobs.admin import task_note
 from tenants.admin.base import actor_of, form_page
 from tenants.admin.edits import merged_form
-from tenants.admin.read_only import LISTED, ReadOnlyAdmin
+from tenants.admin.read_only import LISTED, ReadOnlyAdmin, powers
 from tenants.middleware import Request
 from tenants.models import AuditEvent
 from tenants.roles import Role
@@ -66,11 +66,17 @@ class FixAdmin(ReadOnlyAdmin):
     def get_urls(self) -> list[Any]:
         steps = (self.approve, self.reject, self.reopen, self.apply, self.verify, self.roll_back)
         posts = [self.route(f"<int:object_id>/{step.__name__}/", step, methods=["POST"]) for step in steps]
+        posts.append(self.route("cancel/", self.cancel, methods=["POST"]))
         return [*posts, self.route("<int:object_id>/edit/", self.edit, role=Role.ADMIN), *super().get_urls()]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> Any:
         proposal = Proposal.objects.order_by("-run__created_at").first()
-        return super().changelist_view(request, {"title": "Fixes", "proposal": proposal, "listed": f":{LISTED}"})
+        context = {"title": "Fixes", "proposal": proposal, "listed": f":{LISTED}", **powers(request)}
+        return super().changelist_view(request, context)
+
+    def cancel(self, request: Request) -> HttpResponse:
+        cancel_proposing(namespace=request.namespace, actor=actor_of(request))
+        return redirect(self.url())
 
     @admin.display(description="Fix")
     def what(self, fix: Fix) -> str:

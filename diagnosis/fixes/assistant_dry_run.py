@@ -19,6 +19,7 @@ from evals.models import AnswerReview, Run
 from evals.runs.answers import Examiner, ask_each
 from evals.targets.overrides import Override
 from evals.targets.store import ResolvedTarget
+from jobs.leases import is_lost, stop_if_lost
 
 # Each answer costs the team money, so at most this many failing queries are asked, and as many passing ones.
 SAMPLE = 20
@@ -97,13 +98,14 @@ class AssistantDryRun:
 
         async def ask(examiner: Examiner, query_id: UUID) -> bool:
             spec, passes, misses = self._specs[query_id], 0, 0
-            while passes < bar.passes and misses < bar.misses:
+            while passes < bar.passes and misses < bar.misses and not is_lost():
                 attempt = reviewed(await examiner.attempt(spec), verdicts.get((query_id, spec.fingerprint), {}))
                 passes, misses = passes + bool(attempt.passed), misses + (not attempt.passed)
                 errors.append(attempt.error)
             return passes == bar.passes
 
         cleared = ask_each(namespace=self._run.namespace, target=target, items=query_ids, ask=ask)
+        stop_if_lost()
         if all(errors):
             raise Refused(f"The dry run got only errors: {one_line(errors[0], 300)}")
         return [query_id for query_id, passes in zip(query_ids, cleared, strict=True) if passes]

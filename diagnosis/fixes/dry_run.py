@@ -21,6 +21,7 @@ from evals.model_grading import grade_by_meaning
 from evals.models import Query, Run
 from evals.targets.store import BUILTIN
 from integrations.chat import has_chat_model
+from jobs.leases import stop_if_lost
 from jobs.tasks import report
 from knowledge.assistant import ABSTENTION, choose, extract
 from knowledge.fact_locations import headed, read
@@ -152,6 +153,7 @@ class DryRun:
         overlay: dict[str, Any] = {"tuning": self._tuning} | (action.overlay(self._tuning) if action else {})
         stage = "Dry run, with the fix" if action else "Dry run, without the fix"
         for start in range(0, len(new), BATCH):
+            stop_if_lost()
             report(stage, start, len(new))
             batch = new[start : start + BATCH]
             texts = [self.specs[query_id].full_question[:MAX_QUERY_CHARS] for query_id in batch]

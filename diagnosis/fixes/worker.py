@@ -17,9 +17,10 @@ from diagnosis.models import Diagnosis, Fix, Proposal, Verification
 from diagnosis.models.fixes import UNSETTLED
 from evals.models import Run
 from evals.runs.requests import queue_run
-from jobs.leases import work_through
+from jobs.leases import cancel, work_through
 from jobs.queue import Job
 from knowledge.tuning.versions import catch_up_file, catch_up_files
+from tenants import audit
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
 
@@ -51,6 +52,14 @@ def request_dry_run(*, namespace: Namespace) -> None:
     """Has a worker try the fixes whose value was edited."""
     _queue_proposal(namespace, Run.latest().pk, timezone.now())
     JOB.enqueue()
+
+
+@transaction.atomic
+def cancel_proposing(*, namespace: Namespace, actor: str) -> None:
+    """The fixes found so far stay."""
+    if not cancel(Proposal.objects.all(), actor=actor):
+        raise Refused("No worker is trying fixes any more.")
+    audit.record(namespace=namespace, actor=actor, action="proposal.cancelled", summary="Stopped the search for fixes.")
 
 
 def _queue_proposal(namespace: Namespace, run_id: UUID, started_at: datetime) -> None:

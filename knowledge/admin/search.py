@@ -14,7 +14,7 @@ from core.errors import Refused
 from core.text import storable
 from integrations.chat import HOW_TO_SET, has_chat_model
 from knowledge.models import Chunk, Document, Question, QuestionRequest, SearchIndex
-from knowledge.questions import chunks_of, request_questions, undrafted
+from knowledge.questions import cancel_questions, chunks_of, request_questions, undrafted
 from knowledge.search.index import current_questions
 from knowledge.search.keywords import highlight_matches
 from knowledge.search.searcher import MAX_QUERY_CHARS, search
@@ -80,6 +80,9 @@ class QuestionAdmin(OwnedAdmin):
         return [path("", self.page(self.listing), name="knowledge_question_changelist")]
 
     def listing(self, request: Request) -> HttpResponse:
+        if "cancel" in request.POST:
+            cancel_questions(namespace=request.namespace, actor=actor_of(request))
+            return redirect(self.url())
         form = GenerateForm(request.POST if request.method == "POST" else None)
         if form.is_valid():
             request_questions(namespace=request.namespace, actor=actor_of(request), **form.cleaned_data)
@@ -99,6 +102,7 @@ class QuestionAdmin(OwnedAdmin):
             chunks=chunks,
             drafted=chunks - undrafted(chunks_of()).count(),
             requests=QuestionRequest.objects.all()[:3],
+            is_writing=QuestionRequest.objects.filter(state=QuestionRequest.State.WAITING).exists(),
             sought=sought,
             page=Paginator(questions, self.list_per_page).get_page(request.GET.get("page")),
         )

@@ -16,7 +16,7 @@ from django.db.models.functions import Now
 from core.errors import Refused
 from core.text import counted, storable
 from integrations.provider import ModelUnavailable
-from jobs import queue
+from jobs import leases, queue
 from jobs.leases import Lease, LeaseLost, work_through
 from jobs.queue import Job
 from knowledge.documents import files, store
@@ -61,8 +61,7 @@ def request_reading_again(*, document: Document, actor: str) -> Upload:
 
 def cancel(*, upload: Upload, actor: str) -> None:
     """Its worker loses the lease, and so stops within seconds and stores nothing."""
-    ended = {"state": Upload.State.FAILED, "lease": None, "finished_at": Now(), "is_cancelled": True}
-    if not _waiting().filter(pk=upload.pk).update(error=f"Cancelled by {actor}.", **ended):
+    if not leases.cancel(Upload.objects.filter(pk=upload.pk), actor=actor, is_cancelled=True):
         raise Refused(f"{upload.filename} is no longer waiting, so it can't be cancelled.")
     audit.record(namespace=upload.namespace, actor=actor, action="upload.cancelled", summary=upload.filename)
     upload.refresh_from_db()

@@ -4,11 +4,15 @@ import pytest
 from django.utils import timezone
 
 from core.errors import Refused
-from jobs import queue
+from diagnosis.models import Calibration, Proposal
+from jobs import leases, queue
 from jobs.models import Task
 from jobs.tasks import cancel_task, carry_out_due, report, request_task, start_saving
+from knowledge.models import QuestionRequest
 from tenants.roles import Role
 from tests.support.pages import words
+from tests.support.processes import wait_until
+from tests.support.samples import populate
 
 
 @pytest.fixture
@@ -68,3 +72,35 @@ def test_a_cluster_that_stops_leaves_the_task_to_the_next(ask, monkeypatch):
     ask()
     carry_out_due({"test": work})
     assert list(Task.objects.values_list("state", "attempts", "lease")) == [("waiting", 0, None)]
+
+
+@pytest.mark.parametrize(
+    ("model", "page"),
+    [
+        (Calibration, "/admin/diagnosis/calibration/"),
+        (QuestionRequest, "/admin/knowledge/question/"),
+        (Proposal, "/admin/diagnosis/fix/"),
+    ],
+)
+def test_other_queued_work_is_cancelled_on_its_own_page(namespace, client_as, model, page):
+    populate(namespace, "ours")
+    model.objects.update(state="waiting")
+    admin = client_as(Role.ADMIN)
+    assert ">Cancel</button>" in admin.get(page).text
+    shown = admin.post(f"{page}cancel/" if model is Proposal else page, {"cancel": "1"}, follow=True).text
+    assert "Cancelled by acme-admin." in shown and ">Cancel</button>" not in shown
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_worker_notices_that_its_row_was_cancelled(namespace, monkeypatch, caplog):
+    def work(row):
+        leases.stop_if_lost()
+        leases.cancel(Calibration.objects.all(), actor="ada")
+        wait_until(leases.is_lost)
+        leases.stop_if_lost()
+        pytest.fail("It went on.")
+
+    monkeypatch.setattr(leases, "RENEW_EVERY_S", 0.01)
+    Calibration.objects.create(namespace=namespace)
+    leases.work_through(queue.Job("calibration"), Calibration, work)
+    assert Calibration.objects.get().error == "Cancelled by ada." and not caplog.records and not leases.is_lost()
