@@ -2,14 +2,18 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import Any, ParamSpec, TypeVar
 from uuid import UUID
 
 from asgiref.sync import sync_to_async
+from django.conf import settings
 from django.db import InterfaceError, OperationalError, connection, models
 from django.db.models import BooleanField, F, Func, Value
+
+from core import timeouts
+from core.timeouts import Busy, DiskFull, TooSlow
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -32,16 +36,34 @@ class BitsField(models.Field):
 async def in_database(
     work: Callable[Arguments, Returned], *args: Arguments.args, **kwargs: Arguments.kwargs
 ) -> Returned:
-    """Call `work` in the thread that holds the connection. It is retried while the database restarts."""
-    deadline = time.monotonic() + PATIENCE_S
+    """Call `work` in the thread that holds the connection. It is retried while the database restarts.
+
+    Many namespaces share that thread, so the wait for a lock is spent here, between brief tries.
+    """
+    began, limits = time.monotonic(), timeouts.current()
     while True:
         try:
-            return await sync_to_async(work)(*args, **kwargs)
-        except UNREACHABLE:
+            with timeouts.briefly():
+                return await sync_to_async(work)(*args, **kwargs)
+        except Busy:
+            waited = time.monotonic() - began
+            if 0 < limits.lock * settings.PLANARA_TIMEOUT_FACTOR <= waited:
+                raise
+            await asyncio.sleep(min(waited, 1))
+        except UNREACHABLE as error:
             await sync_to_async(_close_connection)()
-            if time.monotonic() > deadline:
+            if isinstance(error, DiskFull | TooSlow) or time.monotonic() - began > PATIENCE_S:
                 raise
             await asyncio.sleep(0.25)
+
+
+def in_pages(rows: "models.QuerySet[Any, Returned]", size: int = 500) -> Iterator[Returned]:
+    """The rows in their order, with only their keys and one page in memory. `iterator()` would fetch them all."""
+    keys = list(rows.values_list("pk", flat=True))
+    unsliced = rows.all()
+    unsliced.query.clear_limits()
+    for start in range(0, len(keys), size):
+        yield from unsliced.filter(among("pk", keys[start : start + size]))
 
 
 def choices(words: type[StrEnum]) -> list[tuple[str, str]]:

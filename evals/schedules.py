@@ -150,7 +150,7 @@ def start_due_runs(now: datetime | None = None) -> None:
         namespaces = list(Namespace.objects.filter(is_active=True).exclude(pk__in=not_due))
     for namespace in namespaces:
         try:
-            with within(namespace):
+            with within(namespace), JOB.skipping_if_busy():
                 _start_if_due(namespace, now)
         except Exception:
             # One namespace's trouble must not cost another its run.

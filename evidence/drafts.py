@@ -8,6 +8,7 @@ from typing import Any
 
 from django.db.models import OuterRef, QuerySet, Subquery
 
+from core.database import in_pages
 from evidence.cases import (
     Case,
     DraftFindings,
@@ -81,7 +82,7 @@ def update_digests(cases: Sequence[EvidenceCase]) -> None:
 
 def refresh_gates(comparisons: QuerySet[Comparison]) -> None:
     """Call it after any change that could affect these gates, with the namespace locked."""
-    store_gates(comparisons.exclude(gate="").iterator(chunk_size=10))
+    store_gates(in_pages(comparisons.exclude(gate=""), 10))
 
 
 def refresh_gates_with(digests: Iterable[str]) -> None:

@@ -20,6 +20,7 @@ from django.utils import timezone
 
 from core.errors import Refused
 from core.text import storable
+from core.timeouts import Busy, DiskFull, TooSlow
 from jobs import lanes, queue
 from jobs.queue import Job
 from tenants.models import Owned
@@ -103,9 +104,9 @@ class Leased(Owned):
         pause = max(self.PAUSES_S[self.attempts - 1], min(retry_after_s or 0, max(self.PAUSES_S)))
         return self._write(error=storable(error), lease=None, due_at=Now() + timedelta(seconds=pause))
 
-    def hand_back(self) -> bool:
+    def hand_back(self, *, after_s: float = 0) -> bool:
         """Leave the rest of the work for later. That does not count as an attempt."""
-        return self._write(lease=None, due_at=Now(), attempts=self.attempts - 1)
+        return self._write(lease=None, due_at=Now() + timedelta(seconds=after_s), attempts=self.attempts - 1)
 
     def _write(self, **values: Any) -> bool:
         if held := Lease(self, self.lease).write(**values):
@@ -151,8 +152,9 @@ class Turns(Generic[Row]):
 def work_through(job: Job, model: type[Row], do: Callable[[Row], None], only: models.Q | None = None) -> None:
     """The body of a job: `do` each due row within its namespace. `Refused` gives it up; other errors are retried."""
     deadline = time.monotonic() + queue.SLICE_S
+    left = only or models.Q()
     turns = Turns(model)
-    while time.monotonic() < deadline and not queue.stopping() and (rows := turns.claim(only)):
+    while time.monotonic() < deadline and not queue.stopping() and (rows := turns.claim(left)):
         [row] = rows
         with within(row.namespace), lanes.busy_with(row.namespace_id):
             try:
@@ -164,6 +166,16 @@ def work_through(job: Job, model: type[Row], do: Callable[[Row], None], only: mo
                 pass
             except Refused as refusal:
                 row.fail(str(refusal), permanent=True)
+            except Busy:
+                row.hand_back(after_s=queue.BUSY_RETRY_S)
+                # Its other rows would wait as long, each in front of another namespace's.
+                left &= ~models.Q(namespace=row.namespace_id)
+            except TooSlow as error:
+                row.fail(str(error))
+            except DiskFull:
+                # No fault of the row's, and the next would fare no better.
+                row.hand_back(after_s=queue.LONGEST_DELAY_S)
+                raise
             except Exception:
                 logger.exception("%s %s crashed", model.__name__, row.pk)
                 row.fail(CRASHED)

@@ -8,6 +8,7 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from pydantic import BaseModel, Field
 
 from core.csv_lines import csv_lines
+from core.database import in_pages
 from core.errors import Refused
 from core.files import replacing
 from knowledge.documents.chunks import as_given
@@ -60,7 +61,7 @@ def export_questions(*, path: Path, vectors: bool = False) -> int:
 
     def rows() -> Iterator[QuestionRow]:
         nonlocal count
-        for one in stored.iterator(chunk_size=500):
+        for one in in_pages(stored):
             count += 1
             yield as_row(one)
 

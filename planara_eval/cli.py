@@ -12,6 +12,7 @@ from planara_eval.package_names import prefer_own_packages
 prefer_own_packages()
 
 NO_SCHEMA_NEEDED = {"check", "collectstatic", "database", "makemigrations", "migrate", "showmigrations", "sqlmigrate"}
+NO_TIMEOUTS = {"database", "migrate"}
 BUILT_IN = {"help", "version", "--help", "-h", "--version"}
 
 
@@ -20,11 +21,13 @@ def main() -> None:
     import django
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line, get_commands
-    from django.db import OperationalError
 
+    from core import timeouts
+    from core.database import UNREACHABLE
     from core.errors import Refused
     from evidence import gate as offline
     from planara_eval.database.schema import prepare_schema
+    from planara_eval.database.server import NO_ROOM
 
     # At Python's default of 700, collecting garbage takes a good part of starting up, and of a large run.
     gc.set_threshold(20_000)
@@ -44,8 +47,13 @@ def main() -> None:
             sys.exit(2)
         if command not in NO_SCHEMA_NEEDED and not BUILT_IN.intersection(sys.argv[1:] or [command]):
             prepare_schema()
-        execute_from_command_line(sys.argv)
+        with timeouts.limited(timeouts.UNLIMITED if command in NO_TIMEOUTS else timeouts.COMMAND):
+            execute_from_command_line(sys.argv)
     except (Refused, ImproperlyConfigured) as error:
         sys.exit(str(error))
-    except OperationalError as error:
-        sys.exit(f"The database can't be reached: {error}")
+    except UNREACHABLE as error:
+        sys.exit(timeouts.explain_outage(error, to_operator=True))
+    except OSError as error:
+        if not (NO_ROOM.search(str(error)) or "No usable temporary directory" in str(error)):
+            raise
+        sys.exit(f"A disk is full: {error}. Make room there, or in TMPDIR if no file is named, then try again.")

@@ -2,24 +2,28 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Annotated, Any
 
-from django.db import transaction
+from django.db import OperationalError, transaction
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from core.errors import Refused, explain
 from core.parsing import load_structured, read_file
 from core.text import storable
+from core.timeouts import explain_outage
 from evals.domain.outcomes import Rules
 from evals.models import Target
-from evals.queries.imports import import_file
+from evals.queries.imports import import_parsed, parse_file
 from evals.runs.requests import save_rules
 from evals.schedules import ScheduleSettings, save_schedule
 from evals.targets.secrets import EnvExpansion
 from evals.targets.store import save_target
 from integrations.channels.store import configure_channels
-from knowledge.documents.ingestion import ingest_paths
+from knowledge.documents.staging import Staging
 from tenants.models import Namespace
 from tenants.scoping import within
 
@@ -51,9 +55,44 @@ class Configuration(BaseModel):
     namespaces: list[NamespaceSettings] = Field(min_length=1)
 
 
-@transaction.atomic
 def configure(*, path: Path, actor: str, environ: Mapping[str, str], remove_checks: bool = False) -> list[str]:
-    """All or nothing. Returns what was done, as lines for a person."""
+    """A refused file changes nothing. Returns what was done, as lines for a person.
+
+    All is checked, read and embedded first. Each namespace is then committed apart, so that none waits for another.
+    """
+    namespaces, lines = _read(path), list[str]()
+    apply = partial(_apply, folder=path.parent, actor=actor, environ=environ, remove_checks=remove_checks)
+    with TemporaryFile() as spool:
+        staging, staged = Staging(spool), {}
+        # With one namespace and no documents, the real transaction is check enough.
+        for settings in namespaces if len(namespaces) > 1 or namespaces[0].documents else ():
+            with _reporting(path, settings, lines):
+                apply(settings, dry_run=True)
+        for settings in namespaces:
+            known = Namespace.objects.filter(slug=settings.slug).first()
+            with _reporting(path, settings, lines), within(known) if known else nullcontext():
+                staged[settings.slug] = staging.read(known, [path.parent / at for at in settings.documents])
+        for settings in namespaces:
+            with _reporting(path, settings, lines):
+                lines += apply(settings, dry_run=False)
+                with within(namespace := Namespace.named(settings.slug)):
+                    lines += staging.store(namespace, staged[settings.slug], actor=actor)
+    return lines
+
+
+@contextmanager
+def _reporting(path: Path, settings: NamespaceSettings, done: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except (Refused, OperationalError) as error:
+        why = error if isinstance(error, Refused) else explain_outage(error, to_operator=True)
+        changed = (
+            "\n".join(["This much was done. Run it again to do the rest.", *done]) if done else "Nothing was changed."
+        )
+        raise Refused(f"{path.name}, namespace {settings.slug}: {why}\n{changed}") from None
+
+
+def _read(path: Path) -> list[NamespaceSettings]:
     content = load_structured(read_file(path), filename=path.name)
     if not isinstance(content, dict):
         raise Refused(
@@ -66,18 +105,40 @@ def configure(*, path: Path, actor: str, environ: Mapping[str, str], remove_chec
     slug, times = Counter(settings.slug for settings in namespaces).most_common(1)[0]
     if times > 1:
         raise Refused(f"{path.name} has the namespace {slug} {times} times. Keep one.")
-    lines: list[str] = []
-    for settings in namespaces:
-        try:
-            lines += _apply(settings, folder=path.parent, actor=actor, environ=environ, remove_checks=remove_checks)
-        except Refused as refusal:
-            raise Refused(f"{path.name}, namespace {settings.slug}: {refusal}\nNothing was changed.") from None
-    return lines
+    first: dict[str, str] = {}
+    for slug in (settings.slug for settings in namespaces):
+        if (twin := first.setdefault(slug.lower(), slug)) != slug:
+            raise Refused(f"{path.name}, namespace {slug}: The namespace {twin} differs only in letter case. Keep one.")
+    return namespaces
 
 
 def _apply(
-    settings: NamespaceSettings, *, folder: Path, actor: str, environ: Mapping[str, str], remove_checks: bool
-) -> Iterator[str]:
+    settings: NamespaceSettings,
+    *,
+    folder: Path,
+    actor: str,
+    environ: Mapping[str, str],
+    remove_checks: bool,
+    dry_run: bool,
+) -> list[str]:
+    """All but the documents, in one transaction."""
+    # A large file takes seconds to read, so that comes before the lock.
+    query_files = [parse_file(read_file(folder / file), filename=Path(file).name) for file in settings.queries]
+    with transaction.atomic():
+        namespace, line = _save_namespace(settings)
+        with within(namespace):
+            lines = [line, *_save_settings(namespace, settings, folder=folder, actor=actor, environ=environ)]
+            for parsed in query_files:
+                # A dry run must save only what a later file could clash with.
+                is_saved = not dry_run or parsed is not query_files[-1]
+                lines += import_parsed(
+                    namespace=namespace, parsed=parsed, actor=actor, remove_checks=remove_checks, dry_run=not is_saved
+                ).lines()
+        transaction.set_rollback(dry_run)
+    return lines
+
+
+def _save_namespace(settings: NamespaceSettings) -> tuple[Namespace, str]:
     namespace, is_new = Namespace.objects.get_or_create(slug=settings.slug, defaults={"name": settings.slug})
     if is_new and (clash := namespace.slug_clash()):
         raise Refused(clash)
@@ -93,28 +154,24 @@ def _apply(
     if "daily_screening_budget" in settings.model_fields_set:
         namespace.daily_screening_budget = settings.daily_screening_budget
     namespace.save()
-    yield f"{'Created' if is_new else 'Updated'} namespace {namespace.slug}."
-    with within(namespace):
-        targets = settings.targets if settings.target is None else {**settings.targets, Target.DEFAULT: settings.target}
-        for name, target in targets.items():
-            given = _with_certificate(target, folder)
-            save_target(namespace=namespace, name=name, settings=given, actor=actor, environ=environ)
-        if settings.rules:
-            save_rules(namespace=namespace, rules=settings.rules, actor=actor)
-        if settings.schedule is not None:
-            schedule = save_schedule(namespace=namespace, settings=_schedule(settings.schedule, environ), actor=actor)
-            yield f"{schedule}."
-        if settings.channels is not None:
-            listed = EnvExpansion(environ, "A channel").in_texts(settings.channels)
-            yield from configure_channels(namespace=namespace, listed=listed, actor=actor)
-        for file in settings.queries:
-            yield from import_file(
-                namespace=namespace, path=folder / file, actor=actor, remove_checks=remove_checks
-            ).lines()
-        for outcome in ingest_paths(namespace=namespace, paths=[folder / at for at in settings.documents], actor=actor):
-            if outcome.is_refused:
-                raise Refused(str(outcome))
-            yield str(outcome)
+    return namespace, f"{'Created' if is_new else 'Updated'} namespace {namespace.slug}."
+
+
+def _save_settings(
+    namespace: Namespace, settings: NamespaceSettings, *, folder: Path, actor: str, environ: Mapping[str, str]
+) -> Iterator[str]:
+    targets = settings.targets if settings.target is None else {**settings.targets, Target.DEFAULT: settings.target}
+    for name, target in targets.items():
+        given = _with_certificate(target, folder)
+        save_target(namespace=namespace, name=name, settings=given, actor=actor, environ=environ)
+    if settings.rules:
+        save_rules(namespace=namespace, rules=settings.rules, actor=actor)
+    if settings.schedule is not None:
+        schedule = save_schedule(namespace=namespace, settings=_schedule(settings.schedule, environ), actor=actor)
+        yield f"{schedule}."
+    if settings.channels is not None:
+        listed = EnvExpansion(environ, "A channel").in_texts(settings.channels)
+        yield from configure_channels(namespace=namespace, listed=listed, actor=actor)
 
 
 def _with_certificate(target: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -25,6 +25,8 @@ _lower_case = BeforeValidator(str.lower)
 
 class Environment(BaseSettings, case_sensitive=True, enable_decoding=False, validate_default=False):
     DATABASE_URL: str = Field("", repr=False)
+    DATABASE_DIRECT_URL: str = Field("", repr=False)
+    PLANARA_TIMEOUT_FACTOR: float = Field(1, ge=0.1, le=100, description="a number from 0.1 to 100")
     PLANARA_HOME: Path = user_data_path("planara-eval")
     PLANARA_BASE_URL: Annotated[str, _lower_case] = Field(
         "http://localhost:8000",
@@ -36,6 +38,7 @@ class Environment(BaseSettings, case_sensitive=True, enable_decoding=False, vali
     PLANARA_PROXIES: Count = 1
     PLANARA_API_RATE: Count = 12_000
     PLANARA_WEB_WORKERS: Count = 2
+    PLANARA_WEB_THREADS: int = Field(16, ge=4, le=1000, description="a whole number from 4 to 1000")
     PLANARA_HUNG_AFTER_S: Count = 30
     PLANARA_MAX_IN_FLIGHT: Count = 256
     PLANARA_READING_MINUTES: int = Field(45, gt=0, le=10_000, description="a whole number from 1 to 10000")

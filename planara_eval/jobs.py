@@ -1,11 +1,14 @@
 """The table of background jobs, and the tick: the one django-q2 schedule, which enqueues them all each minute."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 
 from django.db import connection, transaction
 from django_q.models import Schedule
 
+from core import timeouts
+from core.database import UNREACHABLE
 from diagnosis import calibration, diagnoses
 from diagnosis.fixes import tasks as fix_tasks
 from diagnosis.fixes import worker as fixes
@@ -25,6 +28,8 @@ from knowledge.troubleshooting import extraction
 from planara_eval.operations import retention
 from sampling import complaints, coverage, diagnostic_queries, documents, stale
 from sampling.screening import worker as screening
+
+logger = logging.getLogger(__name__)
 
 # The kinds of long work that pages hand over. A kind's name is stored, so never rename one.
 TASKS = fix_tasks.TASKS | query_tasks.TASKS | baseline_files.TASKS | document_tasks.TASKS | coverage.TASKS
@@ -62,11 +67,17 @@ TICK_LOCK = 0x7469636B
 def perform(name: str) -> None:
     """The task that django-q2 runs for every job."""
     job = {job.name: job for job in JOBS}[name]
-    with queue.only_worker(job) as is_only:
-        if is_only and not queue.stopping():
-            run_in_lanes(job, partial(_do, job))
-        else:
-            job.enqueue(after_s=BUSY_DELAY_S)
+    try:
+        with timeouts.limited(timeouts.JOB), queue.only_worker(job) as is_only:
+            if is_only and not queue.stopping():
+                run_in_lanes(job, partial(_do, job))
+            else:
+                job.enqueue(after_s=BUSY_DELAY_S)
+    except UNREACHABLE as error:
+        # The next tick enqueues it in any case.
+        logger.error("The job %s will be tried again. %s", name, timeouts.explain_outage(error, to_operator=True))
+        if isinstance(error, timeouts.Busy):
+            job.enqueue(after_s=queue.BUSY_RETRY_S)
 
 
 def _do(job: Job) -> None:

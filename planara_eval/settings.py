@@ -37,23 +37,35 @@ _keys = load_keys(PLANARA_HOME)
 SECRET_KEY = _keys.secret_key
 PLANARA_ENCRYPTION_KEYS = _keys.encryption_keys
 
-DATABASES: dict[str, Any] = {}
-if PLANARA_EMBEDDED:
-    DATABASES["default"] = {
-        "ENGINE": "planara_eval.database",
-        "HOST": str(server.Server(PLANARA_HOME).socket_folder),
-        "PORT": 5432,
-        "NAME": server.NAME,
-        "USER": server.USER,
-    }
-elif _env.DATABASE_URL.startswith(("postgres://", "postgresql://")):
+
+def _database(name: str, url: str) -> dict[str, Any]:
+    if not url.startswith(("postgres://", "postgresql://")):
+        hint = " Unset it to use the embedded database." if name == "DATABASE_URL" else ""
+        raise ImproperlyConfigured(f"{name} must start with postgresql://.{hint}")
     try:
-        # Behind a pooler such as PgBouncer, a cursor's next fetch may reach another connection.
-        DATABASES["default"] = dj_database_url.parse(_env.DATABASE_URL, disable_server_side_cursors=True)
+        found = dict(dj_database_url.parse(url))
     except ValueError:
-        raise ImproperlyConfigured("DATABASE_URL can't be read. Percent-encode any signs in its password.") from None
-else:
-    raise ImproperlyConfigured("DATABASE_URL must start with postgresql://. Unset it to use the embedded database.")
+        raise ImproperlyConfigured(f"{name} can't be read. Percent-encode any signs in its password.") from None
+    return found | {"OPTIONS": {"connect_timeout": 10, **found.get("OPTIONS", {})}}  # type: ignore[dict-item]
+
+
+_embedded = {
+    "HOST": str(server.Server(PLANARA_HOME).socket_folder),
+    "PORT": 5432,
+    "NAME": server.NAME,
+    "USER": server.USER,
+}
+DATABASES: dict[str, Any] = {
+    "default": {
+        **(_embedded if PLANARA_EMBEDDED else _database("DATABASE_URL", _env.DATABASE_URL)),
+        "ENGINE": "planara_eval.database",
+        # Behind PgBouncer, a cursor's next fetch may reach another connection. See `core.database.in_pages`.
+        "DISABLE_SERVER_SIDE_CURSORS": True,
+    }
+}
+# The same database with no pooler between, for backups and restores.
+PLANARA_DIRECT_DATABASE = _env.DATABASE_DIRECT_URL and _database("DATABASE_DIRECT_URL", _env.DATABASE_DIRECT_URL)
+PLANARA_TIMEOUT_FACTOR = _env.PLANARA_TIMEOUT_FACTOR
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
@@ -93,6 +105,7 @@ PLANARA_HUNG_AFTER_S = _env.PLANARA_HUNG_AFTER_S
 PLANARA_READING_MINUTES = _env.PLANARA_READING_MINUTES
 PLANARA_READING_MEMORY_MB = _env.PLANARA_READING_MEMORY_MB
 PLANARA_WEB_WORKERS = _env.PLANARA_WEB_WORKERS
+PLANARA_WEB_THREADS = _env.PLANARA_WEB_THREADS
 Q_CLUSTER = {
     "name": "planara",
     "orm": "default",

@@ -58,7 +58,8 @@ def sample_due() -> None:
             return
         with within(template.namespace):
             try:
-                sample_template(template)
+                with JOB.skipping_if_busy():
+                    sample_template(template)
             except Exception:
                 # One template must not keep every later one waiting.
                 logger.exception("Template %s could not be sampled", template.pk)

@@ -3,6 +3,7 @@
 from functools import cache, lru_cache
 from uuid import UUID
 
+from core.database import in_pages
 from knowledge.models import Chunk
 from sampling.masking import Mask, doubtful_numbers, mask
 from sampling.suggestions import manuals_stamp
@@ -18,5 +19,5 @@ def mask_for(namespace: Namespace) -> Mask:
 @lru_cache(maxsize=128)
 def _in_manuals(namespace_id: int, stamp: UUID | None) -> frozenset[str]:
     chunks = Chunk.objects.filter(namespace=namespace_id, is_current=True, text__regex=r"[0-9]([ .-]?[0-9]){9}")
-    texts = chunks.order_by().values_list("text", flat=True).iterator()
+    texts = in_pages(chunks.order_by().values_list("text", flat=True))
     return frozenset(number for text in texts for number in doubtful_numbers(text))

@@ -39,8 +39,7 @@ AS_FITTING = 0.75
 
 
 def stale_facts(namespace: Namespace) -> list[Stale]:
-    """The flags that nobody has settled, up to date, as a run reports them."""
-    flag_stale(namespace)
+    """The flags that nobody has settled, as a run reports them. It is called under the lock, so it compares nothing."""
     return [Stale(query_id=flag.query_id, fact=flag.fact, new_fact=flag.new_fact) for flag in StaleFact.open()]
 
 
@@ -49,7 +48,7 @@ def flag_due() -> None:
         revised = set(Chunk.objects.filter(is_current=False).values_list("namespace", flat=True).order_by().distinct())
     for namespace in Namespace.objects.filter(pk__in=revised):
         if not queue.stopping() and namespace.pk not in lanes.taken():
-            with lanes.busy_with(namespace.pk), within(namespace):
+            with lanes.busy_with(namespace.pk), within(namespace), JOB.skipping_if_busy():
                 flag_stale(namespace)
 
 

@@ -1,6 +1,5 @@
 """The base of every API route: keys, scopes, rate limits, bodies, paging, errors and OpenAPI descriptions."""
 
-import logging
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -29,13 +28,12 @@ from core.database import UNREACHABLE
 from core.errors import Refused, problems
 from core.parsing import parse_json
 from core.text import one_line, storable
+from tenants.admission import TooManyAtOnce, admitted
 from tenants.keys import digest, use_key
-from tenants.middleware import client_address
+from tenants.middleware import client_address, retry_advice
 from tenants.models import ApiKey, Namespace
 from tenants.roles import Scope
 from tenants.scoping import within
-
-logger = logging.getLogger(__name__)
 
 Shape = TypeVar("Shape", bound=pydantic.BaseModel)
 
@@ -52,7 +50,7 @@ ERRORS = {
     403: "The key lacks the scope.",
     404: "There is no such page or row in this namespace.",
     429: "Too many requests. Wait for `Retry-After` seconds.",
-    503: "The database can't be reached.",
+    503: "The database can't be reached, is full, or timed out. Wait for `Retry-After` seconds.",
 }
 BODY_ERRORS = {
     411: "The body has no `Content-Length`.",
@@ -198,6 +196,7 @@ class ApiView(APIView):
 
     def perform_authentication(self, request: Request) -> None:
         self._until_answered.enter_context(within(self.namespace))
+        self._until_answered.enter_context(admitted(self.namespace.pk))
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
@@ -257,9 +256,9 @@ def add_shared_errors(result: dict[str, Any], **_: Any) -> dict[str, Any]:
 
 def _error_response(error: Exception, context: dict[str, Any]) -> Response | None:
     """Every error is `{"detail": TEXT}`, with `fields` if named fields are at fault."""
-    if isinstance(error, UNREACHABLE):
-        logger.error("The database can't be reached: %s", error)
-        return Response({"detail": "The database can't be reached. Try again."}, 503, headers={"Retry-After": "5"})
+    if isinstance(error, (TooManyAtOnce, *UNREACHABLE)):
+        detail, status, headers = retry_advice(error)
+        return Response({"detail": detail}, status, headers=headers)
     if isinstance(error, Refused | SuspiciousOperation):
         error = exceptions.ParseError(str(error))
     if isinstance(error, exceptions.UnsupportedMediaType):

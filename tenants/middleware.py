@@ -1,23 +1,33 @@
-"""Chooses the namespace of each admin request, and keeps it in scope until the response is sent."""
+"""Chooses the namespace of each admin request, and keeps it in scope until the response is sent.
 
+It also gives every request its database timeouts, and a page that says to try again when one is reached.
+"""
+
+import logging
 import secrets
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from typing import Any
 from urllib.parse import parse_qs
 
 from django import template
 from django.conf import settings
 from django.contrib.auth.models import User
-from django.http import Http404, HttpRequest, HttpResponseBase, JsonResponse, StreamingHttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, JsonResponse, StreamingHttpResponse
 from django.template.defaulttags import CsrfTokenNode
+from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 
-from core import links
+from core import links, timeouts
+from core.database import UNREACHABLE
 from tenants.accounts import memberships
+from tenants.admission import RETRY_AFTER_S, TooManyAtOnce, admitted
 from tenants.models import Namespace
 from tenants.roles import Role
 from tenants.scoping import within
+
+logger = logging.getLogger(__name__)
 
 FORM_FIELD, NONCE_FIELD, SEEN_FIELD = "_namespace", "_nonce", "_seen"
 
@@ -41,19 +51,48 @@ def enter_namespace(get_response: Callable[[HttpRequest], HttpResponseBase]) -> 
         # PostgreSQL refuses NUL, even in a search.
         if "\x00" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
             return JsonResponse({"detail": "An address can't hold a NUL character."}, status=400)
-        if not (request.path.startswith(admin_root) and request.user.is_authenticated):
-            return get_response(request)
-        request.namespaces = _roles_of(request.user)
-        if not (namespace := _choose_namespace(request)):
-            return get_response(request)
-        request.namespace, request.role = namespace, request.namespaces[namespace]
-        with within(namespace):
-            response = get_response(request)
-        if isinstance(response, StreamingHttpResponse):
-            response.streaming_content = _streamed(namespace, response.streaming_content)  # type: ignore[arg-type]
-        return response
+        with timeouts.limited(timeouts.WEB):
+            try:
+                return admin_page(request) if request.path.startswith(admin_root) else get_response(request)
+            except (TooManyAtOnce, *UNREACHABLE) as error:
+                return try_again(error)
 
+    def admin_page(request: Any) -> HttpResponseBase:
+        if request.user.is_authenticated:
+            request.namespaces = _roles_of(request.user)
+        # Admitted before the form is read, since an upload may take minutes to arrive.
+        likely = _last_used(request, request.GET.get("namespace", ""))
+        with ExitStack() as in_flight:
+            in_flight.enter_context(admitted(likely.pk if likely else None))
+            if not (request.user.is_authenticated and (namespace := _choose_namespace(request))):
+                return get_response(request)
+            request.namespace, request.role = namespace, request.namespaces[namespace]
+            with within(namespace):
+                response = get_response(request)
+            if isinstance(response, StreamingHttpResponse):
+                response.streaming_content = _streamed(namespace, response.streaming_content)  # type: ignore[arg-type]
+                # A download keeps its thread until the server closes the response.
+                response._resource_closers.append(in_flight.pop_all().close)  # type: ignore[attr-defined]
+            return response
+
+    def process_exception(request: HttpRequest, error: Exception) -> HttpResponse | None:
+        return try_again(error) if isinstance(error, UNREACHABLE) else None
+
+    middleware.process_exception = process_exception  # type: ignore[attr-defined]
     return middleware
+
+
+def retry_advice(error: Exception) -> tuple[str, int, dict[str, str]]:
+    """The message, status and headers for a request that may succeed later."""
+    if isinstance(error, TooManyAtOnce):
+        return str(error), 429, {"Retry-After": str(RETRY_AFTER_S)}
+    logger.error("%s", timeouts.explain_outage(error, to_operator=True))
+    return timeouts.explain_outage(error), 503, {"Retry-After": "5"}
+
+
+def try_again(error: Exception) -> HttpResponse:
+    reason, status, headers = retry_advice(error)
+    return HttpResponse(render_to_string("503.html", {"reason": reason}), status=status, headers=headers)
 
 
 @register.simple_tag(takes_context=True)
@@ -96,8 +135,13 @@ def _choose_namespace(request: Request) -> Namespace | None:
         request.session["namespace"] = slug
     elif (slug := parse_qs(request.headers.get("Referer", "").partition("?")[2]).get("namespace", [""])[-1]) in known:
         return known[slug]
+    return _last_used(request)
+
+
+def _last_used(request: Request, linked: str = "") -> Namespace | None:
+    known = {namespace.slug: namespace for namespace in request.namespaces}
     active_first = sorted(known.values(), key=lambda namespace: not namespace.is_active)
-    return known.get(request.session.get("namespace", "")) or next(iter(active_first), None)
+    return known.get(linked) or known.get(request.session.get("namespace", "")) or next(iter(active_first), None)
 
 
 def _streamed(namespace: Namespace, chunks: Iterable[bytes]) -> Iterator[bytes]:

@@ -12,7 +12,8 @@ from django.shortcuts import redirect
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from tenants.middleware import NONCE_FIELD
+from core.database import UNREACHABLE
+from tenants.middleware import NONCE_FIELD, try_again
 from tenants.models import Submission
 
 KEPT = timedelta(days=1)
@@ -24,6 +25,12 @@ def submit_once(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Call
     """A form that did something ends in a redirect, or in a page with `done_at`. Any other may be sent again."""
 
     def middleware(request: Any) -> HttpResponseBase:
+        try:
+            return once(request)
+        except UNREACHABLE as error:
+            return try_again(error)
+
+    def once(request: Any) -> HttpResponseBase:
         if request.method != "POST" or not request.namespaces or NONCE_FIELD not in request.POST:
             return get_response(request)
         submission, is_first = Submission.objects.get_or_create(digest=_digest(request))
@@ -33,7 +40,7 @@ def submit_once(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Call
             while (led_to := this.values_list("led_to", flat=True).first()) == "" and time.monotonic() < deadline:
                 time.sleep(0.1)
             if led_to is None:
-                return middleware(request)
+                return once(request)
             messages.info(request, "That form was sent twice, and carried out once.")
             return redirect(led_to or "admin:index")
         response = get_response(request)

@@ -14,7 +14,7 @@ from tests.support.provider import FakeProvider
 from tests.support.receiver import Receiver
 from tests.support.schema import load_schema
 
-pytest_plugins = ["tests.support.people", "tests.support.browser", "tests.support.api"]
+pytest_plugins = ["tests.support.people", "tests.support.browser", "tests.support.api", "tests.support.transactions"]
 
 settings.register_profile(
     "seeded",

@@ -4,6 +4,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from core.database import in_pages
 from core.errors import Refused
 from evals.domain.spec import digest
 from evals.models import Query
@@ -19,7 +20,7 @@ def export_queries(*, format: str, queries: QuerySet[Query] | None = None) -> by
     """Every query in scope, unless some are given."""
     require_format(format)
     chosen = Query.objects.all() if queries is None else queries
-    return FORMATS[format].write([exported(query) for query in chosen.iterator()])
+    return FORMATS[format].write([exported(query) for query in in_pages(chosen)])
 
 
 def require_format(format: str) -> None:

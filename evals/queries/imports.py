@@ -15,6 +15,7 @@ from django.db.models import Case, F, Q, QuerySet, TextField, Value, When
 from django.db.models.functions import Cast
 from django.utils import timezone
 
+from core.database import in_pages
 from core.errors import Refused
 from core.parsing import check_size, read_file
 from core.text import one_line, storable
@@ -61,6 +62,13 @@ class StoredQuery:
     last_imported: QuerySpec | None
     # Oldest first. Loaded only for a candidate, and for a row that was exported before the last change.
     revisions: list[Revision]
+
+
+class ParsedFile(NamedTuple):
+    filename: str
+    # An import empties this list, to free its memory.
+    rows: list[QueryRow]
+    notes: Notes
 
 
 class Edit(NamedTuple):
@@ -118,9 +126,29 @@ def import_queries(
     dry_run: bool = False,
     remove_checks: bool = False,
 ) -> ImportReport:
-    """`status` is for new rows that name none. A row that removes checks is left alone without `remove_checks`."""
+    parsed = parse_file(data, filename=filename)
+    return import_parsed(
+        namespace=namespace, parsed=parsed, actor=actor, status=status, dry_run=dry_run, remove_checks=remove_checks
+    )
+
+
+def parse_file(data: bytes, *, filename: str) -> ParsedFile:
+    """Call it outside any transaction: a large file takes seconds."""
     filename, notes = storable(filename), Notes()
-    rows = read_rows(data, filename=filename, notes=notes)
+    return ParsedFile(filename, read_rows(data, filename=filename, notes=notes), notes)
+
+
+def import_parsed(
+    *,
+    namespace: Namespace,
+    parsed: ParsedFile,
+    actor: str,
+    status: Status = Status.GOLDEN,
+    dry_run: bool = False,
+    remove_checks: bool = False,
+) -> ImportReport:
+    """`status` is for new rows that name none. A row that removes checks is left alone without `remove_checks`."""
+    filename, rows, notes = parsed
     note = f"Imported from {one_line(filename)}"
     with transaction.atomic():
         namespace.lock()
@@ -154,21 +182,21 @@ def keep_upload(*, namespace: Namespace, data: bytes, filename: str, status: Sta
         return Upload.objects.create(namespace=namespace, actor=actor, filename=filename, data=data, status=status)
 
 
-@transaction.atomic
 def import_upload(*, upload: Upload, removals_mark: str = "") -> ImportReport:
     """Removes checks only if `removals_mark` shows that the person saw exactly those removals."""
-    report = import_queries(
-        namespace=upload.namespace,
-        data=bytes(upload.data),
-        filename=upload.filename,
-        actor=upload.actor,
-        status=Status(upload.status),
-        remove_checks=bool(removals_mark),
-    )
-    if removals_mark and report.removals_mark != removals_mark:
-        raise Refused("Nothing was imported: the queries have changed since the preview. Choose the file again.")
-    start_saving()
-    upload.delete()
+    parsed = parse_file(bytes(upload.data), filename=upload.filename)
+    with transaction.atomic():
+        report = import_parsed(
+            namespace=upload.namespace,
+            parsed=parsed,
+            actor=upload.actor,
+            status=Status(upload.status),
+            remove_checks=bool(removals_mark),
+        )
+        if removals_mark and report.removals_mark != removals_mark:
+            raise Refused("Nothing was imported: the queries have changed since the preview. Choose the file again.")
+        start_saving()
+        upload.delete()
     return report
 
 
@@ -176,7 +204,7 @@ def _match(rows: list[QueryRow], filename: str, notes: Notes) -> tuple[list[str]
     """The id of each row's stored query, or blank. And the questions that the other stored queries keep."""
     needed = Case(When(key="", then=Value("")), default="fingerprint")
     listed = Query.objects.values_list(Cast("pk", TextField()), "key", "match_key", needed)
-    stored = list(map(Stored._make, listed.iterator()))
+    stored = list(map(Stored._make, in_pages(listed, 5000)))
     before = {str(pk): spec.match_key for pk, spec in _last_imported(Revision.objects.all())}
     reworded = {before[query.pk]: query for query in stored if query.pk in before}
     matches = [query.pk if query else "" for query in match_rows(rows, stored, reworded, filename, notes)]
@@ -212,7 +240,7 @@ def _save(plan: Plan, *, namespace: Namespace, actor: str, note: str) -> None:
 def _last_imported(revisions: QuerySet[Revision]) -> Iterator[tuple[UUID, QuerySpec]]:
     """What the last import left, for the queries that have changed since."""
     left = revisions.filter(version=F("query__imported_version"), version__lt=F("query__version"))
-    return ((revision.query_id, revision.spec) for revision in left.iterator())
+    return ((revision.query_id, revision.spec) for revision in in_pages(left))
 
 
 def _revisions(batch: list[tuple[QueryRow, Query | None]]) -> dict[UUID, list[Revision]]:

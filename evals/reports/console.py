@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from django.db.models import QuerySet
 
+from core.database import in_pages
 from core.text import counted, one_line, percent
 from evals import baselines
 from evals.domain.attempts import Attempt
@@ -106,7 +107,7 @@ def lock_report(baseline: Baseline) -> Iterator[str]:
         entries = baseline.entries.filter(outcome=outcome).select_related("revision")
         if count := entries.count():
             yield f"It accepts {counted(count, noun)}, which {effect}:"
-            for entry in entries.iterator():
+            for entry in in_pages(entries):
                 yield f"- {one_line(entry.revision.title)}"
                 yield from _misses(entry.typical)
     if not baseline.run.is_latest:
@@ -286,7 +287,7 @@ def _section(title: str, results: QuerySet[Result], limit: int | None = LISTED) 
     if not count:
         return
     yield from _heading(f"{title} ({count})")
-    for result in results[:limit].iterator(chunk_size=200):
+    for result in in_pages(results[:limit], 200):
         yield f"- {one_line(result.revision.title, ANSWER_CHARS)}"
         yield from _explanation(result)
     if limit and count > limit:

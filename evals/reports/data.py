@@ -8,6 +8,7 @@ from typing import Any
 
 from django.db.models import QuerySet
 
+from core.database import in_pages
 from core.text import one_line
 from evals.domain.attempts import Attempt
 from evals.domain.summary import Tally
@@ -127,7 +128,7 @@ def stream_runs(runs: Iterable[Run]) -> Iterator[str]:
     for number, run in enumerate(runs):
         yield f'{"," if number else ""}\n{json.dumps(run_json(run))[:-1]}, "results": ['
         with within(run.namespace):
-            results = results_of(run).iterator(chunk_size=500)
+            results = in_pages(results_of(run))
         for place, result in enumerate(results):
             yield f"{',' if place else ''}\n{json.dumps(result_json(result))}"
         yield "]}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from core.database import in_pages
 from core.text import printable
 from evals.domain.outcomes import AlertType, Change, Outcome
 from evals.domain.spec import Status
@@ -23,7 +24,7 @@ def junit_xml(runs: Iterable[Run]) -> bytes:
         suite = SubElement(root, "testsuite", name=run.namespace.slug, id=str(run.pk))
         _add_properties(suite, _properties(run))
         with within(run.namespace):
-            suite.extend(_case(run, result) for result in results_of(run).iterator(chunk_size=500))
+            suite.extend(_case(run, result) for result in in_pages(results_of(run)))
         # No one query fails for these, so without a case of its own the report would be green.
         for alert in run.alerts:
             if alert.type in OF_THE_RUN:

@@ -6,6 +6,7 @@ from functools import partial
 
 from django.db.models import QuerySet
 
+from core.database import in_pages
 from core.errors import ExitCode
 from core.text import counted, one_line, percent
 from evals.domain.outcomes import AlertType, Change, best_answer, graded, typical_confidence
@@ -52,7 +53,7 @@ def _blocks(run: Run, room: int) -> Iterator[str]:
     for title, left, results, lines_of in _sections(run):
         if left:
             yield f"### {title} ({left})"
-            for result in results.iterator(chunk_size=100):
+            for result in in_pages(results, 100):
                 block = "\n".join([f"- {_code(result.revision.title, ANSWER_CHARS)}", *lines_of(result)])
                 if (room := room - len(block) - 2) < 0:
                     yield f"… and {left} more, which `--json` lists."

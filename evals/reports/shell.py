@@ -54,7 +54,7 @@ class ShellWatcher(Watcher):
         if namespace.pk not in self._waited_for:
             self._waited_for.add(namespace.pk)
             self._say(
-                f"{namespace.slug}: waiting for another run to end or, if it was cut off, for its lease to lapse."
+                f"{namespace.slug}: waiting for another run or an import to end, or for a cut-off run's lease to lapse."
             )
 
     def started(self, claim: ClaimedRun) -> None:

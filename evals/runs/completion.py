@@ -40,8 +40,17 @@ _CARRY_FORWARD = f"""
 
 async def compare_with_manuals(claim: ClaimedRun) -> None:
     """Bring the stale flags up to date, in case no worker has. In slices, since other runs share the connection."""
-    steps = hooks.manuals.compare(claim.run.namespace)
-    while await in_database(_advance, steps, claim):
+    steps: Iterator[None] | None = None
+
+    def advance() -> bool:
+        nonlocal steps
+        # An error ends the generator, so a retry must start a new one.
+        going, steps = steps or hooks.manuals.compare(claim.run.namespace), None
+        has_more = _advance(going, claim)
+        steps = going
+        return has_more
+
+    while await in_database(advance):
         pass
 
 

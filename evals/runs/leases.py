@@ -12,6 +12,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from core.database import copy_rows
+from core.timeouts import Busy
 from evals import alerts
 from evals.domain.outcomes import AlertType, Outcome, RaisedAlert, Rules, Severity
 from evals.models import Result, Run
@@ -99,6 +100,9 @@ def claim_due(*, most: int, besides: Collection[UUID] = ()) -> list[ClaimedRun]:
         with within(run.namespace):
             try:
                 claims += filter(None, [_claim_for_worker(run.namespace, run.pk)])
+            except Busy:
+                # The namespace is held, so its run waits for the next look.
+                continue
             except OperationalError:
                 raise
             except Exception as error:

@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from uuid import UUID
@@ -15,11 +15,12 @@ from django.conf import settings
 
 from core.database import UNREACHABLE, in_database
 from core.errors import Refused
+from core.timeouts import Busy, explain_outage
 from evals.grading.pool import GraderPool
 from evals.models import Run
 from evals.runs.answers import open_examiner
 from evals.runs.completion import compare_with_manuals, finish_run
-from evals.runs.leases import CUT_OFF_BY_HAND, ClaimedRun, claim_due, claim_now, fail_run
+from evals.runs.leases import CUT_OFF_BY_HAND, RENEW_EVERY_S, ClaimedRun, claim_due, claim_now, fail_run
 from evals.runs.requests import JOB, RunRequest
 from evals.runs.runner import Runner
 from evals.targets.store import AnyTarget, ResolvedTarget
@@ -41,7 +42,7 @@ class Watcher:
     """Is told how runs are going. This base class shows nothing and never stops them."""
 
     def waiting(self, namespace: Namespace) -> None:
-        """Another process holds this namespace's run."""
+        """Another process holds this namespace, or its run."""
 
     def started(self, claim: ClaimedRun) -> None:
         """A run has started, or been resumed."""
@@ -126,7 +127,10 @@ class Worker:
         done, pending = await asyncio.wait(tasks, timeout=None if stopping else POLL_S)
         for task in done:
             if not task.cancelled() and (error := task.exception()):
-                logger.error("A run could not be carried out", exc_info=error)
+                if isinstance(error, UNREACHABLE):
+                    logger.error("A run could not be carried out. %s", explain_outage(error, to_operator=True))
+                else:
+                    logger.error("A run could not be carried out", exc_info=error)
         return pending
 
     async def _run_one(self, namespace: Namespace, request: RunRequest, actor: str) -> None:
@@ -138,8 +142,14 @@ class Worker:
         await in_database(claim.run.refresh_from_db)
 
     async def _claim(self, namespace: Namespace, request: RunRequest, actor: str) -> ClaimedRun | None:
+        def claim() -> ClaimedRun | None:
+            # A held namespace waits outside the semaphore, where it keeps no other from its claim.
+            with suppress(Busy):
+                return claim_now(namespace=namespace, request=request, actor=actor)
+            return None
+
         async with self._claiming:
-            return await in_database(claim_now, namespace=namespace, request=request, actor=actor)
+            return await in_database(claim)
 
     async def _carry_out(self, claim: ClaimedRun, *, on_stop: Callable[[], object]) -> None:
         with within(claim.run.namespace):
@@ -157,17 +167,18 @@ class Worker:
                         should_pause=self._out_of_time,
                         on_progress=partial(self._watcher.advanced, claim),
                     ).ask_all()
-                if is_done:
-                    await compare_with_manuals(claim)
-                await in_database(partial(finish_run, claim) if is_done else claim.lease.release)
+                await (_finish(claim) if is_done else in_database(claim.lease.release))
                 logger.info("Run %s is %s", claim.run.pk, claim.run.state, extra={"exit_code": claim.run.exit_code})
             except* asyncio.CancelledError:
                 await in_database(on_stop)
             except* LeaseLost:
                 logger.warning("Run %s was cancelled, or taken over by another process", claim.run.pk)
-            except* UNREACHABLE:
+            except* Busy:
+                logger.warning("Run %s found its namespace held by other work, and is left to be resumed", claim.run.pk)
+                await in_database(on_stop)
+            except* UNREACHABLE as errors:
                 # No fault of the run's. Its lease lapses, as after a kill.
-                logger.exception("Run %s lost the database, and is left to be resumed", claim.run.pk)
+                logger.error("Run %s is left to be resumed. %s", claim.run.pk, explain_outage(errors, to_operator=True))
             except* Exception:
                 # One namespace's trouble must not stop another's run.
                 logger.exception("Run %s crashed", claim.run.pk)
@@ -184,6 +195,23 @@ class Worker:
 
     def _out_of_time(self) -> bool:
         return time.monotonic() > self._deadline
+
+
+async def _finish(claim: ClaimedRun) -> None:
+    """This needs the namespace's lock. The lease must not lapse during the wait for it."""
+
+    async def keep_lease() -> None:
+        with suppress(*UNREACHABLE):
+            while True:
+                await asyncio.sleep(RENEW_EVERY_S)
+                await in_database(claim.lease.renew)
+
+    renewing = asyncio.create_task(keep_lease())
+    try:
+        await compare_with_manuals(claim)
+        await in_database(finish_run, claim)
+    finally:
+        renewing.cancel()
 
 
 def _come_back(*, after_s: float) -> None:

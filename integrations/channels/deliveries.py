@@ -13,6 +13,7 @@ from django.db.models.functions import Now
 
 from core.errors import Refused
 from core.links import admin_link
+from core.timeouts import explain_outage
 from integrations.channels.base import Event, Message
 from integrations.channels.store import transport_of
 from integrations.http import Client, TransportError
@@ -85,8 +86,8 @@ def send_now(*, namespaces: Collection[Namespace]) -> list[str]:
                 time.sleep(max(wait, 0.05))
             else:
                 break
-    except DatabaseError:
-        logger.exception("Deliveries could not be sent")
+    except DatabaseError as error:
+        logger.error("Deliveries could not be sent. %s", explain_outage(error, to_operator=True))
     return [_failure_line(delivery) for delivery in tried.values() if delivery.error not in ("", NEVER_HEARD)]
 
 

@@ -43,28 +43,10 @@ def ingest_paths(
     """
     if doc_id and (len(paths) > 1 or paths[0].is_dir()):
         raise Refused("--doc-id names one document. Give one file with it.")
-    files: list[tuple[str, Path]] = []
-    for path in paths:
-        if not path.is_dir():
-            files.append((doc_id or path.stem, path))
-            continue
-        found = list(_visible(path))
-        readable = [file for file in found if can_read(file.name)]
-        files += [(file.relative_to(path).with_suffix("").as_posix(), file) for file in readable]
-        if not readable:
-            yield IngestResult(
-                f"{path} holds no file that ends in {', '.join(READERS)}. Check the path.", is_refused=True
-            )
-        elif others := [file.name for file in found if not can_read(file.name) and file.suffix.lower() not in _ASSETS]:
-            names = ", ".join(others[:5]) + (", …" if others[5:] else "")
-            yield IngestResult(f"Skipped {counted(len(others), 'file')} of other kinds in {path}: {names}")
-    owners: dict[str, Path] = {}
+    found = list(find_files(paths, doc_id))
+    yield from (one for one in found if isinstance(one, IngestResult))
+    files = [one for one in found if isinstance(one, tuple)]
     for place, (name, file) in enumerate(files, 1):
-        if owners.setdefault(name, file).resolve() != file.resolve():
-            yield IngestResult(
-                f"{file} would replace {owners[name]}: both have the id {name}. Rename one.", is_refused=True
-            )
-            continue
         report = partial(progress, f"{place}/{len(files)} {printable(storable(name))}")
         report("reading", 0, 0)
         try:
@@ -86,6 +68,33 @@ def ingest_paths(
             if separate and document.similar_to:
                 keep_separate(document=document, actor=actor)
             yield IngestResult(f"{document.doc_id}: {stored.summary}" + how_to_decide(document))
+
+
+def find_files(paths: Sequence[Path], doc_id: str = "") -> Iterator[tuple[str, Path] | IngestResult]:
+    """Each file with its document's id, and a result for whatever is skipped or refused."""
+    files: list[tuple[str, Path]] = []
+    for path in paths:
+        if not path.is_dir():
+            files.append((doc_id or path.stem, path))
+            continue
+        found = list(_visible(path))
+        readable = [file for file in found if can_read(file.name)]
+        files += [(file.relative_to(path).with_suffix("").as_posix(), file) for file in readable]
+        if not readable:
+            yield IngestResult(
+                f"{path} holds no file that ends in {', '.join(READERS)}. Check the path.", is_refused=True
+            )
+        elif others := [file.name for file in found if not can_read(file.name) and file.suffix.lower() not in _ASSETS]:
+            names = ", ".join(others[:5]) + (", …" if others[5:] else "")
+            yield IngestResult(f"Skipped {counted(len(others), 'file')} of other kinds in {path}: {names}")
+    owners: dict[str, Path] = {}
+    for name, file in files:
+        if owners.setdefault(name, file).resolve() == file.resolve():
+            yield name, file
+        else:
+            yield IngestResult(
+                f"{file} would replace {owners[name]}: both have the id {name}. Rename one.", is_refused=True
+            )
 
 
 def how_to_decide(document: Document) -> str:

@@ -106,7 +106,7 @@ def ingest(
     A new edition of another document is held out of search, unless a person chose its id.
     """
     doc_id = merged_id(document_id(doc_id, filename))
-    with _on_disk(data, filename) as path, path.open("rb") as file:
+    with on_disk(data, filename) as path, path.open("rb") as file:
         digest = files.digest_of(file)
         if stored := already_stored(doc_id, digest, is_id_given=is_id_given):
             return stored
@@ -204,7 +204,7 @@ def parsed(filename: str, content: bytes, *, doc_id: str, settings: ChunkSetting
 def parse_document(
     *, filename: str, data: bytes | Path, doc_id: str, settings: ChunkSettings, progress: Progress = _no_progress
 ) -> ParsedDocument:
-    with _on_disk(data, filename) as path:
+    with on_disk(data, filename) as path:
         return parsed(filename, read(path, filename, progress=progress), doc_id=doc_id, settings=settings)
 
 
@@ -399,12 +399,12 @@ def _recut(revision: DocumentRevision, settings: ChunkSettings) -> ParsedDocumen
 
 
 @contextmanager
-def _on_disk(data: bytes | Path, filename: str) -> Iterator[Path]:
+def on_disk(data: bytes | Path, filename: str) -> Iterator[Path]:
     """The file's path, once its kind and size are checked."""
     if isinstance(data, bytes):
         with NamedTemporaryFile(prefix="planara-") as file:
             Path(file.name).write_bytes(data)
-            with _on_disk(Path(file.name), filename) as path:
+            with on_disk(Path(file.name), filename) as path:
                 yield path
         return
     try:

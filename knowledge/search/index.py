@@ -52,12 +52,16 @@ def pieces(title: str, text: str) -> list[str]:
 
 
 def prepare(
-    *, namespace: Namespace, chunks: Iterable[ChunkContent], progress: Progress = lambda done, total: None
+    *,
+    namespace: Namespace,
+    chunks: Iterable[ChunkContent],
+    progress: Progress = lambda done, total: None,
+    made: Mapping[str, Vectors] | None = None,
 ) -> int:
     """Embed the chunks whose content is new, and return how many those were.
 
     Call it before the transaction that makes them current and calls `index_document`. Each batch is saved as it is
-    made, so a retry continues where the first try stopped. Raises `Refused`.
+    made, so a retry continues where the first try stopped. `made` holds texts' vectors. Raises `Refused`.
     """
     require_model(namespace, SearchIndex.objects.first())
     wanted = {Chunk.digest_of(chunk.title, chunk.text): chunk for chunk in chunks}
@@ -71,7 +75,10 @@ def prepare(
             for digest, chunk in batch
             for piece, text in enumerate(pieces(chunk.title, chunk.text))
         }
-        vectors = embed(list(texts.values()))
+        if made and all(text in made for text in texts.values()):
+            vectors = np.array([made[text] for text in texts.values()])
+        else:
+            vectors = embed(list(texts.values()))
         with locked(namespace.pk):
             _require_like_others(namespace, vectors)
             Embedding.objects.bulk_create(_rows(namespace, texts, vectors), ignore_conflicts=True)

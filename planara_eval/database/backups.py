@@ -4,6 +4,7 @@ import os
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 from django.db import connection
@@ -21,6 +22,7 @@ OUR_TABLE = Namespace._meta.db_table
 def back_up(path: Path) -> None:
     """The file appears whole or not at all, and only its owner may read it."""
     check_writable(path)
+    _require_direct()
     if OUR_TABLE not in connection.introspection.table_names():
         raise Refused("This database is empty, so there is nothing to back up. Check PLANARA_HOME and DATABASE_URL.")
     with replacing(path) as draft:
@@ -31,6 +33,7 @@ def back_up(path: Path) -> None:
 
 def restore(path: Path) -> Path | None:
     """Returns where the data that it replaced was saved, if there was any."""
+    _require_direct()
     unusable = f"{path} is not a whole backup from `planara-eval database backup`, so nothing was changed"
     if f"TABLE public {OUR_TABLE} " not in _run("pg_restore", "--list", str(path.absolute()), failure=unusable):
         raise Refused(f"{unusable}.")
@@ -49,14 +52,32 @@ def restore(path: Path) -> Path | None:
             raise Refused("This database holds another program's tables. Restore into an empty one.")
         drops = [f"--command=DROP TABLE {connection.ops.quote_name(table)} CASCADE" for table in tables]
         all_or_nothing = ("--no-psqlrc", "--quiet", "--single-transaction", "--set=ON_ERROR_STOP=1")
+        drops.insert(0, "--command=SET client_min_messages = error")
         failure = "The restore failed, and nothing was changed"
         _run("psql", *all_or_nothing, *drops, f"--file={script.name}", _database(), failure=failure)
     return saved
 
 
+def _direct() -> dict[str, Any]:
+    return settings.PLANARA_DIRECT_DATABASE or connection.settings_dict
+
+
+def _require_direct() -> None:
+    """pg_dump and its script empty the session's search path, which a pooler would hand on to the site's requests."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_backend_pid()")
+        # A pooler makes up the process id that it tells its client.
+        is_pooled = cursor.fetchone()[0] != connection.connection.info.backend_pid
+    if is_pooled and not settings.PLANARA_DIRECT_DATABASE:
+        raise Refused(
+            "DATABASE_URL leads through a pooler, and backups and restores need a session of their own. "
+            "Set DATABASE_DIRECT_URL to the same database's own address, or to a pool in session mode."
+        )
+
+
 def _database() -> str:
     """The connection, without its password: other users can read a command line."""
-    known = connection.settings_dict
+    known = _direct()
     given = {"host": known["HOST"], "port": known["PORT"], "user": known["USER"], "dbname": known["NAME"]}
     return (
         f"--dbname={make_conninfo('', **{name: value for name, value in given.items() if value}, **known['OPTIONS'])}"
@@ -64,8 +85,8 @@ def _database() -> str:
 
 
 def _run(name: str, *arguments: str, failure: str) -> str:
-    environment = {**os.environ, "PGOPTIONS": "-c client_min_messages=error"}
-    if password := connection.settings_dict["PASSWORD"]:
+    environment = dict(os.environ)
+    if password := _direct()["PASSWORD"]:
         environment["PGPASSWORD"] = password
     done = subprocess.run(
         [program(name), *arguments], env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True

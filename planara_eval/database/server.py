@@ -7,16 +7,18 @@ import asyncio
 import hashlib
 import os
 import pwd
+import re
 import shutil
 import stat
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import psycopg
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from platformdirs import site_cache_path, user_cache_path
 
 from core.errors import Refused
@@ -27,6 +29,16 @@ MAJOR_VERSION = 18
 USER = "planara"
 NAME = "postgres"
 START_TIMEOUT_S = 60
+FULL_DISK_TIMEOUT_S = 2
+# To recover from a crash, the server may need a new file of 16 MB for its write-ahead log.
+ROOM_BYTES = 20 * 2**20
+NO_ROOM = re.compile("No space left on device|Disk quota exceeded")
+
+
+class NoRoom(Refused):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"The embedded database can't start, because its disk is full ({cause}). Make room.")
+        self.cause = cause
 
 
 @dataclass(frozen=True)
@@ -46,20 +58,56 @@ class Server:
 
     def start(self) -> None:
         """Return once the server takes connections. Any number of processes may call this at once."""
-        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with FileLock(self.home / "database.lock"):
-            _make_private(self.folder)
-            if not (self.folder / "data").exists():
-                self._create()
-            deadline = time.monotonic() + START_TIMEOUT_S
+        began, deadline = time.monotonic(), None
+        try:
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            logged = self._log.stat().st_size if self._log.exists() else 0
             # Retry: a server that is stopping or recovering, or a killed server's children, can block a start briefly.
-            while not self.is_ready():
-                if time.monotonic() > deadline:
-                    raise Refused(f"The embedded database did not start. See {self.folder / 'server.log'}.")
-                _make_private(self.socket_folder)
-                options = f"-c listen_addresses='' -c port=5432 -k {self.socket_folder}"
-                if self._run("pg_ctl", "start", "-D", "{}/data", "-l", "{}/server.log", "-o", options).returncode:
-                    time.sleep(0.5)
+            while True:
+                with suppress(Timeout), FileLock(self.home / "database.lock", timeout=1):
+                    if self._try_to_start():
+                        return
+                    # Only from now, since another process may have been installing PostgreSQL.
+                    deadline = deadline or time.monotonic() + START_TIMEOUT_S
+                if time.monotonic() - began > FULL_DISK_TIMEOUT_S:
+                    self._require_room(self._logged_since(logged))
+                if deadline and time.monotonic() > deadline:
+                    raise Refused(f"The embedded database did not start. See {self._log}.")
+                time.sleep(0.25)
+        except OSError as error:
+            self._require_room(str(error))
+            raise
+
+    @property
+    def _log(self) -> Path:
+        return self.folder / "server.log"
+
+    def _try_to_start(self) -> bool:
+        _make_private(self.folder)
+        if not (self.folder / "data").exists():
+            self._create()
+        if self.is_ready():
+            return True
+        _make_private(self.socket_folder)
+        options = f"-c listen_addresses='' -c port=5432 -c max_connections=200 -k {self.socket_folder}"
+        # A server that needs longer than the timeout goes on starting.
+        self._run("pg_ctl", "start", "--timeout=2", "-D", "{}/data", "-l", "{}/server.log", "-o", options)
+        return self.is_ready()
+
+    def _logged_since(self, size: int) -> str:
+        with suppress(FileNotFoundError), self._log.open("rb") as log:
+            log.seek(size)
+            return log.read().decode(errors="replace")
+        return ""
+
+    def _require_room(self, said: str) -> None:
+        """The disk is measured too, since a server with no room can't write its log."""
+        for folder in (self.folder, self.socket_folder):
+            existing = next(one for one in (folder, *folder.parents) if one.exists())
+            if (free := shutil.disk_usage(existing).free) < (ROOM_BYTES if folder == self.folder else 1):
+                raise NoRoom(f"{existing} has {free // 2**20} MB free")
+        if found := NO_ROOM.search(said):
+            raise NoRoom(f"{self.folder}: {found[0]}")
 
     def stop(self) -> bool:
         """Stop the server, and say whether it was running."""
@@ -75,7 +123,7 @@ class Server:
         if not self.is_ours():
             return False
         try:
-            psycopg.connect(host=str(self.socket_folder), port=5432, user=USER, dbname=NAME).close()
+            psycopg.connect(host=str(self.socket_folder), port=5432, user=USER, dbname=NAME, connect_timeout=10).close()
         except psycopg.OperationalError:
             return False
         return True
@@ -91,6 +139,7 @@ class Server:
         locale = ["--encoding=UTF8", "--locale=C", "--locale-provider=builtin", "--builtin-locale=C.UTF-8"]
         done = self._run("initdb", "-D", "{}/draft", "-U", USER, "--auth=trust", *locale)
         if done.returncode:
+            self._require_room(done.stderr)
             raise Refused(f"The embedded database could not be created in {self.folder}:\n{done.stderr.strip()}")
         (self.folder / "draft").rename(self.folder / "data")
 

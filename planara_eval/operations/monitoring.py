@@ -13,8 +13,11 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from core import timeouts
+from core.database import UNREACHABLE
 from evals.models import Alert, Run
 from jobs.leases import Leased
+from tenants.middleware import retry_advice
 from tenants.models import TokenUse
 from tenants.scoping import across_namespaces
 
@@ -38,7 +41,18 @@ View = Callable[[HttpRequest], HttpResponse]
 def answer_probes(get_response: View) -> View:
     """A middleware, because a load balancer or monitor may use a host name that is not in ALLOWED_HOSTS."""
     probes = {"/healthz": _health, "/metrics": _metrics}
-    return lambda request: probes.get(request.path.rstrip("/"), get_response)(request)
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if not (probe := probes.get(request.path.rstrip("/"))):
+            return get_response(request)
+        try:
+            with timeouts.limited(timeouts.WEB):
+                return probe(request)
+        except UNREACHABLE as error:
+            detail, status, headers = retry_advice(error)
+            return JsonResponse({"detail": detail}, status=status, headers=headers)
+
+    return middleware
 
 
 def _health(request: HttpRequest) -> HttpResponse:

@@ -2,7 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import chain
 from typing import Any
@@ -13,6 +15,7 @@ from django.db import connection, transaction
 from django.db.models import Exists, ForeignObjectRel, Model, OuterRef, Q, QuerySet
 from django.utils import timezone
 
+from core import timeouts
 from core.database import among
 from diagnosis.models import Diagnosis, Proposal, Verification
 from evals.models import Alert, AlertEvent, Entailments, Night, Result, Run
@@ -25,7 +28,7 @@ from knowledge.troubleshooting.sessions import subject_of_flag
 from knowledge.tuning import versions
 from sampling.models import OpenTrace, Turn
 from sampling.traffic.traces import OPEN_FOR
-from tenants.models import Namespace, Owned
+from tenants.models import ApiKey, Namespace, Owned
 from tenants.scoping import within
 
 JOB = Job("retention")
@@ -42,7 +45,7 @@ def prune_due() -> None:
     """The job. Old turns always go; other history only where PLANARA_RETENTION_DAYS is set."""
     deadline = time.monotonic() + queue.SLICE_S
     days = settings.PLANARA_RETENTION_DAYS
-    for _ in chain(_prune_turns(), _prune(days) if days else ()):
+    for _ in chain(_prune_turns(), _prune(days, hold=JOB.skipping_if_busy) if days else ()):
         if queue.stopping() or time.monotonic() > deadline:
             return
 
@@ -55,7 +58,15 @@ def prune(*, days: int, dry_run: bool = False) -> Counter[str]:
 def delete_namespace(namespace: Namespace) -> int:
     """Returns how many rows it had. Its members' accounts stay, since they belong to the installation."""
     rows = 0
-    with transaction.atomic(), connection.cursor() as cursor:
+    # Committed first, so that its keys' requests are refused at once and its jobs stop coming.
+    with within(namespace), transaction.atomic():
+        Namespace.objects.filter(pk=namespace.pk).update(is_active=False)
+        ApiKey.objects.filter(revoked_at=None).update(revoked_at=timezone.now())
+    with (
+        timeouts.limited(replace(timeouts.current(), statement=0)),
+        transaction.atomic(),
+        connection.cursor() as cursor,
+    ):
         # The full lock keeps a run that is going on from adding rows meanwhile.
         Namespace.objects.select_for_update().get(pk=namespace.pk)
         # Django's own cascade would load every row. Keys are checked at the commit, so the order doesn't matter.
@@ -85,19 +96,24 @@ def _prune_turns(dry_run: bool = False) -> Iterator[Counter[str]]:
             yield Counter(turns=len(keys))
 
 
-def _prune(days: int, dry_run: bool = False) -> Iterator[Counter[str]]:
+def _prune(
+    days: int, dry_run: bool = False, hold: Callable[[], AbstractContextManager[None]] = nullcontext
+) -> Iterator[Counter[str]]:
     before = timezone.now() - timedelta(days=days)
     for namespace in Namespace.objects.all():
         with within(namespace):
             old = [(rows, list(rows.values_list("pk", flat=True))) for rows in _old(before)]
-        for rows, keys in old:
-            for start in range(0, len(keys), BATCH):
-                with within(namespace), transaction.atomic():
-                    # Filter again under the lock: a baseline may have been locked on one of these runs meanwhile.
-                    namespace.lock()
-                    batch = rows.filter(pk__in=keys[start : start + BATCH]).only("pk")
-                    count = batch.count() if dry_run else batch.delete()[1].get(rows.model._meta.label, 0)
-                yield Counter({str(rows.model._meta.verbose_name_plural): count})
+        with hold():
+            for rows, keys in old:
+                # A run may have 100,000 results, and the namespace is held while they go.
+                size = 1 if rows.model is Run else BATCH
+                for start in range(0, len(keys), size):
+                    with within(namespace), transaction.atomic():
+                        # Filter again under the lock: a baseline may have been locked on one of these runs meanwhile.
+                        namespace.lock()
+                        batch = rows.filter(pk__in=keys[start : start + size]).only("pk")
+                        count = batch.count() if dry_run else batch.delete()[1].get(rows.model._meta.label, 0)
+                    yield Counter({str(rows.model._meta.verbose_name_plural): count})
 
 
 def _old(before: datetime) -> list[QuerySet[Any]]:

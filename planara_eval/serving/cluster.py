@@ -33,6 +33,7 @@ def main(pulse: int) -> None:
     post_execute.connect(beat, weak=False)
     start_ticking()
     connections.close_all()
+    queue.places()
     # The jobs' code is loaded by now. Freezing it keeps its memory shared between the forked workers.
     gc.freeze()
     # No job takes more than its own workers, so one is always free.

@@ -2,6 +2,8 @@
 
 import gc
 import sys
+import threading
+import time
 from typing import Any
 
 from django.conf import settings
@@ -9,8 +11,29 @@ from django.db import connections
 from django.urls import get_resolver
 from django.utils.module_loading import import_string
 from gunicorn.app.base import BaseApplication
+from gunicorn.http.body import ChunkedReader
+from gunicorn.util import close_graceful
+from gunicorn.workers.gthread import ThreadWorker
 
 from planara_eval.serving.supervisor import GRACE_S, stop_with_parent
+
+DRAIN_S = 0.1
+LINGER_S = 10.0
+
+
+class Worker(ThreadWorker):
+    """After refusing a slow upload, gunicorn's own would spend a thread and then its main loop on reading the rest."""
+
+    def handle_request(self, req: Any, conn: Any) -> bool:
+        keep_alive = bool(super().handle_request(req, conn))
+        reader = req.body.reader
+        has_unread = reader.parser is not None if isinstance(reader, ChunkedReader) else getattr(reader, "length", 0)
+        if not has_unread or conn.parser.finish_body(deadline=time.monotonic() + DRAIN_S):
+            return keep_alive
+        # Closing with data unread would reset the connection, and the client might never see the refusal.
+        threading.Thread(target=close_graceful, args=(conn.sock.dup(), LINGER_S, 2**30), daemon=True).start()
+        conn.sock.close()
+        return False
 
 
 class Web(BaseApplication):
@@ -19,8 +42,8 @@ class Web(BaseApplication):
             "bind": f"fd://{sys.argv[2]}",
             "workers": settings.PLANARA_WEB_WORKERS,
             # Threads, since a page may wait minutes for an assistant.
-            "worker_class": "gthread",
-            "threads": 8,
+            "worker_class": Worker,
+            "threads": settings.PLANARA_WEB_THREADS,
             # The most that gunicorn allows. A symptom and its telemetry come in the address.
             "limit_request_line": 8190,
             "preload_app": True,

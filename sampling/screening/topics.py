@@ -6,6 +6,7 @@ import numpy as np
 from django.db import transaction
 from django.db.models import Count, Min, Q, QuerySet
 
+from core.database import in_pages
 from evals.domain.spec import Status, digest
 from facts.follow_ups import in_context, is_follow_up
 from integrations.embeddings import Vectors, model_name
@@ -63,7 +64,7 @@ def recount(topics: list[Topic]) -> list[Topic]:
     )
     counted = {pk: values for pk, *values in counts}
     asked: dict[int | None, Counter[str]] = {pk: Counter() for pk in counted}
-    for turn in turns.only("topic", "query", "history").order_by("pk").iterator():
+    for turn in in_pages(turns.only("topic", "query", "history").order_by("pk"), 2000):
         asked.get(turn.topic_id, Counter())[question_of(turn)] += 1
     kept = [topic for topic in topics if asked.get(topic.pk)]
     embedded = Wording.objects.filter(topic__in=kept).values_list("pk", "topic", "question")

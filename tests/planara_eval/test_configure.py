@@ -1,8 +1,11 @@
 import json
+from contextlib import closing
 
 import pytest
+from django.db import connection
 
 from evals.models import Query, RunRules, Target
+from planara_eval import configuration
 from tenants.models import Namespace
 from tenants.scoping import within
 from tests.support.assistant import ScriptedAssistant, command
@@ -71,3 +74,35 @@ def test_a_namespace_for_recorded_answers_says_that_it_has_no_target(configure):
     assert configure("namespaces: [{slug: logs, target: null}]").code == 0
     with within(Namespace.named("logs")):
         assert not Target.objects.exists()
+
+
+def test_a_bad_manual_or_a_model_that_is_down_changes_no_namespace(configure, tmp_path, embeddings, settings):
+    (tmp_path / "pump.md").write_text("# Pump\n\nRemove the 3 bolts.")
+    (tmp_path / "valve.md").write_text("")
+    text = "namespaces: [{slug: a, target: null, documents: pump.md}, {slug: b, target: null, documents: valve.md}]"
+    ran = configure(text)
+    assert (ran.code, Namespace.objects.count()) == (1, 0) and "valve.md" in ran.err
+    (tmp_path / "valve.md").write_text("# Valve\n\nTurn it twice.")
+    url = settings.OPENAI_BASE_URL
+    settings.OPENAI_BASE_URL = url.replace("http://", "https://")
+    assert "Nothing was changed" in configure(text).err and not Namespace.objects.exists()
+    settings.OPENAI_BASE_URL = url
+    assert configure(text).out.count("Revision 1: 1 chunk, 1 embedded.") == 2
+    assert configure(text).out.count("Unchanged, at revision 1.") == 2
+
+
+@pytest.mark.django_db(transaction=True)
+def test_one_namespace_is_free_while_anothers_queries_are_imported(configure, monkeypatch):
+    text = "namespaces: [{slug: a, target: null, queries: golden.csv}, {slug: b, target: null, queries: golden.csv}]"
+    free, real = [], configuration.import_parsed
+
+    def importing(**given):
+        with closing(connection.copy()) as other, other.cursor() as cursor:
+            cursor.execute("SELECT slug FROM tenants_namespace FOR NO KEY UPDATE SKIP LOCKED")
+            free.extend(slug for (slug,) in cursor.fetchall())
+        return real(**given)
+
+    configure(text)
+    monkeypatch.setattr(configuration, "import_parsed", importing)
+    assert configure(text).code == 0
+    assert free == ["b", "a", "b", "a"]

@@ -132,11 +132,9 @@ def night(namespace, serve, receiver):
 
 
 def worker_on_runs(site):
-    """Its connection is named for it, and holds the job's lock."""
+    """Its connection is named for it."""
     with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT application_name FROM pg_stat_activity JOIN pg_locks USING (pid) WHERE locktype = 'advisory'"
-        )
+        cursor.execute("SELECT application_name FROM pg_stat_activity WHERE application_name ~ '^[0-9]+ '")
         named = [name.split() for [name] in cursor.fetchall()]
     return next(
         (int(pid) for pid, job in filter(None, named) if job == JOB.name and int(pid) in descendants(site.pid)), None

@@ -1,5 +1,7 @@
 import io
+import multiprocessing
 import random
+import signal
 import tracemalloc
 
 import pytest
@@ -130,16 +132,31 @@ def test_a_namespace_s_uploads_keep_their_order_and_hold_up_no_other(namespace, 
     assert in_search() == ["Use 5W-40."]
 
 
-def test_several_workers_take_uploads_at_once(monkeypatch):
-    others = [connection.copy() for _ in range(uploads.JOB.workers + 1)]
-    turns, places = [], []
-    for other in others:
-        monkeypatch.setattr(queue, "connection", other)
-        turns.append(queue.only_worker(uploads.JOB))
-        places.append(turns[-1].__enter__())
-    for other in others:
-        other.close()
-    assert places == [True] * uploads.JOB.workers + [False]
+def test_several_workers_take_uploads_at_once_and_a_killed_one_frees_its_place():
+    forking, workers = multiprocessing.get_context("fork"), []
+    answers = forking.SimpleQueue()
+    queue.places()
+
+    def work():
+        queue.connection = connection.copy()
+        with queue.only_worker(uploads.JOB) as has_place:
+            answers.put(has_place)
+            signal.pause()
+
+    def start():
+        workers.append(forking.Process(target=work))
+        workers[-1].start()
+        return answers.get()
+
+    try:
+        assert [start() for _ in range(uploads.JOB.workers + 1)] == [True] * uploads.JOB.workers + [False]
+        workers[0].kill()
+        workers[0].join()
+        assert start()
+    finally:
+        for worker in workers:
+            worker.kill()
+            worker.join()
 
 
 def test_a_waiting_upload_is_cancelled_and_its_bytes_go(namespace, outsider, api_as, client_as):

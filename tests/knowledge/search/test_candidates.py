@@ -124,6 +124,8 @@ def test_a_very_long_word_or_heading_is_indexed(namespace):
 def test_no_transaction_waits_for_the_model_and_no_setting_outlives_one(namespace, embeddings, settings):
     def session_settings():
         with connection.cursor() as cursor:
+            # pgvector adds its own settings when a session first uses it.
+            cursor.execute("SELECT '[1]'::vector")
             cursor.execute("SHOW ALL")
             return cursor.fetchall()
 

@@ -1,0 +1,64 @@
+"""Bounds each namespace's requests in flight, so that no tenant can take every thread of a web process."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from django.conf import settings
+
+RETRY_AFTER_S = 2
+LONGEST_WAIT_S = 10.0
+# While requests take less than this, the threads that wait behind them are soon free too.
+QUICK_S = 0.25
+
+
+class TooManyAtOnce(Exception):
+    def __str__(self) -> str:
+        return "This namespace has too many requests in progress. Try again in a moment."
+
+
+@dataclass
+class _Requests:
+    # When each running request started, oldest first.
+    running: list[float] = field(default_factory=list)
+    waiting: int = 0
+
+    @property
+    def quick_until(self) -> float:
+        """By the median, so that one long upload doesn't make them all count as slow."""
+        return self.running[len(self.running) // 2] + QUICK_S
+
+
+_changed = threading.Condition()
+_by_namespace: dict[int | None, _Requests] = {}
+
+
+@contextmanager
+def admitted(namespace_id: int | None) -> Iterator[None]:
+    """Half of the threads may run one namespace's requests, and a quarter may wait. None stands for visitors.
+
+    Beyond that, a request waits only while the running ones are quick. Otherwise this raises `TooManyAtOnce`.
+    """
+    threads, arrived = settings.PLANARA_WEB_THREADS, time.monotonic()
+    with _changed:
+        requests = _by_namespace.setdefault(namespace_id, _Requests())
+        has_seat = False
+        try:
+            while len(requests.running) >= threads // 2:
+                if not has_seat and requests.waiting < threads // 4:
+                    has_seat, requests.waiting = True, requests.waiting + 1
+                left = (arrived + LONGEST_WAIT_S if has_seat else requests.quick_until) - time.monotonic()
+                if left <= 0:
+                    raise TooManyAtOnce
+                _changed.wait(left)
+        finally:
+            requests.waiting -= has_seat
+        requests.running.append(started := time.monotonic())
+    try:
+        yield
+    finally:
+        with _changed:
+            requests.running.remove(started)
+            _changed.notify_all()
