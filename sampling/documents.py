@@ -42,8 +42,8 @@ CHUNKS_READ_FOR_NAME = 300
 PREFERRED_KINDS = (QueryType.SPECIFICATION, QueryType.SAFETY, QueryType.PROCEDURE, QueryType.TROUBLESHOOTING)
 MOST_DOUBTS = 1
 MOST_ALIKE = 3
-# What counts against a draft: each of its doubts, and each draft before it that is like it in this way.
-DOUBT, SAME_SECTION, SAME_FACTS, SAME_WORDING, SAME_RULE = 10, 4, 4, 4, 1
+# How much each chosen draft counts against one that is like it in this way.
+SAME_SECTION, SAME_FACTS, SAME_WORDING, SAME_RULE = 3, 4, 4, 1
 
 FEWEST_QUERIES, MOST_QUERIES = 5, 10
 MOST_FOR_A_SECTION, MOST_ON_REQUEST = 3, 100
@@ -80,7 +80,7 @@ class _SourcedDraft:
     @cached_property
     def wording(self) -> frozenset[str]:
         """The same for one measure of several models, and for the least and the most of one measure."""
-        return frozenset(words(re.split(" (?:of|for) the ", self.draft.question)[0])) - QUALIFIERS
+        return frozenset(words(re.split(" (?:of|for) ", self.draft.question)[0])) - QUALIFIERS
 
     def repeats(self, other: "_SourcedDraft") -> bool:
         """Whether both ask for the same words of one passage. Rows of a table may share a value."""
@@ -279,8 +279,8 @@ def _choose_varied(drafts: Sequence[_SourcedDraft], most: int) -> list[_SourcedD
         }
 
     def rank(one: _SourcedDraft) -> tuple[int, ...]:
-        against = one.draft.doubts * DOUBT + sum(used[mark] * weight for mark, weight in marks(one).items())
-        return against, used[one.chapter], (*PREFERRED_KINDS, QueryType.GENERAL).index(one.draft.kind)
+        against = sum(used[mark] * weight for mark, weight in marks(one).items())
+        return one.draft.doubts, against, used[one.chapter], (*PREFERRED_KINDS, QueryType.GENERAL).index(one.draft.kind)
 
     left, chosen = [one for one in drafts if one.draft.doubts <= MOST_DOUBTS], list[_SourcedDraft]()
     while left and len(chosen) < most:

@@ -6,7 +6,7 @@ A rule takes a sentence only if it accounts for all of it. A sentence that says 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from facts.negation import PROHIBITING, has_negation
 from facts.statements import Statement, cells, statements
@@ -65,8 +65,10 @@ _FORBIDS = re.compile(rf"(?:{PROHIBITING}|You (?:should|must) (?:not|never)) (?:
 _WHEN_FIRST = re.compile(rf"(?P<when>(?:If|Before) [^,]+), {_ORDER}")
 _WHEN_LAST = re.compile(rf"{_SOFTENER}(?P<order>{VERB} [^,]+?) (?P<when>(?:before|if) [^,]+)\.")
 _GOAL = re.compile(rf"(?:In order to|To) (?P<goal>[^,]+), {_ORDER}")
-_GOAL_LAST = re.compile(
-    rf"(?P<order>(?:Press|Tap|Click|Turn|Push|Pull|Hold|Swipe) [^,]+?) to (?P<goal>{VERB} (?:the|an?|your) [^,]+)\."
+_MENU_ENTRY = r"[A-Z][\w-]*(?: (?!to |and (?:then|tap|select|click|choose|enter|follow)\b)[\w&-]+){0,3}"
+_MENU_PATH = re.compile(
+    rf"(?:(?:From|In|On) [^,]+, )?(?i:tap|click|select|open|go to) (?P<path>{_MENU_ENTRY}(?: > {_MENU_ENTRY})+)"
+    r"(?:\.|,? (?:and|to) .+)"
 )
 _GOAL_ABOVE = re.compile(r"(?:In order to|To) (?P<goal>[^,.]+?)(?:, (?:follow|do|perform|use) th[^,.]+)?:")
 _TOOL = re.compile(rf"Use an? (?P<tool>{_NOUNS})to (?P<goal>{VERB} the [\w -]+)\.")
@@ -83,7 +85,7 @@ _PRONOUN = re.compile(r"\b(?:it|its|them|they|so|one|such|same|other|another|aga
 
 _SIGNAL = re.compile(r"^\W*(?:(?:warning|danger|caution|attention|important|note|notice|tip)s?\b[:!]? *)?", re.I)
 _LABELLED = re.compile(r"(?P<label>[A-Z][\w ()/.-]{2,50}): (?P<value>.+)")
-_CAPTION = re.compile(r"Table \d+\w?[.:]? ?[–-]? ?(?P<name>[^\n|]+)\n\n\|")
+_CAPTION = re.compile(r"Table \d+\w?[.:]? ?[–-]? ?(?P<name>.+)")
 # Legal text is not what a technician asks about.
 _LEGAL = re.compile(r"warranty|licen[cs]e|copyright|trademark|disclaimer|legal|revision history", re.I)
 
@@ -96,22 +98,20 @@ def draft_by_rule(*, title: str, text: str, product: str = "") -> list[DraftQuer
 
 
 def _drafts(text: str, context: Context) -> Iterator[DraftQuery]:
-    found = statements(text)
-    # Only the caption of a chunk's one table is sure to be that table's.
-    caption = _CAPTION.search(text) if len({one.header for one in found if one.header}) == 1 else None
-    captioned = replace(context, title=f"{context.heading} > {caption['name']}") if caption else context
-    for (header, lead_in), rows in groupby(found, key=lambda statement: (statement.header, statement.lead_in)):
-        if header:
-            yield from from_table(cells(header), [cells(row.text) for row in rows], lead_in=lead_in, context=captioned)
+    # Some exports repeat the heading at the start of the text, with no break after it.
+    found = statements(re.sub(rf"^{re.escape(context.heading)} (?=[A-Z])", "", text))
+    yield from _from_tables(found, context)
     prose = [statement for statement in found if not statement.header and len(statement.text) <= LONGEST_SENTENCE]
-    yield from _from_steps(prose, text, context)
+    yield from _from_menu_path(prose, context) or _from_steps(prose, text, context)
     if len(found) == 1 and english.is_measure(context.heading):
         # The heading is the label, and the text its value.
         above = replace(context, title=context.title.rpartition(" > ")[0])
         yield from from_pair(context.heading, text, owner=above.owner)
     sentences = [_plain(statement) for statement in prose]
-    for statement, sentence, following in zip(prose, sentences, [*sentences[1:], ""], strict=False):
-        for item in statement.text.split("•") if is_general(statement.lead_in) else ():
+    for statement, before, sentence, following in zip(
+        prose, ["", *sentences], sentences, [*sentences[1:], ""], strict=False
+    ):
+        for item in statement.text.split("•") if is_general(statement.lead_in) and not statement.is_step else ():
             if pair := _LABELLED.fullmatch(item.strip("- ")):
                 yield from from_pair(pair["label"], pair["value"], owner=context.owner)
         # An interval may stand alone, as the title of its task.
@@ -122,8 +122,25 @@ def _drafts(text: str, context: Context) -> Iterator[DraftQuery]:
         if not statement.is_step and (draft := _prohibition(sentence) or _description(sentence)):
             yield draft
         elif not statement.is_step and (draft := _instruction(sentence, context)):
-            # If another order follows, this one may be only the first step.
-            yield replace(draft, doubts=draft.doubts + bool(re.fullmatch(_ORDER, following)))
+            # Next to other orders, this one may be only one step of the answer.
+            beside = sum(bool(re.fullmatch(_ORDER, other)) for other in (before, following))
+            yield replace(draft, doubts=draft.doubts + beside)
+
+
+def _from_tables(found: Sequence[Statement], context: Context) -> Iterator[DraftQuery]:
+    above, are_captions_above = "", None
+    for header, run in groupby(found, key=lambda statement: statement.header):
+        rows = list(run)
+        if not header:
+            above = rows[-1].text
+            continue
+        # The first table shows whether captions stand above their tables or below them.
+        caption = _CAPTION.fullmatch(above)
+        are_captions_above = bool(caption) if are_captions_above is None else are_captions_above
+        title = f"{context.heading} > {caption['name']}" if caption and are_captions_above else context.title
+        table = [cells(row.text) for row in rows]
+        yield from from_table(cells(header), table, lead_in=rows[0].lead_in, context=replace(context, title=title))
+        above = ""
 
 
 def _plain(statement: Statement) -> str:
@@ -143,16 +160,20 @@ def _interval(sentence: str) -> DraftQuery | None:
 
 
 def _count_or_code(sentence: str, context: Context) -> DraftQuery | None:
+    doubts = 0
     if (found := _PART.fullmatch(sentence)) and (found["of"] or context.part):
         question, fact = f"What is the {found['what']}{found['of'] or f' of the {context.part}'}?", found["code"]
     elif found := _DEFAULT.fullmatch(sentence):
         question, fact = f"What is the {found['what'].strip()}?", found["code"]
     elif (found := _HAS.fullmatch(sentence)) and not leading_value(fact := f"{found['count']} {found['things']}"):
         helper = "do" if found["verb"].split()[0] in ("have", "come", "are") else "does"
-        question = f"How many {found['things']} {helper} {_subject(found['subject'])} have?"
+        subject = _subject(found["subject"])
+        question = f"How many {found['things']} {helper} {subject} have?"
+        # Such sentences often describe a picture or the packaging.
+        doubts = 2 * (" of " in subject)
     else:
         return None
-    return DraftQuery(question, (fact,), QueryType.SPECIFICATION, "count")
+    return DraftQuery(question, (fact,), QueryType.SPECIFICATION, "count", doubts)
 
 
 def _quantity(sentence: str, context: Context) -> DraftQuery | None:
@@ -160,7 +181,9 @@ def _quantity(sentence: str, context: Context) -> DraftQuery | None:
         if not (found := pattern.fullmatch(sentence)) or not (value := leading_value(found["rest"])):
             continue
         stuff = re.fullmatch(r" of (?:\S*[A-Z\d]\S* )*([a-z]+(?: [a-z]+)?)\.", value.rest) if pattern is _DOES else None
-        tail = _CONDITION.fullmatch("" if stuff else value.rest)
+        # A second clause may go, unless it gives another value.
+        rest = re.sub(r", (?:and|which|so) \D+$", "", value.rest)
+        tail = _CONDITION.fullmatch("" if stuff else rest)
         if tail and (asked := _ask_for(found, value.dimension, stuff[1] if stuff else "", context)):
             return DraftQuery(f"{asked}{tail['condition'] or ''}?", (value.text,), QueryType.SPECIFICATION, "quantity")
     return None
@@ -208,6 +231,7 @@ def _prohibition(sentence: str) -> DraftQuery | None:
         return None
     # “Do not exceed 40 V” makes a question that holds its own limit.
     doubts = bool(re.search(r"\d| and | or ", act)) + (not re.search(r"\b(?:the|your) ", act))
+    doubts += len(act.split()) < 3
     return DraftQuery(f"Is it OK to {act}?", (f"do not {act}",), QueryType.SAFETY, "prohibition", doubts)
 
 
@@ -242,9 +266,6 @@ def _instruction(sentence: str, context: Context) -> DraftQuery | None:
             return _with_steps(f"What should I do {when}?", found["order"], kind, "condition", int(not is_fault))
     elif (found := _GOAL.fullmatch(sentence)) and _is_goal(found["goal"]):
         return _with_steps(f"How do I {found['goal']}?", found["order"], kind, "goal", 0)
-    elif (found := _GOAL_LAST.fullmatch(sentence)) and _is_goal(found["goal"]):
-        # A goal at the end is often the purpose of one step only.
-        return _with_steps(f"How do I {found['goal']}?", found["order"], kind, "goal", 1)
     elif (found := _TOOL.fullmatch(sentence)) and _is_goal(found["goal"]):
         return DraftQuery(f"What should I use to {found['goal']}?", (found["tool"].strip(),), kind, "tool", 1)
     return None
@@ -255,7 +276,28 @@ def _with_steps(question: str, order: str, kind: QueryType, rule: str, doubts: i
     steps = english.steps_in(order)
     if len(steps) > MOST_FACTS or not all(map(_is_step, steps)):
         return None
-    return DraftQuery(question, tuple(steps), kind, rule, doubts)
+    # A lone “tap Pause” doesn't say where.
+    return DraftQuery(question, tuple(steps), kind, rule, doubts + (len(" ".join(steps).split()) < 3))
+
+
+def _from_menu_path(prose: Sequence[Statement], context: Context) -> list[DraftQuery]:
+    """A section that gives one way through the menus tells where its heading's feature is."""
+    sentences = [sentence for sentence in map(_plain, prose) if " > " in sentence]
+    found = _MENU_PATH.fullmatch(sentences[0]) if len(sentences) == 1 else None
+    heading, (first, *others) = context.heading, context.heading.split() or [""]
+    if not found or is_general(heading) or not re.fullmatch(r"[\w-]+(?: [\w-]+){0,5}", heading):
+        return []
+    above, _, last = found["path"].rpartition(" > ")
+    if last.lower() == heading.lower():
+        # The question gives the last entry, so the fact is the way to it.
+        question, fact = f"Where in the menus do I find {heading}?", above
+    elif task := english.as_task(heading) or (lowered(heading) if others and first.lower() in english.VERBS else ""):
+        # If the path doesn't end at the task, it is only the first step.
+        question, fact = f"How do I {task}?", found["path"] if terms(last) & terms(task) else ""
+    else:
+        return []
+    is_telling = english.specific_words(re.sub(r"(?i)\bmore\b", "", fact))
+    return [DraftQuery(question, (fact,), QueryType.PROCEDURE, "menu", int(not others))] if is_telling else []
 
 
 def _from_steps(prose: Sequence[Statement], text: str, context: Context) -> Iterator[DraftQuery]:
@@ -269,7 +311,11 @@ def _from_steps(prose: Sequence[Statement], text: str, context: Context) -> Iter
     above = _GOAL_ABOVE.fullmatch(english.without_marks(lead_in))
     task = above["goal"] if above else "" if lead_in else english.as_task(context.heading)
     orders = [re.fullmatch(_ORDER, _plain(statement)) for statement in listed]
-    if not _is_goal(task) or not orders[0]:
+    if not numbers:
+        # In prose, an order that says where to begin tells the steps from the introduction and the warnings.
+        start = next((at for at, order in enumerate(orders) if order and order[0].startswith("From ")), 0)
+        orders = list(takewhile(bool, orders[start:]))
+    if not _is_goal(task) or not orders or not orders[0]:
         return
     steps = [step for order in orders if order for step in english.steps_in(order["order"])]
     facts = [step for step in dict.fromkeys(steps) if _is_step(step)]
@@ -299,8 +345,12 @@ def _is_step(step: str) -> bool:
     # With “or”, an answer that gives one of the ways is right too.
     is_single = not re.search(r"\bor\b|[,:]", step)
     # A second verb is a clause of its own, or the next sentence run on.
-    is_single = is_single and not re.search(r"\b(?:is|are|can|will|may|that|which)\b", step)
+    is_single = is_single and not re.search(r"\b(?:is|are|can|will|may|that|which|you)\b|[\"“]", step)
     # Any task may be done with these.
-    rest = re.sub(r"^and \w+ |\b(?:OK|[Ss]elect|Enter|Next|up|down|left|right|directional|arrow)\b", "", rest)
+    rest = re.sub(
+        r"^and \w+ |\b(?:OK|[Ss]elect|Enter|Next|Done|Submit|Apply|Save|up|down|left|right|directional|arrow)\b",
+        "",
+        rest,
+    )
     is_telling = english.specific_words(rest) or re.search(r"\b[A-Z]", rest)
     return is_whole(step) and is_single and bool(is_telling) and not _PRONOUN.search(step)

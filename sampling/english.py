@@ -10,12 +10,13 @@ VERBS = wordset(
     """access activate add adjust align allow apply assemble assign attach avoid bleed block calibrate cancel carry
     change charge check choose clean clear click close coil configure connect copy cover create deactivate decrease
     delete detach disable disassemble discard disconnect download drag drain drill drive drop edit enable engage enter
-    equalize exceed expose fasten fill fit fix flush grease hang hold increase inflate insert inspect install keep
-    launch lay leave let lift lock loosen lower lubricate maintain measure mix modify mount move open operate pair place
-    plug pour power press prevent prime protect pull push put raise reattach reboot recharge reconnect record reduce
-    refill reinsert reinstall release remove rename replace reset restart restore reuse rinse rotate route run save
-    secure select send set share shut slide spray start stop store swipe switch take tap test tighten top torque touch
-    transport turn twist uninstall unlock unmount unplug unscrew update upgrade use view wait wash wear wipe"""
+    equalize exceed export expose fasten fill fit fix flush grease hang hold import increase inflate insert inspect
+    install keep launch lay leave let lift lock loosen lower lubricate maintain make manage measure mix modify mount
+    move open operate pair place plug pour power press prevent prime protect pull push put raise reattach reboot
+    recharge reconnect record reduce refill reinsert reinstall release remove rename replace reset restart restore reuse
+    rinse rotate route run save secure select send set share shut slide spray start stop store swipe switch take tap
+    test tighten top torque touch transport turn twist uninstall unlock unmount unplug unscrew update upgrade use view
+    wait wash wear wipe"""
 )
 VERB = "(?i:{})".format("|".join(sorted(VERBS, key=lambda verb: (-len(verb), verb))))
 _BY_GERUND = {f"{stem}ing": verb for verb in VERBS for stem in (verb, verb.removesuffix("e"), verb + verb[-1])}
@@ -26,14 +27,14 @@ MEASURES = wordset(
     depth diameter dimension displacement distance draw duration efficiency energy flow footprint force frequency gap
     grade height humidity impedance interval latency length life lifetime limit load mass noise payload period pitch
     power precision pressure radius range rate rating ratio reach repeatability resistance resolution runtime
-    sensitivity size slack slope speed stroke temperature thickness threshold time timeout tolerance torque travel
+    sensitivity size slack slope speed stroke temperature thickness threshold time timeout tolerance torque travel usage
     velocity view voltage volume wavelength weight wheelbase width"""
 )
 # They narrow a measure, and apply to any product.
 QUALIFIERS = wordset(
     """abs absolute allowable allowed ambient average continuous default external full high idle input internal low max
     maximum min minimum nominal normal operating operation operational optimal output overall peak rated recommended
-    relative required self shutdown standard standby storage supply total typical working"""
+    relative required self shutdown standard standby startup storage supply total typical working"""
 )
 # Nouns that stand for whatever the manual is about, or for nothing in particular.
 ANY_PRODUCT = wordset("appliance board device equipment machine product robot system unit")

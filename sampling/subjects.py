@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from facts.languages import wordset
 from sampling import english
@@ -21,15 +22,17 @@ _COINED_NAME = re.compile(r"\b[Tt]he ([A-Z][a-z]*[A-Z][\w-]*\w(?: \d\b)?)")
 _COMMON_ACRONYMS = wordset("ac api can cpu dc gpio hdmi id ip lan lcd led os pc pcb pwm sd uart ui url usb wifi")
 # Words of headings that any manual may have.
 _SECTION_WORDS = wordset(
-    """additional advanced appendix basic care characteristic compliance condition configuration consideration datasheet
-    description design detail electrical environment environmental example faq fcc general getting guide hardware
-    important installation instruction interface introduction key main maintenance manual mechanical note overview
-    performance physical precaution property quick reference requirement safety service setup software spec
-    specification started summary tech technical tightening troubleshooting usage user warning"""
+    """additional advanced appendix basic capabilities care characteristic compliance condition configuration
+    consideration datasheet description design detail electrical environment environmental example faq fcc general
+    getting guide hardware important installation instruction interface introduction key main maintenance manual
+    mechanical note overview performance physical precaution property quick reference requirement safety service setup
+    software spec specification started summary tech technical tightening troubleshooting usage user warning"""
 )
+_DATA = re.compile(r"specifications|ratings|characteristics|conditions|data ?sheet|technical data", re.I)
+_ANY_PRODUCT = "|".join(sorted(english.ANY_PRODUCT))
 _THE_PRODUCT = re.compile(
-    rf"\b(?:the|my|this) (?:{'|'.join(sorted(english.ANY_PRODUCT))})"
-    r"(?=[?,]| (?:is|has|does|to|in|on|off|with|without|while|when|if|from|for|at|by|near|and|or|before|after)\b)"
+    rf"\b(?:the|my|this) (?:{_ANY_PRODUCT})"
+    r"(?=[?,]| (?:is|has|have|does|to|in|on|off|with|without|while|when|if|from|for|at|by|near|and|or|before|after)\b)"
 )
 
 
@@ -55,7 +58,8 @@ class Context:
     @property
     def owner(self) -> str:
         """Whose weight or voltage a value here is. Empty under a heading such as “When towing”, which may change it."""
-        is_products = is_general(self.heading) or self.product.lower() in self.heading.lower()
+        nearest = english.headings(self.title)[-1 if _DATA.search(self.heading) else -2 :]
+        is_products = all(is_general(heading) or self.product.lower() in heading.lower() for heading in nearest)
         return self.part or (self.product if is_products else "")
 
 
@@ -83,7 +87,9 @@ def thing_named(heading: str) -> str:
 def with_subject(question: str, context: Context) -> str:
     """Names the product in a question that names neither it nor a part."""
     question, product = english.first_person(question), context.product
-    if not product or product.lower() in question.lower():
+    # One word of the name will do if it is the model's number.
+    numbers = {word for word in english.words(product) if not word.isalpha() and not word.isdigit()}
+    if not product or product.lower() in question.lower() or numbers.intersection(english.words(question)):
         return question
     if _THE_PRODUCT.search(question):
         return _THE_PRODUCT.sub(lambda _: f"the {product}", question)
@@ -103,9 +109,10 @@ def product_name(titles: Sequence[str], chunks: Sequence[tuple[str, str]], neigh
     """
     texts = [english.without_marks(text) for _, text in chunks]
     text = " ".join(texts)
-    # A cover page may give the title as its heading, or as its first line.
+    # A cover page may give the title as its heading, or in a line or two.
     for heading, cover in chunks[:1]:
-        titles = [*titles, heading.partition(" > ")[0], *([cover] if len(cover) <= LONGEST_COVER else [])]
+        lines = [line for line in cover.splitlines() if line] if len(cover) <= LONGEST_COVER else []
+        titles = [*titles, heading.partition(" > ")[0], *lines, *map(" ".join, pairwise(lines))]
     titles = [english.without_marks(title.replace("_", " ")) for title in titles]
     named = (find(title, text) for find in (_before_manual, _repeated_from) for title in titles)
     return next(filter(None, named), "") or _coined(neighbours, share=0.5) or _coined(texts, share=0.2)
@@ -120,6 +127,7 @@ def _before_manual(title: str, text: str) -> str:
         name = re.sub(r"(\d\S*) \D+$", r"\1", name)
     if len(parts) < 2 or is_general(name) or len(name.split()) > LONGEST_NAME:
         return ""
+    name = re.sub(rf"(?<=\w) (?:{_ANY_PRODUCT})$", "", name)
     spellings = Counter(re.findall(rf"\b{re.escape(name)}\b", text, re.I))
     name = spellings.most_common(1)[0][0] if spellings else name
     return "" if name.islower() else name

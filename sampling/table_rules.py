@@ -19,8 +19,13 @@ INTERVAL = (
 )
 
 # Kinds of column.
-_VALUES = re.compile(r"|values?|spec(?:ification)?s?|data|ratings?|descriptions?|details?|measurements?|metric", re.I)
+_VALUES = re.compile(
+    r"|values?|value\(s\)|spec(?:ification)?s?|data|ratings?|descriptions?|details?|measurements?|metric", re.I
+)
 _BOUNDS = {"min": "minimum", "max": "maximum", "typ": "typical", "nom": "nominal", "abs": "absolute"}
+_REMARK = re.compile(r"comments?|notes?|remarks?|tolerance|step|increment", re.I)
+# These measure nothing until something says what is limited.
+_BARE_MEASURE = re.compile(r"(?:limit|range|rating|threshold|rate)s?(?: \(.*)?", re.I)
 _UNITS = re.compile(r"units?", re.I)
 _MEANING = re.compile(r"meaning|indicat(?:es|ion)|(?:error |fault )?description", re.I)
 _SYMPTOM = re.compile(r"symptoms?|problems?|faults?|trouble|issues?", re.I)
@@ -49,7 +54,7 @@ _NAMED_PROPERTY = re.compile(
     r".*\b(?:material|chemistry|type|processor|operating system|(?:IP|ingress|protection) (?:rating|protection|class))",
     re.I,
 )
-_COUNTED = re.compile(r"(?i:number|no\.) of ([\w -]+s)")
+_COUNTED = re.compile(r"(?i:(?:number|no\.) of (?=.+s$)|(?=degrees of freedom$))([\w -]+)")
 _LABEL = re.compile(r"[^\W\d][\w ./-]*(?: \([\w ,./×-]+\))?")
 
 
@@ -73,6 +78,11 @@ def from_pair(label: str, cell: str, *, owner: str, column: str = "") -> Iterato
     (label, label_unit), (column, column_unit) = _without_unit(label), _without_unit(column)
     if (unit := column_unit or label_unit) and _NUMBERS.fullmatch(cell):
         cell = f"{cell} {unit}"
+    # “Speed, maximum” is the maximum speed.
+    if (turned := re.fullmatch(r"(.+?)(?:, | \(| - )(\w+)\)?", label)) and _spelled_out(
+        turned[2]
+    ) in english.QUALIFIERS:
+        label = f"{turned[2]} {turned[1]}"
     if not _LABEL.fullmatch(label) or len(english.without_asides(label).split()) > LONGEST_LABEL:
         return
     value, doubts = _whole_value(cell), 0
@@ -96,7 +106,7 @@ def from_pair(label: str, cell: str, *, owner: str, column: str = "") -> Iterato
         asked = name if is_owned else f"{name} of the {owner}"
         # With no owner, the label alone has to say whose value it is.
         doubts = 0 if owner else max(0, 2 - len(english.specific_words(name)))
-    elif is_measure(column) and (thing := thing_named(label)):
+    elif is_measure(column) and not _BARE_MEASURE.fullmatch(column) and (thing := thing_named(label)):
         asked = f"{bound} {'for' if value.dimension in ('torque', 'pressure') else 'of'} the {thing}"
         doubts = int(not owner and thing.isalpha())
     elif (
@@ -105,7 +115,9 @@ def from_pair(label: str, cell: str, *, owner: str, column: str = "") -> Iterato
         asked, doubts = f"{word} for the {thing}", int(word != "torque")
     else:
         return
-    doubts += "(" in asked
+    # A numbered part takes no article.
+    asked = re.sub(r" the ((?i:link|joint|axis|port|pin|channel|motor|zone|cylinder) \d+)$", r" \1", asked)
+    doubts += not re.search(r"[1-9]", value.text) and bool(value.dimension)
     yield DraftQuery(f"What {english.be(asked)} the {asked}?", (value.text,), QueryType.SPECIFICATION, "table", doubts)
 
 
@@ -113,11 +125,15 @@ def _values(header: list[str], rows: Sequence[list[str]], context: Context) -> I
     units = next((at for at, name in enumerate(header) if _UNITS.fullmatch(name)), None)
     # A first column that repeats, beside one of measures, groups the rows: “Battery | Voltage | 24 V”.
     at = int(len(header) > 2 and sum(is_measure(row[1]) for row in rows) > sum(is_measure(row[0]) for row in rows))
+    rows = [_with_qualifier(row) for row in rows]
     repeats = Counter(tuple(row[: at + 1]) for row in rows)
     # A header cell that spans the table is its title.
     is_titled = len(set(header)) == 1
     group = header[0] if is_titled else ""
     names = [""] * len(header) if is_titled else header
+    if len(header) == 2 and not (is_measure(names[1]) or _is_model(names[1]) or _without_unit(names[1])[1]):
+        # The only column beside the labels holds their values, whatever it is called.
+        names = [name if _spelled_out(name) in english.QUALIFIERS or _REMARK.fullmatch(name) else "" for name in names]
     if len(header) == 2 and not any(is_measure(row[0]) for row in rows) and is_measure(context.heading):
         # Under the heading “Weight”, each row is a thing that is weighed.
         names = [context.heading if _VALUES.fullmatch(name) else name for name in names]
@@ -178,8 +194,17 @@ def _causes(pairs: list[tuple[str, str]]) -> Iterator[DraftQuery]:
         yield DraftQuery(question, tuple(found[:MOST_CAUSES]), QueryType.TROUBLESHOOTING, "symptom")
 
 
+def _with_qualifier(row: list[str]) -> list[str]:
+    """“Power | 20 W (peak)” becomes “peak Power | 20 W”, so that it differs from the row for the average."""
+    found = re.fullmatch(r"(.+) \(([a-z]+)\)", row[-1]) if len(row) == 2 else None
+    is_new = found and found[2] in english.QUALIFIERS and english.QUALIFIERS.isdisjoint(english.words(row[0]))
+    return [f"{found[2]} {row[0]}", found[1]] if found and is_new else row
+
+
 def _whole_value(cell: str) -> Value | None:
     """None if the cell says more than one value, such as a condition or a second value."""
+    # “9 mm (length) X 4 mm (width)” is one size.
+    cell = re.sub(r" [Xx×] ", " x ", english.without_asides(cell)) if re.search(r"\) [Xx×] ", cell) else cell
     value = english.leading_value(cell)
     if _OTHER_UNIT.fullmatch(cell) and (not value or value.rest):
         return Value(cell, "other", "")

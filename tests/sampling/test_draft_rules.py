@@ -117,6 +117,15 @@ def test_nothing_is_asked_that_would_not_stand_alone(text):
             "How often should I clean the saw chain?",
             "daily",
         ),
+        ("Data", "| | |\n|-|-|\n| Speed, Max | 2 m/s |", "What is the maximum speed of the PX7?", "2 m/s"),
+        ("Data", "| | |\n|-|-|\n| Power | 90 W (peak) |", "What is the peak power of the PX7?", "90 W"),
+        (
+            "Data",
+            "Table 2: Drive motor\n\n| | |\n|-|-|\n| Mass | 2 kg |",
+            "What is the mass of the drive motor?",
+            "2 kg",
+        ),
+        ("Export logs", "Go to Diagnostics > Logs.", "How do I export logs on the PX7?", "Diagnostics > Logs"),
         ("Care", "The PX7 has a top speed of 2 m/s.", "What is the top speed of the PX7?", "2 m/s"),
         ("Care", "The PX7 takes 4 hours to charge.", "How long does the PX7 take to charge?", "4 hours"),
         ("Care", "The main fuse is located under the seat.", "Where is the main fuse?", "under the seat"),
@@ -138,6 +147,10 @@ def test_a_question_takes_its_subject_from_the_table_the_heading_or_the_product(
 )
 def test_the_product_is_named_as_its_manual_names_it(title, text, name):
     assert product_name([title], [("Care", text)]) == name
+
+
+def test_a_cover_s_slogan_is_no_part_of_the_product_s_name():
+    assert product_name(["scan"], [("scan", "Built To Last\n\nAcme® PX7 robot\n\nUser guide")]) == "Acme PX7"
 
 
 def test_a_fact_that_the_question_gives_away_is_dropped():
