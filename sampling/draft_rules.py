@@ -28,7 +28,9 @@ _NOUNS = (
 _SUBJECT = (
     rf"(?P<subject>(?!(?:In|On|At|For|With|There|Both|So|All|By|As|The (?:other|same)|An?|Some|Most|Other)\b){_NOUNS})"
 )
-_CONDITION = re.compile(r"(?: ?[AD]C)?(?P<condition> (?:in|at|with|when|before|after|during|on)(?: [a-z]+){1,7})?[.!]?")
+_CONDITION = re.compile(
+    r"(?: ?[AD]C)?(?P<condition> (?:in|at|with|when|before|after|during|on|for)(?: [A-Za-z][\w-]*){1,7})?[.!]?"
+)
 
 # Sentences that give a quantity or an interval.
 _IS = re.compile(rf"{_SUBJECT}(?P<verb>is|are|should be|must be) (?P<rest>.+)")
@@ -194,7 +196,7 @@ def _ask_for(found: re.Match[str], dimension: str, stuff: str, context: Context)
     parts, word, pattern = found.groupdict(), english.measure_word(dimension), found.re
     subject, verb = _subject(parts.get("subject", "")), parts.get("verb", "").lower()
     if pattern is _IS and english.is_measure(subject):
-        if not english.specific_words(subject) and context.owner:
+        if not english.specific_words(subject) and context.owner and " for " not in parts["rest"]:
             subject += "" if " of " in subject else f" of the {context.owner}"
         return f"What should {subject} be" if " " in verb else f"What {verb} {subject}"
     if pattern is _HAS_MEASURE and english.is_measure(parts["measure"]):
@@ -327,9 +329,10 @@ def _from_steps(prose: Sequence[Statement], text: str, context: Context) -> Iter
 
 
 def _stands_alone(clause: str) -> bool:
-    """Whether a clause is short, unbroken, and needs no sentence before it."""
+    """Whether a clause is short, unbroken, not in capitals, and needs no sentence before it."""
     is_plain = re.fullmatch(r"[\w'’/%°+-]+(?:(?: |\.(?=\d))[\w'’/%°+-]+)+", clause)
-    return bool(is_plain) and len(clause.split()) <= LONGEST_CLAUSE and not _PRONOUN.search(clause)
+    is_shouted = re.search(r"[A-Z]{3,} [A-Z]{2,} [A-Z]{3,}", clause)
+    return bool(is_plain) and not is_shouted and len(clause.split()) <= LONGEST_CLAUSE and not _PRONOUN.search(clause)
 
 
 def _is_goal(goal: str) -> bool:

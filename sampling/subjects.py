@@ -18,6 +18,7 @@ _KIND_OF_DOCUMENT = re.compile(
     r"(?:['’]?s)? )*(?:manual|guide|handbook|data ?sheet|specifications)\b",
     re.I,
 )
+_EDITION = re.compile(r"[:,©]|\b(?:rev|revision|version|edition|date|(?:19|20)\d\d)\b", re.I)
 _COINED_NAME = re.compile(r"\b[Tt]he ([A-Z][a-z]*[A-Z][\w-]*\w(?: \d\b)?)")
 _COMMON_ACRONYMS = wordset("ac api can cpu dc gpio hdmi id ip lan lcd led os pc pcb pwm sd uart ui url usb wifi")
 # Words of headings that any manual may have.
@@ -112,7 +113,8 @@ def product_name(titles: Sequence[str], chunks: Sequence[tuple[str, str]], neigh
     # A cover page may give the title as its heading, or in a line or two.
     for heading, cover in chunks[:1]:
         lines = [line for line in cover.splitlines() if line] if len(cover) <= LONGEST_COVER else []
-        titles = [*titles, heading.partition(" > ")[0], *lines, *map(" ".join, pairwise(lines))]
+        models = [f"{found[1]} manual" for line in lines if (found := re.fullmatch(r"(?i:model):? (\S+)", line))]
+        titles = [*titles, heading.partition(" > ")[0], *models, *lines, *map(" ".join, pairwise(lines))]
     titles = [english.without_marks(title.replace("_", " ")) for title in titles]
     named = (find(title, text) for find in (_before_manual, _repeated_from) for title in titles)
     return next(filter(None, named), "") or _coined(neighbours, share=0.5) or _coined(texts, share=0.2)
@@ -125,7 +127,7 @@ def _before_manual(title: str, text: str) -> str:
     if len(name.split()) >= LONGEST_NAME:
         # The words after a model number say what kind of thing it is.
         name = re.sub(r"(\d\S*) \D+$", r"\1", name)
-    if len(parts) < 2 or is_general(name) or len(name.split()) > LONGEST_NAME:
+    if len(parts) < 2 or is_general(name) or _EDITION.search(name) or len(name.split()) > LONGEST_NAME:
         return ""
     name = re.sub(rf"(?<=\w) (?:{_ANY_PRODUCT})$", "", name)
     spellings = Counter(re.findall(rf"\b{re.escape(name)}\b", text, re.I))

@@ -27,7 +27,7 @@ _REMARK = re.compile(r"comments?|notes?|remarks?|tolerance|step|increment", re.I
 # These measure nothing until something says what is limited.
 _BARE_MEASURE = re.compile(r"(?:limit|range|rating|threshold|rate)s?(?: \(.*)?", re.I)
 _UNITS = re.compile(r"units?", re.I)
-_MEANING = re.compile(r"meaning|indicat(?:es|ion)|(?:error |fault )?description", re.I)
+_MEANING = re.compile(r"meaning|indicat(?:es|ion)|(?:error |fault )?description|(?:\w+ )?(?:state|status)", re.I)
 _SYMPTOM = re.compile(r"symptoms?|problems?|faults?|trouble|issues?", re.I)
 _CAUSE = re.compile(r"(?:possible |probable |likely )?causes?|problem|reason", re.I)
 _PART_NUMBER = re.compile(r"(?:\w+ )?(?:(?:part|order|item) (?:number|no\.?|#)|p/n)", re.I)
@@ -78,11 +78,7 @@ def from_pair(label: str, cell: str, *, owner: str, column: str = "") -> Iterato
     (label, label_unit), (column, column_unit) = _without_unit(label), _without_unit(column)
     if (unit := column_unit or label_unit) and _NUMBERS.fullmatch(cell):
         cell = f"{cell} {unit}"
-    # “Speed, maximum” is the maximum speed.
-    if (turned := re.fullmatch(r"(.+?)(?:, | \(| - )(\w+)\)?", label)) and _spelled_out(
-        turned[2]
-    ) in english.QUALIFIERS:
-        label = f"{turned[2]} {turned[1]}"
+    label = _in_spoken_order(label)
     if not _LABEL.fullmatch(label) or len(english.without_asides(label).split()) > LONGEST_LABEL:
         return
     value, doubts = _whole_value(cell), 0
@@ -161,7 +157,8 @@ def _lookups(
         yield from _causes(pairs)
         return
     repeats = Counter(given for given, _ in pairs)
-    light = next((name for name in (left, lead_in.rstrip(":"), context.heading) if _is_light(name)), "")
+    names = (re.sub(r"(?i) (?:pattern|colou?r|state|status)$", "", left), lead_in.rstrip(":"), context.heading)
+    light = next((name for name in names if _is_light(name)), "")
     for given, cell in pairs:
         answer = cell.removesuffix(".")
         if repeats[given] > 1:
@@ -213,7 +210,22 @@ def _whole_value(cell: str) -> Value | None:
 
 def _without_unit(name: str) -> tuple[str, str]:
     found = _WITH_UNIT.fullmatch(name)
-    return (found[1], found[2]) if found and unit_named(found[2]) else (name, "")
+    if not found or not unit_named(found[2]):
+        return name, ""
+    # “Min” is minutes after a time, and the minimum after anything else.
+    is_minimum = found[2].lower().rstrip(".") == "min" and not re.search(r"(?i)time|duration|interval|delay", found[1])
+    return (name, "") if is_minimum else (found[1], found[2])
+
+
+def _in_spoken_order(label: str) -> str:
+    """“Speed, max” gives “max Speed”, and “Dimensions, width” gives “width”."""
+    if not (found := re.fullmatch(r"([^,(]+?)(?:, | \(| - )([\w. ]+)\)?", label)):
+        return label
+    if _spelled_out(found[2]) in english.QUALIFIERS:
+        return f"{found[2]} {found[1]}"
+    if is_measure(found[2]):
+        return found[2] if is_measure(found[1]) else f"{found[1]} {found[2]}"
+    return f"{found[1]} ({found[2]})"
 
 
 def _spelled_out(label: str) -> str:
@@ -226,4 +238,4 @@ def _is_model(column: str) -> bool:
 
 
 def _is_light(name: str) -> bool:
-    return bool(re.fullmatch(r"(?:[\w-]+ ){1,3}(?i:LED|light|lamp|indicator)", name))
+    return bool(re.fullmatch(r"(?:[\w-]+ ){0,3}(?i:LED|light|lamp|indicator)", name))

@@ -126,6 +126,8 @@ def test_nothing_is_asked_that_would_not_stand_alone(text):
             "2 kg",
         ),
         ("Export logs", "Go to Diagnostics > Logs.", "How do I export logs on the PX7?", "Diagnostics > Logs"),
+        ("Data", "| | |\n|-|-|\n| Speed, Min | 2 m/s |", "What is the minimum speed of the PX7?", "2 m/s"),
+        ("Data", "| | |\n|-|-|\n| Dimensions, Width | 2 m |", "What is the width of the PX7?", "2 m"),
         ("Care", "The PX7 has a top speed of 2 m/s.", "What is the top speed of the PX7?", "2 m/s"),
         ("Care", "The PX7 takes 4 hours to charge.", "How long does the PX7 take to charge?", "4 hours"),
         ("Care", "The main fuse is located under the seat.", "Where is the main fuse?", "under the seat"),
@@ -151,6 +153,7 @@ def test_the_product_is_named_as_its_manual_names_it(title, text, name):
 
 def test_a_cover_s_slogan_is_no_part_of_the_product_s_name():
     assert product_name(["scan"], [("scan", "Built To Last\n\nAcme® PX7 robot\n\nUser guide")]) == "Acme PX7"
+    assert product_name(["scan"], [("scan", "MODEL: PX7\nRevision: May 2020\n\nUser guide")]) == "PX7"
 
 
 def test_a_fact_that_the_question_gives_away_is_dropped():
