@@ -80,7 +80,8 @@ class _SourcedDraft:
     @cached_property
     def wording(self) -> frozenset[str]:
         """The same for one measure of several models, and for the least and the most of one measure."""
-        return frozenset(words(re.split(" (?:of|for) ", self.draft.question)[0])) - QUALIFIERS
+        asked = re.split(" (?:of|for) ", self.draft.question)[0]
+        return frozenset(word for word in words(asked) if not word.isdigit()) - QUALIFIERS
 
     def repeats(self, other: "_SourcedDraft") -> bool:
         """Whether both ask for the same words of one passage. Rows of a table may share a value."""

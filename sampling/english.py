@@ -34,7 +34,7 @@ MEASURES = wordset(
 QUALIFIERS = wordset(
     """abs absolute allowable allowed ambient average continuous default external full high idle input internal low max
     maximum min minimum nominal normal operating operation operational optimal output overall peak rated recommended
-    relative required self shutdown standard standby startup storage supply total typical working"""
+    relative required self shutdown standard standby startup storage supply total typical work working"""
 )
 # Nouns that stand for whatever the manual is about, or for nothing in particular.
 ANY_PRODUCT = wordset("appliance board device equipment machine product robot system unit")
@@ -100,8 +100,9 @@ def without_asides(text: str) -> str:
 
 
 def without_marks(text: str) -> str:
-    """Without trademark signs and footnote marks."""
-    return " ".join(_MARKS.sub("", text).split())
+    """Without trademark signs and footnote marks. A star between numbers is no mark: 20*30 mm is a size."""
+    plain = " ".join(_MARKS.sub("", re.sub(r"(?<=\d) ?\* ?(?=\d)", " x ", text)).split())
+    return plain.replace("( ", "(").replace(" )", ")")
 
 
 def first_person(text: str) -> str:

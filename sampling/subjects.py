@@ -30,6 +30,7 @@ _SECTION_WORDS = wordset(
     software spec specification started summary tech technical tightening troubleshooting usage user warning"""
 )
 _DATA = re.compile(r"specifications|ratings|characteristics|conditions|data ?sheet|technical data", re.I)
+_KINDS_OF_THING = english.ANY_PRODUCT | wordset("button case key mode screen")
 _ANY_PRODUCT = "|".join(sorted(english.ANY_PRODUCT))
 _THE_PRODUCT = re.compile(
     rf"\b(?:the|my|this) (?:{_ANY_PRODUCT})"
@@ -71,9 +72,9 @@ def is_general(heading: str) -> bool:
 def thing_named(heading: str) -> str:
     """“Gripper specifications” gives “gripper”. A task, a sentence or a list of things gives nothing."""
     kept = english.without_asides(heading).split()
-    while kept and is_general(kept[-1]) and not kept[-1].isdigit() and kept[-1].lower() not in english.PLACEHOLDERS:
+    while kept and is_general(kept[-1]) and not kept[-1].isdigit() and kept[-1].lower() not in _KINDS_OF_THING:
         kept.pop()
-    name = " ".join(kept)
+    name = re.sub(r"(?i)^(?:basic|general|detailed) ", "", " ".join(kept))
     found = english.words(name)
     if not found or len(kept) > LONGEST_NAME or not re.fullmatch(r"[\w .-]+", name) or is_general(name):
         return ""
@@ -130,7 +131,8 @@ def _before_manual(title: str, text: str) -> str:
     if len(parts) < 2 or is_general(name) or _EDITION.search(name) or len(name.split()) > LONGEST_NAME:
         return ""
     name = re.sub(rf"(?<=\w) (?:{_ANY_PRODUCT})$", "", name)
-    spellings = Counter(re.findall(rf"\b{re.escape(name)}\b", text, re.I))
+    # In lower case it is part of a command or a file name.
+    spellings = Counter(found for found in re.findall(rf"\b{re.escape(name)}\b", text, re.I) if not found.islower())
     name = spellings.most_common(1)[0][0] if spellings else name
     return "" if name.islower() else name
 

@@ -27,7 +27,9 @@ _REMARK = re.compile(r"comments?|notes?|remarks?|tolerance|step|increment", re.I
 # These measure nothing until something says what is limited.
 _BARE_MEASURE = re.compile(r"(?:limit|range|rating|threshold|rate)s?(?: \(.*)?", re.I)
 _UNITS = re.compile(r"units?", re.I)
-_MEANING = re.compile(r"meaning|indicat(?:es|ion)|(?:error |fault )?description|(?:\w+ )?(?:state|status)", re.I)
+_MEANING = re.compile(
+    r"meaning|indicat(?:es|ion)|(?:error |fault )?description|(?:system|robot|device|machine) (?:state|status)", re.I
+)
 _SYMPTOM = re.compile(r"symptoms?|problems?|faults?|trouble|issues?", re.I)
 _CAUSE = re.compile(r"(?:possible |probable |likely )?causes?|problem|reason", re.I)
 _PART_NUMBER = re.compile(r"(?:\w+ )?(?:(?:part|order|item) (?:number|no\.?|#)|p/n)", re.I)
@@ -55,7 +57,7 @@ _NAMED_PROPERTY = re.compile(
     re.I,
 )
 _COUNTED = re.compile(r"(?i:(?:number|no\.) of (?=.+s$)|(?=degrees of freedom$))([\w -]+)")
-_LABEL = re.compile(r"[^\W\d][\w ./-]*(?: \([\w ,./×-]+\))?")
+_LABEL = re.compile(r"(?!.*[a-z]_)[^\W\d][\w ./-]*(?: \([\w ,./×-]+\))?")
 
 
 def from_table(header: list[str], rows: Sequence[list[str]], *, lead_in: str, context: Context) -> Iterator[DraftQuery]:
@@ -101,7 +103,7 @@ def from_pair(label: str, cell: str, *, owner: str, column: str = "") -> Iterato
         is_owned = {*english.words(owner)} <= {*english.words(name)} or " of the " in name
         asked = name if is_owned else f"{name} of the {owner}"
         # With no owner, the label alone has to say whose value it is.
-        doubts = 0 if owner else max(0, 2 - len(english.specific_words(name)))
+        doubts = 0 if owner else 1 + (len(english.specific_words(name)) < 2)
     elif is_measure(column) and not _BARE_MEASURE.fullmatch(column) and (thing := thing_named(label)):
         asked = f"{bound} {'for' if value.dimension in ('torque', 'pressure') else 'of'} the {thing}"
         doubts = int(not owner and thing.isalpha())
@@ -137,6 +139,10 @@ def _values(header: list[str], rows: Sequence[list[str]], context: Context) -> I
         if not any(cell and cell != row[0] for cell in row[1:]):
             group = row[0]
             continue
+        if at and row[1] and not any(row[2:]):
+            # A row that belongs to no group has its label in the groups' column.
+            yield from from_pair(row[0], row[1], owner=context.owner)
+            continue
         group = row[0] or group if at else group
         owner = context.owner if is_general(group) else thing_named(group)
         if not owner and not is_general(group):
@@ -163,7 +169,11 @@ def _lookups(
         answer = cell.removesuffix(".")
         if repeats[given] > 1:
             continue
-        if _MEANING.fullmatch(right) and _CODE.fullmatch(given) and re.search(r"(?i)code|error|fault|alarm", left):
+        if (
+            _MEANING.fullmatch(right)
+            and _CODE.fullmatch(given)
+            and re.search(r"(?i)\b(?:code|error|fault|alarm)", left)
+        ):
             question = f"What does {uncapitalised(left)} {given} mean?"
             yield DraftQuery(question, (english.lowered(answer),), QueryType.TROUBLESHOOTING, "meaning")
         elif _MEANING.fullmatch(right) and light and _LIGHT_STATE.fullmatch(given):
@@ -238,4 +248,4 @@ def _is_model(column: str) -> bool:
 
 
 def _is_light(name: str) -> bool:
-    return bool(re.fullmatch(r"(?:[\w-]+ ){0,3}(?i:LED|light|lamp|indicator)", name))
+    return bool(re.fullmatch(r"(?:(?!of )[\w-]+ ){0,3}(?i:LED|light|lamp|indicator)", name))

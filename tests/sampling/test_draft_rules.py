@@ -82,6 +82,7 @@ def test_a_question_that_names_nothing_is_told_what_it_is_about():
         "To clean the air filter, remove it.",
         "| Feature | Value |\n|---|---|\n| Belt speed | 1 m/s loaded, 2 m/s empty |",
         "| Pin | Source |\n|---|---|\n| 2 | 12 V |",
+        "| Default | Description |\n|---|---|\n| 5 | Scan matching passes |",
         "Thank you for choosing our product.",
     ],
 )
@@ -128,6 +129,7 @@ def test_nothing_is_asked_that_would_not_stand_alone(text):
         ("Export logs", "Go to Diagnostics > Logs.", "How do I export logs on the PX7?", "Diagnostics > Logs"),
         ("Data", "| | |\n|-|-|\n| Speed, Min | 2 m/s |", "What is the minimum speed of the PX7?", "2 m/s"),
         ("Data", "| | |\n|-|-|\n| Dimensions, Width | 2 m |", "What is the width of the PX7?", "2 m"),
+        ("Basic fuel tank information", "Capacity: 9 L", "What is the capacity of the fuel tank?", "9 L"),
         ("Care", "The PX7 has a top speed of 2 m/s.", "What is the top speed of the PX7?", "2 m/s"),
         ("Care", "The PX7 takes 4 hours to charge.", "How long does the PX7 take to charge?", "4 hours"),
         ("Care", "The main fuse is located under the seat.", "Where is the main fuse?", "under the seat"),
