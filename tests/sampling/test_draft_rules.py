@@ -82,7 +82,7 @@ def test_a_question_that_names_nothing_is_told_what_it_is_about():
         "To clean the air filter, remove it.",
         "| Feature | Value |\n|---|---|\n| Belt speed | 1 m/s loaded, 2 m/s empty |",
         "| Pin | Source |\n|---|---|\n| 2 | 12 V |",
-        "| Default | Description |\n|---|---|\n| 5 | Scan matching passes |",
+        "| Default | Description |\n|---|---|\n| 5 | Retries after a stall |",
         "Thank you for choosing our product.",
     ],
 )
