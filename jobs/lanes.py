@@ -12,6 +12,8 @@ from contextlib import contextmanager
 
 from django.db import connection
 
+from core.database import UNREACHABLE
+from core.timeouts import explain_outage
 from jobs import queue
 from jobs.queue import Job
 
@@ -73,6 +75,8 @@ def _open_lanes(job: Job, work: Callable[[], None], first_ended: threading.Event
 def _lane(job: Job, work: Callable[[], None]) -> None:
     try:
         work()
+    except UNREACHABLE as error:
+        logger.error("A lane of the job %s ended. %s", job.name, explain_outage(error, to_operator=True))
     except Exception:
         logger.exception("A lane of the job %s crashed", job.name)
     finally:

@@ -1,9 +1,8 @@
 """Deletes data: old turns, old runs and messages that nothing refers to, or a whole namespace."""
 
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections import Counter, deque
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import chain
@@ -45,14 +44,19 @@ def prune_due() -> None:
     """The job. Old turns always go; other history only where PLANARA_RETENTION_DAYS is set."""
     deadline = time.monotonic() + queue.SLICE_S
     days = settings.PLANARA_RETENTION_DAYS
-    for _ in chain(_prune_turns(), _prune(days, hold=JOB.skipping_if_busy) if days else ()):
-        if queue.stopping() or time.monotonic() > deadline:
-            return
+    # A batch of each namespace in turn, so that one's backlog doesn't keep another's old turns from going.
+    line = deque(_prune_in_job(namespace, days) for namespace in Namespace.objects.all())
+    while line and not queue.stopping() and time.monotonic() < deadline:
+        batches = line.popleft()
+        with JOB.skipping_if_busy():
+            if next(batches, None) is not None:
+                line.append(batches)
 
 
 def prune(*, days: int, dry_run: bool = False) -> Counter[str]:
     """How many rows of each kind went, or would go."""
-    return sum(chain(_prune_turns(dry_run), _prune(days, dry_run)), Counter())
+    each = (chain(_prune_turns(one, dry_run), _prune(one, days, dry_run)) for one in Namespace.objects.all())
+    return sum(chain.from_iterable(each), Counter())
 
 
 def delete_namespace(namespace: Namespace) -> int:
@@ -80,40 +84,39 @@ def delete_namespace(namespace: Namespace) -> int:
     return rows
 
 
-def _prune_turns(dry_run: bool = False) -> Iterator[Counter[str]]:
+def _prune_in_job(namespace: Namespace, days: int | None) -> Iterator[Counter[str]]:
+    return chain(_prune_turns(namespace), _prune(namespace, days) if days else ())
+
+
+def _prune_turns(namespace: Namespace, dry_run: bool = False) -> Iterator[Counter[str]]:
     """Nothing keeps an old turn: it holds what a real person wrote."""
     now = timezone.now()
-    for namespace in Namespace.objects.all():
+    with within(namespace):
+        old = Turn.objects.filter(received_at__lt=now - timedelta(days=settings.PLANARA_TURN_RETENTION_DAYS))
+        if not dry_run:
+            OpenTrace.objects.filter(opened_at__lt=now - OPEN_FOR).delete()
+    if dry_run:
+        yield Counter(turns=old.count())
+    while not dry_run and (keys := list(old.values_list("pk", flat=True)[:TURN_BATCH])):
         with within(namespace):
-            old = Turn.objects.filter(received_at__lt=now - timedelta(days=settings.PLANARA_TURN_RETENTION_DAYS))
-            if not dry_run:
-                OpenTrace.objects.filter(opened_at__lt=now - OPEN_FOR).delete()
-        if dry_run:
-            yield Counter(turns=old.count())
-        while not dry_run and (keys := list(old.values_list("pk", flat=True)[:TURN_BATCH])):
-            with within(namespace):
-                old.filter(among("pk", keys)).only("pk").delete()
-            yield Counter(turns=len(keys))
+            old.filter(among("pk", keys)).only("pk").delete()
+        yield Counter(turns=len(keys))
 
 
-def _prune(
-    days: int, dry_run: bool = False, hold: Callable[[], AbstractContextManager[None]] = nullcontext
-) -> Iterator[Counter[str]]:
+def _prune(namespace: Namespace, days: int, dry_run: bool = False) -> Iterator[Counter[str]]:
     before = timezone.now() - timedelta(days=days)
-    for namespace in Namespace.objects.all():
-        with within(namespace):
-            old = [(rows, list(rows.values_list("pk", flat=True))) for rows in _old(before)]
-        with hold():
-            for rows, keys in old:
-                # A run may have 100,000 results, and the namespace is held while they go.
-                size = 1 if rows.model is Run else BATCH
-                for start in range(0, len(keys), size):
-                    with within(namespace), transaction.atomic():
-                        # Filter again under the lock: a baseline may have been locked on one of these runs meanwhile.
-                        namespace.lock()
-                        batch = rows.filter(pk__in=keys[start : start + size]).only("pk")
-                        count = batch.count() if dry_run else batch.delete()[1].get(rows.model._meta.label, 0)
-                    yield Counter({str(rows.model._meta.verbose_name_plural): count})
+    with within(namespace):
+        old = [(rows, list(rows.values_list("pk", flat=True))) for rows in _old(before)]
+    for rows, keys in old:
+        # A run may have 100,000 results, and the namespace is held while they go.
+        size = 1 if rows.model is Run else BATCH
+        for start in range(0, len(keys), size):
+            with within(namespace), transaction.atomic():
+                # Filter again under the lock: a baseline may have been locked on one of these runs meanwhile.
+                namespace.lock()
+                batch = rows.filter(pk__in=keys[start : start + size]).only("pk")
+                count = batch.count() if dry_run else batch.delete()[1].get(rows.model._meta.label, 0)
+            yield Counter({str(rows.model._meta.verbose_name_plural): count})
 
 
 def _old(before: datetime) -> list[QuerySet[Any]]:

@@ -9,6 +9,7 @@ from evals.grading.reviews import answer_digest
 from evals.models import Alert, Entailments, Result, Run
 from evals.reviews import review_answer
 from planara_eval.operations import retention
+from tenants.scoping import within
 from tests.support.assistant import RIGHT, WRONG, command
 
 
@@ -57,3 +58,16 @@ def test_old_scores_of_the_entailment_model_go(namespace):
 
 def test_pruning_needs_an_age(db):
     assert [command("prune", *options).code for options in ([], ["--days", 0], ["--days", -1])] == [2, 2, 2]
+
+
+def test_a_backlog_does_not_keep_another_namespace_from_being_pruned(namespace, outsider, settings, monkeypatch):
+    settings.PLANARA_RETENTION_DAYS, at = 90, timezone.now() - timedelta(days=100)
+    for owner in (namespace, outsider):
+        with within(owner):
+            Entailments.objects.bulk_create(Entailments(namespace=owner, digest=n, scores={}, at=at) for n in "abc")
+    monkeypatch.setattr(retention, "BATCH", 1)
+    monkeypatch.setattr(retention.queue, "stopping", iter([False, False, True]).__next__)
+    retention.prune_due()
+    assert Entailments.objects.count() == 2
+    with within(outsider):
+        assert Entailments.objects.count() == 2
