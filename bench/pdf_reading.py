@@ -56,8 +56,8 @@ def cells_right(truth: dict, table: Table) -> int:
     free = ours[bool(depth) :]
     for number in range(depth, len(grid)):
         scores = [len([a for a, b in zip(grid[number], row, strict=False) if a and a == b]) for row in free]
-        if scores and max(scores):
-            matched[number] = free.pop(scores.index(max(scores)))
+        if best := max(scores, default=0):
+            matched[number] = free.pop(scores.index(best))
     right = 0
     for cell in truth["table_cells"]:
         row, columns = cell["start_row_offset_idx"], range(cell["start_col_offset_idx"], cell["end_col_offset_idx"])

@@ -1,5 +1,7 @@
 """Encrypts the paths of stored addresses, and masks them wherever 0.1.0 had copied them."""
 
+from typing import Any
+
 from django.db import migrations
 
 from evals.targets.secrets import masked, path_mark
@@ -17,7 +19,7 @@ COPIES = (
 )
 
 
-def hide(apps, schema_editor):
+def hide(apps: Any, schema_editor: Any) -> None:
     for target in apps.get_model("evals", "Target").objects.filter(config__has_key="url"):
         if (shown := masked(target.config)) != target.config:
             settings = {key: target.config[key] for key in SEALED_KEYS if key in target.config}

@@ -161,4 +161,4 @@ def test_the_commands_import_export_and_refuse(namespace, tmp_path, capsys):
     assert "status: trial" in (tmp_path / "out.yaml").read_text()
     for command, message in (("import_queries", "Can't read"), ("export_queries", "Can't write")):
         with pytest.raises(CommandError, match=message):
-            call_command(command, tmp_path / "nowhere" / "q.csv", "--namespace=acme")
+            call_command(command, tmp_path / "in.csv" / "q.csv", "--namespace=acme")
