@@ -23,6 +23,8 @@ class TooManyAtOnce(Exception):
 class _Requests:
     # When each running request started, oldest first.
     running: list[float] = field(default_factory=list)
+    # Those that are not admitted yet, and those of them that may wait long.
+    arrived: int = 0
     waiting: int = 0
 
     @property
@@ -37,28 +39,36 @@ _by_namespace: dict[int | None, _Requests] = {}
 
 @contextmanager
 def admitted(namespace_id: int | None) -> Iterator[None]:
-    """Half of the threads may run one namespace's requests, and a quarter may wait. None stands for visitors.
+    """Of the threads that the others leave, half may run this namespace's requests, and an eighth may wait. So each
+    busy namespace leaves some for the next. None stands for visitors.
 
     Beyond that, a request waits only while the running ones are quick. Otherwise this raises `TooManyAtOnce`.
     """
-    threads, arrived = settings.PLANARA_WEB_THREADS, time.monotonic()
+    arrived = time.monotonic()
     with _changed:
         requests = _by_namespace.setdefault(namespace_id, _Requests())
-        has_seat = False
+        has_seat, requests.arrived = False, requests.arrived + 1
         try:
-            while len(requests.running) >= threads // 2:
-                if not has_seat and requests.waiting < threads // 4:
+            while len(requests.running) >= max((threads := _left_for(requests)) // 2, 1):
+                if not has_seat and requests.waiting < threads // 8:
                     has_seat, requests.waiting = True, requests.waiting + 1
                 left = (arrived + LONGEST_WAIT_S if has_seat else requests.quick_until) - time.monotonic()
                 if left <= 0:
                     raise TooManyAtOnce
                 _changed.wait(left)
         finally:
-            requests.waiting -= has_seat
+            requests.arrived, requests.waiting = requests.arrived - 1, requests.waiting - has_seat
         requests.running.append(started := time.monotonic())
     try:
         yield
     finally:
         with _changed:
             requests.running.remove(started)
+            if not (requests.running or requests.arrived):
+                del _by_namespace[namespace_id]
             _changed.notify_all()
+
+
+def _left_for(own: _Requests) -> int:
+    held = sum(len(other.running) + other.waiting for other in _by_namespace.values() if other is not own)
+    return int(settings.PLANARA_WEB_THREADS) - held

@@ -37,7 +37,7 @@ async def open_assistant(target: AnyTarget, *, slots: asyncio.Semaphore) -> Asyn
             yield assistant
     else:
         async with Client(ca_certificate=target.config.ca_certificate) as client:
-            requester = Requester(target.config, target.secrets, client, target.overridden)
+            requester = Requester(target.config, target.secrets, client, target.overridden, target.product_names)
             yield RemoteAssistant(target.config, requester, paced(target, slots))
 
 

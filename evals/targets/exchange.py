@@ -18,7 +18,6 @@ from evals.targets.config import DEFAULT_BODY, TargetConfig
 from evals.targets.oauth import OAuthTokens
 from evals.targets.overrides import PROMPT_NOTE, OverrideValue
 from evals.targets.replies import ReplyReader, StreamedAnswer
-from evals.targets.secrets import compile_cleaner
 from evals.targets.templates import CannotAsk, compile_json, compile_text, compile_url, placeholders_in
 from integrations.http import Client, Response, TooLarge, TransportError, Untrusted
 
@@ -88,6 +87,7 @@ class Requester:
         secrets: frozenset[str],
         client: Client,
         overridden: Mapping[str, OverrideValue] | None = None,
+        product_names: frozenset[str] = frozenset(),
     ) -> None:
         self._config = config
         self._overridden = overridden or {}
@@ -96,7 +96,7 @@ class Requester:
         self._recent_tokens: deque[str] = deque(maxlen=_TOKENS_HIDDEN)
         # What the first 429 in a row said. Later ones differ in counts and ids, and reports group errors by their text.
         self._limit = ""
-        self._reader = ReplyReader(config, compile_cleaner(secrets))
+        self._reader = ReplyReader(config, secrets, product_names)
         self._tokens = config.auth and OAuthTokens(
             config.auth, client, timeout_s=config.timeout_s, hide=self._hide, excerpt=self._reader.excerpt
         )
@@ -200,7 +200,7 @@ class Requester:
             return ExchangeResult(reply, None if isinstance(failure, TooLarge) else failure)
         if stream and body is None:
             reply = stream.reply()
-            evaluate = partial(evaluate_conditions, request.conditions, stream.documents, self._reader.clean)
+            evaluate = partial(evaluate_conditions, request.conditions, stream.documents, self._reader.clean_graded)
         else:
             reply = self._reader.read(body or "", response.content_type, starts_session=request.starts_session)
             evaluate = partial(self._reader.conditions, request.conditions, body or "")
@@ -229,7 +229,7 @@ class Requester:
 
     def _hide(self, token: str) -> None:
         self._recent_tokens.append(token)
-        self._reader.clean = compile_cleaner({*self._secrets, *self._recent_tokens})
+        self._reader.hide({*self._secrets, *self._recent_tokens})
 
 
 def as_sent(question: Question, config: TargetConfig) -> Question:

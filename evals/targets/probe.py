@@ -119,7 +119,7 @@ async def _ask_builtin(target: BuiltinTarget, question: Question) -> Reply:
 async def _ask(target: ResolvedTarget, question: Question) -> tuple[list[_ProbeRequest], Callable[[str], str]]:
     """The cleaner knows the token too, if one was fetched."""
     async with Client(ca_certificate=target.config.ca_certificate) as client:
-        exchange = Requester(target.config, target.secrets, client)
+        exchange = Requester(target.config, target.secrets, client, product_names=target.product_names)
         slot = paced(target, asyncio.Semaphore())
         steps: list[_ProbeRequest] = []
         while True:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from evals.domain.json_paths import compile_path
 from evals.domain.replies import Diagnostic, Reply
 from evals.domain.spec import MAX_CAUSES
 from evals.targets.config import StreamConfig, TargetConfig
+from evals.targets.secrets import compile_cleaner
 from evals.targets.sources import MAX_NAME, read_sources
 from evals.targets.usage import priced, token_counts
 from integrations.event_stream import EventParser, StreamEvent
@@ -32,8 +33,9 @@ _KINDS = {dict: "an object", list: "a list", bool: "true or false", float: "no f
 
 
 class ReplyReader:
-    def __init__(self, config: TargetConfig, clean: Callable[[str], str]) -> None:
-        self.clean = clean
+    def __init__(self, config: TargetConfig, secrets: Set[str], product_names: Set[str] = frozenset()) -> None:
+        self._product_names = product_names
+        self.hide(secrets)
         self._answer_path = config.answer
         self._answer = compile_path(config.answer)
         self._error = compile_path(config.error)
@@ -44,6 +46,10 @@ class ReplyReader:
         paths = {name: getattr(config, name) for name in names}
         paths["session"] = session.id if session and not session.start else None
         self._details = [(name, compile_path(path)) for name, path in paths.items() if path]
+
+    def hide(self, secrets: Set[str]) -> None:
+        """`clean` is for errors. What is graded keeps the product names."""
+        self.clean, self.clean_graded = compile_cleaner(secrets), compile_cleaner(secrets - self._product_names)
 
     def read(self, body: str, content_type: str, *, starts_session: bool = False) -> Reply:
         try:
@@ -75,7 +81,7 @@ class ReplyReader:
 
     def conditions(self, conditions: Sequence[str], body: str) -> tuple[TestedCondition, ...]:
         """For a body that `read` found an answer in."""
-        return evaluate_conditions(conditions, _decode(body.removeprefix("\ufeff")), self.clean)
+        return evaluate_conditions(conditions, _decode(body.removeprefix("\ufeff")), self.clean_graded)
 
     def reported_error(self, document: Any) -> str:
         if not (found := self._error(document)):
@@ -96,9 +102,9 @@ class ReplyReader:
     def reply(self, answer: str, details: Mapping[str, Any]) -> Reply:
         version = str(details.get("tuning_version"))
         return Reply(
-            answer=self.clean(answer),
+            answer=self.clean_graded(answer),
             confidence=details.get("confidence"),
-            sources=read_sources(details.get("sources"), self.clean),
+            sources=read_sources(details.get("sources"), self.clean_graded),
             diagnostic=self._diagnostic(details.get("diagnostic")),
             tuning_version=int(version) if version.isdecimal() and len(version) < 10 else None,
             issued_session=self._name(details.get("session")) or "",
@@ -140,7 +146,7 @@ class ReplyReader:
 
     def _name(self, value: Any) -> str | None:
         """On one line, since a session's id may go into a header."""
-        return one_line(self.clean(_as_text(value) or ""), MAX_NAME) or None
+        return one_line(self.clean_graded(_as_text(value) or ""), MAX_NAME) or None
 
     def _not_json(self, body: str, content_type: str) -> str:
         if not body.strip():

@@ -25,6 +25,10 @@ _CREDENTIAL = re.compile(
 )
 # What a token looks like under any name: a long run of letters and digits, or a UUID, with no space around it.
 _TOKEN = re.compile(r"(?:(?i:bearer|basic) )?(?=\S*?(?:[A-Za-z\d]{16}|[\da-f]{4}(?:-[\da-f]{4}){3}))(?=\S*\d)\S+")
+_MAY_BE_A_CREDENTIAL = re.compile(rf"{_CREDENTIAL.pattern}|^code$|session", re.I)
+# A few short words, or one in capitals. None changes between letters and digits more than twice.
+_PRODUCT_WORD = r"(?:[A-Za-z]{1,12}(?:\d{1,5}[A-Za-z]{0,3})?|\d{1,5}[A-Za-z]{0,3})"
+_PRODUCT_NAME = re.compile(rf"{_PRODUCT_WORD}(?:[ ._/-]{_PRODUCT_WORD}){{1,3}}|[A-Z]{{1,8}}\d{{1,5}}[A-Z]{{0,3}}")
 _NAMES_A_THING = re.compile(r"(?:model|deployment|(?:\b|_)ids?|(?-i:Ids?))$", re.I)
 _AMOUNT = re.compile(r"(?i:max|min|num)(?![a-z])")
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent")
@@ -167,6 +171,14 @@ def secret_values(config: TargetConfig, variables: Mapping[str, str]) -> set[str
     # A number loses its key's name here, so that only a long one is masked: answers are full of short ones.
     _map_secrets(bodies, lambda key, value: named.append((key, value) if isinstance(value, str) else ("", str(value))))
     return {value for name, value in named if _could_be_a_credential(name, value)}
+
+
+def product_names(config: TargetConfig, variables: Mapping[str, str]) -> set[str]:
+    """Values such as the F115-2020 of `X-Model: F115-2020`. Masking them in answers would fail right ones."""
+    pairs = [*config.headers.items(), *map(_split_pair, split_url(config.url)[1].partition("?")[2].split("&"))]
+    values = {unquote_plus(value) for name, value in pairs if name and not _MAY_BE_A_CREDENTIAL.search(name)}
+    values -= {value for name, value in pairs if _MAY_BE_A_CREDENTIAL.search(name)}
+    return {value for value in values - set(variables.values()) if _PRODUCT_NAME.fullmatch(value)}
 
 
 def compile_cleaner(secrets: Iterable[str]) -> Callable[[str], str]:

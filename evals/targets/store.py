@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -29,6 +29,7 @@ from evals.targets.secrets import (
     is_plain_path,
     masked_settings,
     path_mark,
+    product_names,
     secret_values,
     unmasked_url,
 )
@@ -70,6 +71,8 @@ class ResolvedTarget:
     notes: list[str]
     # Values for its `overrides`. It is loaded with none, and only a dry run sets any.
     overridden: Mapping[str, OverrideValue] = field(default_factory=dict)
+    # Those of `secrets` that answers keep.
+    product_names: frozenset[str] = field(default=frozenset(), repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +118,8 @@ def resolve_target(
     config = _validated(target.config | opened["settings"])
     secrets = secret_values(config, opened["variables"])
     stored = _resolved(name, config, target.config, secrets, [])
-    return stored if url is None else _at_other_url(stored, url.strip(), send_headers, opened["variables"])
+    used = stored if url is None else _at_other_url(stored, url.strip(), send_headers, opened["variables"])
+    return replace(used, product_names=frozenset(product_names(used.config, opened["variables"])))
 
 
 def save_target(

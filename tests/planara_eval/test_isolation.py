@@ -95,8 +95,8 @@ def test_a_tenant_can_fill_the_web_threads_neither_by_locks_nor_by_uploads(names
                 uploads[-1].sendall(
                     f"POST {path} HTTP/1.1\r\nHost: localhost\r\n{credential}\r\n{form}\r\n\r\n--b".encode()
                 )
-            # Four are being read, and two wait.
-            wait_until(lambda: len(select(uploads, [], [], 0)[0]) >= CLIENTS - 6)
+            # Four are being read, and one waits.
+            wait_until(lambda: len(select(uploads, [], [], 0)[0]) >= CLIENTS - 5)
             assert {one.recv(12) for one in select(uploads, [], [], 0)[0]} == {b"HTTP/1.1 429"}
             assert others_are_served()
     finally:

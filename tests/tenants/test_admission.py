@@ -7,14 +7,16 @@ from tenants import admission
 from tenants.admission import TooManyAtOnce, admitted
 
 
-def test_a_namespace_gets_half_of_the_threads_and_another_its_own(settings, monkeypatch):
-    settings.PLANARA_WEB_THREADS = 4
+def test_each_busy_namespace_leaves_threads_for_the_next(settings, monkeypatch):
+    settings.PLANARA_WEB_THREADS = 16
     monkeypatch.setattr(admission, "LONGEST_WAIT_S", 0)
+    monkeypatch.setattr(admission, "QUICK_S", 0)
     with ExitStack() as running:
-        for key in (-1, -1, -2, -2):
-            running.enter_context(admitted(key))
-        with pytest.raises(TooManyAtOnce), admitted(-1):
-            pass
+        for key, allowed in ((-1, 8), (-2, 4), (-3, 2), (-4, 1)):
+            for _ in range(allowed):
+                running.enter_context(admitted(key))
+            with pytest.raises(TooManyAtOnce), admitted(key):
+                pass
     with admitted(-1), admitted(-1):
         pass
 

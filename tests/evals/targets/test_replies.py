@@ -172,3 +172,13 @@ def test_an_echoed_secret_is_struck_out(serve, target, ask_all, shape):
 def test_ordinary_words_in_headers_are_left_in_answers(ask):
     answer = "Open the outboard engine, step 1"
     assert ask(saying({"answer": answer}), path="/?lang=en&v=1", headers={"X-Product": "outboard"}).answer == answer
+
+
+def test_a_product_name_in_a_header_stays_in_answers_but_not_in_errors(ask):
+    sent = {
+        "path": "/?hull=Bayliner+175",
+        "headers": {"X-Model": "F115-2020", "X-Key": "AB12-CD34", "X-Org": "x7Kq29Lm"},
+    }
+    said = "F115-2020 Bayliner 175 AB12-CD34 x7Kq29Lm"
+    assert ask(saying({"answer": said}), **sent).answer == "F115-2020 Bayliner 175 [secret] [secret]"
+    assert "F115" not in ask(saying({"error": said}), error="error", **sent).error
