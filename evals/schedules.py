@@ -15,14 +15,16 @@ from django.utils import timezone
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 from yarl import URL
 
+from core.database import UNREACHABLE
 from core.text import counted, one_line
+from core.timeouts import TooSlow
 from evals import alerts
 from evals.domain.outcomes import AlertType, RaisedAlert, Severity
 from evals.models import Night, Run, Schedule
 from evals.runs.requests import RunRequest, queue_run
 from integrations.channels.base import MAX_REPLY_BYTES, TIMEOUT_S, Url
 from integrations.http import Client, TransportError
-from jobs import leases
+from jobs import leases, queue
 from jobs.queue import Job
 from tenants import audit
 from tenants.models import Namespace
@@ -149,10 +151,16 @@ def start_due_runs(now: datetime | None = None) -> None:
         not_due = Schedule.objects.filter(Q(enabled=False) | Q(next_at__gt=now)).values("namespace")
         namespaces = list(Namespace.objects.filter(is_active=True).exclude(pk__in=not_due))
     for namespace in namespaces:
+        if queue.stopping():
+            JOB.enqueue()
+            return
         try:
             with within(namespace), JOB.skipping_if_busy():
                 _start_if_due(namespace, now)
-        except Exception:
+        except Exception as error:
+            if isinstance(error, UNREACHABLE) and not isinstance(error, TooSlow):
+                # Every later namespace would fail too. They stay due, for the next tick.
+                raise
             # One namespace's trouble must not cost another its run.
             logger.exception("The run of %s could not be scheduled", namespace.slug)
     with across_namespaces():

@@ -1,17 +1,18 @@
 """Decides who takes a run: starts it, resumes it after it was cut off, or gives it up."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import islice
 from uuid import UUID
 
-from django.db import OperationalError, transaction
-from django.db.models import F, Q, QuerySet, Value
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Value
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from core.database import copy_rows
+from core.database import UNREACHABLE, among, copy_rows
 from core.timeouts import Busy
 from evals import alerts
 from evals.domain.outcomes import AlertType, Outcome, RaisedAlert, Rules, Severity
@@ -29,6 +30,7 @@ RENEW_EVERY_S = 2.0
 
 RESUME_WITHIN = timedelta(minutes=15)
 MAX_DEATHS = 3
+DUE_PAGE = 12
 LIVE = Q(lease_until__gt=Now())
 LAPSED_LONG_AGO = Q(lease_until__lt=Now() - RESUME_WITHIN)
 # A worker leaves these to `--resume`: the person who started one may since have changed their mind.
@@ -87,28 +89,53 @@ def claim_now(*, namespace: Namespace, request: RunRequest, actor: str) -> Claim
 
 def claim_due(*, most: int, besides: Collection[UUID] = ()) -> list[ClaimedRun]:
     """Runs for a worker, from any namespace: those that wait, and those that have lost their holder."""
-    wanted = ("namespace", "lease", "deaths")
+    claims: list[ClaimedRun] = []
+    try:
+        for claim in islice(_claim_each(besides), most):
+            claims.append(claim)
+    except UNREACHABLE:
+        # These are committed. If they were dropped, each would wait for its lease to lapse, and count a death.
+        if not claims:
+            raise
+    return claims
+
+
+def _due_runs(besides: Collection[UUID]) -> Iterator[Run]:
+    """A page at a time, since thousands may be due.
+
+    Started runs come first, by how long they have waited. So they take turns, and none waits until it is too old.
+    """
     with across_namespaces():
         due = Run.objects.filter(state__in=Run.UNFINISHED).exclude(LIVE).exclude(CUT_OFF_BY_HAND & ~LAPSED_LONG_AGO)
-        runs = list(due.exclude(pk__in=besides).select_related("namespace").only(*wanted).order_by("created_at"))
-    claims: list[ClaimedRun] = []
-    for run in runs:
-        if len(claims) >= most:
-            break
+        ahead = Run.objects.filter(namespace=OuterRef("namespace"), state=Run.State.RUNNING, staging=False)
+    due = due.exclude(Exists(ahead), state=Run.State.QUEUED, staging=False)
+    due = due.select_related("namespace").only("namespace", "lease", "deaths", "staging")
+    due = due.order_by(F("lease_until").asc(nulls_last=True), "created_at")
+    seen = [*besides]
+    while True:
+        yield from (page := list(due.exclude(among("pk", seen))[:DUE_PAGE]))
+        if len(page) < DUE_PAGE:
+            return
+        seen += [run.pk for run in page]
+
+
+def _claim_each(besides: Collection[UUID]) -> Iterator[ClaimedRun]:
+    for run in _due_runs(besides):
         if run.lease and run.deaths + 2 == MAX_DEATHS and _is_any_on_last_try():
             continue
         with within(run.namespace):
             try:
-                claims += filter(None, [_claim_for_worker(run.namespace, run.pk)])
+                claim = _claim_for_worker(run.namespace, run.pk)
             except Busy:
-                # The namespace is held, so its run waits for the next look.
                 continue
-            except OperationalError:
+            except UNREACHABLE:
                 raise
             except Exception as error:
                 logger.exception("Run %s could not be started", run.pk)
                 fail_run(run=run, reason=f"The run could not be started ({type(error).__name__}). See the log.")
-    return claims
+                continue
+        if claim:
+            yield claim
 
 
 @transaction.atomic
@@ -137,7 +164,9 @@ def _is_any_on_last_try() -> bool:
 
 @transaction.atomic
 def _claim_for_worker(namespace: Namespace, run_id: UUID) -> ClaimedRun | None:
-    namespace.lock()
+    # If the namespace is held, most often by another cluster that is claiming this run, it waits for the next look.
+    if not Namespace.objects.select_for_update(no_key=True, skip_locked=True).filter(pk=namespace.pk).values("pk"):
+        return None
     this = Run.objects.select_for_update().filter(pk=run_id, state__in=Run.UNFINISHED).exclude(LIVE)
     if not (run := this.first()):
         return None

@@ -110,21 +110,26 @@ class Worker:
     async def _claim_until_none_is_left(self) -> None:
         pending: dict[asyncio.Task[None], UUID] = {}
         while True:
+            claims = []
             if not self._out_of_time() and not self._watcher.wants_to_stop():
-                claims = await in_database(claim_due, most=MAX_RUNS_AT_ONCE - len(pending), besides=[*pending.values()])
+                # A few at a time, in line with its runs' saves. So a busy worker leaves the rest to other clusters,
+                # and takes no more leases than it can renew.
+                most = min(CLAIMS_AT_ONCE, MAX_RUNS_AT_ONCE - len(pending))
+                claims = await in_database(claim_due, most=most, besides=[*pending.values()])
                 for claim in claims:
                     pending[asyncio.create_task(self._carry_out(claim, on_stop=claim.lease.release))] = claim.run.pk
             if not pending:
                 return
             # After the slice, a slow target's last answers must not keep the paused runs from going on.
             with lanes.busy_with() if self._out_of_time() else nullcontext():
-                pending = {task: pending[task] for task in await self._wait(set(pending))}
+                left = await self._wait(set(pending), seconds=0 if len(claims) == CLAIMS_AT_ONCE else POLL_S)
+            pending = {task: pending[task] for task in left}
 
-    async def _wait(self, tasks: set[asyncio.Task[None]]) -> set[asyncio.Task[None]]:
+    async def _wait(self, tasks: set[asyncio.Task[None]], seconds: float = POLL_S) -> set[asyncio.Task[None]]:
         stopping = self._watcher.wants_to_stop()
         for task in tasks if stopping else ():
             task.cancel()
-        done, pending = await asyncio.wait(tasks, timeout=None if stopping else POLL_S)
+        done, pending = await asyncio.wait(tasks, timeout=None if stopping else seconds)
         for task in done:
             if not task.cancelled() and (error := task.exception()):
                 if isinstance(error, UNREACHABLE):

@@ -11,6 +11,7 @@ from django.db import DatabaseError, transaction
 from django.db.models import Exists, Max, OuterRef, Q
 from django.db.models.functions import Now
 
+from core.database import in_database
 from core.errors import Refused
 from core.links import admin_link
 from core.timeouts import explain_outage
@@ -103,7 +104,7 @@ def send_test(*, channel: Channel) -> Delivery:
     )
     delivery = _delivery(channel, event)
     delivery.namespace = channel.namespace
-    [error] = async_to_sync(_send_all)([delivery])
+    error = async_to_sync(_send_alone)(delivery)
     delivery.state = Delivery.State.FAILED if error else Delivery.State.DONE
     delivery.attempts, delivery.error, delivery.finished_at = 1, str(error or ""), Now()
     delivery.save()
@@ -157,15 +158,28 @@ def _send_batch(turns: leases.Turns[Delivery], only: Q) -> list[Delivery]:
         else:
             wanted.append(delivery)
     with lanes.busy_with(*(delivery.namespace_id for delivery in wanted)):
-        errors = async_to_sync(_send_all)(wanted) if wanted else []
-    for delivery, error in zip(wanted, errors, strict=True):
-        if error is None:
-            delivery.succeed()
-        elif delivery.fail(str(error), permanent=error.permanent, retry_after_s=error.retry_after):
-            logger.info("Delivery %s failed: %s", delivery.pk, error)
-            if error.status == GONE:
-                _switch_off(delivery)
+        if wanted:
+            async_to_sync(_send_and_record)(wanted)
     return batch
+
+
+async def _send_and_record(deliveries: Sequence[Delivery]) -> None:
+    """What is sent but not recorded is sent again. So each is recorded as it ends, waiting out a database restart."""
+
+    async def one(delivery: Delivery) -> None:
+        await in_database(_record, delivery, await _send(delivery, client))
+
+    async with Client() as client:
+        await asyncio.gather(*map(one, deliveries))
+
+
+def _record(delivery: Delivery, error: TransportError | None) -> None:
+    if error is None:
+        delivery.succeed()
+    elif delivery.fail(str(error), permanent=error.permanent, retry_after_s=error.retry_after):
+        logger.info("Delivery %s failed: %s", delivery.pk, error)
+        if error.status == GONE:
+            _switch_off(delivery)
 
 
 def _resolves_unsent_alert(delivery: Delivery) -> bool:
@@ -178,9 +192,9 @@ def _resolves_unsent_alert(delivery: Delivery) -> bool:
     return last is None or bool(last.payload.get("resolves"))
 
 
-async def _send_all(deliveries: Sequence[Delivery]) -> list[TransportError | None]:
+async def _send_alone(delivery: Delivery) -> TransportError | None:
     async with Client() as client:
-        return await asyncio.gather(*(_send(delivery, client) for delivery in deliveries))
+        return await _send(delivery, client)
 
 
 async def _send(delivery: Delivery, client: Client) -> TransportError | None:

@@ -1,7 +1,9 @@
 from datetime import UTC, date, datetime, time, timedelta
+from unittest.mock import Mock
 from zoneinfo import ZoneInfo
 
 import pytest
+from django.db import OperationalError
 from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +13,7 @@ from evals.models import Alert, Night, Run, Schedule
 from evals.runs.worker import carry_out_runs
 from evals.schedules import ScheduleSettings, Slots, save_schedule, start_due_runs
 from integrations.channels.deliveries import send_due
+from jobs import queue
 from tenants.models import Namespace
 from tenants.roles import Role
 from tenants.secrets import unseal
@@ -171,3 +174,22 @@ def test_the_page_says_when_no_worker_takes_the_run(clock, client_as):
     clock.tick("2025-03-01 12:00")
     clock.set("2025-03-02 03:00")
     assert "no worker has started it" in client_as(Role.VIEWER).get(PAGE).text
+
+
+def test_an_outage_ends_the_round_and_the_night_stays_due(clock, monkeypatch):
+    clock.tick("2025-03-01 12:00")
+    with monkeypatch.context() as patch, pytest.raises(OperationalError):
+        patch.setattr(schedules, "queue_run", Mock(side_effect=OperationalError))
+        clock.tick("2025-03-02 02:00")
+    clock.tick("2025-03-02 02:01")
+    assert nights() == ["03-02"]
+
+
+def test_a_stopping_worker_leaves_the_due_nights_to_the_next(clock, monkeypatch):
+    clock.tick("2025-03-01 12:00")
+    with monkeypatch.context() as patch:
+        patch.setattr(queue, "stopping", lambda: True)
+        clock.tick("2025-03-02 02:00")
+    assert nights() == []
+    clock.tick("2025-03-02 02:01")
+    assert nights() == ["03-02"]

@@ -1,7 +1,10 @@
+import asyncio
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
-from django.db import transaction
+from aiohttp import web
+from django.db import connection, transaction
 from django.db.models.functions import Now
 
 from integrations.channels.base import Event
@@ -9,6 +12,7 @@ from integrations.channels.deliveries import publish, send_due, send_now
 from integrations.models import Channel, Delivery
 from jobs import leases
 from tenants.scoping import within
+from tests.support.processes import wait_until
 
 
 def tell(namespace, name="broke", severity="critical", **fields):
@@ -134,3 +138,39 @@ def test_a_redirect_does_not_show_the_secret_path(namespace, receiver, hook):
     tell(namespace)
     send_due()
     assert "It points to https://hooks.example. " in Delivery.objects.get().error
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_message_is_recorded_while_another_of_its_batch_is_still_on_its_way(namespace, receiver, hook, serve):
+    seen = []
+
+    def sent_so_far():
+        with within(namespace), closing(connection):
+            wait_until(Delivery.objects.filter(state="done").exists)
+            seen.append(Delivery.objects.filter(state="done").count())
+
+    async def slow(request):
+        await asyncio.to_thread(sent_so_far)
+        return web.Response()
+
+    receiver.channel(namespace, name="slow", url=serve(slow))
+    tell(namespace)
+    send_due()
+    assert seen == [1] and list(Delivery.objects.values_list("state", flat=True)) == ["done", "done"]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_message_is_recorded_though_the_database_went_away_as_it_was_sent(namespace, receiver, serve):
+    def disconnect():
+        with closing(connection), connection.cursor() as cursor:
+            cursor.execute("SELECT pg_terminate_backend(%s, 10000)", [backend])
+
+    async def handle(request):
+        await asyncio.to_thread(disconnect)
+        return web.Response()
+
+    receiver.channel(namespace, url=serve(handle))
+    tell(namespace)
+    backend = connection.connection.info.backend_pid
+    send_due()
+    assert Delivery.objects.values_list("state", "attempts").get() == ("done", 1)

@@ -1,0 +1,70 @@
+"""How workers share the runs that are due."""
+
+from datetime import timedelta
+
+import pytest
+from django.db import OperationalError
+from django.utils import timezone
+
+from evals.models import Run
+from evals.runs import leases, worker
+from evals.runs.leases import claim_due
+from evals.runs.requests import RunRequest, queue_run
+from tenants.scoping import across_namespaces, within
+
+
+def queued(namespace, count=1, **request):
+    with within(namespace):
+        requests = (RunRequest(label=f"run {number}", **request) for number in range(count))
+        return [queue_run(namespace=namespace, request=request, actor="test") for request in requests]
+
+
+def claimed(most=10):
+    return [claim.run for claim in claim_due(most=most)]
+
+
+def test_a_worker_claims_a_few_at_a_time_and_starts_them_before_it_claims_more(rig, monkeypatch):
+    rig.add("q", tags=["pump"])
+    queued(rig.namespace, 10, tags=["pump"])
+    watcher, held = worker.Watcher(), []
+    monkeypatch.setattr(watcher, "started", lambda claim: held.append(len(leased)))
+    leased = []
+
+    def counting(**limits):
+        leased.extend(claims := claim_due(**limits))
+        return claims
+
+    monkeypatch.setattr(worker, "claim_due", counting)
+    worker.work_on_due_runs(seconds=60, watcher=watcher)
+    assert held == [4] * 4 + [8] * 4 + [10] * 2
+    assert Run.objects.filter(state="complete").count() == 10
+
+
+def test_runs_that_cannot_start_hide_none_behind_them(namespace, outsider, monkeypatch):
+    monkeypatch.setattr(leases, "DUE_PAGE", 2)
+    ours, theirs = queued(namespace, 5), queued(outsider)
+    assert claimed() == [ours[0], *theirs]
+
+
+def test_the_started_run_that_has_waited_longest_goes_first(namespace, outsider):
+    [older], [newer] = queued(namespace), queued(outsider)
+    for claim in claim_due(most=2):
+        claim.lease.release()
+    with across_namespaces():
+        Run.objects.filter(pk=newer.pk).update(lease_until=timezone.now() - timedelta(minutes=10))
+    assert claimed() == [newer, older]
+
+
+def test_an_outage_drops_no_run_that_was_already_claimed(namespace, outsider, monkeypatch):
+    ours, _ = queued(namespace), queued(outsider)
+    real = leases._claim_for_worker
+
+    def cut_off(whose, run_id):
+        if whose == outsider:
+            raise OperationalError
+        return real(whose, run_id)
+
+    monkeypatch.setattr(leases, "_claim_for_worker", cut_off)
+    assert claimed() == ours
+    with pytest.raises(OperationalError):
+        claimed()
