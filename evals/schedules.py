@@ -184,7 +184,7 @@ def _start_if_due(namespace: Namespace, now: datetime) -> None:
             # After a move from 02:00 to 22:00, one date holds the runs of two nights.
             Night.objects.filter(date=today).delete()
             night = Night(namespace=namespace, date=today, created_at=now)
-            night.run = queue_run(namespace=namespace, request=RunRequest(), actor=ACTOR)
+            night.run = queue_run(namespace=namespace, request=RunRequest(), actor=ACTOR, is_scheduled=True)
             night.state = Night.State.WAITING if schedule.sealed_heartbeat_url else Night.State.DONE
             night.save()
         if missed:

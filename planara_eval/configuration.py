@@ -6,7 +6,7 @@ from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from django.db import OperationalError, transaction
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -24,7 +24,10 @@ from evals.targets.secrets import EnvExpansion
 from evals.targets.store import save_target
 from integrations.channels.store import configure_channels
 from knowledge.documents.staging import Staging
+from tenants.accounts import save_namespace
+from tenants.groups import save_mapping
 from tenants.models import Namespace
+from tenants.roles import Role
 from tenants.scoping import within
 
 Slug = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
@@ -39,6 +42,7 @@ class NamespaceSettings(BaseModel):
     active: bool | None = None
     monthly_token_cap: Annotated[int, Field(ge=0, lt=2**63)] | None = None
     daily_screening_budget: Annotated[int, Field(ge=0, lt=2**31)] | None = None
+    groups: dict[str, Literal["viewer", "reviewer", "admin"]] | None = None
     queries: Paths = []
     documents: Paths = []
     target: dict[str, Any] | None = None
@@ -125,7 +129,7 @@ def _apply(
     # A large file takes seconds to read, so that comes before the lock.
     query_files = [parse_file(read_file(folder / file), filename=Path(file).name) for file in settings.queries]
     with transaction.atomic():
-        namespace, line = _save_namespace(settings)
+        namespace, line = _save_namespace(settings, actor)
         with within(namespace):
             lines = [line, *_save_settings(namespace, settings, folder=folder, actor=actor, environ=environ)]
             for parsed in query_files:
@@ -138,7 +142,7 @@ def _apply(
     return lines
 
 
-def _save_namespace(settings: NamespaceSettings) -> tuple[Namespace, str]:
+def _save_namespace(settings: NamespaceSettings, actor: str) -> tuple[Namespace, str]:
     namespace, is_new = Namespace.objects.get_or_create(slug=settings.slug, defaults={"name": settings.slug})
     if is_new and (clash := namespace.slug_clash()):
         raise Refused(clash)
@@ -153,7 +157,10 @@ def _save_namespace(settings: NamespaceSettings) -> tuple[Namespace, str]:
         namespace.monthly_token_cap = settings.monthly_token_cap
     if "daily_screening_budget" in settings.model_fields_set:
         namespace.daily_screening_budget = settings.daily_screening_budget
-    namespace.save()
+    save_namespace(namespace=namespace, actor=actor, is_new=is_new)
+    if settings.groups is not None:
+        mapping = {group: Role[role.upper()] for group, role in settings.groups.items()}
+        save_mapping(namespace=namespace, mapping=mapping, actor=actor)
     return namespace, f"{'Created' if is_new else 'Updated'} namespace {namespace.slug}."
 
 

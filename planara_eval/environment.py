@@ -66,6 +66,21 @@ class Environment(BaseSettings, case_sensitive=True, enable_decoding=False, vali
     PLANARA_SMTP_URL: str = Field("", repr=False)
     PLANARA_EMAIL_FROM: str = "Planara Eval <planara-eval@localhost>"
 
+    PLANARA_OIDC_ISSUER: str = Field(
+        "",
+        pattern=rf"^(https://{_HOST}|http://(localhost|127\.0\.0\.1|\[::1\])(:\d{{1,5}})?)(/[^\s?#]*)?$",
+        repr=False,
+        description="the provider's issuer, such as https://login.example.com/realms/acme. Only loopback may use http",
+    )
+    PLANARA_OIDC_CLIENT_ID: str = ""
+    PLANARA_OIDC_CLIENT_SECRET: str = Field("", repr=False)
+    PLANARA_OIDC_NAME: str = "single sign-on"
+    PLANARA_OIDC_SCOPES: Words = []
+    PLANARA_OIDC_GROUPS_CLAIM: str = "groups"
+    PLANARA_OIDC_SUPERUSER_GROUP: str = ""
+    PLANARA_OIDC_SESSION_MINUTES: int = Field(60, ge=5, le=1440, description="a whole number from 5 to 1440")
+    PLANARA_PASSWORDS: bool = Field(True, description="on or off")
+
     PLANARA_CHAT_MODEL: str = ""
     PLANARA_REASONING_TOKENS: Count = 25_000
     PLANARA_EMBEDDING_MODEL: str = ""
@@ -87,9 +102,22 @@ class Environment(BaseSettings, case_sensitive=True, enable_decoding=False, vali
 
 def read_environment() -> Environment:
     try:
-        return Environment()
+        environment = Environment()
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
         field = Environment.model_fields[name]
         given = f", not {os.environ[name].strip()!r}" if field.repr else ""
         raise ImproperlyConfigured(f"{name} must be {field.description}{given}.") from None
+    _check_sign_on(environment)
+    return environment
+
+
+def _check_sign_on(environment: Environment) -> None:
+    needed = ("PLANARA_OIDC_ISSUER", "PLANARA_OIDC_CLIENT_ID", "PLANARA_OIDC_CLIENT_SECRET")
+    missing = [name for name in needed if not getattr(environment, name)]
+    if 0 < len(missing) < len(needed):
+        raise ImproperlyConfigured(f"Single sign-on also needs {' and '.join(missing)}.")
+    if missing and not environment.PLANARA_PASSWORDS:
+        raise ImproperlyConfigured(f"With PLANARA_PASSWORDS off, nobody could log in. Set {', '.join(missing)}.")
+    if "/.well-known/" in environment.PLANARA_OIDC_ISSUER:
+        raise ImproperlyConfigured("PLANARA_OIDC_ISSUER must end before /.well-known/, which is added to it.")

@@ -17,7 +17,7 @@ from integrations.models import Channel
 from jobs.models import Task
 from knowledge.models import DiagnosticTemplate, Document, Question, SearchIndex, TuningVersion
 from sampling.models import Feedback, Inbox, Promotion, Sample, StaleFact, Topic, Turn
-from tenants.models import ApiKey, AuditEvent, Invitation, Member, Namespace, TokenUse
+from tenants.models import ApiKey, AuditEvent, InstallationEvent, Invitation, Member, Namespace, TokenUse
 
 register = template.Library()
 
@@ -79,6 +79,7 @@ SECTIONS: dict[str, list[tuple[str, str, type[Model] | str]]] = {
     "Installation": [
         ("Namespaces", "domain", Namespace),
         ("Users", "manage_accounts", User),
+        ("Installation trail", "history", InstallationEvent),
     ],
 }
 # The others stay folded until one of their pages is open, so that the whole sidebar fits a laptop's screen.

@@ -181,7 +181,21 @@ DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000
 LOGIN_URL = "admin:login"
 LOGIN_REDIRECT_URL = "admin:index"
 LOGOUT_REDIRECT_URL = "admin:login"
-AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+PLANARA_OIDC_ISSUER = _env.PLANARA_OIDC_ISSUER
+PLANARA_OIDC_CLIENT_ID = _env.PLANARA_OIDC_CLIENT_ID
+PLANARA_OIDC_CLIENT_SECRET = _env.PLANARA_OIDC_CLIENT_SECRET
+PLANARA_OIDC_NAME = _env.PLANARA_OIDC_NAME
+PLANARA_OIDC_SCOPES = _env.PLANARA_OIDC_SCOPES
+PLANARA_OIDC_GROUPS_CLAIM = _env.PLANARA_OIDC_GROUPS_CLAIM
+PLANARA_OIDC_SUPERUSER_GROUP = _env.PLANARA_OIDC_SUPERUSER_GROUP
+PLANARA_OIDC_SESSION_MINUTES = _env.PLANARA_OIDC_SESSION_MINUTES
+PLANARA_PASSWORDS = _env.PLANARA_PASSWORDS
+# A session ends when the backend that began it is taken out.
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    *(["django.contrib.auth.backends.ModelBackend"] if PLANARA_PASSWORDS else []),
+    "tenants.backends.PasswordlessBackend",
+]
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")

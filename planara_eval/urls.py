@@ -16,7 +16,7 @@ from knowledge.api import (
 )
 from knowledge.document_api import DocumentsView, EditionView, UploadView
 from sampling.api import FeedbackView, TracesView, TurnsView
-from tenants.admin import accounts
+from tenants.admin import accounts, sign_in
 from tenants.api import no_route
 
 admin.autodiscover()
@@ -44,6 +44,10 @@ urlpatterns = [
     path("", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/setup/", accounts.set_up, name="set_up"),
     path("admin/join/", accounts.join, name="join"),
+    path("admin/login/link/", accounts.login_link, name="login_link"),
+    path("admin/sso/", sign_in.start, name="sso_start"),
+    path("admin/sso/callback/", sign_in.callback, name="sso_callback"),
+    path("admin/sso/link/", admin.site.admin_view(sign_in.link), name="sso_link"),
     path("admin/", admin.site.urls),
     path("api/v1/", include((api, "api"))),
     # An exporter adds /v1/traces to OTEL_EXPORTER_OTLP_ENDPOINT, which may be the site's address or the API's.

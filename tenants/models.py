@@ -1,4 +1,4 @@
-"""The namespace, the base of every row that belongs to one, its members and keys, and the audit trail."""
+"""The namespace, the base of every row that belongs to one, its members and keys, and the audit trails."""
 
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self
@@ -99,6 +99,9 @@ class Owned(models.Model):
 class Member(Owned):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, on_delete=models.CASCADE, related_name="+")
     role = models.PositiveSmallIntegerField(choices=Role, default=Role.VIEWER, help_text=ROLE_HELP)
+    # While a group gives a role, `role` is the higher of these two.
+    group_role = models.PositiveSmallIntegerField(choices=Role, null=True, editable=False)
+    role_without_group = models.PositiveSmallIntegerField(choices=Role, null=True, editable=False)
     joined_at = models.DateTimeField("joined", default=timezone.now, editable=False)
 
     class Meta:
@@ -110,6 +113,49 @@ class Member(Owned):
 
     def __str__(self) -> str:
         return self.user.get_username()
+
+    @property
+    def given_role(self) -> int | None:
+        """The role given by hand or by invitation."""
+        return self.role if self.group_role is None else self.role_without_group
+
+    def save_roles(self, *, given: int | None, by_group: int | None) -> Role:
+        self.role = role = Role(max(given or 0, by_group or 0))
+        self.group_role, self.role_without_group = by_group, given if by_group else None
+        self.save()
+        return role
+
+
+class GroupRole(Owned):
+    """The role that a group at the single sign-on provider gives in a namespace."""
+
+    group = models.CharField(max_length=500, db_index=True)
+    role = models.PositiveSmallIntegerField(choices=Role)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["namespace", "group"], name="group_once")]
+
+    def __str__(self) -> str:
+        return self.group
+
+
+class Identity(models.Model):
+    """Who an account is at the single sign-on provider. Such an account has no password."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, on_delete=models.CASCADE, related_name="identity")
+    issuer = models.TextField()
+    subject = models.CharField(max_length=255)
+    # As of the latest sign-in.
+    groups = ArrayField(models.TextField(), default=list)
+    # True if a group made the account a superuser, and so may undo that.
+    gave_superuser = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="identity_once")]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"
 
 
 class Invitation(Owned):
@@ -148,7 +194,7 @@ class ApiKey(Owned):
         return self.name
 
 
-class AuditEvent(Owned):
+class Decision(models.Model):
     """Something that a person decided."""
 
     at = models.DateTimeField(default=timezone.now)
@@ -157,10 +203,22 @@ class AuditEvent(Owned):
     summary = models.TextField()
 
     class Meta:
-        ordering = ["-id"]
+        abstract = True
 
     def __str__(self) -> str:
         return f"{self.actor}: {self.action}"
+
+
+class AuditEvent(Owned, Decision):
+    class Meta:
+        ordering = ["-id"]
+
+
+class InstallationEvent(Decision):
+    """A decision about accounts, namespaces or the whole installation."""
+
+    class Meta:
+        ordering = ["-id"]
 
 
 class Submission(models.Model):

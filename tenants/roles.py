@@ -10,6 +10,10 @@ class Role(models.IntegerChoices):
     REVIEWER = 2
     ADMIN = 3
 
+    @property
+    def with_article(self) -> str:
+        return f"{'an' if self == Role.ADMIN else 'a'} {self.label.lower()}"
+
 
 ROLE_HELP = (
     "Viewers read. Reviewers also edit queries, start runs, triage and acknowledge. "

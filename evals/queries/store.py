@@ -94,6 +94,9 @@ def save_queries(
         spec = spec.model_copy(update={"status": spec.status or Status(query.status)})
         content = spec.as_json()
         if is_changed := content != query.content:
+            # An import is one event, and a pending query guards nothing.
+            if origin != "import" and spec.status in RUNS_NIGHTLY:
+                _audit_edit(namespace, query, spec, content, actor)
             _apply(spec, content, query)
         if origin == "import":
             query.imported_version = query.version
@@ -159,6 +162,17 @@ def differences(before: dict[str, Any], after: dict[str, Any]) -> list[Differenc
             removed, added = [line for line in old if line not in new], [line for line in new if line not in old]
             found.append(Difference(name.replace("_", " "), removed, added))
     return found
+
+
+def _audit_edit(namespace: Namespace, query: Query, spec: QuerySpec, content: dict[str, Any], actor: str) -> None:
+    if not query.version:
+        summary = f"Added “{one_line(spec.title, 100)}” as {spec.status}."
+        audit.record(namespace=namespace, actor=actor, action="query_added", summary=summary)
+    elif names := [
+        name for name in QuerySpec.model_fields if name != "status" and query.content.get(name) != content.get(name)
+    ]:
+        summary = f"Edited “{query}”: {', '.join(names).replace('_', ' ')}."
+        audit.record(namespace=namespace, actor=actor, action="query_edited", summary=summary)
 
 
 def _new_ids(namespace: Namespace, specs: Sequence[QuerySpec]) -> Iterator[UUID]:

@@ -18,7 +18,7 @@ from evals import alerts
 from evals.domain.outcomes import AlertType, Outcome, RaisedAlert, Rules, Severity
 from evals.models import Result, Run
 from evals.notifications import announce_open_alerts
-from evals.runs.requests import RunRequest, Snapshot, new_run, take_snapshot
+from evals.runs.requests import RunRequest, Snapshot, audit_start, new_run, take_snapshot
 from jobs.leases import Lease, LeaseLost
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
@@ -67,6 +67,7 @@ def claim_now(*, namespace: Namespace, request: RunRequest, actor: str) -> Claim
     running = Run.objects.select_for_update().filter(state=Run.State.RUNNING)
     fresh = new_run(namespace=namespace, request=request, actor=actor)
     if not running.exists():
+        audit_start(fresh)
         return _take(fresh, namespace, request, take_snapshot(request))
     _abandon(running.filter(LAPSED_LONG_AGO), TOO_OLD)
     # Staging runs may go side by side, so one blocks only the command that would resume it.
@@ -84,6 +85,7 @@ def claim_now(*, namespace: Namespace, request: RunRequest, actor: str) -> Claim
             return None
     if not request.staging:
         _abandon(others, "It was cut off, and a new run took its place.")
+    audit_start(fresh)
     return _take(fresh, namespace, request, snapshot)
 
 

@@ -136,7 +136,7 @@ def new_run(*, namespace: Namespace, request: RunRequest, actor: str) -> Run:
 
 
 @transaction.atomic
-def queue_run(*, namespace: Namespace, request: RunRequest, actor: str) -> Run:
+def queue_run(*, namespace: Namespace, request: RunRequest, actor: str, is_scheduled: bool = False) -> Run:
     """Leave a run for a worker. Asking again for one that is still waiting gives that one."""
     if request.needs_shell:
         raise Refused("A run against another URL, a function or a file can be made only at the shell.")
@@ -146,7 +146,14 @@ def queue_run(*, namespace: Namespace, request: RunRequest, actor: str) -> Run:
     if waiting := Run.objects.filter(state=Run.State.QUEUED, request=run.request).first():
         return waiting
     run.save()
+    if not is_scheduled:
+        audit_start(run)
     return run
+
+
+def audit_start(run: Run) -> None:
+    summary = f"Started {'staging ' * run.staging}run {run.pk}{', to lock a baseline' * run.locking}."
+    audit.record(namespace=run.namespace, actor=run.started_by, action="run_started", summary=summary)
 
 
 @transaction.atomic

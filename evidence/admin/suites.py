@@ -20,6 +20,7 @@ from evidence.admin.forms import ImportForm
 from evidence.cases import MAX_ID_CHARS, parse_case
 from evidence.models import EvidenceCase, HeldOutUse, Suite
 from evidence.suites import import_cases, log_use, save_case
+from tenants import audit
 from tenants.admin.base import OwnedAdmin, actor_of, form_page
 from tenants.admin.edits import merged_form, one_at_a_time
 from tenants.admin.read_only import FilteredAdmin, ReadOnlyAdmin
@@ -188,6 +189,8 @@ class SuiteAdmin(OwnedAdmin):
         if Suite.objects.filter(name=obj.name).exclude(pk=obj.pk).exists():
             raise Refused(f"There is already a suite “{obj}”. Choose another name.")
         super().save_model(request, obj, form, change)
+        summary = f"{'Changed' if change else 'Created'} the suite “{obj}”."
+        audit.record(namespace=request.namespace, actor=actor_of(request), action="evidence.suite", summary=summary)
 
     def import_page(self, request: Request) -> HttpResponse:
         form = ImportForm(request.POST or None, request.FILES or None)

@@ -26,7 +26,7 @@ from knowledge.models import DiagnosticTemplate
 from knowledge.troubleshooting.formats import write_outline
 from planara_eval.operations.retention import delete_namespace
 from sampling.feedback import Rating, receive
-from tenants.accounts import add_member, memberships, set_password
+from tenants.accounts import add_member, create_user, memberships, set_password
 from tenants.models import Namespace
 from tenants.roles import Role
 from tenants.scoping import within
@@ -81,10 +81,11 @@ def run_demo(out: TextIO) -> Namespace:
 
 def create_demo_account(namespace: Namespace) -> tuple[str, str]:
     """An account that sees only this namespace. Returns its name and a new password."""
-    user, _ = User.objects.get_or_create(username=namespace.slug)
+    user = User.objects.filter(username=namespace.slug).first()
     # An account that has since been given other rights is in real use, so its password is left alone.
-    if user.is_superuser or memberships(user):
-        user = User.objects.create(username=f"{namespace.slug}-{secrets.token_hex(2)}")
+    if user is None or user.is_superuser or memberships(user):
+        user = User(username=f"{namespace.slug}-{secrets.token_hex(2)}" if user else namespace.slug)
+        create_user(user=user, actor=ACTOR)
     password = secrets.token_hex(10)
     set_password(user=user, password=password, actor=ACTOR)
     with within(namespace):

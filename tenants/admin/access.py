@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
@@ -36,7 +37,7 @@ class InvitationForm(RoleForm):
 class MemberAdmin(AccessList):
     intro = "The people who can open this namespace. Superusers can open every namespace."
     add_label = "Invite someone"
-    list_display = ["name", "role", "joined_at", "changes"]
+    list_display = ["name", "role", "given_by", "joined_at", "changes"]
     list_select_related = ["user"]
     search_fields = ["user__username"]
     ordering = ["user__username"]
@@ -44,6 +45,18 @@ class MemberAdmin(AccessList):
     @admin.display(ordering="user__username")
     def name(self, member: Member) -> str:
         return str(member) if member.user.is_active else f"{member} (deactivated)"
+
+    @admin.display(description="given")
+    def given_by(self, member: Member) -> str:
+        if member.group_role is None:
+            return "By hand"
+        both = (
+            member.given_role and f"{Role(member.group_role).label} by a group, {Role(member.given_role).label.lower()}"
+        )
+        return f"{both} by hand" if both else "By a group"
+
+    def get_list_display(self, request: HttpRequest) -> list[Any]:
+        return [name for name in self.list_display if name != "given_by" or settings.PLANARA_OIDC_ISSUER]
 
     @admin.display(description="")
     def changes(self, member: Member) -> str:
@@ -67,8 +80,14 @@ class MemberAdmin(AccessList):
 
     def change_view(self, request: Any, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         member = self.row(request, object_id)
-        if not (form := RoleForm(posted(request), initial={"role": member.role})).is_valid():
-            return self.ask(request, form, f"Change the role of {member}")
+        if not (form := RoleForm(posted(request), initial={"role": member.given_role or member.role})).is_valid():
+            intro = ""
+            if member.group_role:
+                intro = (
+                    f"A group makes them {Role(member.group_role).with_article}. The higher role counts, "
+                    "and the one that you give here stays when they leave the group."
+                )
+            return self.ask(request, form, f"Change the role of {member}", intro=intro)
         accounts.change_role(member=member, role=form.cleaned_data["role"], actor=actor_of(request))
         return self._after(request, member, f"Saved the role of {member}.")
 
@@ -76,6 +95,8 @@ class MemberAdmin(AccessList):
         member = self.row(request, object_id)
         if request.method != "POST":
             intro = "They lose this namespace at once, and keep their account. API keys that they made go on working."
+            if member.group_role:
+                intro += " While they are in a group with a role here, their next sign-in adds them again."
             return self.ask(request, None, f"Remove {member}?", intro=intro, submit="Remove")
         accounts.remove_member(member=member, actor=actor_of(request))
         return self._after(request, member, f"Removed {member}.")

@@ -2,15 +2,17 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.contrib.auth.forms import AuthenticationForm as AnyAccountForm
 from django.contrib.auth.models import User
-from django.http import HttpRequest
-from django.shortcuts import render
+from django.http import Http404, HttpRequest
+from django.shortcuts import redirect, render
+from django.urls import reverse
 from unfold.forms import AuthenticationForm
 from unfold.sites import UnfoldAdminSite
 
-from tenants import models
-from tenants.admin import access, accounts
+from tenants import audit, models
+from tenants.admin import access, accounts, sign_in
 
 # Registered by the site itself: this package is imported while `admin.site` is still being made.
 ACCESS_PAGES = {
@@ -20,6 +22,7 @@ ACCESS_PAGES = {
     models.AuditEvent: access.AuditEventAdmin,
     models.TokenUse: access.TokenUseAdmin,
     models.Namespace: accounts.NamespaceAdmin,
+    models.InstallationEvent: accounts.InstallationEventAdmin,
     User: accounts.UserAdmin,
 }
 
@@ -31,8 +34,13 @@ class LoginForm(AuthenticationForm):
         AnyAccountForm.confirm_login_allowed(self, user)
 
 
+def _has_password(user: Any) -> bool:
+    return bool(settings.PLANARA_PASSWORDS and user.has_usable_password())
+
+
 class Site(UnfoldAdminSite):
     index_title = "Dashboard"
+    login_template = "tenants/login.html"
 
     def __init__(self, name: str = "admin") -> None:
         super().__init__(name)
@@ -42,6 +50,33 @@ class Site(UnfoldAdminSite):
 
     def has_permission(self, request: HttpRequest) -> bool:
         return request.user.is_active
+
+    def admin_view(self, view: Any, cacheable: bool = False) -> Any:
+        return super().admin_view(sign_in.renewing(view), cacheable)
+
+    def each_context(self, request: HttpRequest) -> dict[str, Any]:
+        context = super().each_context(request)
+        context["passwords"] = settings.PLANARA_PASSWORDS
+        context["sso_name"] = settings.PLANARA_OIDC_ISSUER and settings.PLANARA_OIDC_NAME
+        if sign_in.may_link(request.user):
+            pages = {"Change password": "admin:password_change"} if _has_password(request.user) else {}
+            pages["Link single sign-on"] = "sso_link"
+            context["account_links"] = [{"title": title, "link": reverse(name)} for title, name in pages.items()]
+        return context
+
+    def login(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
+        if request.method not in ("GET", "HEAD") and not settings.PLANARA_PASSWORDS:
+            return redirect("admin:login")
+        return super().login(request, extra_context)
+
+    def password_change(self, request: HttpRequest, extra_context: dict[str, Any] | None = None) -> Any:
+        if not _has_password(request.user):
+            raise Http404
+        response = super().password_change(request, extra_context)
+        if response.status_code == 302:
+            summary = f"{request.user} changed their own password."
+            audit.record_for_installation(actor=str(request.user), action="account_changed", summary=summary)
+        return response
 
     def register(self, model_or_iterable: Any, admin_class: Any = None, **options: Any) -> None:
         """Ignores the admin pages of libraries, which know nothing of namespaces."""

@@ -12,6 +12,7 @@ from planara_eval.database.backups import back_up, restore
 from planara_eval.database.schema import prepare_schema
 from planara_eval.database.server import Server
 from planara_eval.operations.keys import count_unreadable
+from tenants import audit
 from tenants.commands import BaseCommand
 
 
@@ -40,6 +41,7 @@ class Command(BaseCommand):
         saved = restore(path)
         self.stdout.write(f"Restored {path}." + (f" What it replaced is saved in {saved}." if saved else ""))
         prepare_schema(may_upgrade=True)
+        audit.record_for_installation(actor=self.actor, action="database_restored", summary=f"Restored {path.name}.")
         if unreadable := count_unreadable():
             self.note(
                 f"{counted(unreadable, 'stored secret')} can't be read with this installation's keys. "

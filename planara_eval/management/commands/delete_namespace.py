@@ -6,6 +6,7 @@ from django.core.management.base import CommandParser
 
 from core.errors import Refused
 from planara_eval.operations.retention import delete_namespace
+from tenants import audit
 from tenants.commands import NamespaceCommand
 from tenants.models import Namespace
 
@@ -20,4 +21,6 @@ class Command(NamespaceCommand):
     def handle_namespace(self, namespace: Namespace, **options: Any) -> None:
         if options["confirm"] != namespace.slug:
             raise Refused(f"This deletes all that {namespace.slug} holds. To go on, add --confirm {namespace.slug}.")
-        self.stdout.write(f"Deleted {namespace.slug} and its {delete_namespace(namespace):,} rows.")
+        summary = f"Deleted {namespace.slug} and its {delete_namespace(namespace):,} rows."
+        audit.record_for_installation(actor=self.actor, action="namespace_deleted", summary=summary)
+        self.stdout.write(summary)

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.core.management.base import CommandError, CommandParser
 
 from planara_eval.operations.retention import prune
+from tenants import audit
 from tenants.commands import BaseCommand
 
 
@@ -22,4 +23,7 @@ class Command(BaseCommand):
             raise CommandError("Give the age with --days, from 1 to 36500.", returncode=2)
         gone = prune(days=days, dry_run=options["dry_run"])
         counts = ", ".join(f"{name}: {count}" for name, count in gone.items()) or "nothing"
+        if not options["dry_run"]:
+            summary = f"Pruned history older than {days} days. Deleted {counts}."
+            audit.record_for_installation(actor=self.actor, action="history_pruned", summary=summary)
         self.stdout.write(f"{'Would delete' if options['dry_run'] else 'Deleted'} {counts}.")

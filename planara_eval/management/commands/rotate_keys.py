@@ -6,6 +6,7 @@ from django.core.management.base import CommandParser
 
 from core.text import counted
 from planara_eval.operations.keys import rotate_keys
+from tenants import audit
 from tenants.commands import BaseCommand
 
 
@@ -17,4 +18,6 @@ class Command(BaseCommand):
 
     def handle(self, **options: Any) -> None:
         count = rotate_keys(drop_old=options["drop_old"])
+        summary = f"Encrypted {counted(count, 'secret')} again{', and dropped the old keys' * options['drop_old']}."
+        audit.record_for_installation(actor=self.actor, action="keys_rotated", summary=summary)
         self.stdout.write(f"Encrypted {counted(count, 'secret')} again. Restart any server or worker that is running.")

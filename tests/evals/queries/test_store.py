@@ -42,7 +42,7 @@ def test_nothing_is_written_to_a_namespace_out_of_scope(namespace, outsider):
 
 def test_a_change_of_status_is_audited(namespace, query):
     set_status(namespace=namespace, queries=[query], status=Status.GOLDEN, actor="bob")
-    assert AuditEvent.objects.get().summary == "“How much oil?” went from trial to golden."
+    assert AuditEvent.objects.get(action="status_changed").summary == "“How much oil?” went from trial to golden."
 
 
 @pytest.mark.parametrize(
