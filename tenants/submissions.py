@@ -19,6 +19,8 @@ from tenants.models import Submission
 KEPT = timedelta(days=1)
 # How long a repeat waits to learn where the first one led.
 WAIT_S = 3.0
+IGNORED = "That form was sent twice, and the repeat was ignored."
+UNKNOWN = "That form was sent twice. The first is still under way, or was cut off. Check before you fill it in again."
 
 
 def submit_once(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[Any], HttpResponseBase]:
@@ -41,7 +43,7 @@ def submit_once(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Call
                 time.sleep(0.1)
             if led_to is None:
                 return once(request)
-            messages.info(request, "That form was sent twice, and carried out once.")
+            messages.info(request, IGNORED if led_to else UNKNOWN)
             return redirect(led_to or "admin:index")
         response = get_response(request)
         if led_to := response.get("Location") or getattr(response, "done_at", ""):
