@@ -5,10 +5,10 @@ import gc
 import io
 import os
 import sys
+from importlib.metadata import version
 
 from planara_eval.package_names import prefer_own_packages
 
-# On import, so that it also holds in the processes that multiprocessing starts.
 prefer_own_packages()
 
 NO_SCHEMA_NEEDED = {"check", "collectstatic", "database", "makemigrations", "migrate", "showmigrations", "sqlmigrate"}
@@ -17,7 +17,7 @@ BUILT_IN = {"help", "version", "--help", "-h", "--version"}
 
 
 def main() -> None:
-    # Imported here, since the grading process imports this module too and needs none of them.
+    # Imported here, after `prefer_own_packages`.
     import django
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line, get_commands
@@ -39,6 +39,9 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     command = sys.argv[1] if len(sys.argv) > 1 else "help"
     try:
+        if command in ("version", "--version"):
+            print(version("planara-eval"))
+            return
         if command == "compare_runs":
             sys.exit(offline.main(sys.argv[2:]))
         django.setup()

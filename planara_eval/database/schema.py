@@ -3,11 +3,14 @@
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 
+from django.apps import apps
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.recorder import MigrationRecorder
 
 from core import timeouts
 from core.errors import Refused
@@ -17,7 +20,7 @@ MIGRATION_LOCK = 0x706C616E
 
 def prepare_schema(*, may_upgrade: bool = False) -> None:
     """Migrate an embedded or empty database. An operator's own is upgraded only when they say so."""
-    if not _is_behind(MigrationExecutor(connection)):
+    if _are_all_recorded():
         return
     with timeouts.limited(timeouts.UNLIMITED), _migration_lock():
         # Another command may have migrated while this one waited.
@@ -43,6 +46,13 @@ def _migration_lock() -> Iterator[None]:
             time.sleep(0.2)
         yield
         holder.rollback()
+
+
+def _are_all_recorded() -> bool:
+    """By the files' names, since loading them would add a tenth of a second to every command."""
+    folders = {app.label: Path(app.path, "migrations") for app in apps.get_app_configs()}
+    written = {(label, file.stem) for label, folder in folders.items() for file in folder.glob("[0-9]*.py")}
+    return written <= MigrationRecorder(connection).applied_migrations().keys()
 
 
 def _is_behind(executor: MigrationExecutor) -> bool:

@@ -9,11 +9,12 @@ import pytest
 from django.apps import apps
 from django.contrib.auth.models import User
 from django.contrib.contenttypes.models import ContentType
+from django.utils import timezone
 
 from diagnosis.models import Verification
 from evals.baseline_files import baseline_text, load_baseline_file
 from evals.grading.reviews import answer_digest
-from evals.models import AnswerReview, Baseline, Judgement, Result, Run
+from evals.models import AnswerReview, Baseline, Judgement, Pace, Result, Run
 from evals.runs.requests import RunRequest
 from evals.runs.worker import run_now
 from knowledge.documents.store import ingest, read_again
@@ -54,6 +55,7 @@ def add_what_has_no_page(namespace):
     Judgement.objects.create(digest="d", verdict={"verdict": "fail"}, model="m", prompt_version=1, tokens=1, **owned)
     DraftedChunk.objects.create(chunk_id="c", chunk_digest="d", **owned)
     SampledTemplate.objects.create(template=template, version=template.current, **owned)
+    Pace.objects.create(target="default", booked_until=timezone.now(), **owned)
     Verification.objects.create(run=Run.latest(), **owned)
 
 
@@ -93,7 +95,7 @@ def test_a_release_s_data_migrates_and_opens_whole(dump, settings, embeddings):
         assert "stored" in {hit.why.question for hit in search("stored", 10, namespace=namespace).hits}
         assert [text.split()[0] for text in embeddings.texts] == ["impeller", "stored"], "Only queries are embedded."
         pump = Document.objects.get(doc_id="pump")
-        assert pump.current.has_old_reading
+        assert pump.current.has_old_reading == (dump.stem == "0.1.0")
         assert "300 hours" in read_again(document=pump, actor="test").revision.chunks.get().text
         for review in AnswerReview.objects.all():
             assert review.digest in map(answer_digest, review.result.history)
