@@ -98,6 +98,12 @@ _NOISE = re.compile(
     r"(?: [^<>]{0,300})?>"
     r"|&nbsp;|\\[()\[\]]|\{|\}|`"
 )
+# A footnote's mark on a value: 85² Nm, 85 Nm¹, 5 m⁽²⁾. Not a power: 10³, 2⁸, m², min⁻¹.
+_RAISED = "⁰¹²³⁴⁵⁶⁷⁸⁹"
+_FOOTNOTE = re.compile(
+    rf"(?=[{_RAISED}⁽ᵃᵇᶜᵈ])(?<![{_RAISED}⁻⁺])(?:⁽?[{_RAISED}]{{1,2}}⁾|(?<=\w)(?:[ᵃᵇᶜᵈ]⁾?|¹(?![{_RAISED}/]))"
+    rf"|(?<=\d)(?<!(?<![\d.,])10)(?<!(?<![\d.,])2)[{_RAISED}]{{1,2}}(?= ?(?:[°%]|(?!x\b)[A-Za-zµΩ])))"
+)
 _LOOKALIKES = {
     **dict.fromkeys("−–‐‑‒﹣", "-"),
     **dict.fromkeys("’‘ʼ′", "'"),
@@ -176,9 +182,11 @@ def wording(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """The text with LaTeX written out, and with ASCII digits, dashes and quotes."""
+    """The text with LaTeX written out, with ASCII digits, dashes and quotes, and without footnote marks."""
     text = _without_latex(text)
-    return text if text.isascii() else _NOT_ASCII.sub(lambda match: _plain_character(match[0]), text)
+    if text.isascii():
+        return text
+    return _FOOTNOTE.sub(_blank, _NOT_ASCII.sub(lambda match: _plain_character(match[0]), text))
 
 
 def _without_latex(text: str) -> str:

@@ -15,6 +15,7 @@ FRACTIONS = "¼½¾⅐⅑⅒⅓⅔⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"
 NUMERAL = (
     rf"(?:\d{{1,4}}[ -](?=\d{{1,2}}/(?:2|3|4|8|16|32|64)(?!\d)))?\d{{1,3}}/[1-9]\d{{0,2}}(?![\d/]|[.,]\d)"
     rf"|(?:\d{{1,4}} ?)?[{FRACTIONS}]"
+    r"|10⁻?[⁰¹²³⁴-⁹]{1,2}"
     r"|[1-9]\d{0,2}(?:,\d{3}){1,5}(?!\d)(?:\.\d{1,9})?"
     r"|[1-9]\d{0,2}(?:\.\d{3}){1,5}(?!\d)(?:,\d{1,9})?"
     r"|[1-9]\d?(?:[ ']\d{2}0){1,3}(?![\d-])(?:[.,]\d{1,9})?"
@@ -38,6 +39,9 @@ def numeral(text: str, decimal_comma: bool = False) -> tuple[float, float]:
     """The value of a match of NUMERAL, and the size of its last digit."""
     if text[-1] in FRACTIONS:
         return float(text[:-1].strip() or 0) + unicodedata.numeric(text[-1]), 1 / 16
+    if not text[-1].isdecimal():  # 10³
+        power = 10.0 ** int(unicodedata.normalize("NFKC", text[2:]).replace("−", "-"))
+        return power, min(power, 1)
     if "/" in text:
         *whole, above, below = map(float, re.split("[ /-]", text))
         return sum(whole) + above / below, 1 / max(below, 16)

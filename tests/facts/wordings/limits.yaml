@@ -23,3 +23,10 @@ number:
 - {fact: 10x20x30, met: ["The box is 10x20x30."], unmet: ["The box is 10x25x30."]}
 - {fact: 70x135, met: ["The size is 70x135.", "70 x 135"], unmet: ["The size is 70x136.", "The size is 75x135."]}
 - {fact: 70x135 mm², met: ["70x135 mm²", "It is 70 x 135 mm2.", "The board dimensions are 70x135 mm² so that it fits.", "It measures 70×135 mm²."], unmet: ["70x136 mm²"]}
+- {fact: 85 Nm, met: ["Tighten to 85¹ Nm.", "Tighten to 85² Nm.", "85²⁾ Nm", "85ᵃ Nm", "Tighten to 85 Nm¹.", "Tighten to 85 Nm²."], unmet: ["Tighten to 8⁵ Nm.", "Tighten to 58¹ Nm."]}
+- {fact: 851 Nm, unmet: ["Tighten to 85¹ Nm."]}
+- {fact: 85¹ Nm, met: ["Tighten to 85 Nm.", "Tighten to 85¹ Nm."]}
+- {fact: 10 ohm, met: ["It reads 10¹⁾ ohm."], unmet: ["It reads 10³ ohm.", "It reads 10¹² ohm."]}
+- {fact: 10³ ohm, met: ["It reads 10³ ohm.", "It reads 1000 ohm."], unmet: ["It reads 10 ohm.", "It reads 103 ohm.", "It reads 10⁻³ ohm.", "It reads 10⁶ ohm."]}
+- {fact: 5 m, met: ["Keep 5 m⁽²⁾ clear.", "Keep 5² m clear."], unmet: ["Keep 5 m² clear."]}
+- {fact: 5 m², met: ["It covers 5¹ m²."], unmet: ["It covers 5 m⁽²⁾."]}
