@@ -113,6 +113,11 @@ def tabulate(grid: Iterable[list[str]], page: int | None = None) -> list[Block]:
     return [*captions, Table(rows[0], rows[1:], page)]
 
 
+def header_names(rows: list[list[str]]) -> list[str]:
+    """One name a column from several rows of headers, as in "Laden, Rear"."""
+    return [", ".join(dict.fromkeys(filter(None, names))) for names in zip(*rows, strict=True)]
+
+
 def table_row(cells: list[str]) -> str:
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 

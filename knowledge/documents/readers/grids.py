@@ -13,7 +13,7 @@ from knowledge.documents.blocks import (
     Unreadable,
     as_text,
     check_length,
-    squeezed,
+    header_names,
     tabulate,
 )
 
@@ -45,9 +45,7 @@ def table(grid: Iterable[Row], page: int | None = None) -> list[Block]:
     end = start + _header_rows(rows[start:])
     texts = [[cell.text for cell in row] for row in rows]
     if end > start + 1:
-        # "Laden" over "Rear" is "Laden Rear".
-        names = (dict.fromkeys(column) for column in zip(*texts[start:end], strict=True))
-        texts[start:end] = [[squeezed(" ".join(name)) for name in names]]
+        texts[start:end] = [header_names(texts[start:end])]
     return tabulate(texts, page)
 
 

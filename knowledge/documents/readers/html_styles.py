@@ -12,7 +12,7 @@ from knowledge.documents.readers.runs import Position, Run
 Declarations = tuple[tuple[str, str, bool], ...]
 
 _PROPERTIES = {"text-decoration", "display", "visibility", "vertical-align", "font-weight", "font-size", "font-family"}
-_PROPERTIES |= {"list-style-type"}
+_PROPERTIES |= {"list-style-type", "position", "top", "bottom"}
 _SAME_AS = {"text-decoration-line": "text-decoration", "list-style": "list-style-type"}
 _STRUCK = {"text-decoration": "line-through"}
 _BY_TAG = {
@@ -97,8 +97,8 @@ def _look(element: Any, style: dict[str, str], inherited: Run) -> Run:
     if size := re.fullmatch(r"(\d{0,4}\.?\d{1,6})(pt|px|rem|em|%)", style.get("font-size", "")):
         unit = _POINTS.get(size[2]) or inherited.size / (100 if size[2] == "%" else 1)
         look = replace(look, size=min(float(size[1]) * unit, 1000))
-    positions: dict[str, Position] = {"super": "raised", "sub": "lowered"}
-    if element.tag not in ("td", "th", "tr") and (position := positions.get(style.get("vertical-align", ""))):
+    is_small = element.tag in ("sup", "sub", "small") or (element.tag in ("span", "a") and look.size < inherited.size)
+    if element.tag not in ("td", "th", "tr") and (position := _position(style, is_small=is_small)):
         look = replace(look, position=position)
     if element.tag == "a" and "#" in element.get("href", ""):
         is_named = _FOOTNOTE.search(f"{element.get('class', '')} {element.get('role', '')}")
@@ -107,6 +107,24 @@ def _look(element: Any, style: dict[str, str], inherited: Run) -> Run:
     elif look.position == "raised" and element.getparent().tag == "a" and "#" in element.getparent().get("href", ""):
         look = replace(look, position="footnote")
     return look
+
+
+def _position(style: dict[str, str], *, is_small: bool) -> Position:
+    aligned = style.get("vertical-align", "")
+    if aligned in ("super", "sub"):
+        return "raised" if aligned == "super" else "lowered"
+    if not is_small:
+        return ""
+    # The usual reset style sheets put <sup> back on the baseline, and shift it with `top`.
+    rise = 1 if aligned in ("top", "text-top") else _amount(aligned)
+    if style.get("position") == "relative":
+        rise = -_amount(style.get("top", "")) or _amount(style.get("bottom", "")) or rise
+    return "raised" if rise > 0 else "lowered" if rise < 0 else ""
+
+
+def _amount(length: str) -> float:
+    number = re.match(r"-?\d{0,4}\.?\d{1,6}", length)
+    return float(number[0]) if number else 0
 
 
 def _style(element: Any, from_sheets: Declarations) -> dict[str, str]:

@@ -120,7 +120,10 @@ def test_formatting_keeps_its_meaning(markup, text):
     ],
 )
 def test_a_column_under_two_headers_has_both_names(header):
-    assert rows(f"{header}<tr><td>R16<td>2.4 bar<td>2.9 bar") == ["Tyre|Laden Front|Laden Rear", "R16|2.4 bar|2.9 bar"]
+    assert rows(f"{header}<tr><td>R16<td>2.4 bar<td>2.9 bar") == [
+        "Tyre|Laden, Front|Laden, Rear",
+        "R16|2.4 bar|2.9 bar",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -178,3 +181,15 @@ PIECES = (
 @given(st.lists(st.sampled_from([*PIECES, "\x01", "\x04", "\u200f", " "]), max_size=30))
 def test_any_soup_of_tags_reads_without_control_characters(pieces):
     assert read("".join(pieces)).replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        "<sup style='vertical-align: baseline; position: relative; top: -.5em'>1</sup>",
+        "<span style='font-size: 65%; position: relative; bottom: 1ex'>1</span>",
+        "<span style='font-size: 8px; vertical-align: 4px'>1</span>",
+    ],
+)
+def test_small_text_that_a_style_shifts_up_is_a_superscript(mark):
+    assert read(f"<p>Tighten to 85{mark} Nm.") == "Tighten to 85¹ Nm."

@@ -221,3 +221,29 @@ def test_any_merged_block_is_in_every_place_that_it_covers(width, height, data):
     for row in rows[top : bottom + 1]:
         row[left : right + 1] = ["99 kg"] * (right + 1 - left)
     assert read(page_with(rows, *RULINGS["grid"], ("SPAN", (left, top), (right, bottom)), widths=60)).tables == [rows]
+
+
+GROUPED = [
+    ["Model", "Length", "", "", "Mass", ""],
+    ["", "Min", "Usual", "Max", "Dry", "Wet"],
+    ["V10", "4 m", "6 m", "8 m", "50 kg", "55 kg"],
+    ["V20", "7 m", "9 m", "11 m", "80 kg", "88 kg"],
+]
+
+
+@pytest.mark.parametrize("align", ["LEFT", "CENTER"])
+@pytest.mark.parametrize("ruling", [("LINEBELOW", (0, 0), (-1, -1)), ("GRID", (0, 0), (-1, 1))])
+def test_groups_of_unequal_width_over_rows_with_no_vertical_lines(align, ruling):
+    style = [("SPAN", (1, 0), (3, 0)), ("SPAN", (4, 0), (5, 0)), ("SPAN", (0, 0), (0, 1)), (*ruling, 0.5, "black")]
+    style += [("FONT", (0, 0), (-1, 1), "Helvetica-Bold"), ("ALIGN", (0, 0), (-1, -1), align)]
+    header = ["Model", "Length, Min", "Length, Usual", "Length, Max", "Mass, Dry", "Mass, Wet"]
+    assert read(flowed(Table(GROUPED, colWidths=70, style=style))).tables == [[header, *GROUPED[2:]]]
+
+
+@pytest.mark.parametrize("align", ["TOP", "MIDDLE"])
+def test_a_rule_that_skips_a_column_shows_a_merged_cell(align):
+    rows = [["Unit", "Point", "Grease"], ["Mast", "Chain", "EP2"], ["Mast", "Roller", "EP2"]]
+    rows += [["Axle", "Pin", "EP2"], ["Axle", "Hub", "EP3"]]
+    style = [("SPAN", (0, 1), (0, 2)), ("SPAN", (0, 3), (0, 4)), ("SPAN", (2, 1), (2, 3))]
+    style += [("LINEBELOW", (0, 0), (-1, -1), 0.5, "black"), ("VALIGN", (0, 0), (-1, -1), align)]
+    assert read(flowed(Table([row[:] for row in rows], colWidths=90, style=style))).tables == [rows]

@@ -322,3 +322,69 @@ def test_a_blank_file_of_pages_has_no_blocks_and_a_cut_one_is_refused():
     assert read(drawn(lambda canvas: None)).content.blocks == []
     with pytest.raises(Unreadable, match="is broken"):
         read((FILES / "colspan.pdf").read_bytes()[:300])
+
+
+@pytest.mark.parametrize("degrees", [90, 50])
+def test_turned_words_that_are_drawn_letter_by_letter_keep_their_spaces(degrees):
+    def page(canvas):
+        lines(canvas, textwrap.wrap(PROSE[0], 90))
+        canvas.translate(300, 400)
+        canvas.rotate(degrees)
+        for place, letter in enumerate(label := "Every 100 h of use"):
+            canvas.drawString(canvas.stringWidth(label[:place]), 0, letter)
+
+    assert "Every 100 h of use" in read(drawn(page)).text
+
+
+def test_a_struck_word_does_not_cut_its_line_in_two():
+    sentence = paragraph("When the engine is cold, fill it with <strike>about 4.5</strike> 6 L of oil and wait.")
+    table = Table([["Part", "Size"], ["Belt", "950 mm"]], style=[("GRID", (0, 0), (-1, -1), 1, "black")], hAlign="LEFT")
+    assert "fill it with 6 L of oil and wait." in read(flowed(sentence, Spacer(1, 20), table)).text
+
+
+def test_icons_in_sentences_make_no_table():
+    def page(canvas):
+        for y, rest in ((740, "for 3 s to start."), (727, "for 5 s to stop.")):
+            canvas.drawString(60, y, "Hold the button")
+            canvas.circle(137, y + 3, 5, fill=1)
+            canvas.drawString(146, y, rest)
+
+    found = read(drawn(page))
+    assert "Hold the button [symbol] for 5 s to stop." in found.text and not found.tables
+
+
+def test_a_line_that_is_printed_twice_is_a_bold_heading():
+    def page(canvas):
+        lines(canvas, ["Tank care"])
+        lines(canvas, ["Tank care"], x=60.3)
+        lines(canvas, textwrap.wrap(PROSE[0], 90), y=722)
+
+    assert read(drawn(page)).titles == ["Tank care"]
+
+
+@pytest.mark.parametrize(("letters", "text"), [("FUEL TANK", "FUEL TANK"), ("ABCD", "A B C D"), ("XXOX", "X X O X")])
+def test_spaced_letters_are_joined_into_words(letters, text):
+    words = [Word(a, n * 7, n * 7 + 5.5, 0, 10, is_spaced=True) for n, a in enumerate(letters) if a != " "]
+    assert [line.text for line in join_words(words)] == [text]
+
+
+def test_a_superscript_that_is_drawn_after_its_line_stays_on_its_number():
+    words = [Word("85", 0, 11, 0, 10), Word("Nm", 18, 33, 0, 10), Word("1", 11, 15, -4, 7, is_spaced=True)]
+    assert [line.text for line in join_words(words)] == ["85¹ Nm"]
+
+
+def test_a_blank_page_with_a_side_tab_and_a_lone_letter_are_no_headings():
+    def note(canvas):
+        lines(canvas, ["i"], size=16, y=700)
+        lines(canvas, textwrap.wrap(PROSE[0], 90), y=680)
+
+    def blank(canvas):
+        canvas.rotate(-90)
+        lines(canvas, ["CHASSIS"], x=-700, y=570, size=16)
+
+    found = read(drawn(note, blank))
+    assert found.titles == [""] and "CHASSIS" in found.notes
+
+
+def test_a_minus_sign_at_the_end_of_a_german_line():
+    assert "unter -5 V" in read(drawn(lambda canvas: lines(canvas, ["Nie unter -", "5 V betreiben."]))).text

@@ -155,7 +155,7 @@ def test_a_table_keeps_each_value_under_both_its_headers(write):
         + tr(tc("2 bar", wide), look='<w:gridBefore w:val="1"/>')
     )
     assert lines(write(f"<w:tbl>{table}</w:tbl>")) == [
-        "| Tyre | Laden Front | Laden Rear |",
+        "| Tyre | Laden, Front | Laden, Rear |",
         "|---|---|---|",
         "| R15 | 2.4 bar | 2.9 bar |",
         "| R16 | 2.4 bar | 3.1 bar |",

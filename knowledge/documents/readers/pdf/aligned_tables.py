@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 
-from knowledge.documents.blocks import MAX_COLUMNS
+from knowledge.documents.blocks import MAX_COLUMNS, header_names
 from knowledge.documents.readers.pdf.geometry import Box, Grid, Line, Part, around
 from knowledge.documents.readers.pdf.lines import MARKER, levels
-from knowledge.documents.readers.pdf.table_rows import Row, cell_text, group_rows, header_names, is_value
+from knowledge.documents.readers.pdf.table_rows import Row, cell_text, group_rows, is_value
 
 Level = list[Line]
 Column = tuple[float, float]
@@ -137,7 +137,8 @@ def _grid(found: list[Level], rules: list[Box]) -> Grid | None:
     depth = _header_depth(found, placed, long)
     rows = group_rows(placed[depth:], long)
     texts = [[cell_text(row.get(n, [])) for n in range(len(columns))] for row in rows]
-    _fill_merged_rows(rows, texts)
+    if not _fill_between_rules(rows, texts, columns, rules):
+        _fill_merged_rows(rows, texts)
     is_doubtful = any(_may_be_merged(row) for row in texts)
     if depth:
         texts.insert(0, _header(found[:depth], placed[:depth], columns, rules))
@@ -198,6 +199,8 @@ def _reach(
     width = len(free) // max(len(over), 1)
     if len(over) > 1 and width > 1 and names == names[:width] * len(over):
         return reach | {line: free[n * width : (n + 1) * width] for n, line in enumerate(over)}
+    if len(free) > len(over) > 1 and _is_ruled_off(over[0], columns[free[0]][0], columns[free[-1]][1], rules):
+        return reach | _shared_out(over, free, columns)
     for line in over:
         under = [rule for rule in rules if 0 < rule.top - line.y < line.size and rule.left < line.middle < rule.right]
         if under and sum(under[0].left < other.middle < under[0].right for other in level) == 1:
@@ -210,6 +213,49 @@ def _reach(
                 first, last = first - 1, last + 1
             reach[line] = list(range(first, last + 1))
     return reach
+
+
+def _is_ruled_off(line: Line, left: float, right: float, rules: list[Box]) -> bool:
+    """Whether one unbroken rule runs under a header. Then it names a group, and is no first line of a wrapped name."""
+    for rule in sorted(rule for rule in rules if 0 < rule.top - line.y < line.size * 1.2):
+        if rule.left < left + 1:
+            left = max(left, rule.right)
+    return left > right - 1
+
+
+def _shared_out(names: Level, free: list[int], columns: list[Column]) -> dict[Line, list[int]]:
+    """Each name starts at its group's left edge, or stands over its middle. Empty if the names do neither."""
+    starts = [place for line in names for place, n in enumerate(free) if abs(columns[n][0] - line.left) < 1]
+    if len(starts) != len(names) or starts[0]:
+        starts = [0]
+        for line in names[:-1]:
+            left = columns[free[starts[-1]]][0]
+            misses = {
+                end: abs((left + columns[free[end - 1]][1]) / 2 - line.middle)
+                for end in range(starts[-1] + 1, len(free))
+            }
+            if not misses:
+                return {}
+            starts.append(min(misses, key=misses.__getitem__))
+    return {line: free[start:end] for line, start, end in zip(names, starts, [*starts[1:], len(free)], strict=True)}
+
+
+def _fill_between_rules(rows: list[Row], texts: list[list[str]], columns: list[Column], rules: list[Box]) -> bool:
+    """Where every row is ruled off, a rule that skips a column shows a merged cell. False if there is none."""
+    ys = [_height([line for lines in row.values() for line in lines]) for row in rows]
+    between = [[rule for rule in rules if above < rule.top < below] for above, below in pairwise(ys)]
+    if not all(between):
+        return False
+    is_filled = False
+    for column, sides in enumerate(columns):
+        cuts = [n for n, own in enumerate(between, 1) if any(a.left < sum(sides) / 2 < a.right for a in own)]
+        for start, end in pairwise([0, *cuts, len(rows)]) if cuts else ():
+            said = [row[column] for row in texts[start:end] if row[column]]
+            if len(said) == 1 < end - start:
+                is_filled = True
+                for row in texts[start:end]:
+                    row[column] = said[0]
+    return is_filled
 
 
 def _fill_merged_rows(rows: list[Row], texts: list[list[str]]) -> None:

@@ -33,6 +33,8 @@ class Marks:
     # Patches of white or black, each with its place among the page's objects. They hide only text drawn before them.
     patches: list[tuple[int, Box]] = field(default_factory=list)
     places: dict[int, int] = field(default_factory=dict)
+    # The text objects, by their place.
+    texts: dict[int, Any] = field(default_factory=dict)
     curves: int = 0
 
 
@@ -54,6 +56,7 @@ def read_drawings(page: pdfium.PdfPage, ink: Ink, marks: Marks) -> None:
     for place, (thing, kind, outer) in enumerate(islice(_objects(top_level, None), MAX_OBJECTS)):
         if kind == raw.FPDF_PAGEOBJ_TEXT:
             marks.places[address(thing)] = place
+            marks.texts[place] = thing
         elif kind == raw.FPDF_PAGEOBJ_IMAGE:
             box = _bounds(thing, outer)
             if not _add_if_thin(box, ink):
@@ -62,6 +65,11 @@ def read_drawings(page: pdfium.PdfPage, ink: Ink, marks: Marks) -> None:
             kind == raw.FPDF_PAGEOBJ_PATH and (segments := segments + raw.FPDFPath_CountSegments(thing)) < MAX_SEGMENTS
         ):
             _add_path(thing, outer, place, ink, marks)
+
+
+def is_overprint(first: Any, second: Any) -> bool:
+    boxes = _bounds(first, None), _bounds(second, None)
+    return boxes[0] != boxes[1] and all(abs(a - b) < boxes[0].height * 0.1 for a, b in zip(*boxes, strict=True))
 
 
 def has_typed_annotations(page: pdfium.PdfPage) -> bool:

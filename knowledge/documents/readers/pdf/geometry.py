@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 # Stands for a sign or a line that can't be read, so that the text around it is never joined.
 UNREAD = "\ufffd"
+# Stands for a drawn tick or icon.
+SYMBOL = "[symbol]"
 
 
 class Box(NamedTuple):

@@ -129,7 +129,10 @@ class _Styles:
         text = " ".join(line.text for line in lines[:taken])
         if len(text) > MAX_CHARS or text.endswith((".", ",", "。", "，", ";", "；")) or _LABEL.match(text):
             return None
-        if not re.search(r"[^\W\d]", text) or text[0] in BULLETS or text.startswith("- ") or UNREAD in text:
+        # A lone letter is an icon, such as the "i" beside a note.
+        if not re.search(r"[^\W\d]", text) or (len(text) == 1 and text.isascii()):
+            return None
+        if text[0] in BULLETS or text.startswith("- ") or UNREAD in text:
             return None
         before = parts[place - 1] if place else None
         if isinstance(before, Line) and (is_large or first.is_bold) and _wraps(before, first):

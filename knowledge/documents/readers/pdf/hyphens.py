@@ -12,7 +12,8 @@ _WORD = re.compile(rf"(?<![\w{BREAK}])[^\W\d]+(?:-[^\W\d]+)*(?![\w{BREAK}])")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _QUANTITY = re.compile(r"\d ?(?:[°%\"']\w?|(?!(?:to|at|of|or|is|and|bis|a|à|et)$)[^\W\d]{1,3})?$")
 _BEFORE_SIGN = re.compile(
-    r"(?:\b(?:to|at|from|of|or|is|and|than|below|above|between|min|max|bis|von|bei|à)\.?|[:=(~<>≤≥])$"
+    r"(?:\b(?:to|at|from|of|or|is|are|be|and|than|below|above|under|over|between|about|approx|reads?|min|max"
+    r"|bis|von|bei|unter|über|auf|und|als|ca|à|de|et|entre|hasta|до|от|ниже|выше)\.?|[:=(~<>≤≥])$"
 )
 _SIGNED_UNIT = re.compile(r"[\d.,]+ ?(?:[°℃℉]|dB|deg)")
 # The usual first and last parts of compounds that keep their hyphen.

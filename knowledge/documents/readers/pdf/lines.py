@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
+from statistics import median
 
 from knowledge.documents.blocks import raised
-from knowledge.documents.readers.pdf.geometry import UNREAD, Box, Line, Span, Word
+from knowledge.documents.readers.pdf.geometry import SYMBOL, UNREAD, Box, Line, Span, Word
 
 BULLETS = f"•◦▪■●○‣*–◆◇►▶➢·{UNREAD}"
 MARKER = re.compile(rf"(?:[{BULLETS}\-]|\(?(?:\d{{1,2}}|[a-z])[.)])(?= |$)")
@@ -92,6 +93,19 @@ def with_fractions(words: list[Word], rules: list[Box]) -> list[Word]:
     return words
 
 
+def with_icons(words: list[Word], symbols: list[Box]) -> list[Word]:
+    """An icon inside a sentence becomes a word. As a hole, it would cut the line into two cells."""
+    icons = []
+    for before, after in pairwise(words) if symbols else ():
+        size = after.size
+        if abs(before.y - after.y) < size * 0.2 and size * GAP < after.left - before.right < size * 5:
+            hole = after.box._replace(left=before.right, right=after.left)
+            if any(hole.holds(*box.centre) and box.width > hole.width - size * 1.2 for box in symbols):
+                left, right = hole.left + size * 0.2, hole.right - size * 0.2
+                icons.append(replace(before, text=SYMBOL, left=left, right=right, is_spaced=True))
+    return words + icons
+
+
 class _Run:
     """Words on one line. `main` is a word on its baseline, in its full size."""
 
@@ -161,11 +175,23 @@ def _cut_at_columns(runs: list[_Run]) -> Iterator[list[Word]]:
         yield part
 
 
+def _without_letter_spacing(words: list[Word]) -> list[Word]:
+    """F U E L  T A N K is two words. A B C D and X X X X are none."""
+    letters = [word.text for word in words]
+    if len(words) < 4 or not all(len(text) == 1 and text.isalpha() for text in letters) or letters == sorted(letters):
+        return words
+    if len(set(letters)) < 3 or not set("".join(letters).lower()) & set("aeiouаеиоу"):
+        return words
+    gaps = [word.left - before.right for before, word in pairwise(words)]
+    limit = median(gaps) + words[0].size * 0.15
+    return [words[0], *(replace(word, is_spaced=gap > limit) for word, gap in zip(words[1:], gaps, strict=True))]
+
+
 def _line(words: list[Word]) -> Line:
     lettered = [word for word in words if word.text not in BULLETS] or words
     largest = max(word.size for word in lettered)
     main = max(lettered, key=lambda word: len(word.text) * (1 if word.size > largest * 0.9 else 0.01))
-    text = _UNKNOWN_BULLET.sub("• ", _text(words, main))
+    text = _UNKNOWN_BULLET.sub("• ", _text(_without_letter_spacing(words), main))
     if RIGHT_TO_LEFT.search(text):
         from bidi import get_display
 
@@ -194,6 +220,9 @@ def _text(words: list[Word], main: Word) -> str:
         while shift(word) and end < len(words) and shift(words[end]):
             end += 1
         is_spaced = word.left - right > word.size * 0.14 if word.is_spaced is None else word.is_spaced
+        # A superscript may be drawn after its line, and then the file's spaces don't hold around it.
+        if place and (shift(word) or shift(words[place - 1])) and abs(word.left - right) < main.size * 0.08:
+            is_spaced = False
         piece = word.text
         if shift(word):
             over, under = ("".join(w.text for w in words[place:end] if shift(w) == side) for side in (1, -1))

@@ -15,7 +15,7 @@ from knowledge.documents.readers.pdf.drawings import Marks, annotated_marks, has
 from knowledge.documents.readers.pdf.furniture import is_in_margin, side_tabs
 from knowledge.documents.readers.pdf.geometry import UNREAD, Ink, Part, Sheet, around
 from knowledge.documents.readers.pdf.headings import Bookmark
-from knowledge.documents.readers.pdf.lines import join_words, with_fractions, with_upright_headers
+from knowledge.documents.readers.pdf.lines import join_words, with_fractions, with_icons, with_upright_headers
 from knowledge.documents.readers.pdf.pictures import Picture
 from knowledge.documents.readers.pdf.ruled_tables import take_tables
 from knowledge.documents.readers.pdf.text_layer import read_page
@@ -25,6 +25,7 @@ MAX_PAGES = 5000
 # PDFium keeps every picture and font that it has loaded until the file is closed, so it is opened again this often.
 BYTES_AT_ONCE = 20 * 2**20
 PAGES_AT_ONCE = 50
+MAX_ICONS = 500
 OCR_DPI = 200
 OCR_PIXELS = 8_000_000
 _FILE_NAME = re.compile(r"\.\w{3,4}$|^untitled|^\(?anonymous", re.I)
@@ -156,9 +157,12 @@ def _sheets(ink: Ink, number: int, warnings: Warnings) -> list[Sheet]:
     for turn in turns:
         box = ink.box.turned(turn)
         rules = [rule for rule in (rule.turned(turn) for rule in ink.rules) if not rule.height]
-        lines = join_words(with_fractions(by_turn[turn], rules))
+        symbols = [symbol.turned(turn) for symbol in ink.symbols[:MAX_ICONS]]
+        lines = join_words(with_fractions(with_icons(by_turn[turn], symbols), rules))
         inner = [line for line in lines if not is_in_margin(line.box, box)]
-        is_main = turn == ink.upright or len(turns) == 1 or len(inner) > 2 or bool(grids.get(turn))
+        # A blank page may still have its side tab.
+        is_sole = len(turns) == 1 and (bool(inner) or len(lines) > 2)
+        is_main = turn == ink.upright or is_sole or len(inner) > 2 or bool(grids.get(turn))
         tabs = side_tabs(lines, box) if is_main else [line for line in lines if line not in inner]
         warnings.leave_out([line.text for line in tabs if line.text != UNREAD], number)
         parts: list[Part] = [*(line for line in lines if line not in tabs), *grids.get(turn, [])]

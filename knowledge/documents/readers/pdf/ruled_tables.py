@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from pdfplumber import table as plumber
 
-from knowledge.documents.blocks import MAX_COLUMNS
-from knowledge.documents.readers.pdf.geometry import Box, Grid, Ink, Line, Word, around
+from knowledge.documents.blocks import MAX_COLUMNS, header_names
+from knowledge.documents.readers.pdf.geometry import SYMBOL, Box, Grid, Ink, Line, Word, around
 from knowledge.documents.readers.pdf.lines import (
     is_right_to_left,
     join_words,
@@ -20,14 +20,13 @@ from knowledge.documents.readers.pdf.lines import (
     with_fractions,
     with_upright_headers,
 )
-from knowledge.documents.readers.pdf.table_rows import Row, cell_text, group_rows, header_names, is_value
+from knowledge.documents.readers.pdf.table_rows import Row, cell_text, group_rows, is_value
 
 # Lines this close are one line.
 SNAP = 3.0
 # More lines than this are a drawing. The search for cells takes time by the square of the crossings.
 MAX_RULES = 8000
 MAX_CROSSINGS = 3000
-SYMBOL = "[symbol]"
 
 
 @dataclass(eq=False)
@@ -196,7 +195,8 @@ def _grid(cells: list[Cell], outside: list[Word], is_ruled: bool) -> tuple[Grid,
     if not full or len(columns) > MAX_COLUMNS or sum(bool(cell.words) for cell in cells) < len(cells) * 0.08:
         return None
     sides = [(xs[n], xs[n + 1]) for n in columns]
-    if len(places) == 1 and (not is_ruled or _stands_beside(outside, whole, sides)):
+    is_header = len(places) == 1 or (len(places) < 4 and all(map(_is_bold, places)))
+    if (len(places) == 1 and not is_ruled) or (is_header and _stands_beside(outside, whole, sides)):
         return None
 
     header_words = [] if _is_bold(full[0]) else _header_above(outside, whole, sides)

@@ -22,11 +22,6 @@ def cell_text(lines: list[Line]) -> str:
     return run_on(line.text for line in lines)
 
 
-def header_names(rows: list[list[str]]) -> list[str]:
-    """One name a column from several rows of headers, as in "Laden, Rear"."""
-    return [", ".join(dict.fromkeys(filter(None, names))) for names in zip(*rows, strict=True)]
-
-
 def group_rows(levels: list[Row], rules: list[Box]) -> list[Row]:
     """Joins levels, which are the lines on one baseline, into rows."""
     steps = [_y(below) - _y(above) for above, below in pairwise(levels)]

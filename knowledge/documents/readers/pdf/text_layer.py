@@ -17,7 +17,7 @@ from typing import Any
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from knowledge.documents.readers.pdf.drawings import Marks, address, colour, read_drawings
+from knowledge.documents.readers.pdf.drawings import Marks, address, colour, is_overprint, read_drawings
 from knowledge.documents.readers.pdf.geometry import UNREAD, Box, Ink, Word, around, body_size
 from knowledge.documents.readers.pdf.lines import RIGHT_TO_LEFT
 
@@ -62,6 +62,8 @@ class Letter:
     style: Style
     follows_space: bool
     is_unmapped: bool
+    # Where PDFium has put a line break, it may have dropped a space.
+    follows_break: bool
     is_struck: bool = False
 
 
@@ -72,6 +74,7 @@ def read_page(page: pdfium.PdfPage, marks: Marks) -> Ink:
     with closing(page.get_textpage()) as text:
         letters = _visible(list(_letters(text, marks, _crossed_heights(ink, marks))), ink)
     _strike(letters, ink, marks)
+    _close_up(letters)
     garbled = _garbled_fonts(letters)
     styled = list(_words([letter for letter in letters if not letter.style.is_slanted], ink, garbled))
     slanted = list(_slanted([letter for letter in letters if letter.style.is_slanted], ink.upright))
@@ -90,7 +93,7 @@ def _letters(text: pdfium.PdfTextPage, marks: Marks, crossed: set[int]) -> Itera
     codes = [raw.FPDFText_GetUnicode(handle, index) for index in range(text.count_chars())]
     chars = "".join([chr(code) if code < 0x110000 else UNREAD for code in codes])
     plain = {word.start(): word.end() for word in _PLAIN_WORD.finditer(chars)}
-    follows_space, end = False, 0
+    follows_space, follows_break, end = False, False, 0
     for index, char in enumerate(chars):
         if index < end:
             continue
@@ -98,6 +101,7 @@ def _letters(text: pdfium.PdfTextPage, marks: Marks, crossed: set[int]) -> Itera
         if char.isspace() and not is_unmapped:
             # PDFium adds line breaks of its own, even around a superscript.
             follows_space |= char not in "\r\n"
+            follows_break |= char in "\r\n"
             continue
         if not (key := address(thing := raw.FPDFText_GetTextObject(handle, index))):
             continue
@@ -123,8 +127,14 @@ def _letters(text: pdfium.PdfTextPage, marks: Marks, crossed: set[int]) -> Itera
                 if is_compact and address(raw.FPDFText_GetTextObject(handle, last)) == key:
                     char, right, end = chars[index : last + 1], rect.right, last + 1
         if char and style.size and math.isfinite(left + right + base + style.size):
-            yield Letter(char, left, max(left, right), base, style, follows_space, is_unmapped or char == UNREAD)
-            follows_space = False
+            is_unmapped |= char == UNREAD
+            yield Letter(char, left, max(left, right), base, style, follows_space, is_unmapped, follows_break)
+            follows_space = follows_break = False
+    # Some programs make type bold by printing it twice. PDFium gives no letters for the second print.
+    for style in styles.values():
+        again = marks.texts.get(style.place + 1)
+        if again and address(again) not in styles and style.place in marks.texts:
+            style.is_bold |= is_overprint(marks.texts[style.place], again)
 
 
 def _crossed_heights(ink: Ink, marks: Marks) -> set[int]:
@@ -261,6 +271,19 @@ def _garbled_fonts(letters: list[Letter]) -> set[str]:
     }
 
 
+def _close_up(letters: list[Letter]) -> None:
+    """The text after struck text starts in its place, so that the hole doesn't cut the line in two."""
+    start: Letter | None = None
+    for last, letter in pairwise(letters):
+        size = letter.style.size
+        if last.is_struck and abs(letter.y - last.y) < size * 0.3 and last.left < letter.left < last.right + size * 0.6:
+            start = start or last
+            if not letter.is_struck and not RIGHT_TO_LEFT.match(letter.text):
+                letter.left = start.left + size * 0.15
+        else:
+            start = None
+
+
 def _words(letters: list[Letter], ink: Ink, garbled: set[str]) -> Iterator[tuple[Word, Style]]:
     run: list[Letter] = []
     is_spaced: bool | None = None
@@ -280,6 +303,7 @@ def _words(letters: list[Letter], ink: Ink, garbled: set[str]) -> Iterator[tuple
                 yield from _word(run, is_spaced, order, ink, garbled)
                 is_beside = abs(letter.y - last.y) < style.size * 0.6 and letter.left > last.left
                 is_known = (is_next or (is_beside and letter.follows_space)) and not (is_mirrored or last.is_struck)
+                is_known &= letter.follows_space or not letter.follows_break
                 # PDFium may put a space between two letters that touch, as where a link ends.
                 is_touching = abs(letter.left - last.right) < 0.1 and not style.is_invisible
                 run, is_spaced = [], (letter.follows_space and not is_touching) if is_known else None
@@ -314,6 +338,9 @@ def _slanted(letters: list[Letter], upright: int) -> Iterator[tuple[Word, Style]
 
     for _, group in groupby(letters, baseline):
         run = list(group)
+        for last, letter in pairwise(run):
+            # A space that PDFium dropped was a text object of its own.
+            letter.follows_space |= letter.follows_break and letter.style.place - last.style.place > 1
         text = "".join(" " * a.follows_space + (UNREAD if a.is_unmapped else a.text) for a in run).strip()
         foot = max((Box(a.left, a.y, a.left, a.y).turned(upright) for a in (run[0], run[-1])), key=lambda box: box.top)
         style = run[0].style
