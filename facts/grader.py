@@ -94,7 +94,7 @@ def _check_wording(fact: str, verdict: Verdict, reading: Reading) -> Verdict:
     if not verdict.firm and (found := reversal(aside(fact, reading.language), reading)):
         sentence, is_plain = found
         if is_plain or verdict.met:
-            reason = OTHER_ORDER.format(reading.quote(sentence.span))
+            reason = OTHER_ORDER.format(reading.cite(sentence.span))
             return Verdict(CONTRADICTED if is_plain else UNSURE, reason, sentence.span, firm=is_plain)
     if verdict.met and (absent := [sign for sign in _SYMBOL.findall(fact) if sign not in reading.text]):
         return Verdict(UNSURE, f'{verdict.reason}, but without the "{absent[0]}"', verdict.span)
@@ -129,7 +129,7 @@ def _check_claims(claims: tuple[Claim, ...], reading: Reading, query: QueryConte
     if failures:
         return min(failures, key=lambda verdict: (not verdict.firm, _WORST_CLAIM.index(verdict.finding)))
     span = _cover([support[0] for support in stated])
-    return Verdict(MET, f"the answer says {reading.quote(span)}", span)
+    return Verdict(MET, f"the answer says {reading.cite(span)}", span)
 
 
 def _search(claim: Claim, reading: Reading, query: QueryContext, forbidden: bool) -> tuple[list[Match], list[Match]]:
@@ -281,4 +281,4 @@ def _cover(evidence: Sequence[Match]) -> tuple[int, int]:
 
 
 def _verdict(evidence: Match, reading: Reading) -> Verdict:
-    return Verdict(evidence.finding, evidence.reason.format(reading.quote(evidence.span)), evidence.span, evidence.firm)
+    return Verdict(evidence.finding, evidence.reason.format(reading.cite(evidence.span)), evidence.span, evidence.firm)

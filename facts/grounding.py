@@ -45,7 +45,7 @@ def unsupported(reading: Reading, sources: Sequence[str], *, query: str = "") ->
         is_figure = given[0].unit is not None or any(map(str.isdigit, token.raw))
         is_code = bool(token.code) and any(f" {token.code} " in source.words for source in held)  # "GPIO 2 and 14"
         if is_figure and not is_code and not any(_is_held(quantity, held) for quantity in given):
-            verdicts.append(Verdict(Finding.MISSING, f"no source gives {reading.quote(given[0].span)}", given[0].span))
+            verdicts.append(Verdict(Finding.MISSING, f"no source gives {reading.cite(given[0].span)}", given[0].span))
     seen: dict[str, bool] = {}
     for match in _QUOTATION.finditer(reading.wording):
         parts = [_words(part) for part in _ELLIPSIS.split(match[1] or match[2])]
@@ -54,7 +54,7 @@ def unsupported(reading: Reading, sources: Sequence[str], *, query: str = "") ->
         if match[0] not in seen:
             seen[match[0]] = any(all(part in source.words for part in parts if part.strip()) for source in held)
         if not seen[match[0]]:
-            verdicts.append(Verdict(Finding.MISSING, f"no source says {reading.quote(match.span())}", match.span()))
+            verdicts.append(Verdict(Finding.MISSING, f"no source says {reading.cite(match.span())}", match.span()))
     return sorted(verdicts, key=lambda verdict: verdict.span or (0, 0))
 
 

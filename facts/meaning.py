@@ -144,7 +144,7 @@ def _settle(
         return replace(ruled, finding=UNSURE) if ruled.finding is CONTRADICTED and not lacking else ruled
     if rival := next(_rivals(lacking, fact, reading, query), None):
         span = rival.start, rival.end
-        return Verdict(CONTRADICTED, f"the answer says {reading.quote(span)}", span, firm=True)
+        return Verdict(CONTRADICTED, f"the answer says {reading.cite(span)}", span, firm=True)
     # A count in words has too many paraphrases to be a value: "two people" is "you and a helper".
     lacking = [
         token for token in lacking if any(map(str.isdigit, token.raw)) or (token.quantity and token.quantity.unit)
@@ -263,7 +263,7 @@ def _unstated(nearest: ModelLine, fact: str) -> Verdict:
 
 
 def _by_model(finding: Finding, reason: str, span: Span, reading: Reading) -> Verdict:
-    return Verdict(finding, reason.format(reading.quote(span)), span, by_model=True)
+    return Verdict(finding, reason.format(reading.cite(span)), span, by_model=True)
 
 
 def _words(fact: str) -> list[Token]:

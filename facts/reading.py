@@ -55,9 +55,16 @@ class Reading:
         return bool(self._quoted) and any(start <= offset < end for start, end in self._quoted)
 
     def quote(self, span: Span) -> str:
-        """The words at a span, shortened for use in a verdict's reason."""
+        """The words at a span, shortened."""
         words = " ".join(self.wording[span[0] : min(span[1], span[0] + 400)].replace("*", "").split())
         return words if len(words) <= 120 else words[:119] + "…"
+
+    def cite(self, span: Span) -> str:
+        """A quote for a verdict's reason. Commas part a table's cells: “drain plug, 25 Nm”."""
+        words = self.quote(span)
+        if "|" in words and any(row.is_row and row.span[0] < span[1] and span[0] < row.span[1] for row in self.sentences):
+            return ", ".join(filter(None, map(str.strip, words.split("|"))))
+        return words
 
 
 def read(answer: str) -> Reading:

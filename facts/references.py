@@ -89,7 +89,7 @@ def read_yes_or_no(claim: str, reading: Reading, *, must_say: bool) -> Verdict:
     if said is None:
         return Verdict(Finding.UNSURE if must_say else Finding.MET, "the answer opens with neither yes nor no", span)
     finding = Finding.MET if said == yes_or_no(claim) else Finding.CONTRADICTED
-    return Verdict(finding, f"the answer says {reading.quote(span)}", span)
+    return Verdict(finding, f"the answer says {reading.cite(span)}", span)
 
 
 def _parts(reference: str) -> Iterator[tuple[str, str | None]]:

@@ -45,7 +45,7 @@ def is_refusal(reading: Reading) -> Verdict:
             return _says_more(CONTRADICTED, sentence, reading)
     if more:
         return _says_more(UNSURE, more[0][0], reading)
-    return Verdict(MET, f"the answer abstains: {reading.quote(span)}", span)
+    return Verdict(MET, f"the answer abstains: {reading.cite(span)}", span)
 
 
 def declines(reading: Reading) -> bool:
@@ -89,7 +89,7 @@ def read_refusal(reading: Reading, entail: Entail, *, query: str = "") -> Verdic
             verbs = [verb for clause in sentence.clauses for verb in clause.verbs]
             answers = any(token in verbs or token.quantity or token.kind is CODE for token in said)
             return _says_more(CONTRADICTED if answers else UNSURE, sentence, reading, by_model=True)
-    return Verdict(MET, f"the answer abstains: {reading.quote(refusal.span)}", refusal.span, by_model=True)
+    return Verdict(MET, f"the answer abstains: {reading.cite(refusal.span)}", refusal.span, by_model=True)
 
 
 def is_remark(sentence: str, entail: Entail) -> bool:
@@ -122,5 +122,5 @@ def _gives_value(sentence: Sentence, said: list[Token]) -> bool:
 
 
 def _says_more(finding: Finding, sentence: Sentence, reading: Reading, *, by_model: bool = False) -> Verdict:
-    reason = f"the answer abstains, but also says {reading.quote(sentence.span)}"
+    reason = f"the answer abstains, but also says {reading.cite(sentence.span)}"
     return Verdict(finding, reason, sentence.span, firm=finding is CONTRADICTED and not by_model, by_model=by_model)

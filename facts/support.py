@@ -99,7 +99,7 @@ def read_support(reading: Reading, sources: Sequence[str], entail: Entail, *, qu
     verdicts, seen = [], dict[str, tuple[Finding, bool]]()
     for line in _claims(reading):
         start, end = line.span
-        quote = reading.quote(line.span)
+        quote = reading.cite(line.span)
         if wrong := next((one for one in figures if one.span and start <= one.span[0] < end), None):
             verdicts.append(Verdict(MISSING, wrong.reason, line.span, firm=True))
         elif held.hold_verbatim(line):

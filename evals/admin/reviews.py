@@ -17,6 +17,7 @@ from evals.domain.outcomes import best_answer
 from evals.grading.reviews import answer_digest
 from evals.highlights import shown
 from evals.models import AnswerReview, Result, Run
+from evals.reports.answers import answer_line
 from evals.reviews import MAX_REASON_CHARS, latest_run, review_answer, to_review, unsure_answers
 from evals.templatetags.verdicts import badge
 from tenants.admin.base import actor_of
@@ -38,7 +39,7 @@ def panel(request: Request, result: Result) -> str:
         if review.fingerprint != result.revision.fingerprint:
             reviews.append((review, "Stale: it was for another version of the query."))
         elif review.digest not in answers:
-            reviews.append((review, f"Stale: it was for another answer, “{one_line(review.answer)}”"))
+            reviews.append((review, f"Stale: it was for another answer, “{answer_line(review.answer)}”"))
         else:
             reviews.append((review, "A later review replaced it." if read in seen else ""))
         seen.add(read)

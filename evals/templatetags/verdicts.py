@@ -8,6 +8,7 @@ from django.utils.html import format_html
 from core.text import counted, one_line, percent
 from evals.domain.attempts import Attempt, Reader
 from evals.domain.summary import Tally, wilson_interval
+from evals.reports.answers import answer_line
 
 register = template.Library()
 
@@ -38,6 +39,8 @@ _TONE_OF = {word: tone for tone, words in TONES.items() for word in words}
 register.filter(percent)
 
 register.filter(one_line)
+
+register.filter(answer_line)
 
 
 @register.filter

@@ -63,6 +63,12 @@ def test_a_wrong_count_is_named_plainly():
     assert check_fact("remove 3 bolts", read("Remove 4 bolts.")).reason == "the answer says 4 bolts"
 
 
+def test_a_reason_parts_a_tables_cells_with_commas():
+    table = read("| Part | Torque |\n|---|---|\n| drain plug | 25 Nm |")
+    assert check_fact("drain plug 27 Nm", table).reason == "the answer says drain plug, 25 Nm"
+    assert read("Run ls|wc now.").cite((4, 9)) == "ls|wc"
+
+
 def test_a_value_for_something_else_contradicts_nothing():
     assert check_fact("drain plug 27 Nm", read("Tighten the filter to 18 Nm.")).finding is Finding.MISSING
 
