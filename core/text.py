@@ -21,6 +21,13 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def without_bars(text: str) -> str:
+    """One row of a Markdown table, “| Drain plug | 25 Nm |”, becomes “Drain plug, 25 Nm”. Other text is left alone."""
+    if "\n" in text or not (text.startswith("|") and text.endswith("|")):
+        return text
+    return ", ".join(filter(None, map(str.strip, text.split("|"))))
+
+
 def counted(count: int, singular: str, plural: str = "") -> str:
     return f"{count} {singular if count == 1 else plural or singular + 's'}"
 

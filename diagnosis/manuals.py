@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from django.db.models import F, Subquery
 
-from core.text import one_line
+from core.text import one_line, without_bars
 from diagnosis.findings import FoundChunk
 from evals.domain.replies import Source
 from knowledge.documents.chunks import qualified
@@ -127,7 +127,7 @@ class Manuals:
             title=chunk.title,
             page=chunk.page,
             from_ocr=chunk.from_ocr,
-            quote=one_line(quote or chunk.text, QUOTE_CHARS),
+            quote=one_line(without_bars(quote) or chunk.text, QUOTE_CHARS),
             rank=found.rank_of(chunk.chunk_id),
             coverage=round(self._weight(held) / self._weight(terms), 3) if terms else 0,
             lacks=tuple(term.word for term in terms if term not in held),

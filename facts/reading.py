@@ -62,7 +62,9 @@ class Reading:
     def cite(self, span: Span) -> str:
         """A quote for a verdict's reason. Commas part a table's cells: “drain plug, 25 Nm”."""
         words = self.quote(span)
-        if "|" in words and any(row.is_row and row.span[0] < span[1] and span[0] < row.span[1] for row in self.sentences):
+        if "|" in words and any(
+            row.is_row and row.span[0] < span[1] and span[0] < row.span[1] for row in self.sentences
+        ):
             return ", ".join(filter(None, map(str.strip, words.split("|"))))
         return words
 

@@ -234,7 +234,7 @@ class TargetAdmin(OwnedAdmin):
                 # 307 repeats the POST there, so that no GET ever calls the assistant.
                 return redirect(self.url("test", saved.pk), preserve_request=True)
             return redirect(self.url())
-        title = f"The target {target.name}" if target else "Connect an assistant"
+        title = f"The target “{target.name}”" if target else "Connect an assistant"
         context = {"editable": True, "back": self.url(), "presets": PRESETS}
         return self._page(request, form, title, "evals/targets/edit.html", target, **context)
 
@@ -283,7 +283,7 @@ class TargetAdmin(OwnedAdmin):
             return redirect(self.url())
         intro = "Its settings and secrets are deleted. Past runs are kept."
         intro += " Nightly runs fail until there is a new default target." if target.name == Target.DEFAULT else ""
-        title = f"Remove the target {target.name}?"
+        title = f"Remove the target “{target.name}”?"
         return form_page(request, None, title, intro=intro, submit="Remove", back=self.url())
 
     def _page(self, request: Request, form: Any, title: str, template: str, target: Any, **more: Any) -> HttpResponse:

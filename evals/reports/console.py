@@ -164,7 +164,7 @@ def _official(summary: Summary) -> Iterator[str]:
         official = summary.official
         yield (
             f"Official score: {official.passed} of {official.total} ({percent(official.pass_rate)}), "
-            f"counting the {summary.golden.total} golden and {summary.approved.total} approved queries, but none on trial"
+            f"counting the golden queries and {summary.approved.total} approved, but none on trial"
         )
     if len(summary.by_dimension) > 1:
         scores = (f"{name} {tally.passed}/{tally.total}" for name, tally in sorted(summary.by_dimension.items()))

@@ -12,7 +12,7 @@ from functools import partial
 from statistics import median
 from uuid import UUID
 
-from core.text import counted, one_line
+from core.text import counted, one_line, without_bars
 from evals.domain.run_findings import FindingKind, RunFinding
 from evals.scoring.reply_traits import Edit, ReplyPair, Traits
 
@@ -314,4 +314,4 @@ def _ids(pairs: Iterable[ReplyPair]) -> frozenset[UUID]:
 
 
 def _quoted(text: str) -> str:
-    return f"“{one_line(text, 100)}”"
+    return f"“{one_line(without_bars(text), 100)}”"

@@ -1,5 +1,6 @@
 import pytest
 
+from core.text import without_bars
 from evals.reports.answers import answer_line
 from tests.support.assistant import command
 
@@ -26,3 +27,8 @@ def test_reports_show_a_table_as_rows(rig, tmp_path):
     rig.assistant.default = TABLE
     ran = command("nightly_eval", "--namespace", "acme", "--markdown", tmp_path / "report.md")
     assert LINE in ran.out and LINE in (tmp_path / "report.md").read_text()
+
+
+def test_a_quoted_row_loses_its_bars():
+    assert without_bars("| Drain plug | | 25 Nm |") == "Drain plug, 25 Nm"
+    assert without_bars("gasket | seal") == "gasket | seal"

@@ -1,4 +1,4 @@
-// For every page: its namespace, double clicks, reloading while a worker is busy, and the names of chosen files.
+// For every page: its namespace, tables on a phone, double clicks, reloading while a worker is busy, and the names of chosen files.
 (() => {
   // The next request sends this address as its referrer, so each tab stays in its own namespace.
   addEventListener("DOMContentLoaded", () => {
@@ -7,6 +7,22 @@
     const address = new URL(location);
     address.searchParams.set("namespace", slug);
     history.replaceState(history.state, "", address);
+  });
+
+  // On a phone a table has no header, so each cell carries its column's name. Unfold calls some first cells "Select record".
+  addEventListener("DOMContentLoaded", () => {
+    for (const table of document.querySelectorAll(".pl-table:not(.columns), #result_list")) {
+      const [heads, ...rows] = table.rows;
+      if (!heads || heads.querySelector("td")) continue;
+      heads.classList.add("pl-heads");
+      const names = [...heads.cells].map((cell) => (cell.querySelector(".text") ?? cell).textContent.trim());
+      for (const row of rows) {
+        for (const cell of row.cells) {
+          const name = names[cell.cellIndex];
+          if (name && cell.colSpan === 1 && cell.textContent.trim()) cell.dataset.label = name;
+        }
+      }
+    }
   });
 
   // The server would carry out a second click only once, but the browser would drop the first reply, and a key with it.
