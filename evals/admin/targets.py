@@ -70,7 +70,11 @@ class TargetForm(SchemaForm):
             "Where to ask",
             {
                 "name": ("Name", "Nightly runs ask the target named default. Others are for staging runs."),
-                "url": ("Address", f"Such as https://assistant.example/v1/query. {MASK} keeps the stored path."),
+                "url": (
+                    "Address",
+                    f"Such as https://assistant.example/v1/query. Once saved, its path is hidden as {MASK}. "
+                    "Leave that in place to keep it.",
+                ),
                 "api_key": ("API key", "Stored encrypted, and never shown again."),
                 "headers": ("Headers", f"One to a line, as “X-Api-Key: abc123”. {MASK} keeps the stored value."),
                 "body": ("Request body", "Paste an example from your API's manual, with {{query}} as the question."),

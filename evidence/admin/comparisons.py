@@ -144,6 +144,7 @@ class ComparisonAdmin(ReadOnlyAdmin):
                 "open": sum(row.is_open for row in rows),
                 "to_review": queue().filter(pk__in=comparison.trials.values("draft")).first(),
                 "unanswered": 0 if comparison.uploaded else unanswered.count(),
+                "unsent": comparison.trials.filter(is_done=False).count(),
                 "models": sorted({(trial.side, trial.model) for trial in state.trials if trial.model}),
                 "efficiency": (sides := efficiency_of(state, plan)),
                 "slowest": max(one.latency_ms.get("slowest", 0) for one in sides) if sides else 0,
