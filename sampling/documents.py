@@ -7,7 +7,7 @@ rules otherwise. Drafts are checked against their chunk, and the best few are ke
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -32,7 +32,7 @@ from sampling.drafts import DraftQuery, QueryType, draft_by_model, fit_to_ask, w
 from sampling.english import QUALIFIERS, words
 from sampling.fact_locations import ChunkIndex, expectations
 from sampling.models import Candidate, Origin, Sample
-from sampling.subjects import product_name
+from sampling.subjects import nouns_in, product_name
 from tenants import audit
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
@@ -42,6 +42,7 @@ CHUNKS_READ_FOR_NAME = 300
 PREFERRED_KINDS = (QueryType.SPECIFICATION, QueryType.SAFETY, QueryType.PROCEDURE, QueryType.TROUBLESHOOTING)
 MOST_DOUBTS = 1
 MOST_ALIKE = 3
+NEARLY_THE_SAME = 0.75
 # How much each chosen draft counts against one that is like it in this way.
 SAME_SECTION, SAME_FACTS, SAME_WORDING, SAME_RULE = 3, 4, 4, 1
 
@@ -83,10 +84,18 @@ class _SourcedDraft:
         asked = re.split(" (?:of|for) ", self.draft.question)[0]
         return frozenset(word for word in words(asked) if not word.isdigit()) - QUALIFIERS
 
+    @cached_property
+    def asked(self) -> frozenset[str]:
+        return frozenset(words(self.draft.question))
+
     def repeats(self, other: "_SourcedDraft") -> bool:
-        """Whether both ask for the same words of one passage. Rows of a table may share a value."""
-        if self.draft.rule == other.draft.rule in ("table", "symptom"):
-            return False
+        """Whether both ask the same, or for the same words of one passage. Rows of a table may share a value."""
+        if self.draft.rule == other.draft.rule in ("table", "symptom", "meaning"):
+            return self.asked == other.asked
+        # Manuals repeat a warning in other sections, in nearly the same words.
+        if self.draft.rule == other.draft.rule == "prohibition":
+            ours, theirs = terms(self.draft.facts[0]), terms(other.draft.facts[0])
+            return len(ours & theirs) > NEARLY_THE_SAME * min(len(ours), len(theirs))
         pairs = [(terms(ours), terms(theirs)) for ours in self.draft.facts for theirs in other.draft.facts]
         return self.chunk == other.chunk and any(ours <= theirs or theirs <= ours for ours, theirs in pairs)
 
@@ -171,7 +180,8 @@ def _draw(sample: Sample, most: int = MOST_QUERIES) -> SampleCounts:
     most, fewest = (most, min(most, FEWEST_QUERIES)) if sample.section is None else (MOST_FOR_A_SECTION, 1)
     draft_filter = _DraftFilter(chunks, earlier, counts)
     product = _product_name(sample.revision)
-    by_rule = {chunk: draft_by_rule(title=chunk.title, text=chunk.text, product=product) for chunk in chunks}
+    nouns = nouns_in(sample.revision.chunks.values_list("text", flat=True)[:MOST_CHUNKS_READ])
+    by_rule = {one: draft_by_rule(title=one.title, text=one.text, product=product, nouns=nouns) for one in chunks}
     chosen = (
         _choose_varied(draft_filter.keep(_by_model(sample, by_rule, most, counts)), most) if has_chat_model() else []
     )
@@ -254,7 +264,7 @@ class _DraftFilter:
             else:
                 kept.setdefault(normalise(fit.question), _SourcedDraft(fit, chunk))
         # A question that two passages answer differently is ambiguous.
-        return [one for question, one in kept.items() if len(answers[question]) == 1]
+        return _with_rivals_doubted([one for question, one in kept.items() if len(answers[question]) == 1])
 
     def _is_tested(self, chunk: Chunk, draft: DraftQuery) -> bool:
         places = (
@@ -265,6 +275,19 @@ class _DraftFilter:
             for place, ours in zip(places, draft.facts, strict=False)
             for statement, theirs in self.tested[chunk]
         )
+
+
+def _with_rivals_doubted(drafts: Sequence[_SourcedDraft]) -> list[_SourcedDraft]:
+    """“What is the run time?” has several right answers if the same thing also has a standby run time."""
+    by_owner: defaultdict[str, list[_SourcedDraft]] = defaultdict(list)
+    for one in drafts:
+        by_owner[one.draft.question.partition(" of the ")[2]].append(one)
+
+    def has_rival(one: _SourcedDraft) -> bool:
+        owner = one.draft.question.partition(" of the ")[2]
+        return bool(owner) and any(one.asked < it.asked and one.draft.facts != it.draft.facts for it in by_owner[owner])
+
+    return [replace(one, draft=replace(one.draft, doubts=one.draft.doubts + has_rival(one))) for one in drafts]
 
 
 def _choose_varied(drafts: Sequence[_SourcedDraft], most: int) -> list[_SourcedDraft]:

@@ -6,19 +6,19 @@ A rule takes a sentence only if it accounts for all of it. A sentence that says 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, takewhile
+from itertools import groupby
 
 from facts.negation import PROHIBITING, has_negation
 from facts.statements import Statement, cells, statements
-from knowledge.fact_locations import terms
 from sampling import english
 from sampling.drafts import MOST_FACTS, DraftQuery, QueryType, is_whole
 from sampling.english import VERB, leading_value, lowered
-from sampling.subjects import Context, is_general, with_subject
+from sampling.subjects import Context, has_unknown_subject, is_general, with_subject
 from sampling.table_rules import INTERVAL, from_pair, from_table
 
 LONGEST_SENTENCE = 400
-LONGEST_CLAUSE = 12
+LONGEST_CLAUSE = 13
+MOST_STEPS = 5
 
 # A short noun phrase, with no clause inside it.
 _NOUNS = (
@@ -29,7 +29,7 @@ _SUBJECT = (
     rf"(?P<subject>(?!(?:In|On|At|For|With|There|Both|So|All|By|As|The (?:other|same)|An?|Some|Most|Other)\b){_NOUNS})"
 )
 _CONDITION = re.compile(
-    r"(?: ?[AD]C)?(?P<condition> (?:in|at|with|when|before|after|during|on|for)(?: [A-Za-z][\w-]*){1,7})?[.!]?"
+    r"(?: ?[AD]C)?(?P<condition> (?:in|at|with|when|before|after|during|on|for|between)(?: [A-Za-z][\w-]*){1,7})?[.!]?"
 )
 
 # Sentences that give a quantity or an interval.
@@ -46,44 +46,53 @@ _ACTS_AT = re.compile(
 )
 _RATED = re.compile(rf"{_SUBJECT}(?P<verb>is|are) (?P<how>(?:designed|rated|limited) (?:for|to|at)) (?P<rest>.+)")
 _SETS = re.compile(
-    rf"(?P<verb>(?i:set|adjust|tighten|torque|inflate)) (?P<thing>the {_NOUNS})to (?:a \w+ of )?(?P<rest>.+)"
+    rf"(?P<verb>(?i:set|adjust|tighten|torque|inflate)) (?P<thing>the {_NOUNS})"
+    r"(?:to (?:a \w+ of )?|with a torque of )(?P<rest>.+)"
 )
 _LASTS = re.compile(rf"(?P<task>{VERB} (?:and hold )?{_NOUNS})for (?P<rest>.+)")
+_WAITS = re.compile(r"(?:Always )?(?P<task>Wait) (?:for )?(?P<rest>.+)")
+_LIMITED = re.compile(rf"{_SUBJECT}(?:must|should|may) (?:not|never) (?P<verb>exceed|(?:fall|drop) below) (?P<rest>.+)")
+_KEEPS = re.compile(rf"(?:Always )?(?P<verb>Keep|Leave|Maintain) an? (?P<measure>{_NOUNS})of (?P<rest>.+)")
+_AFTER_TASK = rf"(?:at least |after |once )?{INTERVAL}(?:, or sooner .+| to (?:ensure|prevent|avoid|keep) \D+|\.)"
+_SCHEDULE = re.compile(rf"{INTERVAL}(?i: maintenance| checks?| tasks| inspections?| service)?:?")
 _INTERVAL_FIRST = re.compile(rf"{INTERVAL}[,.] (?P<task>{VERB} .+)")
-_INTERVAL_LAST = re.compile(rf"(?P<task>{VERB} (?:[\w-]+ ){{1,8}}?)(?:at least )?{INTERVAL}(?:, or sooner .+|\.)")
-_INTERVAL_PASSIVE = re.compile(rf"{_SUBJECT}(?:should|must) be (?P<done>[a-z]+ed) (?:at least )?{INTERVAL}\.")
-_HAS = re.compile(
-    rf"{_SUBJECT}(?P<verb>has|have|comes? with|(?:is|are) (?:equipped|fitted) with) "
-    r"(?P<count>\d+|two|three|four|five|six|seven|eight|nine|ten) (?P<things>(?:[\w-]+ ){0,3}?[A-Za-z]+[^\Wsiu]s)"
-    r"(?:\.|,? (?:that|which|located|on|at|for)\b.*)"
-)
+_INTERVAL_LAST = re.compile(rf"(?:Always |It is recommended to )?(?P<task>{VERB} (?:[\w-]+ ){{1,8}}?){_AFTER_TASK}")
+_INTERVAL_PASSIVE = re.compile(rf"{_SUBJECT}(?:should|must|needs? to|has to) be (?P<done>[a-z]+ed) {_AFTER_TASK}")
 _PART = re.compile(r"(?:Its|The) (?P<what>(?:part|order) number)(?P<of> (?:of|for) .+?)? is (?P<code>\S*\d\S*)\.")
-_DEFAULT = re.compile(rf"The (?P<what>default {_NOUNS})is (?P<code>[\w.]*\d[\w.]*?)\.?")
 
 # Warnings and steps.
 _SOFTENER = r"(?:(?i:then|first|next|finally|always|simply|please|carefully|gently|you must|you should),? )*"
-_ORDER = rf"(?:(?:Using|[Ff]rom|[IiOo]n) [^,]+, )?{_SOFTENER}(?P<order>{VERB} .+)"
-_FORBIDS = re.compile(rf"(?:{PROHIBITING}|You (?:should|must) (?:not|never)) (?:attempt to )?(?P<act>[A-Za-z-]+ .+)")
-_WHEN_FIRST = re.compile(rf"(?P<when>(?:If|Before) [^,]+), {_ORDER}")
-_WHEN_LAST = re.compile(rf"{_SOFTENER}(?P<order>{VERB} [^,]+?) (?P<when>(?:before|if) [^,]+)\.")
-_GOAL = re.compile(rf"(?:In order to|To) (?P<goal>[^,]+), {_ORDER}")
+_ORDER = re.compile(rf"{_SOFTENER}(?P<order>{VERB} .+)")
+_FORBIDS = re.compile(
+    # A few words and a colon are the warning's title.
+    r"(?:[A-Z]\w+(?: [A-Z]\w+){0,3}: )?"
+    r"(?:(?:To (?:avoid|prevent|reduce)|For (?:your )?(?:own )?safety|Due to)[^,]*, "
+    r"|(?P<when>(?:When|While|If) (?!it\b)[^,]+), )?(?:[Pp]lease )?"
+    rf"(?:{PROHIBITING}|You (?:should|must) (?:not|never)) (?:(?:attempt|try) to )?(?P<act>[A-Za-z-]+ .+)[.!]"
+)
+_REASON = re.compile(
+    r"[,;]? (?:because|since|otherwise|as (?:this|it|they|doing|there)|(?:in order )?to (?:avoid|prevent|ensure))\b"
+    r"|[,;] (?:it|this|they) (?:can|may|could|will|might) "
+)
+# Nobody asks whether it is OK to do what is wrong by definition, or what only makes sense as an order.
+_GOES_WITHOUT_SAYING = re.compile(
+    r"^(?:abuse|misuse|damage|forget|hesitate|worry|panic|ignore|neglect|fail|exceed|rely|assume|confuse|proceed|be"
+    r"|over[a-z-]+)\b|\b(?:too|excessive\w*|exceeds?|wrong|in(?:correct|appropriate)\w*|improper\w*|un(?:suit|necess)\w+)\b"
+)
+_CIRCUMSTANCE = re.compile(r" (?:while|when|if|with|without|in|into|on|near|to|from|for|during|until|under|by|as) ")
+_IF_FAULT = re.compile(rf"If (?P<when>the [^,]+), {_SOFTENER}(?P<order>{VERB} .+)\.")
 _MENU_ENTRY = r"[A-Z][\w-]*(?: (?!to |and (?:then|tap|select|click|choose|enter|follow)\b)[\w&-]+){0,3}"
 _MENU_PATH = re.compile(
     rf"(?:(?:From|In|On) [^,]+, )?(?i:tap|click|select|open|go to) (?P<path>{_MENU_ENTRY}(?: > {_MENU_ENTRY})+)"
     r"(?:\.|,? (?:and|to) .+)"
 )
 _GOAL_ABOVE = re.compile(r"(?:In order to|To) (?P<goal>[^,.]+?)(?:, (?:follow|do|perform|use) th[^,.]+)?:")
-_TOOL = re.compile(rf"Use an? (?P<tool>{_NOUNS})to (?P<goal>{VERB} the [\w -]+)\.")
-_CHECK = re.compile(
-    r"(?:Always )?(?i:make sure|ensure|verify|check)(?: that)? (?P<state>the [^,]+?) (?P<when>before \w+ing [^,]+)\."
-)
-_LOCATED = re.compile(
-    rf"(?=The ){_SUBJECT}(?P<verb>is|are) (?:located|found) (?P<where>(?:on|at|in|under|behind|inside) [^,]+)\."
-)
-_INDICATES = re.compile(rf"(?P<sign>(?:An?|The) {_NOUNS})(?:indicates|means) that (?P<meaning>the [^,]+)\.")
 _FAULT = re.compile(r"\b(?:fails?|slips?|leaks?|stuck|lost|damaged|worn|loose|low|too|blown|overheats?|unable)\b")
 _HAZARD = re.compile(r"safe|warning|danger|caution|hazard", re.I)
-_PRONOUN = re.compile(r"\b(?:it|its|them|they|so|one|such|same|other|another|again|still|also|otherwise|either)\b")
+_PRONOUN = re.compile(
+    r"\b(?:(?<!while )(?<!when )(?<!if )it|its|them|they|so|one|such|same|other|another|again|still|also|otherwise"
+    r"|either|etc)\b"
+)
 
 _SIGNAL = re.compile(r"^\W*(?:(?:warning|danger|caution|attention|important|note|notice|tip)s?\b[:!]? *)?", re.I)
 _LABELLED = re.compile(r"(?P<label>[A-Z][\w ()/.-]{2,50}): (?P<value>.+)")
@@ -92,41 +101,54 @@ _CAPTION = re.compile(r"Table \d+\w?[.:]? ?[–-]? ?(?P<name>.+)")
 _LEGAL = re.compile(r"warranty|licen[cs]e|copyright|trademark|disclaimer|legal|revision history", re.I)
 
 
-def draft_by_rule(*, title: str, text: str, product: str = "") -> list[DraftQuery]:
-    """`product` is what the manual calls its equipment, for questions that would otherwise name nothing."""
+def draft_by_rule(*, title: str, text: str, product: str = "", nouns: frozenset[str] = frozenset()) -> list[DraftQuery]:
+    """`product` is what the manual calls its equipment, and `nouns` are the things that its sentences speak of."""
     context = Context(title, product)
-    drafts = () if _LEGAL.search(context.heading) else _drafts(text, context)
-    return [replace(draft, question=with_subject(draft.question, context)) for draft in drafts]
+    return [
+        replace(
+            draft,
+            question=with_subject(draft.question, context),
+            doubts=draft.doubts + has_unknown_subject(draft.question, product, nouns),
+        )
+        for draft in (() if _LEGAL.search(context.heading) else _drafts(text, context))
+    ]
 
 
 def _drafts(text: str, context: Context) -> Iterator[DraftQuery]:
     # Some exports repeat the heading at the start of the text, with no break after it.
     found = statements(re.sub(rf"^{re.escape(context.heading)} (?=[A-Z])", "", text))
     yield from _from_tables(found, context)
-    prose = [statement for statement in found if not statement.header and len(statement.text) <= LONGEST_SENTENCE]
+    prose = [statement for statement in found if not statement.header and _is_short(statement)]
     yield from _from_menu_path(prose, context) or _from_steps(prose, text, context)
     if len(found) == 1 and english.is_measure(context.heading):
         # The heading is the label, and the text its value.
         above = replace(context, title=context.title.rpartition(" > ")[0])
         yield from from_pair(context.heading, text, owner=above.owner)
+    prose += _boxed_warnings(found)
     sentences = [_plain(statement) for statement in prose]
     for statement, before, sentence, following in zip(
         prose, ["", *sentences], sentences, [*sentences[1:], ""], strict=False
     ):
+        if re.match(r"(?:If|When|While|After|Before|During|In case)\b", statement.lead_in):
+            # What follows holds only then.
+            continue
         for item in statement.text.split("•") if is_general(statement.lead_in) and not statement.is_step else ():
             if pair := _LABELLED.fullmatch(item.strip("- ")):
                 yield from from_pair(pair["label"], pair["value"], owner=context.owner)
+        # In the middle of a procedure, a sentence depends on the steps before it. Warnings are often numbered too.
+        is_step = statement.is_step and not _HAZARD.search(context.heading)
         # An interval may stand alone, as the title of its task.
         whole = f"{sentence} {following}" if re.fullmatch(rf"{INTERVAL}\.", sentence) else sentence
-        for draft in (_interval(whole), _count_or_code(sentence, context), _quantity(sentence, context)):
-            yield from [replace(draft, doubts=draft.doubts + statement.is_step)] if draft else []
-        # In the middle of a procedure, an instruction depends on the steps before it.
-        if not statement.is_step and (draft := _prohibition(sentence) or _description(sentence)):
+        if (title := _SCHEDULE.fullmatch(statement.lead_in or context.heading)) and not re.search(INTERVAL, whole):
+            whole = f"{title['interval']}, {sentence}"
+        for draft in filter(None, (_interval(whole), _part_number(sentence, context), _quantity(sentence, context))):
+            yield replace(draft, doubts=draft.doubts + is_step)
+        if draft := _prohibition(sentence):
+            # After “If the case is cracked, …”, it may hold only then.
+            yield replace(draft, doubts=draft.doubts + (is_step or before.startswith(("If ", "When "))))
+        # Before another order, a remedy may be only the first step of the answer.
+        elif not is_step and not _ORDER.fullmatch(following) and (draft := _remedy(sentence)):
             yield draft
-        elif not statement.is_step and (draft := _instruction(sentence, context)):
-            # Next to other orders, this one may be only one step of the answer.
-            beside = sum(bool(re.fullmatch(_ORDER, other)) for other in (before, following))
-            yield replace(draft, doubts=draft.doubts + beside)
 
 
 def _from_tables(found: Sequence[Statement], context: Context) -> Iterator[DraftQuery]:
@@ -145,6 +167,17 @@ def _from_tables(found: Sequence[Statement], context: Context) -> Iterator[Draft
         above = ""
 
 
+def _boxed_warnings(found: Sequence[Statement]) -> list[Statement]:
+    """A warning in a box is read as a table, with its sign or its signal word in a cell of its own."""
+    rows = dict.fromkeys(row for statement in found if statement.header for row in (statement.header, statement.text))
+    texts = ({cell for cell in cells(row) if _SIGNAL.sub("", cell.replace("[symbol]", ""))} for row in rows)
+    return [sentence for text in texts if len(text) == 1 for sentence in statements(text.pop()) if _is_short(sentence)]
+
+
+def _is_short(statement: Statement) -> bool:
+    return len(statement.text) <= LONGEST_SENTENCE
+
+
 def _plain(statement: Statement) -> str:
     return _SIGNAL.sub("", english.without_marks(english.without_asides(statement.text)))
 
@@ -161,25 +194,15 @@ def _interval(sentence: str) -> DraftQuery | None:
     return DraftQuery(f"How often should {asked}?", (found["interval"].lower(),), QueryType.PROCEDURE, "interval")
 
 
-def _count_or_code(sentence: str, context: Context) -> DraftQuery | None:
-    doubts = 0
-    if (found := _PART.fullmatch(sentence)) and (found["of"] or context.part):
-        question, fact = f"What is the {found['what']}{found['of'] or f' of the {context.part}'}?", found["code"]
-    elif found := _DEFAULT.fullmatch(sentence):
-        question, fact = f"What is the {found['what'].strip()}?", found["code"]
-    elif (found := _HAS.fullmatch(sentence)) and not leading_value(fact := f"{found['count']} {found['things']}"):
-        helper = "do" if found["verb"].split()[0] in ("have", "come", "are") else "does"
-        subject = _subject(found["subject"])
-        question = f"How many {found['things']} {helper} {subject} have?"
-        # Such sentences often describe a picture or the packaging.
-        doubts = 2 * (" of " in subject)
-    else:
+def _part_number(sentence: str, context: Context) -> DraftQuery | None:
+    if not (found := _PART.fullmatch(sentence)) or not (found["of"] or context.part):
         return None
-    return DraftQuery(question, (fact,), QueryType.SPECIFICATION, "count", doubts)
+    question = f"What is the {found['what']}{found['of'] or f' of the {context.part}'}?"
+    return DraftQuery(question, (found["code"],), QueryType.SPECIFICATION, "part")
 
 
 def _quantity(sentence: str, context: Context) -> DraftQuery | None:
-    for pattern in (_IS, _HAS_MEASURE, _DOES, _TAKES, _ACTS_AT, _SETS, _LASTS, _RATED):
+    for pattern in (_IS, _HAS_MEASURE, _DOES, _TAKES, _ACTS_AT, _SETS, _LASTS, _WAITS, _RATED, _LIMITED, _KEEPS):
         if not (found := pattern.fullmatch(sentence)) or not (value := leading_value(found["rest"])):
             continue
         stuff = re.fullmatch(r" of (?:\S*[A-Z\d]\S* )*([a-z]+(?: [a-z]+)?)\.", value.rest) if pattern is _DOES else None
@@ -187,7 +210,11 @@ def _quantity(sentence: str, context: Context) -> DraftQuery | None:
         rest = re.sub(r", (?:and|which|so) \D+$", "", value.rest)
         tail = _CONDITION.fullmatch("" if stuff else rest)
         if tail and (asked := _ask_for(found, value.dimension, stuff[1] if stuff else "", context)):
-            return DraftQuery(f"{asked}{tail['condition'] or ''}?", (value.text,), QueryType.SPECIFICATION, "quantity")
+            question = f"{asked}{tail['condition'] or ''}?"
+            # “The connectors” and “the maximum electrical frequency” lean on the sentences around them.
+            doubts = int(len(english.specific_words(question)) < 2)
+            is_named = context.product and context.product in question
+            return DraftQuery(question, (value.text,), QueryType.SPECIFICATION, "quantity", 0 if is_named else doubts)
     return None
 
 
@@ -212,8 +239,13 @@ def _ask_for(found: re.Match[str], dimension: str, stuff: str, context: Context)
     if pattern is _SETS:
         thing = parts["thing"].strip()
         return f"What is the tightening torque for {thing}" if word == "torque" else f"What should I {verb} {thing} to"
-    if pattern is _LASTS and dimension == "time" and re.search(r" (?:before|after|when) ", parts["rest"]):
+    if pattern in (_LASTS, _WAITS) and dimension == "time" and re.search(r" (?:before|after|when) ", parts["rest"]):
         return f"How long should I {lowered(parts['task']).strip()}"
+    if pattern is _LIMITED and english.is_measure(subject) and subject.startswith("the "):
+        limit = "maximum" if verb == "exceed" else "minimum"
+        return f"What is the {limit} {subject.removeprefix('the ').removeprefix(f'{limit} ')}"
+    if pattern is _KEEPS and english.is_measure(parts["measure"]) and " between " in parts["rest"]:
+        return f"What {parts['measure']}should I {verb}"
     if pattern is _RATED and word:
         return f"What {word} {verb} {subject} {parts['how']}"
     return ""
@@ -227,105 +259,66 @@ def _prohibition(sentence: str) -> DraftQuery | None:
     if not (found := _FORBIDS.fullmatch(sentence)):
         return None
     # Keep the conditions. Without them, the fact would forbid more than the manual does.
-    act = re.split(r"[.!]$|,? (?:because|since|as (?:this|it|doing)) ", found["act"])[0]
-    act = re.sub(r"^\w+", lambda verb: verb[0].lower(), act)
-    if not _stands_alone(act) or has_negation(act.replace("without", "")) or re.search(r"\b(?:unless|except)\b", act):
+    act = re.sub(r"^\w+", lambda verb: verb[0].lower(), _REASON.split(found["act"])[0])
+    act = re.sub(r"\bthis (?=\w+)", "the ", act)
+    # A list of single things, such as “petrol, thinner or acid”, is no break.
+    listed = re.sub(r",(?= [\w-]+(?: [\w-]+)?(?:,| or ))|,(?= or )", "", act) if " or " in act else act
+    if (
+        not _stands_alone(listed)
+        or has_negation(act.replace("without", ""))
+        or re.search(r"\b(?:unless|except)\b", act)
+    ):
         return None
-    # “Do not exceed 40 V” makes a question that holds its own limit.
-    doubts = bool(re.search(r"\d| and | or ", act)) + (not re.search(r"\b(?:the|your) ", act))
-    doubts += len(act.split()) < 3
-    return DraftQuery(f"Is it OK to {act}?", (f"do not {act}",), QueryType.SAFETY, "prohibition", doubts)
-
-
-def _description(sentence: str) -> DraftQuery | None:
-    """Where a part is, or what a light or a sound means."""
-    if found := _LOCATED.fullmatch(sentence):
-        question, kind, rule = f"Where {found['verb']} {_subject(found['subject'])}?", QueryType.GENERAL, "place"
-        fact = found["where"]
-    elif (found := _INDICATES.fullmatch(sentence)) and re.search(r"(?:LED|light|lamp|indicator|beep) $", found["sign"]):
-        question, kind, rule = f"What does {lowered(found['sign'])}mean?", QueryType.TROUBLESHOOTING, "meaning"
-        fact = found["meaning"]
-    else:
+    # With two verbs it is two questions. A capital or a last word in “-ing” is where a line was joined or cut wrongly.
+    if _GOES_WITHOUT_SAYING.search(act) or re.search(
+        rf" (?:or|and) {VERB} .* (?:or|and) |\b(?:The|Do|If|using$)\b", act
+    ):
         return None
-    return DraftQuery(question, (fact,), kind, rule) if _stands_alone(fact) else None
-
-
-def _instruction(sentence: str, context: Context) -> DraftQuery | None:
-    kind = QueryType.SAFETY if _HAZARD.search(context.title) else QueryType.PROCEDURE
-    if found := _CHECK.fullmatch(sentence):
-        if _stands_alone(found["when"]) and _stands_alone(found["state"]):
-            return DraftQuery(f"What should I check {found['when']}?", (found["state"],), kind, "condition", 1)
-    elif found := _WHEN_FIRST.fullmatch(sentence) or _WHEN_LAST.fullmatch(sentence):
-        when = found["when"][0].lower() + found["when"][1:]
-        is_fault = (
-            when.startswith("if")
-            and not when.startswith("if you ")
-            and (has_negation(when) or bool(_FAULT.search(when)))
-        )
-        if (is_fault or re.match(r"before (?:you |\w+ing )", when)) and _stands_alone(when) and len(when.split()) > 3:
-            kind = QueryType.TROUBLESHOOTING if is_fault else kind
-            # A manual may ask for several things before one task, and any of them would be a right answer.
-            return _with_steps(f"What should I do {when}?", found["order"], kind, "condition", int(not is_fault))
-    elif (found := _GOAL.fullmatch(sentence)) and _is_goal(found["goal"]):
-        return _with_steps(f"How do I {found['goal']}?", found["order"], kind, "goal", 0)
-    elif (found := _TOOL.fullmatch(sentence)) and _is_goal(found["goal"]):
-        return DraftQuery(f"What should I use to {found['goal']}?", (found["tool"].strip(),), kind, "tool", 1)
-    return None
-
-
-def _with_steps(question: str, order: str, kind: QueryType, rule: str, doubts: int) -> DraftQuery | None:
-    """None unless every step of the order is a fact, since the rest would be half an answer."""
-    steps = english.steps_in(order)
-    if len(steps) > MOST_FACTS or not all(map(_is_step, steps)):
+    asked = f"{act} {lowered(found['when'])}" if found["when"] else act
+    if found["when"] and not _stands_alone(found["when"]):
         return None
-    # A lone “tap Pause” doesn't say where.
-    return DraftQuery(question, tuple(steps), kind, rule, doubts + (len(" ".join(steps).split()) < 3))
+    # “Do not open the housing” may hold only in its section. A circumstance or a part's full name tells which is meant.
+    is_complete = len(asked.split()) > 3 and (_CIRCUMSTANCE.search(asked) or len(english.specific_words(act)) > 2)
+    # “Do not tow above 40 km/h” makes a question that holds its own limit.
+    doubts = (not is_complete) + bool(re.search(rf"\b\d|^\S+ (?:to|on|in)\b|\w \w+ (?:or|and) {VERB} ", act))
+    return DraftQuery(f"Is it OK to {asked}?", (f"do not {act}",), QueryType.SAFETY, "prohibition", doubts)
+
+
+def _remedy(sentence: str) -> DraftQuery | None:
+    if not (found := _IF_FAULT.fullmatch(sentence)) or not _stands_alone(when := found["when"]):
+        return None
+    steps = english.steps_in(found["order"])
+    if not (has_negation(when) or _FAULT.search(when)) or len(steps) > MOST_FACTS or not all(map(_is_step, steps)):
+        return None
+    return DraftQuery(f"What should I do if {when}?", tuple(steps), QueryType.TROUBLESHOOTING, "remedy", 1)
 
 
 def _from_menu_path(prose: Sequence[Statement], context: Context) -> list[DraftQuery]:
     """A section that gives one way through the menus tells where its heading's feature is."""
     sentences = [sentence for sentence in map(_plain, prose) if " > " in sentence]
     found = _MENU_PATH.fullmatch(sentences[0]) if len(sentences) == 1 else None
-    heading, (first, *others) = context.heading, context.heading.split() or [""]
-    if not found or is_general(heading) or not re.fullmatch(r"[\w-]+(?: [\w-]+){0,5}", heading):
+    above, _, last = found["path"].rpartition(" > ") if found else ("", "", "")
+    # The question gives the last entry, so the fact is the way to it.
+    if last.lower() != context.heading.lower() or is_general(last) or not english.specific_words(above):
         return []
-    above, _, last = found["path"].rpartition(" > ")
-    if last.lower() == heading.lower():
-        # The question gives the last entry, so the fact is the way to it.
-        question, fact = f"Where in the menus do I find {heading}?", above
-    elif task := english.as_task(heading) or (lowered(heading) if others and first.lower() in english.VERBS else ""):
-        # If the path doesn't end at the task, it is only the first step.
-        question, fact = f"How do I {task}?", found["path"] if terms(last) & terms(task) else ""
-    else:
-        return []
-    is_telling = english.specific_words(re.sub(r"(?i)\bmore\b", "", fact))
-    return [DraftQuery(question, (fact,), QueryType.PROCEDURE, "menu", int(not others))] if is_telling else []
+    question = f"Where in the menus do I find {context.heading}?"
+    return [DraftQuery(question, (above,), QueryType.PROCEDURE, "menu", int(" " not in last or "More" in above))]
 
 
 def _from_steps(prose: Sequence[Statement], text: str, context: Context) -> Iterator[DraftQuery]:
-    """Steps under a line such as “To reset the pump:”, or under a heading that names a task."""
+    """A short numbered list under a line such as “To reset the pump:”, or under a heading that names a task."""
     numbers = re.findall(r"^(\d+)[.)] ", text, re.MULTILINE)
+    listed = [statement for statement in prose if statement.is_step]
     # The chunk must hold the start of one procedure, and of no other.
-    if not prose or (numbers and (numbers[0] != "1" or numbers.count("1") > 1)):
+    if not listed or numbers[:1] != ["1"] or numbers.count("1") > 1:
         return
-    listed = [statement for statement in prose if statement.is_step] or prose
-    lead_in = listed[0].lead_in
-    above = _GOAL_ABOVE.fullmatch(english.without_marks(lead_in))
-    task = above["goal"] if above else "" if lead_in else english.as_task(context.heading)
-    orders = [re.fullmatch(_ORDER, _plain(statement)) for statement in listed]
-    if not numbers:
-        # In prose, an order that says where to begin tells the steps from the introduction and the warnings.
-        start = next((at for at, order in enumerate(orders) if order and order[0].startswith("From ")), 0)
-        orders = list(takewhile(bool, orders[start:]))
-    if not _is_goal(task) or not orders or not orders[0]:
-        return
-    steps = [step for order in orders if order for step in english.steps_in(order["order"])]
-    facts = [step for step in dict.fromkeys(steps) if _is_step(step)]
-    # Prefer steps that belong to this task to ones, such as switching off, that begin every task.
-    chosen = sorted(facts, key=lambda step: terms(step).isdisjoint(terms(task)))[:MOST_FACTS]
-    if len(facts) > 1 and len(facts) * 2 >= len(steps):
-        in_order = tuple(step for step in facts if step in chosen)
-        yield DraftQuery(f"How do I {task}?", in_order, QueryType.PROCEDURE, "steps", int(not numbers))
+    above = _GOAL_ABOVE.fullmatch(english.without_marks(listed[0].lead_in))
+    task = above["goal"] if above else "" if listed[0].lead_in else english.as_task(context.heading)
+    orders = [found["order"] for statement in listed if (found := _ORDER.fullmatch(_plain(statement)))]
+    steps = [*dict.fromkeys(step for order in orders for step in english.steps_in(order))]
+    # Every step must be a fact, since a few steps of many are not what a right answer has to say.
+    if _is_goal(task) and 1 < len(numbers) <= len(steps) <= MOST_STEPS and all(map(_is_step, steps)):
+        yield DraftQuery(f"How do I {task}?", tuple(steps), QueryType.PROCEDURE, "steps")
 
 
 def _stands_alone(clause: str) -> bool:

@@ -28,13 +28,15 @@ MOST_FACT_WORDS, MOST_PROHIBITION_WORDS = 10, 14
 # Words that refer to context which the assistant won't have when it is asked the question alone.
 _NEEDS_CONTEXT = re.compile(
     r"\b(?:this|these|those|they|them|their|its|here|our|(?:above|below)(?! [-\d]| the )|following"
-    r"|passage|picture|figure|(?<!while )(?<!until )it(?! mean| ok| safe| take| possible| necessary))\b",
+    r"|passage|picture|figure"
+    r"|(?<!while )(?<!until )(?<!when )(?<!if )it(?! mean| ok| safe| take| possible| necessary))\b",
     re.I,
 )
 # The marks of a fact that was cut out of its sentence in the wrong place, or that has lost an icon.
 _FRAGMENT = re.compile(
     r"^(?:and|or|but|which|that|of|is|are)\b|\b(?:this|these|those|following|below|above|here)\b(?! [-\d])"
     r"|(?:^| )(?:an?|the|to|of|and|or|with|by|for|from|at|into|is|are|your|that|then|the (?:button|key|icon))$"
+    r"|\b(?i:press|tap|click|select)$"
     r"|\b(?:the|an?|tap|press|click|select) (?:and (?!hold)|or |to |on the \w+$|button|icon)"
 )
 _BROKEN = re.compile(r"[|•{}…]|\s[,.>]$|\s[,.]\s|> >|[a-z] > $|[,:;>/-]$|[a-z]{2}\. \w|\w{2} \d+\. ")

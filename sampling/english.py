@@ -13,22 +13,23 @@ VERBS = wordset(
     equalize exceed export expose fasten fill fit fix flush grease hang hold import increase inflate insert inspect
     install keep launch lay leave let lift lock loosen lower lubricate maintain make manage measure mix modify mount
     move open operate pair place plug pour power press prevent prime protect pull push put raise reattach reboot
-    recharge reconnect record reduce refill reinsert reinstall release remove rename replace reset restart restore reuse
-    rinse rotate route run save secure select send set share shut slide spray start stop store swipe switch take tap
-    test tighten top torque touch transport turn twist uninstall unlock unmount unplug unscrew update upgrade use view
-    wait wash wear wipe"""
+    recharge reconnect record reduce refill renew reinsert reinstall release remove rename replace reset restart restore
+    reuse rinse rotate route run save secure select send set share shut slide spray start stop store swipe switch take
+    tap test tighten top torque touch transport turn twist uninstall unlock unmount unplug unscrew update upgrade use
+    view wait wash wear wipe"""
 )
 VERB = "(?i:{})".format("|".join(sorted(VERBS, key=lambda verb: (-len(verb), verb))))
 _BY_GERUND = {f"{stem}ing": verb for verb in VERBS for stem in (verb, verb.removesuffix("e"), verb + verb[-1])}
 
 # Nouns for what a value measures.
 MEASURES = wordset(
-    """acceleration accuracy altitude amperage angle autonomy bandwidth capacity clearance consumption current delay
-    depth diameter dimension displacement distance draw duration efficiency energy flow footprint force frequency gap
-    grade height humidity impedance interval latency length life lifetime limit load mass noise payload period pitch
-    power precision pressure radius range rate rating ratio reach repeatability resistance resolution runtime
-    sensitivity size slack slope speed stroke temperature thickness threshold time timeout tolerance torque travel usage
-    velocity view voltage volume wavelength weight wheelbase width"""
+    """acceleration accuracy altitude amperage angle autonomy bandwidth bore capacity clearance consumption current
+    delay depth diagonal diameter dimension displacement distance draw duration efficiency energy flow footprint force
+    frequency gap grade height humidity impedance interval latency length level life lifetime limit load mass noise
+    overhang payload period pitch play power precision pressure quantity radius range rate rating ratio reach
+    repeatability resistance resolution runtime sensitivity size slack slope speed stroke temperature tension thickness
+    threshold time timeout tolerance torque travel usage velocity view viscosity voltage volume wavelength weight
+    wheelbase width"""
 )
 # They narrow a measure, and apply to any product.
 QUALIFIERS = wordset(
@@ -92,7 +93,10 @@ def lowered(phrase: str) -> str:
 
 def uncapitalised(label: str) -> str:
     """A label or heading without its title case. “Max PoE Current” gives “max PoE current”."""
-    return re.sub(r"(?<![\w-])[A-Z][a-z]+(?![\w-]| \d)", lambda word: word[0].lower(), label)
+    # Capitals all through a long word are emphasis. A short one may be an abbreviation.
+    plain = r"[A-Z][a-z]+(?:-[A-Z]?[a-z]+)*|[A-Z]{6,}|MAX|MIN"
+    label = label.lower() if re.fullmatch(r"[A-Z]{3,}(?: [A-Z]{3,})+", label) else label
+    return re.sub(rf"(?<![\w-])(?!Wi-Fi)(?:{plain})(?![\w-]| \d)", lambda word: word[0].lower(), label)
 
 
 def without_asides(text: str) -> str:

@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 from facts.languages import wordset
 from sampling import english
 
-FEWEST_MENTIONS = 3
+FEWEST_MENTIONS, FEWEST_KIND_MENTIONS = 3, 10
 LONGEST_NAME = 5
 LONGEST_COVER = 120
 
@@ -32,8 +32,15 @@ _SECTION_WORDS = wordset(
 _DATA = re.compile(r"specifications|ratings|characteristics|conditions|data ?sheet|technical data", re.I)
 _KINDS_OF_THING = english.ANY_PRODUCT | wordset("button case key mode screen")
 _ANY_PRODUCT = "|".join(sorted(english.ANY_PRODUCT))
+_PHRASE_END = rf"(?=[.,;:]| (?:{'|'.join(sorted(english.FUNCTION_WORDS))})\b)"
+_LAST_NOUN = re.compile(rf"\b(?:the|your|an?|each) (?:[\w-]+ ){{0,3}}?([\w-]+){_PHRASE_END}")
+# Equipment has many of each, so only the section tells which is meant.
+_ONE_OF_MANY = re.compile(
+    r"\bthe (?:area|bolt|button|cable|cap|component|connector|contact|cover|feature|function|hole|knob|lever|module|nut"
+    rf"|part|screw|sensor|setting|surface|switch|system|terminal|valve|wire)(?:e?s)?(?:\?|{_PHRASE_END})"
+)
 _THE_PRODUCT = re.compile(
-    rf"\b(?:the|my|this) (?:{_ANY_PRODUCT})"
+    rf"\b(?:the|my|this) (?!system)(?:{_ANY_PRODUCT})"
     r"(?=[?,]| (?:is|has|have|does|to|in|on|off|with|without|while|when|if|from|for|at|by|near|and|or|before|after)\b)"
 )
 
@@ -78,7 +85,7 @@ def thing_named(heading: str) -> str:
     found = english.words(name)
     if not found or len(kept) > LONGEST_NAME or not re.fullmatch(r"[\w .-]+", name) or is_general(name):
         return ""
-    is_action = found[0].endswith("ing") or found[-1].endswith(("ing", "ion", "ions"))
+    is_action = found[0].endswith("ing") or re.search(r"(?:ing|ions?|[^e]ed)$", found[-1])
     return (
         ""
         if is_action or english.FUNCTION_WORDS.intersection(english.uncapitalised(name).split())
@@ -95,11 +102,12 @@ def with_subject(question: str, context: Context) -> str:
         return question
     if _THE_PRODUCT.search(question):
         return _THE_PRODUCT.sub(lambda _: f"the {product}", question)
-    if _names_a_part(question):
+    # “The dishwasher” adds nothing to a question that names anything.
+    if _names_a_part(question) or (product.islower() and english.specific_words(question)):
         return question
     if ". " in question:
         return f"{product}: {english.lowered(question)}"
-    if re.search(r" (?:on|in|if|when|while|before|after|without)\b| to\?", question):
+    if re.search(r"^Is | (?:on|in|if|when|while|before|after|without)\b| to\?", question):
         return f"On the {product}, {english.lowered(question)}"
     return f"{question.removesuffix('?')} on the {product}?"
 
@@ -118,7 +126,30 @@ def product_name(titles: Sequence[str], chunks: Sequence[tuple[str, str]], neigh
         titles = [*titles, heading.partition(" > ")[0], *models, *lines, *map(" ".join, pairwise(lines))]
     titles = [english.without_marks(title.replace("_", " ")) for title in titles]
     named = (find(title, text) for find in (_before_manual, _repeated_from) for title in titles)
-    return next(filter(None, named), "") or _coined(neighbours, share=0.5) or _coined(texts, share=0.2)
+    name = next(filter(None, named), "") or _coined(neighbours, share=0.5) or _coined(texts, share=0.2)
+    return name or _kind_of_product(text)
+
+
+def nouns_in(texts: Iterable[str]) -> frozenset[str]:
+    """The last words of phrases such as “the drive chain”, in the singular."""
+    return frozenset(noun.removesuffix("s") for text in texts for noun in _LAST_NOUN.findall(text.lower()))
+
+
+def has_unknown_subject(question: str, product: str, nouns: frozenset[str]) -> bool:
+    """Whether it asks about “the switch”, or a heading such as “Audio” that no sentence treats as a thing."""
+    if _ONE_OF_MANY.search(question):
+        return True
+    found = re.search(r"^What (?:is|are) (?!the torque).* (?:of|for) the (?:\S+ )*?([A-Za-z_]+)\?$", question)
+    noun = found[1].lower() if found else ""
+    return bool(noun and nouns) and noun not in product.lower() and noun.removesuffix("s") not in nouns
+
+
+def _kind_of_product(text: str) -> str:
+    """“dishwasher” or “Sea Otter”, if the manual speaks of it far more often than of any other thing."""
+    counts = Counter(re.findall(rf"\b(?i:the|your|this) ([a-z]{{3,}}|[A-Z][a-z]+ [A-Z][a-z]+){_PHRASE_END}", text))
+    things = [(noun, count) for noun, count in counts.most_common() if english.specific_words(noun)]
+    (noun, count), (_, next_count) = [*things, ("", 0), ("", 0)][:2]
+    return noun if count >= max(FEWEST_KIND_MENTIONS, 2 * next_count) else ""
 
 
 def _before_manual(title: str, text: str) -> str:
@@ -134,6 +165,11 @@ def _before_manual(title: str, text: str) -> str:
     # In lower case it is part of a command or a file name.
     spellings = Counter(found for found in re.findall(rf"\b{re.escape(name)}\b", text, re.I) if not found.islower())
     name = spellings.most_common(1)[0][0] if spellings else name
+    if spellings.total() < FEWEST_MENTIONS:
+        # A title that the text doesn't repeat may hold a slogan or a list of models. Only a model's number is sure.
+        models = [word for word in name.split() if re.search(r"\d", word)]
+        is_short = len(name.split()) <= (2 if any(not model.isdigit() for model in models) else 3)
+        name = name if models and is_short else models[0] if len(models) == 1 and not models[0].isdigit() else ""
     return "" if name.islower() else name
 
 
@@ -161,6 +197,8 @@ def _coined(texts: Sequence[str], *, share: float) -> str:
 
 def _names_a_part(question: str) -> bool:
     """Whether it names a part in two words, such as “the drive chain”, or a model by its number."""
+    # Many products have a red light.
+    question = re.sub(r"\b(?:red|green|blue|amber|yellow|status|old|new) ", "", question)
     pairs = re.findall(r"\b(?:the|an?|my) (?=([\w-]+ [\w-]+))", question)
     is_owned = re.search(r" (?:of|for) the (?:[\w.-]+(?: [\w.-]+)+|\S*\d\S*)\?", question)
     return bool(is_owned) or any(len(english.specific_words(pair)) == 2 for pair in pairs)

@@ -14,7 +14,7 @@ LONGEST_LABEL = 6
 MOST_CAUSES = 3
 
 INTERVAL = (
-    r"(?P<interval>(?i:every (?:[\d,]+ |\w+ )?(?:operating )?(?:hour|day|week|month|year|km|mile)s?"
+    r"(?P<interval>(?i:every (?:\d[\d,–-]* |\w+ )?(?:operating )?(?:hour|day|week|month|year|km|mile)s?"
     r"|(?:once|twice) (?:a|per) (?:day|week|month|year)|daily|weekly|monthly|yearly|annually))"
 )
 
@@ -25,18 +25,19 @@ _VALUES = re.compile(
 _BOUNDS = {"min": "minimum", "max": "maximum", "typ": "typical", "nom": "nominal", "abs": "absolute"}
 _REMARK = re.compile(r"comments?|notes?|remarks?|tolerance|step|increment", re.I)
 # These measure nothing until something says what is limited.
-_BARE_MEASURE = re.compile(r"(?:limit|range|rating|threshold|rate)s?(?: \(.*)?", re.I)
+_BARE_MEASURE = re.compile(r"(?:limit|range|rating|threshold|rate|time|load|ratio|level)s?(?: \(.*)?", re.I)
 _UNITS = re.compile(r"units?", re.I)
 _MEANING = re.compile(
     r"meaning|indicat(?:es|ion)|(?:error |fault )?description|(?:system|robot|device|machine) (?:state|status)", re.I
 )
-_SYMPTOM = re.compile(r"symptoms?|problems?|faults?|trouble|issues?", re.I)
-_CAUSE = re.compile(r"(?:possible |probable |likely )?causes?|problem|reason", re.I)
+_SYMPTOM = re.compile(r"(?:symptom|problem|fault|trouble|issue|malfunction|failure|phenomenon)s?", re.I)
+_CAUSE = re.compile(r"(?:most )?(?:possible |probable |likely )?(?:cause|reason|problem|fault)(?:s|\(s\))?", re.I)
+_REMEDY = re.compile(r"(?:possible |corrective )?(?:remed(?:y|ies)|solutions?|actions?|what to do)", re.I)
 _PART_NUMBER = re.compile(r"(?:\w+ )?(?:(?:part|order|item) (?:number|no\.?|#)|p/n)", re.I)
 _PART = re.compile(r"description|part|item|name|component|accessory", re.I)
 _PIN = re.compile(r"pin(?: (?:number|no\.?|#))?", re.I)
 _SIGNAL = re.compile(r"signal(?: name)?|function|name", re.I)
-_HOW_OFTEN = re.compile(r"interval|frequency|how often|when", re.I)
+_HOW_OFTEN = re.compile(r"(?:service |maintenance )?intervals?|frequency|how often|when", re.I)
 
 # Kinds of cell.
 _NUMBER = r"[-+−±<>≤≥]? ?\d+(?:[.,]\d+)*"
@@ -53,10 +54,14 @@ _LIGHT_STATE = re.compile(
 )
 # Properties whose value is a name, not a quantity.
 _NAMED_PROPERTY = re.compile(
-    r".*\b(?:material|chemistry|type|processor|operating system|(?:IP|ingress|protection) (?:rating|protection|class))",
+    r".*\b(?:material|chemistry|(?:battery|fuel|oil|fuse|motor|connector) type|processor|operating system"
+    r"|(?:IP|ingress|protection) (?:rating|protection|class))",
     re.I,
 )
 _COUNTED = re.compile(r"(?i:(?:number|no\.) of (?=.+s$)|(?=degrees of freedom$))([\w -]+)")
+# Labels that a person wouldn't say: five words or more, a symbol's name, a slash, or a remark in brackets.
+_HARD_TO_SAY = re.compile(r"(?:\S+ ){4}|\b[A-Z]{2,}[a-z]{2}|/|\((?:\S+ ){2}|\w\.")
+_OF_THE_PRODUCT = re.compile(rf"\b(?:{'|'.join(sorted(english.ANY_PRODUCT - {'system'}))}) (?=\w)", re.I)
 _LABEL = re.compile(r"(?!.*[a-z]_)[^\W\d][\w ./-]*(?: \([\w ,./×-]+\))?")
 
 
@@ -68,6 +73,8 @@ def from_table(header: list[str], rows: Sequence[list[str]], *, lead_in: str, co
         header, rows = ["", ""], [header, *rows]
     if not rows:
         return
+    if any(map(_SYMPTOM.fullmatch, header)):
+        yield from _symptoms(header, rows)
     yield from _values(header, rows, context)
     for left, left_name in enumerate(header):
         for right, right_name in enumerate(header):
@@ -91,7 +98,8 @@ def from_pair(label: str, cell: str, *, owner: str, column: str = "") -> Iterato
         yield DraftQuery(question, (cell,), QueryType.SPECIFICATION, "count")
     if not value:
         return
-    name, bound = _spelled_out(label), _spelled_out(column)
+    # The owner takes the place of “robot” in “robot weight”.
+    name, bound = _spelled_out(re.sub(_OF_THE_PRODUCT, "", label) if owner else label), _spelled_out(column)
     if is_measure(label) or not value.dimension:
         if bound in english.QUALIFIERS:
             name = name if bound in name or not value.dimension else f"{bound} {name}"
@@ -103,14 +111,14 @@ def from_pair(label: str, cell: str, *, owner: str, column: str = "") -> Iterato
         is_owned = {*english.words(owner)} <= {*english.words(name)} or " of the " in name
         asked = name if is_owned else f"{name} of the {owner}"
         # With no owner, the label alone has to say whose value it is.
-        doubts = 0 if owner else 1 + (len(english.specific_words(name)) < 2)
+        doubts = 0 if owner else 1 + (not english.specific_words(name))
+        doubts += bool(_BARE_MEASURE.fullmatch(name) or name == "pressure") + bool(_HARD_TO_SAY.search(name))
     elif is_measure(column) and not _BARE_MEASURE.fullmatch(column) and (thing := thing_named(label)):
         asked = f"{bound} {'for' if value.dimension in ('torque', 'pressure') else 'of'} the {thing}"
-        doubts = int(not owner and thing.isalpha())
-    elif (
-        _VALUES.fullmatch(column) and (thing := thing_named(label)) and (word := english.measure_word(value.dimension))
-    ):
-        asked, doubts = f"{word} for the {thing}", int(word != "torque")
+        # One word is as often a size or a state, such as “small” or “cold”, as a part.
+        doubts = 2 * thing.isalpha()
+    elif _VALUES.fullmatch(column) and value.dimension == "torque" and (thing := thing_named(label)):
+        asked = f"torque for the {thing}"
     else:
         return
     # A numbered part takes no article.
@@ -159,9 +167,6 @@ def _lookups(
     left: str, right: str, pairs: list[tuple[str, str]], lead_in: str, context: Context
 ) -> Iterator[DraftQuery]:
     """Questions that give a cell of the column `left`, and ask for the cell of the column `right`."""
-    if _SYMPTOM.fullmatch(left) and _CAUSE.fullmatch(right):
-        yield from _causes(pairs)
-        return
     repeats = Counter(given for given, _ in pairs)
     names = (re.sub(r"(?i) (?:pattern|colou?r|state|status)$", "", left), lead_in.rstrip(":"), context.heading)
     light = next((name for name in names if _is_light(name)), "")
@@ -169,36 +174,54 @@ def _lookups(
         answer = cell.removesuffix(".")
         if repeats[given] > 1:
             continue
-        if (
-            _MEANING.fullmatch(right)
-            and _CODE.fullmatch(given)
-            and re.search(r"(?i)\b(?:code|error|fault|alarm)", left)
-        ):
+        if not _is_one_phrase(answer):
+            continue
+        is_code = _CODE.fullmatch(given) and re.fullmatch(r"(?i)(?:\w+ )?(?:code|error|fault|alarm)", left)
+        if is_code and (_MEANING.fullmatch(right) or _CAUSE.fullmatch(right)):
             question = f"What does {uncapitalised(left)} {given} mean?"
             yield DraftQuery(question, (english.lowered(answer),), QueryType.TROUBLESHOOTING, "meaning")
         elif _MEANING.fullmatch(right) and light and _LIGHT_STATE.fullmatch(given):
             question = f"What does it mean when the {uncapitalised(light)} is {given.lower()}?"
             fact = english.lowered(english.without_asides(answer))
-            yield DraftQuery(question, (fact,), QueryType.TROUBLESHOOTING, "meaning")
+            # A meaning that names a colour or a blink is about another state of the light.
+            if not re.search(r"(?i)\b(?:steady|flash|blink|red\b|green|amber)", fact):
+                yield DraftQuery(question, (fact,), QueryType.TROUBLESHOOTING, "meaning")
         elif _PART.fullmatch(left) and _PART_NUMBER.fullmatch(right) and re.fullmatch(r"[\w.-]*\d[\w.-]*", answer):
             if thing := thing_named(given):
                 yield DraftQuery(f"What is the part number of the {thing}?", (answer,), QueryType.SPECIFICATION, "part")
         elif _PIN.fullmatch(left) and _SIGNAL.fullmatch(right) and given.isdigit() and len(answer.split()) <= 3:
             if re.search(r"(?:connector|port|header|socket)$", context.part):
                 question = f"Which signal is on pin {given} of the {context.part}?"
-                yield DraftQuery(question, (answer,), QueryType.SPECIFICATION, "pin", 1)
+                yield DraftQuery(question, (answer,), QueryType.SPECIFICATION, "pin")
         elif _HOW_OFTEN.fullmatch(right) and re.fullmatch(INTERVAL, answer) and re.fullmatch(rf"{VERB} [\w -]+", given):
             question = f"How often should I {uncapitalised(given)}?"
             yield DraftQuery(question, (answer.lower(),), QueryType.PROCEDURE, "interval")
 
 
-def _causes(pairs: list[tuple[str, str]]) -> Iterator[DraftQuery]:
-    causes: defaultdict[str, list[str]] = defaultdict(list)
-    for symptom, cause in pairs:
-        causes[symptom.rstrip(".")].append(english.lowered(cause.rstrip(".")))
-    for symptom, found in causes.items():
-        question = f"{symptom}. What could be the cause?"
-        yield DraftQuery(question, tuple(found[:MOST_CAUSES]), QueryType.TROUBLESHOOTING, "symptom")
+def _symptoms(header: list[str], rows: Sequence[list[str]]) -> Iterator[DraftQuery]:
+    """Asks for a symptom's causes or, if the table gives none, for its remedy."""
+    at = next(at for at, name in enumerate(header) if _SYMPTOM.fullmatch(name))
+    columns = [(to, kind) for kind in (_CAUSE, _REMEDY) for to, name in enumerate(header) if kind.fullmatch(name)]
+    to, kind = next(((to, kind) for to, kind in columns if to > at), (0, None))
+    answers: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    symptom = ""
+    for row in rows if kind else ():
+        symptom = row[at].rstrip(".") or symptom
+        answers[symptom].update({row[to].rstrip("."): None} if row[to] and row[to] != row[at] else {})
+    for symptom, found in answers.items():
+        # A right answer need not list many causes, so it could miss any three of them.
+        if " " in symptom and 0 < len(found) <= MOST_CAUSES and all(map(_is_one_phrase, [symptom, *found])):
+            question = f"{symptom}. {'What could be the cause' if kind is _CAUSE else 'What should I do'}?"
+            # The last symptom's rows may go on in the next chunk.
+            doubts = int(len(answers) > 1 and symptom == [*answers][-1] and len(rows) > len(answers))
+            yield DraftQuery(question, tuple(map(english.lowered, found)), QueryType.TROUBLESHOOTING, "symptom", doubts)
+
+
+def _is_one_phrase(cell: str) -> bool:
+    """False for a list or several lines run together, and for a pointer to another page."""
+    return not re.search(
+        r"[•;:_\"]|(?:^| )[-–] |\. |[a-z] (?:The|No|Not|Too|Check)\b|^(?:See|Refer|Contact|Call)\b", cell
+    )
 
 
 def _with_qualifier(row: list[str]) -> list[str]:

@@ -117,10 +117,21 @@ def test_a_model_s_draft_must_pass_the_same_checks(namespace, provider, question
 
 def test_the_best_come_first_and_no_wording_more_than_three_times(namespace):
     rows = "".join(f"| PX-{size} | {size * 2} kg |\n" for size in range(3, 9))
-    text = "# Care\n\nNever use petrol or thinners. Grease the drive chain every 50 hours.\n\n"
+    text = "# Care\n\nNever open the housing. Grease the drive chain every 50 hours.\n\n"
     publish(namespace, text=f"{text}# Models\n\n| Model | Weight |\n|---|---|\n{rows}")
     facts = [line.rpartition("[")[2] for line in sample(namespace).splitlines()[1:]]
-    assert facts == ["6 kg]", "every 50 hours]", "8 kg]", "10 kg]"]
+    assert facts == ["6 kg]", "every 50 hours]", "8 kg]", "10 kg]", "do not open the housing]"]
+
+
+def test_a_warning_that_the_manual_repeats_is_asked_once(namespace):
+    safety, care = "Do not spray water on the control panel.", "Never spray water directly on the control panel."
+    publish(namespace, text=f"# Safety\n\n{safety}\n\n# Care\n\n{care}")
+    assert "Added 1 pending" in sample(namespace)
+
+
+def test_a_question_that_fits_two_values_comes_after_the_exact_one(namespace):
+    publish(namespace, text="# Fuel pump\n\n| | |\n|-|-|\n| Current | 4 A |\n| Standby current | 1 A |")
+    assert [line.rpartition("[")[2] for line in sample(namespace).splitlines()[1:]] == ["1 A]", "4 A]"]
 
 
 def test_the_number_of_queries_can_be_chosen(namespace):

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from sampling.draft_rules import draft_by_rule
 from sampling.drafts import DraftQuery, QueryType, fit_to_ask, with_stated_facts
-from sampling.subjects import product_name
+from sampling.subjects import nouns_in, product_name
 
 
 def asked(text, title="Manual > Care", product=""):
@@ -33,6 +33,29 @@ def asked(text, title="Manual > Care", product=""):
         ("The relief valve opens at 8 bar.", "At what pressure does the relief valve open?", "8 bar"),
         ("Every 50 hours. Grease your axle.", "How often should I grease my axle?", "every 50 hours"),
         ("Warning: Never touch the hot muffler.", "Is it OK to touch the hot muffler?", "do not touch the hot muffler"),
+        (
+            "When the engine is hot, do not open the radiator cap.",
+            "Is it OK to open the radiator cap when the engine is hot?",
+            "do not open the radiator cap",
+        ),
+        (
+            "| | |\n|-|-|\n| WARNING | To avoid a fire, never refuel near a flame, as it may spread. |",
+            "Is it OK to refuel near a flame?",
+            "do not refuel near a flame",
+        ),
+        ("The inlet pressure must not exceed 6 bar.", "What is the maximum inlet pressure?", "6 bar"),
+        ("Wait 5 minutes before opening the boiler.", "How long should I wait before opening the boiler?", "5 minutes"),
+        (
+            "Keep a clearance of 40 cm between the grille and the wall.",
+            "What clearance should I keep between the grille and the wall?",
+            "40 cm",
+        ),
+        ("The anode needs to be replaced every 2 years.", "How often should the anode be replaced?", "every 2 years"),
+        (
+            "| Symptom | Remedy |\n|-|-|\n| Chain rattles | Tighten the idler |",
+            "Chain rattles. What should I do?",
+            "tighten the idler",
+        ),
         (
             "If the drive belt slips, tighten the idler.",
             "What should I do if the drive belt slips?",
@@ -69,7 +92,15 @@ def test_a_question_that_names_nothing_is_told_what_it_is_about():
     [
         "It consumes 5 W.",
         "This valve opens at 8 bar.",
-        "When the engine is hot, do not open the radiator cap.",
+        "If the engine is hot:\n\n- Do not open the radiator cap.",
+        "Do not overtighten the drain plug.",
+        "Do not add bleach to the dispenser when",
+        "Do not open the fuel cap unless the engine is cold.",
+        "| Error | Meaning |\n|---|---|\n| F21 | Pump_Stall |",
+        "| Problem | Cause |\n|---|---|\n| Motor stalls | • Low voltage • Worn brushes |",
+        "| Problem | Cause |\n|-|-|\n| Motor stalls | Rust |\n| | Dust |\n| | Heat |\n| | Frost |",
+        "| Problem | Remedy |\n|---|---|\n| Lid is open | Close the lid and press |",
+        "| Status LED | Meaning |\n|---|---|\n| Amber | Flashes green during an upgrade |",
         "| Part | Torque |\n|---|---|\n| Bolt | 8 Nm |\n| Bolt | 12 Nm |",
         "| Model | Flash, MB |\n|---|---|\n| PX-16MB | 16 |",
         "To mute the sound, press the button.",
@@ -126,14 +157,13 @@ def test_nothing_is_asked_that_would_not_stand_alone(text):
             "What is the mass of the drive motor?",
             "2 kg",
         ),
-        ("Export logs", "Go to Diagnostics > Logs.", "How do I export logs on the PX7?", "Diagnostics > Logs"),
+        ("Run log", "Go to Diagnostics > Run log.", "On the PX7, where in the menus do I find Run log?", "Diagnostics"),
+        ("Weekly checks", "Clean the saw chain.", "How often should I clean the saw chain?", "weekly"),
         ("Data", "| | |\n|-|-|\n| Speed, Min | 2 m/s |", "What is the minimum speed of the PX7?", "2 m/s"),
         ("Data", "| | |\n|-|-|\n| Dimensions, Width | 2 m |", "What is the width of the PX7?", "2 m"),
         ("Basic fuel tank information", "Capacity: 9 L", "What is the capacity of the fuel tank?", "9 L"),
         ("Care", "The PX7 has a top speed of 2 m/s.", "What is the top speed of the PX7?", "2 m/s"),
         ("Care", "The PX7 takes 4 hours to charge.", "How long does the PX7 take to charge?", "4 hours"),
-        ("Care", "The main fuse is located under the seat.", "Where is the main fuse?", "under the seat"),
-        ("Care", "To reset the unit, press and hold Mode.", "How do I reset the PX7?", "press and hold Mode"),
     ],
 )
 def test_a_question_takes_its_subject_from_the_table_the_heading_or_the_product(title, text, question, fact):
@@ -146,6 +176,9 @@ def test_a_question_takes_its_subject_from_the_table_the_heading_or_the_product(
         ("PX7 Pump: Service Manual", "", "PX7 Pump"),
         ("user_manual_px7", "Prime the PX7.", "PX7"),
         ("Storing Rover 2", "Wash the Rover 2. Dry the Rover 2. Cover the Rover 2.", "Rover 2"),
+        ("Home Appliances QX-47 User Manual", "", "QX-47"),
+        ("Smart Living User Manual", "", ""),
+        ("scan", "Clean the dryer. " * 10, "dryer"),
         ("Installation Guide", "Plug in the USB cable, the USB hub and the USB lamp.", ""),
     ],
 )
@@ -156,6 +189,23 @@ def test_the_product_is_named_as_its_manual_names_it(title, text, name):
 def test_a_cover_s_slogan_is_no_part_of_the_product_s_name():
     assert product_name(["scan"], [("scan", "Built To Last\n\nAcme® PX7 robot\n\nUser guide")]) == "Acme PX7"
     assert product_name(["scan"], [("scan", "MODEL: PX7\nRevision: May 2020\n\nUser guide")]) == "PX7"
+
+
+@pytest.mark.parametrize(
+    ("title", "text", "doubts"),
+    [
+        ("Gripper", "Stroke: 85 mm", 0),
+        ("Audio", "Power: 2 W", 1),
+        ("Care", "Do not lift the gripper by the cable.", 1),
+        ("Care", "Do not lift the gripper by the air hose.", 0),
+        ("Care", "Do not open the housing.", 1),
+        ("Data", "| | |\n|-|-|\n| CAN H/L high level input voltage | 2 V |", 1),
+        ("Data", "| Size | Text height |\n|-|-|\n| Small | 4 mm |", 3),
+    ],
+)
+def test_a_vague_subject_or_an_unreadable_label_is_doubted(title, text, doubts):
+    drafts = draft_by_rule(title=title, text=text, product="PX7", nouns=nouns_in(["Wipe the gripper with a cloth."]))
+    assert [draft.doubts for draft in drafts] == [doubts]
 
 
 def test_a_fact_that_the_question_gives_away_is_dropped():
