@@ -141,8 +141,8 @@ def _drafts(text: str, context: Context) -> Iterator[DraftQuery]:
         whole = f"{sentence} {following}" if re.fullmatch(rf"{INTERVAL}\.", sentence) else sentence
         if (title := _SCHEDULE.fullmatch(statement.lead_in or context.heading)) and not re.search(INTERVAL, whole):
             whole = f"{title['interval']}, {sentence}"
-        for draft in filter(None, (_interval(whole), _part_number(sentence, context), _quantity(sentence, context))):
-            yield replace(draft, doubts=draft.doubts + is_step)
+        for value in filter(None, (_interval(whole), _part_number(sentence, context), _quantity(sentence, context))):
+            yield replace(value, doubts=value.doubts + is_step)
         if draft := _prohibition(sentence):
             # After “If the case is cracked, …”, it may hold only then.
             yield replace(draft, doubts=draft.doubts + (is_step or before.startswith(("If ", "When "))))
