@@ -5,7 +5,6 @@ import asyncio
 import json
 import multiprocessing
 import re
-import signal
 import socket
 import subprocess
 import sys
@@ -16,12 +15,12 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 from urllib.request import urlopen
 
 import psutil
 import psycopg
 from aiohttp import web
-from filelock import FileLock
 
 from bench.installation import MANAGE, Installation, scratch_installation
 from planara_eval.database.server import NAME, USER, Server
@@ -124,18 +123,24 @@ class Cluster:
 
 @contextmanager
 def cluster(installation: Installation, log: Path) -> Iterator[Cluster]:
+    # By its address, as on several machines. Otherwise each process would start the embedded database again at once.
+    env = {**installation.env, "DATABASE_URL": address(installation), "PLANARA_ALLOWED_NETWORKS": "127.0.0.0/8"}
     with log.open("w") as output:
         command = [sys.executable, str(MANAGE), "qcluster"]
-        started = Cluster(psutil.Popen(command, env=installation.env, stdout=output, stderr=subprocess.STDOUT), log)
+        started = Cluster(psutil.Popen(command, env=env, stdout=output, stderr=subprocess.STDOUT), log)
     try:
         yield started
     finally:
         started.kill()
 
 
+def address(installation: Installation) -> str:
+    folder = quote(str(Server(installation.home.resolve()).socket_folder), safe="")
+    return f"postgresql://{USER}@{folder}:5432/{NAME}"
+
+
 def rows(installation: Installation, sql: str) -> list[Any]:
-    folder = str(Server(installation.home.resolve()).socket_folder)
-    with psycopg.connect(host=folder, port=5432, user=USER, dbname=NAME) as connection:
+    with psycopg.connect(address(installation)) as connection:
         return connection.execute(sql).fetchall()
 
 
@@ -155,11 +160,8 @@ def prepare(installation: Installation, url: str, count: int) -> None:
 
 def restart_database(installation: Installation, down_s: float) -> None:
     server = Server(installation.home.resolve())
-    # Any process would start the embedded database again at once, but for this lock.
-    with FileLock(installation.home / "database.lock"):
-        pid = int((server.folder / "data" / "postmaster.pid").read_text().split()[0])
-        psutil.Process(pid).send_signal(signal.SIGINT)
-        time.sleep(down_s)
+    server.stop()
+    time.sleep(down_s)
     server.start()
 
 
@@ -219,7 +221,7 @@ def is_right(installation: Installation, url: str) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--namespaces", type=int, default=1000)
-    parser.add_argument("--down", type=float, default=5, help="seconds for which the database is stopped")
+    parser.add_argument("--down", type=float, default=25, help="seconds for which the database is stopped")
     parser.add_argument("--logs", type=Path, help="a folder to keep the clusters' logs in")
     options = parser.parse_args()
     with (

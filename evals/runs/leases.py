@@ -102,6 +102,16 @@ def claim_due(*, most: int, besides: Collection[UUID] = ()) -> list[ClaimedRun]:
     return claims
 
 
+def renew_all(claims: Collection[ClaimedRun]) -> None:
+    """In one statement. A row that is locked is being written just now, and is left out."""
+    with across_namespaces(), transaction.atomic():
+        held = Run.objects.filter(
+            among("pk", (claim.run.pk for claim in claims)), lease__in=[claim.lease.token for claim in claims]
+        )
+        free = held.select_for_update(no_key=True, skip_locked=True).values_list("pk", flat=True)
+        Run.objects.filter(among("pk", free)).update(lease_until=Now() + LEASE)
+
+
 def _due_runs(besides: Collection[UUID]) -> Iterator[Run]:
     """A page at a time, since thousands may be due.
 

@@ -4,14 +4,15 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
-from uuid import UUID
 
 from asgiref.sync import async_to_sync
 from django.conf import settings
+from django.db import connection
 
 from core.database import UNREACHABLE, in_database
 from core.errors import Refused
@@ -20,7 +21,7 @@ from evals.grading.pool import GraderPool
 from evals.models import Run
 from evals.runs.answers import open_examiner
 from evals.runs.completion import compare_with_manuals, finish_run
-from evals.runs.leases import CUT_OFF_BY_HAND, RENEW_EVERY_S, ClaimedRun, claim_due, claim_now, fail_run
+from evals.runs.leases import CUT_OFF_BY_HAND, RENEW_EVERY_S, ClaimedRun, claim_due, claim_now, fail_run, renew_all
 from evals.runs.requests import JOB, RunRequest
 from evals.runs.runner import Runner
 from evals.targets.store import AnyTarget, ResolvedTarget
@@ -36,6 +37,7 @@ MAX_RUNS_AT_ONCE = 200
 # Database calls wait in one line. With every claim in that line, no run could load its queries before the last claim.
 CLAIMS_AT_ONCE = 4
 LOOK_AGAIN_S = 3.0
+RETRY_RENEWAL_S = 0.1
 
 
 class Watcher:
@@ -104,26 +106,30 @@ class Worker:
                 pending = await self._wait(pending)
 
     async def run_due(self) -> None:
-        async with self._grader:
-            await self._claim_until_none_is_left()
+        pending: dict[asyncio.Task[None], ClaimedRun] = {}
+        renewing = asyncio.create_task(_keep_leases(pending))
+        try:
+            async with self._grader:
+                await self._claim_until_none_is_left(pending)
+        finally:
+            renewing.cancel()
 
-    async def _claim_until_none_is_left(self) -> None:
-        pending: dict[asyncio.Task[None], UUID] = {}
+    async def _claim_until_none_is_left(self, pending: dict[asyncio.Task[None], ClaimedRun]) -> None:
         while True:
             claims = []
             if not self._out_of_time() and not self._watcher.wants_to_stop():
-                # A few at a time, in line with its runs' saves. So a busy worker leaves the rest to other clusters,
-                # and takes no more leases than it can renew.
+                # A few at a time, in line with its runs' saves. So a busy worker leaves the rest to other clusters.
                 most = min(CLAIMS_AT_ONCE, MAX_RUNS_AT_ONCE - len(pending))
-                claims = await in_database(claim_due, most=most, besides=[*pending.values()])
+                claims = await in_database(claim_due, most=most, besides=[one.run.pk for one in pending.values()])
                 for claim in claims:
-                    pending[asyncio.create_task(self._carry_out(claim, on_stop=claim.lease.release))] = claim.run.pk
+                    pending[asyncio.create_task(self._carry_out(claim, on_stop=claim.lease.release))] = claim
             if not pending:
                 return
             # After the slice, a slow target's last answers must not keep the paused runs from going on.
             with lanes.busy_with() if self._out_of_time() else nullcontext():
                 left = await self._wait(set(pending), seconds=0 if len(claims) == CLAIMS_AT_ONCE else POLL_S)
-            pending = {task: pending[task] for task in left}
+            for task in pending.keys() - left:
+                del pending[task]
 
     async def _wait(self, tasks: set[asyncio.Task[None]], seconds: float = POLL_S) -> set[asyncio.Task[None]]:
         stopping = self._watcher.wants_to_stop()
@@ -200,6 +206,27 @@ class Worker:
 
     def _out_of_time(self) -> bool:
         return time.monotonic() > self._deadline
+
+
+async def _keep_leases(pending: Mapping[asyncio.Task[None], ClaimedRun]) -> None:
+    """On a connection of its own. On a busy machine, a run's own renewal may wait in line for longer than its lease."""
+
+    def renew(claims: list[ClaimedRun]) -> None:
+        with closing(connection):
+            renew_all(claims)
+
+    thread, pause = ThreadPoolExecutor(1), RENEW_EVERY_S
+    try:
+        while True:
+            await asyncio.sleep(pause)
+            # After an outage, other workers take lapsed runs as soon as the database is back.
+            pause = RETRY_RENEWAL_S
+            with suppress(*UNREACHABLE):
+                if claims := [claim for task, claim in pending.items() if not task.done()]:
+                    await asyncio.wrap_future(thread.submit(renew, claims))
+                pause = RENEW_EVERY_S
+    finally:
+        thread.shutdown(wait=False)
 
 
 async def _finish(claim: ClaimedRun) -> None:

@@ -1,16 +1,18 @@
 """How workers share the runs that are due."""
 
 from datetime import timedelta
+from uuid import uuid4
 
 import pytest
 from django.db import OperationalError
 from django.utils import timezone
 
 from evals.models import Run
-from evals.runs import leases, worker
+from evals.runs import leases, runner, worker
 from evals.runs.leases import claim_due
 from evals.runs.requests import RunRequest, queue_run
 from tenants.scoping import across_namespaces, within
+from tests.support.processes import wait_until
 
 
 def queued(namespace, count=1, **request):
@@ -68,3 +70,29 @@ def test_an_outage_drops_no_run_that_was_already_claimed(namespace, outsider, mo
     assert claimed() == ours
     with pytest.raises(OperationalError):
         claimed()
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_run_keeps_its_lease_while_its_workers_database_calls_wait_in_line(rig, monkeypatch):
+    rig.add("q")
+    queued(rig.namespace)
+    load = runner.load_run_queries
+
+    def hold_up_the_line(*arguments):
+        Run.objects.update(lease_until=timezone.now() - timedelta(seconds=1))
+        wait_until(Run.objects.filter(leases.LIVE).exists)
+        return load(*arguments)
+
+    monkeypatch.setattr(worker, "RENEW_EVERY_S", 0.05)
+    monkeypatch.setattr(runner, "load_run_queries", hold_up_the_line)
+    worker.work_on_due_runs(seconds=60)
+    assert Run.objects.values_list("state", "deaths").get() == ("complete", 0)
+
+
+def test_a_lease_that_was_taken_over_is_not_renewed_for_its_old_holder(namespace):
+    queued(namespace)
+    lapsed = timezone.now() - timedelta(seconds=1)
+    old = claim_due(most=1)
+    Run.objects.update(lease=uuid4(), lease_until=lapsed)
+    leases.renew_all(old)
+    assert Run.objects.get().lease_until == lapsed
