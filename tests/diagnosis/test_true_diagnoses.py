@@ -121,7 +121,7 @@ def test_two_editions_that_disagree_are_both_named(rig, embeddings, expected, an
     shelve(rig.namespace, {"new": ("Torques", TABLE)}, "edition-2")
     diagnosis = diagnosed(rig, NUT, expected, answer)
     assert diagnosis.root_cause == "conflict", diagnosis.evidence
-    assert all(words in diagnosis.evidence for words in ("edition-1", "edition-2", "nut | 55 Nm", "nut | 60 Nm"))
+    assert all(words in diagnosis.evidence for words in ("edition-1", "edition-2", "nut, 55 Nm", "nut, 60 Nm"))
 
 
 def test_a_finding_of_the_run_does_not_hide_a_conflict(rig, embeddings):
