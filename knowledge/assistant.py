@@ -17,7 +17,7 @@ from integrations.chat import Chat, as_data, has_chat_model, prompt
 from integrations.embeddings import LOCAL_MODEL, model_name
 from knowledge.search.keywords import code_key, keys, spaced_codes, words
 from knowledge.search.ranking import ENOUGH_ADDED, Hit, SearchResults
-from knowledge.search.searcher import MAX_QUERY_CHARS, search
+from knowledge.search.searcher import MAX_QUERY_CHARS, search_async
 from knowledge.troubleshooting.dialogue import DiagnosticState, Unmatched, follow, state_of, words_for
 from knowledge.tuning.versions import current_tuning
 from tenants.models import Namespace
@@ -153,7 +153,7 @@ def _confidence_in(hit: Hit, found: SearchResults) -> float:
 
 
 async def _look_up(namespace: Namespace, query: str, chat: Chat | None) -> AssistantAnswer:
-    found = await in_database(search, query, namespace=namespace)
+    found = await search_async(query, namespace=namespace)
     best = choose(found)
     if best is None:
         text = ""

@@ -1,10 +1,12 @@
 """Searches a namespace's documents, as they are or with the unsaved changes of a dry run."""
 
+import asyncio
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from django.db import connection, transaction
 
+from core.database import in_database
 from core.errors import Refused
 from core.text import storable
 from integrations.embeddings import Vectors, embed
@@ -28,6 +30,21 @@ def search(query: str, k: int | None = None, *, namespace: Namespace) -> SearchR
     return Searcher(namespace).search(query, k)
 
 
+async def search_async(query: str, *, namespace: Namespace) -> SearchResults:
+    """`search`, with the embedding model kept off the database thread, which other namespaces share."""
+    searcher = Searcher(namespace, embeds=False)
+    while True:
+        try:
+            return await in_database(searcher.search, query)
+        except _NotEmbedded as missing:
+            await asyncio.to_thread(searcher.embed, missing.texts)
+
+
+class _NotEmbedded(Exception):
+    def __init__(self, texts: list[str]) -> None:
+        self.texts = texts
+
+
 class Searcher:
     """Many searches in one namespace. It embeds and measures each once, so trying one change after another is quick.
 
@@ -35,8 +52,9 @@ class Searcher:
     them is saved.
     """
 
-    def __init__(self, namespace: Namespace) -> None:
+    def __init__(self, namespace: Namespace, *, embeds: bool = True) -> None:
         self.namespace = namespace
+        self._embeds = embeds
         self._vectors: dict[str, Vectors] = {}
         self._corpus: Corpus | None = None
         self._found: dict[tuple[object, Sought], Candidates] = {}
@@ -73,9 +91,11 @@ class Searcher:
 
         def vectors_of(texts: Sequence[str]) -> list[Vectors]:
             if new := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
-                made = embed([storable(text) for text in new])
-                require_model(self.namespace, index, made)
-                self._vectors.update(zip(new, made, strict=True))
+                if not self._embeds:
+                    raise _NotEmbedded(new)
+                self.embed(new)
+            if texts:
+                require_model(self.namespace, index, self._vectors[texts[0]][None])
             return [self._vectors[text] for text in texts]
 
         chunks = chunks or {}
@@ -101,6 +121,9 @@ class Searcher:
                 _results(query, parsed, hits.get(parsed, []), overlay, version)
                 for query, parsed in zip(queries, readings, strict=True)
             ]
+
+    def embed(self, texts: Sequence[str]) -> None:
+        self._vectors.update(zip(texts, embed([storable(text) for text in texts]), strict=True))
 
     def _remembered(self, corpus: Corpus) -> Corpus:
         """The last corpus, with all that it has read, if nothing has changed since."""

@@ -1,13 +1,17 @@
+import asyncio
+import threading
 from io import StringIO
 
 import pytest
+from asgiref.sync import async_to_sync
 from django.core.management import call_command
 
+from core.database import in_database
 from core.errors import Refused
 from knowledge.documents.blocks import Passage
 from knowledge.models import Embedding, Question, SearchIndex
 from knowledge.search.index import BATCH, add_questions, current_questions, prepare, reindex, remove_questions
-from knowledge.search.searcher import search
+from knowledge.search.searcher import search, search_async
 from tests.support.manuals import shelve
 
 
@@ -70,6 +74,20 @@ def test_another_model_is_refused_until_all_is_embedded_again(
     assert {len(vector) for model in (Embedding, Question) for vector in vectors(model).values()} == {dimensions}
     best = search("How much oil?", namespace=namespace).hits[0]
     assert (best.chunk_id, best.why.question) == ("oil", "How much oil?")
+
+
+def test_a_slow_model_leaves_the_database_thread_to_others(namespace, manual, embeddings):
+    called, served, waited = threading.Event(), threading.Event(), []
+    embeddings.on_call = lambda: (called.set(), waited.append(served.wait(10)))
+
+    async def beside_another():
+        searching = asyncio.create_task(search_async("thermostat", namespace=namespace))
+        await asyncio.to_thread(called.wait, 10)
+        await in_database(served.set)
+        return await searching
+
+    assert "3 bolts" in async_to_sync(beside_another)().hits[0].text
+    assert waited == [True]
 
 
 def test_embedding_again_loses_nothing_if_it_fails(namespace, manual, embeddings, settings):
