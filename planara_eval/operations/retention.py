@@ -45,7 +45,8 @@ def prune_due() -> None:
     deadline = time.monotonic() + queue.SLICE_S
     days = settings.PLANARA_RETENTION_DAYS
     # A batch of each namespace in turn, so that one's backlog doesn't keep another's old turns from going.
-    line = deque(_prune_in_job(namespace, days) for namespace in Namespace.objects.all())
+    # The order is random because a slice may end before the last of very many namespaces is reached.
+    line = deque(_prune_in_job(namespace, days) for namespace in Namespace.objects.order_by("?"))
     while line and not queue.stopping() and time.monotonic() < deadline:
         batches = line.popleft()
         with JOB.skipping_if_busy():
