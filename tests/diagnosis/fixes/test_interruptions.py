@@ -64,13 +64,15 @@ def test_a_kill_after_the_commit_leaves_the_new_state_and_the_file_catches_up(wi
     old = file.read_bytes()
     backups = file.parent / "backups"
     with applying(settings) as process:
-        # A pipe in the place of the new file's draft holds the process once it has made the backup.
-        os.mkfifo(draft := file.with_suffix(".new"))
+        # A pipe in the file's place holds the process when it reads the file to back it up.
+        file.unlink()
+        os.mkfifo(file)
     try:
-        wait_until(lambda: list(backups.glob("*.yaml")))
+        wait_until(lambda: current_tuning().version == 2)
     finally:
         kill(process)
-        draft.unlink()
+        file.unlink()
+    file.write_bytes(old)
     assert state(winterize, file) == ("applied", 2, 1)
     attend_to_fixes()
     assert state(winterize, file) == ("applied", 2, 2) and "winterize" in file.read_text()
