@@ -149,7 +149,10 @@ def _content(parts: Parts, now: datetime) -> dict[str, Any] | None:
     values = {name: part.value for name, part in parts.items()}
     if not values.get("query") or not values.get("answer"):
         return None
-    sources = values.get("reranked") or [source for name in _retrievals(parts) for source in values[name]]
+    retrieved = [source for name in _retrievals(parts) for source in values[name]]
+    # A reranker may report a passage without its title and page.
+    by_text = {source["text"]: source for source in retrieved if source.get("text")}
+    sources = [by_text.get(source.get("text"), {}) | source for source in values.get("reranked", [])] or retrieved
     started_ns = -parts["query"].rank[0]
     return {
         "query": values["query"],

@@ -53,8 +53,11 @@ class Quoter:
 
 
 @component
-class Sections:
-    """Puts its section in the place of each question that was found, and keeps the best `top_k`."""
+class SectionRanker:
+    """Puts its section in the place of each question that was found, and keeps the best `top_k`.
+
+    OpenInference knows a ranker by its name. Under another, a trace would give all of the search's hits as sources.
+    """
 
     def __init__(self, by_id: dict[str, Document]) -> None:
         self.by_id = by_id
@@ -118,7 +121,7 @@ def build(
     else:
         pipeline.add_component("search", InMemoryBM25Retriever(store))
     store.write_documents(documents)
-    pipeline.add_component("retriever", Sections(by_id))
+    pipeline.add_component("retriever", SectionRanker(by_id))
     pipeline.connect("search.documents", "retriever.documents")
     pipeline.add_component("answer", AnswerBuilder())
     if model:
