@@ -42,8 +42,8 @@ JUST_NOW = timedelta(minutes=2)
 MISSED_AFTER = timedelta(hours=6)
 TIME_FORMATS = ("%H:%M", "%H:%M:%S", "%H.%M", "%I:%M%p", "%I%p")
 DAY = timedelta(days=1)
-# Two times that are closer than this belong to one night.
-SAME_NIGHT = timedelta(hours=12)
+# After a move from 02:00 to 22:00, the next date's run would otherwise come 44 hours after the last.
+LONGEST_GAP = timedelta(hours=36)
 
 
 @dataclass(frozen=True)
@@ -180,9 +180,7 @@ def _start_if_due(namespace: Namespace, now: datetime) -> None:
     if schedule.next_date and schedule.next_at and schedule.next_at <= now:
         today = max(Slots.of(schedule).latest(now), schedule.next_date)
         missed = _missed(schedule, schedule.next_date, today, now) if now - schedule.next_at > MISSED_AFTER else []
-        if not (night := _night_of(schedule, today)):
-            # After a move from 02:00 to 22:00, one date holds the runs of two nights.
-            Night.objects.filter(date=today).delete()
+        if not (night := Night.objects.filter(date=today).first()):
             night = Night(namespace=namespace, date=today, created_at=now)
             night.run = queue_run(namespace=namespace, request=RunRequest(), actor=ACTOR, is_scheduled=True)
             night.state = Night.State.WAITING if schedule.sealed_heartbeat_url else Night.State.DONE
@@ -194,25 +192,21 @@ def _start_if_due(namespace: Namespace, now: datetime) -> None:
 
 
 def _plan(schedule: Schedule, *, since: datetime) -> None:
-    """Set the next run to the first slot after `since` whose night has had none."""
+    """Set the next run to the first slot after `since` whose date has had none."""
     day = Slots.of(schedule).latest(since) + DAY
-    while _night_of(schedule, day):
+    while Night.objects.filter(date=day).exists():
         day += DAY
     schedule.next_date, schedule.next_at = day, Slots.of(schedule).on(day)
-
-
-def _night_of(schedule: Schedule, day: date) -> Night | None:
-    return Night.objects.filter(date=day, created_at__gt=Slots.of(schedule).on(day) - SAME_NIGHT).first()
+    if last := Night.objects.filter(date=day - DAY, created_at__gt=since - LONGEST_GAP).first():
+        schedule.next_at = min(schedule.next_at, last.created_at + LONGEST_GAP)
 
 
 def _move(schedule: Schedule, now: datetime) -> None:
-    """Move the next run to the new time, unless it is overdue, or its date or its night would then be skipped."""
+    """Move the next run to the new time, unless it is overdue, or its date would then be skipped."""
     day, moment = schedule.next_date, schedule.next_at
     _plan(schedule, since=now - JUST_NOW)
-    if day and moment and schedule.next_date and schedule.next_at:
-        is_skipped = schedule.next_date > day and Night.objects.filter(date=day - DAY).exists()
-        if moment <= now or is_skipped or schedule.next_at - moment > SAME_NIGHT:
-            schedule.next_date, schedule.next_at = day, moment
+    if day and moment and schedule.next_date and (moment <= now or schedule.next_date > day):
+        schedule.next_date, schedule.next_at = day, moment
 
 
 def _missed(schedule: Schedule, first: date, last: date, now: datetime) -> list[date]:

@@ -1,4 +1,6 @@
+import random
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import pairwise
 from unittest.mock import Mock
 from zoneinfo import ZoneInfo
 
@@ -108,8 +110,8 @@ def test_every_moment_lies_between_two_slots(zone, at, moment):
     ("saved_at", "change", "following"),
     [
         ("03-02 03:00", {"time": "04:00"}, ["03-03 04:00", "03-04 04:00"]),
-        ("03-02 09:00", {"time": "22:00"}, ["03-02 22:00", "03-03 22:00"]),
-        ("03-02 23:00", {"time": "22:00"}, ["03-03 02:00", "03-03 22:00", "03-04 22:00"]),
+        ("03-02 09:00", {"time": "22:00"}, ["03-03 14:00", "03-04 22:00", "03-05 22:00"]),
+        ("03-02 23:00", {"time": "22:00"}, ["03-03 14:00", "03-04 22:00"]),
         ("03-03 01:30", {"time": "01:00"}, ["03-03 02:00", "03-04 01:00"]),
         ("03-02 14:00", {"zone": "Pacific/Auckland"}, ["03-03 02:00", "03-03 13:00", "03-04 13:00"]),
     ],
@@ -122,6 +124,23 @@ def test_moving_the_time_neither_repeats_nor_skips_a_night(clock, saved_at, chan
         assert f"{Schedule.objects.get().next_at:%m-%d %H:%M}" == moment
         clock.tick(f"2025-{moment}", f"2025-{moment}")
         assert Run.objects.count() == count
+
+
+@pytest.mark.parametrize("zones", [["UTC"], ["UTC", "Asia/Tokyo", "America/Los_Angeles"]])
+def test_however_the_schedule_is_changed_each_date_has_one_run(clock, zones):
+    chance = random.Random(1)
+    clock.tick("2025-03-01 12:00", "2025-03-02 02:00")
+    for _ in range(25):
+        Run.objects.update(state=Run.State.CANCELLED)
+        for _ in range(chance.randrange(3)):
+            moment = clock.now + (Schedule.objects.get().next_at - clock.now) * chance.random()
+            clock.save(str(moment), time=time(chance.randrange(24)), zone=chance.choice(zones))
+        clock.tick(str(max(clock.now, Schedule.objects.get().next_at)))
+    made = list(Night.objects.order_by("created_at"))
+    assert len(made) == Run.objects.count() == 26 and not Alert.objects.exists()
+    assert max(later.created_at - night.created_at for night, later in pairwise(made)) <= timedelta(hours=36)
+    if zones == ["UTC"]:
+        assert [night.created_at.date() for night in made] == [date(2025, 3, 2) + timedelta(n) for n in range(26)]
 
 
 def test_moving_the_time_before_the_first_run_keeps_that_run(clock):
