@@ -21,10 +21,11 @@ from core.errors import Refused, explain
 from core.text import counted
 from evidence import drafts, suites
 from evidence.cases import Case, DraftFindings, Storable, StrictModel, sha256_of
+from evidence.gate import Gate
 from evidence.models import Comparison, Side, Suite, Trial
 from integrations.chat import Chat, Completion, as_data, prompt, require_chat_model
 from integrations.provider import ModelError, ModelUnavailable, without_key
-from jobs import queue
+from jobs import leases, queue
 from jobs.leases import work_through
 from jobs.queue import Job
 from tenants import audit
@@ -148,7 +149,7 @@ def retry(*, comparison: Comparison, actor: str) -> str:
         for place in failed.values("side", "key", "repeat")
     ]
     unsent = comparison.trials.filter(is_done=False).count()
-    if not again and not unsent:
+    if not again and not unsent and comparison.gate != Gate.CANCELLED:
         raise Refused(f"Every request of {str(comparison).lower()} got a reply. For new replies, start another.")
     failed.update(was_retried=True)
     Trial.objects.bulk_create(again, batch_size=1000)
@@ -166,12 +167,10 @@ def retry(*, comparison: Comparison, actor: str) -> str:
 def cancel(*, comparison: Comparison, actor: str) -> None:
     """The worker finds out at its next write, and stops. Replies so far are kept, and a retry sends the rest."""
     comparison.namespace.lock()
-    under_way = Comparison.objects.filter(pk=comparison.pk, state=Comparison.State.WAITING)
-    error = f"Cancelled by {actor}."
-    if not under_way.update(state=Comparison.State.FAILED, lease=None, finished_at=timezone.now(), error=error):
+    if not leases.cancel(Comparison.objects.filter(pk=comparison.pk), actor=actor, gate=Gate.CANCELLED):
         raise Refused(f"{comparison} has already ended.")
     comparison.trials.filter(is_done=False).exclude(sent_at=None).update(is_done=True, error=CANCELLED)
-    close(comparison)
+    drafts.collect(comparison)
     summary = f"Cancelled {str(comparison).lower()}."
     audit.record(namespace=comparison.namespace, actor=actor, action="evidence.cancel", summary=summary)
 

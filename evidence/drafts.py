@@ -33,10 +33,11 @@ class GateState:
     # The rows of each run, by repeat and then side.
     runs: list[dict[str, list[dict[str, Any]]]]
     reports: list[GateReport]
+    is_cancelled: bool
 
     @property
     def gate(self) -> Gate:
-        return Gate.worst(report.gate for report in self.reports)
+        return Gate.CANCELLED if self.is_cancelled else Gate.worst(report.gate for report in self.reports)
 
 
 def gate_state_of(comparison: Comparison) -> GateState:
@@ -50,7 +51,7 @@ def gate_state_of(comparison: Comparison) -> GateState:
         if not trial.was_retried:
             runs[trial.repeat - 1][trial.side].append(_row(trial, reviews.get(latest.get(trial.draft_id))))
     reports = [compare_runs(cases, pair[Side.BASELINE], pair[Side.CANDIDATE], Side.values) for pair in runs]
-    return GateState(cases, trials, runs, reports)
+    return GateState(cases, trials, runs, reports, comparison.gate == Gate.CANCELLED)
 
 
 def collect(comparison: Comparison) -> None:

@@ -49,6 +49,8 @@ class CaseStatus(StrEnum):
 class Gate(StrEnum):
     """From worst to best."""
 
+    # Only a stored comparison can be, and it stays so until it is retried.
+    CANCELLED = "cancelled"
     FAIL = "fail"
     PENDING = "pending"
     PASS = "pass"
@@ -60,11 +62,11 @@ class Gate(StrEnum):
     @property
     def status(self) -> str:
         """No status means “approved”: the gate never authorises anything."""
-        return "blocked" if self is Gate.FAIL else "needs_human_review"
+        return "blocked" if self in (Gate.CANCELLED, Gate.FAIL) else "needs_human_review"
 
     @property
     def exit_code(self) -> ExitCode:
-        return {Gate.FAIL: ExitCode.WORSE, Gate.PENDING: ExitCode.COULD_NOT_TELL, Gate.PASS: ExitCode.OK}[self]
+        return {Gate.PENDING: ExitCode.COULD_NOT_TELL, Gate.PASS: ExitCode.OK}.get(self, ExitCode.WORSE)
 
 
 @dataclass(frozen=True, kw_only=True)

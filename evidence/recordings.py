@@ -77,7 +77,7 @@ def export(*, comparison: Comparison, actor: str) -> dict[str, bytes]:
         files |= {f"{side}-{repeat:02}.json": rows for side, rows in pair.items()}
     attempts = [{"case_id": one.key} | {name: getattr(one, name) for name in ATTEMPT_FIELDS} for one in state.trials]
     sent = {} if comparison.uploaded else {"plan": comparison.plan, "inputs": comparison.inputs}
-    files["attempts.json"] = sent | {"attempts": attempts}
+    files["attempts.json"] = sent | {"gate": state.gate, "attempts": attempts}
     suites.log_use(comparison.cases(), actor=actor, purpose=f"{comparison} exported")
     audit.record(
         namespace=comparison.namespace, actor=actor, action="evidence.export", summary=f"{comparison} exported."

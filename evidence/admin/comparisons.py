@@ -31,7 +31,7 @@ from tenants.admin.read_only import ReadOnlyAdmin, paged
 from tenants.middleware import Request
 from tenants.roles import Role
 
-TONES = {Gate.FAIL: "bad", Gate.PENDING: "warn", Gate.PASS: "good"}
+TONES = {Gate.CANCELLED: "bad", Gate.FAIL: "bad", Gate.PENDING: "warn", Gate.PASS: "good"}
 
 
 @admin.register(Comparison)

@@ -139,6 +139,21 @@ def test_ctrl_c_keeps_the_open_request_and_a_later_command_sends_the_rest(suite,
     assert len(provider.requests) == Trial.objects.filter(error="").count() == 6
 
 
+@pytest.mark.parametrize("replies", [2, 6])
+def test_a_cancelled_comparison_says_so_to_every_reader_and_never_passes(suite, provider, tmp_path, capsys, replies):
+    run_trials("--repeats", 1)
+    Trial.objects.filter(pk__in=Trial.objects.values("pk")[replies:]).update(is_done=False, sent_at=None)
+    Comparison.objects.update(state=Comparison.State.WAITING, gate="")
+    comparisons.cancel(comparison=(comparison := Comparison.objects.get()), actor="ann")
+    pass_all()
+    assert gates() == ["cancelled"]
+    assert command("show_comparison", comparison.pk) == 3
+    assert "Quality gate: cancelled. Status: blocked." in capsys.readouterr().out
+    command("export_comparison", comparison.pk, tmp_path)
+    assert json.loads((tmp_path / "attempts.json").read_text())["gate"] == "cancelled"
+    assert (command("retry_trials", comparison.pk), gates()) == (0, ["pass"])
+
+
 def test_the_worst_repeat_counts_and_the_export_agrees(suite, provider, tmp_path):
     failing_at(provider, 9, completion("{", finish_reason="length"))
     run_trials("--repeats", 3)

@@ -58,7 +58,7 @@ def test_a_cancelled_comparison_sends_no_more_and_a_retry_sends_the_rest(namespa
     page = f"/admin/evidence/comparison/{comparison.pk}"
     assert f"{page}/cancel/" in client.get(f"{page}/change/").text
     shown = client.post(f"{page}/cancel/", follow=True).text
-    assert "Cancelled by acme-admin" in shown and "Not finished: 18 requests not sent" in shown
+    assert "Cancelled by acme-admin" in shown and "Cancelled: 18 requests not sent" in shown
     assert "cases failed" not in shown and "missing" not in shown
     comparisons.send_due()
     assert not Trial.objects.exclude(sent_at=None).exists()
