@@ -1,17 +1,21 @@
-"""Bounds each namespace's requests in flight, so that no tenant can take every thread of a web process."""
+"""Bounds each namespace's requests in flight, so that no tenant can take a whole web process."""
 
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from django.conf import settings
+
+from core import timeouts
+from core.timeouts import Timeouts
 
 RETRY_AFTER_S = 2
 LONGEST_WAIT_S = 10.0
 # While requests take less than this, the threads that wait behind them are soon free too.
 QUICK_S = 0.25
+CROWDED_LOCK_S = 0.25
 
 
 class TooManyAtOnce(Exception):
@@ -38,11 +42,13 @@ _by_namespace: dict[int | None, _Requests] = {}
 
 
 @contextmanager
-def admitted(namespace_id: int | None) -> Iterator[None]:
+def admitted(namespace_id: int | None) -> Iterator[Timeouts]:
     """Of the threads that the others leave, half may run this namespace's requests, and an eighth may wait. So each
     busy namespace leaves some for the next. None stands for visitors.
 
     Beyond that, a request waits only while the running ones are quick. Otherwise this raises `TooManyAtOnce`.
+
+    Gives the request's timeouts. Waiting for a lock takes a database connection, so the last few are spared that.
     """
     arrived = time.monotonic()
     with _changed:
@@ -60,7 +66,8 @@ def admitted(namespace_id: int | None) -> Iterator[None]:
             requests.arrived, requests.waiting = requests.arrived - 1, requests.waiting - has_seat
         requests.running.append(started := time.monotonic())
     try:
-        yield
+        is_crowded = threads <= settings.PLANARA_WEB_THREADS // 4
+        yield replace(timeouts.WEB, lock=CROWDED_LOCK_S) if is_crowded else timeouts.WEB
     finally:
         with _changed:
             requests.running.remove(started)

@@ -24,6 +24,7 @@ from rest_framework.response import Response
 from rest_framework.throttling import SimpleRateThrottle
 from rest_framework.views import APIView, exception_handler
 
+from core import timeouts
 from core.database import UNREACHABLE
 from core.errors import Refused, problems
 from core.parsing import parse_json
@@ -196,7 +197,8 @@ class ApiView(APIView):
 
     def perform_authentication(self, request: Request) -> None:
         self._until_answered.enter_context(within(self.namespace))
-        self._until_answered.enter_context(admitted(self.namespace.pk))
+        limits = self._until_answered.enter_context(admitted(self.namespace.pk))
+        self._until_answered.enter_context(timeouts.limited(limits))
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)

@@ -63,11 +63,11 @@ def enter_namespace(get_response: Callable[[HttpRequest], HttpResponseBase]) -> 
         # Admitted before the form is read, since an upload may take minutes to arrive.
         likely = _last_used(request, request.GET.get("namespace", ""))
         with ExitStack() as in_flight:
-            in_flight.enter_context(admitted(likely.pk if likely else None))
+            limits = in_flight.enter_context(admitted(likely.pk if likely else None))
             if not (request.user.is_authenticated and (namespace := _choose_namespace(request))):
                 return get_response(request)
             request.namespace, request.role = namespace, request.namespaces[namespace]
-            with within(namespace):
+            with within(namespace), timeouts.limited(limits):
                 response = get_response(request)
             if isinstance(response, StreamingHttpResponse):
                 response.streaming_content = _streamed(namespace, response.streaming_content)  # type: ignore[arg-type]

@@ -4,6 +4,7 @@ import gc
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from django.conf import settings
@@ -22,9 +23,12 @@ LINGER_S = 10.0
 
 
 class Worker(ThreadWorker):
-    """After refusing a slow upload, gunicorn's own would spend a thread and then its main loop on reading the rest."""
+    def get_thread_pool(self) -> ThreadPoolExecutor:
+        """A thread for each request, so that none waits behind slow ones. `tenants.admission` bounds each tenant's."""
+        return ThreadPoolExecutor(self.worker_connections)
 
     def handle_request(self, req: Any, conn: Any) -> bool:
+        """After refusing a slow upload, gunicorn's own would spend a thread and then its main loop on the rest."""
         keep_alive = bool(super().handle_request(req, conn))
         reader = req.body.reader
         has_unread = reader.parser is not None if isinstance(reader, ChunkedReader) else getattr(reader, "length", 0)
@@ -55,12 +59,11 @@ class Web(BaseApplication):
             self.cfg.set(name, value)
 
     def load(self) -> Any:
-        # Opening a connection costs more than most requests do, so each thread keeps its own.
-        settings.DATABASES["default"].update(CONN_MAX_AGE=300, CONN_HEALTH_CHECKS=True)
         application = import_string("planara_eval.wsgi.application")
         # Load the pages once, before the workers are forked, and hand them no connection.
         get_resolver().url_patterns  # noqa: B018
         connections.close_all()
+        settings.DATABASES["default"]["ENGINE"] = "planara_eval.serving.pooled"
         # Or each full collection would walk all the loaded code, and copy its memory into every worker.
         gc.freeze()
         return application

@@ -26,7 +26,7 @@ from evals.runs.worker import run_now, work_on_due_runs
 from jobs.leases import work_through
 from jobs.queue import Job
 from knowledge.models import Upload
-from tenants.models import Namespace
+from tenants.models import ApiKey, Namespace
 from tenants.roles import Role
 from tenants.scoping import across_namespaces, within
 from tests.support.api import new_key
@@ -99,6 +99,51 @@ def test_a_tenant_can_fill_the_web_threads_neither_by_locks_nor_by_uploads(names
             wait_until(lambda: len(select(uploads, [], [], 0)[0]) >= CLIENTS - 5)
             assert {one.recv(12) for one in select(uploads, [], [], 0)[0]} == {b"HTTP/1.1 429"}
             assert others_are_served()
+    finally:
+        kill_with_descendants(site)
+
+
+def test_no_number_of_slow_tenants_fills_a_web_process(outsider):
+    slow = [Namespace.objects.create(slug=f"slow-{number}", name="Slow") for number in range(24)]
+    keys, theirs, numbers = [new_key(one) for one in slow], new_key(outsider), count()
+    env = {"PLANARA_WEB_WORKERS": 1, "PLANARA_WEB_THREADS": 4}
+    site = start("serve", "--port", 0, "--no-workers", env=on_test_database() | env, stderr=None)
+
+    def complain(key):
+        return status_of(f"{address}/api/v1/feedback", key, complaint(next(numbers)))
+
+    def others_are_served():
+        return (status_of(f"{address}/healthz"), complain(theirs)) == (200, 201)
+
+    def connections():
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'")
+            return cursor.fetchone()[0]
+
+    try:
+        address = re.search(r"http://[^/]+", site.stdout.readline())[0]
+        before = connections()
+        with ExitStack() as stack:
+            uploads = []
+            for key in keys:
+                uploads.append(stack.enter_context(socket.create_connection(("127.0.0.1", address.split(":")[2]))))
+                headers = f"Authorization: Bearer {key}\r\nContent-Type: application/json\r\nContent-Length: 2"
+                uploads[-1].sendall(
+                    f"POST /api/v1/feedback HTTP/1.1\r\nHost: localhost\r\n{headers}\r\n\r\n{{".encode()
+                )
+            with across_namespaces():
+                wait_until(lambda: ApiKey.objects.exclude(used_at=None).count() == len(slow), seconds=20)
+            assert others_are_served() and connections() <= before + 4
+            for upload in uploads:
+                upload.sendall(b"}")
+            assert {upload.recv(12) for upload in uploads} == {b"HTTP/1.1 400"}
+
+        with ThreadPoolExecutor(len(slow)) as clients, held(*slow):
+            posting = [clients.submit(complain, key) for key in keys]
+            # Three may wait for their locks. The rest are told to try again.
+            wait_until(lambda: sum(one.done() for one in posting) >= len(slow) - 3)
+            assert others_are_served()
+        assert {one.result() for one in posting} == {201, 503}
     finally:
         kill_with_descendants(site)
 
