@@ -83,8 +83,10 @@ def _start(address: Path) -> None:
 
 def _launch(folder: Path, address: Path) -> None:
     command = [sys.executable, "-m", server.__name__, str(folder), str(address)]
+    # While the model loads, numpy's other threads would spin between its many small products, and double the cost.
+    env = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
     started = subprocess.run(
-        command, cwd=Path(__file__).parents[2], stdin=subprocess.DEVNULL, capture_output=True, text=True
+        command, cwd=Path(__file__).parents[2], env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True
     )
     if not _is_running(address):
         why = one_line(started.stderr, 300) or "its process was killed, perhaps for lack of memory"
