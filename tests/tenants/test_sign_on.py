@@ -396,7 +396,7 @@ def test_signing_in_in_a_browser(browser, idp, settings):
     connect(settings, idp, browser.url)
     idp.knows("ada", groups=["techs"])
     page = browser.page
-    page.route(f"{idp.url}/**", lambda route: route.continue_())
+    browser.also_allowed.append(idp.url)
     browser.visit("/admin/evals/run/").get_by_role("button", name="Log in with single sign-on").click()
     page.locator("input[name=sub]").fill("ada")
     page.keyboard.press("Enter")
