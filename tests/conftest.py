@@ -14,7 +14,14 @@ from tests.support.provider import FakeProvider
 from tests.support.receiver import Receiver
 from tests.support.schema import load_schema
 
-pytest_plugins = ["tests.support.people", "tests.support.browser", "tests.support.api", "tests.support.transactions"]
+pytest_plugins = [
+    "tests.support.people",
+    "tests.support.browser",
+    "tests.support.api",
+    "tests.support.transactions",
+    "tests.support.flushing",
+    "tests.support.local_models",
+]
 
 settings.register_profile(
     "seeded",

@@ -22,16 +22,18 @@ import pytest
 from django.db.transaction import Atomic
 
 from integrations import embeddings
+from integrations.entailment import client as entailment
 from knowledge.documents import child_process
 
 TESTS = str(Path(__file__).parents[1])
 ROOT = str(Path(__file__).parents[2])
 SLOW_CALLS = {
-    # The entailment model and the mail server get a new connection each time.
+    # The mail server gets a new connection each time.
     "a connection": (socket.socket, "connect"),
     "an HTTP request": (aiohttp.ClientSession, "_request"),
     "a call to the provider": (httpx2.AsyncClient, "send"),
     "embedding": (embeddings, "_locally"),
+    "entailment": (entailment, "entail"),
     "reading a document": (child_process, "call"),
     "a process": (subprocess.Popen, "__init__"),
     "sleeping": (time, "sleep"),

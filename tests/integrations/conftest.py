@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def remembered_models():
+    """Every call here reaches the model."""
