@@ -10,7 +10,7 @@ from uuid import UUID
 from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.db import InterfaceError, OperationalError, connection, models
-from django.db.models import BooleanField, F, Func, Value
+from django.db.models import BooleanField, Expression, F, Func, Value
 
 from core import timeouts
 from core.timeouts import Busy, DiskFull, TooSlow
@@ -70,10 +70,14 @@ def choices(words: type[StrEnum]) -> list[tuple[str, str]]:
     return [(word.value, word.value.replace("_", " ").capitalize()) for word in words]
 
 
-def among(field: str, keys: Iterable[int | UUID]) -> Func:
+def among(field: str, keys: Iterable[int | UUID] | Expression) -> Func:
     """Like `field__in=keys`, but fast for long lists: the keys go as one array parameter, not one parameter each."""
-    array = Value("{" + ",".join(map(str, keys)) + "}")
+    array = keys if isinstance(keys, Expression) else Value(as_array(keys))
     return Func(F(field), array, template="%(expressions)s)", arg_joiner=" = ANY(", output_field=BooleanField())
+
+
+def as_array(keys: Iterable[int | UUID]) -> str:
+    return "{" + ",".join(map(str, keys)) + "}"
 
 
 def copy_rows(rows: models.QuerySet[Any], *, into: type[models.Model], same: Sequence[str], **others: Any) -> int:

@@ -26,7 +26,8 @@ def short_title(title: str) -> str:
 
 
 class Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    # Every command imports this module with the tables, and few use it.
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class FoundChunk(Frozen):

@@ -12,8 +12,9 @@ from django.db.models import Aggregate, Avg, Count, F, FloatField, Max, Min, Q, 
 from evals.domain.outcomes import FALLEN, PASSES_TO_PROMOTE, AlertType, Change, Outcome, Unguarded
 from evals.domain.spec import OFFICIAL, Status
 from evals.domain.summary import ApprovedChange, Figures, Guarded, Since, Spending, Summary, Tally
-from evals.models import Alert, AnswerReview, Result, Run
+from evals.models import Alert, AnswerReview, Entry, Result, Run
 from evals.run_findings import findings_of
+from tenants.compiled import Compiled, Parameter
 
 Outcomes = Mapping[UUID, str]
 DIMENSION_OUTCOMES = {True: Outcome.PASSED, False: Outcome.FAILED, "unsure": Outcome.UNSURE, None: Outcome.ERROR}
@@ -66,31 +67,37 @@ class Percentile(Aggregate):
 
 def summarise(run: Run) -> Summary:
     """One statement gives the counts, and the others are made only if those show a need."""
-    results = Result.objects.filter(run=run).exclude(outcome="").order_by()
     summary, changes, reasons = Summary(), Counter[Change](), Counter[Unguarded | None]()
-    groups = results.values(*_GROUPED_BY).annotate(size=Count("*"))
-    for group in groups.values_list(*_GROUPED_BY, "size", named=True):
+    for group in _groups(run.pk):
         _count(summary, group)
         if group.change:
             changes[Change(group.change)] += group.size
         if group.status == Status.GOLDEN:
             reasons[Unguarded(group.unguarded) if group.unguarded else None] += group.size
     summary.changes, summary.guarded = dict(changes), Guarded.of(reasons.elements())
-    official = results.filter(status__in=OFFICIAL)
-    summary.by_tag, summary.figures = _by_tag(official), _figures(official)
+    summary.by_tag = _by_tag(run)
+    summary.figures = next((Figures(**row._asdict()) for row in _figures(run.pk)), Figures())
     summary.usage = _spending(run) if run.asks_target else Spending()
     summary.unanswered = summary.official.errors if run.is_recorded else summary.unanswered
     summary.approved_change = (approved_in(run) if summary.approved.total else Approved()).change
     if summary.trial.total:
-        summary.promotion_candidates = results.filter(
-            status=Status.TRIAL, query__status=Status.TRIAL, query__streak__gte=PASSES_TO_PROMOTE
-        ).count()
+        on_trial = _settled(run).filter(status=Status.TRIAL, query__status=Status.TRIAL)
+        summary.promotion_candidates = on_trial.filter(query__streak__gte=PASSES_TO_PROMOTE).count()
     if summary.official.errors or summary.trial.errors:
-        errors = results.filter(outcome=Outcome.ERROR).values_list("error").annotate(count=Count("*"))
+        errors = _settled(run).filter(outcome=Outcome.ERROR).values_list("error").annotate(count=Count("*"))
         summary.errors = dict(errors.order_by("-count", "error")[:ERRORS_LISTED])
     summary.findings = findings_of(run, any_fell=not changes.keys().isdisjoint(FALLEN))
     summary.baseline_pass_rate = _baseline_pass_rate(run)
     return summary
+
+
+def _settled(run: Run | Parameter) -> QuerySet[Result]:
+    return Result.objects.filter(run=run).exclude(outcome="").order_by()
+
+
+@Compiled
+def _groups(run_id: Parameter) -> QuerySet[Result, Any]:
+    return _settled(run_id).values_list(*_GROUPED_BY).annotate(size=Count("*"))
 
 
 def _count(summary: Summary, group: Any) -> None:
@@ -158,10 +165,15 @@ def _picked(results: QuerySet[Result], pick: type[Aggregate]) -> dict[UUID, str]
     return dict(Result.objects.filter(pk__in=chosen).order_by().values_list("query_id", "outcome"))
 
 
-def _by_tag(results: QuerySet[Result]) -> dict[str, Tally]:
+@Compiled
+def _tag_groups(run_id: Parameter) -> QuerySet[Result, Any]:
+    tagged = _settled(run_id).filter(status__in=OFFICIAL, revision__content__has_key="tags")
+    return tagged.values_list("revision__content__tags", "outcome").annotate(size=Count("*"))
+
+
+def _by_tag(run: Run) -> dict[str, Tally]:
     scores: dict[str, Tally] = {}
-    tagged = results.filter(revision__content__has_key="tags").values_list("revision__content__tags", "outcome")
-    for tags, outcome, count in tagged.annotate(count=Count("*")):
+    for tags, outcome, count in _tag_groups(run.pk):
         for tag in set(tags):
             scores.setdefault(tag, Tally()).add(outcome, count)
     return scores
@@ -173,17 +185,25 @@ def _spending(run: Run) -> Spending:
         return Spending(**dict(zip(Spending.model_fields, cursor.fetchone(), strict=True)))
 
 
-def _figures(results: QuerySet[Result]) -> Figures:
-    return Figures(
-        **results.aggregate(
-            confidence_avg=Avg("confidence"),
-            confidence_min=Min("confidence"),
-            confidence_max=Max("confidence"),
-            latency_avg=Avg("latency_ms"),
-            latency_p50=Percentile("latency_ms", share=0.5),
-            latency_p95=Percentile("latency_ms", share=0.95),
-        )
-    )
+@Compiled
+def _figures(run_id: Parameter) -> QuerySet[Result, Any]:
+    figures = {
+        "confidence_avg": Avg("confidence"),
+        "confidence_min": Min("confidence"),
+        "confidence_max": Max("confidence"),
+        "latency_avg": Avg("latency_ms"),
+        "latency_p50": Percentile("latency_ms", share=0.5),
+        "latency_p95": Percentile("latency_ms", share=0.95),
+    }
+    return _settled(run_id).filter(status__in=OFFICIAL).values("run").annotate(**figures).values_list(*figures)
+
+
+@Compiled
+def _signs_of_regrading(file_id: Parameter, baseline_id: Parameter, grader: Parameter) -> QuerySet[Any, Any]:
+    """Any row means that the baseline's answers may have other verdicts today."""
+    of_other_grader = Entry.objects.filter(Q(file=file_id) | Q(baseline=baseline_id)).exclude(grader=grader)
+    reviews = AnswerReview.objects.order_by().values_list("id")[:1]
+    return of_other_grader.order_by().values_list("id")[:1].union(reviews, all=True)
 
 
 def _baseline_pass_rate(run: Run) -> float | None:
@@ -191,13 +211,14 @@ def _baseline_pass_rate(run: Run) -> float | None:
     baseline = run.baseline_file or run.baseline
     if not baseline or not baseline.total:
         return None
+    file_id, baseline_id = (baseline.pk, None) if run.baseline_file else (None, baseline.pk)
+    if not run.tags and not _signs_of_regrading(file_id, baseline_id, run.grader):
+        return baseline.passed / baseline.total
     compared = Result.objects.filter(run=run).exclude(baseline_outcome="")
     if run.tags:
         # A part of the queries is compared with the same part of the baseline.
         total = compared.count()
         return compared.filter(baseline_outcome=Outcome.PASSED).count() / total if total else None
-    if not baseline.entries.exclude(grader=run.grader).exists() and not AnswerReview.objects.exists():
-        return baseline.passed / baseline.total
     passed_then = baseline.entries.filter(outcome=Outcome.PASSED, query__in=compared.values("query")).count()
     passed_now = compared.filter(baseline_outcome=Outcome.PASSED).count()
     return (baseline.passed - passed_then + passed_now) / baseline.total

@@ -67,7 +67,8 @@ class FlawedDraft(Exception):
 
 
 class StrictModel(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    # Every command imports this module with the tables, and few use it.
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 class SourceRecord(StrictModel):

@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING
 
 from django.apps import AppConfig
 from django.contrib.admin.apps import SimpleAdminConfig
-from django.db.models import BigIntegerField
-from django.db.models.functions import Coalesce
 
 if TYPE_CHECKING:
     from evals.domain.replies import Assistant
@@ -38,24 +36,21 @@ def _open_builtin(namespace: "Namespace") -> AbstractAsyncContextManager["Assist
 
 
 class _Manuals:
+    """Without an old edition, no fact can be stale."""
+
     def compare(self, namespace: "Namespace") -> Iterator[None]:
-        if _has_old_editions():
+        from knowledge.models.documents import has_old_editions
+
+        if has_old_editions():
             from sampling.stale import flag_in_steps
 
             yield from flag_in_steps(namespace)
 
     def stale_facts(self, namespace: "Namespace") -> list["Stale"]:
-        if not _has_old_editions():
+        from knowledge.models.documents import has_old_editions
+
+        if not has_old_editions():
             return []
         from sampling.stale import stale_facts
 
         return stale_facts(namespace)
-
-
-def _has_old_editions() -> bool:
-    """Without one, no fact can be stale."""
-    from knowledge.models import DocumentRevision
-
-    return DocumentRevision.objects.exclude(
-        pk=Coalesce("document__current", 0, output_field=BigIntegerField())
-    ).exists()

@@ -17,20 +17,19 @@ BUILT_IN = {"help", "version", "--help", "-h", "--version"}
 
 
 def main() -> None:
+    # Nearly all that start-up makes is kept, and collecting among it takes a tenth of the time.
+    gc.disable()
     # Imported here, after `prefer_own_packages`.
     import django
     from django.core.exceptions import ImproperlyConfigured
-    from django.core.management import execute_from_command_line, get_commands
+    from django.core.management import execute_from_command_line, get_commands, load_command_class
 
     from core import timeouts
     from core.database import UNREACHABLE
     from core.errors import Refused
-    from evidence import gate as offline
     from planara_eval.database.schema import prepare_schema
     from planara_eval.database.server import NO_ROOM
 
-    # At Python's default of 700, collecting garbage takes a good part of starting up, and of a large run.
-    gc.set_threshold(20_000)
     # Skip the collection at exit too.
     atexit.register(gc.freeze)
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "planara_eval.settings")
@@ -43,11 +42,17 @@ def main() -> None:
             print(version("planara-eval"))
             return
         if command == "compare_runs":
+            from evidence import gate as offline
+
+            _collect_again()
             sys.exit(offline.main(sys.argv[2:]))
         django.setup()
         if command not in BUILT_IN and command not in get_commands():
             print(f"There is no command {command!r}. `planara-eval help` lists them.", file=sys.stderr)
             sys.exit(2)
+        if command not in BUILT_IN:
+            load_command_class(get_commands()[command], command)
+        _collect_again()
         if command not in NO_SCHEMA_NEEDED and not BUILT_IN.intersection(sys.argv[1:] or [command]):
             prepare_schema()
         with timeouts.limited(timeouts.UNLIMITED if command in NO_TIMEOUTS else timeouts.COMMAND):
@@ -60,3 +65,10 @@ def main() -> None:
         if not (NO_ROOM.search(str(error)) or "No usable temporary directory" in str(error)):
             raise
         sys.exit(f"A disk is full: {error}. Make room there, or in TMPDIR if no file is named, then try again.")
+
+
+def _collect_again() -> None:
+    gc.freeze()
+    # At Python's default of 700, collecting takes a good part of a large run.
+    gc.set_threshold(20_000)
+    gc.enable()

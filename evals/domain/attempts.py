@@ -165,10 +165,18 @@ class Attempt:
 
 
 def _all_passed(checks: Sequence[Check]) -> bool | None:
-    outcomes = {check.outcome for check in checks if check.measured}
-    if "failed" in outcomes:
-        return False
-    return None if "error" in outcomes or not outcomes else "unsure" not in outcomes
+    has_verdict = has_error = has_unsure = False
+    for check in checks:
+        if not check.measured:
+            continue
+        if check.passed is None:
+            has_error = True
+        elif not check.passed:
+            if not check.unsure:
+                return False
+            has_unsure = True
+        has_verdict = True
+    return not has_unsure if has_verdict and not has_error else None
 
 
 def _outcome(passed: bool | None, unsure: bool) -> str:
@@ -176,6 +184,7 @@ def _outcome(passed: bool | None, unsure: bool) -> str:
 
 
 _LOG = TypeAdapter(list[Attempt])
+_REPLIES = TypeAdapter(list[Reply])
 
 
 def dump_attempts(attempts: Sequence[Attempt]) -> list[dict[str, Any]]:
@@ -196,6 +205,15 @@ def load_attempts(stored: Any) -> list[Attempt]:
             if isinstance(at := (holder := _holder(whole[-1], name)).get(name), int):
                 holder[name] = _holder(whole[at], name)[name]
     return _LOG.validate_python(whole)
+
+
+def load_replies(stored: list[dict[str, Any]]) -> list[Reply]:
+    """From the `reply` of each attempt at the start of a stored log."""
+    for reply in stored[1:]:
+        for name in _LARGE:
+            if isinstance(at := reply.get(name), int):
+                reply[name] = stored[at][name]
+    return _REPLIES.validate_python(stored)
 
 
 def _holder(attempt: dict[str, Any], name: str) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import lru_cache
 from typing import Any, Self
 
 from pydantic import TypeAdapter
@@ -113,6 +114,12 @@ def dump_rates(rates: Rates) -> dict[str, Any]:
 
 def load_rates(stored: Any) -> Rates:
     return _RATES.validate_python(stored or {})
+
+
+@lru_cache(maxsize=256)
+def parse_rates(stored: str) -> Rates:
+    """From JSON text. Steady queries that were locked together all have the same."""
+    return _RATES.validate_json(stored)
 
 
 def dump_rate_change(finding: RateChange | None) -> dict[str, Any] | None:

@@ -1,12 +1,14 @@
 """A namespace's settings for runs: its targets, run rules and schedule."""
 
 from datetime import time
+from typing import Any
 
 from django.db import models
 from django.utils import timezone
 
 from evals.domain.outcomes import Rules
 from jobs.leases import Leased
+from tenants.compiled import Compiled
 from tenants.models import Owned
 from tenants.secrets import SealedField
 
@@ -60,7 +62,12 @@ class RunRules(Owned):
 
     @classmethod
     def current(cls) -> Rules:
-        return Rules.model_validate(cls.objects.values_list("values", flat=True).first() or {})
+        return Rules.model_validate(next((row.values for row in _stored_rules()), {}))
+
+
+@Compiled
+def _stored_rules() -> models.QuerySet[RunRules, Any]:
+    return RunRules.objects.values_list("values")
 
 
 class Schedule(Owned):

@@ -1,8 +1,10 @@
 """The report that a person reads in a terminal or a CI log."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import or_
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from core.database import in_pages
 from core.text import counted, one_line, percent
@@ -79,7 +81,7 @@ def report(run: Run) -> Iterator[str]:
             .exclude(unguarded="")
             .values_list("revision__content__query", "revision__content__history", "unguarded")
         )
-        if run.baseline_id or run.baseline_file_id:
+        if (run.baseline_id or run.baseline_file_id) and summary.guarded and summary.guarded.unguarded:
             yield from _unguarded([(title_of(text, history), Unguarded(why)) for text, history, why in rest])
     for alert in run.alerts:
         yield f"Alert ({alert.severity}) {alert.type}: {one_line(alert.message, 1000)}"
@@ -213,22 +215,27 @@ def _comparison(summary: Summary) -> Iterator[str]:
 
 def _details(run: Run) -> Iterator[str]:
     results = results_of(run).select_related("entry")
-    accepted = run.has_locked
-    yield from _section("Regressions", results.filter(change=Change.REGRESSION), limit=None)
-    if not accepted:
-        yield from _section("New Failures", results.filter(change=Change.NEW_FAILURE))
-        yield from _section("Needs Review", results.filter(change=Change.NEEDS_REVIEW))
+    worse = {"Regressions": Q(change=Change.REGRESSION)}
+    if not run.has_locked:
+        worse |= {"New Failures": Q(change=Change.NEW_FAILURE), "Needs Review": Q(change=Change.NEEDS_REVIEW)}
+    others = {
+        "Confidence Drops": Q(change=Change.CONFIDENCE_DROP),
+        "Improvements": Q(change=Change.IMPROVEMENT),
+        "Back to Their Usual Rate": Q(tested__is_back=True),
+        **({} if run.has_locked else {"Still Being Tested": Q(tested__state=RateState.TESTING)}),
+        "Flaky": Q(outcome=Outcome.FLAKY) & ~Q(change__in=FALLEN),
+        "Failed Approved Queries": Q(status=Status.APPROVED, outcome=Outcome.FAILED),
+        "Failed Trial Queries": Q(status=Status.TRIAL, outcome=Outcome.FAILED),
+        "Unsure Approved and Trial Queries": Q(change="", outcome=Outcome.UNSURE),
+    }
+    # On a calm night, one look shows that every section is empty.
+    is_calm = not results.filter(reduce(or_, [*worse.values(), *others.values()])).exists()
+    for title, which in () if is_calm else worse.items():
+        yield from _section(title, results.filter(which), limit=None if title == "Regressions" else LISTED)
     yield from _unsupported(run)
     yield from _stale(run)
-    yield from _section("Confidence Drops", results.filter(change=Change.CONFIDENCE_DROP))
-    yield from _section("Improvements", results.filter(change=Change.IMPROVEMENT))
-    yield from _section("Back to Their Usual Rate", results.filter(tested__is_back=True))
-    if not accepted:
-        yield from _section("Still Being Tested", results.filter(tested__state=RateState.TESTING))
-    yield from _section("Flaky", results.filter(outcome=Outcome.FLAKY).exclude(change__in=FALLEN))
-    yield from _section("Failed Approved Queries", results.filter(status=Status.APPROVED, outcome=Outcome.FAILED))
-    yield from _section("Failed Trial Queries", results.filter(status=Status.TRIAL, outcome=Outcome.FAILED))
-    yield from _section("Unsure Approved and Trial Queries", results.filter(change="", outcome=Outcome.UNSURE))
+    for title, which in () if is_calm else others.items():
+        yield from _section(title, results.filter(which))
     if flipped := list(regraded_entries(run).select_related("revision", "entry")):
         yield from _heading("Baseline Entries That Today's Grader or a Reviewer Reads Otherwise")
         for result in flipped:

@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
 from django.db.models import QuerySet
+from pydantic_core import to_jsonable_python
 
 from core.database import in_pages
 from core.text import one_line
@@ -81,10 +81,10 @@ def result_json(result: Result) -> dict[str, Any]:
         "confidence": result.confidence,
         "latency_ms": result.latency_ms,
         "error": result.error or None,
-        "sources": [asdict(source) for source in first.reply.sources],
-        "checks": [{**asdict(check), "outcome": check.outcome} for check in first.checks],
+        "sources": to_jsonable_python(first.reply.sources),
+        "checks": [{**to_jsonable_python(check), "outcome": check.outcome} for check in first.checks],
         "unsupported_sentences": result.unsupported_sentences if first.grounding else None,
-        "review": first.review and asdict(first.review),
+        "review": to_jsonable_python(first.review),
         **(_conversation(first) if first.reply.turns else {}),
     }
 
@@ -102,8 +102,7 @@ def rates_json(result: Result) -> dict[str, Any] | None:
 
 
 def _conversation(attempt: Attempt) -> dict[str, Any]:
-    fault = attempt.first_fault
-    return {"turns": [asdict(turn) for turn in attempt.reply.turns], "first_fault": fault and asdict(fault)}
+    return {"turns": to_jsonable_python(attempt.reply.turns), "first_fault": to_jsonable_python(attempt.first_fault)}
 
 
 def alert_json(alert: Alert) -> dict[str, Any]:

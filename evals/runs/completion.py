@@ -2,16 +2,17 @@
 
 import time
 from collections.abc import Iterator
+from typing import Any
 from uuid import UUID
 
 from django.db import connection, transaction
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from core.database import in_database
 from core.errors import Refused
 from evals import alerts, baselines, hooks
-from evals.domain.outcomes import FALLEN, NONE_PASSED, PASSES_TO_EARN_REFERENCE, AlertType, Outcome
+from evals.domain.outcomes import FALLEN, NONE_PASSED, PASSES_TO_EARN_REFERENCE, SOME_PASSED, AlertType, Outcome
 from evals.domain.spec import Status
 from evals.domain.summary import Stale
 from evals.models import Alert, Query, Result, Revision, Run
@@ -19,11 +20,13 @@ from evals.notifications import announce_open_alerts, announce_run
 from evals.runs.leases import ClaimedRun
 from evals.scoring.alerts import raised_by
 from evals.summaries import summarise
+from tenants.compiled import Compiled
 
 SLICE_S = 0.2
 # One statement, so that each row is written once. An error neither counts nor breaks a streak, and a query that was
-# edited while the run went on keeps its streak as it is.
+# edited while the run went on keeps its streak as it is. It tells whether any query may have earned a reference.
 _CARRY_FORWARD = f"""
+WITH written AS (
     UPDATE {Query._meta.db_table} query SET
         rates = CASE WHEN result.rates IS NOT NULL AND result.attempts > 0 THEN result.rates ELSE query.rates END,
         basis = CASE WHEN result.rates IS NOT NULL AND result.attempts > 0 THEN result.basis ELSE query.basis END,
@@ -35,6 +38,9 @@ _CARRY_FORWARD = f"""
         END
     FROM {Result._meta.db_table} result JOIN {Revision._meta.db_table} revision ON revision.id = result.revision_id
     WHERE result.run_id = %(run)s AND result.query_id = query.id AND NOT result.carried
+    RETURNING query.streak, result.reference
+)
+SELECT EXISTS (SELECT FROM written WHERE streak >= %(to_earn)s AND reference <> ALL(%(earned)s))
 """
 
 
@@ -83,18 +89,29 @@ def finish_run(claim: ClaimedRun) -> None:
             run.note = f"The baseline was not locked. {refusal}"
         run.save(update_fields=["totals", "raised", "note"])
     if not run.staging:
-        if run.raised or Alert.objects.filter(resolved_at=None).exists():
+        if run.raised or _open_alert():
             alerts.release_settled(still_stale={stale.query_id for stale in flagged})
             alerts.follow_run(run)
             announce_open_alerts()
         announce_run(run)
 
 
+@Compiled
+def _open_alert() -> QuerySet[Alert, Any]:
+    return Alert.objects.filter(resolved_at=None).order_by().values_list("id")[:1]
+
+
 def _carry_forward(run: Run) -> None:
     """Keep each query's pass rates and streak for the next run, and the references that streaks have earned."""
     with connection.cursor() as cursor:
-        missed = [str(outcome) for outcome in (Outcome.FLAKY, *NONE_PASSED)]
-        cursor.execute(_CARRY_FORWARD, {"run": run.pk, "passed": str(Outcome.PASSED), "missed": missed})
+        outcomes = {
+            "passed": str(Outcome.PASSED),
+            "missed": [str(outcome) for outcome in (Outcome.FLAKY, *NONE_PASSED)],
+            "earned": [str(outcome) for outcome in SOME_PASSED],
+        }
+        cursor.execute(_CARRY_FORWARD, {"run": run.pk, "to_earn": PASSES_TO_EARN_REFERENCE, **outcomes})
+        if not cursor.fetchone()[0]:
+            return
     results = Result.objects.filter(run=run, carried=False, revision__fingerprint=F("query__fingerprint")).order_by()
     baselines.earn_references(
         results.filter(
@@ -108,6 +125,8 @@ def _carry_forward(run: Run) -> None:
 
 def _still_given(run: Run, flagged: list[Stale]) -> list[Stale]:
     """The stale facts that this run's answers gave. An answer with the manual's new value fails its check instead."""
+    if not flagged:
+        return []
     results = Result.objects.filter(run=run, status=Status.GOLDEN, query__in=[flag.query_id for flag in flagged])
     by_query: dict[UUID, Result] = {result.query_id: result for result in results}
     return [flag for flag in flagged if flag.query_id in by_query and _gives(by_query[flag.query_id], flag.fact)]

@@ -51,8 +51,8 @@ class ClaimedRun:
     def rules(self) -> Rules:
         return self.snapshot.rules
 
-    def renew(self, *, progressed: bool = False) -> None:
-        if not self.lease.renew(**({"deaths": 0} if progressed else {})):
+    def renew(self) -> None:
+        if not self.lease.renew():
             raise LeaseLost
 
     def cut_off(self) -> None:

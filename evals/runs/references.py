@@ -26,7 +26,7 @@ from evals.domain.outcomes import (
     unsupported_in,
     was_cut_short,
 )
-from evals.domain.rates import PassRecord, Rate, Rates, RateState, load_rates
+from evals.domain.rates import PassRecord, Rate, Rates, RateState, parse_rates
 from evals.domain.replies import Source
 from evals.domain.spec import digest
 from evals.grading.reviews import is_reviewed, reviewed
@@ -50,7 +50,7 @@ class GradedReference:
     @property
     def rates(self) -> Rates:
         if self.log is None and self.entry.rates is not None:
-            return load_rates(self.entry.rates)
+            return parse_rates(self.entry.rates)
         return rates_of_entry(self.entry.outcome, self.log or self.entry.log)
 
 

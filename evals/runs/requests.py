@@ -25,6 +25,7 @@ from evals.targets.functions import PythonFunction
 from evals.targets.store import AnyTarget, FunctionTarget, resolve_target
 from jobs.queue import Job
 from tenants import audit
+from tenants.compiled import Compiled
 from tenants.models import Namespace
 
 JOB = Job("runs", lanes=2)
@@ -185,11 +186,8 @@ def progress_of(run: Run) -> Progress:
 
 
 def take_snapshot(request: RunRequest) -> Snapshot:
-    current = revisions_to_run(() if request.regrade_of else request.tags)
     return Snapshot(
-        revision_ids=_answered(current, request.regrade_of)
-        if request.regrade_of
-        else list(current.values_list("id", flat=True)),
+        revision_ids=_revision_ids(request),
         target=Refused("Stored answers are graded, so no target is asked.")
         if request.regrade_of or request.answers
         else usable_target(request),
@@ -203,6 +201,19 @@ def take_snapshot(request: RunRequest) -> Snapshot:
 def revisions_to_run(tags: Collection[str] = ()) -> QuerySet[Revision]:
     current = Revision.current().filter(query__status__in=RUNS_NIGHTLY).order_by("id")
     return current.filter(query__tags__overlap=list(tags)) if tags else current
+
+
+def _revision_ids(request: RunRequest) -> list[int]:
+    if request.regrade_of:
+        return _answered(revisions_to_run(), request.regrade_of)
+    if request.tags:
+        return list(revisions_to_run(request.tags).values_list("id", flat=True))
+    return [row.id for row in _all_revisions()]
+
+
+@Compiled
+def _all_revisions() -> QuerySet[Revision, Any]:
+    return revisions_to_run().values_list("id")
 
 
 def tags_in_use() -> set[str]:

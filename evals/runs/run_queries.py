@@ -6,17 +6,19 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import Case as SqlCase
-from django.db.models import F, JSONField, Q, When
+from django.db.models import Exists, F, FilteredRelation, JSONField, OuterRef, Q, QuerySet, TextField, When
+from django.db.models.functions import Cast
 
-from core.database import among
+from core.database import among, as_array
 from evals.domain.attempts import Attempt, load_attempts
 from evals.domain.outcomes import AlertType, Outcome
-from evals.domain.rates import Rates, load_rates
+from evals.domain.rates import Rates, parse_rates
 from evals.domain.spec import QuerySpec, Status, digest
 from evals.grading.reviews import Verdicts
 from evals.model_grading import names_judge
 from evals.models import Alert, AnswerReview, Entry, Result, Revision, Run
 from evals.scoring.pass_rates import without_open_tests
+from tenants.compiled import Compiled, Parameter
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +31,7 @@ class StoredEntry:
     is_of_other_checks: bool
     had_judge: bool
     # As stored, since few nights need them.
-    rates: dict[str, Any] | None
+    rates: str | None
     # Its answers, loaded only where today's grader, checks or reviewers may see them otherwise.
     log: list[Attempt]
 
@@ -58,47 +60,39 @@ class RunQuery:
 
 def load_run_queries(run: Run, revision_ids: Sequence[int]) -> list[RunQuery]:
     """Those of the given queries that have no outcome in this run yet."""
-    rows = list(
-        Revision.objects.filter(among("pk", revision_ids))
-        .order_by("id")
-        .values_list("query_id", "id", "content", "fingerprint", "query__earned", "query__rates", "query__basis")
-    )
-    query_ids = [row[0] for row in rows]
-    on_page = among("query", query_ids)
-    saved = {
-        query_id: (outcome, log)
-        for query_id, outcome, log in Result.objects.filter(on_page, run=run)
-        .order_by()
-        .values_list("query_id", "outcome", "log")
-    }
+    rows = [row for row in _revisions(as_array(revision_ids), run.pk) if not row.outcome]
+    query_ids = as_array(row.query_id for row in rows)
+    locked, earned = [], []
     if run.baseline_file_id:
-        locked, earned = _entries(run, Q(on_page, file=run.baseline_file_id)), {}
+        locked = _file_entries(run.baseline_file_id, query_ids, run.grader)
     else:
-        locked = _entries(run, Q(on_page, baseline=run.baseline_id)) if run.baseline_id else {}
-        earned = _entries(run, Q(pk__in=[row[4] for row in rows if row[4]]))
-    verdicts, queries, grader = AnswerReview.verdicts(query_ids), [], digest(run.grader)[:16]
-    alerted = Alert.objects.filter(type=AlertType.REGRESSION, resolved_at=None).values_list("query_ids", flat=True)
-    regressed = set(alerted.first() or ())
-    for query_id, revision_id, content, fingerprint, _, rates, basis in rows:
-        outcome, log = saved.get(query_id, ("", []))
-        if outcome:
-            continue
-        query = RunQuery(query_id, revision_id, QuerySpec.model_validate(content), log=load_attempts(log))
-        query.verdicts = verdicts.get((query_id, fingerprint), {})
+        if run.baseline_id:
+            locked = _locked_entries(run.baseline_id, query_ids, run.grader)
+        if earned_ids := [row.query__earned for row in rows if row.query__earned]:
+            earned = _earned_entries(as_array(earned_ids), run.grader)
+    entries = [{entry.query_id: entry for entry in found} for found in (locked, earned)]
+    reviewed = [row.query_id for row in rows if row.is_reviewed]
+    verdicts = AnswerReview.verdicts(reviewed) if reviewed else {}
+    regressed = {query_id for alert in _open_regressions() for query_id in alert.query_ids}
+    queries, grader = [], digest(run.grader)[:16]
+    for row in rows:
+        query = RunQuery(row.query_id, row.id, QuerySpec.model_validate_json(row.spec))
+        query.log = load_attempts(row.log) if row.log else []
+        query.verdicts = verdicts.get((row.query_id, row.fingerprint), {}) if row.is_reviewed else {}
         queries.append(query)
         if not query.is_golden:
             continue
-        query.basis = f"{fingerprint} {grader}"
-        found = [entries.get(query_id) for entries in (locked, earned)]
-        query.locked, query.earned = (row and _entry(row, run, query.spec, fingerprint) for row in found)
+        query.basis = f"{row.fingerprint} {grader}"
+        found = [by_query.get(row.query_id) for by_query in entries]
+        query.locked, query.earned = [one and _entry(one, run, query.spec, row.fingerprint) for one in found]
         query.was_reworded = any(found) and not (query.locked or query.earned)
         if run.baseline_file_id:
             continue
-        if rates is not None:
-            query.rates, query.rates_basis = load_rates(rates), basis
+        if row.rates is not None:
+            query.rates, query.rates_basis = parse_rates(row.rates), row.query__basis
             # An open test is about the stored target, so a staging run doesn't continue it.
             query.rates = without_open_tests(query.rates) if run.staging else query.rates
-        query.is_in_alert = query_id in regressed
+        query.is_in_alert = row.query_id in regressed
     return queries
 
 
@@ -106,29 +100,64 @@ def stored_log(run_id: UUID, query_id: UUID) -> list[Attempt]:
     return load_attempts(Result.objects.values_list("log", flat=True).get(run=run_id, query=query_id))
 
 
-def unsettled(run: Run) -> list[int]:
-    return list(Result.objects.filter(run=run, outcome="").values_list("revision_id", flat=True))
+@Compiled
+def _revisions(revision_ids: Parameter, run_id: Parameter) -> QuerySet[Revision, Any]:
+    return (
+        Revision.objects.filter(among("pk", revision_ids))
+        .annotate(
+            saved=FilteredRelation("query__results", condition=Q(query__results__run=run_id)),
+            outcome=F("saved__outcome"),
+            log=F("saved__log"),
+            spec=Cast("content", TextField()),
+            rates=Cast("query__rates", TextField()),
+            is_reviewed=Exists(AnswerReview.objects.filter(query=OuterRef("query"))),
+        )
+        .order_by("id")
+        .values_list(
+            *("query_id", "id", "spec", "fingerprint", "query__earned", "rates", "query__basis"),
+            *("outcome", "log", "is_reviewed"),
+        )
+    )
 
 
-def _entries(run: Run, which: Q) -> dict[UUID, Any]:
+@Compiled
+def _open_regressions() -> QuerySet[Alert, Any]:
+    return Alert.objects.filter(type=AlertType.REGRESSION, resolved_at=None).values_list("query_ids")[:1]
+
+
+@Compiled
+def _locked_entries(baseline_id: Parameter, query_ids: Parameter, grader: Parameter) -> QuerySet[Entry, Any]:
+    return _entries(Q(among("query", query_ids), baseline=baseline_id), grader)
+
+
+@Compiled
+def _file_entries(file_id: Parameter, query_ids: Parameter, grader: Parameter) -> QuerySet[Entry, Any]:
+    return _entries(Q(among("query", query_ids), file=file_id), grader)
+
+
+@Compiled
+def _earned_entries(entry_ids: Parameter, grader: Parameter) -> QuerySet[Entry, Any]:
+    return _entries(Q(among("pk", entry_ids)), grader)
+
+
+def _entries(which: Q, grader: Parameter) -> QuerySet[Entry, Any]:
     edited = ~Q(revision__fingerprint=F("query__fingerprint"))
     reviewed = Q(query__in=AnswerReview.objects.values("query"))
-    in_doubt = ~Q(grader=run.grader) | Q(rates__isnull=True) | Q(of_other_checks=True) | edited
-    rows = (
+    in_doubt = ~Q(grader=grader) | Q(rates__isnull=True) | Q(of_other_checks=True) | edited
+    return (
         Entry.objects.filter(which)
         .annotate(
             needed=SqlCase(When(in_doubt | reviewed, then="log"), output_field=JSONField()),
             spec=SqlCase(When(edited, then="revision__content"), output_field=JSONField()),
             fingerprint=F("revision__fingerprint"),
+            stored_rates=Cast("rates", TextField()),
         )
         .order_by()
         .values_list(
-            *("id", "query_id", "outcome", "confidence", "unsupported", "grader", "rates", "of_other_checks"),
+            *("id", "query_id", "outcome", "confidence", "unsupported", "grader", "stored_rates", "of_other_checks"),
             *("needed", "spec", "fingerprint"),
-            named=True,
         )
     )
-    return {row.query_id: row for row in rows}
 
 
 def _entry(row: Any, run: Run, spec: QuerySpec, fingerprint: str) -> StoredEntry | None:
@@ -144,6 +173,6 @@ def _entry(row: Any, run: Run, spec: QuerySpec, fingerprint: str) -> StoredEntry
         row.grader != run.grader,
         edited or row.of_other_checks,
         names_judge(row.grader),
-        row.rates,
+        row.stored_rates,
         load_attempts(row.needed) if row.needed else [],
     )

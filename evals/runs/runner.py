@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 from uuid import UUID
 
-from django.db import connection, transaction
+from django.db import connection
 from pydantic import TypeAdapter
 
 from core.database import UNREACHABLE, in_database
@@ -22,12 +22,13 @@ from evals.domain.attempts import dump_attempts
 from evals.domain.outcomes import Outcome, dimensions_of, error_of, first_answer, graded, unsupported_in
 from evals.domain.rates import RateChange, Rates
 from evals.grading.reviews import reviewed
-from evals.models import Result
+from evals.models import Result, Run
 from evals.runs.answers import Examiner
 from evals.runs.leases import RENEW_EVERY_S, ClaimedRun
 from evals.runs.references import comparer_for, expectation_of, fitted_miss_rates, for_stored
-from evals.runs.run_queries import RunQuery, load_run_queries, stored_log, unsettled
+from evals.runs.run_queries import RunQuery, load_run_queries, stored_log
 from evals.scoring.comparison import Comparer, Expectation, QueryComparison, needs_neighbours
+from jobs.leases import LeaseLost
 
 SAVE_EVERY_S = 0.25
 # Asking waits for saving beyond these, so that a slow database can't fill the memory.
@@ -55,6 +56,8 @@ class Runner:
         self._on_progress = on_progress
         self._writer = ResultWriter(claim)
         self._paused = False
+        # The revisions that the first pass leaves to the closing one.
+        self._left: list[int] = []
         self._turns = asyncio.Semaphore(examiner.assistant.concurrency)
 
     async def ask_all(self) -> bool:
@@ -73,10 +76,10 @@ class Runner:
         run, rules = self._claim.run, self._claim.rules
         await self._for_each(run.revision_ids, partial(self._first_pass, comparer_for(run, rules)), count_settled=True)
         await self._writer.save()
-        if not self._paused and (left := await in_database(unsettled, run)):
+        if self._left and not self._paused:
             comparer = comparer_for(run, rules, await in_database(fitted_miss_rates, run))
             self._examiner.assistant.give_another_chance()
-            await self._for_each(left, partial(self._closing_pass, comparer), count_settled=False)
+            await self._for_each(sorted(self._left), partial(self._closing_pass, comparer), count_settled=False)
             await self._writer.save()
 
     async def _first_pass(self, comparer: Comparer, query: RunQuery) -> None:
@@ -100,8 +103,10 @@ class Runner:
         compared, is_enough = await self._ask(query, expectation, comparer, should_stop)
         if is_enough and not must_wait():
             await self._settle(query, expectation, compared)
+            return
+        self._left.append(query.revision_id)
         # Saving counts as progress, so a resumed run that saved the same again would never be given up.
-        elif len(query.log) > saved:
+        if len(query.log) > saved:
             await self._writer.add(query, expectation, compared)
 
     async def _closing_pass(self, comparer: Comparer, query: RunQuery) -> None:
@@ -172,7 +177,7 @@ class Runner:
                 await queries.put(None)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ResultRow:
     """The columns of `Result`."""
 
@@ -207,9 +212,15 @@ class ResultRow:
 _ROWS = TypeAdapter(list[ResultRow])
 _NAMES = [column.name for column in fields(ResultRow)]
 # One JSON parameter is several times quicker than `bulk_create` and, unlike COPY, can replace an unfinished result.
+# It renews the lease too, and writes nothing if that is lost.
 _UPSERT = f"""
+    WITH held AS (
+        UPDATE {Run._meta.db_table} SET lease_until = statement_timestamp() + %s, deaths = 0
+        WHERE id = %s AND lease = %s RETURNING id
+    )
     INSERT INTO {Result._meta.db_table} ({", ".join(_NAMES)})
     SELECT {", ".join(_NAMES)} FROM jsonb_populate_recordset(NULL::{Result._meta.db_table}, %s::jsonb)
+    WHERE EXISTS (SELECT FROM held)
     ON CONFLICT (run_id, query_id) DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _NAMES)}
 """
 
@@ -267,12 +278,15 @@ class ResultWriter:
             self._failing = True
             raise
 
-    @transaction.atomic
     def _write(self, rows: list[ResultRow]) -> None:
-        self._claim.renew(progressed=bool(rows))
-        if rows:
-            with connection.cursor() as cursor:
-                cursor.execute(_UPSERT, [_ROWS.dump_json(rows, exclude_defaults=True).decode()])
+        if not rows:
+            self._claim.renew()
+            return
+        lease, values = self._claim.lease, _ROWS.dump_json(rows, exclude_defaults=True).decode()
+        with connection.cursor() as cursor:
+            cursor.execute(_UPSERT, [lease.lasts, self._claim.run.pk, lease.token, values])
+            if not cursor.rowcount:
+                raise LeaseLost
 
     def _row(
         self, query: RunQuery, expectation: Expectation, compared: QueryComparison | None, outcome: Outcome | None

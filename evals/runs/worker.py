@@ -39,6 +39,8 @@ CLAIMS_AT_ONCE = 4
 LOOK_AGAIN_S = 3.0
 RETRY_RENEWAL_S = 0.1
 
+Task = asyncio.Task[object]
+
 
 class Watcher:
     """Is told how runs are going. This base class shows nothing and never stops them."""
@@ -100,13 +102,13 @@ class Worker:
                 with within(namespace):
                     await self._run_one(namespace, request, actor)
 
-        pending = {asyncio.create_task(run(namespace)) for namespace in namespaces}
+        pending: set[Task] = {asyncio.create_task(run(namespace)) for namespace in namespaces}
         async with self._grader:
             while pending:
                 pending = await self._wait(pending)
 
     async def run_due(self) -> None:
-        pending: dict[asyncio.Task[None], ClaimedRun] = {}
+        pending: dict[Task, ClaimedRun] = {}
         renewing = asyncio.create_task(_keep_leases(pending))
         try:
             async with self._grader:
@@ -114,7 +116,7 @@ class Worker:
         finally:
             renewing.cancel()
 
-    async def _claim_until_none_is_left(self, pending: dict[asyncio.Task[None], ClaimedRun]) -> None:
+    async def _claim_until_none_is_left(self, pending: dict[Task, ClaimedRun]) -> None:
         while True:
             claims = []
             if not self._out_of_time() and not self._watcher.wants_to_stop():
@@ -131,7 +133,7 @@ class Worker:
             for task in pending.keys() - left:
                 del pending[task]
 
-    async def _wait(self, tasks: set[asyncio.Task[None]], seconds: float = POLL_S) -> set[asyncio.Task[None]]:
+    async def _wait(self, tasks: set[Task], seconds: float = POLL_S) -> set[Task]:
         stopping = self._watcher.wants_to_stop()
         for task in tasks if stopping else ():
             task.cancel()
@@ -149,8 +151,8 @@ class Worker:
             self._watcher.waiting(namespace)
             await asyncio.sleep(POLL_S)
         self.runs[namespace.pk] = claim.run
-        await self._carry_out(claim, on_stop=claim.cut_off)
-        await in_database(claim.run.refresh_from_db)
+        if not await self._carry_out(claim, on_stop=claim.cut_off):
+            await in_database(claim.run.refresh_from_db)
 
     async def _claim(self, namespace: Namespace, request: RunRequest, actor: str) -> ClaimedRun | None:
         def claim() -> ClaimedRun | None:
@@ -162,7 +164,8 @@ class Worker:
         async with self._claiming:
             return await in_database(claim)
 
-    async def _carry_out(self, claim: ClaimedRun, *, on_stop: Callable[[], object]) -> None:
+    async def _carry_out(self, claim: ClaimedRun, *, on_stop: Callable[[], object]) -> bool:
+        """True if it completed the run."""
         with within(claim.run.namespace):
             try:
                 self._watcher.started(claim)
@@ -180,6 +183,7 @@ class Worker:
                     ).ask_all()
                 await (_finish(claim) if is_done else in_database(claim.lease.release))
                 logger.info("Run %s is %s", claim.run.pk, claim.run.state, extra={"exit_code": claim.run.exit_code})
+                return is_done
             except* asyncio.CancelledError:
                 await in_database(on_stop)
             except* LeaseLost:
@@ -196,6 +200,7 @@ class Worker:
                 await in_database(
                     fail_run, run=claim.run, lease=claim.lease.token, reason="The run crashed. See the log."
                 )
+        return False
 
     def _within_share(self, target: AnyTarget | Refused) -> AnyTarget | Refused:
         """In the job, no run may hold more than half of the slots, so one slow target can't take them all."""
@@ -208,7 +213,7 @@ class Worker:
         return time.monotonic() > self._deadline
 
 
-async def _keep_leases(pending: Mapping[asyncio.Task[None], ClaimedRun]) -> None:
+async def _keep_leases(pending: Mapping[Task, ClaimedRun]) -> None:
     """On a connection of its own. On a busy machine, a run's own renewal may wait in line for longer than its lease."""
 
     def renew(claims: list[ClaimedRun]) -> None:

@@ -15,6 +15,7 @@ REFUSAL_CHARS = 600
 # Two passages are versions of one if they share this much of their words, in order.
 SAME_PASSAGE = 0.75
 PASSAGE_WORDS, PASSAGES_COMPARED, WORDS_AROUND = 1000, 10, 5
+_NO_USAGE = Usage()
 _OPAQUE_ID = re.compile(r"[0-9a-f-]{32,}", re.IGNORECASE)
 
 
@@ -69,7 +70,7 @@ class ReplyPair:
 
 def traits_of(reply: Reply, *, may_omit_sources: bool = False) -> Traits:
     """A file may leave sources out, so there an empty list says nothing."""
-    usage = reply.usage or Usage()
+    usage = reply.usage or _NO_USAGE
     return Traits(
         words=len(reply.answer.split()),
         short_answer=reply.answer if len(reply.answer) <= REFUSAL_CHARS else "",
@@ -91,6 +92,8 @@ def document_of(source: Source) -> str:
 
 def edits_between(before: Sequence[Reply], now: Reply) -> Iterator[Edit]:
     """The passages that every baseline reply had, and that today's reply has with other words."""
+    if not _whole(now):
+        return
     then, today = [{source.text for source in reply.sources} for reply in before], {one.text for one in now.sources}
     gone = [one for one in _whole(before[0]) if one.text not in today and all(one.text in texts for texts in then)]
     come = [one for one in _whole(now) if not any(one.text in texts for texts in then)]

@@ -5,9 +5,11 @@ from typing import Any
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from jobs.leases import Leased
+from tenants.compiled import Compiled
 from tenants.models import Owned
 
 # Raise it when a change to the readers is worth reading stored files again. 0.1.0's readers are version 1.
@@ -170,3 +172,13 @@ class Upload(Leased):
         if not self.lease:
             return "queued"
         return "embedding" if self.content_id else "reading"
+
+
+def has_old_editions() -> bool:
+    return bool(_an_old_edition())
+
+
+@Compiled
+def _an_old_edition() -> models.QuerySet[DocumentRevision, Any]:
+    current = Coalesce("document__current", 0, output_field=models.BigIntegerField())
+    return DocumentRevision.objects.exclude(pk=current).order_by().values_list("id")[:1]

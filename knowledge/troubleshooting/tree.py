@@ -73,7 +73,8 @@ class Condition:
 
 
 class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    # Every command imports this module with the tables, and few use it.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 class Branch(_Frozen):
