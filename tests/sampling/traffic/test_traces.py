@@ -159,6 +159,13 @@ def test_a_reranker_decides_the_sources(api_client):
     assert Turn.objects.get().sources == [{"text": "Best"}]
 
 
+def test_a_reranked_passage_keeps_the_title_that_it_was_retrieved_with(api_client):
+    kept = {KIND: "RERANKER", "reranker.output_documents.0.document.content": "27 Nm, says ann@acme.example"}
+    post(api_client, body([ROOT, span(4, 2, 3, kept), RETRIEVER]))
+    [source] = Turn.objects.get().sources
+    assert (source["title"], source["text"][:5]) == ("oil.md", "27 Nm")
+
+
 SAID = [("system", "Be brief"), ("user", "Oil?"), ("assistant", "10W-30"), ("user", "How much?")]
 IN_PARTS = {
     "gen_ai.input.messages": [{"role": role, "parts": [{"type": "text", "content": text}]} for role, text in SAID],
