@@ -20,8 +20,8 @@ class Parameter(Expression):
         super().__init__(Field())
         self.place = place
 
-    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, list[Any]]:
-        return "%s", [self]
+    def as_sql(self, compiler: Any, connection: Any) -> tuple[str, tuple[Any, ...]]:
+        return "%s", (self,)
 
 
 class Compiled:
@@ -33,7 +33,7 @@ class Compiled:
     def __init__(self, build: Callable[..., QuerySet[Any, Any]]) -> None:
         self._build = build
 
-    def __call__(self, *arguments: object) -> list[Any]:
+    def __call__(self, *arguments: Any) -> list[Any]:
         values = (namespace_in_scope().pk, *arguments)
         sql, parameters, convert = self._statement
         with connection.cursor() as cursor:

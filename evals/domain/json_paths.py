@@ -114,14 +114,33 @@ def compile_path(path: str | None) -> Finder:
     tree = parse_path(path)
     if tree["type"] == "field":
         return lambda document: document.get(tree["value"]) if isinstance(document, dict) else None
+    needed = _first_keys(tree)
 
     def find(document: Any) -> Any:
+        if needed and isinstance(document, dict) and needed.isdisjoint(document):
+            return None
         try:
             return Search().visit(tree, document)
         except WRONG_TYPE:
             return None
 
     return find
+
+
+def _first_keys(node: Node) -> frozenset[str]:
+    """The path finds nothing in an object that has none of these keys. Empty if that is not known."""
+    match node["type"], node["children"]:
+        case "field", _:
+            return frozenset([node["value"]])
+        case "subexpression" | "index_expression", [first, *rest] if all(map(_keeps_null, rest)):
+            return _first_keys(first)
+        case "or_expression", sides if all(keys := [_first_keys(side) for side in sides]):
+            return frozenset().union(*keys)
+    return frozenset()
+
+
+def _keeps_null(node: Node) -> bool:
+    return all(inner["type"] in ("field", "index", "index_expression") for inner in nodes_of(node))
 
 
 def nodes_of(node: Any) -> Iterator[Node]:

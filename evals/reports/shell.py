@@ -6,11 +6,9 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from django.core.management.base import CommandParser, OutputWrapper
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
 from core.errors import ExitCode, Refused
 from core.files import check_writable, write_file
@@ -26,6 +24,9 @@ from evals.scoring.alerts import worst
 from tenants.models import Namespace
 from tenants.scoping import within
 
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
 
 class ShellWatcher(Watcher):
     def __init__(self, say: Callable[[str], None]) -> None:
@@ -34,17 +35,15 @@ class ShellWatcher(Watcher):
         self._stopped = False
         self._total = 0
         self._exit = ExitStack()
-        columns = (TextColumn("Asking"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
-        self._bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-        self._task = self._bar.add_task("", total=None)
+        self._bar: Progress | None = None
 
     def __enter__(self) -> Self:
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
                 self._exit.callback(signal.signal, number, signal.signal(number, self._stop))
         if sys.stderr.isatty():
-            self._exit.enter_context(self._bar)
-            self._say = lambda text: self._bar.console.out(text, highlight=False)
+            self._bar = bar = self._exit.enter_context(_progress_bar())
+            self._say = lambda text: bar.console.out(text, highlight=False)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -64,11 +63,12 @@ class ShellWatcher(Watcher):
         for note in [] if isinstance(target, Refused) else target.notes:
             self._say(f"{slug}: {note}")
         self._total += claim.run.total
-        self._bar.update(self._task, total=self._total)
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], total=self._total)
 
     def advanced(self, claim: ClaimedRun, queries: int) -> None:
-        if self._bar.live.is_started:
-            self._bar.advance(self._task, queries)
+        if self._bar:
+            self._bar.advance(self._bar.task_ids[0], queries)
 
     def wants_to_stop(self) -> bool:
         return self._stopped
@@ -77,6 +77,17 @@ class ShellWatcher(Watcher):
         self._stopped = True
         # A second one ends the process at once.
         signal.signal(number, signal.SIG_DFL)
+
+
+def _progress_bar() -> "Progress":
+    # Imported here, since most runs have no terminal.
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    columns = (TextColumn("Asking"), BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar.add_task("", total=None)
+    return bar
 
 
 def add_report_options(parser: CommandParser) -> None:

@@ -104,12 +104,14 @@ def _open_alert() -> QuerySet[Alert, Any]:
 def _carry_forward(run: Run) -> None:
     """Keep each query's pass rates and streak for the next run, and the references that streaks have earned."""
     with connection.cursor() as cursor:
-        outcomes = {
+        values: dict[str, Any] = {
+            "run": run.pk,
+            "to_earn": PASSES_TO_EARN_REFERENCE,
             "passed": str(Outcome.PASSED),
             "missed": [str(outcome) for outcome in (Outcome.FLAKY, *NONE_PASSED)],
             "earned": [str(outcome) for outcome in SOME_PASSED],
         }
-        cursor.execute(_CARRY_FORWARD, {"run": run.pk, "to_earn": PASSES_TO_EARN_REFERENCE, **outcomes})
+        cursor.execute(_CARRY_FORWARD, values)
         if not cursor.fetchone()[0]:
             return
     results = Result.objects.filter(run=run, carried=False, revision__fingerprint=F("query__fingerprint")).order_by()

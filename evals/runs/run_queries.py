@@ -76,7 +76,7 @@ def load_run_queries(run: Run, revision_ids: Sequence[int]) -> list[RunQuery]:
     regressed = {query_id for alert in _open_regressions() for query_id in alert.query_ids}
     queries, grader = [], digest(run.grader)[:16]
     for row in rows:
-        query = RunQuery(row.query_id, row.id, QuerySpec.model_validate_json(row.spec))
+        query = RunQuery(row.query_id, row.id, QuerySpec.model_validate_json(row.as_json))
         query.log = load_attempts(row.log) if row.log else []
         query.verdicts = verdicts.get((row.query_id, row.fingerprint), {}) if row.is_reviewed else {}
         queries.append(query)
@@ -108,13 +108,13 @@ def _revisions(revision_ids: Parameter, run_id: Parameter) -> QuerySet[Revision,
             saved=FilteredRelation("query__results", condition=Q(query__results__run=run_id)),
             outcome=F("saved__outcome"),
             log=F("saved__log"),
-            spec=Cast("content", TextField()),
+            as_json=Cast("content", TextField()),
             rates=Cast("query__rates", TextField()),
             is_reviewed=Exists(AnswerReview.objects.filter(query=OuterRef("query"))),
         )
         .order_by("id")
         .values_list(
-            *("query_id", "id", "spec", "fingerprint", "query__earned", "rates", "query__basis"),
+            *("query_id", "id", "as_json", "fingerprint", "query__earned", "rates", "query__basis"),
             *("outcome", "log", "is_reviewed"),
         )
     )

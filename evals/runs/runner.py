@@ -215,7 +215,7 @@ _NAMES = [column.name for column in fields(ResultRow)]
 # It renews the lease too, and writes nothing if that is lost.
 _UPSERT = f"""
     WITH held AS (
-        UPDATE {Run._meta.db_table} SET lease_until = statement_timestamp() + %s, deaths = 0
+        UPDATE {Run._meta.db_table} SET lease_until = statement_timestamp() + make_interval(secs => %s), deaths = 0
         WHERE id = %s AND lease = %s RETURNING id
     )
     INSERT INTO {Result._meta.db_table} ({", ".join(_NAMES)})
@@ -257,7 +257,8 @@ class ResultWriter:
     async def keep_saving(self) -> None:
         while not self._done.is_set():
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._done.wait(), SAVE_EVERY_S)
+                async with asyncio.timeout(SAVE_EVERY_S):
+                    await self._done.wait()
             await self.save()
 
     def stop(self) -> None:
@@ -284,7 +285,7 @@ class ResultWriter:
             return
         lease, values = self._claim.lease, _ROWS.dump_json(rows, exclude_defaults=True).decode()
         with connection.cursor() as cursor:
-            cursor.execute(_UPSERT, [lease.lasts, self._claim.run.pk, lease.token, values])
+            cursor.execute(_UPSERT, [lease.lasts.total_seconds(), self._claim.run.pk, lease.token, values])
             if not cursor.rowcount:
                 raise LeaseLost
 

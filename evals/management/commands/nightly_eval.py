@@ -11,7 +11,6 @@ from pydantic import ValidationError
 from core.errors import ExitCode, Refused, explain
 from core.parsing import read_file
 from core.text import one_line
-from evals.baseline_files import load_baseline_file
 from evals.model_grading import grader_signature
 from evals.models import BaselineFile, Target
 from evals.queries.formats.base import Notes
@@ -100,6 +99,9 @@ class Command(BaseCommand):
         return answers
 
     def _load_baseline(self, path: Path, namespace: Namespace) -> BaselineFile:
+        # Imported here, since it is slow to load and most runs have no file.
+        from evals.baseline_files import load_baseline_file
+
         with within(namespace):
             loaded = load_baseline_file(
                 namespace=namespace, data=read_file(path), filename=path.name, grader=grader_signature()
