@@ -1,34 +1,22 @@
 """Highlights the words of an answer that decided each check."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 from evals.domain.attempts import Attempt, Check, Grounding
 from facts.highlights import highlight
+from facts.layout import Piece
 
-# The colour of each mark. Where spans overlap, the mark that is listed first wins.
-TONES = {"missed": "bad", "unsure": "warn", "unsupported": "info", "met": "good"}
+# Where spans overlap, the mark that is listed first wins.
+PRIORITY = ("missed", "unsure", "unsupported", "met")
 MARKS = {"failed": "missed", "unsure": "unsure", "passed": "met"}
-
-
-@dataclass(frozen=True)
-class Piece:
-    text: str
-    # One of `TONES`, or blank for words that decided nothing.
-    mark: str = ""
-    note: str = ""
-
-    @property
-    def tone(self) -> str:
-        return TONES[self.mark]
 
 
 def marked(answer: str, checks: Iterable[Check], grounding: Grounding | None = None) -> list[Piece]:
     """The whole answer, in pieces."""
     marks = [(one.span, (MARKS[one.outcome], one.expected)) for one in checks if one.span and one.outcome in MARKS]
     marks += [(span, ("unsupported", "no source says this")) for span in (grounding.unsupported if grounding else ())]
-    marks.sort(key=lambda mark: list(TONES).index(mark[1][0]))
+    marks.sort(key=lambda mark: PRIORITY.index(mark[1][0]))
     return [Piece(text, *label) for text, label in highlight(answer, marks, unmarked=("", ""))]
 
 

@@ -161,7 +161,7 @@ TEMPLATES = [
         "APP_DIRS": True,
         "OPTIONS": {
             "builtins": ["tenants.middleware"],
-            "libraries": {"navigation": "planara_eval.navigation"},
+            "libraries": {"navigation": "planara_eval.navigation", "passages": "planara_eval.passages"},
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

@@ -1,47 +1,11 @@
-"""Lays out a passage or an answer for a card: a Markdown table becomes rows and cells, and JSON becomes lines."""
+"""Makes an answer that is all JSON readable on a card."""
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import accumulate
+from collections.abc import Iterator
 from typing import Any
 
-from evals.highlights import Piece
-from facts.statements import cell_spans, tables
-
 _FENCED = re.compile(r"```(?:json)?\s*(.*?)\s*```", re.DOTALL)
-
-
-@dataclass(frozen=True)
-class Block:
-    """Prose has `pieces`. A table has `rows` of cells, the first of them its header."""
-
-    pieces: Sequence[Piece] = ()
-    rows: Sequence[Sequence[Sequence[Piece]]] = ()
-
-
-def blocks(pieces: Sequence[Piece]) -> list[Block]:
-    """Marks stay on their words."""
-    text = "".join(piece.text for piece in pieces)
-    starts = list(accumulate((len(piece.text) for piece in pieces), initial=0))
-
-    def cut(start: int, end: int) -> list[Piece]:
-        parts = (
-            (one, one.text[max(start - at, 0) : max(end - at, 0)]) for at, one in zip(starts, pieces, strict=False)
-        )
-        return [Piece(part.replace("\\|", "|"), one.mark, one.note) for one, part in parts if part]
-
-    def prose(start: int, end: int) -> list[Block]:
-        between = text[start:end]
-        return [Block(cut(end - len(between.lstrip()), start + len(between.rstrip())))] if between.strip() else []
-
-    made, done = [], 0
-    for (start, end), rows in tables(text):
-        cells = [[cut(*span) for span in cell_spans(text, row)] for row in rows]
-        made += [*prose(done, start), Block(rows=cells)]
-        done = end
-    return [*made, *prose(done, len(text))]
 
 
 def readable(text: str) -> str:

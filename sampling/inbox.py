@@ -15,12 +15,13 @@ from django.utils import timezone
 from evals.domain.attempts import Check, Dimension
 from evals.domain.outcomes import PASSES_TO_PROMOTE, Outcome
 from evals.domain.spec import LABELS, QUESTION, RUNS_NIGHTLY, Status, as_line
-from evals.highlights import Piece, marked
+from evals.highlights import marked
 from evals.models import Query, Result, Run
 from evals.queries.store import objection_to, set_status
 from facts import check_fact, check_forbidden, read
+from facts.layout import Piece
 from knowledge.models import Chunk
-from sampling.excerpts import Block, blocks, readable
+from sampling.excerpts import readable
 from sampling.models import ASKER, Candidate, Complaint, Feedback, Turn
 from sampling.paraphrases import flagged_turns, grouped, reports
 from sampling.suggestions import manuals_stamp
@@ -53,8 +54,8 @@ class Report:
     feedback: Feedback
 
     @property
-    def answer(self) -> list[Block]:
-        return _laid_out(self.feedback.rejected_answer)
+    def answer(self) -> str:
+        return _shown(self.feedback.rejected_answer)
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,8 @@ class Sighting:
     turn: Turn
 
     @property
-    def answer(self) -> list[Block]:
-        return _laid_out(self.turn.earlier_answer or self.turn.answer)
+    def answer(self) -> str:
+        return _shown(self.turn.earlier_answer or self.turn.answer)
 
 
 @dataclass
@@ -105,10 +106,10 @@ class Card:
         return [fact for fact in suggested if fact not in taken]
 
     @property
-    def passage(self) -> list[Block]:
+    def passage(self) -> list[Piece]:
         """The source, with the words that state an expected or suggested fact marked."""
         text = readable(self.source)
-        return blocks(marked(text, [check for check in self._checks(text, *self.suggestions) if check.passed]))
+        return marked(text, [check for check in self._checks(text, *self.suggestions) if check.passed])
 
     @property
     def not_in_source(self) -> list[str]:
@@ -262,5 +263,5 @@ def _latest(rows: QuerySet[Any], first: Any) -> QuerySet[Any]:
     return ranked.filter(rank__lte=LATEST_REPORTS).order_by("rank")
 
 
-def _laid_out(answer: str) -> list[Block]:
-    return blocks([Piece(readable(answer)[:SHOWN_CHARS])])
+def _shown(answer: str) -> str:
+    return readable(answer)[:SHOWN_CHARS]

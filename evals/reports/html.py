@@ -14,11 +14,12 @@ from evals.domain.outcomes import NONE_PASSED, Change, Outcome, best_answer
 from evals.domain.replies import Reply
 from evals.domain.summary import worst_first
 from evals.grading.checks import grade
-from evals.highlights import Piece, marked
+from evals.highlights import marked
 from evals.models import Result, Run
 from evals.reports.data import particulars
 from evals.runs.recorded import NO_ROW
 from evals.summaries import NEWLY_UNSUPPORTED
+from facts.layout import Piece
 from tenants.scoping import within
 
 # These limits are for the whole page, and its runs share them.

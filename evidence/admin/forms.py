@@ -3,7 +3,7 @@
 from typing import Any
 
 from django import forms
-from unfold.widgets import INPUT_CLASSES
+from unfold.widgets import UnfoldAdminFileFieldWidget
 
 from core.parsing import MAX_BYTES
 from evidence.comparisons import MAX_CONCURRENCY, MAX_PROMPT_CHARS, MAX_REPEATS, Plan
@@ -13,12 +13,12 @@ from evidence.recordings import File
 from evidence.reviews import MAX_REASON_CHARS
 
 
-class ManyFilesInput(forms.FileInput):
+class ManyFilesInput(UnfoldAdminFileFieldWidget):
     allow_multiple_selected = True
 
 
 class RunFiles(forms.FileField):
-    widget = ManyFilesInput({"class": " ".join(INPUT_CLASSES), "accept": ".json"})
+    widget = ManyFilesInput({"accept": ".json"})
 
     def clean(self, data: Any, initial: Any = None) -> list[File]:
         clean_one = super().clean

@@ -33,7 +33,7 @@ LISTS = {"records": ("Id", "Text", 3), "expected": ("Record's id", "Quote", 2)}
 
 
 def _textarea(label: str, rows: int, **options: Any) -> forms.CharField:
-    return forms.CharField(label=label, strip=False, widget=forms.Textarea({"rows": rows}), **options)
+    return forms.CharField(label=label, strip=False, widget=forms.Textarea({"rows": rows, "data-grows": ""}), **options)
 
 
 class CaseForm(forms.Form):

@@ -17,7 +17,7 @@ from core.parsing import MAX_BYTES
 from jobs.admin import to_task
 from knowledge.admin.uploads import UploadForm
 from knowledge.documents import editions, store, uploads
-from knowledge.documents.changes import compare_revisions, word_by_word
+from knowledge.documents.changes import compare_revisions, marked_changes
 from knowledge.documents.page_pictures import Busy, has_pictures, page_picture
 from knowledge.documents.readers import MAX_FILE_BYTES, READERS, size_limit
 from knowledge.documents.tasks import request_decision, request_restoring
@@ -160,7 +160,7 @@ class DocumentAdmin(OwnedAdmin):
             shown=shown,
             earlier=earlier,
             changes=found,
-            edits=[(new.title, word_by_word(old.text, new.text)) for old, new in edited],
+            edits=[(new.title, *marked_changes(old.text, new.text)) for old, new in edited],
             page=page,
             by_page=[(number, list(chunks)) for number, chunks in groupby(page, lambda chunk: chunk.page)],
             has_pictures=shown and has_pictures(shown),

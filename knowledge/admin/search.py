@@ -1,5 +1,6 @@
 """The search page, which shows why each chunk ranked where it did, and the page of hypothetical questions."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
@@ -12,6 +13,7 @@ from django.urls import path
 
 from core.errors import Refused
 from core.text import storable
+from facts.layout import Piece
 from integrations.chat import HOW_TO_SET, has_chat_model
 from knowledge.models import Chunk, Document, Question, QuestionRequest, SearchIndex
 from knowledge.questions import cancel_questions, chunks_of, request_questions, undrafted
@@ -44,10 +46,7 @@ class SearchAdmin(OwnedAdmin):
                 found = search(form.cleaned_data["q"], SHOWN, namespace=request.namespace)
             except Refused as error:
                 form.add_error("q", str(error))
-        hits = [
-            (hit, highlight_matches(hit.text, hit.why.words + hit.why.added_words))
-            for hit in (found.hits if found else ())
-        ]
+        hits = [(hit, _marked(hit.text, hit.why.words + hit.why.added_words)) for hit in (found.hits if found else ())]
         chunks = Chunk.objects.filter(is_current=True).count()
         scanned = set(
             Chunk.objects.filter(pk__in=[hit.pk for hit, _ in hits], from_ocr=True).values_list("pk", flat=True)
@@ -62,6 +61,10 @@ class SearchAdmin(OwnedAdmin):
             chunks=chunks,
             scanned=scanned,
         )
+
+
+def _marked(text: str, words: Iterable[str]) -> list[Piece]:
+    return [Piece(part, "match" if is_match else "") for part, is_match in highlight_matches(text, words)]
 
 
 class GenerateForm(forms.Form):

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 
+from facts.layout import Piece
 from knowledge.models import Chunk, DocumentRevision
 
 # The share of their words that an edited chunk has in common with its old self, if their headings differ.
@@ -47,6 +48,15 @@ def word_by_word(old: str, new: str) -> list[tuple[str, str]]:
         return [(old, new)]
     stretches = SequenceMatcher(None, before, after).get_opcodes()
     return [("".join(before[a:b]), "".join(after[c:d])) for _, a, b, c, d in stretches]
+
+
+def marked_changes(old: str, new: str) -> tuple[list[Piece], list[Piece]]:
+    """Each text whole, with the words that differ marked. Woven into one, two tables would lose their columns."""
+    stretches = word_by_word(old, new)
+    return (
+        [Piece(was, "" if was == now else "removed") for was, now in stretches],
+        [Piece(now, "" if was == now else "added") for was, now in stretches],
+    )
 
 
 def _paired(gone: list[Chunk], come: list[Chunk]) -> list[tuple[Chunk, Chunk]]:

@@ -18,7 +18,7 @@ from evals.models import Query
 from jobs.admin import task_note
 from jobs.tasks import latest_task
 from knowledge.admin.troubleshooting import TemplateAdmin
-from knowledge.documents.changes import word_by_word
+from knowledge.documents.changes import marked_changes
 from knowledge.models import Chunk, DiagnosticTemplate, Document
 from sampling import coverage, stale
 from sampling.diagnostic_queries import sample_template
@@ -148,7 +148,9 @@ def _open() -> QuerySet[StaleFact]:
 
 
 def _cards(request: Request, flags: list[StaleFact]) -> dict[str, Any]:
-    cards = [(flag, word_by_word(flag.old.text, flag.new.text) if flag.new else []) for flag in flags]
+    cards = [
+        (flag, *(marked_changes(flag.old.text, flag.new.text) if flag.new else (flag.old.text, ""))) for flag in flags
+    ]
     return {"cards": cards, "may_settle": has_role(request, StaleFactAdmin.write_role)}
 
 

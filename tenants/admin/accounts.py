@@ -33,7 +33,7 @@ PASSWORD_HELP = "At least 8 characters, and not a common one."
 class AccountForm(UserCreationForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields["username"].help_text = "Your email address will do."
+        self.fields["username"].help_text = "An email address will do."
         self.fields["password1"].help_text = PASSWORD_HELP
         self.fields["password2"].help_text = ""
 
@@ -72,7 +72,7 @@ def set_up(request: HttpRequest, token: str) -> HttpResponse:
 def join(request: HttpRequest, token: str) -> HttpResponse:
     invitation = accounts.find_invitation(token)
     namespace, role = invitation.namespace, Role(invitation.role)
-    page = {"title": f"Join {namespace}", "intro": f"{invitation.invited_by} invites you as {role.label.lower()}."}
+    page = {"title": f"Join {namespace}", "intro": f"{invitation.invited_by} invites you as {role.with_article}."}
     home = reverse("admin:index", query={"namespace": namespace.slug})
     if _chose_sso(request):
         return sign_in.to_provider(request, Purpose(next=home, invitation=token))

@@ -8,13 +8,13 @@ from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied, ValidationError
 from django.forms import BaseForm
-from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase, HttpResponseNotAllowed
 from django.shortcuts import redirect
+from django.template.loader import render_to_string
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.html import format_html_join
 from django.utils.http import url_has_allowed_host_and_scheme
-from django.views.decorators.http import require_http_methods
 from unfold import widgets
 from unfold.admin import ModelAdmin
 
@@ -107,11 +107,14 @@ class OwnedAdmin(ModelAdmin):
 
         @wraps(view)
         def checked(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+            # A button pressed after the session has ended comes back from the login page as a GET.
+            if request.method not in methods:
+                return HttpResponseNotAllowed(methods, render_to_string("405.html"))
             if not has_role(request, role or (self.write_role if request.method == "POST" else self.view_role)):
                 raise PermissionDenied
             return view(request, *args, **kwargs)
 
-        return self.admin_site.admin_view(require_http_methods(list(methods))(checked))
+        return self.admin_site.admin_view(checked)
 
     def route(self, pattern: str, view: View, name: str = "", **options: Any) -> URLPattern:
         """A URL for `page(view, **options)`. Its name, which `url` takes, is the view's own unless one is given."""

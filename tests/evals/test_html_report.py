@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from evals.highlights import Piece
 from evals.reports import html
+from facts.layout import Piece
 from tests.support.assistant import RIGHT, WRONG, command
 
 
@@ -29,7 +29,7 @@ def test_it_marks_before_and_after_worst_first_and_keeps_text_as_text(rig, page,
         page("regrade", "--namespace", "acme"),
     ):
         assert re.findall(r"<h3[^>]*>(.*?)</h3>", text) == ["&lt;b&gt;fell&lt;/b&gt;", "known failure"]
-        marks = re.findall(r'<mark class="(\w+)" title[^>]*>(.*?)</mark>', text)
+        marks = re.findall(r'<mark class="pl-mark (\w+)" title[^>]*>(.*?)</mark>', text)
         assert marks[:2] == [("good", "3 bolts"), ("bad", "4 bolts")]
         assert not re.search(r"<script|src=|url\(|https?:", text)
 

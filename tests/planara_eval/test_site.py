@@ -2,6 +2,7 @@ import re
 
 import pytest
 from django.contrib.auth.models import User
+from django.test import Client
 
 from core.text import percent
 from planara_eval.logs import logging_settings
@@ -54,6 +55,14 @@ def test_a_refusal_is_logged_without_a_traceback(client_as, caplog):
     finally:
         caplog.handler.filters = []
     assert "Forbidden" in caplog.text and "Traceback" not in caplog.text
+
+
+def test_a_form_sent_after_its_session_says_what_to_do(client_as):
+    stale = Client(enforce_csrf_checks=True).post("/admin/login/", {"username": "ann"})
+    assert stale.status_code == 403 and "This form is out of date" in stale.text
+    after_login = client_as(Role.ADMIN).get("/admin/evals/run/start/")
+    assert (after_login.status_code, after_login["Allow"]) == (405, "POST")
+    assert "press the button again" in after_login.text
 
 
 def test_a_query_is_found_by_either_of_its_ids(rig, client_as):

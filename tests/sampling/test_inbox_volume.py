@@ -80,7 +80,7 @@ def test_a_card_shows_no_pipes_and_no_json(namespace, embeddings, client_as):
     thumbs_down(namespace, "What is the drain plug torque?", answer=json.dumps({"answer": "<b>30 Nm"}))
     follow_up()
     card = client_as(Role.VIEWER).get(INBOX).text.partition("<article")[2].partition("</article>")[0]
-    assert "<th> Torque </th>" in card and "answer: &lt;b&gt;30 Nm" in card and "<mark" in card
+    assert "<th>Torque</th>" in card and "answer: &lt;b&gt;30 Nm" in card and "<mark" in card
     assert "|" not in card and "{" not in card
 
 

@@ -1,5 +1,9 @@
 """`demo`: the whole loop, on a fictional manual."""
 
+import shlex
+import shutil
+import sys
+from pathlib import Path
 from typing import Any, TextIO, cast
 
 from django.conf import settings
@@ -24,9 +28,13 @@ class Command(BaseCommand):
             name, password = create_demo_account(run_demo(cast(TextIO, self.stdout)))
         finally:
             settings.PLANARA_CHAT_MODEL = chat_model
-        self.say("\nThe fix for the torque, the new queries, the templates and a review are waiting in the admin.")
+        self.say("\nThe torque query stays a regression until you approve its fix in the admin.")
+        self.say("The new queries, the templates and a review wait there too.")
         self.say(f"Log in as {name} with the password {password}")
+        self.say("That account sees only the demo, and is all you need for it.")
         if options["no_serve"]:
-            self.say("Start the admin with `planara-eval serve`.")
+            # After `make demo`, the virtualenv is not active yet.
+            program = "planara-eval" if shutil.which("planara-eval") else Path(sys.executable).with_name("planara-eval")
+            self.say(f"Start the admin with `{shlex.quote(str(program))} serve`.")
         else:
             serve(host="127.0.0.1", port=options["port"], say=self.say)

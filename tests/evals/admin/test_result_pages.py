@@ -29,6 +29,16 @@ def failures(rig):
     return list(rig.run().results.all())
 
 
+def test_a_table_in_an_answer_or_a_source_is_shown_as_a_table(rig, client_as):
+    rig.add("q")
+    table = "| Part | Remove |\n|---|---|\n| <i>Cover</i> | 3 bolts |"
+    rig.assistant.default = {"answer": table, "sources": [{"text": table}]}
+    page = client_as(Role.VIEWER).get(address(rig.result("q"))).text
+    assert '<td>&lt;i&gt;Cover&lt;/i&gt;</td><td><mark class="pl-mark good" title="Met: 3 bolts">3 bolts</mark>' in page
+    assert "<td>&lt;i&gt;Cover&lt;/i&gt;</td><td>3 bolts</td>" in page
+    assert "|---|" not in page
+
+
 def test_a_regression_shows_both_answers_with_the_deciding_words_and_every_attempt(rig, client_as, monkeypatch):
     admin.autodiscover()  # The first one sets the panels, and would undo the patch.
     monkeypatch.setattr(ResultAdmin, "panels", [panel])

@@ -71,6 +71,13 @@ def test_the_page_explains_its_hits_and_keeps_text_as_text(namespace, manual, cl
     assert "<script><mark" not in page
 
 
+def test_a_table_in_a_hit_is_shown_as_a_table(namespace, embeddings, client_as):
+    shelve(namespace, {"x": ("Torques", "| Part | Torque |\n|---|---|\n| <b>Drain</b> plug | 27 Nm |")}, "other")
+    page = client_as(Role.VIEWER).get(PAGE, {"q": "plug"}).text
+    assert "<tr><th>Part</th><th>Torque</th></tr>" in page and "|---|" not in page
+    assert '<td>&lt;b&gt;Drain&lt;/b&gt; <mark class="pl-mark info">plug</mark></td><td>27 Nm</td>' in page
+
+
 def test_the_page_says_what_stops_a_search(namespace, embeddings, client_as, settings):
     client = client_as(Role.VIEWER)
     assert "nothing to search yet" in client.get(PAGE, {"q": "oil"}).text
