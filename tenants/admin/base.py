@@ -245,4 +245,4 @@ class AccessList(OwnedAdmin):
 
     def links(self, row: Any, **pages: str) -> str:
         places = ((self.url(name, row.pk), text) for name, text in pages.items())
-        return format_html_join("", '<a class="pl-link mr-4" href="{}">{}</a>', places)
+        return format_html_join("", '<a class="pl-link mr-4 ev-nowrap" href="{}">{}</a>', places)
