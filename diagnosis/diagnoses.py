@@ -13,6 +13,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from core.errors import Refused
+from core.text import counted
 from diagnosis import agent
 from diagnosis.agent import Toolbox
 from diagnosis.classify import STATED, Decision, decide, declined_over_wording
@@ -26,12 +27,16 @@ from evals.models import Alert, Result, Run
 from evals.targets.store import BUILTIN
 from integrations.chat import has_chat_model
 from jobs.leases import work_through
+from jobs.models import Task
 from jobs.queue import Job
+from jobs.tasks import Work, all_or_nothing
 from knowledge.models import Document
 from tenants.models import Namespace
 from tenants.scoping import across_namespaces, within
 
 BATCH = 50
+# Queueing more than this many takes too long for a page.
+QUICK_FAILURES = 2000
 _WORTH_ASKING = (Cause.FAULT_CODE, Cause.ONTOLOGY, Cause.RETRIEVAL, Cause.UNKNOWN)
 # What a finding of the run says of a query that it explains. A new edition may be right or wrong.
 CAUSE_OF_FINDING = {
@@ -69,6 +74,16 @@ def request_diagnoses(*, run: Run, actor: str, result: Result | None = None) -> 
     _queue(run.namespace_id, rows, actor)
     JOB.enqueue()
     return len(rows)
+
+
+@all_or_nothing("Listing the failures")
+def _request_all(task: Task) -> str:
+    count = request_diagnoses(run=Run.named(task.arguments["run"]), actor=task.requested_by)
+    return f"A worker will diagnose {counted(count, 'failure')}."
+
+
+REQUEST_ALL = "diagnoses.request"
+TASKS: dict[str, Work] = {REQUEST_ALL: _request_all}
 
 
 def diagnose_due() -> None:

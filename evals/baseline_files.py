@@ -21,7 +21,7 @@ from evals.models import Baseline, BaselineFile, Entry, Query, Revision
 from evals.reports.data import timestamp
 from evals.scoring.comparison import rates_of_entry
 from jobs.models import Task
-from jobs.tasks import Work, report, write
+from jobs.tasks import Work, offer_file, report
 from tenants.models import Namespace
 
 Stored = Annotated[str, AfterValidator(storable)]
@@ -151,8 +151,7 @@ def file_name(baseline: Baseline) -> str:
 def _export(task: Task) -> str:
     report("Writing the file")
     baseline = Baseline.objects.get(pk=task.arguments["baseline"])
-    write(task, output=baseline_text(baseline).encode(), filename=file_name(baseline))
-    return "The file is ready. It is kept for a day."
+    return offer_file(task, file_name(baseline), [baseline_text(baseline).encode()])
 
 
 EXPORT = "baseline.export"

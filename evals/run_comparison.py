@@ -42,8 +42,6 @@ class MedianShift:
 
 @dataclass(frozen=True)
 class RunComparison:
-    before: Run
-    after: Run
     # Graded in both runs, by the same checks.
     compared: int
     passed_before: int
@@ -56,6 +54,8 @@ class RunComparison:
     unsure: list[OutcomePair]
     # Its question or checks differ between the runs, so it is in no figure. It may have got worse all the same.
     edited: list[OutcomePair]
+    # The lengths of those five, by name. A stored comparison keeps only the start of each.
+    counts: dict[str, int]
     # Two-sided and exact, on first answers that were not unsure. None if none of them flipped.
     p: float | None
     errors: int
@@ -79,27 +79,33 @@ def compare(*, before: Run, after: Run) -> RunComparison:
     worse = sum(pair.before.outcome == Outcome.PASSED for pair in plain)
     better = sum(pair.after.outcome == Outcome.PASSED for pair in plain)
     fewer, more = sorted((worse, better))
-    return RunComparison(
-        before=before,
-        after=after,
-        compared=len(graded),
-        passed_before=sum(pair.before.outcome == Outcome.PASSED for pair in graded),
-        passed_after=sum(pair.after.outcome == Outcome.PASSED for pair in graded),
-        broke=[pair for pair in moved if pair.before.outcome in SOME_PASSED and pair.after.outcome == Outcome.FAILED],
-        mended=[pair for pair in moved if pair.before.outcome in NONE_PASSED and pair.after.outcome == Outcome.PASSED],
-        wavered=[
+    lists = {
+        "broke": [
+            pair for pair in moved if pair.before.outcome in SOME_PASSED and pair.after.outcome == Outcome.FAILED
+        ],
+        "mended": [
+            pair for pair in moved if pair.before.outcome in NONE_PASSED and pair.after.outcome == Outcome.PASSED
+        ],
+        "wavered": [
             pair
             for pair in moved
             if Outcome.FLAKY in (pair.before.outcome, pair.after.outcome) and pair.after.outcome in SOME_PASSED
         ],
-        unsure=[
+        "unsure": [
             pair
             for pair in moved
             if Outcome.UNSURE in (pair.before.outcome, pair.after.outcome) and pair.after.outcome in NONE_PASSED
         ],
+        "edited": sorted(edited, key=lambda pair: pair.after.outcome in SOME_PASSED),
+    }
+    return RunComparison(
+        compared=len(graded),
+        passed_before=sum(pair.before.outcome == Outcome.PASSED for pair in graded),
+        passed_after=sum(pair.after.outcome == Outcome.PASSED for pair in graded),
+        **lists,
+        counts={name: len(pairs) for name, pairs in lists.items()},
         p=min(1.0, 2 * mcnemar_p(worse=more, better=fewer)) if more else None,
         errors=len(alike) - len(graded),
-        edited=sorted(edited, key=lambda pair: pair.after.outcome in SOME_PASSED),
         only_before=len(old) - len(shared),
         only_after=len(new) - len(shared),
         latency=_shift([(pair.before.latency_ms, pair.after.latency_ms) for pair in steady]),

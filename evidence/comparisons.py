@@ -164,13 +164,17 @@ def retry(*, comparison: Comparison, actor: str) -> str:
 
 
 @transaction.atomic
-def cancel(*, comparison: Comparison, actor: str) -> None:
-    """The worker finds out at its next write, and stops. Replies so far are kept, and a retry sends the rest."""
+def cancel(*, comparison: Comparison, actor: str, collect: bool = True) -> None:
+    """The worker finds out at its next write, and stops. Replies so far are kept, and a retry sends the rest.
+
+    Without `collect`, their drafts are not yet queued for review.
+    """
     comparison.namespace.lock()
     if not leases.cancel(Comparison.objects.filter(pk=comparison.pk), actor=actor, gate=Gate.CANCELLED):
         raise Refused(f"{comparison} has already ended.")
     comparison.trials.filter(is_done=False).exclude(sent_at=None).update(is_done=True, error=CANCELLED)
-    drafts.collect(comparison)
+    if collect:
+        drafts.collect(comparison)
     summary = f"Cancelled {str(comparison).lower()}."
     audit.record(namespace=comparison.namespace, actor=actor, action="evidence.cancel", summary=summary)
 

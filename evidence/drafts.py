@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import Func, OuterRef, QuerySet, Subquery, TextField
 
-from core.database import in_pages
+from core.database import among
 from evidence.cases import (
     Case,
     DraftFindings,
@@ -19,7 +19,7 @@ from evidence.cases import (
     review_digest,
     sha256_of,
 )
-from evidence.gate import Gate, GateReport, compare_runs
+from evidence.gate import CaseStatus, Gate, GateReport, compare_runs
 from evidence.models import Comparison, Draft, DraftReview, EvidenceCase, Side, Trial
 
 
@@ -40,10 +40,11 @@ class GateState:
         return Gate.CANCELLED if self.is_cancelled else Gate.worst(report.gate for report in self.reports)
 
 
-def gate_state_of(comparison: Comparison) -> GateState:
-    cases = {case.key: case.spec for case in comparison.cases()}
-    trials = list(comparison.trials.filter(is_done=True))
-    drafts = Draft.objects.filter(pk__in=comparison.trials.values("draft"))
+def gate_state_of(comparison: Comparison, **only: str) -> GateState:
+    """With `key`, of that case alone."""
+    cases = {case.key: case.spec for case in comparison.cases().filter(**only)}
+    trials = list(comparison.trials.filter(is_done=True, **only))
+    drafts = Draft.objects.filter(pk__in=comparison.trials.filter(**only).values("draft"))
     latest = dict(drafts.values_list("pk", Subquery(current_reviews().values("pk")[:1])))
     reviews = DraftReview.objects.in_bulk(set(latest.values()) - {None})
     runs: list[dict[str, list[Any]]] = [{side: [] for side in Side.values} for _ in range(comparison.plan["repeats"])]
@@ -59,7 +60,7 @@ def collect(comparison: Comparison) -> None:
     cases = {case.key: (case, case.spec) for case in comparison.cases()}
     stored = Draft.objects.filter(case__in=comparison.cases()).values_list("case", "content_sha256", "pk")
     known = {(case_id, digest): pk for case_id, digest, pk in stored}
-    trials = list(comparison.trials.filter(draft=None, key__in=list(cases)))
+    trials = list(comparison.trials.filter(draft=None, is_done=True, key__in=list(cases)))
     new = []
     for trial in trials:
         with suppress(FlawedDraft):
@@ -83,7 +84,7 @@ def update_digests(cases: Sequence[EvidenceCase]) -> None:
 
 def refresh_gates(comparisons: QuerySet[Comparison]) -> None:
     """Call it after any change that could affect these gates, with the namespace locked."""
-    store_gates(in_pages(comparisons.exclude(gate=""), 10))
+    store_gates(comparisons.exclude(gate__in=["", Gate.CANCELLED]).defer("inputs"))
 
 
 def refresh_gates_with(digests: Iterable[str]) -> None:
@@ -94,7 +95,7 @@ def refresh_gates_with(digests: Iterable[str]) -> None:
 
 def store_gates(comparisons: Iterable[Comparison]) -> None:
     for comparison in comparisons:
-        comparison.gate = gate_state_of(comparison).gate
+        comparison.gate = _gate_of(comparison)
         Comparison.objects.filter(pk=comparison.pk).update(gate=comparison.gate)
 
 
@@ -109,6 +110,22 @@ def current_reviews() -> QuerySet[DraftReview]:
 
 def with_verdicts(drafts: QuerySet[Draft]) -> QuerySet[Draft]:
     return drafts.annotate(verdict=Subquery(current_reviews().values("verdict")[:1]))
+
+
+def _gate_of(comparison: Comparison) -> Gate:
+    """What `gate_state_of` gives, from the collected drafts. Each verdict needs it, so it reads no case or reply."""
+    keys = Func("inputs", function="jsonb_object_keys", output_field=TextField())
+    cases = len(Comparison.objects.filter(pk=comparison.pk).values_list(keys))
+    trials = comparison.trials.filter(is_done=True, was_retried=False).order_by()
+    places = list(trials.values_list("key", "side", "repeat", "draft"))
+    drafts = with_verdicts(Draft.objects.filter(among("pk", filter(None, (place[-1] for place in places)))))
+    found = set(drafts.values_list("is_sound", "verdict").distinct())  # type: ignore[misc]
+    is_covered = len(places) == len({place[:-1] for place in places}) == cases * comparison.plan["repeats"] * len(Side)
+    if not (is_covered and all(place[-1] for place in places)):
+        return Gate.FAIL
+    if any(not is_sound or verdict == CaseStatus.FAIL for is_sound, verdict in found):
+        return Gate.FAIL
+    return Gate.PASS if found == {(True, CaseStatus.PASS)} else Gate.PENDING
 
 
 def _with_digests(draft: Draft, case: Case) -> Draft:

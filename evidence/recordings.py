@@ -1,6 +1,8 @@
 """Comparisons as files: uploads recorded runs, and exports the files that `compare_runs` reads."""
 
+import io
 import json
+import zipfile
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,10 +17,9 @@ from evidence.comparisons import MAX_REPEATS, MAX_TRIALS, Plan
 from evidence.gate import case_id_of, recorded_verdict
 from evidence.models import Comparison, Draft, DraftReview, Side, Suite, Trial
 from evidence.reviews import MAX_REASON_CHARS
+from jobs.tasks import File
 from tenants import audit
 
-# A file's name and bytes.
-File = tuple[str, bytes]
 ATTEMPT_FIELDS = (
     "side", "repeat", "sent_at", "error", "was_retried", "retry_asked_by",
     "model", "latency_ms", "prompt_tokens", "completion_tokens", "cached_tokens",
@@ -86,6 +87,13 @@ def export(*, comparison: Comparison, actor: str) -> dict[str, bytes]:
         name: json.dumps(value, indent=2, ensure_ascii=False, default=str).encode(errors="backslashreplace")
         for name, value in files.items()
     }
+
+
+def export_zip(*, comparison: Comparison, actor: str) -> File:
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in export(comparison=comparison, actor=actor).items():
+            archive.writestr(name, data)
+    return f"{comparison.namespace.slug}-comparison-{comparison.pk}.zip", packed.getvalue()
 
 
 def _rows_in(filename: str, data: bytes) -> list[dict[str, Any]]:

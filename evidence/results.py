@@ -90,7 +90,7 @@ def case_rows(comparison: Comparison, state: GateState) -> list[CaseRow]:
 
 def cell_of(comparison: Comparison, trial: Trial) -> TrialCell | None:
     """None for a trial that the gate doesn't read."""
-    rows = case_rows(comparison, gate_state_of(comparison))
+    rows = case_rows(comparison, gate_state_of(comparison, key=trial.key))
     return next((cell for row in rows for cells in row.sides for cell in cells if cell.trial == trial), None)
 
 

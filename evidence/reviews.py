@@ -20,7 +20,8 @@ UNDECIDED = Q(verdict=None) | Q(verdict=CaseStatus.NEEDS_REVIEW)
 
 def reviewable() -> QuerySet[Draft]:
     """Drafts that passed the mechanical check, unreviewed ones first. Within a case the order is random."""
-    return with_verdicts(Draft.objects.filter(is_sound=True)).order_by(F("verdict").asc(nulls_first=True), "case", "pk")
+    sound = with_verdicts(Draft.objects.filter(is_sound=True))
+    return sound.order_by(F("verdict").asc(nulls_first=True), "case_id", "pk")
 
 
 def queue() -> QuerySet[Draft]:

@@ -5,12 +5,13 @@ from typing import Any
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.utils.http import content_disposition_header
 
-from jobs.models import Task
+from jobs import files
+from jobs.models import FilePart, Task
 from jobs.tasks import cancel_task
 from tenants.admin.base import actor_of, has_role
 from tenants.admin.read_only import ReadOnlyAdmin
@@ -24,7 +25,7 @@ class TaskAdmin(ReadOnlyAdmin):
     list_display = ["title", "status", "requested_by", "requested_at"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Task]:
-        return super().get_queryset(request).defer("arguments", "output")
+        return super().get_queryset(request).defer("arguments", "findings")
 
     def get_urls(self) -> list[Any]:
         return [
@@ -51,12 +52,15 @@ class TaskAdmin(ReadOnlyAdmin):
         cancel_task(task=task, actor=actor_of(request))
         return redirect(self._after_refusal(request))
 
-    def download(self, request: Request, object_id: int) -> HttpResponse:
+    def download(self, request: Request, object_id: int) -> StreamingHttpResponse:
         task = self.row(request, object_id)
         if not task.filename or task.state != Task.State.DONE:
             raise Http404
+        if task.arguments.get("is_for_admins") and not has_role(request, Role.ADMIN):
+            raise PermissionDenied
         headers = {"Content-Disposition": content_disposition_header(True, task.filename) or ""}
-        return HttpResponse(bytes(task.output), content_type="application/octet-stream", headers=headers)
+        pieces = files.read(task, FilePart.OUTPUT)
+        return StreamingHttpResponse(pieces, content_type="application/octet-stream", headers=headers)
 
 
 def task_note(request: HttpRequest, task: Task | None) -> str:

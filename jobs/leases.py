@@ -90,7 +90,11 @@ class Leased(Owned):
 
     class Meta:
         abstract = True
-        indexes = [models.Index(fields=["due_at"], condition=models.Q(state="waiting"), name="%(class)s_due")]
+        indexes = [
+            models.Index(fields=["due_at"], condition=models.Q(state="waiting"), name="%(class)s_due"),
+            # So that counting them doesn't read all that is done.
+            models.Index(fields=["state"], condition=models.Q(state="failed"), name="%(class)s_failed"),
+        ]
 
     def renew(self) -> bool:
         return Lease(self, self.lease).renew()

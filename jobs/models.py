@@ -1,9 +1,11 @@
-"""The table of tasks."""
+"""The tables of tasks and their files."""
 
 from django.db import models
 from django.utils import timezone
 
 from jobs.leases import Leased
+from tenants.models import Owned
+from tenants.secrets import SealedField
 
 
 class Task(Leased):
@@ -31,7 +33,8 @@ class Task(Leased):
     summary = models.TextField(blank=True)
     # A file to download, if it has a name.
     filename = models.TextField(blank=True)
-    output = models.BinaryField(null=True)
+    # What it found, if that is for its page to show.
+    findings = models.JSONField(null=True)
 
     class Meta(Leased.Meta):
         ordering = ["-id"]
@@ -43,3 +46,20 @@ class Task(Leased):
 
     def __str__(self) -> str:
         return self.title
+
+
+class FilePart(Owned):
+    """A megabyte or so of a task's file. It is encrypted, since an upload may hold what is masked once it is read."""
+
+    OUTPUT = 0
+
+    task = models.ForeignKey(Task, on_delete=models.CASCADE, related_name="parts")
+    # The files that the task was given count from 1.
+    file = models.PositiveSmallIntegerField()
+    sealed = SealedField()
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"Part {self.pk}"

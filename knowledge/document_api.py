@@ -11,11 +11,18 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from core.errors import Refused
+from jobs.models import Task
+from jobs.tasks import cancel_task, wait_for
 from knowledge.documents import editions, uploads
 from knowledge.documents.readers import MAX_FILE_BYTES
+from knowledge.documents.tasks import latest_decision, request_decision
 from knowledge.models import Upload
 from tenants.api import ApiView
 from tenants.roles import Scope
+
+# A decision on a longer document is a task, and the request waits this long for it.
+QUICK_CHUNKS = 100
+DECISION_WAIT_S = 20.0
 
 _FORM = {
     "type": "object",
@@ -69,7 +76,7 @@ class DocumentsView(ApiView):
             doc_id=request.POST.get("document_id", ""),
             actor=self.actor,
         )
-        return Response(_as_json(upload), status=202, headers={"Location": reverse("api:upload", args=[upload.pk])})
+        return _accepted(upload)
 
 
 class UploadView(ApiView):
@@ -83,22 +90,34 @@ class UploadView(ApiView):
 
     @extend_schema(responses=UploadState)
     def delete(self, request: Request, upload_id: int) -> Response:
-        """Cancel an upload that is not stored yet."""
-        uploads.cancel(upload=(upload := _upload(upload_id)), actor=self.actor)
+        """Cancel an upload that is not stored yet, or a decision on its edition that is under way."""
+        upload = _upload(upload_id)
+        if upload.revision and (task := latest_decision(upload.revision.document)):
+            cancel_task(task=task, actor=self.actor)
+        else:
+            uploads.cancel(upload=upload, actor=self.actor)
         return Response(_as_json(upload))
 
 
 class EditionView(ApiView):
     write_scopes = [Scope.DOCUMENTS]
 
-    @extend_schema(request=EditionDecision, responses=UploadState)
+    @extend_schema(request=EditionDecision, responses={200: UploadState, 202: UploadState})
     def post(self, request: Request, upload_id: int) -> Response:
         """Make an upload the next revision of the document in its `similar_to`, or keep it as a separate one."""
         upload = _upload(upload_id)
         decision = self.body(EditionDecision).decision
         if not upload.revision:
             raise Refused("This upload is not stored. Decide once its `similar_to` names a document.")
-        if decision == "revision":
+        if upload.revision.chunks.count() > QUICK_CHUNKS:
+            document, is_revision = upload.revision.document, decision == "revision"
+            task = request_decision(document=document, is_revision=is_revision, actor=self.actor)
+            wait_for(task, DECISION_WAIT_S)
+            if task.state == Task.State.FAILED:
+                raise Refused(task.error)
+            if task.state == Task.State.WAITING:
+                return _accepted(_upload(upload_id))
+        elif decision == "revision":
             editions.make_revision(document=upload.revision.document, actor=self.actor)
         else:
             editions.keep_separate(document=upload.revision.document, actor=self.actor)
@@ -109,6 +128,10 @@ def _upload(upload_id: int) -> Upload:
     if not (upload := Upload.objects.filter(pk=upload_id).first()):
         raise NotFound("There is no such upload.")
     return upload
+
+
+def _accepted(upload: Upload) -> Response:
+    return Response(_as_json(upload), status=202, headers={"Location": reverse("api:upload", args=[upload.pk])})
 
 
 def _as_json(upload: Upload) -> dict[str, object]:
@@ -126,4 +149,9 @@ def _as_json(upload: Upload) -> dict[str, object]:
         found["similar_to"] = SimilarDocument(
             document_id=document.similar_to.doc_id, similarity=round(document.similarity, 2), held=document.is_held
         )
+        if (task := latest_decision(document)) and task.state == Task.State.WAITING:
+            stage = "embedding" if task.lease else "queued"
+            found |= {"state": task.state, "stage": stage, "embedded": task.done, "to_embed": task.total}
+        elif task and task.state == Task.State.FAILED:
+            found["message"] = f"{task.title}: not done. {task.error}"
     return UploadState.model_validate(vars(upload) | found).model_dump()

@@ -12,11 +12,12 @@ from core.database import UNREACHABLE
 from diagnosis import calibration, diagnoses
 from diagnosis.fixes import tasks as fix_tasks
 from diagnosis.fixes import worker as fixes
-from evals import baseline_files, schedules
+from evals import baseline_files, run_tasks, schedules
 from evals.queries import tasks as query_tasks
 from evals.runs import worker as runs
 from evals.runs.requests import JOB as RUNS
 from evidence import comparisons
+from evidence import tasks as evidence_tasks
 from integrations.channels import deliveries
 from jobs import queue, tasks
 from jobs.lanes import run_in_lanes
@@ -28,11 +29,13 @@ from knowledge.troubleshooting import extraction
 from planara_eval.operations import retention
 from sampling import complaints, coverage, diagnostic_queries, documents, stale
 from sampling.screening import worker as screening
+from sampling.traffic import turn_files
 
 logger = logging.getLogger(__name__)
 
 # The kinds of long work that pages hand over. A kind's name is stored, so never rename one.
 TASKS = fix_tasks.TASKS | query_tasks.TASKS | baseline_files.TASKS | document_tasks.TASKS | coverage.TASKS
+TASKS |= run_tasks.TASKS | diagnoses.TASKS | evidence_tasks.TASKS | turn_files.TASKS
 # Each function finds its own due rows, so a task that is lost or repeated does no harm.
 JOBS: dict[Job, Callable[[], None]] = {
     schedules.JOB: schedules.start_due_runs,

@@ -26,6 +26,8 @@ class Namespace(models.Model):
         null=True, blank=True, help_text="Live turns that are screened in a day. Empty for 2,000, and 0 for none."
     )
     created_at = models.DateTimeField(default=timezone.now, editable=False)
+    # When the workers last went through its history for what is too old to keep.
+    pruned_at = models.DateTimeField(null=True, editable=False)
 
     class Meta:
         ordering = ["slug"]

@@ -14,12 +14,14 @@ from django.utils.http import content_disposition_header
 from core.errors import Refused
 from core.text import counted, one_line
 from diagnosis.calibration import cancel_calibration, request_calibration
-from diagnosis.diagnoses import failures, request_diagnoses
+from diagnosis.diagnoses import QUICK_FAILURES, REQUEST_ALL, failures, request_diagnoses
 from diagnosis.gaps import as_csv, gaps
 from diagnosis.models import Calibration, Diagnosis
 from evals import results
 from evals.models import Result, Run
 from evals.templatetags.verdicts import badge
+from jobs.admin import to_task
+from jobs.tasks import request_task
 from knowledge.search.index import current_questions
 from knowledge.tuning.versions import current_tuning
 from tenants.admin.base import OwnedAdmin, actor_of
@@ -87,6 +89,17 @@ class DiagnosisAdmin(ReadOnlyAdmin):
         result_id, run_id = form.cleaned_data["result"], form.cleaned_data["run"]
         result = get_object_or_404(Result, pk=result_id) if result_id else None
         run = result.run if result else get_object_or_404(Run, pk=run_id)
+        if not result and failures(run).count() > QUICK_FAILURES:
+            task = request_task(
+                namespace=request.namespace,
+                kind=REQUEST_ALL,
+                subject=f"diagnoses of {run.pk}",
+                title="Asking for diagnoses",
+                page=f"{self.url()}?result__run={run.pk}",
+                actor=actor_of(request),
+                run=str(run.pk),
+            )
+            return to_task(task)
         count = request_diagnoses(run=run, result=result, actor=actor_of(request))
         messages.success(request, f"A worker will diagnose {counted(count, 'failure')}.")
         if result:

@@ -4,7 +4,7 @@ from datetime import datetime
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Max, Q
+from django.db.models import OuterRef, Q, Subquery
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -75,18 +75,18 @@ def _queue_verification(namespace: Namespace, actor: str) -> None:
 
 def _find_due() -> None:
     with across_namespaces():
-        complete = Run.objects.filter(state=Run.State.COMPLETE, staging=False)
-        newest_first = complete.order_by("namespace_id", "-finished_at")
-        latest = list(newest_first.distinct("namespace_id").values_list("pk", flat=True))
-        diagnoses = Diagnosis.objects.filter(result__run__in=latest).order_by()
+        # The bound on time adds nothing, but lets an index skip the diagnoses of earlier runs.
+        since = Diagnosis.objects.filter(namespace=OuterRef("namespace"), finished_at__gte=OuterRef("created_at"))
+        last = since.filter(result__run=OuterRef("pk")).order_by("-finished_at").values("finished_at")[:1]
+        proposed = Proposal.objects.filter(run=OuterRef("pk")).values("started_at")
+        latest = Run.latest_of_each().values_list("namespace", "pk", Subquery(last), Subquery(proposed))
         # Failures with one cause share a fix, so wait until all of a run's diagnoses are done.
-        unfinished = diagnoses.filter(state=Diagnosis.State.WAITING).values("result__run")
-        ready = diagnoses.exclude(result__run__in=unfinished).values_list("namespace", "result__run")
-        proposed = dict(Proposal.objects.filter(run__in=latest).values_list("run", "started_at"))
+        queued = Diagnosis.objects.filter(state=Diagnosis.State.WAITING).order_by()
+        unfinished = set(queued.values_list("result__run", flat=True).distinct())
         due = {
-            namespace_id: (run_id, last)
-            for namespace_id, run_id, last in ready.annotate(last=Max("finished_at"))
-            if run_id not in proposed or proposed[run_id] < last
+            namespace_id: (run_id, diagnosed_at)
+            for namespace_id, run_id, diagnosed_at, proposed_at in latest
+            if diagnosed_at and run_id not in unfinished and (not proposed_at or proposed_at < diagnosed_at)
         }
         handing_over = set(handed_over_fixes().values_list("namespace", flat=True))
         waiting = set(

@@ -30,6 +30,7 @@ class Diagnosis(Leased):
     class Meta(Leased.Meta):
         verbose_name_plural = "diagnoses"
         ordering = ["-id"]
+        indexes = [*Leased.Meta.indexes, models.Index(fields=["namespace", "finished_at"], name="diagnosis_latest")]
 
     def __str__(self) -> str:
         return f"Diagnosis {self.pk}"

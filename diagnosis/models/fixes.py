@@ -111,6 +111,7 @@ class Fix(Owned):
     class Meta:
         verbose_name_plural = "fixes"
         ordering = ["-id"]
+        indexes = [models.Index(fields=["status"], name="fix_status")]
         constraints = [
             models.UniqueConstraint(fields=["namespace", "fix_id"], name="fix_id_once"),
             models.CheckConstraint(

@@ -94,12 +94,15 @@ def _own_upload(request: Request, form: ConfirmForm) -> Upload:
     raise Refused(tasks.GONE)
 
 
-def _move_to(status: Status, label: str) -> Callable[..., None]:
+def _move_to(status: Status, label: str) -> Callable[..., HttpResponse | None]:
     @admin.action(description=label)
-    def move(_: Any, request: Request, chosen: QuerySet[Query]) -> None:
-        queries = list(chosen.exclude(status=status))
-        store.set_status(namespace=request.namespace, queries=queries, status=status, actor=actor_of(request))
+    def move(_: Any, request: Request, chosen: QuerySet[Query]) -> HttpResponse | None:
+        namespace, actor, moving = request.namespace, actor_of(request), chosen.exclude(status=status)
+        if moving.count() > tasks.QUICK_QUERIES:
+            return to_task(tasks.request_move(namespace=namespace, queries=moving, status=status, actor=actor))
+        queries = store.set_status(namespace=namespace, queries=list(moving), status=status, actor=actor)
         messages.success(request, f"Moved {counted(len(queries), 'query', 'queries')} to {status}.")
+        return None
 
     move.__name__ = f"make_{status}"
     return move

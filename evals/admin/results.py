@@ -12,15 +12,17 @@ from django.urls import reverse
 
 from core.errors import Refused
 from evals import results as listing
+from evals import run_tasks
 from evals.baselines import accept_results
 from evals.domain.outcomes import Change, Outcome, best_answer
 from evals.domain.spec import Status
 from evals.highlights import shown
 from evals.model_grading import grade_by_meaning
-from evals.models import Result, Run
+from evals.models import Baseline, Result, Run
 from evals.queries.store import set_status
 from evals.queries.wordings import accept_wording, misses
 from evals.reviews import to_review
+from jobs.admin import to_task
 from tenants.admin.base import actor_of
 from tenants.admin.read_only import ReadOnlyAdmin, ids
 from tenants.middleware import Request
@@ -116,6 +118,11 @@ class ResultAdmin(ReadOnlyAdmin):
 
     def accept(self, request: Request, object_id: int) -> HttpResponse:
         result = self.row(request, object_id)
+        if not run_tasks.is_quick(Baseline.current()):
+            page, chosen = self._list(request, result.run_id)["Location"], [result.query_id]
+            return to_task(
+                run_tasks.request_accepting(run=result.run, query_ids=chosen, actor=actor_of(request), page=page)
+            )
         baseline = accept_results(run=result.run, query_ids=[result.query_id], actor=actor_of(request))
         return self._move_on(request, result, f"{baseline} accepts this result of “{result.query}”.")
 

@@ -13,7 +13,7 @@ from django.utils.formats import date_format
 
 from core.errors import Refused
 from core.text import counted, one_line, percent
-from evals import results
+from evals import results, run_tasks
 from evals.baselines import TooManyFailures, accept_results, lock_baseline, losses_of_lock
 from evals.domain.outcomes import NONE_PASSED, AlertType
 from evals.domain.spec import RUNS_NIGHTLY, Status
@@ -25,6 +25,7 @@ from evals.reviews import to_review
 from evals.run_comparison import compare
 from evals.runs.requests import RunRequest, cancel_run, progress_of, queue_run
 from evals.templatetags.verdicts import badge, duration
+from jobs.admin import to_task
 from tenants.admin.base import actor_of, form_page, posted
 from tenants.admin.read_only import LISTED, ReadOnlyAdmin, ids, paged, powers
 from tenants.middleware import Request
@@ -34,6 +35,13 @@ RUNS_OFFERED = 100
 TAGS_SHOWN = 30
 
 HEADLINED = (AlertType.REGRESSION, AlertType.NEW_FAILURE)
+SECTIONS = {
+    "broke": "Broke",
+    "edited": "Edited in between",
+    "unsure": "Unsure in one run",
+    "mended": "Mended",
+    "wavered": "Flaky in one run",
+}
 
 
 class CompareForm(forms.Form):
@@ -207,8 +215,10 @@ class RunAdmin(ReadOnlyAdmin):
         if not (losses := losses_of_lock(run)):
             del form.fields["accept_failures"]
         if form.is_valid():
+            if not run_tasks.is_quick(run, Baseline.current()):
+                return to_task(run_tasks.request_lock(run=run, actor=actor_of(request), **form.cleaned_data))
             baseline = lock_baseline(namespace=request.namespace, run=run, actor=actor_of(request), **form.cleaned_data)
-            messages.success(request, f"{baseline} is locked. Runs are compared with it from now on.")
+            messages.success(request, run_tasks.LOCKED.format(baseline))
             return redirect("admin:evals_baseline_change", baseline.pk)
         golden = results.listed(run, results.ResultSelection()).filter(status=Status.GOLDEN)
         accepted = golden.filter(outcome__in=NONE_PASSED)
@@ -237,10 +247,11 @@ class RunAdmin(ReadOnlyAdmin):
         if not query_ids:
             raise Refused("Tick the results to accept first.")
         back = f"{self.url('change', run.pk)}?{results.ResultSelection.read(request.GET).query_string}"
+        chosen: dict[str, Any] = {"query_ids": query_ids, "accept_failures": "accept_failures" in request.POST}
         try:
-            baseline = accept_results(
-                run=run, query_ids=query_ids, actor=actor_of(request), accept_failures="accept_failures" in request.POST
-            )
+            if not run_tasks.is_quick(Baseline.current()):
+                return to_task(run_tasks.request_accepting(run=run, actor=actor_of(request), page=back, **chosen))
+            baseline = accept_results(run=run, actor=actor_of(request), **chosen)
         except TooManyFailures as refusal:
             return form_page(
                 request,
@@ -269,18 +280,17 @@ class RunAdmin(ReadOnlyAdmin):
         before = named.get("before") or (after and complete.filter(created_at__lt=after.created_at).first())
         if not before or not after:
             raise Refused("There is no earlier complete run to compare with.")
-        found = compare(before=before, after=after)
+        if run_tasks.is_quick(before, after):
+            found = compare(before=before, after=after)
+        elif "ready" in request.GET and (ready := run_tasks.ready_comparison(before=before, after=after)):
+            found = ready
+        else:
+            return to_task(run_tasks.request_comparison(before=before, after=after, actor=actor_of(request)))
         sections = []
-        titled = {
-            "Broke": found.broke,
-            "Edited in between": found.edited,
-            "Unsure in one run": found.unsure,
-            "Mended": found.mended,
-            "Flaky in one run": found.wavered,
-        }
-        for title, pairs in titled.items():
+        for name, title in SECTIONS.items():
+            pairs = getattr(found, name)
             rows = results.rows([pair.after.result_id for pair in pairs[:LISTED]])
-            sections.append((title, len(pairs), list(zip(pairs, rows, strict=False))))
+            sections.append((title, found.counts[name], list(zip(pairs, rows, strict=False))))
         offered = sorted({before, after, *complete[:RUNS_OFFERED]}, key=lambda run: run.created_at, reverse=True)
         return self.render(
             request,

@@ -7,7 +7,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.utils import timezone
 
-from core.database import UNINDEXED, choices
+from core.database import UNINDEXED, among, choices
 from core.errors import ExitCode, Refused
 from evals.domain.attempts import Attempt, Check, load_attempts
 from evals.domain.outcomes import (
@@ -24,7 +24,7 @@ from evals.domain.outcomes import (
 from evals.domain.rates import RateChange, RateState, load_rate_change
 from evals.domain.spec import Status
 from evals.domain.summary import Recorded, Summary
-from tenants.models import Owned
+from tenants.models import Namespace, Owned
 
 
 class Run(Owned):
@@ -73,6 +73,11 @@ class Run(Owned):
         indexes = [
             models.Index(fields=["namespace", "-created_at"]),
             models.Index(fields=["created_at"], condition=models.Q(state__in=["queued", "running"]), name="run_due"),
+            models.Index(
+                fields=["namespace", "-finished_at"],
+                condition=models.Q(state="complete", staging=False),
+                name="run_latest",
+            ),
         ]
         constraints = [
             # Streaks and alerts assume that a namespace's own runs follow one another.
@@ -90,6 +95,14 @@ class Run(Owned):
         if run := cls.objects.filter(state=cls.State.COMPLETE, staging=False).order_by("-finished_at").first():
             return run
         raise Refused("This namespace has no complete run yet. Make one with `planara-eval nightly_eval`.")
+
+    @classmethod
+    def latest_of_each(cls) -> models.QuerySet["Run"]:
+        """`latest` for every namespace. It costs one look in an index for each, however long their history is."""
+        own = cls.objects.filter(namespace=models.OuterRef("pk"), state=cls.State.COMPLETE, staging=False)
+        newest = models.Subquery(own.order_by("-finished_at").values("pk")[:1])
+        keys = Namespace.objects.order_by().values_list(newest, flat=True)
+        return cls.objects.filter(among("pk", filter(None, keys))).order_by()
 
     @classmethod
     def named(cls, run_id: uuid.UUID | None) -> "Run":

@@ -1,5 +1,6 @@
 """Writes queries to a file that `imports` reads back as the same queries."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from django.db.models import QuerySet
@@ -18,9 +19,14 @@ UNTRIED = "g"
 
 def export_queries(*, format: str, queries: QuerySet[Query] | None = None) -> bytes:
     """Every query in scope, unless some are given."""
+    return b"".join(
+        export_in_pieces(format=format, queries=in_pages(Query.objects.all() if queries is None else queries))
+    )
+
+
+def export_in_pieces(*, format: str, queries: Iterable[Query]) -> Iterator[bytes]:
     require_format(format)
-    chosen = Query.objects.all() if queries is None else queries
-    return FORMATS[format].write([exported(query) for query in in_pages(chosen)])
+    return FORMATS[format].write(map(exported, queries))
 
 
 def require_format(format: str) -> None:

@@ -1,5 +1,8 @@
-"""Imports and exports that are too large for a page to wait for."""
+"""Imports, exports and changes of status that are too large for a page to wait for."""
 
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -8,17 +11,18 @@ from django.urls import reverse
 from core.database import among
 from core.errors import Refused
 from core.text import counted, one_line
+from evals.domain.spec import Status
 from evals.models import Query, Upload
-from evals.queries.exports import export_queries, require_format
+from evals.queries.exports import export_in_pieces, require_format
 from evals.queries.imports import import_upload
 from evals.queries.previews import preview_of
+from evals.queries.store import BATCH, set_status
 from jobs.models import Task
-from jobs.tasks import Work, report, request_task, write
+from jobs.tasks import QUICK_BYTES, Work, all_or_nothing, offer_file, report, reporting, request_task
 from tenants.models import Namespace
 
-# Up to these sizes the work takes a second or two, and is done in the request.
+# Up to this many the work takes a second or two, and is done in the request.
 QUICK_QUERIES = 2000
-QUICK_BYTES = 100_000
 GONE = "That file was imported already, or a later one took its place. Choose it again."
 
 
@@ -38,7 +42,7 @@ def request_import(upload: Upload, removals_mark: str) -> Task:
 
 def request_export(*, namespace: Namespace, queries: QuerySet[Query], format: str, actor: str) -> Task:
     require_format(format)
-    ids = [str(pk) for pk in queries.values_list("pk", flat=True)]
+    ids = [str(pk) for pk in queries.order_by("created_at", "pk").values_list("pk", flat=True)]
     return request_task(
         namespace=namespace,
         kind="queries.export",
@@ -51,7 +55,21 @@ def request_export(*, namespace: Namespace, queries: QuerySet[Query], format: st
     )
 
 
-def _request(upload: Upload, kind: str, verb: str, page: str, **arguments: str) -> Task:
+def request_move(*, namespace: Namespace, queries: QuerySet[Query], status: Status, actor: str) -> Task:
+    ids = [str(pk) for pk in queries.values_list("pk", flat=True)]
+    return request_task(
+        namespace=namespace,
+        kind="queries.move",
+        subject=f"move of queries by {actor}",
+        title=f"Moving {counted(len(ids), 'query', 'queries')} to {status}",
+        page=reverse("admin:evals_query_changelist"),
+        actor=actor,
+        ids=ids,
+        status=status,
+    )
+
+
+def _request(upload: Upload, kind: str, verb: str, page: str, **arguments: Any) -> Task:
     return request_task(
         namespace=upload.namespace,
         kind=kind,
@@ -82,12 +100,29 @@ def _import(task: Task) -> str:
     return import_upload(upload=_upload_of(task), removals_mark=task.arguments["removals_mark"]).summary
 
 
+def _batches(ids: list[str]) -> Iterator[list[Query]]:
+    for start in range(0, len(ids), BATCH):
+        yield list(Query.objects.filter(among("pk", map(UUID, ids[start : start + BATCH]))))
+
+
 def _export(task: Task) -> str:
-    report("Writing the file")
-    format, chosen = task.arguments["format"], Query.objects.filter(among("pk", map(UUID, task.arguments["ids"])))
-    data = export_queries(format=format, queries=chosen)
-    write(task, output=data, filename=f"{task.namespace.slug}-queries.{format}")
-    return "The file is ready. It is kept for a day."
+    format, ids = task.arguments["format"], task.arguments["ids"]
+    queries = reporting("Writing queries", chain.from_iterable(_batches(ids)), len(ids))
+    pieces = export_in_pieces(format=format, queries=queries)
+    return offer_file(task, f"{task.namespace.slug}-queries.{format}", pieces)
 
 
-TASKS: dict[str, Work] = {"queries.preview": _preview, "queries.import": _import, "queries.export": _export}
+@all_or_nothing("Saving the queries")
+def _move(task: Task) -> str:
+    ids, status = task.arguments["ids"], Status(task.arguments["status"])
+    for queries in _batches(ids):
+        set_status(namespace=task.namespace, queries=queries, status=status, actor=task.requested_by)
+    return f"Moved {counted(len(ids), 'query', 'queries')} to {status}."
+
+
+TASKS: dict[str, Work] = {
+    "queries.preview": _preview,
+    "queries.import": _import,
+    "queries.export": _export,
+    "queries.move": _move,
+}

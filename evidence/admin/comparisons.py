@@ -2,20 +2,19 @@
 
 import io
 import json
-import zipfile
 from collections.abc import Callable
 from typing import Any
 
 from django.conf import settings
 from django.contrib import admin, messages
 from django.db.models import Count, Q, QuerySet
-from django.http import FileResponse, HttpRequest, HttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.utils.html import format_html
 
 from core.errors import Refused
 from core.text import storable
-from evidence import comparisons, recordings, results
+from evidence import comparisons, recordings, results, tasks
 from evidence.admin.forms import ComparisonForm, StartForm, UploadForm
 from evidence.comparisons import DEFAULT_PROMPT, Plan, plan_of
 from evidence.drafts import findings_of, gate_state_of
@@ -25,6 +24,9 @@ from evidence.results import efficiency_of
 from evidence.reviews import queue
 from evidence.suites import log_use
 from integrations.chat import HOW_TO_SET, has_chat_model
+from jobs.admin import to_task
+from jobs.models import Task
+from jobs.tasks import QUICK_BYTES
 from tenants import audit
 from tenants.admin.base import OwnedAdmin, actor_of, form_page
 from tenants.admin.read_only import ReadOnlyAdmin, paged
@@ -84,7 +86,7 @@ class ComparisonAdmin(ReadOnlyAdmin):
         return self._create(
             request,
             StartForm(request.POST or None, initial=initial | {"suite": last and last["suite"]}),
-            lambda given, **common: comparisons.start(**common),
+            _start,
             title="Run trials",
             submit="Start",
             warning="" if has_chat_model() else f"Live trials need a chat model. {HOW_TO_SET}",
@@ -94,18 +96,13 @@ class ComparisonAdmin(ReadOnlyAdmin):
         return self._create(
             request,
             UploadForm(request.POST or None, request.FILES or None),
-            lambda given, **common: recordings.upload(
-                baselines=given["baseline_files"],
-                candidates=given["candidate_files"],
-                keep_verdicts=given["keep_verdicts"],
-                **common,
-            ),
+            _upload,
             title="Upload recorded runs",
             submit="Upload",
         )
 
     def _create(
-        self, request: Request, form: ComparisonForm, make: Callable[..., Comparison], **page: str
+        self, request: Request, form: ComparisonForm, make: Callable[..., Comparison | Task], **page: str
     ) -> HttpResponse:
         if form.is_valid():
             given = form.cleaned_data
@@ -120,7 +117,7 @@ class ComparisonAdmin(ReadOnlyAdmin):
             except Refused as refusal:
                 form.add_error(None, str(refusal))
             else:
-                return redirect(self.url("change", made.pk))
+                return to_task(made) if isinstance(made, Task) else redirect(self.url("change", made.pk))
         return form_page(request, form, back=self.url(), template="evidence/start.html", opts=self.opts, **page)
 
     def detail(self, request: Request, comparison: Comparison) -> HttpResponse:
@@ -184,17 +181,20 @@ class ComparisonAdmin(ReadOnlyAdmin):
         return redirect(self.url("change", object_id))
 
     def cancel(self, request: Request, object_id: int) -> HttpResponse:
-        comparisons.cancel(comparison=self.row(request, object_id), actor=actor_of(request))
+        comparison, actor = self.row(request, object_id), actor_of(request)
+        is_quick = comparison.trials.filter(is_done=True).count() <= tasks.QUICK_TRIALS
+        comparisons.cancel(comparison=comparison, actor=actor, collect=is_quick)
         messages.success(request, "Cancelled. No more requests are sent.")
+        if not is_quick:
+            return to_task(tasks.request_collecting(comparison=comparison, actor=actor))
         return redirect(self.url("change", object_id))
 
-    def export(self, request: Request, object_id: int) -> FileResponse:
-        files = recordings.export(comparison=self.row(request, object_id), actor=actor_of(request))
-        with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-            for name, data in files.items():
-                archive.writestr(name, data)
-        packed.seek(0)
-        return FileResponse(packed, as_attachment=True, filename=f"{request.namespace.slug}-comparison-{object_id}.zip")
+    def export(self, request: Request, object_id: int) -> HttpResponseBase:
+        comparison = self.row(request, object_id)
+        if comparison.trials.count() > tasks.QUICK_TRIALS:
+            return to_task(tasks.request_export(comparison=comparison, actor=actor_of(request)))
+        name, data = recordings.export_zip(comparison=comparison, actor=actor_of(request))
+        return FileResponse(io.BytesIO(data), as_attachment=True, filename=name)
 
 
 @admin.register(ModelPrice)
@@ -221,6 +221,19 @@ class ModelPriceAdmin(OwnedAdmin):
 
     def _audit(self, request: Any, summary: str) -> None:
         audit.record(namespace=request.namespace, actor=actor_of(request), action="evidence.price", summary=summary)
+
+
+def _start(given: dict[str, Any], **common: Any) -> Comparison | Task:
+    is_quick = given["suite"].cases.count() * given["repeats"] * len(Side) <= tasks.QUICK_TRIALS
+    return comparisons.start(**common) if is_quick else tasks.request_start(**common)
+
+
+def _upload(given: dict[str, Any], **common: Any) -> Comparison | Task:
+    baselines, candidates = given["baseline_files"], given["candidate_files"]
+    size = sum(len(data) for _, data in baselines + candidates)
+    is_quick = size <= QUICK_BYTES and given["suite"].cases.count() * len(baselines) * len(Side) <= tasks.QUICK_TRIALS
+    upload = recordings.upload if is_quick else tasks.request_upload
+    return upload(baselines=baselines, candidates=candidates, keep_verdicts=given["keep_verdicts"], **common)
 
 
 def _choices_in(response: Any) -> str:

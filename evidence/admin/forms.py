@@ -9,8 +9,8 @@ from core.parsing import MAX_BYTES
 from evidence.comparisons import MAX_CONCURRENCY, MAX_PROMPT_CHARS, MAX_REPEATS, Plan
 from evidence.gate import CaseStatus
 from evidence.models import Side, Suite
-from evidence.recordings import File
 from evidence.reviews import MAX_REASON_CHARS
+from jobs.tasks import File
 
 
 class ManyFilesInput(UnfoldAdminFileFieldWidget):

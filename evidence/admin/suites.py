@@ -20,6 +20,9 @@ from evidence.admin.forms import ImportForm
 from evidence.cases import MAX_ID_CHARS, parse_case
 from evidence.models import EvidenceCase, HeldOutUse, Suite
 from evidence.suites import import_cases, log_use, save_case
+from evidence.tasks import request_import
+from jobs.admin import to_task
+from jobs.tasks import QUICK_BYTES
 from tenants import audit
 from tenants.admin.base import OwnedAdmin, actor_of, form_page
 from tenants.admin.edits import merged_form, one_at_a_time
@@ -196,14 +199,12 @@ class SuiteAdmin(OwnedAdmin):
         form = ImportForm(request.POST or None, request.FILES or None)
         if form.is_valid():
             file = form.cleaned_data.pop("file")
+            data = file.read(MAX_BYTES + 1)
+            given = {"namespace": request.namespace, "actor": actor_of(request), **form.cleaned_data}
             try:
-                summary = import_cases(
-                    namespace=request.namespace,
-                    data=file.read(MAX_BYTES + 1),
-                    filename=file.name,
-                    actor=actor_of(request),
-                    **form.cleaned_data,
-                )
+                if len(data) > QUICK_BYTES:
+                    return to_task(request_import(file=(file.name, data), **given))
+                summary = import_cases(data=data, filename=file.name, **given)
             except Refused as refusal:
                 form.add_error("file", str(refusal))
             else:

@@ -1,10 +1,12 @@
 """Restoring a revision and deciding on an edition, which a page hands to a worker: they may embed a whole manual."""
 
+from typing import Any
+
 from django.urls import reverse
 
 from core.errors import Refused
 from jobs.models import Task
-from jobs.tasks import Work, report, request_task
+from jobs.tasks import Work, latest_task, report, request_task
 from knowledge.documents import editions, store
 from knowledge.models import Document, DocumentRevision
 
@@ -24,11 +26,20 @@ def request_decision(*, document: Document, is_revision: bool, actor: str) -> Ta
     return _request(KEEP_SEPARATE, f"Keeping {document.doc_id} beside {older.doc_id}", document, document, actor)
 
 
-def _request(kind: str, title: str, document: Document, shown: Document, actor: str, **arguments: int) -> Task:
+def latest_decision(document: Document) -> Task | None:
+    task = latest_task(_subject(document))
+    return task if task and task.kind != RESTORE else None
+
+
+def _subject(document: Document) -> str:
+    return f"document {document.pk}"
+
+
+def _request(kind: str, title: str, document: Document, shown: Document, actor: str, **arguments: Any) -> Task:
     return request_task(
         namespace=document.namespace,
         kind=kind,
-        subject=f"document {document.pk}",
+        subject=_subject(document),
         title=title,
         page=reverse("admin:knowledge_document_change", args=[shown.pk]),
         actor=actor,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from django.apps import apps
 from django.conf import settings
 from django.db import Error, connection
-from django.db.models import Count, F, Max, Sum
+from django.db.models import F, Max, Sum
 from django.db.models.functions import Now
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.crypto import constant_time_compare
@@ -89,8 +89,7 @@ class _DatabaseCollector(Collector):
 
 
 def _quality() -> Iterator[Measurement]:
-    runs = Run.objects.filter(state=Run.State.COMPLETE, staging=False, namespace__is_active=True)
-    latest = runs.order_by("namespace_id", "-created_at").distinct("namespace_id").select_related("namespace")
+    latest = Run.latest_of_each().filter(namespace__is_active=True).select_related("namespace")
     for run in latest.only("namespace__slug", "totals", "finished_at"):
         slug, summary = run.namespace.slug, run.summary
         yield "last_run_timestamp_seconds", [slug], run.finished_at.timestamp() if run.finished_at else None
@@ -111,9 +110,8 @@ def _work() -> Iterator[Measurement]:
     for model in apps.get_models():
         if issubclass(model, Leased) and not model._meta.proxy:
             kind, rows = model._meta.label_lower, model.objects.order_by()
-            counts = dict(rows.exclude(state=Leased.State.DONE).values_list("state").annotate(Count("pk")))
             for kept in (Leased.State.WAITING, Leased.State.FAILED):
-                yield "work_items", [kind, kept.value], counts.get(kept, 0)
+                yield "work_items", [kind, kept.value], rows.filter(state=kept).count()
             due = rows.filter(state=Leased.State.WAITING, due_at__lt=Now())
             longest = due.aggregate(longest=Max(Now() - F("due_at")))["longest"]
             yield "work_overdue_seconds", [kind], longest.total_seconds() if longest else 0

@@ -11,7 +11,7 @@ from typing import Any
 from django.apps import apps
 from django.conf import settings
 from django.db import connection, transaction
-from django.db.models import Exists, ForeignObjectRel, Model, OuterRef, Q, QuerySet
+from django.db.models import Exists, ForeignObjectRel, Model, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from core import timeouts
@@ -28,7 +28,7 @@ from knowledge.tuning import versions
 from sampling.models import OpenTrace, Turn
 from sampling.traffic.traces import OPEN_FOR
 from tenants.models import ApiKey, Namespace, Owned
-from tenants.scoping import within
+from tenants.scoping import across_namespaces, within
 
 JOB = Job("retention")
 
@@ -38,15 +38,23 @@ BATCH = 20
 TURN_BATCH = 2000
 # The latest runs are kept at any age, so that a paused namespace still has a history.
 RUNS_KEPT = 20
+PRUNE_EVERY = timedelta(days=1)
 
 
 def prune_due() -> None:
-    """The job. Old turns always go; other history only where PLANARA_RETENTION_DAYS is set."""
-    deadline = time.monotonic() + queue.SLICE_S
+    """The job. Old turns always go; other history once a day, and only where PLANARA_RETENTION_DAYS is set."""
+    deadline, now = time.monotonic() + queue.SLICE_S, timezone.now()
     days = settings.PLANARA_RETENTION_DAYS
+    with across_namespaces():
+        OpenTrace.objects.filter(opened_at__lt=now - OPEN_FOR).delete()
+        # Asked like this, it is one look in an index for each namespace.
+        oldest = Turn.objects.filter(namespace=OuterRef("pk")).order_by("received_at").values("received_at")[:1]
+        # The order is random because a slice may end before the last of very many namespaces is reached.
+        namespaces = Namespace.objects.alias(oldest_turn=Subquery(oldest)).order_by("?")
+        due = [_prune_turns(one) for one in namespaces.filter(oldest_turn__lt=_turns_kept_since())]
+        due += [_prune_daily(one, days) for one in namespaces.exclude(pruned_at__gt=now - PRUNE_EVERY)] if days else []
     # A batch of each namespace in turn, so that one's backlog doesn't keep another's old turns from going.
-    # The order is random because a slice may end before the last of very many namespaces is reached.
-    line = deque(_prune_in_job(namespace, days) for namespace in Namespace.objects.order_by("?"))
+    line = deque(due)
     while line and not queue.stopping() and time.monotonic() < deadline:
         batches = line.popleft()
         with JOB.skipping_if_busy():
@@ -85,15 +93,20 @@ def delete_namespace(namespace: Namespace) -> int:
     return rows
 
 
-def _prune_in_job(namespace: Namespace, days: int | None) -> Iterator[Counter[str]]:
-    return chain(_prune_turns(namespace), _prune(namespace, days) if days else ())
+def _prune_daily(namespace: Namespace, days: int) -> Iterator[Counter[str]]:
+    yield from _prune(namespace, days)
+    Namespace.objects.filter(pk=namespace.pk).update(pruned_at=timezone.now())
+
+
+def _turns_kept_since() -> datetime:
+    return timezone.now() - timedelta(days=settings.PLANARA_TURN_RETENTION_DAYS)
 
 
 def _prune_turns(namespace: Namespace, dry_run: bool = False) -> Iterator[Counter[str]]:
     """Nothing keeps an old turn: it holds what a real person wrote."""
     now = timezone.now()
     with within(namespace):
-        old = Turn.objects.filter(received_at__lt=now - timedelta(days=settings.PLANARA_TURN_RETENTION_DAYS))
+        old = Turn.objects.filter(received_at__lt=_turns_kept_since())
         if not dry_run:
             OpenTrace.objects.filter(opened_at__lt=now - OPEN_FOR).delete()
     if dry_run:

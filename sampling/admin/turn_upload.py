@@ -8,17 +8,20 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 
 from core.errors import Refused
-from core.parsing import MAX_BYTES
+from core.parsing import MAX_BYTES, check_size
+from core.text import one_line
 from evals.queries.formats import FORMAT_LABELS
+from jobs.admin import to_task
+from jobs.tasks import QUICK_BYTES, request_task
 from sampling.models import Turn
-from sampling.traffic.turn_files import import_turns
+from sampling.traffic.turn_files import IMPORT, import_turns
 from tenants.admin.base import OwnedAdmin, actor_of, form_page, posted
 from tenants.middleware import Request
 from tenants.roles import Role
 
 INTRO = (
     "Each row is a question that a real user asked, with the assistant's answer. "
-    "Email addresses, phone numbers and card numbers are masked before anything is stored."
+    "Email addresses, phone numbers and card numbers are masked before any turn is stored."
 )
 
 
@@ -45,6 +48,18 @@ class TurnUploadAdmin(OwnedAdmin):
             file = form.cleaned_data["file"]
             data, actor = file.read(MAX_BYTES + 1), actor_of(request)
             try:
+                if len(data) > QUICK_BYTES:
+                    check_size(data, filename=file.name)
+                    task = request_task(
+                        namespace=request.namespace,
+                        kind=IMPORT,
+                        subject=f"import of turns from {one_line(file.name, 200)}",
+                        title=f"Importing {one_line(file.name, 100)}",
+                        page=self.url(),
+                        actor=actor,
+                        given=[(file.name, data)],
+                    )
+                    return to_task(task)
                 imported = import_turns(namespace=request.namespace, data=data, filename=file.name, actor=actor)
             except Refused as refusal:
                 form.add_error("file", forms.ValidationError(str(refusal).splitlines()))

@@ -15,6 +15,8 @@ from evals.queries.formats import FORMATS, columns, format_of
 from evals.queries.formats.base import BadValue, Notes, RawRow, UnreadableCell, quoted, some
 from evals.queries.formats.values import as_text, shaped
 from evals.runs.answer_files import MAX_PROBLEMS, answer_row
+from jobs.models import Task
+from jobs.tasks import Work, files_of, report, reporting
 from sampling.traffic import times
 from sampling.traffic.turns import MAX_BATCH, SentTurn, in_utc, store_turns
 from tenants import audit
@@ -43,11 +45,24 @@ class Imported:
 def import_turns(*, namespace: Namespace, data: bytes, filename: str, actor: str) -> Imported:
     """A fault in any row stores nothing. If storing is interrupted, importing the file again adds the rest."""
     turns = read_turns(data, filename=filename)
-    batches = (turns[start : start + MAX_BATCH] for start in range(0, len(turns), MAX_BATCH))
-    new = sum(sum(store_turns(namespace=namespace, turns=batch)) for batch in batches)
-    summary = f"Imported {counted(new, 'turn')} from a file."
-    audit.record(namespace=namespace, actor=actor, action="turns_imported", summary=summary)
+    new = 0
+    try:
+        for start in range(0, len(turns), MAX_BATCH):
+            report("Masking and storing turns", start, len(turns))
+            new += sum(store_turns(namespace=namespace, turns=turns[start : start + MAX_BATCH]))
+    finally:
+        summary = f"Imported {counted(new, 'turn')} from a file."
+        audit.record(namespace=namespace, actor=actor, action="turns_imported", summary=summary)
     return Imported(new, len(turns) - new)
+
+
+def _import(task: Task) -> str:
+    [(filename, data)] = files_of(task)
+    return str(import_turns(namespace=task.namespace, data=data, filename=filename, actor=task.requested_by))
+
+
+IMPORT = "turns.import"
+TASKS: dict[str, Work] = {IMPORT: _import}
 
 
 def read_turns(data: bytes, *, filename: str) -> list[SentTurn]:
@@ -56,7 +71,7 @@ def read_turns(data: bytes, *, filename: str) -> list[SentTurn]:
     problems: dict[str, list[str]] = {}
     seen = Counter[str]()
     timed: dict[int, tuple[str, times.Readings]] = {}
-    for record in FORMATS[format_of(filename)].read(data, filename, Notes()):
+    for record in reporting("Reading rows", FORMATS[format_of(filename)].read(data, filename, Notes())):
         try:
             turn, readings = _turn(record, seen)
         except BadValue as error:

@@ -12,6 +12,7 @@ from tenants.roles import Role
 from tests.support.assistant import BROKEN, RIGHT, WRONG, command
 from tests.support.manuals import shelve
 from tests.support.outboard import SECTIONS, diagnosed, reply
+from tests.support.tasks import finished
 
 START = "admin:diagnosis_diagnosis_start"
 
@@ -43,6 +44,13 @@ def test_a_regression_is_flagged_and_diagnosed_once_by_itself(rig, regressed, cl
     rig.assistant.default = RIGHT
     rig.run()
     assert "regresses" not in client.get(flagged).text
+
+
+def test_many_failures_are_queued_by_a_worker(regressed, client_as, monkeypatch):
+    monkeypatch.setattr("diagnosis.admin.diagnoses.QUICK_FAILURES", 1)
+    client = client_as(Role.REVIEWER)
+    task = finished(client, client.post(reverse(START), {"run": regressed.pk}))
+    assert (task.summary, Diagnosis.objects.count()) == ("A worker will diagnose 2 failures.", 2)
 
 
 def test_a_reviewer_has_a_result_or_a_run_diagnosed(rig, regressed, client_as):

@@ -11,6 +11,7 @@ from evidence.models import Comparison, EvidenceCase, HeldOutUse, Trial
 from tenants.roles import Role
 from tests.support.evidence import decide, example, gates, import_suite, pass_all, right_draft, upload
 from tests.support.forms import errors_in, shown_in, submit
+from tests.support.tasks import finished
 
 ROOT = "/admin/evidence"
 
@@ -187,3 +188,32 @@ def test_a_list_takes_only_its_own_filters(suite, client_as):
     listed = client.get(f"{ROOT}/evidencecase/?suite__id__exact={case.suite_id}&retired__exact=0&q={case.key}")
     assert list(listed.context["cl"].result_list) == [case]
     assert client.get(f"{ROOT}/draft/?show=decided").status_code == 200
+
+
+def test_large_imports_comparisons_and_exports_are_left_to_a_worker(namespace, client_as, provider, monkeypatch):
+    monkeypatch.setattr("evidence.admin.suites.QUICK_BYTES", 0)
+    monkeypatch.setattr("evidence.tasks.QUICK_TRIALS", 0)
+    admin = client_as(Role.ADMIN)
+
+    def post(page, **sent):
+        return finished(admin, admin.post(f"{ROOT}/{page}/", sent))
+
+    assert "file.json holds no cases" in post("suite/import", name="Yard", file=file([])).error
+    assert "3 new" in post("suite/import", name="Yard", file=file(example("cases"))).summary
+    suite = EvidenceCase.objects.first().suite_id
+    runs = {f"{side}_files": file(example(side)) for side in ("baseline", "candidate")}
+    page = post("comparison/upload", suite=suite, keep_verdicts="on", **runs).page
+    assert "Quality gate: fail" in admin.get(page).text
+
+    download = f"/admin/jobs/task/{post(f'comparison/{Comparison.objects.get().pk}/export').pk}/download/"
+    assert client_as(Role.REVIEWER).get(download).status_code == 403
+    exported = json.loads(zipfile.ZipFile(io.BytesIO(admin.get(download).getvalue())).read("candidate-01.json"))
+    assert [row["response"] for row in exported] == [row["response"] for row in example("candidate")]
+
+    plan = {"baseline_prompt": "A", "candidate_prompt": "B", "repeats": 2, "concurrency": 1, "max_tokens": 9}
+    assert "0 of 12 requests" in admin.get(post("comparison/start", suite=suite, **plan).page).text
+    live = Comparison.objects.first()
+    reply = json.dumps(example("baseline")[0]["response"])
+    live.trials.filter(key="support").update(is_done=True, response=reply)
+    assert "Cancelled: 8 requests not sent" in admin.get(post(f"comparison/{live.pk}/cancel").page).text
+    assert live.trials.exclude(draft=None).count() == 4

@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from django.core.management import call_command
 
@@ -125,3 +127,21 @@ def test_held_out_cases_stay_out_of_development_and_each_use_is_logged(namespace
 
 def test_overlapping_quotes_are_marked_without_losing_a_letter():
     assert marked("abcdef", ["bc", "cd", "z"]) == [("a", False), ("b", True), ("c", True), ("d", True), ("ef", False)]
+
+
+def test_the_stored_gate_is_the_offline_gate_whatever_the_rows_and_verdicts(namespace):
+    import_suite(namespace)
+    chance, good = random.Random(1), example("baseline")
+    odd = [*example("candidate"), *good, good[0] | {"case_id": "unknown"}, {"case_id": "study"}]
+    for _ in range(12):
+        upload([chance.choice(odd) if chance.random() < 0.2 else row for row in good] + odd[: chance.random() < 0.1])
+    seen = set(gates())
+    for _ in range(12):
+        decide(
+            chance.choice(list(reviews.reviewable().order_by("content"))),
+            chance.choice(["pass", "fail", "needs_review"]),
+        )
+        seen |= set(gates())
+    for draft in reviews.reviewable():
+        decide(draft)
+    assert seen | set(gates()) == {"fail", "pending", "pass"}

@@ -1,15 +1,28 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import timedelta
 
 import pytest
+from django.db import connection
 from django.utils import timezone
 
 from core.errors import Refused
 from diagnosis.models import Calibration, Proposal
-from jobs import leases, queue
-from jobs.models import Task
-from jobs.tasks import cancel_task, carry_out_due, report, request_task, start_saving
+from jobs import files, leases, queue
+from jobs.models import FilePart, Task
+from jobs.tasks import (
+    all_or_nothing,
+    cancel_task,
+    carry_out_due,
+    files_of,
+    offer_file,
+    report,
+    request_task,
+    start_saving,
+)
 from knowledge.models import QuestionRequest
 from tenants.roles import Role
+from tenants.scoping import within
 from tests.support.pages import words
 from tests.support.processes import wait_until
 from tests.support.samples import populate
@@ -52,6 +65,35 @@ def test_a_task_that_has_begun_to_save_cannot_be_cancelled(ask):
     ask()
     carry_out_due({"test": work})
     assert list(Task.objects.values_list("state", "summary")) == [("done", "Counted.")]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_work_in_one_transaction_can_be_cancelled_to_the_last(ask, namespace):
+    def cancel(task):
+        with within(namespace), closing(connection):
+            cancel_task(task=task, actor="ada")
+
+    @all_or_nothing("Saving")
+    def work(task):
+        Calibration.objects.create(namespace=namespace)
+        with ThreadPoolExecutor() as other:
+            other.submit(cancel, task).result()
+        return "Saved."
+
+    ask()
+    carry_out_due({"test": work})
+    assert Task.objects.get().is_cancelled and not Calibration.objects.exists()
+
+
+def test_files_come_back_whole_and_those_given_go_when_the_task_ends(namespace, client_as, monkeypatch):
+    monkeypatch.setattr(files, "PART_BYTES", 4)
+    given = [("a", bytes(range(250, 256)) * 2), ("empty", b""), ("b", b"xyz")]
+    task = request_task(namespace=namespace, kind="test", subject="s", title="T", page="/", actor="ada", given=given)
+    assert files_of(task) == given
+    carry_out_due({"test": lambda task: offer_file(task, "all", (data for _, data in files_of(task)))})
+    download = client_as(Role.VIEWER).get(f"/admin/jobs/task/{task.pk}/download/")
+    assert download.getvalue() == given[0][1] + b"xyz"
+    assert set(FilePart.objects.values_list("file", flat=True)) == {FilePart.OUTPUT}
 
 
 def test_a_subject_has_one_waiting_task_and_old_ones_go(ask):

@@ -4,6 +4,7 @@ import json
 
 from evidence import recordings, reviews, suites
 from evidence.comparisons import Plan
+from evidence.drafts import gate_state_of
 from evidence.gate import EXAMPLES
 from evidence.models import Comparison
 
@@ -58,4 +59,7 @@ def pass_all():
 
 
 def gates():
-    return list(Comparison.objects.order_by("pk").values_list("gate", flat=True))
+    """The stored gates, which must be those that the offline gate gives."""
+    stored = list(Comparison.objects.order_by("pk"))
+    assert all(one.gate in ("", gate_state_of(one).gate) for one in stored)
+    return [one.gate for one in stored]

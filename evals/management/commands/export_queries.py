@@ -5,10 +5,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from core.files import write_file
+from core.database import in_pages
+from core.files import replacing
 from core.text import counted
 from evals.models import Query
-from evals.queries.exports import export_queries
+from evals.queries.exports import export_in_pieces
 from evals.queries.formats import FORMATS, format_of
 from tenants.commands import NamespaceCommand
 from tenants.models import Namespace
@@ -23,5 +24,7 @@ class Command(NamespaceCommand):
 
     def handle_namespace(self, namespace: Namespace, **options: Any) -> None:
         path = options["file"]
-        write_file(path, export_queries(format=format_of(path.name)))
+        pieces = export_in_pieces(format=format_of(path.name), queries=in_pages(Query.objects.all()))
+        with replacing(path) as draft, draft.open("wb") as file:
+            file.writelines(pieces)
         self.stdout.write(f"Wrote {counted(Query.objects.count(), 'query', 'queries')} to {path}.")

@@ -68,8 +68,8 @@ class Format:
     media_type: str
     # Takes the file's bytes and name. Raises `Refused` if the file can't be read. The caller checks the values.
     read: Callable[[bytes, str, Notes], Iterable[RawRow]]
-    # Takes queries as JSON objects. Reading its result must give the same queries.
-    write: Callable[[list[dict[str, Any]]], bytes]
+    # Takes queries as JSON objects, and gives the file in pieces. Reading that file must give the same queries.
+    write: Callable[[Iterable[dict[str, Any]]], Iterator[bytes]]
     other_extensions: tuple[str, ...] = ()
 
 

@@ -3,9 +3,9 @@
 import json
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, filterfalse
+from itertools import filterfalse
 from typing import Any
 
 import yaml
@@ -20,6 +20,8 @@ from evals.queries.formats.base import Format, Notes, RawRow, check_rows, draine
 _FENCED = re.compile(rb"((?:\xef\xbb\xbf)?\s*)```\w*[ \t]*([\r\n].*[\r\n])```\s*", re.DOTALL)
 _TOP_LEVEL_KEY = re.compile(rb"\n(?=[^\s#-])")
 _DASH = re.compile(rb"^ *-(?=\s)", re.MULTILINE)
+# JSON allows these as they are, but many readers of lines would break there.
+_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
 def read(data: bytes, filename: str, notes: Notes) -> Iterator[RawRow]:
@@ -104,20 +106,26 @@ def _raw_row(item: Any, place: str, filename: str) -> RawRow:
     return RawRow.of(place, item)
 
 
-def write_json(queries: list[dict[str, Any]]) -> bytes:
-    return (json.dumps(queries, ensure_ascii=False, indent=2) + "\n").encode()
+def write_json(queries: Iterable[dict[str, Any]]) -> Iterator[bytes]:
+    count = 0
+    for count, query in enumerate(queries, 1):
+        # As an item of a list, so that it is indented as one.
+        item = json.dumps([query], ensure_ascii=False, indent=2)[1:-2]
+        yield f"{',' if count > 1 else '['}{item}".encode()
+    yield b"\n]\n" if count else b"[]\n"
 
 
-def write_lines(queries: list[dict[str, Any]]) -> bytes:
-    text = "".join(json.dumps(query, ensure_ascii=False) + "\n" for query in queries)
-    # JSON allows these as they are, but many readers of lines would break there.
-    return text.translate({code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}).encode()
+def write_lines(queries: Iterable[dict[str, Any]]) -> Iterator[bytes]:
+    for query in queries:
+        yield f"{json.dumps(query, ensure_ascii=False).translate(_LINE_BREAKS)}\n".encode()
 
 
-def write_yaml(queries: list[dict[str, Any]]) -> bytes:
-    # One query at a time, since PyYAML holds several times the size of what it is given.
-    parts = (yaml.dump([query], Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False) for query in queries)
-    return "".join(chain(parts, [] if queries else ["[]\n"])).encode()
+def write_yaml(queries: Iterable[dict[str, Any]]) -> Iterator[bytes]:
+    query = None
+    for query in queries:
+        yield yaml.dump([query], Dumper=yaml.CSafeDumper, allow_unicode=True, sort_keys=False).encode()
+    if query is None:
+        yield b"[]\n"
 
 
 JSON = Format("JSON", "application/json", read, write_json)

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from itertools import islice
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
 from core.csv_lines import FORMULA, csv_lines
@@ -88,12 +89,12 @@ def read_delimited(data: bytes, filename: str, notes: Notes, *, usual: str) -> I
     return _raw_rows(_lines(data, separator, headings, filename), headings, notes)
 
 
-def write_delimited(queries: list[dict[str, Any]], *, separator: str) -> bytes:
-    return write_rows(EXPORTED, (as_cells(query, keeps_text=False) for query in queries), separator)
+def write_delimited(queries: Iterable[dict[str, Any]], *, separator: str) -> Iterator[bytes]:
+    return map(str.encode, csv_lines(EXPORTED, (as_cells(query, keeps_text=False) for query in queries), separator))
 
 
-def write_rows(headings: Iterable[str], rows: Iterable[Iterable[str]], separator: str = ",") -> bytes:
-    return "".join(csv_lines(headings, rows, separator)).encode()
+def write_rows(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> bytes:
+    return "".join(csv_lines(headings, rows)).encode()
 
 
 def read_workbook(data: bytes, filename: str, notes: Notes) -> Iterator[RawRow]:
@@ -109,11 +110,17 @@ def read_workbook(data: bytes, filename: str, notes: Notes) -> Iterator[RawRow]:
             notes.add(f"Skipped the sheet {quoted(title)}, which has no column of queries")
 
 
-def write_workbook(queries: list[dict[str, Any]]) -> bytes:
+def write_workbook(queries: Iterable[dict[str, Any]]) -> Iterator[bytes]:
     import xlsxwriter
 
-    file = io.BytesIO()
-    book = xlsxwriter.Workbook(file, {"in_memory": True})
+    with TemporaryDirectory(prefix="planara-") as folder, TemporaryFile() as file:
+        with xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": folder}) as book:
+            _fill(book, queries)
+        file.seek(0)
+        yield from iter(partial(file.read, 2**20), b"")
+
+
+def _fill(book: Any, queries: Iterable[dict[str, Any]]) -> None:
     sheet = book.add_worksheet("Queries")
     # The columns are Text, so that 0042 and 3-5 stay as they are when someone types them later.
     text = book.add_format({"num_format": "@", "text_wrap": True, "valign": "top"})
@@ -133,8 +140,6 @@ def write_workbook(queries: list[dict[str, Any]]) -> bytes:
                 sheet.write_rich_string(row, column, "<", "r", cell[2:], text)
             elif cell:
                 sheet.write_string(row, column, cell, text)
-    book.close()
-    return file.getvalue()
 
 
 def _top_rows(lines: Iterable[SheetRow]) -> list[SheetRow]:

@@ -11,7 +11,7 @@ from evals.models import Baseline, Query, Result, Upload
 from tenants.roles import Role
 from tests.support.assistant import WRONG
 from tests.support.forms import errors_in, shown_in, submit
-from tests.support.tasks import do_tasks
+from tests.support.tasks import finished
 
 LIST = "/admin/evals/query/"
 SHEET = b'Question;Facts\nHow many bolts?;"3 bolts\ngasket | seal"\nWhich oil?;\n'
@@ -201,18 +201,16 @@ def test_a_large_import_and_export_are_left_to_a_worker(rig, reviewer, monkeypat
     monkeypatch.setattr("evals.queries.tasks.QUICK_BYTES", 0)
     monkeypatch.setattr("evals.queries.tasks.QUICK_QUERIES", 0)
 
-    def finished(started):
-        assert "Waiting for a worker" in reviewer.get(started.url).text
-        do_tasks()
-        return reviewer.get(started.url).context["task"]
-
     file = SimpleUploadedFile("q.csv", b"query,expected_facts\nBolts?,3 bolts\n")
-    page = reviewer.get(finished(reviewer.post(LIST + "import/", {"file": file, "status": "golden"})).page)
+    page = reviewer.get(finished(reviewer, reviewer.post(LIST + "import/", {"file": file, "status": "golden"})).page)
     assert "1 created" in page.text and "3 bolts" in page.text
     started = reviewer.post(LIST + "import/confirm/", {"upload": page.context["upload"].pk})
-    assert not Query.objects.exists() and "1 created" in finished(started).summary
-    task = finished(reviewer.get(LIST + "export/", {"format": "jsonl"}))
-    assert json.loads(reviewer.get(f"/admin/jobs/task/{task.pk}/download/").content)["query"] == "Bolts?"
+    assert not Query.objects.exists() and "1 created" in finished(reviewer, started).summary
+    task = finished(reviewer, reviewer.get(LIST + "export/", {"format": "jsonl"}))
+    assert json.loads(reviewer.get(f"/admin/jobs/task/{task.pk}/download/").getvalue())["query"] == "Bolts?"
     rig.lock()
-    task = finished(reviewer.get(f"/admin/evals/baseline/{Baseline.current().pk}/export/"))
-    assert json.loads(reviewer.get(f"/admin/jobs/task/{task.pk}/download/").content)["total_queries"] == 1
+    task = finished(reviewer, reviewer.get(f"/admin/evals/baseline/{Baseline.current().pk}/export/"))
+    assert json.loads(reviewer.get(f"/admin/jobs/task/{task.pk}/download/").getvalue())["total_queries"] == 1
+    moving = {"action": "make_retired", "_selected_action": Query.objects.get().pk}
+    assert finished(reviewer, reviewer.post(LIST, moving)).summary == "Moved 1 query to retired."
+    assert Query.objects.get().status == "retired"

@@ -6,6 +6,7 @@ from evals.targets.store import save_target
 from tenants.roles import Role
 from tests.support.assistant import BROKEN, RIGHT, WRONG
 from tests.support.pages import words
+from tests.support.tasks import finished
 
 RUNS = "/admin/evals/run/"
 
@@ -164,3 +165,24 @@ def test_only_an_admin_reads_the_targets_settings_in_a_run(rig, client_as, role)
     assert ("/hook/9911" in client.get(f"{RUNS}{run.pk}/change/").text) == (role == Role.ADMIN)
     assert client.get(f"{RUNS}?target__url__contains=hook").status_code == 400
     assert list(client.get(f"{RUNS}?state__exact=complete").context["cl"].result_list) == [run]
+
+
+def test_large_runs_are_locked_accepted_and_compared_by_a_worker(rig, admin, monkeypatch):
+    monkeypatch.setattr("evals.run_tasks.QUICK_RESULTS", 0)
+    monkeypatch.setattr("evals.run_tasks.PAIRS_KEPT", 1)
+    rig.add("one", "two", "three")
+    started = admin.post(f"{RUNS}{rig.run().pk}/lock/", {"note": "First"})
+    assert not Baseline.current() and "is locked" in finished(admin, started).summary
+    assert (Baseline.current().note, Baseline.current().passed) == ("First", 3)
+
+    rig.assistant.scripts = {"one": [WRONG], "two": [WRONG]}
+    run = rig.run()
+    page = words(admin.get(finished(admin, admin.get(f"{RUNS}compare/")).page))
+    assert "2 broke, 0 mended" in page and "Broke (2, the first 1 shown)" in page
+
+    failed = list(run.results.filter(outcome="failed").values_list("pk", flat=True))
+    assert "Accept these failures anyway" in admin.post(f"{RUNS}{run.pk}/accept/", {"result": failed}).text
+    finished(admin, admin.post(f"/admin/evals/result/{failed[0]}/accept/"))
+    assert Baseline.current().passed == 2
+    finished(admin, admin.post(f"{RUNS}{run.pk}/accept/", {"result": failed, "accept_failures": "on"}))
+    assert (Baseline.current().number, Baseline.current().passed) == (3, 1)

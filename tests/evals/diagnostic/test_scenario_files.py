@@ -26,7 +26,7 @@ def test_a_scenario_is_something_to_check_and_part_of_the_fingerprint():
 def test_a_scenario_comes_back_whole_from_every_format(format):
     steps = [{"check": ['=A1 | "x"; y?', "Öl?"], "finding": finding} for finding in ("no", "1.50", "true", "a\nb")]
     spec = QuerySpec(**overheating(steps=steps, repair="0042", telemetry={"v": 1.5, "on": True, "code": "0042"}))
-    assert read(FORMATS[format].write([spec.as_json()]), f"q.{format}") == [spec]
+    assert read(b"".join(FORMATS[format].write([spec.as_json()])), f"q.{format}") == [spec]
 
 
 def test_findings_in_yaml_stay_as_typed():

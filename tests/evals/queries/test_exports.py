@@ -1,5 +1,7 @@
 import csv
 import io
+import json
+import tracemalloc
 
 import openpyxl
 import pytest
@@ -68,6 +70,24 @@ def test_chosen_queries_can_be_exported(bring):
     assert export_queries(format="jsonl", queries=Query.objects.filter(status="trial")).count(b"\n") == 1
 
 
+@pytest.mark.parametrize("format", FORMATS)
+def test_writing_holds_one_query_at_a_time(format):
+    rows = ({"query": f"{number} {'bolts ' * 3000}"} for number in range(300))
+    list(FORMATS[format].write([]))
+    tracemalloc.start()
+    try:
+        assert sum(map(len, FORMATS[format].write(rows)))
+        assert tracemalloc.get_traced_memory()[1] < 300 * 18_000 / 2
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("count", [0, 1, 3])
+def test_json_is_laid_out_as_if_written_whole(count):
+    rows = [{"query": "Öl?", "tags": ["a"]}] * count
+    assert b"".join(FORMATS["json"].write(rows)).decode() == json.dumps(rows, ensure_ascii=False, indent=2) + "\n"
+
+
 PIECES = [
     *"=+-@'\"|,;[]{}#:\\\n\t \x1b\x85\u2028é油",
     " | ",
@@ -97,5 +117,5 @@ queries = st.builds(
 @settings(max_examples=40)
 @given(spec=queries)
 def test_any_query_survives_any_format(format, spec):
-    data = FORMATS[format].write([spec.as_json()])
+    data = b"".join(FORMATS[format].write([spec.as_json()]))
     assert [row.spec for row in read_rows(data, filename=f"q.{format}", notes=Notes())] == [spec]

@@ -4,6 +4,8 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from core.errors import Refused
+from jobs.tasks import wait_for
+from knowledge import document_api
 from knowledge.documents import similarity, store, uploads
 from knowledge.documents.chunks import ChunkSettings
 from knowledge.models import Chunk, Document, DocumentRevision
@@ -116,6 +118,22 @@ class TestDeciding:
         state = api.post(f"{url}/edition", {"decision": decision}).json()
         assert (state["similar_to"], state["document_id"], torques()) == (None, max(answering), answering)
         assert api.post(f"{url}/edition", {"decision": decision}).status_code == 400
+
+    def test_in_the_api_for_a_long_document(self, ingest, api_client, decision, answering, monkeypatch):
+        monkeypatch.setattr(document_api, "QUICK_CHUNKS", 0)
+        monkeypatch.setattr(document_api, "DECISION_WAIT_S", 0)
+        ingest("a.md", OLD)
+        form = {"file": SimpleUploadedFile("a-2025.md", NEW.encode())}
+        url = api_client.post("/api/v1/documents", form, format="multipart")["Location"]
+        uploads.ingest_due()
+        reply = api_client.post(f"{url}/edition", {"decision": decision})
+        assert (reply.status_code, reply["Location"], reply.json()["state"]) == (202, url, "waiting")
+        state = api_client.delete(url).json()
+        assert state["state"] == "done" and state["similar_to"]["held"] and "Cancelled by" in state["message"]
+
+        monkeypatch.setattr(document_api, "wait_for", lambda task, _: (do_tasks(), wait_for(task, 1)))
+        reply = api_client.post(f"{url}/edition", {"decision": decision})
+        assert (reply.status_code, reply.json()["similar_to"], torques()) == (200, None, answering)
 
     def test_in_the_admin(self, ingest, client_as, decision, answering):
         ingest("a.md", OLD)

@@ -1,8 +1,12 @@
 import json
 import re
+from datetime import timedelta
 
+from django.db import connection
 from prometheus_client.parser import text_string_to_metric_families
 
+from diagnosis.fixes.worker import attend_to_fixes
+from evals.models import Night, Run
 from tests.support import processes
 from tests.support.assistant import WRONG
 
@@ -27,6 +31,26 @@ def test_metrics_show_the_latest_run_and_its_alert(client, rig, settings):
     assert values["planara_golden_queries", "acme", "failed"] == 1
     assert values["planara_open_alerts", "acme", "critical", "regression"] == 1
     assert values["planara_work_overdue_seconds", "integrations.delivery"] == 0
+
+
+def test_metrics_and_the_fixes_job_read_no_old_run_or_night(client, rig, settings):
+    def rows_read():
+        with connection.cursor() as cursor:
+            # With no statistics, the planner takes the tables for so small that it would read and sort them whole.
+            cursor.execute("SET LOCAL enable_seqscan = off; SET LOCAL enable_sort = off; SET LOCAL jit = off")
+            cursor.execute("SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_xact_user_tables")
+            return cursor.fetchone()[0]
+
+    settings.PLANARA_METRICS_TOKEN = "t0ken"
+    rig.add("pump")
+    latest, owned = rig.run(), {"namespace": rig.namespace}
+    times = [latest.created_at - timedelta(days) for days in range(1, 366)]
+    Run.objects.bulk_create(Run(state="complete", created_at=at, finished_at=at, **owned) for at in times)
+    Night.objects.bulk_create(Night(state="done", date=at.date(), **owned) for at in times)
+    before = rows_read()
+    assert 'pass_rate{namespace="acme"} 1.0' in client.get("/metrics", headers={"Authorization": "Bearer t0ken"}).text
+    attend_to_fixes()
+    assert 0 < rows_read() - before < 100
 
 
 def test_behind_a_proxy_the_deployment_check_is_clean(tmp_path):

@@ -9,6 +9,7 @@ from evals.grading.reviews import answer_digest
 from evals.models import Alert, Entailments, Result, Run
 from evals.reviews import review_answer
 from planara_eval.operations import retention
+from tenants.models import Namespace
 from tenants.scoping import within
 from tests.support.assistant import RIGHT, WRONG, command
 
@@ -54,6 +55,19 @@ def test_old_scores_of_the_entailment_model_go(namespace):
         Entailments.objects.create(namespace=namespace, digest=str(days), scores={}, at=at)
     assert command("prune", "--days", 90).out == "Deleted entailments: 1.\n"
     assert Entailments.objects.get().digest == "1"
+
+
+def test_the_job_visits_only_namespaces_with_something_due(
+    namespace, outsider, settings, django_assert_max_num_queries
+):
+    settings.PLANARA_RETENTION_DAYS = 90
+    retention.prune_due()
+    Entailments.objects.create(namespace=namespace, digest="a", scores={}, at=timezone.now() - timedelta(days=100))
+    with django_assert_max_num_queries(3):
+        retention.prune_due()
+    Namespace.objects.update(pruned_at=F("pruned_at") - retention.PRUNE_EVERY)
+    retention.prune_due()
+    assert not Entailments.objects.exists()
 
 
 def test_pruning_needs_an_age(db):

@@ -6,6 +6,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 from django.utils import timezone
 
+from jobs.models import FilePart
 from planara_eval.operations.retention import prune, prune_due
 from sampling.models import Feedback, OpenTrace, Screening, Topic, TrafficTotal, Turn
 from sampling.traffic.turns import SentTurn, store_turns
@@ -15,6 +16,7 @@ from tests.support.assistant import command
 from tests.support.manuals import shelve
 from tests.support.people import logged_in, member
 from tests.support.samples.turns import populate
+from tests.support.tasks import finished
 
 URL = "/api/v1/turns"
 
@@ -117,6 +119,15 @@ def test_an_uploaded_file_is_stored_whole_or_not_at_all(namespace):
     assert "log.jsonl, line 2: at:" in upload(turn("1"), turn("2", at="yesterday"))
     assert not Turn.objects.exists()
     assert "Stored 2 turns." in upload(turn("1"), turn("2", user="ann"))
+
+
+def test_a_large_file_is_left_to_a_worker_and_not_kept(namespace, monkeypatch):
+    monkeypatch.setattr("sampling.admin.turn_upload.QUICK_BYTES", 0)
+    client = logged_in(member(namespace, Role.REVIEWER))
+    file = SimpleUploadedFile("log.csv", b"query,answer\nMail ann@acme.example,Yes\n")
+    started = client.post(reverse("admin:sampling_turn_changelist"), {"file": file})
+    assert not Turn.objects.exists() and finished(client, started).summary == "Stored 1 turn."
+    assert Turn.objects.get().query == "Mail [email]" and not FilePart.objects.exists()
 
 
 def test_a_part_number_in_the_namespaces_own_manuals_is_kept(api_client, api_as, namespace, outsider, embeddings):
