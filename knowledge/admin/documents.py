@@ -160,7 +160,7 @@ class DocumentAdmin(OwnedAdmin):
             shown=shown,
             earlier=earlier,
             changes=found,
-            edits=[(new.title, *marked_changes(old.text, new.text)) for old, new in edited],
+            edits=[(old.title, new.title, *marked_changes(old.text, new.text)) for old, new in edited],
             page=page,
             by_page=[(number, list(chunks)) for number, chunks in groupby(page, lambda chunk: chunk.page)],
             has_pictures=shown and has_pictures(shown),

@@ -18,10 +18,14 @@ WITH_TABLES = {
     "knowledge_document_changelist",
     "knowledge_tuningversion_defaults",
 }
-TOO_SMALL = """() => [document.documentElement, ...document.querySelectorAll(".pl-card, .ev-scroll, #result_list td")]
-    .filter((box) => box.scrollWidth > box.clientWidth + 1
-        || (box.cellIndex && box.scrollHeight > box.clientHeight + 1))
-    .map((box) => box.textContent.trim().slice(0, 40))"""
+# A page can load before its fonts do. Until then an icon is as wide as its name, such as "check_small".
+TOO_SMALL = """async () => {
+    await Promise.all([...document.fonts].map((font) => font.load()));
+    return [document.documentElement, ...document.querySelectorAll(".pl-card, .ev-scroll, #result_list td")]
+        .filter((box) => box.scrollWidth > box.clientWidth + 1
+            || (box.cellIndex && box.scrollHeight > box.clientHeight + 1))
+        .map((box) => box.textContent.trim().slice(0, 40) || box.className);
+}"""
 LABELS = "(cells) => cells.map((cell) => cell.dataset.label)"
 
 

@@ -34,6 +34,13 @@ def test_a_scenario_is_edited_tried_and_its_result_read(rig, serve, browser):
     )
 
 
+def test_a_conversation_in_plain_words_is_shown(rig, client_as):
+    rig.add(OVERHEATING["query"], expected_facts=[], scenario=OVERHEATING["scenario"])
+    rig.assistant.default = "| Cause |\n|---|\n| Worn impeller |"
+    page = client_as(Role.VIEWER).get(f"/admin/evals/result/{rig.result(OVERHEATING['query']).pk}/change/")
+    assert "Technician:" in page.text and "<td>Worn impeller</td>" in page.text
+
+
 def test_a_half_filled_scenario_is_refused_and_kept(client_as):
     client = client_as(Role.REVIEWER)
     step = {"scenario.steps.check": "Is it lit?", "scenario.steps.finding": "", "scenario.steps.rules_out": ""}
