@@ -1,6 +1,7 @@
 """The sidebar, and breadcrumbs that match it. A model's item shows only to those who may view its list."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from django import template
@@ -141,6 +142,7 @@ def _item_at(path: str) -> SidebarItem | None:
     return max(found, key=lambda item: len(item.link), default=None)
 
 
+@cache  # A page asks for some two hundred.
 def _link(page: type[Model] | str) -> str:
     return reverse(
         page if isinstance(page, str) else f"admin:{page._meta.app_label}_{page._meta.model_name}_changelist"
