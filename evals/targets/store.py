@@ -41,6 +41,8 @@ from tenants.secrets import seal, unseal
 BUILTIN = {"builtin": True}
 
 SEALED_KEYS = {"url", "headers", "body", "session", "auth"}
+# These are masked in part. An address in a body or a header is masked whole, or not at all.
+ADDRESSES = {"url", "session.start.url", "auth.token_url"}
 NO_SECRETS: dict[str, Any] = {"settings": {}, "variables": {}}
 
 
@@ -351,12 +353,12 @@ def _resolved(
     return ResolvedTarget(name, config, frozenset(secrets), snapshot, digest, notes)
 
 
-def _unmasked(typed: Any, stored: Any, key: str = "") -> Any:
+def _unmasked(typed: Any, stored: Any, place: str = "") -> Any:
     if isinstance(typed, dict) and isinstance(stored, dict):
-        return {name: _unmasked(value, stored.get(name), name) for name, value in typed.items()}
+        return {name: _unmasked(value, stored.get(name), f"{place}.{name}") for name, value in typed.items()}
     if isinstance(typed, list) and isinstance(stored, list):
         return [_unmasked(item, stored[at] if at < len(stored) else None) for at, item in enumerate(typed)]
-    if key in ("url", "token_url") and isinstance(typed, str) and isinstance(stored, str):
+    if place in ADDRESSES and isinstance(typed, str) and isinstance(stored, str):
         return unmasked_url(typed, stored)
     return stored if typed == MASK and type(stored) in (str, int, float) else typed
 

@@ -242,3 +242,12 @@ def test_nested_and_numeric_credentials_are_masked_and_survive_an_edit(target, n
     edit_target(namespace=namespace, name="default", settings=Target.objects.get().config, actor="ada", is_new=False)
     assert resolved.config.body == resolve_target().config.body == body
     assert resolve_target(url="https://staging.example").config.body == plain | hidden
+
+
+@pytest.mark.parametrize("name", ["url", "token_url"])
+def test_an_address_in_the_body_or_a_header_survives_an_edit(target, namespace, name):
+    hook = "https://hooks.example/T01/4TQx91LmPz07aKdE"
+    body = {"q": "{{query}}", "notify": {name: hook}, name: "https://docs.example/manual#oil"}
+    before = target(URL, body=body, headers={name: hook}).config
+    edit_target(namespace=namespace, name="default", settings=Target.objects.get().config, actor="ada", is_new=False)
+    assert resolve_target().config == before
