@@ -26,6 +26,7 @@ from evals.queries.exports import UNTRIED, revision_mark
 from evals.queries.formats.base import Notes, drained, quoted
 from evals.queries.formats.rows import QueryRow, pack, read_rows, refuse_if_any, unpack
 from evals.queries.import_plan import ImportAction, ImportReport, RowReport, Stored, match_rows
+from jobs.models import Task
 from jobs.tasks import start_saving
 from tenants import audit
 from tenants.models import Namespace
@@ -48,6 +49,7 @@ REMOVES_CHECKS = (
 )
 
 UPLOAD_LIFETIME = timedelta(days=1)
+IMPORT_TASK = "queries.import"
 
 # The query as a row leaves it, and the report of that.
 Outcome = tuple[QuerySpec, RowReport]
@@ -175,10 +177,12 @@ def import_parsed(
 
 
 def keep_upload(*, namespace: Namespace, data: bytes, filename: str, status: Status, actor: str) -> Upload:
-    """Stores the file until its import is confirmed, in place of the actor's last one."""
+    """Stores the file until its import is confirmed, in place of the actor's last unconfirmed one."""
     check_size(data, filename=(filename := storable(filename)))
     with transaction.atomic():
-        Upload.objects.filter(Q(actor=actor) | Q(created_at__lt=timezone.now() - UPLOAD_LIFETIME)).delete()
+        confirmed = Task.objects.filter(kind=IMPORT_TASK, state=Task.State.WAITING)
+        spare = Upload.objects.exclude(pk__in=list(confirmed.values_list("arguments__upload", flat=True)))
+        spare.filter(Q(actor=actor) | Q(created_at__lt=timezone.now() - UPLOAD_LIFETIME)).delete()
         return Upload.objects.create(namespace=namespace, actor=actor, filename=filename, data=data, status=status)
 
 

@@ -14,7 +14,7 @@ from core.text import counted, one_line
 from evals.domain.spec import Status
 from evals.models import Query, Upload
 from evals.queries.exports import export_in_pieces, require_format
-from evals.queries.imports import import_upload
+from evals.queries.imports import IMPORT_TASK, import_upload
 from evals.queries.previews import preview_of
 from evals.queries.store import BATCH, set_status
 from jobs.models import Task
@@ -37,7 +37,7 @@ def request_preview(upload: Upload) -> Task:
 
 def request_import(upload: Upload, removals_mark: str) -> Task:
     page = reverse("admin:evals_query_changelist")
-    return _request(upload, "queries.import", "Importing", page, removals_mark=removals_mark)
+    return _request(upload, IMPORT_TASK, "Importing", page, removals_mark=removals_mark)
 
 
 def request_export(*, namespace: Namespace, queries: QuerySet[Query], format: str, actor: str) -> Task:
@@ -122,7 +122,7 @@ def _move(task: Task) -> str:
 
 TASKS: dict[str, Work] = {
     "queries.preview": _preview,
-    "queries.import": _import,
+    IMPORT_TASK: _import,
     "queries.export": _export,
     "queries.move": _move,
 }

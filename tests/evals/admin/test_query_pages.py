@@ -11,7 +11,7 @@ from evals.models import Baseline, Query, Result, Upload
 from tenants.roles import Role
 from tests.support.assistant import WRONG
 from tests.support.forms import errors_in, shown_in, submit
-from tests.support.tasks import finished
+from tests.support.tasks import do_tasks, finished
 
 LIST = "/admin/evals/query/"
 SHEET = b'Question;Facts\nHow many bolts?;"3 bolts\ngasket | seal"\nWhich oil?;\n'
@@ -214,3 +214,18 @@ def test_a_large_import_and_export_are_left_to_a_worker(rig, reviewer, monkeypat
     moving = {"action": "make_retired", "_selected_action": Query.objects.get().pk}
     assert finished(reviewer, reviewer.post(LIST, moving)).summary == "Moved 1 query to retired."
     assert Query.objects.get().status == "retired"
+
+
+def test_a_confirmed_import_outlasts_the_next_upload(reviewer, monkeypatch):
+    monkeypatch.setattr("evals.queries.tasks.QUICK_BYTES", 0)
+
+    def upload(query):
+        file = SimpleUploadedFile("q.csv", f"query,expected_facts\n{query},3 bolts\n".encode())
+        reviewer.post(LIST + "import/", {"file": file, "status": "golden"})
+
+    upload("Bolts?")
+    do_tasks()
+    reviewer.post(LIST + "import/confirm/", {"upload": Upload.objects.get().pk})
+    upload("Nuts?")
+    do_tasks()
+    assert Query.objects.get().text == "Bolts?"
