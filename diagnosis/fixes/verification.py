@@ -210,12 +210,14 @@ def _verdict_on(fix: Fix, after: _RunAfterFixes) -> tuple[FixOutcome, str]:
 
 
 def _record_outcome(fix: Fix, run: Run | None, verdict: FixOutcome, note: str, actor: str) -> None:
-    with locked_fix(fix, list(FixStatus), "judged"):
+    is_undone = verdict == FixOutcome.REGRESSED and not is_handed_over(fix)
+    prepared = action_of(fix).prepared(fix.backup if is_undone else {}, namespace=fix.namespace)
+    with prepared, locked_fix(fix, list(FixStatus), "judged"):
         # A person may have rolled it back while the run went on.
         if fix.status != FixStatus.APPLIED and not (fix.status == FixStatus.APPROVED and is_handed_over(fix)):
             return
         fix.verdict, fix.run_after = verdict, run
-        if verdict == FixOutcome.REGRESSED and not is_handed_over(fix):
+        if is_undone:
             fix.save()
             roll_back_fix(fix=fix, actor=actor, why=note)
         elif verdict == FixOutcome.MENDED:

@@ -13,7 +13,9 @@ from knowledge.models import DraftedChunk, QuestionRequest
 from knowledge.search.index import add_questions
 from knowledge.tuning.versions import current_tuning
 from tenants.roles import Role
+from tenants.scoping import within
 from tests.support.assistant import command
+from tests.support.locks import held
 from tests.support.manuals import shelve
 
 NAMES = [f"{first}{second}" for first in "bcdfg" for second in ("rux", "lop", "wem", "yat")]
@@ -111,3 +113,17 @@ def test_one_lucky_query_earns_no_weight_and_harm_gets_zero():
 def test_the_chosen_weight_never_returns_fewer_answers_than_none(ranks):
     outcome = choose_weight(ranks, k=5)
     assert sum(map(bool, ranks[outcome.weight or 0])) >= sum(map(bool, ranks[0]))
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_held_namespace_keeps_no_other_from_its_calibration(namespace, questions, outsider, settings):
+    DraftedChunk.objects.create(namespace=namespace, chunk_id="brux", at=timezone.now() - job.QUIET_PERIOD)
+    with within(outsider):
+        [chunk] = shelve(outsider, {"oil": ("Oil", "Fill 2 L of oil.")}).values()
+        add_questions(namespace=outsider, questions={chunk: ["How much oil?"]})
+        job.request_calibration(namespace=outsider, actor="test")
+    settings.PLANARA_TIMEOUT_FACTOR = 0.1
+    with held(namespace):
+        job.calibrate_due()
+    with within(outsider):
+        assert Calibration.objects.get().state == "done"

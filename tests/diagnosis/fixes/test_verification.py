@@ -1,9 +1,11 @@
 import pytest
 
-from diagnosis.fixes.actions import AdjustRetrieval
+from diagnosis.fixes.actions import AddHypotheticalQuestions, AdjustRetrieval
 from diagnosis.fixes.life_cycle import digest_of, set_action
 from diagnosis.models import Fix
 from evals.models import Alert, Result, Run
+from knowledge.models import Chunk, Question
+from knowledge.search.index import add_questions
 from knowledge.tuning.versions import current_tuning
 from tenants.roles import Role
 from tests.support.assistant import BROKEN, RIGHT, WRONG
@@ -137,3 +139,15 @@ def test_rolling_back_in_any_order_brings_back_no_fix(rig, winterize):
     improve("--rollback", second)
     assert current_tuning().tuning.retrieval.top_k == 5 and current_tuning().tuning.ontology
     assert "is rolled back" in improve("--rollback", second).err
+
+
+def test_a_rollback_for_harm_embeds_before_it_takes_the_lock(rig, outside, slow_calls_in_transactions):
+    chunk, asked = Chunk.objects.first(), ("Which parts wear out?", "Which tools are needed?")
+    add_questions(namespace=rig.namespace, questions={chunk: asked[:1]})
+    set_action(outside, AddHypotheticalQuestions(chunk_id=chunk.chunk_id, questions=asked), None)
+    outside.status, outside.approval, outside.approved_by = "approved", digest_of(outside), "test"
+    outside.save()
+    rig.assistant.script(BOLTS, WRONG)
+    improve("--apply", "--rerun")
+    assert Fix.objects.get(pk=outside.pk).status == "rolled_back" and not slow_calls_in_transactions
+    assert Question.objects.get().text == asked[0]
