@@ -17,12 +17,14 @@ def undecided() -> QuerySet[Document]:
 
 def make_revision(*, document: Document, actor: str) -> store.StoredDocument:
     """Store its file as the next revision of the document that it resembles. Later files of its name go there too."""
-    older, revision = resembled(document), document.current or document.revisions.all()[0]
+    older, newest = resembled(document), document.revisions.all()[0]
+    revision = document.current or newest
     parsed = store.cut_again(revision, doc_id=older.doc_id, settings=store.chunk_settings(older.doc_id))
     prepare(namespace=document.namespace, chunks=parsed.passages, progress=store.report_embedding)
     start_saving()
     with locked(document.namespace_id):
-        if resembled(document) != older or document.revisions.filter(number__gt=revision.number).exists():
+        is_as_read = resembled(document) == older and document.current in (None, revision)
+        if not is_as_read or document.revisions.filter(number__gt=newest.number).exists():
             raise Refused(f"{document.doc_id} changed meanwhile. Look at it again.")
         # First, so that the ids of a file of chunks are free.
         store.merge(document, into=older, actor=actor)

@@ -187,3 +187,12 @@ class TestEarlierReadings:
         document = ingest("pump.md", OLD).revision.document
         monkeypatch.delattr(store, "read")
         assert store.rechunk(document=document, settings=ChunkSettings(size=300), actor="me").revision.number == 2
+
+
+def test_a_document_whose_earlier_revision_was_restored_can_become_an_edition(ingest):
+    ingest("pump.md", OLD)
+    first = ingest("next.md", NEW, is_id_given=True).revision
+    ingest("next.md", NEW.replace("60 Nm", "65 Nm"))
+    store.restore(revision=first, actor="me")
+    run("editions", "--revision=next")
+    assert torques() == {"pump": 60}
