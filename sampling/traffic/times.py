@@ -15,6 +15,7 @@ EITHER = frozenset({True, False})
 _ISO = TypeAdapter(datetime)
 # A date in a cell that has lost its format: the days since this one.
 _SERIAL, _SERIAL_START = re.compile(r"\d{5}(?:[.,]\d+)?"), datetime(1899, 12, 30, tzinfo=UTC)
+_UNSEPARATED = re.compile(r"20\d{10}(?:\d\d)?")
 _YEAR_LAST = re.compile(r"(?<![\d:./-])(\d\d?) ?([-/. ]) ?(\d\d?) ?\2 ?(\d{4}|\d\d)(?![\d:])")
 _OFFSET_FROM_UTC = re.compile(r"(?:UTC|GMT) ?(?=[+-]\d)")
 _TWO_DAYS = datetime(2000, 1, 1, tzinfo=UTC), datetime(2004, 3, 3, tzinfo=UTC)
@@ -27,8 +28,8 @@ def readings_of(text: str) -> Readings:
         seconds = round(float(text.replace(",", ".")) * 86_400)
         return dict.fromkeys(EITHER, _SERIAL_START + timedelta(seconds=seconds))
     with suppress(ValueError):
-        # A small number would pass for seconds since 1970.
-        if (moment := _ISO.validate_python(text)).year > 1970:
+        # A small number, or a date with no separators, would pass for the time since 1970.
+        if not _UNSEPARATED.fullmatch(text) and (moment := _ISO.validate_python(text)).year > 1970:
             return dict.fromkeys(EITHER, moment)
     readings: Readings = {}
     for is_day_first, ordered in _with_year_first(text[:100]).items():
