@@ -16,7 +16,7 @@ def check_writable(path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise Refused(f"Can't write {path}: {error.strerror}.") from error
-    places = [path] if _is_stream(path) else [path.resolve().parent, *([path] if path.exists() else [])]
+    places = [path] if is_stream(path) else [path.resolve().parent, *([path] if path.exists() else [])]
     if path.is_dir() or not all(os.access(place, os.W_OK) for place in places):
         raise Refused(f"Can't write {path}: it is a folder, or you lack permission for it or its folder.")
 
@@ -26,7 +26,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """Gives a path to write to, which then takes the place of `path`. A failure leaves the old file as it was."""
     check_writable(path)
     try:
-        if _is_stream(path):
+        if is_stream(path):
             yield path
             return
         real = path.resolve()
@@ -48,6 +48,6 @@ def write_file(path: Path, data: bytes) -> None:
         draft.write_bytes(data)
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Such as a pipe or /dev/stdout, which can only be written to."""
     return path.exists() and (not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd")))

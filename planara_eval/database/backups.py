@@ -3,8 +3,9 @@
 import os
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from django.conf import settings
 from django.db import connection
@@ -25,10 +26,15 @@ def back_up(path: Path) -> None:
     _require_direct()
     if OUR_TABLE not in connection.introspection.table_names():
         raise Refused("This database is empty, so there is nothing to back up. Check PLANARA_HOME and DATABASE_URL.")
+    dump = partial(_run, "pg_dump", "--format=custom", _database(), failure="The backup failed")
     with replacing(path) as draft:
-        if draft != path:
+        if draft == path:
+            # A stream. To pg_dump, /dev/stdout would be another one.
+            with path.open("wb") as stream:
+                dump(output=stream)
+        else:
             draft.chmod(0o600)
-        _run("pg_dump", "--format=custom", f"--file={draft}", _database(), failure="The backup failed")
+            dump(f"--file={draft}")
 
 
 def restore(path: Path) -> Path | None:
@@ -79,18 +85,22 @@ def _database() -> str:
     """The connection, without its password: other users can read a command line."""
     known = _direct()
     given = {"host": known["HOST"], "port": known["PORT"], "user": known["USER"], "dbname": known["NAME"]}
-    return (
-        f"--dbname={make_conninfo('', **{name: value for name, value in given.items() if value}, **known['OPTIONS'])}"
-    )
+    given |= known["OPTIONS"] | {"password": None}
+    return f"--dbname={make_conninfo('', **{name: value for name, value in given.items() if value})}"
 
 
-def _run(name: str, *arguments: str, failure: str) -> str:
+def _run(name: str, *arguments: str, failure: str, output: IO[bytes] | int = subprocess.PIPE) -> str:
     environment = dict(os.environ)
-    if password := _direct()["PASSWORD"]:
+    if password := _direct()["PASSWORD"] or _direct()["OPTIONS"].get("password"):
         environment["PGPASSWORD"] = password
     done = subprocess.run(
-        [program(name), *arguments], env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
+        [program(name), *arguments],
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=subprocess.PIPE,
+        text=True,
     )
     if done.returncode:
         raise Refused(f"{failure}: {done.stderr.strip()}")
-    return done.stdout
+    return done.stdout or ""

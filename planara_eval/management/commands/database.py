@@ -7,6 +7,7 @@ from django.conf import settings
 from django.core.management.base import CommandParser
 
 from core.errors import Refused
+from core.files import is_stream
 from core.text import counted
 from planara_eval.database.backups import back_up, restore
 from planara_eval.database.schema import prepare_schema
@@ -28,7 +29,8 @@ class Command(BaseCommand):
     def handle(self, **options: Any) -> None:
         if options["action"] == "backup":
             back_up(options["file"])
-            self.stdout.write(f"Wrote {options['file']}. It lacks the encryption keys: keep those apart from it.")
+            say = self.note if is_stream(options["file"]) else self.stdout.write
+            say(f"Wrote {options['file']}. It lacks the encryption keys: keep those apart from it.")
         elif options["action"] == "restore":
             self._restore(options["file"])
         elif settings.PLANARA_EMBEDDED:

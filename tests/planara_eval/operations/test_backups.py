@@ -1,4 +1,6 @@
 import stat
+import subprocess
+from unittest.mock import Mock
 
 import pytest
 from django.db import connection
@@ -7,6 +9,7 @@ from evals.models import Query, Result
 from planara_eval.key_file import new_encryption_key
 from tenants.models import Namespace
 from tests.support.assistant import command
+from tests.support.processes import on_test_database, start
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -45,3 +48,18 @@ def test_a_file_that_is_no_whole_backup_changes_nothing(backup, tmp_path):
         assert (ran.code, "nothing was changed" in ran.err) == (1, True), name
     assert (Query.objects.count(), Namespace.objects.count()) == (2, 1)
     assert "evals_query" in connection.introspection.table_names()
+
+
+def test_a_backup_to_standard_output_is_whole(namespace, tmp_path):
+    with (path := tmp_path / "piped.dump").open("wb") as file:
+        process = start("database", "backup", "/dev/stdout", env=on_test_database(), stdout=file)
+        assert "lacks the encryption keys" in process.communicate(timeout=120)[1]
+    Namespace.objects.update(name="Renamed")
+    assert command("database", "restore", path).code == 0 and Namespace.objects.get().name == namespace.name
+
+
+def test_a_password_among_the_parameters_stays_off_the_command_line(namespace, tmp_path, settings, monkeypatch):
+    settings.PLANARA_DIRECT_DATABASE = connection.settings_dict | {"OPTIONS": {"password": "hunter2"}}
+    monkeypatch.setattr(subprocess, "run", run := Mock(wraps=subprocess.run))
+    assert command("database", "backup", tmp_path / "b.dump").code == 0
+    assert "hunter2" not in str(run.call_args.args) and run.call_args.kwargs["env"]["PGPASSWORD"] == "hunter2"
