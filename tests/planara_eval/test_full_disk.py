@@ -3,11 +3,11 @@
 import errno
 import shutil
 import sys
+from unittest.mock import Mock
 
 import pytest
 from django.db import connection
 
-from core import database
 from evals.models import Run
 from planara_eval import cli
 from planara_eval.database import server
@@ -16,7 +16,7 @@ from tests.support.assistant import command
 
 
 @pytest.fixture
-def refuse_writes(db):
+def refuse_writes(transactional_db):
     """Makes writes to a table fail with the error of a full disk."""
 
     def refuse(table):
@@ -26,15 +26,14 @@ def refuse_writes(db):
             CREATE TRIGGER no_room BEFORE INSERT ON {table} EXECUTE FUNCTION no_room()
         """)
 
-    return refuse
+    yield refuse
+    connection.cursor().execute("DROP FUNCTION no_room CASCADE")
 
 
 @pytest.mark.parametrize("table", ["evals_run", "evals_result"])
-def test_a_run_ends_with_the_cause_and_is_not_retried(rig, refuse_writes, table, monkeypatch, caplog):
+def test_a_run_ends_with_the_cause_and_is_not_retried(rig, refuse_writes, table, caplog):
     rig.add("How many bolts?")
     refuse_writes(table)
-    # The test's own transaction lives on this connection.
-    monkeypatch.setattr(database, "_close_connection", lambda: None)
     assert command("nightly_eval").code in (1, 4)
     assert "disk is full" in caplog.text and "could not extend file" in caplog.text and "Traceback" not in caplog.text
     assert not Run.objects.exclude(state=Run.State.RUNNING).exists()
@@ -64,7 +63,7 @@ def test_a_temporary_file_with_no_room_is_no_traceback(monkeypatch):
 
     monkeypatch.setattr("django.setup", lambda: None)
     monkeypatch.setattr("django.core.management.execute_from_command_line", fail)
-    monkeypatch.setattr("gc.set_threshold", lambda threshold: None)
+    monkeypatch.setattr(cli, "gc", Mock())
     monkeypatch.setattr(sys, "argv", ["planara-eval", "check"])
     with pytest.raises(SystemExit, match=r"A disk is full.*TMPDIR"):
         cli.main()
