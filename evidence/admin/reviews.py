@@ -100,6 +100,7 @@ class DraftAdmin(ReadOnlyAdmin):
         except Refused as refusal:
             form.add_error(None, str(refusal))
             return None
-        messages.success(request, f"Recorded: {given['verdict'].replace('_', ' ')}.")
+        # It names the draft, since it is shown above the next one.
+        messages.success(request, f"{draft}: your verdict, {given['verdict'].replace('_', ' ')}, is recorded.")
         following = reviews.queue().filter(verdict=None).first()  # type: ignore[misc]
         return redirect(self.url("change", following.pk) if following else self.url())

@@ -37,7 +37,9 @@ def test_a_reviewer_reviews_a_case_and_sees_the_gate_change(browser, namespace):
     page.get_by_role("link", name="Review drafts").click()
     page.get_by_label("Reason").fill("Both ideas follow from the records.")
     assert page.locator("mark").all_inner_texts() == [quote for _, quote in example("cases")["study"]["expected"]]
+    draft = reviews.queue().get()
     page.get_by_role("button", name="Pass: it meets").click()
+    page.get_by_text(f"{draft}: your verdict, pass, is recorded.").wait_for()
     page.get_by_text("No draft is waiting").wait_for()
     browser.visit(address)
     page.get_by_role("heading", name="Quality gate: pass").wait_for()

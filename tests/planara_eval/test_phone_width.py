@@ -18,7 +18,7 @@ WITH_TABLES = {
     "knowledge_document_changelist",
     "knowledge_tuningversion_defaults",
 }
-# A page can load before its fonts do. Until then an icon is as wide as its name, such as "check_small".
+# Until its font has come, an icon is as wide as its name, such as "check_small".
 TOO_SMALL = """async () => {
     await Promise.all([...document.fonts].map((font) => font.load()));
     return [document.documentElement, ...document.querySelectorAll(".pl-card, .ev-scroll, #result_list td")]

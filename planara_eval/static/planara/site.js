@@ -1,4 +1,4 @@
-// For every page: its namespace, tables on a phone, double clicks, reloading while a worker is busy, and the names of chosen files.
+// For every page: its namespace, tables on a phone, a form's errors, double clicks, reloading while a worker is busy, and the names of chosen files.
 (() => {
   // The next request sends this address as its referrer, so each tab stays in its own namespace.
   addEventListener("DOMContentLoaded", () => {
@@ -23,6 +23,12 @@
         }
       }
     }
+  });
+
+  // A refused form comes back at its top, and its first error may be screens below.
+  addEventListener("load", () => {
+    const field = document.querySelector("#content [aria-invalid=true]");
+    if (field?.getBoundingClientRect().bottom > innerHeight) field.scrollIntoView({ block: "center" });
   });
 
   // The server would carry out a second click only once, but the browser would drop the first reply, and a key with it.
