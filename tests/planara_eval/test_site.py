@@ -1,10 +1,13 @@
 import re
+from datetime import timedelta
 
 import pytest
 from django.contrib.auth.models import User
 from django.test import Client
+from django.utils import timezone
 
 from core.text import percent
+from evals.models import Schedule
 from planara_eval.logs import logging_settings
 from tenants.roles import Role
 from tests.support import samples
@@ -63,6 +66,13 @@ def test_a_form_sent_after_its_session_says_what_to_do(client_as):
     after_login = client_as(Role.ADMIN).get("/admin/evals/run/start/")
     assert (after_login.status_code, after_login["Allow"]) == (405, "POST")
     assert "press the button again" in after_login.text
+
+
+def test_the_schedule_says_when_its_new_time_starts(namespace, client_as):
+    kept = (timezone.now() + timedelta(days=1)).replace(hour=23, minute=30)
+    Schedule.objects.update_or_create(namespace=namespace, defaults={"next_at": kept, "next_date": kept.date()})
+    page = client_as(Role.ADMIN).get("/admin/evals/schedule/").text
+    assert "at 23:30 UTC" in page and "Later runs are at 02:00." in page
 
 
 def test_a_query_is_found_by_either_of_its_ids(rig, client_as):
