@@ -1,14 +1,16 @@
 """The namespace, the base of every row that belongs to one, its members and keys, and the audit trails."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.db.models.sql import Query
 from django.utils import timezone
-from django_scopes import ScopedManager
+from django_scopes import ScopedManager, get_scope
 
 from core.errors import Refused
 from tenants.roles import ROLE_HELP, Role, Scope
@@ -71,12 +73,25 @@ class OwnedManager(models.Manager[Any]):
         return OwnedManager.get_queryset(self).bulk_create(objs, *args, **kwargs)
 
 
+@lru_cache(maxsize=1024)
+def _rows_of(model: type[models.Model], namespace_id: int) -> Query:
+    """Nearly every query starts with this filter. Copying it is ten times as quick as building it."""
+    return models.QuerySet(model).filter(namespace=namespace_id).query
+
+
 def scoped_manager() -> Any:
-    manager = ScopedManager(OwnedManager, namespace="namespace")
-    # django-scopes makes its class inside a function, where mypy's Django plugin can't find it by name.
-    type(manager).__name__, type(manager).__module__ = "Manager", models.Manager.__module__
-    type(manager).__qualname__ = "Manager"
-    return manager
+    scoped: Any = type(ScopedManager(OwnedManager, namespace="namespace"))
+
+    class Manager(scoped):
+        def get_queryset(self) -> Any:
+            active = get_scope()
+            if active.get("_enabled") and (namespace_id := getattr(active.get("namespace"), "pk", None)):
+                return OwnedQuerySet(self.model, _rows_of(self.model, namespace_id).chain(), self._db)
+            return super().get_queryset()
+
+    # mypy's Django plugin can't find by name a class that is made inside a function.
+    Manager.__qualname__, Manager.__module__ = "Manager", models.Manager.__module__
+    return Manager()
 
 
 class Owned(models.Model):

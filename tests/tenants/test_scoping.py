@@ -5,7 +5,7 @@ from django_scopes import ScopeError
 from core.errors import Refused
 from tenants import audit
 from tenants.models import AuditEvent, Namespace, Owned
-from tenants.scoping import within
+from tenants.scoping import across_namespaces, within
 from tenants.secrets import seal, unseal
 
 
@@ -23,6 +23,19 @@ def test_a_namespace_sees_only_its_own_rows(namespace, outsider):
     with within(outsider):
         audit.record(namespace=outsider, actor="b", action="locked", summary="theirs")
     assert [event.summary for event in AuditEvent.objects.all()] == ["ours"]
+
+
+def test_one_query_leaves_nothing_in_the_next(namespace, outsider):
+    def summaries():
+        return [event.summary for event in AuditEvent.objects.all()]
+
+    audit.record(namespace=namespace, actor="a", action="locked", summary="ours")
+    AuditEvent.objects.all().query.set_empty()
+    assert summaries() == ["ours"]
+    with within(outsider):
+        assert summaries() == []
+        with across_namespaces():
+            assert summaries() == ["ours"]
 
 
 @pytest.mark.parametrize("write", [lambda row: row.save(), lambda row: AuditEvent.objects.bulk_create([row])])
