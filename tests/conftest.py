@@ -4,6 +4,7 @@ import pytest
 from django.db import connection
 from hypothesis import HealthCheck, settings
 
+from knowledge.documents import child_process
 from tenants.models import Namespace
 from tenants.scoping import within
 from tests.environment import HOME
@@ -47,6 +48,12 @@ def django_db_setup(django_test_environment, django_db_blocker):
         connection.close()
     load_schema(HOME, "tests")
     connection.settings_dict["NAME"] = "tests"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _reader_stays():
+    """The process that reads documents waits for the next test that needs it."""
+    child_process.IDLE_S = 600
 
 
 @pytest.fixture

@@ -128,7 +128,7 @@ def test_the_monthly_cap_stops_calls_but_not_stored_verdicts(rig, provider):
 )
 def test_a_rejected_setting_is_one_configuration_error(rig, provider, rejection):
     provider.reply = rejection
-    rig.add_many(200, rubric="Says what to remove.")
+    rig.add_many(40, rubric="Says what to remove.")
     ran = command("nightly_eval")
     assert (ran.code, len(provider.requests), ran.out.count("not set up rightly")) == (4, 1, 1)
     assert "sk-not" not in ran.out + ran.err

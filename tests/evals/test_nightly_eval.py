@@ -83,7 +83,7 @@ def test_no_namespace_is_nothing_to_run(db):
 
 @pytest.mark.parametrize("trouble", ["refused", "401"])
 def test_a_target_that_is_down_gets_one_plain_message_and_no_regression(rig, trouble):
-    rig.add_many(200)
+    rig.add_many(40)
     rig.lock()
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

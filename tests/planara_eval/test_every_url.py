@@ -11,7 +11,6 @@ from django.apps import apps
 from django.contrib import admin
 from django.contrib.auth.models import User
 from django.db import connection, transaction
-from django.template import Template
 from django.test import Client
 
 from evals.targets.store import save_target
@@ -92,10 +91,8 @@ def no_faults():
 
 
 @pytest.fixture
-def acme(db, serve, monkeypatch):
+def acme(db, serve):
     """Not in scope, as for a real request."""
-    # Under test, Django copies the context of each of the hundreds of templates that a page includes.
-    monkeypatch.setattr(Template, "_render", lambda template, context: template.nodelist.render(context))
     namespace = Namespace.objects.create(slug="acme", name=f"Acme {HTML}")
     samples.populate(namespace, f"{HTML}ours")
     plant_secrets(namespace, f"{serve(ScriptedAssistant().handle)}/?key={SECRET}")

@@ -1,9 +1,11 @@
 """A real OpenID Connect provider on loopback, and a browser's way through it."""
 
+import json
 import re
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 
 import flask
 import oidc_provider_mock
@@ -62,7 +64,13 @@ class IdentityProvider:
 
 
 def _signing_key():
-    return RSAKey.import_key(flask.g.oidc_provider_mock_storage.jwk.as_dict(is_private=True))
+    return _imported(flask.g.oidc_provider_mock_storage.jwk.as_json(is_private=True))
+
+
+@cache
+def _imported(key):
+    """Checking a private key takes longer than the rest of a sign-in."""
+    return RSAKey.import_key(json.loads(key))
 
 
 def _adapt(patch):

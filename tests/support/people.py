@@ -2,7 +2,9 @@
 
 import pytest
 from django.contrib.auth.models import User
-from django.test import Client
+from django.template import Template
+from django.test import Client, override_settings
+from django.test.signals import template_rendered
 
 from tenants.models import Member
 from tenants.roles import Role
@@ -41,8 +43,19 @@ def superuser(db):
     return User.objects.create_superuser("root")
 
 
-@pytest.fixture(autouse=True)
-def _quick_site(settings):
-    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
-    # Otherwise each test client lists every static file before its first request.
-    settings.WHITENOISE_AUTOREFRESH = True
+@pytest.fixture(scope="session", autouse=True)
+def _quick_site(django_test_environment):
+    def render(template, context):
+        # Not for each of the hundreds that a page includes, since the test client copies the context each time.
+        if context.template is template:
+            template_rendered.send(sender=template, template=template, context=context)
+        return template.nodelist.render(context)
+
+    quick = override_settings(
+        PASSWORD_HASHERS=["django.contrib.auth.hashers.MD5PasswordHasher"],
+        # Otherwise each test client lists every static file before its first request.
+        WHITENOISE_AUTOREFRESH=True,
+    )
+    with quick, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Template, "_render", render)
+        yield
