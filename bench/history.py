@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from datetime import date
 
+import psutil
 from django.conf import settings
 from django.db import connection
 from django.test import Client
@@ -48,6 +49,8 @@ def main() -> None:
 def measure(history: str) -> None:
     with connection.cursor() as cursor:
         cursor.execute("ANALYZE")
+        # So that one process of the server does all the work that is timed.
+        cursor.execute("SET max_parallel_workers_per_gather = 0")
     client = Client(headers={"authorization": "Bearer token"})
     steps: dict[str, Callable[[], object]] = {
         "/metrics": lambda: client.get("/metrics").status_code,
@@ -55,11 +58,18 @@ def measure(history: str) -> None:
         "the retention job": prune_due,
     }
     for name, step in steps.items():
-        times = []
-        for _ in range(2):
-            began, outcome = time.perf_counter(), step()
-            times.append(time.perf_counter() - began)
-        print(f"{history:12} {name:20} {min(times):6.2f} s {outcome or ''}", flush=True)
+        step()
+        before = cpu_seconds()
+        outcome = step()
+        own, database = (now - then for now, then in zip(cpu_seconds(), before, strict=True))
+        print(
+            f"{history:12} {name:20} CPU {own:5.2f} s here, {database:5.2f} s in the database {outcome or ''}",
+            flush=True,
+        )
+
+
+def cpu_seconds() -> tuple[float, float]:
+    return time.process_time(), sum(psutil.Process(connection.connection.info.backend_pid).cpu_times()[:2])
 
 
 if __name__ == "__main__":

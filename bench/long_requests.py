@@ -82,7 +82,8 @@ def queries(share: float) -> None:
         broken.update(texts[::12])
         INSTALLATION.night("queries")
     times, new_id = round(200_000 * share / SEED_QUERIES) - 1, "md5({} || '/' || n)::uuid"
-    multiply(Query, times, id=new_id.format("id"), match_key="md5(match_key || n)", type="'type ' || mod(n, 10)")
+    asked = {"content": "content || jsonb_build_object('query', text || n)", "match_key": "md5(match_key || n)"}
+    multiply(Query, times, id=new_id.format("id"), type="'type ' || mod(n, 10)", **asked)
     multiply(Revision, times, id="id + n * 1000", query_id=new_id.format("query_id"))
     multiply(
         Result, times, id="id + n * 1000", query_id=new_id.format("query_id"), revision_id="revision_id + n * 1000"
