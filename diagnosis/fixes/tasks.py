@@ -24,7 +24,10 @@ _TITLES = {
 
 
 def request_step(kind: str, *, fix: Fix, actor: str, **arguments: Any) -> Task:
-    about = {"title": _TITLES[kind].format(fix), "page": reverse("admin:diagnosis_fix_change", args=[fix.pk])}
+    about: dict[str, Any] = {
+        "title": _TITLES[kind].format(fix),
+        "page": reverse("admin:diagnosis_fix_change", args=[fix.pk]),
+    }
     return request_task(
         namespace=fix.namespace, kind=kind, subject=fix.fix_id, actor=actor, fix=fix.pk, **about, **arguments
     )

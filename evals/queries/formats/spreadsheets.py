@@ -57,7 +57,8 @@ MAX_CELL_CHARS = 32_767
 # The number formats whose look is part of a fact: 0000, 0.00, #,##0, 0% and 0.0 "Nm".
 _LITERAL = r'(?:"[^"]*"|\\.|[ $€£])*'
 _NUMBER_FORMAT = re.compile(rf"({_LITERAL})([#,]*)(0+)(?:\.(0*)#*)?(%?)({_LITERAL})")
-_CONTROL = re.compile("_x(00[01][0-9A-F]|FFF[EF])_")
+# 005F is an escaped underscore, which openpyxl reads only in shared strings. An export has none of those.
+_CONTROL = re.compile("_x(00[01][0-9A-F]|FFF[EF]|005F)_")
 # Scripts write formulas with no result, which openpyxl can't tell from empty cells.
 _UNCALCULATED = re.compile(rb'(?<!"str">)<f>[^<]*</f>(?:<v ?/>|<v></v>|</c>)')
 # From a row's first value to its end.
@@ -135,10 +136,7 @@ def _fill(book: Any, queries: Iterable[dict[str, Any]]) -> None:
                     f"{quoted(query['query'])} has more in {EXPORTED[column]} than a cell holds "
                     f"({MAX_CELL_CHARS:,} characters). Export as .jsonl instead."
                 )
-            if cell.startswith("<r>") and cell.endswith("</r>"):
-                # XlsxWriter would put such a string into the file as XML.
-                sheet.write_rich_string(row, column, "<", "r", cell[2:], text)
-            elif cell:
+            if cell:
                 sheet.write_string(row, column, cell, text)
 
 

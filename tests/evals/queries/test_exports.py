@@ -5,7 +5,7 @@ import tracemalloc
 
 import openpyxl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from evals.domain.spec import QuerySpec
@@ -116,6 +116,7 @@ queries = st.builds(
 @pytest.mark.parametrize("format", FORMATS)
 @settings(max_examples=40)
 @given(spec=queries)
+@example(spec=QuerySpec(query="<r>_x0041_ & \x1b</r>", expected_facts=["7 _x0041_ _x001B_ _x005F_ \x1b &amp; 8"]))
 def test_any_query_survives_any_format(format, spec):
     data = b"".join(FORMATS[format].write([spec.as_json()]))
     assert [row.spec for row in read_rows(data, filename=f"q.{format}", notes=Notes())] == [spec]
