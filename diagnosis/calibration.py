@@ -61,7 +61,7 @@ def calibrate_due() -> None:
     with across_namespaces():
         drafted = dict(DraftedChunk.objects.values_list("namespace").annotate(Max("at")))
     for namespace in Namespace.objects.filter(pk__in=drafted):
-        with within(namespace), JOB.skipping_if_busy():
+        with within(namespace), JOB.skipping_if_failed(f"Requesting a calibration in {namespace.slug}"):
             if _is_due(drafted[namespace.pk]):
                 request_calibration(namespace=namespace, actor=ACTOR)
     work_through(JOB, Calibration, _calibrate_requested)

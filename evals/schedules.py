@@ -15,9 +15,7 @@ from django.utils import timezone
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 from yarl import URL
 
-from core.database import UNREACHABLE
 from core.text import counted, one_line
-from core.timeouts import TooSlow
 from evals import alerts
 from evals.domain.outcomes import AlertType, RaisedAlert, Severity
 from evals.models import Night, Run, Schedule
@@ -154,15 +152,8 @@ def start_due_runs(now: datetime | None = None) -> None:
         if queue.stopping():
             JOB.enqueue()
             return
-        try:
-            with within(namespace), JOB.skipping_if_busy():
-                _start_if_due(namespace, now)
-        except Exception as error:
-            if isinstance(error, UNREACHABLE) and not isinstance(error, TooSlow):
-                # Every later namespace would fail too. They stay due, for the next tick.
-                raise
-            # One namespace's trouble must not cost another its run.
-            logger.exception("The run of %s could not be scheduled", namespace.slug)
+        with within(namespace), JOB.skipping_if_failed(f"Scheduling the run of {namespace.slug}"):
+            _start_if_due(namespace, now)
     with across_namespaces():
         soonest = Schedule.objects.filter(next_at__gt=now).order_by("next_at").values_list("next_at", flat=True).first()
     if soonest:

@@ -1,6 +1,7 @@
 """Hands jobs to the workers. A job takes no arguments: it finds its own due rows in the database."""
 
 import fcntl
+import logging
 import os
 import zlib
 from collections.abc import Iterator
@@ -21,6 +22,9 @@ from django_q.models import OrmQ
 from django_q.tasks import async_task
 
 from core import timeouts
+from core.database import UNREACHABLE
+
+logger = logging.getLogger(__name__)
 
 # How long a job goes on before it hands the rest to its next turn.
 SLICE_S = 240.0
@@ -58,6 +62,18 @@ class Job:
                 yield
         except timeouts.Busy:
             self.enqueue(after_s=BUSY_RETRY_S)
+
+    @contextmanager
+    def skipping_if_failed(self, what: str) -> Iterator[None]:
+        """As `skipping_if_busy`, and an error in one namespace is logged, so that it costs no other its turn."""
+        try:
+            with self.skipping_if_busy():
+                yield
+        except Exception as error:
+            if isinstance(error, UNREACHABLE) and not isinstance(error, timeouts.TooSlow):
+                # Every later namespace would fail too. They stay due, for the next tick.
+                raise
+            logger.exception("%s failed", what)
 
 
 def stopping() -> bool:

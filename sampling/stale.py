@@ -48,7 +48,8 @@ def flag_due() -> None:
         revised = set(Chunk.objects.filter(is_current=False).values_list("namespace", flat=True).order_by().distinct())
     for namespace in Namespace.objects.filter(pk__in=revised):
         if not queue.stopping() and namespace.pk not in lanes.taken():
-            with lanes.busy_with(namespace.pk), within(namespace), JOB.skipping_if_busy():
+            what = f"Looking for stale facts in {namespace.slug}"
+            with lanes.busy_with(namespace.pk), within(namespace), JOB.skipping_if_failed(what):
                 flag_stale(namespace)
 
 

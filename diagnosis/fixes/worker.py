@@ -93,7 +93,7 @@ def _find_due() -> None:
             Fix.objects.filter(status__in=UNSETTLED).order_by().values_list("namespace", flat=True).distinct()
         )
     for namespace in Namespace.objects.filter(pk__in=waiting | handing_over | due.keys()):
-        with within(namespace), JOB.skipping_if_busy():
+        with within(namespace), JOB.skipping_if_failed(f"Following up the fixes of {namespace.slug}"):
             lapse_approvals()
             close_needless()
             if namespace.pk in handing_over and handed_over_fixes().filter(

@@ -57,7 +57,7 @@ def prune_due() -> None:
     line = deque(due)
     while line and not queue.stopping() and time.monotonic() < deadline:
         batches = line.popleft()
-        with JOB.skipping_if_busy():
+        with JOB.skipping_if_failed("Pruning"):
             if next(batches, None) is not None:
                 line.append(batches)
 

@@ -12,6 +12,7 @@ from sampling import stale
 from sampling.models import StaleFact
 from sampling.stale import flag_due
 from tenants.roles import Role
+from tenants.scoping import within
 from tests.support.revisions import publish
 
 pytestmark = pytest.mark.usefixtures("embeddings")
@@ -97,6 +98,21 @@ def test_a_fact_that_another_manual_still_states_is_stale_only_once_that_goes(na
     remove(document=card.document, actor="ann")
     flag_due()
     assert StaleFact.open().get().fact == "17 Nm"
+
+
+def test_an_error_in_one_namespace_leaves_the_next_its_flags(namespace, outsider, first, monkeypatch, caplog):
+    publish(namespace, {"17 Nm": "20 Nm"})
+    with within(outsider):
+        publish(outsider)
+        imported(outsider, PLUG, "17 Nm")
+        publish(outsider, {"17 Nm": "20 Nm"})
+    monkeypatch.setattr(
+        stale, "flag_stale", lambda one, real=stale.flag_stale: 1 / 0 if one == namespace else real(one)
+    )
+    flag_due()
+    with within(outsider):
+        assert StaleFact.open().get().fact == "17 Nm"
+    assert "Looking for stale facts in acme failed" in caplog.text
 
 
 def test_the_flag_shows_on_the_pages_and_at_the_shell(namespace, flag, client_as):
