@@ -6,7 +6,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import Case as SqlCase
-from django.db.models import Exists, F, FilteredRelation, JSONField, OuterRef, Q, QuerySet, TextField, When
+from django.db.models import Exists, F, JSONField, OuterRef, Q, QuerySet, TextField, When
 from django.db.models.functions import Cast
 
 from core.database import among, as_array
@@ -58,9 +58,15 @@ class RunQuery:
         return self.spec.status == Status.GOLDEN
 
 
-def load_run_queries(run: Run, revision_ids: Sequence[int]) -> list[RunQuery]:
-    """Those of the given queries that have no outcome in this run yet."""
-    rows = [row for row in _revisions(as_array(revision_ids), run.pk) if not row.outcome]
+def load_run_queries(run: Run, revision_ids: Sequence[int], *, is_fresh: bool) -> list[RunQuery]:
+    """Those of the given queries that have no outcome in this run yet. If fresh, the run has no result for any."""
+    rows, logs = _revisions(as_array(revision_ids)), {}
+    if not is_fresh:
+        # Not by a join: the planner takes a new run for empty, and would compare each query with all of its results.
+        saved = Result.objects.filter(among("query", [row.query_id for row in rows]), run=run).order_by()
+        settled = set(saved.exclude(outcome="").values_list("query_id", flat=True))
+        logs = dict(saved.filter(outcome="").values_list("query_id", "log"))
+        rows = [row for row in rows if row.query_id not in settled]
     query_ids = as_array(row.query_id for row in rows)
     locked, earned = [], []
     if run.baseline_file_id:
@@ -68,7 +74,7 @@ def load_run_queries(run: Run, revision_ids: Sequence[int]) -> list[RunQuery]:
     else:
         if run.baseline_id:
             locked = _locked_entries(run.baseline_id, query_ids, run.grader)
-        if earned_ids := [row.query__earned for row in rows if row.query__earned]:
+        if earned_ids := [row.earned for row in rows if row.earned]:
             earned = _earned_entries(as_array(earned_ids), run.grader)
     entries = [{entry.query_id: entry for entry in found} for found in (locked, earned)]
     reviewed = [row.query_id for row in rows if row.is_reviewed]
@@ -77,7 +83,7 @@ def load_run_queries(run: Run, revision_ids: Sequence[int]) -> list[RunQuery]:
     queries, grader = [], digest(run.grader)[:16]
     for row in rows:
         query = RunQuery(row.query_id, row.id, QuerySpec.model_validate_json(row.as_json))
-        query.log = load_attempts(row.log) if row.log else []
+        query.log = load_attempts(logs[row.query_id]) if row.query_id in logs else []
         query.verdicts = verdicts.get((row.query_id, row.fingerprint), {}) if row.is_reviewed else {}
         queries.append(query)
         if not query.is_golden:
@@ -89,7 +95,7 @@ def load_run_queries(run: Run, revision_ids: Sequence[int]) -> list[RunQuery]:
         if run.baseline_file_id:
             continue
         if row.rates is not None:
-            query.rates, query.rates_basis = parse_rates(row.rates), row.query__basis
+            query.rates, query.rates_basis = parse_rates(row.rates), row.basis
             # An open test is about the stored target, so a staging run doesn't continue it.
             query.rates = without_open_tests(query.rates) if run.staging else query.rates
         query.is_in_alert = row.query_id in regressed
@@ -101,22 +107,18 @@ def stored_log(run_id: UUID, query_id: UUID) -> list[Attempt]:
 
 
 @Compiled
-def _revisions(revision_ids: Parameter, run_id: Parameter) -> QuerySet[Revision, Any]:
+def _revisions(revision_ids: Parameter) -> QuerySet[Revision, Any]:
     return (
         Revision.objects.filter(among("pk", revision_ids))
         .annotate(
-            saved=FilteredRelation("query__results", condition=Q(query__results__run=run_id)),
-            outcome=F("saved__outcome"),
-            log=F("saved__log"),
             as_json=Cast("content", TextField()),
             rates=Cast("query__rates", TextField()),
+            earned=F("query__earned"),
+            basis=F("query__basis"),
             is_reviewed=Exists(AnswerReview.objects.filter(query=OuterRef("query"))),
         )
         .order_by("id")
-        .values_list(
-            *("query_id", "id", "as_json", "fingerprint", "query__earned", "rates", "query__basis"),
-            *("outcome", "log", "is_reviewed"),
-        )
+        .values_list("query_id", "id", "as_json", "fingerprint", "earned", "rates", "basis", "is_reviewed")
     )
 
 

@@ -35,6 +35,9 @@ SAVE_EVERY_S = 0.25
 MAX_WAITING_ROWS = 2000
 MAX_WAITING_CHARS = 8_000_000
 PAGE = 250
+# A run that gets through a page this fast is held up by grading alone, which costs less in long batches.
+FAST_PAGE_S = 1.0
+MORE_IF_FAST = 256
 
 
 class _Paused(Exception):
@@ -74,12 +77,12 @@ class Runner:
 
     async def _both_passes(self) -> None:
         run, rules = self._claim.run, self._claim.rules
-        await self._for_each(run.revision_ids, partial(self._first_pass, comparer_for(run, rules)), count_settled=True)
+        await self._for_each(run.revision_ids, partial(self._first_pass, comparer_for(run, rules)), is_first_pass=True)
         await self._writer.save()
         if self._left and not self._paused:
             comparer = comparer_for(run, rules, await in_database(fitted_miss_rates, run))
             self._examiner.assistant.give_another_chance()
-            await self._for_each(sorted(self._left), partial(self._closing_pass, comparer), count_settled=False)
+            await self._for_each(sorted(self._left), partial(self._closing_pass, comparer), is_first_pass=False)
             await self._writer.save()
 
     async def _first_pass(self, comparer: Comparer, query: RunQuery) -> None:
@@ -147,12 +150,13 @@ class Runner:
         return self._paused
 
     async def _for_each(
-        self, revision_ids: Sequence[int], work: Callable[[RunQuery], Awaitable[None]], *, count_settled: bool
+        self, revision_ids: Sequence[int], work: Callable[[RunQuery], Awaitable[None]], *, is_first_pass: bool
     ) -> None:
         """Work through the queries a page at a time, so that memory doesn't grow with the run."""
         queries: asyncio.Queue[RunQuery | None] = asyncio.Queue(PAGE)
         # Twice as many as may ask at once, so that the target is asked while its last answers are graded.
         consumers = min(2 * self._examiner.assistant.concurrency, len(revision_ids))
+        is_fresh = is_first_pass and not (self._claim.resumed or self._claim.request.retry_of)
 
         async def consume() -> None:
             while query := await queries.get():
@@ -165,14 +169,21 @@ class Runner:
         async with asyncio.TaskGroup() as tasks:
             for _ in range(consumers):
                 tasks.create_task(consume())
+            queued, is_fast = 0, False
             for start in range(0, len(revision_ids), PAGE):
                 if self._paused:
                     break
-                page = revision_ids[start : start + PAGE]
-                loaded = await in_database(load_run_queries, self._claim.run, page)
-                self._on_progress(len(page) - len(loaded) if count_settled else 0)
+                page, began = revision_ids[start : start + PAGE], time.monotonic()
+                loaded = await in_database(load_run_queries, self._claim.run, page, is_fresh=is_fresh)
+                self._on_progress(len(page) - len(loaded) if is_first_pass else 0)
                 for query in loaded:
                     await queries.put(query)
+                # The queue has room for the first page, so only a later one shows the pace.
+                if not is_fast and len(loaded) == PAGE and queued >= PAGE and time.monotonic() - began < FAST_PAGE_S:
+                    is_fast, consumers = True, consumers + MORE_IF_FAST
+                    for _ in range(MORE_IF_FAST):
+                        tasks.create_task(consume())
+                queued += len(loaded)
             for _ in range(consumers):
                 await queries.put(None)
 

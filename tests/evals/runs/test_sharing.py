@@ -78,10 +78,10 @@ def test_a_run_keeps_its_lease_while_its_workers_database_calls_wait_in_line(rig
     queued(rig.namespace)
     load = runner.load_run_queries
 
-    def hold_up_the_line(*arguments):
+    def hold_up_the_line(*arguments, **options):
         Run.objects.update(lease_until=timezone.now() - timedelta(seconds=1))
         wait_until(Run.objects.filter(leases.LIVE).exists)
-        return load(*arguments)
+        return load(*arguments, **options)
 
     monkeypatch.setattr(worker, "RENEW_EVERY_S", 0.05)
     monkeypatch.setattr(runner, "load_run_queries", hold_up_the_line)
