@@ -84,7 +84,7 @@ def test_every_format_gives_back_what_it_was_given(read, name):
         {"query": "a", "history": SAID[:1], "python_checks": [{"name": "is_json"}], "must_match": ["=a"]},
         {"query": "b", "history": ["3-5"], "python_checks": [{"name": "returns", "args": {"value": ["1", 2.5, None]}}]},
     ]
-    assert read(FORMATS[name].write(queries), f"q.{name}") == queries
+    assert read(b"".join(FORMATS[name].write(queries)), f"q.{name}") == queries
 
 
 _TEXTS = st.lists(st.sampled_from(["User:", "A:", "\n", " ", "- ", "[", '"', "]", "{", "x", "1."]), max_size=5)

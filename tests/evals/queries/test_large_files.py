@@ -19,9 +19,9 @@ def queries(count, unit="Nm"):
 @pytest.mark.parametrize("format", FORMATS)
 def test_too_many_rows_are_refused_before_any_is_checked(read, monkeypatch, format):
     monkeypatch.setattr(base, "MAX_ROWS", 3)
-    assert len(read(FORMATS[format].write(queries(3)), f"q.{format}")) == 3
+    assert len(read(b"".join(FORMATS[format].write(queries(3))), f"q.{format}")) == 3
     with pytest.raises(Refused, match="over the limit of 3 rows"):
-        next(iter(FORMATS[format].read(FORMATS[format].write(queries(4)), f"q.{format}", base.Notes())))
+        next(iter(FORMATS[format].read(b"".join(FORMATS[format].write(queries(4))), f"q.{format}", base.Notes())))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_a_fault_in_the_last_batch_undoes_the_first(bring, monkeypatch):
 def test_an_import_holds_under_2_kb_for_each_row(bring, monkeypatch):
     monkeypatch.setattr(store, "BATCH", 20)
     bring(queries(600))
-    data = FORMATS["jsonl"].write(queries(600))
+    data = b"".join(FORMATS["jsonl"].write(queries(600)))
     tracemalloc.start()
     try:
         assert bring(data).unchanged == 600
