@@ -1,9 +1,8 @@
-"""Grades by the fact rules without holding up the asking: in the event loop at first, in a second process if busy."""
+"""Grades by the fact rules without holding up the asking: in the event loop or, for many, in a second process."""
 
 import asyncio
 import os
 import sys
-import time
 from asyncio.subprocess import PIPE
 from collections import deque
 from contextlib import suppress
@@ -17,11 +16,10 @@ from evals.grading import process
 from evals.grading.checks import grade
 
 LONG_REPLY_CHARS = 20_000
-# A second process takes half a second to start. It pays once grading has taken this long, and this share of the time.
-BUSY_S, BUSY_SHARE = 0.1, 0.3
-# Replies that arrive together travel together, since a trip costs as much as grading one. Larger batches would leave
-# each process waiting for the other.
-BATCH = 8
+# A second process takes half a second to start. It pays for this many answers.
+MANY = 300
+# Replies that arrive together travel together, since a trip costs as much as grading one.
+BATCH = 32
 LONGEST_LINE = 2**28
 
 Batch = list[tuple[QuerySpec, Reply]]
@@ -31,7 +29,7 @@ class GraderPool:
     """Use it with `async with`."""
 
     def __init__(self) -> None:
-        self._began, self._busy_s = 0.0, 0.0
+        self._expected = self._graded = 0
         self._reading: asyncio.Task[None] | None = None
         # Set while the second process is ready.
         self._pipe: asyncio.StreamWriter | None = None
@@ -47,6 +45,11 @@ class GraderPool:
             self._reading.cancel()
             await asyncio.wait([self._reading])
 
+    def expect(self, answers: int) -> None:
+        """So many more are coming. The second process can then start while the first of them are asked for."""
+        self._expected += answers
+        self._start_if_many()
+
     async def grade(self, spec: QuerySpec, reply: Reply) -> Attempt:
         is_long = len(reply.answer) + sum(len(source.text) for source in reply.sources) > LONG_REPLY_CHARS
         # A tenant's pattern or a plug-in may be slow, and every namespace's run shares this loop.
@@ -58,13 +61,13 @@ class GraderPool:
                 return Attempt(reply, graded[place][0], grounding=graded[place][1])
         # Other replies that have arrived are timed first, or this one's grading would count as their latency.
         await asyncio.sleep(0)
-        started = time.perf_counter()
-        attempt = grade(spec, reply)
-        self._began, self._busy_s = self._began or started, self._busy_s + time.perf_counter() - started
-        is_busy = self._busy_s > max(BUSY_S, BUSY_SHARE * (started - self._began))
-        if is_busy and not self._reading and (os.cpu_count() or 1) > 1:
+        self._graded += 1
+        self._start_if_many()
+        return grade(spec, reply)
+
+    def _start_if_many(self) -> None:
+        if max(self._expected, self._graded) >= MANY and not self._reading and (os.cpu_count() or 1) > 1:
             self._reading = asyncio.create_task(self._run_process())
-        return attempt
 
     def _queue(self, spec: QuerySpec, reply: Reply) -> asyncio.Future[process.Graded]:
         """The checks of the whole batch. Empty if the process has died, or a reply tripped the grader."""

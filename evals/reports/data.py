@@ -15,6 +15,8 @@ from evals.domain.summary import Tally
 from evals.models import Alert, Result, Run
 from tenants.scoping import within
 
+PAGE = 500
+
 
 def results_of(run: Run) -> QuerySet[Result]:
     """Those that have their outcome, with what is needed to show them."""
@@ -127,8 +129,8 @@ def stream_runs(runs: Iterable[Run]) -> Iterator[str]:
     for number, run in enumerate(runs):
         yield f'{"," if number else ""}\n{json.dumps(run_json(run))[:-1]}, "results": ['
         with within(run.namespace):
-            results = in_pages(results_of(run))
-        for place, result in enumerate(results):
+            results = results_of(run).defer("rates", "rates_before", "rates_to_lock", "dimensions")
+        for place, result in enumerate(in_pages(results, PAGE) if run.total > PAGE else results):
             yield f"{',' if place else ''}\n{json.dumps(result_json(result))}"
         yield "]}"
     yield "]}\n"

@@ -37,7 +37,7 @@ MAX_WAITING_CHARS = 8_000_000
 PAGE = 250
 # A run that gets through a page this fast is held up by grading alone, which costs less in long batches.
 FAST_PAGE_S = 1.0
-MORE_IF_FAST = 256
+MORE_IF_FAST = 128
 
 
 class _Paused(Exception):
@@ -178,8 +178,9 @@ class Runner:
                 self._on_progress(len(page) - len(loaded) if is_first_pass else 0)
                 for query in loaded:
                     await queries.put(query)
-                # The queue has room for the first page, so only a later one shows the pace.
-                if not is_fast and len(loaded) == PAGE and queued >= PAGE and time.monotonic() - began < FAST_PAGE_S:
+                # Until the queue and the consumers are full, a page goes in at once, whatever the pace.
+                shows_pace = len(loaded) == PAGE and queued >= PAGE + consumers
+                if shows_pace and not is_fast and time.monotonic() - began < FAST_PAGE_S:
                     is_fast, consumers = True, consumers + MORE_IF_FAST
                     for _ in range(MORE_IF_FAST):
                         tasks.create_task(consume())

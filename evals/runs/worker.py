@@ -169,6 +169,7 @@ class Worker:
         with within(claim.run.namespace):
             try:
                 self._watcher.started(claim)
+                self._grader.expect(claim.run.total)
                 async with open_examiner(
                     namespace=claim.run.namespace,
                     target=self._within_share(claim.snapshot.target),

@@ -61,7 +61,7 @@ class Preset(BaseModel, extra="forbid", frozen=True):
 
 PRESETS = {
     name: Preset(**preset)
-    for name, preset in yaml.safe_load(Path(__file__).with_name("presets.yaml").read_bytes()).items()
+    for name, preset in yaml.load(Path(__file__).with_name("presets.yaml").read_bytes(), yaml.CSafeLoader).items()
 }
 
 

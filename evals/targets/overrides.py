@@ -11,7 +11,8 @@ from evals.targets.templates import PLACEHOLDER
 # The override that takes our own text, so it needs no values to try.
 PROMPT_NOTE = "prompt_note"
 
-OverrideName = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
+# With the length in the pattern, it would take 6 MB in every process.
+OverrideName = Annotated[str, Field(max_length=64, pattern=r"^[\w.-]+$")]
 OverrideValue = StrictBool | StrictInt | StrictFloat | Annotated[StrictStr, Field(max_length=2000)]
 
 

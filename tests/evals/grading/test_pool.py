@@ -19,7 +19,6 @@ REPLIES = [
 def test_a_second_process_gives_the_same_verdicts_and_its_death_costs_none(monkeypatch):
     here, others = [], set(psutil.Process().children())
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
-    monkeypatch.setattr(pool, "BUSY_S", 0)
     monkeypatch.setattr(pool, "grade", lambda spec, reply: here.append(reply) or grade(spec, reply))
 
     async def scene():
@@ -29,6 +28,7 @@ def test_a_second_process_gives_the_same_verdicts_and_its_death_costs_none(monke
                 here.clear()
                 return asyncio.gather(*(grader.grade(SPEC, reply) for reply in REPLIES))
 
+            grader.expect(pool.MANY)
             while (elsewhere := await everything()) and here:
                 await asyncio.sleep(0.05)
             [second] = set(psutil.Process().children()) - others

@@ -1,5 +1,6 @@
 """How workers share the runs that are due."""
 
+import asyncio
 from datetime import timedelta
 from uuid import uuid4
 
@@ -7,6 +8,7 @@ import pytest
 from django.db import OperationalError
 from django.utils import timezone
 
+from evals.grading.pool import GraderPool
 from evals.models import Run
 from evals.runs import leases, runner, worker
 from evals.runs.leases import claim_due
@@ -96,3 +98,36 @@ def test_a_lease_that_was_taken_over_is_not_renewed_for_its_old_holder(namespace
     Run.objects.update(lease=uuid4(), lease_until=lapsed)
     leases.renew_all(old)
     assert Run.objects.get().lease_until == lapsed
+
+
+def test_a_fast_run_grades_more_at_once_but_asks_no_more(rig, serve, monkeypatch):
+    monkeypatch.setattr(runner, "PAGE", 4)
+    monkeypatch.setattr(runner, "FAST_PAGE_S", 60)
+    asking, grading, grade = Peak(), Peak(), GraderPool.grade
+
+    async def answer(request):
+        with asking:
+            return await rig.assistant.handle(request)
+
+    async def grade_slowly(*arguments):
+        with grading:
+            await asyncio.sleep(0.1)
+            return await grade(*arguments)
+
+    monkeypatch.setattr(GraderPool, "grade", grade_slowly)
+    rig.set_target(url=serve(answer), concurrency=2)
+    rig.add_many(40)
+    assert rig.run().summary.golden.passed == 40
+    assert set(rig.assistant.calls.values()) == {1}
+    assert asking.most <= 2 and grading.most > 4
+
+
+class Peak:
+    now = most = 0
+
+    def __enter__(self):
+        self.now += 1
+        self.most = max(self.most, self.now)
+
+    def __exit__(self, *_):
+        self.now -= 1
