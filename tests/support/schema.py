@@ -1,4 +1,4 @@
-"""The migrated, empty database as SQL. Migrating takes seconds, so it is done once for each set of
+"""The migrated, empty database as SQL. Migrating takes ten seconds or more, so it is done once for each set of
 migrations, and not in every pytest process."""
 
 import hashlib
