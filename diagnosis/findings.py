@@ -26,8 +26,7 @@ def short_title(title: str) -> str:
 
 
 class Frozen(BaseModel):
-    # Every command imports this module with the tables, and few use it.
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True)
 
 
 class FoundChunk(Frozen):
