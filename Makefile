@@ -16,9 +16,9 @@ $(VENV)/.installed: requirements.txt pyproject.toml
 demo: install
 	$(BIN)/planara-eval demo --no-serve
 
-# Many tests wait for a process that they start, so three keep two cores busy, and cached bytecode saves each start.
+# Many tests start a process, and cached bytecode saves time at each start.
 test: install
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist worksteal
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # The tests that need no database.
 quick: install

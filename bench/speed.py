@@ -30,14 +30,14 @@ from tenants.models import Namespace
 from tenants.scoping import within
 for namespace in Namespace.objects.all():
     with within(namespace):
-        queue_run(namespace=namespace, request=RunRequest(label="cluster"), actor="bench")
+        queue_run(namespace=namespace, request=RunRequest(), actor="bench")
 """
 AWAIT = """
 import time
 from evals.models import Run
 from tenants.scoping import across_namespaces
 with across_namespaces():
-    runs = Run.objects.filter(request__label="cluster")
+    runs = Run.objects.filter(pk__in=Run.objects.values("pk")[:100])
     while runs.filter(state__in=Run.UNFINISHED).exists():
         time.sleep(0.5)
     assert all(run.summary.golden.passed == 25 for run in runs)
@@ -90,21 +90,32 @@ def against_bare(url: str, *, count: int, concurrency: int, delay: float, repeat
     )
 
 
-def many_namespaces(url: str) -> None:
+def by_command(installation: Installation) -> float:
+    run = installation.measure("nightly_eval", "--json")
+    assert [one["golden"]["passed"] for one in json.loads(run.output)["runs"]] == [25] * 100
+    return run.seconds
+
+
+def by_cluster(installation: Installation) -> float:
+    installation.command("shell", "--no-imports", "-c", QUEUE)
+    cluster = subprocess.Popen([sys.executable, MANAGE, "qcluster"], env=installation.env)
+    try:
+        return float(installation.command("shell", "--no-imports", "-c", AWAIT))
+    finally:
+        cluster.terminate()
+        cluster.wait()
+
+
+def many_namespaces(url: str, *, repeats: int) -> None:
     limit = 100 * 25 / IN_FLIGHT
     with scratch_installation() as installation:
         prepare(installation, f"{url}?delay=1", count=25, concurrency=8, namespaces=100)
-        by_command = installation.measure("nightly_eval", "--json")
-        assert [run["golden"]["passed"] for run in json.loads(by_command.output)["runs"]] == [25] * 100
-        installation.command("shell", "--no-imports", "-c", QUEUE)
-        cluster = subprocess.Popen([sys.executable, MANAGE, "qcluster"], env=installation.env)
-        try:
-            by_cluster = float(installation.command("shell", "--no-imports", "-c", AWAIT))
-        finally:
-            cluster.terminate()
-            cluster.wait()
-    for way, seconds in (("command", by_command.seconds), ("cluster", by_cluster)):
-        print(f"100 namespaces by {way}: {seconds:.1f} s, {seconds / limit:.2f} times the limit of {limit:.1f} s")
+        for way, measure in (("command", by_command), ("cluster", by_cluster)):
+            times = sorted(measure(installation) for _ in range(repeats))
+            print(
+                f"100 namespaces by {way}: {median(times):.1f} s ({times[0]:.1f} to {times[-1]:.1f}), "
+                f"{median(times) / limit:.2f} times the limit of {limit:.1f} s"
+            )
 
 
 def main() -> None:
@@ -112,7 +123,7 @@ def main() -> None:
         "instant": lambda url: against_bare(url, count=10_000, concurrency=32, delay=0, repeats=options.repeats),
         "tenfold": lambda url: against_bare(url, count=100_000, concurrency=32, delay=0, repeats=1),
         "slow": lambda url: against_bare(url, count=2000, concurrency=64, delay=0.2, repeats=options.repeats),
-        "namespaces": many_namespaces,
+        "namespaces": lambda url: many_namespaces(url, repeats=options.repeats),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=scenes, default=list(scenes))
