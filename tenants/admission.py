@@ -13,8 +13,9 @@ from core.timeouts import Timeouts
 
 RETRY_AFTER_S = 2
 LONGEST_WAIT_S = 10.0
-# While requests take less than this, the threads that wait behind them are soon free too.
-QUICK_S = 0.25
+# While requests take less than this, the threads that wait behind them are soon free too. A burst of ordinary
+# posts on two busy cores takes a quarter of a second each, and must not be refused.
+QUICK_S = 1.0
 CROWDED_LOCK_S = 0.25
 
 
