@@ -137,7 +137,10 @@ def test_from_alert_to_verified_at_the_shell(example, receiver, kind, name):
     assert example.improve("--approve", fix["fix_id"]).code == 0
     assert receiver.events[-1] == "fix_approved"
     carry_out(example, receiver.got[-1].json)
-    assert f"{fix['fix_id']} (verified)" in example.improve("--rerun").out
+    said = example.improve("--rerun").out
+    # A noisy answer may leave a query undecided, and the command then asks for a second run.
+    said = example.improve("--rerun").out if "Verify it again" in said else said
+    assert f"{fix['fix_id']} (verified)" in said
 
 
 @pytest.mark.parametrize(("kind", "words"), [("sources", "Setting top_k"), ("answer_length", "A note in the prompt")])
